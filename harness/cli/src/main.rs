@@ -1,0 +1,24 @@
+//! The `rankle` command.
+
+mod commands;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The exit status for a wrong call or a failed set-up.
+const CANNOT_RUN: u8 = 2;
+
+#[derive(Parser)]
+#[command(name = "rankle", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(CANNOT_RUN)
+    })
+}
