@@ -1,0 +1,190 @@
+//! The table of calls. A line here is all that a new call needs.
+
+/// Hands the table to the macro `$consumer`: per API, each call's variant, symbol, kind, result
+/// and arguments.
+///
+/// Every argument and result must be an integer or a pointer, or a struct that is passed in
+/// memory, because `inject` forwards registers and stack words without knowing their types.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_call_table {
+    ($consumer:ident) => {
+        $consumer! {
+            Mpi {
+                MpiInit "MPI_Init" Start, Status [];
+                MpiInitThread "MPI_Init_thread" Start, Status [];
+                MpiSessionInit "MPI_Session_init" Start, Status [];
+                MpiFinalize "MPI_Finalize" Finish, Status [];
+                MpiSessionFinalize "MPI_Session_finalize" Finish, Status [];
+                MpiAbort "MPI_Abort" Abort, Status [];
+                MpiSend "MPI_Send" Local, Status [IN, Count, Datatype, Peer, Tag, Comm];
+                MpiSsend "MPI_Ssend" Local, Status [IN, Count, Datatype, Peer, Tag, Comm];
+                MpiBsend "MPI_Bsend" Local, Status [IN, Count, Datatype, Peer, Tag, Comm];
+                MpiRsend "MPI_Rsend" Local, Status [IN, Count, Datatype, Peer, Tag, Comm];
+                MpiIsend "MPI_Isend" Local, Status [IN, Count, Datatype, Peer, Tag, Comm, NewRequest];
+                MpiIssend "MPI_Issend" Local, Status [IN, Count, Datatype, Peer, Tag, Comm, NewRequest];
+                MpiIbsend "MPI_Ibsend" Local, Status [IN, Count, Datatype, Peer, Tag, Comm, NewRequest];
+                MpiIrsend "MPI_Irsend" Local, Status [IN, Count, Datatype, Peer, Tag, Comm, NewRequest];
+                MpiRecv "MPI_Recv" Local, Status [OUT, Count, Datatype, Peer, Tag, Comm];
+                MpiIrecv "MPI_Irecv" Local, Status [OUT, Count, Datatype, Peer, Tag, Comm, NewRequest];
+                MpiSendrecv "MPI_Sendrecv" Local, Status [IN, Count, Datatype, Peer, Tag, OUT, Count, Datatype, Other, Other, Comm];
+                MpiSendrecvReplace "MPI_Sendrecv_replace" Local, Status [OUT, Count, Datatype, Peer, Tag, Other, Other, Comm];
+                MpiMrecv "MPI_Mrecv" Local, Status [OUT, Count, Datatype];
+                MpiProbe "MPI_Probe" Local, Status [Peer, Tag, Comm];
+                MpiMprobe "MPI_Mprobe" Local, Status [Peer, Tag, Comm];
+                MpiIprobe "MPI_Iprobe" Poll { found: 3 }, Status [Peer, Tag, Comm];
+                MpiImprobe "MPI_Improbe" Poll { found: 3 }, Status [Peer, Tag, Comm];
+                MpiSendInit "MPI_Send_init" Local, Status [Other, Other, Other, Peer, Tag, Comm];
+                MpiRecvInit "MPI_Recv_init" Local, Status [Other, Other, Other, Peer, Tag, Comm];
+                MpiStart "MPI_Start" Local, Status [];
+                MpiStartall "MPI_Startall" Local, Status [];
+                MpiCancel "MPI_Cancel" Local, Status [];
+                MpiRequestFree "MPI_Request_free" Local, Status [];
+                MpiBufferDetach "MPI_Buffer_detach" Local, Status [];
+                MpiWait "MPI_Wait" Local, Status [Request];
+                MpiWaitall "MPI_Waitall" Local, Status [Other, Requests];
+                MpiWaitany "MPI_Waitany" Local, Status [Other, Requests];
+                MpiWaitsome "MPI_Waitsome" Local, Status [Other, Requests];
+                MpiTest "MPI_Test" Poll { found: 1 }, Status [Request];
+                MpiTestall "MPI_Testall" Poll { found: 2 }, Status [Other, Requests];
+                MpiTestsome "MPI_Testsome" Poll { found: 2 }, Status [Other, Requests];
+                MpiTestany "MPI_Testany" Poll { found: 3 }, Status [Other, Requests];
+                MpiBarrier "MPI_Barrier" Collective, Status [Comm];
+                MpiIbarrier "MPI_Ibarrier" Collective, Status [Comm, NewRequest];
+                MpiBcast "MPI_Bcast" Collective, Status [OUT, Count, Datatype, Root, Comm];
+                MpiIbcast "MPI_Ibcast" Collective, Status [OUT, Count, Datatype, Root, Comm, NewRequest];
+                MpiReduce "MPI_Reduce" Collective, Status [IN, ROOT_OUT, Count, Datatype, Other, Root, Comm];
+                MpiIreduce "MPI_Ireduce" Collective, Status [IN, ROOT_OUT, Count, Datatype, Other, Root, Comm, NewRequest];
+                MpiAllreduce "MPI_Allreduce" Collective, Status [IN, OUT, Count, Datatype, Other, Comm];
+                MpiIallreduce "MPI_Iallreduce" Collective, Status [IN, OUT, Count, Datatype, Other, Comm, NewRequest];
+                MpiScan "MPI_Scan" Collective, Status [IN, OUT, Count, Datatype, Other, Comm];
+                MpiIscan "MPI_Iscan" Collective, Status [IN, OUT, Count, Datatype, Other, Comm, NewRequest];
+                MpiExscan "MPI_Exscan" Collective, Status [IN, OUT, Count, Datatype, Other, Comm];
+                MpiIexscan "MPI_Iexscan" Collective, Status [IN, OUT, Count, Datatype, Other, Comm, NewRequest];
+                MpiReduceScatterBlock "MPI_Reduce_scatter_block" Collective, Status [IN_EACH, OUT, Count, Datatype, Other, Comm];
+                MpiIreduceScatterBlock "MPI_Ireduce_scatter_block" Collective, Status [IN_EACH, OUT, Count, Datatype, Other, Comm, NewRequest];
+                MpiGather "MPI_Gather" Collective, Status [IN, Count, Datatype, ROOT_OUT_EACH, Count, Datatype, Root, Comm];
+                MpiIgather "MPI_Igather" Collective, Status [IN, Count, Datatype, ROOT_OUT_EACH, Count, Datatype, Root, Comm, NewRequest];
+                MpiScatter "MPI_Scatter" Collective, Status [ROOT_IN_EACH, Count, Datatype, OUT, Count, Datatype, Root, Comm];
+                MpiIscatter "MPI_Iscatter" Collective, Status [ROOT_IN_EACH, Count, Datatype, OUT, Count, Datatype, Root, Comm, NewRequest];
+                MpiAllgather "MPI_Allgather" Collective, Status [IN, Count, Datatype, OUT_EACH, Count, Datatype, Comm];
+                MpiIallgather "MPI_Iallgather" Collective, Status [IN, Count, Datatype, OUT_EACH, Count, Datatype, Comm, NewRequest];
+                MpiAlltoall "MPI_Alltoall" Collective, Status [IN_EACH, Count, Datatype, OUT_EACH, Count, Datatype, Comm];
+                MpiIalltoall "MPI_Ialltoall" Collective, Status [IN_EACH, Count, Datatype, OUT_EACH, Count, Datatype, Comm, NewRequest];
+                MpiGatherv "MPI_Gatherv" Collective, Status [IN, Count, Datatype];
+                MpiAllgatherv "MPI_Allgatherv" Collective, Status [IN, Count, Datatype];
+                MpiScatterv "MPI_Scatterv" Collective, Status [Other, Other, Other, Other, OUT, Count, Datatype];
+                MpiAlltoallv "MPI_Alltoallv" Collective, Status [];
+                MpiAlltoallw "MPI_Alltoallw" Collective, Status [];
+                MpiReduceScatter "MPI_Reduce_scatter" Collective, Status [];
+                MpiNeighborAllgather "MPI_Neighbor_allgather" Collective, Status [];
+                MpiNeighborAllgatherv "MPI_Neighbor_allgatherv" Collective, Status [];
+                MpiNeighborAlltoall "MPI_Neighbor_alltoall" Collective, Status [];
+                MpiNeighborAlltoallv "MPI_Neighbor_alltoallv" Collective, Status [];
+                MpiCommDup "MPI_Comm_dup" Collective, Status [];
+                MpiCommIdup "MPI_Comm_idup" Collective, Status [];
+                MpiCommSplit "MPI_Comm_split" Collective, Status [];
+                MpiCommSplitType "MPI_Comm_split_type" Collective, Status [];
+                MpiCommCreate "MPI_Comm_create" Collective, Status [];
+                MpiCommCreateGroup "MPI_Comm_create_group" Collective, Status [];
+                MpiCommCreateFromGroup "MPI_Comm_create_from_group" Collective, Status [];
+                MpiCommFree "MPI_Comm_free" Collective, Status [];
+                MpiCommDisconnect "MPI_Comm_disconnect" Collective, Status [];
+                MpiIntercommCreate "MPI_Intercomm_create" Collective, Status [];
+                MpiIntercommMerge "MPI_Intercomm_merge" Collective, Status [];
+                MpiCartCreate "MPI_Cart_create" Collective, Status [];
+                MpiCartSub "MPI_Cart_sub" Collective, Status [];
+                MpiGraphCreate "MPI_Graph_create" Collective, Status [];
+                MpiDistGraphCreate "MPI_Dist_graph_create" Collective, Status [];
+                MpiDistGraphCreateAdjacent "MPI_Dist_graph_create_adjacent" Collective, Status [];
+                MpiFileOpen "MPI_File_open" Collective, Status [];
+                MpiFileClose "MPI_File_close" Collective, Status [];
+                MpiFileSetView "MPI_File_set_view" Collective, Status [];
+                MpiFileSync "MPI_File_sync" Collective, Status [];
+                MpiFileReadAll "MPI_File_read_all" Collective, Status [];
+                MpiFileWriteAll "MPI_File_write_all" Collective, Status [];
+                MpiFileReadAtAll "MPI_File_read_at_all" Collective, Status [];
+                MpiFileWriteAtAll "MPI_File_write_at_all" Collective, Status [];
+                MpiTypeCommit "MPI_Type_commit" Local, Status [];
+                MpiTypeFree "MPI_Type_free" Local, Status [];
+                MpiFreeMem "MPI_Free_mem" Local, Status [];
+                MpiAllocMem "MPI_Alloc_mem" Local, Status [Size];
+                MpiWinCreate "MPI_Win_create" Collective, Status [];
+                MpiWinCreateDynamic "MPI_Win_create_dynamic" Collective, Status [];
+                MpiWinFree "MPI_Win_free" Collective, Status [];
+                MpiWinAllocate "MPI_Win_allocate" Collective, Status [Size];
+                MpiWinAllocateShared "MPI_Win_allocate_shared" Collective, Status [Size];
+                MpiPut "MPI_Put" Local, Status [IN, Count, Datatype, Peer, Other, Count, Datatype, Window];
+                MpiGet "MPI_Get" Local, Status [OUT, Count, Datatype, Peer, Other, Count, Datatype, Window];
+                MpiAccumulate "MPI_Accumulate" Local, Status [IN, Count, Datatype, Peer, Other, Count, Datatype, Other, Window];
+                MpiRput "MPI_Rput" Local, Status [IN, Count, Datatype, Peer, Other, Count, Datatype, Other, NewRequest];
+                MpiRget "MPI_Rget" Local, Status [OUT, Count, Datatype, Peer, Other, Count, Datatype, Other, NewRequest];
+                MpiGetAccumulate "MPI_Get_accumulate" Local, Status [];
+                MpiFetchAndOp "MPI_Fetch_and_op" Local, Status [];
+                MpiCompareAndSwap "MPI_Compare_and_swap" Local, Status [];
+                MpiWinFence "MPI_Win_fence" Collective, Status [Other, SyncedWindow];
+                MpiWinLock "MPI_Win_lock" Local, Status [Other, Peer];
+                MpiWinLockAll "MPI_Win_lock_all" Local, Status [];
+                MpiWinPost "MPI_Win_post" Local, Status [];
+                MpiWinStart "MPI_Win_start" Local, Status [];
+                MpiWinWait "MPI_Win_wait" Local, Status [];
+                MpiWinUnlock "MPI_Win_unlock" Local, Status [Peer, SyncedWindow];
+                MpiWinFlush "MPI_Win_flush" Local, Status [Peer, SyncedWindow];
+                MpiWinFlushLocal "MPI_Win_flush_local" Local, Status [Peer, SyncedWindow];
+                MpiWinUnlockAll "MPI_Win_unlock_all" Local, Status [SyncedWindow];
+                MpiWinFlushAll "MPI_Win_flush_all" Local, Status [SyncedWindow];
+                MpiWinFlushLocalAll "MPI_Win_flush_local_all" Local, Status [SyncedWindow];
+                MpiWinComplete "MPI_Win_complete" Local, Status [SyncedWindow];
+            }
+            OpenShmem {
+                ShmemInit "shmem_init" Start, Nothing [];
+                ShmemInitThread "shmem_init_thread" Start, Status [];
+                ShmemFinalize "shmem_finalize" Finish, Nothing [];
+                ShmemGlobalExit "shmem_global_exit" Abort, Nothing [];
+                ShmemMalloc "shmem_malloc" SymmetricAlloc, Pointer [Size];
+                ShmemCalloc "shmem_calloc" SymmetricAlloc, Pointer [Elements(1), Size];
+                ShmemAlign "shmem_align" SymmetricAlloc, Pointer [Other, Size];
+                ShmemRealloc "shmem_realloc" SymmetricAlloc, Pointer [Other, Size];
+                ShmemFree "shmem_free" Collective, Nothing [];
+                ShmemBarrierAll "shmem_barrier_all" Collective, Nothing [];
+                ShmemBarrier "shmem_barrier" Collective, Nothing [];
+                ShmemSyncAll "shmem_sync_all" Collective, Nothing [];
+                ShmemQuiet "shmem_quiet" Local, Nothing [];
+                ShmemFence "shmem_fence" Local, Nothing [];
+                ShmemIntWaitUntil "shmem_int_wait_until" Local, Nothing [];
+                ShmemLongWaitUntil "shmem_long_wait_until" Local, Nothing [];
+                ShmemSetLock "shmem_set_lock" Local, Nothing [];
+                ShmemClearLock "shmem_clear_lock" Local, Nothing [];
+                ShmemPutmem "shmem_putmem" Local, Nothing [Other, IN, Size, Peer];
+                ShmemPutmemNbi "shmem_putmem_nbi" Local, Nothing [Other, IN, Size, Peer];
+                ShmemGetmem "shmem_getmem" Local, Nothing [OUT, Other, Size, Peer];
+                ShmemGetmemNbi "shmem_getmem_nbi" Local, Nothing [Other, Other, Other, Peer];
+                ShmemCharPut "shmem_char_put" Local, Nothing [Other, IN, Elements(1), Peer];
+                ShmemCharGet "shmem_char_get" Local, Nothing [OUT, Other, Elements(1), Peer];
+                ShmemIntPut "shmem_int_put" Local, Nothing [Other, IN, Elements(4), Peer];
+                ShmemIntGet "shmem_int_get" Local, Nothing [OUT, Other, Elements(4), Peer];
+                ShmemLongPut "shmem_long_put" Local, Nothing [Other, IN, Elements(8), Peer];
+                ShmemLongGet "shmem_long_get" Local, Nothing [OUT, Other, Elements(8), Peer];
+                ShmemFloatPut "shmem_float_put" Local, Nothing [Other, IN, Elements(4), Peer];
+                ShmemFloatGet "shmem_float_get" Local, Nothing [OUT, Other, Elements(4), Peer];
+                ShmemDoublePut "shmem_double_put" Local, Nothing [Other, IN, Elements(8), Peer];
+                ShmemDoubleGet "shmem_double_get" Local, Nothing [OUT, Other, Elements(8), Peer];
+                ShmemPut32 "shmem_put32" Local, Nothing [Other, IN, Elements(4), Peer];
+                ShmemGet32 "shmem_get32" Local, Nothing [OUT, Other, Elements(4), Peer];
+                ShmemPut64 "shmem_put64" Local, Nothing [Other, IN, Elements(8), Peer];
+                ShmemGet64 "shmem_get64" Local, Nothing [OUT, Other, Elements(8), Peer];
+                ShmemIntP "shmem_int_p" Local, Nothing [Other, Other, Peer];
+                ShmemLongP "shmem_long_p" Local, Nothing [Other, Other, Peer];
+                ShmemIntG "shmem_int_g" Local, Nothing [Other, Peer];
+                ShmemLongG "shmem_long_g" Local, Nothing [Other, Peer];
+                ShmemBroadcast32 "shmem_broadcast32" Collective, Nothing [];
+                ShmemBroadcast64 "shmem_broadcast64" Collective, Nothing [];
+                ShmemFcollect32 "shmem_fcollect32" Collective, Nothing [];
+                ShmemFcollect64 "shmem_fcollect64" Collective, Nothing [];
+                ShmemIntSumToAll "shmem_int_sum_to_all" Collective, Nothing [];
+                ShmemLongSumToAll "shmem_long_sum_to_all" Collective, Nothing [];
+                ShmemDoubleSumToAll "shmem_double_sum_to_all" Collective, Nothing [];
+            }
+        }
+    };
+}

@@ -1,0 +1,177 @@
+//! The rare things that happen to a rank, appended to a file as they happen.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sample::Sample;
+
+/// Something that a checker will want to know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// A fault fired.
+    Receipt {
+        /// The fault's place in the plan.
+        fault: usize,
+        /// What it did.
+        detail: String,
+    },
+    /// A fault was due and could not be applied.
+    Misfire {
+        /// The fault's place in the plan.
+        fault: usize,
+        /// What was in the way.
+        reason: String,
+    },
+    /// A call of the stack failed, and not because we made it return an error.
+    Error {
+        /// The call's name.
+        call: String,
+        /// What it returned.
+        code: i64,
+        /// The code's portable name, such as `MPI_ERR_TRUNCATE`, or `NULL` for no memory.
+        class: Option<String>,
+        /// The stack's own words for it.
+        message: Option<String>,
+    },
+    /// Data arrived other than it was sent, or memory outside a buffer was written.
+    Corruption {
+        /// What and where.
+        detail: String,
+    },
+    /// An allocation that must have the same heap offset on every rank.
+    SymmetricBlock {
+        /// The allocating call.
+        call: String,
+        /// The size that the stack was asked for.
+        size: u64,
+        /// What it returned.
+        address: u64,
+    },
+    /// The end of a round.
+    Sample(Sample),
+    /// The shared libraries that are mapped.
+    Libraries {
+        /// Their files.
+        paths: Vec<PathBuf>,
+    },
+    /// A figure or a fact that a workload measured, for the result to show.
+    Note {
+        /// What it is.
+        name: String,
+        /// Its value.
+        value: serde_json::Value,
+    },
+    /// The rank could not do its part, for a reason that says nothing about the stack.
+    Unable {
+        /// What was in the way.
+        reason: String,
+    },
+    /// Output went past the limit, so the middle of a log is missing.
+    LogCut,
+}
+
+/// The writing end of a rank's events. It stays open, so a rank that has run out of descriptors
+/// can still say so.
+#[derive(Debug)]
+pub struct EventLog(File);
+
+impl EventLog {
+    /// Opens the file for appending.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        File::options().create(true).append(true).open(path).map(Self)
+    }
+
+    /// Appends `event` in one write, so that several writers never interleave.
+    ///
+    /// A lost event would turn into a wrong verdict, so the process exits with
+    /// [`CANNOT_RECORD`] instead.
+    pub fn emit(&self, event: &Event) {
+        let written = serde_json::to_vec(event).map_err(io::Error::from).and_then(|mut line| {
+            line.push(b'\n');
+            (&self.0).write_all(&line)
+        });
+        if let Err(error) = written {
+            give_up(&format!("cannot record an event: {error}"));
+        }
+    }
+}
+
+/// The exit status of a rank whose observations could not be stored.
+pub const CANNOT_RECORD: i32 = 197;
+
+/// Ends a rank that can no longer be observed.
+pub fn give_up(reason: &str) -> ! {
+    let _ = writeln!(io::stderr(), "rankle: {reason}");
+    // SAFETY: `_exit` takes no pointers and does not return.
+    unsafe { libc::_exit(CANNOT_RECORD) }
+}
+
+/// Reads a rank's events. A last line that a kill cut short is left out.
+pub fn read_events(path: &Path) -> io::Result<Vec<Event>> {
+    let mut reader = match File::open(path) {
+        Ok(file) => BufReader::new(file),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) => return Err(error),
+    };
+    let (mut events, mut line) = (Vec::new(), Vec::new());
+    while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        events.push(serde_json::from_slice(&line)?);
+        line.clear();
+    }
+    Ok(events)
+}
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// Its exit status, if it exited.
+    pub code: Option<i32>,
+    /// The signal that ended it, if one did.
+    pub signal: Option<i32>,
+    /// Who ended it.
+    pub by: EndedBy,
+}
+
+crate::named_enum! {
+    /// Who ended a process. Only an end of its own can be a finding.
+    #[non_exhaustive]
+    pub enum EndedBy as "cause of an exit" {
+        /// It exited or crashed.
+        Itself = "itself",
+        /// A fault killed it, or kept it from starting.
+        Fault = "fault",
+        /// The launcher ended it while cleaning up.
+        Launcher = "launcher",
+        /// It was still there when the harness had seen enough.
+        Harness = "harness",
+    }
+}
+
+impl Exit {
+    /// A process that `by` ended, leaving no status.
+    pub const fn without_status(by: EndedBy) -> Self {
+        Self { code: None, signal: None, by }
+    }
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        Self { code: status.code(), signal: status.signal(), by: EndedBy::Itself }
+    }
+}
+
+/// A file that a job left in `/dev/shm`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leftover {
+    /// Its path.
+    pub path: String,
+    /// Its length.
+    pub bytes: u64,
+}

@@ -1,0 +1,185 @@
+//! Faults as sentences: `Fault::on_rank(1).at(Call::MpiRecv).count_to(50)`.
+
+use std::time::Duration;
+
+use super::{Action, Change, Condition, Datatype, Effect, Fault, Signal, Template, Usage};
+use crate::call::Call;
+use crate::units::{Bytes, Rank};
+
+impl Fault {
+    /// Begins a fault on one rank.
+    pub fn on_rank(rank: u32) -> OnRanks {
+        OnRanks(Some(Rank(rank)))
+    }
+
+    /// Begins a fault on every rank.
+    pub fn on_all_ranks() -> OnRanks {
+        OnRanks(None)
+    }
+
+    /// Says that the stack ought to object to it.
+    #[must_use]
+    pub fn invalid_use(self) -> Self {
+        Self { usage: Some(Usage::Invalid), ..self }
+    }
+
+    /// Says that the stack has no reason to object to it.
+    #[must_use]
+    pub fn legal_use(self) -> Self {
+        Self { usage: Some(Usage::Legal), ..self }
+    }
+}
+
+/// A fault that has its ranks.
+#[derive(Debug, Clone, Copy)]
+#[must_use]
+pub struct OnRanks(Option<Rank>);
+
+impl OnRanks {
+    /// It fires at every `call`, unless [`AtCall::nth`] picks one.
+    pub fn at(self, call: Call) -> AtCall {
+        AtCall { rank: self.0, call, nth: None }
+    }
+
+    /// The rank starts under `condition`.
+    pub fn from_start(self, condition: Condition) -> Fault {
+        Fault { rank: self.0, action: Action::FromStart(condition), usage: None }
+    }
+
+    /// `port` is bound, and refuses connections.
+    pub fn occupy_port(self, port: u16) -> Fault {
+        self.from_start(Condition::PortBound(port))
+    }
+
+    /// `port` accepts connections, and never answers.
+    pub fn silent_listener(self, port: u16) -> Fault {
+        self.from_start(Condition::PortSilent(port))
+    }
+
+    /// `VARIABLE`, or the `{}` of `VARIABLE=value`, names an interface that does not exist.
+    pub fn missing_interface(self, setting: &str) -> Fault {
+        self.from_start(Condition::MissingInterface(Template::new(setting)))
+    }
+
+    /// `VARIABLE`, or the `{}` of `VARIABLE=value`, names an address that no interface has.
+    pub fn missing_address(self, setting: &str) -> Fault {
+        self.from_start(Condition::MissingAddress(Template::new(setting)))
+    }
+
+    /// `/dev/shm` is only this large.
+    pub fn small_shm(self, size: Bytes) -> Fault {
+        self.from_start(Condition::SmallShm(size))
+    }
+
+    /// The rank may have only `limit` descriptors.
+    pub fn few_descriptors(self, limit: u64) -> Fault {
+        self.from_start(Condition::FewDescriptors(limit))
+    }
+
+    /// The rank has a variable that the others do not.
+    pub fn env(self, name: &str, value: &str) -> Fault {
+        self.from_start(Condition::Env(name.to_owned(), value.to_owned()))
+    }
+
+    /// The rank never starts.
+    pub fn absent(self) -> Fault {
+        self.from_start(Condition::Absent)
+    }
+}
+
+/// A fault that has its ranks and its call.
+#[derive(Debug, Clone, Copy)]
+#[must_use]
+pub struct AtCall {
+    rank: Option<Rank>,
+    call: Call,
+    nth: Option<u64>,
+}
+
+impl AtCall {
+    /// Only the rank's `nth` call of this name, from 1.
+    pub fn nth(self, nth: u64) -> Self {
+        Self { nth: Some(nth), ..self }
+    }
+
+    /// The call suffers `effect`.
+    pub fn effect(self, effect: Effect) -> Fault {
+        let action = Action::AtCall { call: self.call, nth: self.nth, effect };
+        Fault { rank: self.rank, action, usage: None }
+    }
+
+    /// Adds `step` to its count.
+    pub fn count_by(self, step: i64) -> Fault {
+        self.effect(Effect::Count(Change::By(step)))
+    }
+
+    /// Replaces its count.
+    pub fn count_to(self, count: i64) -> Fault {
+        self.effect(Effect::Count(Change::To(count)))
+    }
+
+    /// Raises its size.
+    pub fn grow(self, by: Bytes) -> Fault {
+        self.effect(Effect::Size(Change::By(by.0.cast_signed())))
+    }
+
+    /// Lowers its size.
+    pub fn shrink(self, by: Bytes) -> Fault {
+        self.effect(Effect::Size(Change::By(-by.0.cast_signed())))
+    }
+
+    /// Replaces its size.
+    pub fn size(self, size: Bytes) -> Fault {
+        self.effect(Effect::Size(Change::To(size.0.cast_signed())))
+    }
+
+    /// Replaces its root.
+    pub fn root(self, root: i64) -> Fault {
+        self.effect(Effect::Root(Change::To(root)))
+    }
+
+    /// Replaces the rank that it talks to.
+    pub fn peer(self, peer: i64) -> Fault {
+        self.effect(Effect::Peer(Change::To(peer)))
+    }
+
+    /// Replaces its tag.
+    pub fn tag(self, tag: i64) -> Fault {
+        self.effect(Effect::Tag(Change::To(tag)))
+    }
+
+    /// Replaces its datatype.
+    pub fn datatype(self, datatype: Datatype) -> Fault {
+        self.effect(Effect::Datatype(datatype))
+    }
+
+    /// It returns `code`, or a null pointer, and does nothing.
+    pub fn fail(self, code: i32) -> Fault {
+        self.effect(Effect::Fail(code))
+    }
+
+    /// It returns success, and does nothing.
+    pub fn skip(self) -> Fault {
+        self.effect(Effect::Skip)
+    }
+
+    /// It starts late.
+    pub fn delay(self, by: Duration) -> Fault {
+        self.effect(Effect::Delay(by))
+    }
+
+    /// The rank dies as it enters the call.
+    pub fn kill(self) -> Fault {
+        self.effect(Effect::Signal(Signal::Kill))
+    }
+
+    /// The rank dies as the call returns.
+    pub fn kill_after(self) -> Fault {
+        self.effect(Effect::SignalAfter(Signal::Kill))
+    }
+
+    /// The rank freezes as it enters the call.
+    pub fn stop(self) -> Fault {
+        self.effect(Effect::Signal(Signal::Stop))
+    }
+}

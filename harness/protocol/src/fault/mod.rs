@@ -1,0 +1,315 @@
+//! Faults: one deviation, on chosen ranks, at a named call or from the start.
+
+mod build;
+mod spec;
+
+use std::time::Duration;
+
+pub use build::{AtCall, OnRanks};
+pub use spec::BadFault;
+
+use crate::call::{Arg, Call, Returns};
+use crate::units::{Bytes, Rank};
+
+/// One deviation. It reads and writes as a SPEC, such as `rank=1,call=MPI_Allreduce,count=-10`.
+///
+/// ```
+/// use rankle_protocol::{call::Call, fault::Fault, units::ByteUnits};
+///
+/// let fault = Fault::on_rank(1).at(Call::ShmemMalloc).nth(1).grow(2.mib());
+/// assert_eq!(fault.to_string(), "rank=1,call=shmem_malloc,nth=1,size=+2MiB");
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The rank that it strikes, or `None` for all.
+    pub rank: Option<Rank>,
+    /// When and how.
+    pub action: Action,
+    /// Overrides the guess of [`Fault::is_invalid_use`].
+    pub usage: Option<Usage>,
+}
+
+/// When a fault fires, and what it does.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    /// `inject` changes a call.
+    AtCall {
+        /// Which call.
+        call: Call,
+        /// Which one of that name on the rank, from 1, or `None` for every one.
+        nth: Option<u64>,
+        /// What happens to it.
+        effect: Effect,
+    },
+    /// The shim changes the world that the rank starts in.
+    FromStart(Condition),
+}
+
+/// What happens to a call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// Changes its counts of elements.
+    Count(Change),
+    /// Changes its size in bytes.
+    Size(Change),
+    /// Changes its root.
+    Root(Change),
+    /// Changes the rank that it talks to.
+    Peer(Change),
+    /// Changes its tag.
+    Tag(Change),
+    /// Replaces its datatypes.
+    Datatype(Datatype),
+    /// Returns this code, or a null pointer, without making the call.
+    Fail(i32),
+    /// Returns success without making the call.
+    Skip,
+    /// Sleeps first.
+    Delay(Duration),
+    /// Sends the rank a signal as it enters the call.
+    Signal(Signal),
+    /// Sends the rank a signal as the call returns.
+    SignalAfter(Signal),
+}
+
+/// The world that a rank starts in.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Condition {
+    /// A TCP port is bound, and refuses connections.
+    PortBound(u16),
+    /// A TCP port accepts connections, and never answers.
+    PortSilent(u16),
+    /// A variable names an interface that does not exist.
+    MissingInterface(Template),
+    /// A variable names an address that no interface has.
+    MissingAddress(Template),
+    /// `/dev/shm` is this small.
+    SmallShm(Bytes),
+    /// The rank may have this many descriptors.
+    FewDescriptors(u64),
+    /// A variable has this value.
+    Env(String, String),
+    /// The rank never starts; the launcher sees it exit with status 0.
+    Absent,
+}
+
+/// A variable, and its value with `{}` where a name goes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Template {
+    /// The variable.
+    pub variable: String,
+    /// Its value.
+    pub value: String,
+}
+
+impl Template {
+    /// Reads `VARIABLE` or `VARIABLE=value`.
+    pub fn new(text: &str) -> Self {
+        let (variable, value) = text.split_once('=').unwrap_or((text, "{}"));
+        Self { variable: variable.to_owned(), value: value.to_owned() }
+    }
+}
+
+/// A change to a number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// Adds this.
+    By(i64),
+    /// Replaces it.
+    To(i64),
+}
+
+impl Change {
+    /// The changed number.
+    pub fn apply(self, value: i64) -> i64 {
+        match self {
+            Self::By(step) => value.saturating_add(step),
+            Self::To(new) => new,
+        }
+    }
+}
+
+crate::named_enum! {
+    /// Whether a program that did what the fault does would break the stack's rules.
+    pub enum Usage as "use" {
+        /// It would, so a stack that says nothing has let it go `unnoticed`.
+        Invalid = "invalid",
+        /// It would not.
+        Legal = "legal",
+    }
+}
+
+crate::named_enum! {
+    /// A signal that a fault can send.
+    #[non_exhaustive]
+    pub enum Signal as "signal" {
+        /// Ends the rank at once.
+        Kill = "KILL",
+        /// Freezes the rank.
+        Stop = "STOP",
+        /// Asks the rank to end.
+        Term = "TERM",
+        /// As Ctrl-C does.
+        Int = "INT",
+        /// As a failed assertion does.
+        Abrt = "ABRT",
+        /// As a bad pointer does.
+        Segv = "SEGV",
+    }
+}
+
+impl Signal {
+    /// Its number.
+    pub const fn number(self) -> i32 {
+        match self {
+            Self::Kill => libc::SIGKILL,
+            Self::Stop => libc::SIGSTOP,
+            Self::Term => libc::SIGTERM,
+            Self::Int => libc::SIGINT,
+            Self::Abrt => libc::SIGABRT,
+            Self::Segv => libc::SIGSEGV,
+        }
+    }
+}
+
+crate::named_enum! {
+    /// A predefined MPI datatype that a fault can put in place of the program's.
+    #[non_exhaustive]
+    pub enum Datatype as "datatype" {
+        /// One uninterpreted byte.
+        Byte = "MPI_BYTE",
+        /// C's `char`.
+        Char = "MPI_CHAR",
+        /// C's `short`.
+        Short = "MPI_SHORT",
+        /// C's `int`.
+        Int = "MPI_INT",
+        /// C's `unsigned`.
+        Unsigned = "MPI_UNSIGNED",
+        /// C's `long`.
+        Long = "MPI_LONG",
+        /// C's `long long`.
+        LongLong = "MPI_LONG_LONG",
+        /// C's `float`.
+        Float = "MPI_FLOAT",
+        /// C's `double`.
+        Double = "MPI_DOUBLE",
+        /// No datatype.
+        Null = "MPI_DATATYPE_NULL",
+    }
+}
+
+impl Effect {
+    /// The role of the arguments that it changes.
+    pub const fn target(&self) -> Option<Arg> {
+        match self {
+            Self::Count(_) => Some(Arg::Count),
+            Self::Size(_) => Some(Arg::Size),
+            Self::Root(_) => Some(Arg::Root),
+            Self::Peer(_) => Some(Arg::Peer),
+            Self::Tag(_) => Some(Arg::Tag),
+            Self::Datatype(_) => Some(Arg::Datatype),
+            _ => None,
+        }
+    }
+}
+
+impl Fault {
+    /// Whether it strikes `rank`.
+    pub fn applies_to(&self, rank: Rank) -> bool {
+        self.rank.is_none_or(|chosen| chosen == rank)
+    }
+
+    /// Its condition, if it is a fault from the start.
+    pub fn condition(&self) -> Option<&Condition> {
+        match &self.action {
+            Action::FromStart(condition) => Some(condition),
+            Action::AtCall { .. } => None,
+        }
+    }
+
+    /// Its effect, if it is a fault at a call.
+    pub fn effect(&self) -> Option<&Effect> {
+        match &self.action {
+            Action::AtCall { effect, .. } => Some(effect),
+            Action::FromStart(_) => None,
+        }
+    }
+
+    /// Whether the stack ought to object. Unless the fault says, that is so when one rank of
+    /// several changes a datatype, or changes or skips a collective.
+    pub fn is_invalid_use(&self, ranks: u32) -> bool {
+        if let Some(usage) = self.usage {
+            return usage == Usage::Invalid;
+        }
+        let Action::AtCall { call, effect, .. } = &self.action else { return false };
+        let disagrees = match effect {
+            Effect::Datatype(_) => call.is_collective() || call.place_of(Arg::Tag).is_some(),
+            // Each rank chooses the size of its own part of a window.
+            Effect::Size(_) if matches!(call, Call::MpiWinAllocate | Call::MpiWinAllocateShared) => false,
+            _ => call.is_collective() && (effect.target().is_some() || *effect == Effect::Skip),
+        };
+        disagrees && self.rank.is_some() && ranks > 1
+    }
+
+    /// Checks that it can fire in a job of `ranks` ranks.
+    pub fn validate(&self, ranks: u32) -> Result<(), BadFault> {
+        match self.rank {
+            Some(rank) if rank.0 >= ranks => Err(BadFault::new(
+                self,
+                format!("rank {rank} is out of range: the job has ranks 0 to {}", ranks.saturating_sub(1)),
+            )),
+            _ => self.consistency().map_err(|problem| BadFault::new(self, problem)),
+        }
+    }
+
+    fn consistency(&self) -> Result<(), String> {
+        let is_variable = |name: &str| !name.is_empty() && !name.contains(['=', '\0']);
+        let (call, effect) = match &self.action {
+            Action::AtCall { nth: Some(0), .. } => return Err("nth counts from 1".into()),
+            Action::AtCall { call, effect, .. } => (call, effect),
+            Action::FromStart(condition) => {
+                return match condition {
+                    Condition::PortBound(0) | Condition::PortSilent(0) => Err("a port is 1 to 65535".into()),
+                    Condition::SmallShm(Bytes(0)) => Err("shm must be more than 0".into()),
+                    Condition::SmallShm(_) if self.rank.is_some() => {
+                        Err("all ranks share /dev/shm, so shm takes no rank".into())
+                    }
+                    Condition::MissingInterface(template) | Condition::MissingAddress(template)
+                        if !is_variable(&template.variable) || !template.value.contains("{}") =>
+                    {
+                        Err("write VARIABLE, or VARIABLE=VALUE with {} where the name goes".into())
+                    }
+                    Condition::Env(name, _) if !is_variable(name) => Err("write env=VARIABLE=VALUE".into()),
+                    _ => Ok(()),
+                };
+            }
+        };
+        match (effect, effect.target()) {
+            (_, Some(role)) if call.place_of(role).is_none() => {
+                let roles = [Arg::Count, Arg::Size, Arg::Datatype, Arg::Root, Arg::Peer, Arg::Tag];
+                let mut keys: Vec<_> = roles
+                    .iter()
+                    .filter(|role| call.place_of(**role).is_some())
+                    .map(|role| role.label())
+                    .collect();
+                keys.extend(["skip", "delay", "signal"]);
+                Err(format!(
+                    "{call} has no {} that can be changed; it takes {}",
+                    role.label(),
+                    keys.join(", ")
+                ))
+            }
+            (Effect::Fail(_), _) if call.returns() == Returns::Nothing => {
+                Err(format!("{call} returns no status, so it cannot fail; use skip"))
+            }
+            (Effect::Fail(0), _) if call.returns() == Returns::Status => {
+                Err("0 means success; use skip".into())
+            }
+            _ => Ok(()),
+        }
+    }
+}

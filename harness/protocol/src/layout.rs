@@ -1,0 +1,101 @@
+//! Where things are in a job's folder, and the variables that lead a rank there.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::units::Rank;
+
+/// Names the job's folder in every rank.
+pub const JOB_VARIABLE: &str = "RANKLE_JOB";
+/// Holds the rank's number in every rank.
+pub const RANK_VARIABLE: &str = "RANKLE_RANK";
+/// Holds the number of ranks in every rank.
+pub const RANKS_VARIABLE: &str = "RANKLE_RANKS";
+
+/// A job's folder.
+#[derive(Debug, Clone)]
+pub struct JobDir(pub PathBuf);
+
+impl JobDir {
+    /// The folder and rank of this process, if it is a rank.
+    pub fn of_this_rank() -> Option<(Self, Rank)> {
+        let job = Self(std::env::var_os(JOB_VARIABLE)?.into());
+        Some((job, Rank(std::env::var(RANK_VARIABLE).ok()?.parse().ok()?)))
+    }
+
+    /// The [`Plan`](crate::plan::Plan).
+    pub fn plan(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    /// All that the launcher printed.
+    pub fn launcher_log(&self) -> PathBuf {
+        self.0.join("launcher.log")
+    }
+
+    /// The launcher's [`Exit`](crate::event::Exit), once it has one.
+    pub fn launcher_exit(&self) -> PathBuf {
+        self.0.join("launcher-exit.json")
+    }
+
+    /// The [`Leftover`](crate::event::Leftover)s in a private `/dev/shm` after the launcher ended.
+    pub fn leftovers(&self) -> PathBuf {
+        self.0.join("leftovers.json")
+    }
+
+    /// One rank's files.
+    pub fn rank(&self, rank: Rank) -> RankDir {
+        RankDir(self.0.join(format!("rank-{rank}")))
+    }
+}
+
+/// One rank's folder.
+#[derive(Debug, Clone)]
+pub struct RankDir(pub PathBuf);
+
+impl RankDir {
+    /// The [`Journal`](crate::journal::Journal).
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("journal.bin")
+    }
+
+    /// The [`Event`](crate::event::Event)s, one to a line.
+    pub fn events(&self) -> PathBuf {
+        self.0.join("events.jsonl")
+    }
+
+    /// The rank's [`Exit`](crate::event::Exit), once it has one.
+    pub fn exit(&self) -> PathBuf {
+        self.0.join("exit.json")
+    }
+
+    /// The rank's standard output.
+    pub fn stdout(&self) -> PathBuf {
+        self.0.join("stdout.log")
+    }
+
+    /// The rank's standard error.
+    pub fn stderr(&self) -> PathBuf {
+        self.0.join("stderr.log")
+    }
+
+    /// A folder for the log files that vendors' libraries write themselves.
+    pub fn vendor_logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+}
+
+/// Writes `value` so that a reader sees all of it or no file.
+pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let partial = path.with_extension("partial");
+    std::fs::write(&partial, serde_json::to_vec(value)?)?;
+    std::fs::rename(partial, path)
+}
+
+/// Reads what [`write_json`] wrote.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&std::fs::read(path)?)?)
+}

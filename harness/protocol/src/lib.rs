@@ -1,0 +1,15 @@
+//! What the harness and the ranks share.
+//!
+//! Files are the only channel between them. The harness writes a [`plan::Plan`]; each rank keeps a
+//! [`journal::Journal`] of where it is, and appends [`event::Event`]s for what happened to it.
+
+pub mod call;
+pub mod event;
+pub mod fault;
+pub mod journal;
+pub mod layout;
+pub mod names;
+pub mod plan;
+pub mod sample;
+pub mod units;
+pub mod workload;

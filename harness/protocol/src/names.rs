@@ -1,0 +1,100 @@
+//! Names that users type: closed sets of words, and the nearest one to a typo.
+
+/// A word that is not in its set.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("unknown {what} {given:?}; {hint}")]
+pub struct UnknownName {
+    what: &'static str,
+    given: String,
+    hint: String,
+}
+
+impl UnknownName {
+    /// Describes `given`, which is none of `valid`.
+    pub fn new<'a>(what: &'static str, given: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
+        const MOST_LISTED: usize = 24;
+        let valid: Vec<&str> = valid.into_iter().collect();
+        let hint = match nearest(given, valid.iter().copied()) {
+            Some(name) => format!("did you mean {name:?}?"),
+            None if valid.len() <= MOST_LISTED => format!("expected one of: {}", valid.join(", ")),
+            None => format!("names look like {}", valid[..3].join(", ")),
+        };
+        Self { what, given: given.to_owned(), hint }
+    }
+}
+
+/// The candidate that `given` most likely stands for, if any is close.
+pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|name| (strsim::normalized_damerau_levenshtein(&given, &name.to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness >= 0.5)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, name)| name)
+}
+
+/// Stores a type as the text of its `Display` and `FromStr`.
+#[macro_export]
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl ::serde::Serialize for $type {
+            fn serialize<S: ::serde::Serializer>(
+                &self,
+                serializer: S,
+            ) -> ::std::result::Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+        impl<'de> ::serde::Deserialize<'de> for $type {
+            fn deserialize<D: ::serde::Deserializer<'de>>(
+                deserializer: D,
+            ) -> ::std::result::Result<Self, D::Error> {
+                <String as ::serde::Deserialize>::deserialize(deserializer)?
+                    .parse()
+                    .map_err(::serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+/// Declares an enum whose variants are typed, shown and stored as fixed words.
+#[macro_export]
+macro_rules! named_enum {
+    ($(#[$meta:meta])* pub enum $type:ident as $what:literal {
+        $($(#[$variant_meta:meta])* $variant:ident = $name:literal,)+
+    }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $type {
+            $($(#[$variant_meta])* #[doc = concat!("\n\nWritten `", $name, "`.")] $variant,)+
+        }
+        impl $type {
+            /// Every value, in order.
+            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
+
+            /// The word for this value.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)+
+                }
+            }
+        }
+        impl ::std::fmt::Display for $type {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+        impl ::std::str::FromStr for $type {
+            type Err = $crate::names::UnknownName;
+
+            fn from_str(text: &str) -> ::std::result::Result<Self, Self::Err> {
+                let all = Self::ALL.iter().copied();
+                all.clone()
+                    .find(|value| value.name() == text)
+                    .ok_or_else(|| $crate::names::UnknownName::new($what, text, all.map(Self::name)))
+            }
+        }
+        $crate::serde_as_text!($type);
+    };
+}

@@ -1,0 +1,65 @@
+//! What the harness tells a job to do.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::call::Call;
+use crate::fault::Fault;
+use crate::units::Rank;
+use crate::workload::Workload;
+
+/// Everything that the shim, `inject` and the workloads need to know about a job.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    /// How many ranks there are.
+    pub ranks: u32,
+    /// The namespaces to make for the job.
+    pub namespaces: Namespaces,
+    /// The launcher's whole command line.
+    pub launcher: Vec<String>,
+    /// The variable in which the launcher gives each rank its number.
+    pub rank_variable: String,
+    /// Each rank's command line.
+    pub command: Vec<String>,
+    /// What one of our rank programs is to do.
+    pub workload: Workload,
+    /// Where the libraries that the workload loads by name are.
+    pub libraries: BTreeMap<String, PathBuf>,
+    /// Variables for the ranks alone.
+    pub env: BTreeMap<String, String>,
+    /// Variables that the ranks must not inherit.
+    pub unset: Vec<String>,
+    /// Libraries to preload into the ranks, first one first.
+    pub preload: Vec<PathBuf>,
+    /// The faults. A receipt names a fault by its place here.
+    pub faults: Vec<Fault>,
+    /// The call whose return ends a round.
+    pub sample_on: Option<Call>,
+}
+
+impl Plan {
+    /// The faults that concern `rank`, each with its number.
+    pub fn faults_on(&self, rank: Rank) -> impl Iterator<Item = (usize, &Fault)> {
+        self.faults.iter().enumerate().filter(move |(_, fault)| fault.applies_to(rank))
+    }
+}
+
+crate::named_enum! {
+    /// One part of a job's sandbox.
+    #[non_exhaustive]
+    pub enum Namespace as "namespace" {
+        /// Lets an ordinary user make the others. Root does without it.
+        User = "user",
+        /// Only loopback, so that ports never collide and nothing leaves the machine.
+        Network = "network",
+        /// A private `/dev/shm` and System V IPC, so that leftovers can be counted.
+        Mount = "mount",
+        /// Ends every process of the job at once. It needs the mount namespace for `/proc`.
+        Pid = "pid",
+    }
+}
+
+/// The namespaces of one job.
+pub type Namespaces = std::collections::BTreeSet<Namespace>;

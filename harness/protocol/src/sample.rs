@@ -1,0 +1,126 @@
+//! What a rank holds at the end of a round.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+
+crate::named_enum! {
+    /// Something that can leak.
+    #[non_exhaustive]
+    pub enum Resource as "resource" {
+        /// Bytes that `malloc` has handed out.
+        Heap = "heap",
+        /// Resident bytes.
+        Rss = "rss",
+        /// Bytes in use on the rank's GPU or NPU.
+        Device = "device",
+        /// Bytes left in `/dev/shm` after the job.
+        Shm = "shm",
+        /// Open descriptors.
+        Fds = "fds",
+        /// Memory mappings.
+        Maps = "maps",
+        /// Threads.
+        Threads = "threads",
+    }
+}
+
+impl Resource {
+    /// All that is sampled in the rank's own process.
+    pub const OF_PROCESS: [Self; 5] = [Self::Heap, Self::Rss, Self::Fds, Self::Maps, Self::Threads];
+
+    /// Whether it is measured in bytes rather than counted.
+    pub const fn is_bytes(self) -> bool {
+        !matches!(self, Self::Fds | Self::Maps | Self::Threads)
+    }
+}
+
+/// One rank's holdings after one round. What could not be measured is absent, never zero.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// The round that ended, from 1.
+    pub round: u64,
+    /// The size of the round's buffer, where buffers vary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub buffer: Option<u64>,
+    /// The amounts held.
+    pub held: BTreeMap<Resource, u64>,
+}
+
+impl Sample {
+    /// Measures this process.
+    pub fn take(round: u64) -> Self {
+        // First, while the sampler itself holds nothing.
+        let heap = heap_in_use();
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let field = |name: &str| -> Option<u64> {
+            let line = status.lines().find_map(|line| line.strip_prefix(name))?;
+            line.split_whitespace().next()?.parse().ok()
+        };
+        let maps = fs::read("/proc/self/maps").ok();
+        let readings = [
+            (Resource::Heap, heap),
+            (Resource::Rss, field("VmRSS:").map(|kib| kib << 10)),
+            (Resource::Threads, field("Threads:")),
+            // The listing includes its own descriptor.
+            (
+                Resource::Fds,
+                fs::read_dir("/proc/self/fd").ok().map(|fds| (fds.count() as u64).saturating_sub(1)),
+            ),
+            (Resource::Maps, maps.map(|maps| maps.split(|byte| *byte == b'\n').count() as u64 - 1)),
+        ];
+        let held = readings.into_iter().filter_map(|(resource, value)| Some((resource, value?)));
+        Self { round, buffer: None, held: held.collect() }
+    }
+
+    /// Whether to sample after `round`. Long runs are thinned to 512 samples per doubling.
+    pub fn is_due(round: u64) -> bool {
+        round.is_multiple_of(1 << (round / 512).checked_ilog2().unwrap_or(0))
+    }
+}
+
+/// glibc's count of the bytes in use; `None` where another allocator has taken over.
+fn heap_in_use() -> Option<u64> {
+    #[repr(C)]
+    struct Mallinfo2([usize; 10]);
+    const MAPPED: usize = 4;
+    const IN_ARENAS: usize = 7;
+
+    // Looked up at run time because it is newer than the oldest glibc that we support.
+    // SAFETY: the name is a C string.
+    let wide = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"mallinfo2".as_ptr()) };
+    let bytes = if wide.is_null() {
+        // SAFETY: `mallinfo` takes no arguments.
+        let info = unsafe { libc::mallinfo() };
+        u64::from(info.hblkhd.cast_unsigned()) + u64::from(info.uordblks.cast_unsigned())
+    } else {
+        // SAFETY: `mallinfo2` takes no arguments and returns ten `size_t`s.
+        let info = unsafe { std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> Mallinfo2>(wide)() };
+        (info.0[MAPPED] + info.0[IN_ARENAS]) as u64
+    };
+    (bytes > 0).then_some(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_sees_what_the_process_takes() {
+        let before = Sample::take(1).held;
+        let _memory = std::hint::black_box(vec![1_u8; 8 << 20]);
+        let _files: Vec<_> = (0..50).map(|_| fs::File::open("/dev/null").unwrap()).collect();
+        let after = Sample::take(2).held;
+        assert!(after[&Resource::Heap] > before[&Resource::Heap] + (7 << 20));
+        assert!(after[&Resource::Rss] > before[&Resource::Rss] + (4 << 20));
+        assert!(after[&Resource::Fds] > before[&Resource::Fds] + 40);
+    }
+
+    #[test]
+    fn long_runs_are_thinned() {
+        let due = |rounds: u64| (1..=rounds).filter(|round| Sample::is_due(*round)).count();
+        assert_eq!(due(1000), 1000);
+        assert_eq!(due(1 << 20), 6144);
+    }
+}

@@ -1,0 +1,132 @@
+//! Workloads: correct multi-rank programs, as values that a case can hold.
+
+mod mpi;
+mod openshmem;
+
+use std::path::PathBuf;
+
+pub use mpi::*;
+pub use openshmem::*;
+use serde::{Deserialize, Serialize};
+
+/// What must be there for a workload to run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Needs {
+    /// The program that each rank runs.
+    pub program: RankProgram,
+    /// Whether an MPI's launcher must start the ranks.
+    pub mpi_launcher: bool,
+    /// The libraries that it loads by name.
+    pub libraries: &'static [&'static str],
+    /// The fewest ranks that make sense.
+    pub min_ranks: u32,
+}
+
+/// Which executable does a workload.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RankProgram {
+    /// Ours, built for the toolchain's MPI ABI.
+    Mpi,
+    /// Ours, which links no stack and loads it at run time.
+    Loader,
+    /// The user's.
+    Own,
+}
+
+const MPI: Needs = Needs { program: RankProgram::Mpi, mpi_launcher: true, libraries: &[], min_ranks: 1 };
+const MPI_PAIR: Needs = Needs { min_ranks: 2, ..MPI };
+const OPENSHMEM: Needs = Needs { program: RankProgram::Loader, libraries: &[OPENSHMEM_LIBRARY], ..MPI_PAIR };
+const OWN: Needs = Needs { program: RankProgram::Own, mpi_launcher: false, ..MPI };
+
+macro_rules! workloads {
+    ($($name:ident: $needs:expr,)+) => {
+        /// Any workload. In a case file, `kind` says which.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(tag = "kind", rename_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum Workload {
+            $(#[doc = concat!("See [`", stringify!($name), "`].")] $name($name),)+
+        }
+
+        impl Workload {
+            /// What must be there for it to run.
+            pub fn needs(&self) -> Needs {
+                match self {
+                    $(Self::$name(_) => $needs,)+
+                }
+            }
+        }
+
+        $(impl From<$name> for Workload {
+            fn from(workload: $name) -> Self {
+                Self::$name(workload)
+            }
+        })+
+    };
+}
+
+workloads! {
+    Program: OWN,
+    PointToPoint: MPI_PAIR,
+    Collective: MPI,
+    SymmetricPut: OPENSHMEM,
+}
+
+/// Declares a workload's parameters with their defaults, and a setter for each.
+macro_rules! parameters {
+    ($(#[$meta:meta])* pub struct $type:ident {
+        $($(#[$field_meta:meta])* $field:ident: $field_type:ty = $default:expr,)+
+    }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct $type {
+            $($(#[$field_meta])* pub $field: $field_type,)+
+        }
+
+        impl Default for $type {
+            fn default() -> Self {
+                Self { $($field: $default,)+ }
+            }
+        }
+
+        impl $type {
+            $($(#[$field_meta])*
+            #[must_use]
+            pub fn $field(mut self, $field: $field_type) -> Self {
+                self.$field = $field;
+                self
+            })+
+        }
+    };
+}
+use parameters;
+
+/// The user's own program: a binary, a script, or a C file to compile against the toolchain.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Program {
+    /// Its file, or a name to look for on `PATH`.
+    pub path: PathBuf,
+    /// Its arguments.
+    #[serde(default)]
+    pub args: Vec<String>,
+}
+
+impl Program {
+    /// The program at `path`, with no arguments.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), args: Vec::new() }
+    }
+
+    /// Adds arguments.
+    #[must_use]
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+}
