@@ -1,0 +1,148 @@
+//! The folder that is a job's devices.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::AtPath;
+use crate::table::{ROW_BYTES, Table};
+use crate::{Config, DEVICE_VARIABLE, Error, Result, Session, Snapshot};
+
+const FORMAT: u32 = 1;
+const DESCRIPTION: &str = "device.json";
+const TABLE: &str = "ledger";
+const BUFFERS: &str = "buffers";
+const UNSUPPORTED: &str = "unsupported";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Description {
+    format: u32,
+    /// Tells this ledger's IPC handles from those of any other.
+    identity: u64,
+    config: Config,
+}
+
+/// The devices of one job, shared by all of its processes. It keeps no file open.
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    folder: PathBuf,
+    description: Description,
+}
+
+impl Ledger {
+    /// Makes idle devices in `folder`, which is created if need be and must hold no ledger yet.
+    ///
+    /// What ranks write to device memory is stored there, in sparse files.
+    pub fn create(folder: impl AsRef<Path>, config: &Config) -> Result<Self> {
+        config.validate()?;
+        let folder = folder.as_ref();
+        let buffers = folder.join(BUFFERS);
+        fs::create_dir_all(&buffers).at(&buffers)?;
+        let description = Description {
+            format: FORMAT,
+            identity: RandomState::new().hash_one(folder),
+            config: config.clone(),
+        };
+        let json = serde_json::to_vec(&description).map_err(|e| Error::Config(e.to_string()))?;
+        for (name, contents) in [(TABLE, &[0; ROW_BYTES][..]), (UNSUPPORTED, &[]), (DESCRIPTION, &json)] {
+            let path = folder.join(name);
+            File::create_new(&path).and_then(|mut file| file.write_all(contents)).at(&path)?;
+        }
+        Self::open(folder)
+    }
+
+    /// Opens the ledger in `folder`.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+
+        // Absolute, because the program may change its working directory.
+        let folder = std::path::absolute(&folder).at(folder.as_ref())?;
+        let path = folder.join(DESCRIPTION);
+        let json = fs::read(&path).at(&path)?;
+        let unusable = |reason: String| Error::Format { path: path.clone(), reason };
+        let Versioned { format } = serde_json::from_slice(&json).map_err(|e| unusable(e.to_string()))?;
+        if format != FORMAT {
+            return Err(unusable(format!("it has format {format}, and this version reads format {FORMAT}")));
+        }
+        let description: Description = serde_json::from_slice(&json).map_err(|e| unusable(e.to_string()))?;
+        description.config.validate()?;
+        Ok(Self { folder, description })
+    }
+
+    /// Opens the ledger that [`DEVICE_VARIABLE`] names, if it is set and not empty.
+    pub fn from_env() -> Result<Option<Self>> {
+        let folder = std::env::var_os(DEVICE_VARIABLE).filter(|folder| !folder.is_empty());
+        folder.map(Self::open).transpose()
+    }
+
+    /// What the devices are like.
+    pub fn config(&self) -> &Config {
+        &self.description.config
+    }
+
+    /// Starts to use the devices, as `rank` if the process is one.
+    pub fn join(&self, rank: Option<u32>) -> Result<Session> {
+        Session::start(self.clone(), rank)
+    }
+
+    /// The state of all devices at one moment. What dead processes held is released first.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let mut table = Table::lock(self)?;
+        Snapshot::of(&mut table, self.config(), self.unsupported()?)
+    }
+
+    /// The bytes in use on one device.
+    pub fn used(&self, device: u32) -> Result<u64> {
+        self.check_device(device)?;
+        Ok(Table::lock(self)?.used(device))
+    }
+
+    /// Records that a program made a call that the virtual driver does not support.
+    pub fn note_unsupported(&self, call: &str) -> Result<()> {
+        let call = call.escape_debug().to_string();
+        let _guard = Table::lock(self)?;
+        if self.unsupported()?.contains(&call) {
+            return Ok(());
+        }
+        let path = self.folder.join(UNSUPPORTED);
+        let mut file = File::options().append(true).open(&path).at(&path)?;
+        file.write_all(format!("{call}\n").as_bytes()).at(&path)
+    }
+
+    fn unsupported(&self) -> Result<BTreeSet<String>> {
+        let path = self.folder.join(UNSUPPORTED);
+        let calls = fs::read_to_string(&path).at(&path)?;
+        Ok(calls.lines().map(str::to_owned).collect())
+    }
+
+    pub(crate) fn check_device(&self, device: u32) -> Result<()> {
+        if device < self.config().devices { Ok(()) } else { Err(Error::NoSuchDevice(device)) }
+    }
+
+    pub(crate) fn identity(&self) -> u64 {
+        self.description.identity
+    }
+
+    /// Opens the table anew. Each opening has locks of its own, so threads exclude each other too.
+    pub(crate) fn open_table(&self) -> Result<(PathBuf, File)> {
+        let path = self.folder.join(TABLE);
+        let file = open_existing(&path)?;
+        Ok((path, file))
+    }
+
+    /// The file that holds a buffer's bytes.
+    pub(crate) fn contents(&self, buffer: u64) -> PathBuf {
+        self.folder.join(BUFFERS).join(buffer.to_string())
+    }
+}
+
+pub(crate) fn open_existing(path: &Path) -> Result<File> {
+    File::options().read(true).write(true).open(path).at(path)
+}

@@ -1,0 +1,52 @@
+//! The memory model that the virtual drivers share. It knows no vendor.
+//!
+//! A job's devices are a folder, the [`Ledger`]. Whoever launches the job creates it and names it to
+//! every rank in [`DEVICE_VARIABLE`]; anyone who can reach the folder can take a [`Snapshot`].
+//!
+//! A driver joins the ledger with a [`Session`], which holds buffers, and gives them addresses from
+//! an [`AddressSpace`]. [`Memory`] puts the two together for drivers whose calls deal in pointers.
+//!
+//! ```
+//! use rankle_device_model::{Access, Config, Ledger, Memory};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let ledger = Ledger::create(folder.path(), &Config::default())?;
+//! let mut sender = Memory::new(ledger.join(Some(0))?, Access::DeviceOnly)?;
+//! let mut receiver = Memory::new(ledger.join(Some(1))?, Access::DeviceOnly)?;
+//!
+//! let buffer = sender.allocate(0, 2 << 20, 0)?;
+//! receiver.import(&sender.export(buffer)?, 0)?;
+//! sender.release(buffer)?;
+//!
+//! let held = &ledger.snapshot()?.held[0];
+//! assert_eq!((held.bytes, held.owner, &held.holders[..]), (2 << 20, Some(0), &[1][..]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod address;
+mod config;
+mod error;
+mod ledger;
+mod libraries;
+mod lock;
+mod memory;
+mod session;
+mod snapshot;
+mod table;
+mod transfer;
+
+pub use address::{AddressSpace, Reservation};
+pub use config::{AddressPolicy, Config};
+pub use error::{Error, Result};
+pub use ledger::Ledger;
+pub use libraries::{LIBRARIES, Library};
+pub use memory::{Access, Kind, Memory, Region};
+pub use session::{Buffer, Handle, Session};
+pub use snapshot::{Counters, DeviceUse, HeldBuffer, RankUse, Snapshot};
+pub use transfer::Span;
+
+/// The environment variable that names the ledger's folder. Without it there is no device.
+pub const DEVICE_VARIABLE: &str = "RANKLE_VIRTUAL_DEVICE";
+
+/// The environment variable that holds the rank of a process.
+pub const RANK_VARIABLE: &str = "RANKLE_RANK";

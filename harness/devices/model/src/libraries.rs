@@ -1,0 +1,43 @@
+//! The virtual drivers, and the names under which programs look for them.
+
+/// One virtual driver library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Library {
+    /// The cargo package that builds it.
+    pub package: &'static str,
+    /// The file that cargo builds.
+    pub built: &'static str,
+    /// The folder to install it in. The libraries of one folder go on the search path together.
+    pub folder: &'static str,
+    /// The name to install it under, which is also its soname.
+    pub installed: &'static str,
+    /// Symbolic links to `installed`, in the same folder.
+    pub symlinks: &'static [&'static str],
+}
+
+/// Every virtual driver library.
+pub const LIBRARIES: &[Library] = &[
+    Library {
+        package: "rankle-virtual-cuda",
+        built: "librankle_virtual_cuda.so",
+        folder: "cuda",
+        installed: "libcuda.so.1",
+        symlinks: &["libcuda.so"],
+    },
+    Library {
+        package: "rankle-virtual-nvml",
+        built: "librankle_virtual_nvml.so",
+        folder: "cuda",
+        installed: "libnvidia-ml.so.1",
+        symlinks: &["libnvidia-ml.so"],
+    },
+    // The runtime is no part of the driver, so a job can have the one without the other.
+    Library {
+        package: "rankle-virtual-cudart",
+        built: "librankle_virtual_cudart.so",
+        folder: "cuda-runtime",
+        installed: "libcudart.so.12",
+        symlinks: &["libcudart.so"],
+    },
+];

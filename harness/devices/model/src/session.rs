@@ -1,0 +1,166 @@
+//! One process's use of the devices: buffers, without addresses.
+
+use std::fs::File;
+
+use crate::config::charge;
+use crate::error::AtPath;
+use crate::ledger::open_existing;
+use crate::table::{Hold, Member, Table};
+use crate::{Error, Ledger, RANK_VARIABLE, Reservation, Result, lock};
+
+/// A piece of device memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Buffer {
+    /// Never 0, and never given to another buffer of the job.
+    pub id: u64,
+    /// The device that it is on.
+    pub device: u32,
+    /// The size that was asked for.
+    pub bytes: u64,
+}
+
+/// Names a buffer to other processes. It stays the same for one buffer and differs between
+/// buffers, which IPC caches rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handle {
+    ledger: u64,
+    buffer: u64,
+}
+
+impl Handle {
+    /// The size of an encoded handle. It fits into every vendor's.
+    pub const BYTES: usize = 16;
+
+    /// The form in which a handle travels.
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
+        (u128::from(self.ledger) << 64 | u128::from(self.buffer)).to_le_bytes()
+    }
+
+    /// The reverse of [`Handle::to_bytes`]. Whether the bytes are a handle shows on attaching.
+    pub fn from_bytes(bytes: [u8; Self::BYTES]) -> Self {
+        let number = u128::from_le_bytes(bytes);
+        Self { ledger: (number >> 64) as u64, buffer: number as u64 }
+    }
+}
+
+/// A process's membership of a ledger. All that it holds is released when it is dropped or the
+/// process ends, however that happens.
+#[derive(Debug)]
+pub struct Session {
+    ledger: Ledger,
+    member: Member,
+    _proof_of_life: Reservation,
+}
+
+impl Session {
+    /// Joins the ledger that the environment names, if any, as the rank in [`RANK_VARIABLE`].
+    pub fn from_env() -> Result<Option<Self>> {
+        let Some(ledger) = Ledger::from_env()? else {
+            return Ok(None);
+        };
+        let rank = std::env::var_os(RANK_VARIABLE).map(|rank| {
+            let number = rank.to_str().and_then(|rank| rank.parse().ok());
+            number.ok_or_else(|| Error::Config(format!("{RANK_VARIABLE} is {rank:?}, not a rank")))
+        });
+        ledger.join(rank.transpose()?).map(Some)
+    }
+
+    pub(crate) fn start(ledger: Ledger, rank: Option<u32>) -> Result<Self> {
+        let mut table = Table::lock(&ledger)?;
+        let session = table.update_header(|header| header.sessions += 1)?.sessions;
+        let (path, file) = ledger.open_table()?;
+        lock::acquire(&file, session).at(&path)?;
+        let proof_of_life = lock::keep(file)?;
+        if !table.is_alive(session)? {
+            let reason = "its file system does not keep the locks of a mapped file".into();
+            return Err(Error::Format { path, reason });
+        }
+        drop(table);
+        let pid = std::process::id();
+        Ok(Self { ledger, member: Member { rank, session, pid }, _proof_of_life: proof_of_life })
+    }
+
+    /// The ledger that this session belongs to.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Counts the sessions of a ledger from 1.
+    pub fn number(&self) -> u64 {
+        self.member.session
+    }
+
+    /// Takes `bytes` from `device`. They read as zero and cost the host nothing until written.
+    pub fn allocate(&self, device: u32, bytes: u64) -> Result<Buffer> {
+        self.ledger.check_device(device)?;
+        if bytes == 0 {
+            return Err(Error::InvalidRange);
+        }
+        let mut table = Table::lock(&self.ledger)?;
+        let free = self.ledger.config().capacity.saturating_sub(table.used(device));
+        if charge(bytes) > free {
+            return Err(Error::OutOfMemory { device, requested: bytes, free });
+        }
+        let header = table.update_header(|header| header.counters.allocations += 1)?;
+        let id = header.counters.allocations;
+        let buffer = Buffer { id, device, bytes };
+        // The row goes first, so that no death leaves a file that nothing refers to.
+        table.insert(Hold { buffer, holder: self.member, owner: self.member, imported: false })?;
+        let path = self.ledger.contents(id);
+        if let Err(error) = File::create(&path).and_then(|file| file.set_len(bytes)) {
+            table.remove(|hold| hold.buffer.id == id)?;
+            return Err(error).at(&path);
+        }
+        Ok(buffer)
+    }
+
+    /// Gives up a buffer of our own. Its memory stays in use until nobody has it attached.
+    pub fn free(&self, buffer: Buffer) -> Result<()> {
+        Table::lock(&self.ledger)?.remove(|hold| self.has(hold, buffer) && !hold.imported)
+    }
+
+    /// Makes the handle by which others attach a buffer of our own.
+    pub fn export(&self, buffer: Buffer) -> Result<Handle> {
+        let mut table = Table::lock(&self.ledger)?;
+        if !table.holds().any(|hold| self.has(hold, buffer) && !hold.imported) {
+            return Err(Error::InvalidAddress);
+        }
+        table.update_header(|header| header.counters.ipc_exports += 1)?;
+        Ok(self.handle_of(buffer))
+    }
+
+    /// Keeps a buffer alive until [`Session::detach`], whatever becomes of its owner. The owner
+    /// must still have it now.
+    pub fn attach(&self, handle: &Handle) -> Result<Buffer> {
+        if handle.ledger != self.ledger.identity() {
+            return Err(Error::InvalidHandle);
+        }
+        let mut table = Table::lock(&self.ledger)?;
+        let owners = *table
+            .holds()
+            .find(|hold| hold.buffer.id == handle.buffer && !hold.imported)
+            .ok_or(Error::StaleHandle)?;
+        table.insert(Hold { holder: self.member, imported: true, ..owners })?;
+        table.update_header(|header| header.counters.ipc_attaches += 1)?;
+        Ok(owners.buffer)
+    }
+
+    /// Undoes one [`Session::attach`].
+    pub fn detach(&self, buffer: Buffer) -> Result<()> {
+        Table::lock(&self.ledger)?.remove(|hold| self.has(hold, buffer) && hold.imported)
+    }
+
+    /// Opens the file that holds a buffer's bytes, for [`Reservation::map`].
+    pub fn open(&self, buffer: Buffer) -> Result<File> {
+        open_existing(&self.ledger.contents(buffer.id))
+    }
+
+    pub(crate) fn handle_of(&self, buffer: Buffer) -> Handle {
+        Handle { ledger: self.ledger.identity(), buffer: buffer.id }
+    }
+
+    fn has(&self, hold: &Hold, buffer: Buffer) -> bool {
+        hold.holder == self.member && hold.buffer == buffer
+    }
+}

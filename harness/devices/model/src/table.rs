@@ -1,0 +1,230 @@
+//! The file that says who holds which buffer.
+//!
+//! It is a header and then one row per hold. A change is one write of one row, which lies within a
+//! page, so a process that is killed has either made it or not. Nothing else is stored about a
+//! buffer: it exists while a living process has a row for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use crate::config::charge;
+use crate::error::AtPath;
+use crate::{Buffer, Counters, Error, Ledger, Result, lock};
+
+const WORDS: usize = 16;
+pub(crate) const ROW_BYTES: usize = WORDS * 8;
+type Row = [u64; WORDS];
+
+/// The byte whose lock guards the table. Session `n` proves that it lives by locking byte `n`.
+const GUARD: u64 = 0;
+const NO_RANK: u64 = u64::MAX;
+
+/// A process that has joined the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Member {
+    pub rank: Option<u32>,
+    pub session: u64,
+    /// Only reported, never used to find the process: it may be from another PID namespace.
+    pub pid: u32,
+}
+
+/// One process's claim on one buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Hold {
+    pub buffer: Buffer,
+    pub holder: Member,
+    pub owner: Member,
+    pub imported: bool,
+}
+
+impl Member {
+    fn encode(self) -> [u64; 3] {
+        [self.session, self.pid.into(), self.rank.map_or(NO_RANK, u64::from)]
+    }
+
+    fn decode(words: &[u64]) -> Self {
+        Self { session: words[0], pid: words[1] as u32, rank: words[2].try_into().ok() }
+    }
+}
+
+impl Hold {
+    fn encode(&self) -> Row {
+        let Buffer { id, device, bytes } = self.buffer;
+        let mut row = Row::default();
+        row[..4].copy_from_slice(&[id, device.into(), bytes, self.imported.into()]);
+        row[4..7].copy_from_slice(&self.holder.encode());
+        row[7..10].copy_from_slice(&self.owner.encode());
+        row
+    }
+
+    fn decode(row: Row) -> Option<Self> {
+        (row[0] != 0).then(|| Self {
+            buffer: Buffer { id: row[0], device: row[1] as u32, bytes: row[2] },
+            imported: row[3] != 0,
+            holder: Member::decode(&row[4..7]),
+            owner: Member::decode(&row[7..10]),
+        })
+    }
+}
+
+/// The first row: numbers that only rise.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Header {
+    pub sessions: u64,
+    pub counters: Counters,
+}
+
+impl Header {
+    fn encode(&self) -> Row {
+        let counters = self.counters;
+        let mut row = Row::default();
+        row[..4].copy_from_slice(&[
+            self.sessions,
+            counters.allocations,
+            counters.ipc_exports,
+            counters.ipc_attaches,
+        ]);
+        row
+    }
+
+    fn decode(row: Row) -> Self {
+        Self {
+            sessions: row[0],
+            counters: Counters { allocations: row[1], ipc_exports: row[2], ipc_attaches: row[3] },
+        }
+    }
+}
+
+/// The table, locked against every other process and cleared of the dead.
+pub(crate) struct Table<'a> {
+    ledger: &'a Ledger,
+    path: PathBuf,
+    file: File,
+    header: Header,
+    rows: Vec<Option<Hold>>,
+    alive: BTreeMap<u64, bool>,
+}
+
+impl<'a> Table<'a> {
+    pub fn lock(ledger: &'a Ledger) -> Result<Self> {
+        let (path, file) = ledger.open_table()?;
+        lock::acquire(&file, GUARD).at(&path)?;
+        let mut table =
+            Self { ledger, path, file, header: Header::default(), rows: Vec::new(), alive: BTreeMap::new() };
+        table.read()?;
+        table.remove_dead()?;
+        Ok(table)
+    }
+
+    fn read(&mut self) -> Result<()> {
+        let mut bytes = Vec::new();
+        self.file.read_to_end(&mut bytes).at(&self.path)?;
+        let (rows, rest) = bytes.as_chunks::<ROW_BYTES>();
+        let (Some((header, holds)), []) = (rows.split_first(), rest) else {
+            return Err(Error::Format { path: self.path.clone(), reason: "it is truncated".into() });
+        };
+        let words = |row: &[u8; ROW_BYTES]| -> Row {
+            let (words, _) = row.as_chunks();
+            std::array::from_fn(|index| u64::from_le_bytes(words[index]))
+        };
+        self.header = Header::decode(words(header));
+        self.rows = holds.iter().map(words).map(Hold::decode).collect();
+        Ok(())
+    }
+
+    fn write(&self, line: usize, row: Row) -> Result<()> {
+        let bytes = row.map(u64::to_le_bytes);
+        self.file.write_all_at(bytes.as_flattened(), (line * ROW_BYTES) as u64).at(&self.path)
+    }
+
+    fn remove_dead(&mut self) -> Result<()> {
+        let sessions: BTreeSet<u64> = self.holds().map(|hold| hold.holder.session).collect();
+        for session in sessions {
+            self.is_alive(session)?;
+        }
+        for index in 0..self.rows.len() {
+            if self.rows[index].is_some_and(|hold| !self.alive[&hold.holder.session]) {
+                self.remove_row(index)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the kernel once per session, so that one look at the table gives one answer.
+    pub fn is_alive(&mut self, session: u64) -> Result<bool> {
+        if let Some(&alive) = self.alive.get(&session) {
+            return Ok(alive);
+        }
+        let alive = lock::is_taken(&self.file, session).at(&self.path)?;
+        self.alive.insert(session, alive);
+        Ok(alive)
+    }
+
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
+    pub fn update_header(&mut self, change: impl FnOnce(&mut Header)) -> Result<Header> {
+        change(&mut self.header);
+        self.write(0, self.header.encode())?;
+        Ok(self.header)
+    }
+
+    pub fn holds(&self) -> impl Iterator<Item = &Hold> {
+        self.rows.iter().flatten()
+    }
+
+    /// The bytes in use on `device`. A buffer counts once, however many hold it.
+    pub fn used(&self, device: u32) -> u64 {
+        let mut buffers: Vec<_> = self
+            .holds()
+            .filter(|hold| hold.buffer.device == device)
+            .map(|hold| (hold.buffer.id, hold.buffer.bytes))
+            .collect();
+        buffers.sort_unstable();
+        buffers.dedup();
+        let charges = buffers.iter().map(|&(_, bytes)| charge(bytes));
+        charges.fold(0, u64::saturating_add)
+    }
+
+    pub fn insert(&mut self, hold: Hold) -> Result<()> {
+        let index = self.rows.iter().position(Option::is_none).unwrap_or_else(|| {
+            self.rows.push(None);
+            self.rows.len() - 1
+        });
+        self.write(index + 1, hold.encode())?;
+        self.rows[index] = Some(hold);
+        Ok(())
+    }
+
+    /// Removes the first hold that is `wanted`.
+    pub fn remove(&mut self, wanted: impl Fn(&Hold) -> bool) -> Result<()> {
+        let index = self.rows.iter().position(|row| row.as_ref().is_some_and(&wanted));
+        self.remove_row(index.ok_or(Error::InvalidAddress)?)
+    }
+
+    fn remove_row(&mut self, index: usize) -> Result<()> {
+        let Some(Hold { buffer, .. }) = self.rows[index].take() else {
+            return Ok(());
+        };
+        // The contents go first. If we die in between, the row leads the next process back here.
+        if !self.holds().any(|hold| hold.buffer.id == buffer.id) {
+            let contents = self.ledger.contents(buffer.id);
+            match fs::remove_file(&contents) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                removed => removed.at(&contents)?,
+            }
+        }
+        self.write(index + 1, Row::default())
+    }
+}
+
+impl Drop for Table<'_> {
+    fn drop(&mut self) {
+        // Closing is not enough if another thread has forked meanwhile: the child shares the lock.
+        let _ = lock::release(&self.file, GUARD);
+    }
+}
