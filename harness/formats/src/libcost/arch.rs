@@ -1,0 +1,99 @@
+//! Architectures, and which code runs on which device.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Error;
+
+/// A GPU architecture, such as `sm_90`, `sm_100f` or `gfx90a:xnack-`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Arch(Kind);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Sm(u32, Scope),
+    Amd(String),
+}
+
+/// The devices that NVIDIA code is built for, widest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scope {
+    Portable,
+    Family,
+    Exact,
+}
+
+/// Whether code is ready to run, or is PTX or SPIR-V that the driver compiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Form {
+    Compiled,
+    Jit,
+}
+
+pub(super) const SPIRV: &str = "amdgcnspirv";
+
+impl Arch {
+    pub(super) fn sm(number: u32, scope: Scope) -> Self {
+        Self(Kind::Sm(number, scope))
+    }
+
+    /// Whether code for this architecture can run on `device`.
+    pub(super) fn runs_on(&self, device: &Self, form: Form) -> bool {
+        match (&self.0, &device.0) {
+            (&Kind::Sm(code, scope), &Kind::Sm(device, _)) => match (scope, form) {
+                (Scope::Exact, _) => code == device,
+                (Scope::Portable, Form::Jit) => code <= device,
+                _ => code <= device && code / 10 == device / 10,
+            },
+            (Kind::Amd(code), Kind::Amd(device)) => code == SPIRV || amd_targets_agree(code, device),
+            _ => false,
+        }
+    }
+}
+
+/// The processor must be the same, and no feature may be on in one and off in the other.
+fn amd_targets_agree(code: &str, device: &str) -> bool {
+    let (mut code, mut device) = (code.split(':'), device.split(':'));
+    let clash = |a: &str, b: &str| a != b && a.trim_end_matches(['+', '-']) == b.trim_end_matches(['+', '-']);
+    code.next() == device.next() && !code.any(|a| device.clone().any(|b| clash(a, b)))
+}
+
+impl FromStr for Arch {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let bad = || Error::BadArch(text.chars().take(80).collect());
+        let name = text.trim().to_ascii_lowercase();
+        if let Some(number) = name.strip_prefix("sm") {
+            let number = number.trim_start_matches('_');
+            let (number, scope) = match (number.strip_suffix('a'), number.strip_suffix('f')) {
+                (Some(number), _) => (number, Scope::Exact),
+                (_, Some(number)) => (number, Scope::Family),
+                _ => (number, Scope::Portable),
+            };
+            return Ok(Self::sm(number.parse().map_err(|_| bad())?, scope));
+        }
+        let plain = |c: char| c.is_ascii_alphanumeric() || ":+-".contains(c);
+        if (name.starts_with("gfx") || name == SPIRV) && name.len() <= 64 && name.chars().all(plain) {
+            return Ok(Self(Kind::Amd(name)));
+        }
+        Err(bad())
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Kind::Sm(number, Scope::Portable) => write!(f, "sm_{number}"),
+            Kind::Sm(number, Scope::Family) => write!(f, "sm_{number}f"),
+            Kind::Sm(number, Scope::Exact) => write!(f, "sm_{number}a"),
+            Kind::Amd(name) => f.write_str(name),
+        }
+    }
+}
+
+impl serde::Serialize for Arch {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

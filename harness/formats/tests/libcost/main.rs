@@ -1,0 +1,216 @@
+//! Reads fat binaries that the tests build, whole and damaged.
+
+mod fatbin;
+
+use std::io::{self, Cursor, Write};
+
+use fatbin::*;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+use rankle_formats::libcost::{Cost, Error, Library, Options, Report};
+use rankle_protocol::units::Bytes;
+use rstest::rstest;
+
+const LZ4: usize = 0x2000;
+const ZSTD: usize = 0x8000;
+const KERNELS: &[(&str, usize)] = &[("_Z3sumIfEvv", 100), ("_Z3sumIiEvv", 200), ("fill", 70)];
+
+fn read(bytes: &[u8]) -> Result<Library, Error> {
+    Library::read(Cursor::new(bytes))
+}
+
+fn cost(library: &Library, arch: &str) -> Cost {
+    library.cost(&arch.parse().unwrap()).unwrap()
+}
+
+fn compress(flag: usize, bytes: &[u8]) -> Vec<u8> {
+    match flag {
+        LZ4 => lz4_flex::block::compress(bytes),
+        ZSTD => zstd::encode_all(bytes, 1).unwrap(),
+        _ => bytes.to_vec(),
+    }
+}
+
+fn packed_cubin(flag: usize) -> Vec<u8> {
+    let cubin = cubin(KERNELS);
+    entry(2, 90, flag, &compress(flag, &cubin), cubin.len())
+}
+
+/// A code object with one kernel, 300 bytes of code and 64 of data.
+fn code_object(kernel: &str) -> Vec<u8> {
+    let symbols = [(kernel.to_owned(), 2, 0, 3, 256), (format!("{kernel}.kd"), 1, 0, 4, 64)];
+    let mut sections = symbol_table(11, &symbols);
+    sections.extend([section(".text", vec![7; 300]), section(".rodata", vec![1; 64])]);
+    elf(224, sections)
+}
+
+fn bundle(targets: &[&str], object: &[u8]) -> Vec<u8> {
+    let mut bundle = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &pack(&[(targets.len() + 1, 8)])].concat();
+    let mut add = |id: &str, offset, size| {
+        bundle.extend(pack(&[(offset, 8), (size, 8), (id.len(), 8)]));
+        bundle.extend(id.bytes());
+    };
+    add("host-x86_64-unknown-linux", 512, 0);
+    for (index, target) in targets.iter().enumerate().rev() {
+        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
+        add(&id, 512 + index * object.len(), object.len());
+    }
+    bundle.resize(512, 0);
+    [bundle, object.repeat(targets.len())].concat()
+}
+
+fn compressed_bundle(version: usize, method: usize, bundle: &[u8]) -> Vec<u8> {
+    let stream = if method == 0 {
+        let mut encoder = flate2::write::ZlibEncoder::new(vec![], Default::default());
+        encoder.write_all(bundle).unwrap();
+        encoder.finish().unwrap()
+    } else {
+        compress(ZSTD, bundle)
+    };
+    let (total, unpacked) = [(0, 4), (4, 4), (8, 8)][version - 1];
+    let size = 16 + total + unpacked + stream.len();
+    let header = [(version, 2), (method, 2), (size, total), (bundle.len(), unpacked), (0, 8)];
+    [b"CCOB".to_vec(), pack(&header), stream].concat()
+}
+
+fn hip_library(bundles: &[Vec<u8>]) -> Vec<u8> {
+    elf(62, vec![section(".hip_fatbin", bundles.join(&[0; 37][..]))])
+}
+
+#[rstest]
+fn counts_cuda_kernels_and_bytes(#[values(0, LZ4, ZSTD)] flag: usize) {
+    let module = container(&[packed_cubin(flag), entry(1, 90, 0, b"ptx", 0)]);
+    let library = read(&cuda_library(&[module.clone(), vec![0; 8], module])).unwrap();
+    assert_eq!(library.architectures().count(), 1);
+    let cost = cost(&library, "sm_90");
+    assert_eq!((cost.images, cost.jit_images, cost.kernels), (2, 2, 6));
+    assert_eq!((cost.text_bytes, cost.data_bytes, cost.estimated_bytes), (840, 48, Some(888)));
+    let families = library.families(&cost.arch);
+    let families: Vec<_> = families.iter().map(|f| (&*f.name, f.kernels, f.text_bytes)).collect();
+    assert_eq!(families, [("sum<...>", 4, 600), ("fill", 2, 140), ("helper", 0, 100)]);
+}
+
+#[rstest]
+#[case::exact("sm_80", Some(1074), 0)]
+#[case::newest_minor_below("sm_89", Some(2074), 0)]
+#[case::two_modules("sm_90", Some(3074 + 174), 0)]
+#[case::family_target("sm_103", Some(274), 1)]
+#[case::ptx_alone("sm_120", None, 1)]
+fn estimates_what_a_device_loads(#[case] arch: &str, #[case] bytes: Option<u64>, #[case] jit: u64) {
+    let sized = |sm, flags, size| entry(2, sm, flags, &cubin(&[("k", size)]), 0);
+    let ptx = entry(1, 90, 0, b"ptx", 0);
+    let library = cuda_library(&[
+        container(&[sized(80, 0, 1000), sized(86, 0, 2000), sized(90, 0, 3000), ptx]),
+        container(&[sized(90, 0x10_0000, 100), sized(100, 0x20_0000, 200)]),
+    ]);
+    let cost = cost(&read(&library).unwrap(), arch);
+    assert_eq!((cost.estimated_bytes, cost.jit_modules), (bytes, jit));
+}
+
+#[rstest]
+fn reads_several_hip_bundles(#[values(1, 2, 3)] version: usize, #[values(0, 1)] method: usize) {
+    let plain = bundle(&["gfx90a:xnack-", "gfx1030"], &code_object("_Z3sumIfEvv"));
+    let packed = compressed_bundle(version, method, &plain);
+    let library = read(&hip_library(&[packed.clone(), plain, packed])).unwrap();
+    let own = cost(&library, "gfx90a:xnack-");
+    assert_eq!((own.kernels, own.text_bytes, own.data_bytes), (3, 900, 192));
+    assert_eq!(library.families(&own.arch)[0].kernels, 3);
+    assert_eq!(cost(&library, "gfx90a").estimated_bytes, Some(1092));
+    let other = library.cost(&"gfx90a:xnack+".parse().unwrap());
+    assert!(matches!(other, Err(Error::NoCodeFor { .. })));
+}
+
+#[test]
+fn counts_a_hip_kernel_with_a_very_long_name() {
+    let library = read(&bundle(&["gfx942"], &code_object(&"k".repeat(20_000)))).unwrap();
+    assert_eq!(cost(&library, "gfx942").kernels, 1);
+}
+
+#[test]
+fn a_budget_with_nothing_to_measure_is_an_error() {
+    let library = read(&bundle(&["amdgcnspirv"], b"spir-v")).unwrap();
+    let mut options = Options::default();
+    options.budget = Some(Bytes(1));
+    assert!(matches!(Report::new(&library, &options), Err(Error::NoEstimate)));
+}
+
+fn claiming(flag: usize, unpacked: usize) -> Vec<u8> {
+    container(&[entry(2, 90, flag, &compress(flag, &cubin(KERNELS)), unpacked)])
+}
+
+#[rstest]
+#[case(vec![], "an empty file")]
+#[case(b"INPUT(libfoo.so.1)".to_vec(), "a file of another kind")]
+#[case(b"PK\x03\x04".to_vec(), "unpack it first")]
+#[case(elf(62, vec![section(".text", vec![1])]), "no device code")]
+#[case(claiming(LZ4, 1 << 40), "limit of 536870912 bytes")]
+#[case(claiming(ZSTD, 1 << 40), "limit of 536870912 bytes")]
+#[case(claiming(LZ4, 1 << 28), "ends early")]
+#[case(claiming(ZSTD, 1 << 28), "ends early")]
+#[case(claiming(LZ4, 100), "bad LZ4 data")]
+#[case(claiming(ZSTD, 100), "longer than it claims")]
+#[case(container(&[entry(2, 90, 0x4_0000, b"packed anew", 9)]), "no ELF image")]
+#[case([&b"__CLANG_OFFLOAD_BUNDLE__"[..], &[0xff; 8]].concat(), "limit of 1024 entries")]
+#[case(b"CCOB\x09\0\x01\0".to_vec(), "unsupported HIP bundle version 9")]
+fn names_what_is_wrong(#[case] file: Vec<u8>, #[case] message: &str) {
+    let error = read(&file).unwrap_err().to_string();
+    assert!(error.contains(message), "{error}");
+}
+
+fn whole_files() -> Vec<Vec<u8>> {
+    let cuda = container(&[0, LZ4, ZSTD].map(packed_cubin));
+    let hip = bundle(&["gfx90a", "gfx942"], &code_object("k"));
+    vec![
+        cuda_library(std::slice::from_ref(&cuda)),
+        hip_library(std::slice::from_ref(&hip)),
+        compressed_bundle(1, 0, &hip),
+        compressed_bundle(3, 1, &hip),
+        cuda,
+        hip,
+    ]
+}
+
+#[test]
+fn every_truncation_is_an_error() {
+    for file in whole_files() {
+        read(&file).unwrap();
+        for length in 0..file.len() {
+            assert!(read(&file[..length]).is_err(), "{length} of {}", file.len());
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn damage_gives_a_report_or_an_error(
+        mut file in proptest::sample::select(whole_files()),
+        damage in proptest::collection::vec(
+            (any::<Index>(), 1..9_usize, prop_oneof![Just(0), Just(0xff), any::<u8>()]),
+            1..6,
+        ),
+    ) {
+        for (at, length, byte) in damage {
+            let at = at.index(file.len());
+            file.iter_mut().skip(at).take(length).for_each(|old| *old = byte);
+        }
+        match read(&file) {
+            Ok(library) => {
+                let mut options = Options::default();
+                options.families = 10;
+                let mut text = Vec::new();
+                Report::new(&library, &options).unwrap().write_text(&mut text).unwrap();
+                let text = io::read_to_string(&text[..]).unwrap();
+                prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
+            }
+            Err(error) => prop_assert!(!matches!(error, Error::Io(_)), "{error}"),
+        }
+    }
+}
