@@ -1,0 +1,150 @@
+//! Reads `rankle.toml`.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use rankle_protocol::names::UnknownName;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::{Config, Mirrors, SiteToolchain};
+use crate::packaged::PackageList;
+use crate::{Cache, Error, Result, SYSTEM};
+
+const MOST_BYTES: u64 = 1 << 20;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Document {
+    run: Run,
+    mirrors: Mirrors,
+    toolchain: BTreeMap<Spanned<String>, SiteToolchain>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+struct Run {
+    cache: Option<PathBuf>,
+    offline: bool,
+    toolchains: Vec<String>,
+    require: Vec<String>,
+    evidence: Option<String>,
+    launcher: Option<String>,
+    launcher_args: Vec<String>,
+    nodes: Option<NonZeroU32>,
+    namespaces: Option<String>,
+    out: Option<PathBuf>,
+    #[serde(deserialize_with = "variables")]
+    env: BTreeMap<String, String>,
+}
+
+pub(super) fn read(file: &Path) -> Result<Config> {
+    let mistake = |line, message| Error::Config { file: file.to_owned(), line, message };
+    let mut bytes = Vec::new();
+    File::open(file)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(Error::io("read", file))?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(mistake(1, "larger than the limit of 1 MiB".into()));
+    }
+    let line_at = |offset: usize| 1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count();
+    let text = str::from_utf8(&bytes)
+        .map_err(|error| mistake(line_at(error.valid_up_to()), "save this file as UTF-8".into()))?;
+    let Document { run, mirrors, toolchain } = toml::from_str(text).map_err(|error| {
+        mistake(line_at(error.span().map_or(0, |span| span.start)), with_nearest_key(error.message()))
+    })?;
+
+    let folder = file.parent().unwrap_or(Path::new("."));
+    let mut sites = BTreeMap::new();
+    for (name, site) in toolchain {
+        if let Some(problem) = problem_with_name(name.get_ref()) {
+            let message = format!("a toolchain cannot be called {:?}: {problem}", name.get_ref());
+            return Err(mistake(line_at(name.span().start), message));
+        }
+        sites.insert(name.into_inner(), anchor_site(folder, site));
+    }
+    Ok(Config {
+        file: Some(file.to_owned()),
+        cache: run.cache.map_or_else(|| Config::default().cache, |cache| Cache::new(anchor(folder, cache))),
+        offline: run.offline,
+        toolchains: run.toolchains,
+        require: run.require,
+        evidence: run.evidence,
+        launcher: run.launcher,
+        launcher_args: run.launcher_args,
+        nodes: run.nodes.map(NonZeroU32::get),
+        namespaces: run.namespaces,
+        out: run.out.map(|out| anchor(folder, out)),
+        env: run.env,
+        mirrors,
+        sites,
+    })
+}
+
+/// Results are told apart and filed by toolchain name, so a site's must be its own and fit in a path.
+fn problem_with_name(name: &str) -> Option<&'static str> {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
+    if !is_plain {
+        Some("use letters, digits and . _ + -")
+    } else if name == SYSTEM || name.parse::<PackageList>().is_ok() {
+        Some("that names one of rankle's own; put the site's name in front")
+    } else {
+        None
+    }
+}
+
+/// serde gives the keys that it expected only as text: "unknown field `a`, expected one of `b`, `c`".
+fn with_nearest_key(message: &str) -> String {
+    match message.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected ")) {
+        Some((given, valid)) => {
+            UnknownName::new("key", given, valid.split('`').skip(1).step_by(2)).to_string()
+        }
+        None => message.to_owned(),
+    }
+}
+
+fn anchor(folder: &Path, path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}
+
+fn anchor_site(folder: &Path, site: SiteToolchain) -> SiteToolchain {
+    // A bare name is left for the toolchain's search paths.
+    let unless_bare = |path: PathBuf| if path.components().count() > 1 { anchor(folder, path) } else { path };
+    SiteToolchain {
+        prefix: site.prefix.map(|path| anchor(folder, path)),
+        script: site.script.map(|path| anchor(folder, path)),
+        compiler: site.compiler.map(unless_bare),
+        launcher: site.launcher.map(unless_bare),
+        preload: site.preload.into_iter().map(unless_bare).collect(),
+        ..site
+    }
+}
+
+/// Reads a table of variables, in which whole numbers need no quotes.
+pub(super) fn variables<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<String, String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "put this variable's value in quotes")]
+    enum Value {
+        Text(String),
+        Number(i64),
+    }
+    let check = |(name, value): (String, Value)| {
+        let value = match value {
+            Value::Text(text) => text,
+            Value::Number(number) => number.to_string(),
+        };
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            return Err(D::Error::custom(format!("{name:?} cannot be set as a variable")));
+        }
+        Ok((name, value))
+    };
+    BTreeMap::deserialize(table)?.into_iter().map(check).collect()
+}

@@ -1,0 +1,175 @@
+//! Settings: `rankle.toml`, overlaid by `RANKLE_*` variables.
+
+mod file;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::{Cache, Error, Result, Version};
+
+/// Every setting. The command line overrides the fields directly.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The `rankle.toml` that was read.
+    pub file: Option<PathBuf>,
+    /// Where toolchains and payloads are kept.
+    pub cache: Cache,
+    /// Whether downloads are refused.
+    pub offline: bool,
+    /// The toolchains to run on. Empty for each case's own.
+    pub toolchains: Vec<String>,
+    /// Capabilities for want of which a skip is a failure.
+    pub require: Vec<String>,
+    /// What devices are to be.
+    pub evidence: Option<String>,
+    /// What starts ranks, in place of the toolchain's launcher.
+    pub launcher: Option<String>,
+    /// Further arguments for the launcher.
+    pub launcher_args: Vec<String>,
+    /// How many nodes a job spans.
+    pub nodes: Option<u32>,
+    /// Which namespaces a job gets.
+    pub namespaces: Option<String>,
+    /// Where records go.
+    pub out: Option<PathBuf>,
+    /// Variables for every rank.
+    pub env: BTreeMap<String, String>,
+    /// Where packages come from.
+    pub mirrors: Mirrors,
+    /// The site's own toolchains, by name.
+    pub sites: BTreeMap<String, SiteToolchain>,
+}
+
+/// Stand-ins for the public registries.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+#[non_exhaustive]
+pub struct Mirrors {
+    /// The address of a copy of the conda-forge channel: the folder that holds `noarch`.
+    pub conda: Option<String>,
+    /// The address of a package index, in place of the one that pip is set to.
+    pub pypi: Option<String>,
+}
+
+/// A `[toolchain.NAME]` table.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+#[non_exhaustive]
+pub struct SiteToolchain {
+    /// The folder that holds `bin` and `lib`.
+    pub prefix: Option<PathBuf>,
+    /// Environment modules to load, after the script.
+    pub modules: Vec<String>,
+    /// A bash script to source.
+    pub script: Option<PathBuf>,
+    /// The MPI C compiler wrapper, if it is not `mpicc`.
+    pub compiler: Option<PathBuf>,
+    /// Variables to set last.
+    #[serde(deserialize_with = "file::variables")]
+    pub env: BTreeMap<String, String>,
+    /// Libraries to preload into ranks.
+    pub preload: Vec<PathBuf>,
+    /// The program that starts ranks.
+    pub launcher: Option<PathBuf>,
+    /// Arguments for it.
+    pub launcher_args: Vec<String>,
+    /// Versions of packages, which replace those detected.
+    pub versions: BTreeMap<String, Version>,
+}
+
+impl Default for Config {
+    /// The settings with no file and no `RANKLE_*` variable.
+    fn default() -> Self {
+        let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let caches = caches.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache"));
+        Self {
+            file: None,
+            cache: Cache::new(caches.join("rankle")),
+            offline: false,
+            toolchains: Vec::new(),
+            require: Vec::new(),
+            evidence: None,
+            launcher: None,
+            launcher_args: Vec::new(),
+            nodes: None,
+            namespaces: None,
+            out: None,
+            env: BTreeMap::new(),
+            mirrors: Mirrors::default(),
+            sites: BTreeMap::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file that `RANKLE_CONFIG` names, or else the nearest `rankle.toml`, and then the variables.
+    pub fn load() -> Result<Self> {
+        let folder = env::current_dir().map_err(Error::io("find the working folder", Path::new(".")))?;
+        Self::load_from(&folder, |name| env::var_os(name))
+    }
+
+    /// [`Config::load`], as if in `folder` and with these variables.
+    pub fn load_from(folder: &Path, variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
+        let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let nearest =
+            || folder.ancestors().map(|folder| folder.join("rankle.toml")).find(|file| file.exists());
+        let mut config = match variable("RANKLE_CONFIG").map(|file| folder.join(file)).or_else(nearest) {
+            Some(file) => file::read(&file)?,
+            None => Self::default(),
+        };
+        if let Some(cache) = variable("RANKLE_CACHE") {
+            config.cache = Cache::new(folder.join(cache));
+        }
+        config.out = variable("RANKLE_OUT").map(|out| folder.join(out)).or(config.out);
+        for (name, expected, set) in TEXT_VARIABLES {
+            if let Some(value) = variable(name) {
+                value.to_str().and_then(|text| set(&mut config, text.trim())).ok_or_else(|| {
+                    Error::Variable { name, value: value.to_string_lossy().into_owned(), expected }
+                })?;
+            }
+        }
+        Ok(config)
+    }
+}
+
+type Setter = fn(&mut Config, &str) -> Option<()>;
+
+/// Each variable's name, what it must hold, and where it goes.
+const TEXT_VARIABLES: [(&str, &str, Setter); 10] = [
+    ("RANKLE_OFFLINE", "1 or 0", |config, text| switch(text).map(|on| config.offline = on)),
+    ("RANKLE_TOOLCHAINS", "names", |config, text| set(&mut config.toolchains, list(text))),
+    ("RANKLE_REQUIRE", "names", |config, text| set(&mut config.require, list(text))),
+    ("RANKLE_EVIDENCE", "text", |config, text| set(&mut config.evidence, Some(text.into()))),
+    ("RANKLE_LAUNCHER", "text", |config, text| set(&mut config.launcher, Some(text.into()))),
+    ("RANKLE_LAUNCHER_ARGS", "arguments, with every quote closed", |config, text| {
+        set(&mut config.launcher_args, shlex::split(text)?)
+    }),
+    ("RANKLE_NODES", "a number of nodes, from 1", |config, text| {
+        set(&mut config.nodes, Some(text.parse().ok().filter(|&nodes| nodes > 0)?))
+    }),
+    ("RANKLE_NAMESPACES", "text", |config, text| set(&mut config.namespaces, Some(text.into()))),
+    ("RANKLE_CONDA_MIRROR", "an address", |config, text| set(&mut config.mirrors.conda, Some(text.into()))),
+    ("RANKLE_PYPI_MIRROR", "an address", |config, text| set(&mut config.mirrors.pypi, Some(text.into()))),
+];
+
+fn set<T>(field: &mut T, value: T) -> Option<()> {
+    *field = value;
+    Some(())
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+fn list(text: &str) -> Vec<String> {
+    text.replace(',', " ").split_whitespace().map(String::from).collect()
+}

@@ -1,0 +1,39 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rankle_protocol::names::UnknownName;
+
+/// The result of anything in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A mistake in a name or a setting, or a file that cannot be used. Each message is complete in itself.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A name that is in no set of valid ones.
+    #[error(transparent)]
+    Unknown(#[from] UnknownName),
+    /// Text that is not of the form wanted.
+    #[error("{given:?} is not a {what}: {hint}")]
+    Malformed { what: &'static str, given: String, hint: String },
+    /// A mistake in `rankle.toml`.
+    #[error("{}:{line}: {}", file.display(), message.replace(char::is_control, " "))]
+    Config { file: PathBuf, line: usize, message: String },
+    /// A variable with a value that makes no sense.
+    #[error("{name}={value:?}: expected {expected}")]
+    Variable { name: &'static str, value: String, expected: &'static str },
+    /// A file or folder that cannot be used.
+    #[error("cannot {action} {path:?}: {cause}")]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+}
+
+impl Error {
+    /// For `map_err`: says what was being done, and to which path.
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn malformed(what: &'static str, given: &str, hint: impl Into<String>) -> Self {
+        Self::Malformed { what, given: given.to_owned(), hint: hint.into() }
+    }
+}

@@ -1,0 +1,130 @@
+//! Where a toolchain lies in the cache, and what it is once it is there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Archive, Offer, Pin, Stack, platform};
+use crate::toolchain::library_in;
+use crate::{Cache, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
+
+const RECEIPT: &str = "rankle-receipt.json";
+const SCHEMA: u32 = 1;
+
+/// Written last: a folder without one is an installation that was cut short.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    schema: u32,
+    name: String,
+    /// conda packages have their prefix written into them, so a folder that has moved must be unpacked again.
+    prefix: PathBuf,
+    archives: Vec<Archive>,
+}
+
+/// The place of one toolchain, installed or not.
+#[derive(Debug)]
+pub struct Folder {
+    pub name: String,
+    pub path: PathBuf,
+    pub pin: Option<Vec<Archive>>,
+}
+
+impl Folder {
+    /// The path depends on the platform and the pin, so that other machines and releases can share the cache.
+    pub fn of(name: &str, cache: &Cache) -> Self {
+        let pin = Pin::archives(name);
+        let digests =
+            pin.iter().flatten().filter_map(|archive| u32::from_str_radix(archive.sha256.get(..8)?, 16).ok());
+        let leaf = match digests.reduce(|all, one| all ^ one) {
+            Some(digest) => format!("{name}_{digest:08x}"),
+            None => name.to_owned(),
+        };
+        Self { name: name.to_owned(), path: shelf(cache).join(leaf), pin }
+    }
+
+    /// The names of the toolchains that the cache holds.
+    pub(crate) fn installed(cache: &Cache) -> impl Iterator<Item = String> {
+        let entries = fs::read_dir(shelf(cache)).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some(read_receipt(&entry.path())?.name))
+    }
+
+    /// Where the wheel of `package` is unpacked.
+    pub fn wheel(&self, package: &str) -> PathBuf {
+        self.path.join("wheels").join(package)
+    }
+
+    /// Declares the installation complete.
+    pub fn seal(&self, archives: Vec<Archive>) -> Result<()> {
+        let prefix = self.path.canonicalize().map_err(Error::io("find", &self.path))?;
+        let receipt = Receipt { schema: SCHEMA, name: self.name.clone(), prefix, archives };
+        let draft = self.path.join(RECEIPT).with_extension("part");
+        serde_json::to_vec_pretty(&receipt)
+            .map_err(std::io::Error::from)
+            .and_then(|text| fs::write(&draft, text))
+            .and_then(|()| fs::rename(&draft, self.path.join(RECEIPT)))
+            .map_err(Error::io("write", &draft))
+    }
+
+    /// What was installed here, even if the folder has moved since.
+    pub fn recorded_archives(&self) -> Option<Vec<Archive>> {
+        read_receipt(&self.path).map(|receipt| receipt.archives)
+    }
+
+    /// The toolchain, if it is installed.
+    pub fn toolchain(&self) -> Option<Toolchain> {
+        let Receipt { prefix, archives, .. } = read_receipt(&self.path)?;
+        if self.path.canonicalize().ok()? != prefix {
+            return None;
+        }
+        let origin = if self.pin.is_some() { Origin::Pinned } else { Origin::Resolved };
+        let mut toolchain = Toolchain::new(&self.name, origin);
+        toolchain.packages = archives.iter().map(Archive::package).collect();
+        let wheels = archives.iter().filter(|archive| archive.source == Source::Pypi);
+        let wheel_prefixes = wheels.filter_map(|archive| {
+            wheel_prefix(&archive.name).map(|inner| prefix.join("wheels").join(&archive.name).join(inner))
+        });
+        for prefix in wheel_prefixes.chain([prefix.clone()]) {
+            toolchain.bin_path.extend(Some(prefix.join("bin")).filter(|folder| folder.is_dir()));
+            toolchain.library_path.extend(Some(prefix.join("lib")).filter(|folder| folder.is_dir()));
+        }
+        if let Some(abi) = archives.iter().find_map(|archive| Stack::named(&archive.name).ok()?.abi) {
+            add_mpi(&mut toolchain, &prefix, abi)?;
+        }
+        toolchain.roots = vec![prefix];
+        Some(toolchain)
+    }
+}
+
+fn shelf(cache: &Cache) -> PathBuf {
+    cache.root().join("toolchains").join(platform())
+}
+
+fn read_receipt(folder: &Path) -> Option<Receipt> {
+    let receipt: Receipt = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
+    (receipt.schema == SCHEMA).then_some(receipt)
+}
+
+fn wheel_prefix(package: &str) -> Option<&'static str> {
+    Stack::named(package).ok()?.offers.iter().find_map(|offer| match offer {
+        Offer::Wheel { prefix, .. } => Some(*prefix),
+        Offer::Conda => None,
+    })
+}
+
+fn add_mpi(toolchain: &mut Toolchain, prefix: &Path, abi: MpiAbi) -> Option<()> {
+    // conda's wrappers call conda's compiler, which is not installed.
+    let (launcher, compiler_variable) = match abi {
+        MpiAbi::OpenMpi => ("bin/mpirun", "OMPI_CC"),
+        MpiAbi::Mpich => ("bin/mpiexec.hydra", "MPICH_CC"),
+    };
+    toolchain.env.insert(compiler_variable.into(), "cc".into());
+    toolchain.launcher = Some(prefix.join(launcher));
+    let library = library_in(&prefix.join("lib"), "libmpi.so")?;
+    toolchain.mpi = Some(Mpi { abi, compiler: prefix.join("bin/mpicc"), library });
+    if toolchain.package("ucx").is_some_and(|ucx| ucx.source == Source::Pypi) {
+        let libraries = ["libucm.so.0", "libucs.so.0", "libuct.so.0", "libucp.so.0"];
+        toolchain.preload = libraries.iter().filter_map(|name| toolchain.find_library(name)).collect();
+    }
+    Some(())
+}

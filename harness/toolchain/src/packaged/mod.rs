@@ -1,0 +1,10 @@
+//! Toolchains made of packages. This is what `rankle-provision` shares with this crate, and no public interface.
+
+mod folder;
+mod name;
+mod pin;
+
+pub use folder::Folder;
+pub use name::{Offer, PackageList, Stack};
+pub(crate) use pin::pinned;
+pub use pin::{Archive, BUILD_TOOLS, Pin, platform};

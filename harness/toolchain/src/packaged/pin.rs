@@ -1,0 +1,60 @@
+//! The exact archives of a toolchain, as stored in `containers/toolchains`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Package, Source, Version};
+
+const PINS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/pins.rs"));
+
+/// The name of the pin that holds libclang.
+pub const BUILD_TOOLS: &str = "build-tools";
+
+/// One file to download.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Archive {
+    pub name: String,
+    pub version: Version,
+    pub build: String,
+    pub source: Source,
+    /// Its path within the channel, or the name of the wheel.
+    pub file: String,
+    pub bytes: u64,
+    pub sha256: String,
+}
+
+impl Archive {
+    pub fn package(&self) -> Package {
+        Package {
+            build: Some(self.build.clone()),
+            sha256: Some(self.sha256.clone()),
+            ..Package::new(&self.name, self.version.clone(), self.source)
+        }
+    }
+}
+
+/// A toolchain's archives, by platform.
+#[derive(Debug, Deserialize)]
+pub struct Pin {
+    pub platforms: BTreeMap<String, Vec<Archive>>,
+}
+
+impl Pin {
+    /// The archives that `name` is pinned to on this platform.
+    pub fn archives(name: &str) -> Option<Vec<Archive>> {
+        let (_, text) = PINS.iter().find(|(pinned, _)| *pinned == name)?;
+        let mut pin: Self = toml::from_str(text).expect("the tests read every embedded pin");
+        pin.platforms.remove(platform())
+    }
+}
+
+/// The names of the pinned toolchains, on any platform.
+pub(crate) fn pinned() -> impl Iterator<Item = &'static str> {
+    PINS.iter().map(|(name, _)| *name).filter(|name| *name != BUILD_TOOLS)
+}
+
+/// conda's name for this machine's platform.
+pub fn platform() -> &'static str {
+    if cfg!(target_arch = "aarch64") { "linux-aarch64" } else { "linux-64" }
+}

@@ -1,0 +1,143 @@
+//! Toolchains that someone else installed: `system`, and those in `rankle.toml`.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::process::{inherited, output, which};
+use crate::toolchain::library_folders;
+use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, detect};
+
+/// Prints the environment before and after the set-up, so that what bash itself sets cancels out.
+/// The script and the modules come as arguments, and are never read as shell code.
+const SET_UP: &str = r#"
+rankle_script=$1; shift; rankle_modules=("$@"); set --
+rankle_env=$(command -v env)
+"$rankle_env" -0; printf '\0'
+{
+    if [ -n "$rankle_script" ]; then source "$rankle_script" || exit; fi
+    if [ ${#rankle_modules[@]} -gt 0 ]; then
+        for rankle_init in "$MODULESHOME/init/bash" /etc/profile.d/{lmod,modules,z00_lmod}.sh; do
+            if ! type module >/dev/null 2>&1 && [ -r "$rankle_init" ]; then source "$rankle_init"; fi
+        done
+        module load "${rankle_modules[@]}" || exit
+    fi
+} >&2
+"$rankle_env" -0
+"#;
+
+pub(crate) fn system() -> Result<Toolchain, String> {
+    let mut toolchain = Toolchain::new(SYSTEM, Origin::System);
+    toolchain.library_path = inherited("LD_LIBRARY_PATH");
+    for root in ["/usr/local", "/usr", "/lib", "/lib64"] {
+        toolchain.add_root(Path::new(root));
+    }
+    let programs = inherited("PATH");
+    // On a Cray the wrapper is plain `cc`.
+    let cray = || env::var_os("CRAY_MPICH_DIR").and_then(|_| which("cc", &programs));
+    let mpi =
+        cray().or_else(|| which("mpicc", &programs)).map(|compiler| detect::mpi(&mut toolchain, compiler));
+    finish(&mut toolchain, &programs);
+    match mpi {
+        _ if !toolchain.packages.is_empty() => Ok(toolchain),
+        Some(Err(reason)) => Err(reason),
+        _ => Err("found no mpicc or ucx_info on PATH, and no NCCL".into()),
+    }
+}
+
+pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, String> {
+    let mut toolchain = Toolchain::new(name, Origin::Site);
+    if let Some(prefix) = &site.prefix {
+        if !prefix.is_dir() {
+            return Err(format!("its prefix {prefix:?} is not a folder"));
+        }
+        toolchain.add_root(prefix);
+        toolchain.bin_path.push(prefix.join("bin"));
+        toolchain.library_path.extend(library_folders(prefix));
+    }
+    adopt(&mut toolchain, site.env.clone());
+    if site.script.is_some() || !site.modules.is_empty() {
+        adopt(&mut toolchain, set_up(site)?);
+    }
+
+    let everywhere = [toolchain.bin_path.clone(), inherited("PATH")].concat();
+    // An MPI on `PATH` is no part of a prefix that has none.
+    let own = if site.prefix.is_some() { toolchain.bin_path.clone() } else { everywhere.clone() };
+    let named = |what: &str, program: &PathBuf| {
+        which(program, &everywhere).ok_or_else(|| format!("its {what} {program:?} was not found"))
+    };
+    let compiler = site.compiler.as_ref().map(|compiler| named("compiler", compiler)).transpose()?;
+    if let Some(compiler) = compiler.or_else(|| which("mpicc", &own)) {
+        detect::mpi(&mut toolchain, compiler)?;
+    }
+    finish(&mut toolchain, &own);
+    if let Some(launcher) = &site.launcher {
+        toolchain.launcher = Some(named("launcher", launcher)?);
+    }
+    toolchain.launcher_args = site.launcher_args.clone();
+    for library in &site.preload {
+        let found = Some(library.clone()).filter(|path| path.is_absolute() && path.is_file());
+        let found = found.or_else(|| toolchain.find_library(library.to_str()?));
+        toolchain.preload.push(found.ok_or_else(|| format!("its preload {library:?} was not found"))?);
+    }
+    for (package, version) in &site.versions {
+        toolchain.packages.retain(|detected| detected.name != *package);
+        toolchain.packages.push(Package::new(package, version.clone(), Source::Declared));
+    }
+    if toolchain.packages.is_empty() {
+        return Err("found no mpicc, ucx_info or NCCL in it; name its `compiler`, or its `versions`".into());
+    }
+    Ok(toolchain)
+}
+
+fn finish(toolchain: &mut Toolchain, programs: &[PathBuf]) {
+    for folder in toolchain.library_path.clone() {
+        toolchain.add_root(&folder);
+    }
+    detect::ucx(toolchain, programs);
+    detect::nccl(toolchain);
+    if let Some(mpi) = &toolchain.mpi {
+        toolchain.launcher = detect::launcher(mpi, programs);
+    }
+}
+
+/// Adds `variables` behind those that the toolchain has, with the search paths in their own fields.
+fn adopt(toolchain: &mut Toolchain, variables: BTreeMap<String, String>) {
+    for (name, value) in variables {
+        let paths = || env::split_paths(&value).filter(|path| path.is_absolute());
+        // What we inherited follows anyway, and is not the toolchain's.
+        let added = || {
+            let (all, inherited): (Vec<_>, _) = (paths().collect(), inherited(&name));
+            all.strip_suffix(&inherited[..]).unwrap_or(&all).to_vec()
+        };
+        match name.as_str() {
+            "PATH" => toolchain.bin_path.extend(added()),
+            "LD_LIBRARY_PATH" => toolchain.library_path.extend(added()),
+            "LD_PRELOAD" => {
+                toolchain
+                    .preload
+                    .extend(value.split([':', ' ']).filter(|it| !it.is_empty()).map(PathBuf::from));
+            }
+            _ => drop(toolchain.env.entry(name).or_insert(value)),
+        }
+    }
+}
+
+/// The variables that the site's script and modules set.
+fn set_up(site: &SiteToolchain) -> Result<BTreeMap<String, String>, String> {
+    let mut bash = Command::new("bash");
+    bash.args(["-c", SET_UP, "rankle"]).arg(site.script.clone().unwrap_or_default()).args(&site.modules);
+    let printed = output(&mut bash).map_err(|reason| format!("its script or modules failed: {reason}"))?;
+    let (before, after) = printed.split_once("\0\0").unwrap_or_default();
+    if after.is_empty() {
+        return Err("its script ended the shell; use `return` in place of `exit`".into());
+    }
+    let before: Vec<&str> = before.split('\0').collect();
+    let changed = after.split('\0').filter(|entry| !before.contains(entry));
+    let is_the_shells =
+        |name: &str| matches!(name, "_" | "PWD" | "OLDPWD" | "SHLVL") || name.starts_with("BASH_FUNC_");
+    let variables =
+        changed.filter_map(|entry| entry.split_once('=')).filter(|(name, _)| !is_the_shells(name));
+    Ok(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+}

@@ -1,0 +1,169 @@
+//! What a job needs to know about the stack that it runs on.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Version;
+
+rankle_protocol::named_enum! {
+    /// How a toolchain came to be.
+    #[non_exhaustive]
+    pub enum Origin as "origin" {
+        /// Packages whose builds and hashes ship with rankle.
+        Pinned = "pinned",
+        /// Packages that were chosen when they were installed.
+        Resolved = "resolved",
+        /// Whatever the machine has.
+        System = "system",
+        /// Described in `rankle.toml`.
+        Site = "site",
+    }
+}
+
+rankle_protocol::named_enum! {
+    /// Where a package came from.
+    #[non_exhaustive]
+    pub enum Source as "source" {
+        /// A conda package.
+        CondaForge = "conda-forge",
+        /// A wheel.
+        Pypi = "pypi",
+        /// Found on the machine.
+        Detected = "detected",
+        /// Only stated, in `rankle.toml` or in the name of a toolchain.
+        Declared = "declared",
+    }
+}
+
+rankle_protocol::named_enum! {
+    /// A family of MPI libraries that can run the same binary.
+    pub enum MpiAbi as "MPI ABI" {
+        /// Open MPI and its derivatives.
+        OpenMpi = "openmpi",
+        /// MPICH, MVAPICH, Intel MPI and Cray MPICH.
+        Mpich = "mpich",
+    }
+}
+
+/// One part of a toolchain.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Package {
+    /// rankle's name for it, whatever its source calls it: `ucx`, not `libucx-cu12`.
+    pub name: String,
+    /// Its version.
+    pub version: Version,
+    /// The conda build string, or the wheel's tags.
+    pub build: Option<String>,
+    /// Where it came from.
+    pub source: Source,
+    /// The hash of the archive that it was installed from.
+    pub sha256: Option<String>,
+}
+
+impl Package {
+    /// A package of which only the name and version are known.
+    pub fn new(name: impl Into<String>, version: Version, source: Source) -> Self {
+        Self { name: name.into(), version, build: None, source, sha256: None }
+    }
+}
+
+/// A toolchain's MPI.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mpi {
+    /// Which binaries it can run.
+    pub abi: MpiAbi,
+    /// The C compiler wrapper. Run it with the toolchain's environment.
+    pub compiler: PathBuf,
+    /// The shared library that holds the C interface.
+    pub library: PathBuf,
+}
+
+/// A stack that is ready to run on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Toolchain {
+    /// The name that it was asked for by.
+    pub name: String,
+    /// How it came to be.
+    pub origin: Origin,
+    /// The folders that belong to it, with links resolved. A library under none of them is foreign.
+    pub roots: Vec<PathBuf>,
+    /// What it is made of, dependencies included.
+    pub packages: Vec<Package>,
+    /// Variables for its compiler, launcher and ranks, other than the three lists below.
+    pub env: BTreeMap<String, String>,
+    /// Goes in front of `PATH`.
+    pub bin_path: Vec<PathBuf>,
+    /// Goes in front of `LD_LIBRARY_PATH`.
+    pub library_path: Vec<PathBuf>,
+    /// Goes into each rank's `LD_PRELOAD`.
+    pub preload: Vec<PathBuf>,
+    /// The program that starts ranks, if it has one.
+    pub launcher: Option<PathBuf>,
+    /// Arguments for the launcher.
+    pub launcher_args: Vec<String>,
+    /// Its MPI, if it has one.
+    pub mpi: Option<Mpi>,
+}
+
+impl Toolchain {
+    /// A toolchain with nothing in it.
+    pub fn new(name: impl Into<String>, origin: Origin) -> Self {
+        Self {
+            name: name.into(),
+            origin,
+            roots: Vec::new(),
+            packages: Vec::new(),
+            env: BTreeMap::new(),
+            bin_path: Vec::new(),
+            library_path: Vec::new(),
+            preload: Vec::new(),
+            launcher: None,
+            launcher_args: Vec::new(),
+            mpi: None,
+        }
+    }
+
+    /// The package called `name`.
+    pub fn package(&self, name: &str) -> Option<&Package> {
+        self.packages.iter().find(|package| package.name == name)
+    }
+
+    /// The toolchain's own copy of a library. `libucp.so` also finds `libucp.so.0`.
+    pub fn find_library(&self, name: &str) -> Option<PathBuf> {
+        let under_roots = self.roots.iter().flat_map(|root| library_folders(root).chain([root.clone()]));
+        self.library_path.iter().cloned().chain(under_roots).find_map(|folder| library_in(&folder, name))
+    }
+
+    pub(crate) fn add_root(&mut self, folder: &Path) {
+        if let Ok(folder) = folder.canonicalize()
+            && !self.roots.contains(&folder)
+        {
+            self.roots.push(folder);
+        }
+    }
+}
+
+/// The folders under `prefix` that exist and hold libraries by convention.
+pub(crate) fn library_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    ["lib64", &multiarch, "lib"].map(|folder| prefix.join(folder)).into_iter().filter(|path| path.is_dir())
+}
+
+pub(crate) fn library_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    let exact = folder.join(name);
+    if exact.is_file() {
+        return Some(exact);
+    }
+    let is_versioned = |file: &str| {
+        let suffix = file.strip_prefix(name).and_then(|rest| rest.strip_prefix('.'));
+        suffix.is_some_and(|suffix| suffix.chars().all(|c| c.is_ascii_digit() || c == '.'))
+    };
+    let entries = fs::read_dir(folder).ok()?.flatten();
+    let versioned = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_versioned));
+    versioned.map(|entry| entry.path()).filter(|path| path.is_file()).min()
+}
