@@ -40,8 +40,13 @@ pub enum Event {
         /// The stack's own words for it.
         message: Option<String>,
     },
-    /// Data arrived other than it was sent, or memory outside a buffer was written.
-    Corruption {
+    /// A call that succeeded delivered other data than was sent.
+    WrongData {
+        /// What and where.
+        detail: String,
+    },
+    /// Memory outside a buffer was written.
+    Overrun {
         /// What and where.
         detail: String,
     },
@@ -73,8 +78,6 @@ pub enum Event {
         /// What was in the way.
         reason: String,
     },
-    /// Output went past the limit, so the middle of a log is missing.
-    LogCut,
 }
 
 /// The writing end of a rank's events. It stays open, so a rank that has run out of descriptors

@@ -46,6 +46,11 @@ impl JobDir {
         self.0.join("leftovers.json")
     }
 
+    /// Where ranks that have no MPI meet and hand each other identifiers.
+    pub fn exchange(&self) -> PathBuf {
+        self.0.join("exchange")
+    }
+
     /// One rank's files.
     pub fn rank(&self, rank: Rank) -> RankDir {
         RankDir(self.0.join(format!("rank-{rank}")))
@@ -70,6 +75,11 @@ impl RankDir {
     /// The rank's [`Exit`](crate::event::Exit), once it has one.
     pub fn exit(&self) -> PathBuf {
         self.0.join("exit.json")
+    }
+
+    /// Appears once the rank's faults from the start are in place.
+    pub fn started(&self) -> PathBuf {
+        self.0.join("started")
     }
 
     /// The rank's standard output.

@@ -4,8 +4,10 @@
 //! [`journal::Journal`] of where it is, and appends [`event::Event`]s for what happened to it.
 
 pub mod call;
+pub mod capture;
 pub mod event;
 pub mod fault;
+pub mod guard;
 pub mod journal;
 pub mod layout;
 pub mod names;

@@ -40,6 +40,9 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// In a value of [`Plan::env`], stands for the rank's own folder.
+    pub const RANK_FOLDER: &str = "{rank_folder}";
+
     /// The faults that concern `rank`, each with its number.
     pub fn faults_on(&self, rank: Rank) -> impl Iterator<Item = (usize, &Fault)> {
         self.faults.iter().enumerate().filter(move |(_, fault)| fault.applies_to(rank))

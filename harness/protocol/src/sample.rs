@@ -5,6 +5,10 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
+/// The function that `inject` exports for a program to end a round. Its one argument is the size
+/// of the round's buffer in bytes, or 0.
+pub const END_ROUND: &std::ffi::CStr = c"rankle_end_round";
+
 crate::named_enum! {
     /// Something that can leak.
     #[non_exhaustive]

@@ -11,6 +11,11 @@ pub use spec::BadFault;
 use crate::call::{Arg, Call, Returns};
 use crate::units::{Bytes, Rank};
 
+/// The name that stands for an interface that does not exist.
+pub const MISSING_INTERFACE: &str = "missing0";
+/// The address that stands for one that no interface has. It is reserved for documentation.
+pub const MISSING_ADDRESS: &str = "192.0.2.1";
+
 /// One deviation. It reads and writes as a SPEC, such as `rank=1,call=MPI_Allreduce,count=-10`.
 ///
 /// ```
@@ -231,6 +236,14 @@ impl Fault {
         }
     }
 
+    /// The port that it occupies, if any.
+    pub fn port(&self) -> Option<u16> {
+        match self.condition()? {
+            Condition::PortBound(port) | Condition::PortSilent(port) => Some(*port),
+            _ => None,
+        }
+    }
+
     /// Its effect, if it is a fault at a call.
     pub fn effect(&self) -> Option<&Effect> {
         match &self.action {
@@ -253,6 +266,13 @@ impl Fault {
             _ => call.is_collective() && (effect.target().is_some() || *effect == Effect::Skip),
         };
         disagrees && self.rank.is_some() && ranks > 1
+    }
+
+    /// Whether the program gets other data than it asked for because of the fault alone.
+    pub fn changes_data(&self) -> bool {
+        let Action::AtCall { call, effect, .. } = &self.action else { return false };
+        let moves_data = call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)));
+        matches!(effect, Effect::Skip | Effect::Fail(_)) || moves_data && effect.target().is_some()
     }
 
     /// Checks that it can fire in a job of `ranks` ranks.

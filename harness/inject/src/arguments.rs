@@ -1,0 +1,102 @@
+//! Changing a call's arguments without letting the change itself do damage.
+
+use rankle_protocol::call::{Api, Arg, Buffer, Call, Kind};
+use rankle_protocol::fault::Effect;
+
+use crate::substitute::{Span, Substitute};
+use crate::{Words, mpi};
+
+pub struct Changed {
+    pub detail: String,
+    pub substitutes: Vec<Substitute>,
+}
+
+/// Applies `effect`. If it cannot be applied safely, `words` stay as they are.
+pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed, String> {
+    let mut new = *words;
+    let detail = rewrite(call, &mut new, effect)?;
+    let mut substitutes = Vec::new();
+    for (place, arg) in call.args().iter().enumerate() {
+        let Arg::Buffer(buffer) = *arg else { continue };
+        if call.api() == Api::Mpi && words[place] == mpi::abi().in_place() {
+            continue;
+        }
+        let (before, after) = (span(call, words, place, buffer)?, span(call, &new, place, buffer)?);
+        let grows = after.length > before.length || after.start != before.start;
+        if grows && !buffer.written && call.api() == Api::OpenShmem {
+            return Err(format!("a longer {call} would itself overwrite the target's memory"));
+        }
+        if before == after || !grows && !buffer.written {
+            continue;
+        }
+        // SAFETY: the program is correct, so its buffer is as long as its own arguments say.
+        match unsafe { Substitute::new(words[place], before, after, buffer.written) } {
+            Ok(substitute) => {
+                new[place] = substitute.address();
+                substitutes.push(substitute);
+            }
+            Err(reason) if grows => return Err(format!("cannot give {call} a larger buffer: {reason}")),
+            // The program's own buffer is long enough; only the guard is lost.
+            Err(_) => {}
+        }
+    }
+    *words = new;
+    Ok(Changed { detail, substitutes })
+}
+
+/// Changes every argument of the effect's role, such as both counts of a gather.
+fn rewrite(call: Call, words: &mut Words, effect: &Effect) -> Result<String, String> {
+    let role = effect.target().ok_or("the fault changes no argument")?;
+    let allocates =
+        call.kind() != Kind::SymmetricAlloc && !call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)));
+    let mut detail = None;
+    for (place, arg) in call.args().iter().enumerate().filter(|(_, arg)| arg.same_role(role)) {
+        let old = arg.number(words[place]);
+        let (new, text) = match effect {
+            Effect::Datatype(datatype) => (mpi::abi().datatype(*datatype)?, format!("datatype {datatype}")),
+            Effect::Count(change)
+            | Effect::Size(change)
+            | Effect::Root(change)
+            | Effect::Peer(change)
+            | Effect::Tag(change) => {
+                let new = change.apply(old);
+                if arg.number(new as usize) != new || new < 0 && matches!(arg, Arg::Size | Arg::Elements(_)) {
+                    return Err(format!("{call} cannot take {new} as its {}", role.label()));
+                }
+                if role == Arg::Size && allocates && new < old {
+                    return Err(format!("the program would overrun a smaller block from {call}"));
+                }
+                (new as usize, format!("{} {old} became {new}", role.label()))
+            }
+            _ => continue,
+        };
+        if arg.number(new) != old {
+            words[place] = new;
+            detail.get_or_insert(text);
+        }
+    }
+    detail.ok_or_else(|| format!("the {} of {call} already has that value", role.label()))
+}
+
+/// The memory that `call` may touch through the buffer at `place`.
+fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<Span, String> {
+    let word = |role| call.place_of(role).map(|place| words[place]);
+    let comm = word(Arg::Comm).filter(|_| buffer.root_only || buffer.per_rank);
+    let (own, ranks) = comm.map_or(Ok((0, 1)), mpi::rank_and_size)?;
+    if buffer.root_only && word(Arg::Root).map(|root| root as i32) != Some(own) {
+        return Ok(Span::default());
+    }
+    let blocks = if buffer.per_rank { ranks.unsigned_abs() as usize } else { 1 };
+    let mut after = call.args().iter().zip(words).skip(place);
+    let length = after.find_map(|(arg, word)| match *arg {
+        Arg::Size => Some((*word, Some(1))),
+        Arg::Elements(bytes) => Some((*word, Some(bytes))),
+        Arg::Count => Some(((*word as i32).max(0) as usize, None)),
+        _ => None,
+    });
+    match (length, after.find(|(arg, _)| **arg == Arg::Datatype)) {
+        (Some((count, Some(bytes))), _) => Ok(Span { start: 0, length: count.saturating_mul(bytes) }),
+        (Some((count, None)), Some((_, datatype))) => mpi::span(count.saturating_mul(blocks), *datatype),
+        _ => Err(format!("the length of a buffer of {call} is not known")),
+    }
+}

@@ -1,0 +1,76 @@
+//! The hook on `dlsym`, without which a program that opens its stack by name would bypass us.
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+
+use rankle_protocol::call::{Api, Call};
+
+use crate::{exports, resolve};
+
+/// Returned in two registers: either `symbol` is the answer, or `pass_to` is to give one.
+#[repr(C)]
+struct Answer {
+    symbol: *mut c_void,
+    pass_to: *mut c_void,
+}
+
+/// `dlsym` finds its caller's scope from the return address, so a lookup that we pass on must be
+/// a jump, not a call.
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        "endbr64", "push rdi", "push rsi", "sub rsp, 8",
+        "call {answer}",
+        "add rsp, 8", "pop rsi", "pop rdi",
+        "test rdx, rdx", "jz 2f", "jmp rdx",
+        "2:", "ret",
+        answer = sym answer,
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        "stp x29, x30, [sp, -32]!", "stp x0, x1, [sp, 16]",
+        "bl {answer}",
+        "mov x16, x1", "cbz x16, 2f", "ldp x0, x1, [sp, 16]",
+        "2:", "ldp x29, x30, [sp], 32", "cbz x16, 3f", "br x16",
+        "3:", "ret",
+        answer = sym answer,
+    );
+}
+
+unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char) -> Answer {
+    let pass = Answer { symbol: null_mut(), pass_to: resolve::real_dlsym() };
+    // SAFETY: the caller of `dlsym` passes a C string.
+    let name = unsafe { CStr::from_ptr(name) };
+    let Some((text, call)) = name.to_str().ok().and_then(|text| Some((text, call_named(text)?))) else {
+        return pass;
+    };
+    if handle == libc::RTLD_NEXT {
+        return pass;
+    }
+    // SAFETY: the caller of `dlsym` vouches for the handle.
+    let symbol = match unsafe { resolve::in_library(handle, name) } {
+        Some(real) if !resolve::is_ours(real) => exports::wrap_lookup(call, real),
+        // Our export must not make a program believe that its stack has the call.
+        Some(_) if resolve::next(text).is_none() => null_mut(),
+        _ => return pass,
+    };
+    // SAFETY: both calls only set what `dlerror` reports, which callers check.
+    unsafe {
+        libc::dlerror();
+        if symbol.is_null() {
+            resolve::in_library(libc::RTLD_NEXT, name);
+        }
+    }
+    Answer { symbol, pass_to: null_mut() }
+}
+
+/// Allocates nothing, because allocators call `dlsym` while they start.
+fn call_named(name: &str) -> Option<Call> {
+    let mut calls = Call::ALL.iter().copied();
+    calls.find(|call| {
+        call.name() == name || call.api() == Api::Mpi && name.strip_prefix('P') == Some(call.name())
+    })
+}

@@ -1,0 +1,87 @@
+//! What faults do to a call.
+
+use rankle_protocol::call::{Arg, Kind, Returns};
+use rankle_protocol::event::Event;
+use rankle_protocol::fault::{Effect, Signal};
+
+use crate::intercept::Passage;
+use crate::rank::{Armed, ThisRank};
+use crate::{Words, arguments, mpi, pending};
+
+/// Makes the `number`th call of its name, under the faults that are due.
+#[cold]
+pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl FnOnce(&Words) -> usize) -> usize {
+    let (rank, call) = (passage.rank, passage.call);
+    let due = || rank.faults[call as usize].iter().filter(|fault| fault.nth.is_none_or(|nth| nth == number));
+    let receipt = |fault: &Armed, what: &str| {
+        let detail = format!("{call} #{number}: {what}");
+        rank.emit_within(&fault.receipts, || Event::Receipt { fault: fault.id, detail });
+    };
+
+    // Before the call is entered, so that a late rank is working and not waiting.
+    for fault in due() {
+        if let Effect::Delay(delay) = fault.effect {
+            receipt(fault, &format!("delayed by {delay:?}"));
+            std::thread::sleep(delay);
+        }
+    }
+
+    let mut substitutes = Vec::new();
+    for fault in due().filter(|fault| fault.effect.target().is_some()) {
+        match arguments::change(call, passage.words, &fault.effect) {
+            Ok(changed) => {
+                receipt(fault, &changed.detail);
+                substitutes.extend(changed.substitutes);
+            }
+            Err(reason) => rank.emit_within(&fault.misfires, || Event::Misfire { fault: fault.id, reason }),
+        }
+    }
+
+    passage.enter();
+    let mut in_place_of_call = None;
+    for fault in due() {
+        match fault.effect {
+            Effect::Signal(signal) => send(rank, signal, || receipt(fault, &format!("SIG{signal} on entry"))),
+            Effect::Fail(code) => {
+                let status = call.returns() == Returns::Status;
+                receipt(fault, &if status { format!("returned {code}") } else { "returned NULL".into() });
+                in_place_of_call = Some(if status { code as usize } else { 0 });
+            }
+            Effect::Skip => {
+                receipt(fault, "skipped");
+                fill_in_results(passage);
+                in_place_of_call = Some(0);
+            }
+            _ => {}
+        }
+    }
+    let result = in_place_of_call.unwrap_or_else(|| passage.make(real));
+    let started = in_place_of_call.is_none() && !passage.failed(result);
+    pending::finish_or_defer(passage, started, substitutes);
+
+    for fault in due() {
+        if let Effect::SignalAfter(signal) = fault.effect {
+            send(rank, signal, || receipt(fault, &format!("SIG{signal} on return")));
+        }
+    }
+    result
+}
+
+fn send(rank: &ThisRank, signal: Signal, receipt: impl FnOnce()) {
+    crate::observe::libraries(rank);
+    receipt();
+    // SAFETY: `raise` takes no pointers.
+    unsafe { libc::raise(signal.number()) };
+}
+
+/// Gives a skipped call harmless results, so that the program does not trip over garbage.
+fn fill_in_results(passage: &Passage<'_>) {
+    if let Some(place) = passage.call.args().iter().position(|arg| *arg == Arg::NewRequest) {
+        // SAFETY: the program passed a place for a request.
+        unsafe { mpi::abi().store_null_request(passage.words[place]) };
+    }
+    if let Kind::Poll { found } = passage.call.kind() {
+        // SAFETY: the program passed a place for an `int`.
+        unsafe { *(passage.words[found] as *mut i32) = 0 };
+    }
+}

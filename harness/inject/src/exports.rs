@@ -1,0 +1,109 @@
+//! The symbols that programs bind to.
+
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use rankle_protocol::call::Call;
+use rankle_protocol::event::give_up;
+
+use crate::intercept::intercept;
+use crate::{Words, resolve};
+
+/// How a program came to a call. Each way leads on to where it would have led without us, so that
+/// profiling layers and a stack's own hooks keep working.
+#[derive(Clone, Copy)]
+pub enum Door {
+    /// The dynamic linker bound its name.
+    Name,
+    /// The dynamic linker bound its `PMPI_` name, as it does for Fortran bindings.
+    ProfilingName,
+    /// The program asked a library for it at run time.
+    Lookup,
+}
+
+static TARGETS: [[AtomicUsize; 3]; Call::ALL.len()] =
+    [const { [const { AtomicUsize::new(0) }; 3] }; Call::ALL.len()];
+
+/// What to hand a program that looked `call` up and found `real`.
+pub fn wrap_lookup(call: Call, real: *mut c_void) -> *mut c_void {
+    let first =
+        TARGETS[call as usize][Door::Lookup as usize].compare_exchange(0, real as usize, Relaxed, Relaxed);
+    // A second library with the same name cannot share the wrapper.
+    if first.is_ok() || first == Err(real as usize) {
+        LOOKUP_WRAPPERS[call as usize].load(Relaxed)
+    } else {
+        real
+    }
+}
+
+#[inline(never)]
+fn enter(call: Call, door: Door, words: &mut Words) -> usize {
+    let known = &TARGETS[call as usize][door as usize];
+    let mut target = known.load(Relaxed);
+    if target == 0 {
+        let name = format!("{}{call}", if matches!(door, Door::ProfilingName) { "P" } else { "" });
+        target = resolve::next(&name).unwrap_or_else(|| give_up(&format!("no loaded library has {name}")))
+            as usize;
+        known.store(target, Relaxed);
+    }
+    intercept(call, words, |words| {
+        // SAFETY: the target is the function that the program meant to call, and a C function
+        // ignores the words past its last argument.
+        unsafe { forward(target, words) }
+    })
+}
+
+macro_rules! with_words {
+    ($consumer:ident! { $($context:tt)* }) => {
+        $consumer! { $($context)* [a b c d e f g h i j k l m n o p q r s t u v] }
+    };
+}
+
+macro_rules! define_forward {
+    ([$($word:ident)+]) => {
+        unsafe fn forward(target: usize, &[$($word),+]: &Words) -> usize {
+            type Function = unsafe extern "C" fn($($word: usize),+) -> usize;
+            // SAFETY: the caller vouches for the target.
+            unsafe { std::mem::transmute::<usize, Function>(target)($($word),+) }
+        }
+    };
+}
+with_words!(define_forward! {});
+
+macro_rules! define_wrapper {
+    ($(#[$export:meta])? $variant:ident $door:ident [$($word:ident)+]) => {
+        $(#[$export])?
+        extern "C" fn wrapper($($word: usize),+) -> usize {
+            enter(Call::$variant, Door::$door, &mut [$($word),+])
+        }
+    };
+}
+
+macro_rules! export_profiling_name {
+    (Mpi $variant:ident $name:literal) => {
+        const _: () = {
+            with_words!(
+                define_wrapper! { #[unsafe(export_name = concat!("P", $name))] $variant ProfilingName }
+            );
+        };
+    };
+    ($($other_api:tt)+) => {};
+}
+
+macro_rules! export_calls {
+    ($($api:ident { $($variant:ident $name:literal $kind:expr, $returns:ident [$($arg:expr),*];)+ })+) => {
+        $($(
+            const _: () = {
+                with_words!(define_wrapper! { #[unsafe(export_name = $name)] $variant Name });
+            };
+            export_profiling_name!($api $variant $name);
+        )+)+
+
+        static LOOKUP_WRAPPERS: [AtomicPtr<c_void>; Call::ALL.len()] = [$($({
+            with_words!(define_wrapper! { $variant Lookup });
+            AtomicPtr::new(wrapper as *mut c_void)
+        },)+)+];
+    };
+}
+rankle_protocol::with_call_table!(export_calls);

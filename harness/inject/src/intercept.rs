@@ -1,0 +1,126 @@
+//! The path that every call takes.
+
+use std::cell::Cell;
+
+use rankle_protocol::call::{Call, Kind, Returns};
+use rankle_protocol::journal::{KEPT_ARGUMENTS, Slot};
+
+use crate::rank::ThisRank;
+use crate::{Words, effects, observe, pending, rounds};
+
+thread_local! {
+    /// A stack calls its own entry points, and `MPI_X` calls `PMPI_X`. Only the outermost counts.
+    static IN_STACK: Cell<bool> = const { Cell::new(false) };
+    static SLOT: Cell<Option<&'static Slot>> = const { Cell::new(None) };
+    static SLOT_OWNER: SlotOwner = const { SlotOwner };
+}
+
+/// Apart from `SLOT`, because exit handlers make calls after a thread's destructors have run.
+struct SlotOwner;
+
+impl Drop for SlotOwner {
+    fn drop(&mut self) {
+        if let Some(slot) = SLOT.take() {
+            slot.release();
+        }
+    }
+}
+
+fn slot(rank: &'static ThisRank) -> &'static Slot {
+    SLOT.get().unwrap_or_else(|| {
+        let slot = rank.journal.claim_slot();
+        SLOT.set(Some(slot));
+        let _ = SLOT_OWNER.try_with(|_| ());
+        slot
+    })
+}
+
+/// For each call, the places of the arguments that the journal keeps.
+static KEPT_PLACES: [[Option<u8>; KEPT_ARGUMENTS.len()]; Call::ALL.len()] = {
+    let mut places = [[None; KEPT_ARGUMENTS.len()]; Call::ALL.len()];
+    let mut at = 0;
+    while at < Call::ALL.len() * KEPT_ARGUMENTS.len() {
+        let (call, role) = (at / KEPT_ARGUMENTS.len(), at % KEPT_ARGUMENTS.len());
+        if let Some(place) = Call::ALL[call].place_of(KEPT_ARGUMENTS[role]) {
+            places[call][role] = Some(place as u8);
+        }
+        at += 1;
+    }
+    places
+};
+
+/// One call on its way through.
+pub struct Passage<'a> {
+    pub rank: &'static ThisRank,
+    pub call: Call,
+    pub words: &'a mut Words,
+    slot: &'static Slot,
+}
+
+impl Passage<'_> {
+    /// Puts the call into the journal, with the arguments that the stack is about to get.
+    #[inline]
+    pub fn enter(&self) {
+        let number = |place: u8| self.call.args()[place as usize].number(self.words[place as usize]);
+        self.slot.enter(self.call, KEPT_PLACES[self.call as usize].map(|place| place.map(number)));
+    }
+
+    /// Makes the real call, and records what came of it.
+    #[inline]
+    pub fn make(&self, real: impl FnOnce(&Words) -> usize) -> usize {
+        let awaited = pending::awaited_by(self.call, self.words);
+        let result = real(self.words);
+        if let Some(awaited) = awaited {
+            awaited.settle(self.rank, self.failed(result));
+        }
+        observe::result(self, result);
+        result
+    }
+
+    #[inline]
+    pub fn failed(&self, result: usize) -> bool {
+        match self.call.returns() {
+            Returns::Status => result as i32 != 0,
+            Returns::Pointer => result == 0,
+            _ => false,
+        }
+    }
+}
+
+#[inline]
+pub fn intercept(call: Call, words: &mut Words, real: impl FnOnce(&Words) -> usize) -> usize {
+    if IN_STACK.replace(true) {
+        return real(words);
+    }
+    let result = match ThisRank::get() {
+        Some(rank) => journaled(Passage { rank, call, words, slot: slot(rank) }, real),
+        None => real(words),
+    };
+    IN_STACK.set(false);
+    result
+}
+
+#[inline]
+fn journaled(mut passage: Passage<'_>, real: impl FnOnce(&Words) -> usize) -> usize {
+    let (rank, call) = (passage.rank, passage.call);
+    let number = rank.journal.count(call);
+    let result = if rank.faults[call as usize].is_empty() {
+        passage.enter();
+        passage.make(real)
+    } else {
+        effects::call_with_faults(&mut passage, number, real)
+    };
+    let failed = passage.failed(result);
+    passage.slot.leave(match call.kind() {
+        // SAFETY: a poll that succeeded has stored an `int` there.
+        Kind::Poll { found } if !failed => unsafe { *(passage.words[found] as *const i32) != 0 },
+        _ => true,
+    });
+    if call.is_collective() && !failed {
+        rank.journal.finish_collective();
+    }
+    if rank.plan.sample_on == Some(call) {
+        rounds::end(rank, None);
+    }
+    result
+}

@@ -1,0 +1,119 @@
+//! Substitutes that the stack still uses after the call that took them has returned.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rankle_protocol::call::{Arg, Call};
+use rankle_protocol::event::Event;
+
+use crate::intercept::Passage;
+use crate::rank::{Quota, ThisRank};
+use crate::substitute::Substitute;
+use crate::{Words, mpi};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Completion {
+    Request(usize),
+    /// A window, and the rank that the transfer goes to.
+    Window(usize, Option<i32>),
+}
+
+struct Transfer {
+    call: Call,
+    completion: Completion,
+    substitutes: Vec<Substitute>,
+}
+
+static ANY: AtomicBool = AtomicBool::new(false);
+
+fn transfers() -> MutexGuard<'static, Vec<Transfer>> {
+    static TRANSFERS: Mutex<Vec<Transfer>> = Mutex::new(Vec::new());
+    TRANSFERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn window(call: Call, words: &Words, place: usize) -> Completion {
+    Completion::Window(
+        mpi::abi().handle(words[place]),
+        call.place_of(Arg::Peer).map(|peer| words[peer] as i32),
+    )
+}
+
+/// Finishes with a call's substitutes now, or when the transfer that it `started` completes.
+pub fn finish_or_defer(passage: &Passage<'_>, started: bool, substitutes: Vec<Substitute>) {
+    let (call, words) = (passage.call, &*passage.words);
+    let completion = call.args().iter().enumerate().filter(|_| started).find_map(|(place, arg)| match arg {
+        // SAFETY: the call has just stored a request there.
+        Arg::NewRequest => Some(Completion::Request(unsafe { mpi::abi().load_handle(words[place], 0) })),
+        Arg::Window => Some(window(call, words, place)),
+        _ => None,
+    });
+    match completion {
+        Some(completion) if !substitutes.is_empty() => {
+            transfers().push(Transfer { call, completion, substitutes });
+            ANY.store(true, Relaxed);
+        }
+        _ => finish(passage.rank, call, substitutes, started),
+    }
+}
+
+fn finish(rank: &ThisRank, call: Call, substitutes: Vec<Substitute>, succeeded: bool) {
+    static OVERRUNS: Quota = Quota::new();
+    // Two faults on one call stack their substitutes, so the last is copied back first.
+    for overrun in substitutes.iter().rev().filter_map(Substitute::finish) {
+        rank.emit_within(&OVERRUNS, || Event::Overrun { detail: format!("{call} {overrun}") });
+    }
+    if !succeeded {
+        // After an error the stack may still write to them.
+        std::mem::forget(substitutes);
+    }
+}
+
+/// What a call that waits or tests may complete.
+pub enum Awaited {
+    Requests { array: usize, before: Vec<usize> },
+    Window(usize, Option<i32>),
+}
+
+#[inline]
+pub fn awaited_by(call: Call, words: &Words) -> Option<Awaited> {
+    if !ANY.load(Relaxed) {
+        return None;
+    }
+    let requests = |array: usize, count: i32| {
+        // SAFETY: the program passed that many requests.
+        let load = |index| unsafe { mpi::abi().load_handle(array, index) };
+        Some(Awaited::Requests { array, before: (0..count.max(0) as usize).map(load).collect() })
+    };
+    call.args().iter().enumerate().find_map(|(place, arg)| match (arg, window(call, words, place)) {
+        (Arg::Request, _) => requests(words[place], 1),
+        (Arg::Requests, _) => requests(words[place], words[place - 1] as i32),
+        (Arg::SyncedWindow, Completion::Window(handle, peer)) => Some(Awaited::Window(handle, peer)),
+        _ => None,
+    })
+}
+
+impl Awaited {
+    /// Finishes the transfers that the call completed. If it `failed`, that is all that it awaited.
+    pub fn settle(self, rank: &ThisRank, failed: bool) {
+        let completed = |transfer: &mut Transfer| match (&self, transfer.completion) {
+            (Self::Requests { array, before }, Completion::Request(request)) => {
+                // SAFETY: the array is the one that was read before the call.
+                let now = |index| unsafe { mpi::abi().load_handle(*array, index) };
+                before
+                    .iter()
+                    .enumerate()
+                    .any(|(index, was)| *was == request && (failed || now(index) != request))
+            }
+            (Self::Window(synced, only), Completion::Window(window, peer)) => {
+                *synced == window && (only.is_none() || *only == peer)
+            }
+            _ => false,
+        };
+        let mut transfers = transfers();
+        for transfer in transfers.extract_if(.., completed) {
+            finish(rank, transfer.call, transfer.substitutes, !failed);
+        }
+        ANY.store(!transfers.is_empty(), Relaxed);
+    }
+}

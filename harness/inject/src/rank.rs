@@ -1,0 +1,101 @@
+//! This process as a rank of a job.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankle_protocol::call::Call;
+use rankle_protocol::event::{Event, EventLog, give_up};
+use rankle_protocol::fault::{Action, Effect};
+use rankle_protocol::journal::Journal;
+use rankle_protocol::layout::{JobDir, read_json};
+use rankle_protocol::plan::Plan;
+use rankle_protocol::units::Rank;
+
+pub struct ThisRank {
+    pub plan: Plan,
+    pub journal: Journal,
+    pub events: EventLog,
+    /// The faults of this rank, by call.
+    pub faults: Vec<Vec<Armed>>,
+}
+
+pub struct Armed {
+    pub id: usize,
+    pub nth: Option<u64>,
+    pub effect: Effect,
+    pub receipts: Quota,
+    pub misfires: Quota,
+}
+
+/// Keeps an event that repeats on every call from filling the disk.
+pub struct Quota(AtomicU32);
+
+impl Quota {
+    pub const fn new() -> Self {
+        Self(AtomicU32::new(16))
+    }
+
+    pub fn take(&self) -> bool {
+        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+}
+
+impl ThisRank {
+    /// `None` outside a job. It is set up at the first call, so the shells and tools that a rank
+    /// starts pay nothing.
+    #[inline]
+    pub fn get() -> Option<&'static Self> {
+        static THIS: OnceLock<Option<ThisRank>> = OnceLock::new();
+        THIS.get_or_init(|| {
+            let (job, rank) = JobDir::of_this_rank()?;
+            Some(
+                Self::open(&job, rank)
+                    .unwrap_or_else(|error| give_up(&format!("cannot join the job: {error}"))),
+            )
+        })
+        .as_ref()
+    }
+
+    fn open(job: &JobDir, rank: Rank) -> std::io::Result<Self> {
+        let plan: Plan = read_json(&job.plan())?;
+        let mut faults: Vec<Vec<Armed>> = Call::ALL.iter().map(|_| Vec::new()).collect();
+        for (id, fault) in plan.faults_on(rank) {
+            if let Action::AtCall { call, nth, effect } = fault.action.clone() {
+                faults[call as usize].push(Armed {
+                    id,
+                    nth,
+                    effect,
+                    receipts: Quota::new(),
+                    misfires: Quota::new(),
+                });
+            }
+        }
+        line_buffer_stdout();
+        let folder = job.rank(rank);
+        Ok(Self {
+            plan,
+            journal: Journal::open(&folder.journal())?,
+            events: EventLog::open(&folder.events())?,
+            faults,
+        })
+    }
+
+    pub fn emit_within(&self, quota: &Quota, event: impl FnOnce() -> Event) {
+        if quota.take() {
+            self.events.emit(&event());
+        }
+    }
+}
+
+/// A rank that hangs or is killed would otherwise take its last lines with it.
+fn line_buffer_stdout() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: `stdout` is the C library's stream, and glibc allows the change at any time.
+    unsafe {
+        libc::fflush(stdout);
+        libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0);
+    }
+}

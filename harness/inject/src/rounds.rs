@@ -1,0 +1,26 @@
+//! The ends of rounds, where a rank's holdings are sampled.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankle_protocol::event::Event;
+use rankle_protocol::sample::Sample;
+
+use crate::rank::ThisRank;
+
+/// See [`rankle_protocol::sample::END_ROUND`].
+#[unsafe(no_mangle)]
+extern "C" fn rankle_end_round(buffer: u64) {
+    if let Some(rank) = ThisRank::get().filter(|rank| rank.plan.sample_on.is_none()) {
+        end(rank, (buffer > 0).then_some(buffer));
+    }
+}
+
+#[cold]
+pub fn end(rank: &ThisRank, buffer: Option<u64>) {
+    static ROUNDS: AtomicU64 = AtomicU64::new(0);
+    let round = ROUNDS.fetch_add(1, Relaxed) + 1;
+    if Sample::is_due(round) {
+        rank.events.emit(&Event::Sample(Sample { buffer, ..Sample::take(round) }));
+    }
+}

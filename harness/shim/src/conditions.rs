@@ -1,0 +1,123 @@
+//! Faults from the start. Each goes with the keeper or with the job's namespaces, so none needs undoing.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use rankle_protocol::event::{Event, EventLog};
+use rankle_protocol::fault::{Condition, MISSING_ADDRESS, MISSING_INTERFACE, Template};
+use rankle_protocol::layout::JobDir;
+use rankle_protocol::plan::Plan;
+use rankle_protocol::units::{Bytes, Rank};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
+use rustix::process::{Resource, Rlimit};
+
+#[derive(Default)]
+pub struct World {
+    pub absent: bool,
+    pub ports: Vec<OwnedFd>,
+}
+
+/// Applies the rank's conditions, and waits until those that other ranks hold for it are in place.
+pub fn set_up(
+    job: &JobDir,
+    plan: &Plan,
+    rank: Rank,
+    command: &mut Command,
+    events: &EventLog,
+) -> Result<World> {
+    let mut world = World::default();
+    for (fault, condition) in plan.faults_on(rank).filter_map(|(id, fault)| Some((id, fault.condition()?))) {
+        events.emit(&match apply(condition, command, &mut world) {
+            Ok(detail) => Event::Receipt { fault, detail },
+            Err(error) => Event::Misfire { fault, reason: format!("{error:#}") },
+        });
+    }
+    std::fs::write(job.rank(rank).started(), "")?;
+
+    let port_faults = plan.faults.iter().filter(|fault| fault.port().is_some());
+    for holder in port_faults.filter_map(|fault| fault.rank) {
+        while !job.rank(holder).started().exists() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+    Ok(world)
+}
+
+fn apply(condition: &Condition, command: &mut Command, world: &mut World) -> Result<String> {
+    let mut name = |template: &Template, name: &str| {
+        let value = template.value.replace("{}", name);
+        command.env(&template.variable, &value);
+        format!("{}={value}", template.variable)
+    };
+    Ok(match condition {
+        Condition::PortBound(port) => occupy(*port, false, world)?,
+        Condition::PortSilent(port) => occupy(*port, true, world)?,
+        Condition::MissingInterface(template) => name(template, MISSING_INTERFACE),
+        Condition::MissingAddress(template) => {
+            ensure!(
+                UdpSocket::bind((MISSING_ADDRESS, 0)).is_err(),
+                "this machine can bind {MISSING_ADDRESS}"
+            );
+            name(template, MISSING_ADDRESS)
+        }
+        Condition::Env(variable, value) => {
+            command.env(variable, value);
+            format!("{variable}={value}")
+        }
+        Condition::SmallShm(size) => {
+            let shm = rustix::fs::statvfs("/dev/shm")?;
+            let actual = Bytes(shm.f_blocks * shm.f_frsize);
+            ensure!(actual.0 < size.0 + shm.f_frsize, "/dev/shm holds {}", actual.rounded());
+            format!("/dev/shm holds {}", actual.rounded())
+        }
+        Condition::FewDescriptors(limit) => {
+            let most = rustix::process::getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+            ensure!(*limit <= most, "the limit is already {most}");
+            // The hard limit too, or the stack would raise it again.
+            let few = Rlimit { current: Some(*limit), maximum: Some(*limit) };
+            // SAFETY: the closure makes one system call, and allocates nothing.
+            unsafe { command.pre_exec(move || Ok(rustix::process::setrlimit(Resource::Nofile, few)?)) };
+            format!("at most {limit} descriptors")
+        }
+        Condition::Absent => {
+            world.absent = true;
+            "the rank was not started".into()
+        }
+        other => anyhow::bail!("{other} is not supported"),
+    })
+}
+
+fn occupy(port: u16, listen: bool, world: &mut World) -> Result<String> {
+    for address in [SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)), (Ipv6Addr::UNSPECIFIED, port).into()] {
+        // A closed connection that lingers blocks the first try, but would not block the stack.
+        match bind(address, false, listen).or_else(|_| bind(address, true, listen)) {
+            Ok(socket) => world.ports.push(socket),
+            // Another rank's keeper was first.
+            Err(Errno::ADDRINUSE) => {}
+            Err(_) if address.is_ipv6() => {}
+            Err(error) => anyhow::bail!("cannot bind port {port}: {}", io::Error::from(error)),
+        }
+    }
+    Ok(format!("port {port} is {}", if listen { "listening, and silent" } else { "bound" }))
+}
+
+fn bind(address: SocketAddr, reuse: bool, listen: bool) -> rustix::io::Result<OwnedFd> {
+    let family = if address.is_ipv6() { AddressFamily::INET6 } else { AddressFamily::INET };
+    let socket = rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+    if address.is_ipv6() {
+        sockopt::set_ipv6_v6only(&socket, true)?;
+    }
+    sockopt::set_socket_reuseaddr(&socket, reuse)?;
+    rustix::net::bind(&socket, &address)?;
+    if listen {
+        rustix::net::listen(&socket, 1024)?;
+    }
+    sockopt::set_socket_reuseaddr(&socket, false)?;
+    Ok(socket)
+}

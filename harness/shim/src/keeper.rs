@@ -1,0 +1,144 @@
+//! The parent of a rank: it sets the rank's world up, captures its output and records its end.
+
+use std::fs::{self, File};
+use std::io::{self, PipeReader};
+use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rankle_protocol::capture::Capture;
+use rankle_protocol::event::{EndedBy, Event, EventLog, Exit};
+use rankle_protocol::layout::{JOB_VARIABLE, JobDir, RANK_VARIABLE, RANKS_VARIABLE, RankDir, write_json};
+use rankle_protocol::plan::Plan;
+use rankle_protocol::units::Rank;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+
+use crate::conditions;
+use crate::stream::Stream;
+
+pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherited: &[RawFd]) -> Result<()> {
+    rustix::process::setpgid(None, None)?;
+    let folder = job.rank(rank);
+    let events = EventLog::open(&folder.events())?;
+    let mut command = command(job, plan, rank)?;
+    let world = conditions::set_up(job, plan, rank, &mut command, &events)?;
+
+    let exit = if world.absent {
+        Exit { code: Some(0), signal: None, by: EndedBy::Fault }
+    } else {
+        supervise(command, &folder, &stand_in, inherited).unwrap_or_else(|error| {
+            events.emit(&Event::Unable { reason: format!("{error:#}") });
+            Exit { code: Some(127), signal: None, by: EndedBy::Harness }
+        })
+    };
+    write_json(&folder.exit(), &exit)?;
+    drop(stand_in);
+
+    if !world.ports.is_empty() {
+        if world.absent {
+            release(inherited)?;
+        }
+        // A port stays occupied for the ranks that outlive this one.
+        while (0..plan.ranks).any(|other| !job.rank(Rank(other)).exit().exists()) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+    Ok(())
+}
+
+fn command(job: &JobDir, plan: &Plan, rank: Rank) -> Result<Command> {
+    let (program, arguments) = plan.command.split_first().context("the plan names no program")?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    for name in &plan.unset {
+        command.env_remove(name);
+    }
+    for (name, value) in &plan.env {
+        command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
+    }
+    let theirs = plan.env.get("LD_PRELOAD").cloned().or_else(|| std::env::var("LD_PRELOAD").ok());
+    let preload: Vec<_> = plan.preload.iter().map(|path| path.display().to_string()).chain(theirs).collect();
+    command
+        .env("LD_PRELOAD", preload.join(":"))
+        .env(JOB_VARIABLE, &job.0)
+        .env(RANK_VARIABLE, rank.to_string())
+        .env(RANKS_VARIABLE, plan.ranks.to_string())
+        .process_group(0);
+    // SAFETY: the closure makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
+    Ok(command)
+}
+
+fn supervise(
+    mut command: Command,
+    folder: &RankDir,
+    stand_in: &UnixStream,
+    inherited: &[RawFd],
+) -> Result<Exit> {
+    let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
+    let mut streams = [
+        Stream::new(stdout, Capture::create(&folder.stdout())?)?,
+        Stream::new(stderr, Capture::create(&folder.stderr())?)?,
+    ];
+    let spawned = command.stdout(stdout_writer).stderr(stderr_writer).spawn();
+    let mut child = spawned.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    drop(command);
+    release(inherited)?;
+
+    let ended = signal_at_end(&child)?;
+    let mut cleaned_up = false;
+    loop {
+        let mut sources = vec![PollFd::new(&ended, PollFlags::IN)];
+        sources.extend((!cleaned_up).then(|| PollFd::new(stand_in, PollFlags::IN)));
+        sources.extend(streams.iter().filter_map(Stream::poll_fd));
+        rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
+        let has_ended = !sources[0].revents().is_empty();
+        if !has_ended && !cleaned_up && !sources[1].revents().is_empty() {
+            cleaned_up = true;
+            let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
+            child.kill()?;
+        }
+        streams.iter_mut().try_for_each(Stream::drain).context("cannot store the rank's output")?;
+        if has_ended {
+            let exit = Exit::from(child.wait()?);
+            let killed = cleaned_up && exit.signal == Some(libc::SIGKILL);
+            return Ok(if killed { Exit::without_status(EndedBy::Launcher) } else { exit });
+        }
+    }
+}
+
+/// A pipe that closes when `child` has ended, without reaping it. Older kernels have no pidfd.
+fn signal_at_end(child: &Child) -> io::Result<PipeReader> {
+    let ((reader, writer), pid) = (io::pipe()?, Pid::from_child(child));
+    std::thread::Builder::new().spawn(move || {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
+        drop(writer);
+    })?;
+    Ok(reader)
+}
+
+/// The descriptors that are open now.
+pub fn open_descriptors() -> io::Result<Vec<RawFd>> {
+    let entries = fs::read_dir("/proc/self/fd")?.flatten();
+    let numbers: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    // The listing's own descriptor is closed by now.
+    Ok(numbers.into_iter().filter(|fd| fs::read_link(format!("/proc/self/fd/{fd}")).is_ok()).collect())
+}
+
+/// Lets go of the launcher's pipes and sockets, whose closing tells it that a rank has gone.
+fn release(inherited: &[RawFd]) -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    rustix::stdio::dup2_stderr(&null)?;
+    for fd in inherited.iter().filter(|fd| **fd > 2) {
+        // SAFETY: it was open before this program opened anything, so no value here owns it.
+        unsafe { libc::close(*fd) };
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! The processes between the harness and a rank.
+//!
+//! ```text
+//! harness ─ job (warden) ─ launcher ─ rank (stand-in) ─ keeper ─ the rank's program
+//! ```
+
+mod conditions;
+mod keeper;
+mod process;
+mod sandbox;
+mod spawn;
+mod stand_in;
+mod stream;
+mod warden;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use rankle_protocol::event::CANNOT_RECORD;
+use rankle_protocol::layout::{JobDir, read_json};
+use rankle_protocol::plan::{Namespaces, Plan};
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("rankle: {error:#}");
+        ExitCode::from(CANNOT_RECORD as u8)
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let with_plan = |folder: &str, mode: fn(&JobDir, &Plan) -> Result<ExitCode>| {
+        let job = JobDir(folder.into());
+        let plan = read_json(&job.plan()).with_context(|| format!("cannot read {}", job.plan().display()))?;
+        mode(&job, &plan)
+    };
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["job", folder] => with_plan(folder, warden::run),
+        ["rank", folder] => with_plan(folder, stand_in::run),
+        ["spawn", folder] => with_plan(folder, spawn::run),
+        ["probe", names @ ..] => {
+            let namespaces: Namespaces = names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+            sandbox::enter(&namespaces, None).map(|()| ExitCode::SUCCESS)
+        }
+        _ => bail!("this program is started by rankle, not by hand"),
+    }
+}

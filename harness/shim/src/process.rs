@@ -1,0 +1,57 @@
+//! The few process primitives that the standard library lacks.
+
+use std::io;
+
+use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions};
+
+/// Forks, and gives the parent the child's id. The caller must have started no thread.
+pub fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: the process has one thread, so the child can go on as the parent would.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(Pid::from_raw(pid)),
+    }
+}
+
+/// Ends this process the way another one ended.
+pub fn end_like(code: Option<i32>, signal: Option<i32>) -> ! {
+    if let Some(signal) = signal {
+        let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+        // SAFETY: neither call takes a pointer.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    std::process::exit(code.or(signal.map(|signal| 128 + signal)).unwrap_or(1))
+}
+
+/// Kills every descendant of a subreaper. Only children are signalled, because their ids cannot
+/// be reused before we reap them; their orphans are children in the next pass.
+pub fn kill_descendants() {
+    loop {
+        let children = children();
+        for child in &children {
+            let _ = rustix::process::kill_process(*child, Signal::KILL);
+        }
+        for child in &children {
+            let _ = rustix::process::waitpid(Some(*child), WaitOptions::empty());
+        }
+        if children.is_empty() {
+            return;
+        }
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let own = std::process::id().to_string();
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let child = |entry: std::fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        // The name before the last parenthesis can hold anything.
+        let after_name = stat.rsplit(|byte| *byte == b')').next()?;
+        (after_name.split(|byte| *byte == b' ').nth(2)? == own.as_bytes()).then_some(pid)
+    };
+    entries.filter_map(child).collect()
+}

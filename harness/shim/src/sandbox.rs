@@ -1,0 +1,74 @@
+//! A job's namespaces.
+
+use std::ffi::CString;
+use std::fs;
+use std::os::fd::AsRawFd;
+
+use anyhow::{Context, Result};
+use rankle_protocol::plan::{Namespace, Namespaces};
+use rankle_protocol::units::Bytes;
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::{Signal, WaitOptions};
+use rustix::thread::UnshareFlags;
+
+use crate::process;
+
+/// Moves into new namespaces. With a PID namespace this returns in its first process, and the
+/// caller's original process only waits for that one.
+pub fn enter(namespaces: &Namespaces, shm_size: Option<Bytes>) -> Result<()> {
+    let has = |namespace| namespaces.contains(&namespace);
+    if has(Namespace::User) {
+        // The ids stay as they are: launchers refuse to run as root.
+        let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+        unshare(UnshareFlags::NEWUSER, "user")?;
+        fs::write("/proc/self/setgroups", "deny")
+            .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
+            .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
+            .context("cannot map this user into a user namespace")?;
+    }
+    if has(Namespace::Network) {
+        unshare(UnshareFlags::NEWNET, "network")?;
+        raise_loopback().context("cannot bring loopback up")?;
+    }
+    if has(Namespace::Mount) {
+        unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC, "mount")?;
+        mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+            .context("cannot make mounts private")?;
+        let size = shm_size.map(|size| format!(",size={}", size.0)).unwrap_or_default();
+        let options = CString::new(format!("mode=1777{size}"))?;
+        mount("tmpfs", "/dev/shm", "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options.as_c_str())
+            .context("cannot mount a private /dev/shm")?;
+    }
+    if has(Namespace::Pid) {
+        unshare(UnshareFlags::NEWPID, "PID")?;
+        if let Some(first) = process::fork()? {
+            let status =
+                rustix::process::waitpid(Some(first), WaitOptions::empty())?.map(|(_, status)| status);
+            process::end_like(status.and_then(|status| status.exit_status()), None);
+        }
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        mount("proc", "/proc", "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)
+            .context("cannot mount /proc for a PID namespace")?;
+    }
+    Ok(())
+}
+
+fn unshare(flags: UnshareFlags, name: &str) -> Result<()> {
+    // SAFETY: the flags do not include FILES, so no descriptor changes its meaning.
+    unsafe { rustix::thread::unshare_unsafe(flags) }
+        .with_context(|| format!("cannot make a {name} namespace"))
+}
+
+fn raise_loopback() -> std::io::Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: all zeros is a valid `ifreq`.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_RUNNING) as _;
+    // SAFETY: the request outlives the call, which only reads it.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}

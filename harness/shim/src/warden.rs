@@ -1,0 +1,85 @@
+//! The warden runs a launcher in the job's sandbox, and ends every process of the job when its
+//! standard input closes. That also happens when the harness dies, however it dies.
+
+use std::io::{self, PipeReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+
+use anyhow::{Context, Result};
+use rankle_protocol::capture::Capture;
+use rankle_protocol::event::{Exit, Leftover};
+use rankle_protocol::fault::Condition;
+use rankle_protocol::layout::{JobDir, write_json};
+use rankle_protocol::plan::{Namespace, Plan};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, WaitOptions};
+
+use crate::stream::Stream;
+use crate::{process, sandbox};
+
+pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
+    // A signal for the harness's group must not take away the one process that cleans up.
+    let _ = rustix::process::setsid();
+    let shm_size = plan.faults.iter().find_map(|fault| match fault.condition() {
+        Some(Condition::SmallShm(size)) => Some(*size),
+        _ => None,
+    });
+    sandbox::enter(&plan.namespaces, shm_size)?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+    let watched = launch(plan).and_then(|(launcher, output)| {
+        watch(job, plan, launcher, Stream::new(output, Capture::create(&job.launcher_log())?)?)
+    });
+    process::kill_descendants();
+    watched.map(|()| ExitCode::SUCCESS)
+}
+
+fn launch(plan: &Plan) -> Result<(Pid, PipeReader)> {
+    let (program, arguments) = plan.launcher.split_first().context("the plan names no launcher")?;
+    let (output, writer) = io::pipe()?;
+    let launcher = Command::new(program)
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer)
+        .spawn()
+        .with_context(|| format!("cannot start the launcher {program}"))?;
+    Ok((Pid::from_child(&launcher), output))
+}
+
+fn watch(job: &JobDir, plan: &Plan, launcher: Pid, mut output: Stream) -> Result<()> {
+    let harness = io::stdin();
+    loop {
+        // A launcher's output closes as it exits, so from then on its end is near.
+        let tick = Timespec { tv_sec: 0, tv_nsec: if output.is_open() { 50_000_000 } else { 2_000_000 } };
+        let mut sources = vec![PollFd::new(&harness, PollFlags::IN)];
+        sources.extend(output.poll_fd());
+        rustix::io::retry_on_intr(|| poll(&mut sources, Some(&tick)))?;
+        let dismissed = !sources[0].revents().is_empty();
+
+        output.drain()?;
+        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+            if pid == launcher {
+                output.drain()?;
+                if plan.namespaces.contains(&Namespace::Mount) {
+                    write_json(&job.leftovers(), &files_under(Path::new("/dev/shm")))?;
+                }
+                write_json(&job.launcher_exit(), &Exit::from(ExitStatus::from_raw(status.as_raw())))?;
+            }
+        }
+        if dismissed {
+            return Ok(());
+        }
+    }
+}
+
+fn files_under(folder: &Path) -> Vec<Leftover> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let leftovers = entries.flat_map(|entry| match entry.metadata() {
+        Ok(metadata) if metadata.is_dir() => files_under(&entry.path()),
+        Ok(metadata) => vec![Leftover { path: entry.path().to_string_lossy().into(), bytes: metadata.len() }],
+        Err(_) => Vec::new(),
+    });
+    leftovers.collect()
+}
