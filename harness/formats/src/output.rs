@@ -31,7 +31,7 @@ fn unless_closed<T>(result: io::Result<T>, otherwise: T) -> io::Result<T> {
 }
 
 /// Writes `value` as one line of JSON, with the schema version added.
-pub(crate) fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     #[derive(Serialize)]
     struct Line<'a, T> {
         schema: u32,
@@ -69,7 +69,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// Writes aligned columns. A heading that starts with `>` aligns its column to the right.
-pub(crate) fn table<const N: usize>(
+pub fn table<const N: usize>(
     out: &mut dyn Write,
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,

@@ -1,1 +1,18 @@
+//! Downloads, verifies and installs rankle's toolchains, with no root and no conda client.
+//!
+//! Progress goes to standard error, and only when there is work to do.
 
+mod conda;
+mod downloads;
+mod error;
+mod install;
+mod inventory;
+mod progress;
+mod resolve;
+mod wheel;
+
+pub use error::{Error, Result};
+pub use install::{install, install_build_tools, repair};
+#[doc(hidden)]
+pub use resolve::pin;
+pub use resolve::releases;

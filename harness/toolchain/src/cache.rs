@@ -1,4 +1,6 @@
 use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
@@ -28,14 +30,33 @@ impl Cache {
         &self.root
     }
 
+    /// Creates `folder` and its parents, so that everyone can read those in the cache, whatever the umask.
+    pub fn create(&self, folder: &Path) -> Result<()> {
+        let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.is_dir()).collect();
+        let create = |folder: &Path| match fs::create_dir(folder) {
+            Ok(()) if folder.starts_with(&self.root) => share(folder),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && folder.is_dir() => Ok(()),
+            result => result,
+        };
+        missing.into_iter().rev().try_for_each(create).map_err(Error::io("write to the cache", &self.root))
+    }
+
     /// Waits for the lock called `name`, and takes it.
     pub fn lock(&self, name: &str) -> Result<CacheLock> {
         let folder = self.root.join("locks");
-        fs::create_dir_all(&folder).map_err(Error::io("write to the cache", &self.root))?;
+        self.create(&folder)?;
         let path = folder.join(format!("{}.lock", name.replace('/', "%")));
         // Opened for writing, without which NFS refuses an exclusive lock.
-        let file = File::options().append(true).create(true).open(&path).map_err(Error::io("open", &path))?;
+        let file = File::options().append(true).create(true).open(&path);
+        let file = file.map_err(Error::io("write to the cache", &self.root))?;
         file.lock().map_err(Error::io("lock", &path))?;
         Ok(CacheLock { _file: file })
     }
+}
+
+/// Lets everyone read `path`, and run or enter it if its owner can.
+pub fn share(path: &Path) -> io::Result<()> {
+    let mode = path.metadata()?.permissions().mode();
+    let shared = mode | if mode & 0o100 == 0 { 0o444 } else { 0o555 };
+    if shared == mode { Ok(()) } else { fs::set_permissions(path, fs::Permissions::from_mode(shared)) }
 }

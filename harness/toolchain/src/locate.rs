@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rankle_protocol::names::{UnknownName, nearest};
 
 use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, pinned};
-use crate::{Config, Error, Package, Result, Source, Toolchain, site};
+use crate::{Config, Error, Origin, Package, Result, Source, Toolchain, site};
 
 /// The name of whatever is installed on the machine.
 pub const SYSTEM: &str = "system";
@@ -33,6 +33,18 @@ pub fn locate(name: &str, config: &Config) -> Result<Located> {
         return Ok(Folder::of(name, &config.cache).toolchain().map_or(Located::NotInstalled, Located::Ready));
     };
     Ok(found.map_or_else(Located::Unavailable, Located::Ready))
+}
+
+impl Origin {
+    /// The origin that the toolchain called `name` has, or will have once it is installed.
+    pub fn of(name: &str, config: &Config) -> Self {
+        match name {
+            SYSTEM => Self::System,
+            _ if config.sites.contains_key(name) => Self::Site,
+            _ if Pin::archives(name).is_some() => Self::Pinned,
+            _ => Self::Resolved,
+        }
+    }
 }
 
 /// The pinned toolchains, others in the cache, `system`, and the site's own.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::Version;
+use crate::packaged::Stack;
 
 rankle_protocol::named_enum! {
     /// How a toolchain came to be.
@@ -68,6 +69,11 @@ impl Package {
     /// A package of which only the name and version are known.
     pub fn new(name: impl Into<String>, version: Version, source: Source) -> Self {
         Self { name: name.into(), version, build: None, source, sha256: None }
+    }
+
+    /// Whether it is a communication library, and no mere dependency of one.
+    pub fn is_stack(&self) -> bool {
+        self.source != Source::CondaForge || Stack::named(&self.name).is_ok()
     }
 }
 

@@ -1,11 +1,12 @@
 //! Where a toolchain lies in the cache, and what it is once it is there.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Offer, Pin, Stack, platform};
+use super::{Archive, Pin, Stack, platform, share};
 use crate::toolchain::library_in;
 use crate::{Cache, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
 
@@ -62,8 +63,18 @@ impl Folder {
         serde_json::to_vec_pretty(&receipt)
             .map_err(std::io::Error::from)
             .and_then(|text| fs::write(&draft, text))
+            .and_then(|()| share(&draft))
             .and_then(|()| fs::rename(&draft, self.path.join(RECEIPT)))
             .map_err(Error::io("write", &draft))
+    }
+
+    /// Withdraws the receipt, before the files change.
+    pub fn unseal(&self) -> Result<()> {
+        let receipt = self.path.join(RECEIPT);
+        match fs::remove_file(&receipt) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::io("remove", &receipt)(error)),
+            _ => Ok(()),
+        }
     }
 
     /// What was installed here, even if the folder has moved since.
@@ -82,7 +93,8 @@ impl Folder {
         toolchain.packages = archives.iter().map(Archive::package).collect();
         let wheels = archives.iter().filter(|archive| archive.source == Source::Pypi);
         let wheel_prefixes = wheels.filter_map(|archive| {
-            wheel_prefix(&archive.name).map(|inner| prefix.join("wheels").join(&archive.name).join(inner))
+            let (_, inner) = Stack::named(&archive.name).ok()?.wheel()?;
+            Some(prefix.join("wheels").join(&archive.name).join(inner))
         });
         for prefix in wheel_prefixes.chain([prefix.clone()]) {
             toolchain.bin_path.extend(Some(prefix.join("bin")).filter(|folder| folder.is_dir()));
@@ -103,13 +115,6 @@ fn shelf(cache: &Cache) -> PathBuf {
 fn read_receipt(folder: &Path) -> Option<Receipt> {
     let receipt: Receipt = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
     (receipt.schema == SCHEMA).then_some(receipt)
-}
-
-fn wheel_prefix(package: &str) -> Option<&'static str> {
-    Stack::named(package).ok()?.offers.iter().find_map(|offer| match offer {
-        Offer::Wheel { prefix, .. } => Some(*prefix),
-        Offer::Conda => None,
-    })
 }
 
 fn add_mpi(toolchain: &mut Toolchain, prefix: &Path, abi: MpiAbi) -> Option<()> {

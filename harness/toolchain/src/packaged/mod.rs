@@ -4,7 +4,8 @@ mod folder;
 mod name;
 mod pin;
 
+pub use crate::cache::share;
 pub use folder::Folder;
 pub use name::{Offer, PackageList, Stack};
 pub(crate) use pin::pinned;
-pub use pin::{Archive, BUILD_TOOLS, Pin, platform};
+pub use pin::{Archive, BUILD_TOOLS, PIP, Pin, platform};

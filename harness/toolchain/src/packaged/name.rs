@@ -50,6 +50,14 @@ impl Stack {
         let unknown = || UnknownName::new("package", name, STACKS.iter().map(|stack| stack.name)).into();
         STACKS.iter().find(|stack| stack.name == name).ok_or_else(unknown)
     }
+
+    /// Its project on PyPI, and the folder in the wheel that holds `lib`.
+    pub fn wheel(&self) -> Option<(&'static str, &'static str)> {
+        self.offers.iter().find_map(|offer| match offer {
+            Offer::Wheel { project, prefix } => Some((*project, *prefix)),
+            Offer::Conda => None,
+        })
+    }
 }
 
 /// A parsed name, such as `openmpi-5.0.10+ucx-1.20.1`.

@@ -11,6 +11,9 @@ const PINS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/pins.rs"));
 /// The name of the pin that holds libclang.
 pub const BUILD_TOOLS: &str = "build-tools";
 
+/// The name of the pin that holds pip, for machines without one.
+pub const PIP: &str = "pip";
+
 /// One file to download.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Archive {
@@ -37,6 +40,9 @@ impl Archive {
 /// A toolchain's archives, by platform.
 #[derive(Debug, Deserialize)]
 pub struct Pin {
+    /// Further conda match specifications that it was solved with.
+    #[serde(default)]
+    pub also: Vec<String>,
     pub platforms: BTreeMap<String, Vec<Archive>>,
 }
 
@@ -51,7 +57,7 @@ impl Pin {
 
 /// The names of the pinned toolchains, on any platform.
 pub(crate) fn pinned() -> impl Iterator<Item = &'static str> {
-    PINS.iter().map(|(name, _)| *name).filter(|name| *name != BUILD_TOOLS)
+    PINS.iter().map(|(name, _)| *name).filter(|name| ![BUILD_TOOLS, PIP].contains(name))
 }
 
 /// conda's name for this machine's platform.

@@ -1,0 +1,92 @@
+//! `rankle toolchain`: the stacks that jobs run on.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use rankle_formats::output::{Pipe, json_line, printable, table};
+use rankle_toolchain::{Config, Located, Origin, Package, known_names, locate, named_packages};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the pinned toolchains, others in the cache, and the site's own
+    List {
+        /// Print one JSON object per toolchain, with all its packages
+        #[arg(long)]
+        json: bool,
+    },
+    /// Download, verify and unpack toolchains, or repair them
+    Install {
+        /// Such as openmpi-5.0.11 or openmpi-5.0.10+ucx-1.20.1; any released version will do
+        #[arg(required = true, value_name = "TOOLCHAIN")]
+        names: Vec<String>,
+        /// Use only what the cache holds
+        #[arg(long)]
+        offline: bool,
+    },
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut config = Config::load()?;
+    let out = &mut Pipe(io::stdout().lock());
+    match args.action {
+        Action::List { json } => list(&config, json, out)?,
+        Action::Install { names, offline } => {
+            config.offline |= offline;
+            install(&names, &config, out)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
+    // A typo in the last name should not wait for the first to download.
+    for name in names.iter().filter(|name| !config.sites.contains_key(*name)) {
+        locate(name, config)?;
+    }
+    for name in names {
+        let toolchain = rankle_provision::repair(name, config)?;
+        writeln!(out, "{name} is ready: {}", printable(&summary(&toolchain.packages)))?;
+    }
+    Ok(())
+}
+
+fn list(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<()> {
+    let mut rows = Vec::new();
+    for name in known_names(config) {
+        let (state, origin, packages, roots, reason) = match locate(&name, config)? {
+            Located::Ready(found) => ("ready", found.origin, found.packages, found.roots, None),
+            Located::NotInstalled => {
+                ("not installed", Origin::of(&name, config), named_packages(&name)?, vec![], None)
+            }
+            Located::Unavailable(reason) => {
+                ("unavailable", Origin::of(&name, config), vec![], vec![], Some(reason))
+            }
+        };
+        if as_json {
+            let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
+            let state = state.replace(' ', "_");
+            let line = json!({"toolchain": name, "origin": origin, "state": state, "reason": reason,
+                "roots": roots, "packages": packages});
+            json_line(out, &line)?;
+        } else {
+            rows.push([name, origin.to_string(), state.into(), reason.unwrap_or_else(|| summary(&packages))]);
+        }
+    }
+    if !as_json {
+        table(out, ["toolchain", "origin", "state", "stack"], rows)?;
+    }
+    Ok(())
+}
+
+/// The packages that a user thinks of as the stack, each with its source.
+fn summary(packages: &[Package]) -> String {
+    let stack = packages.iter().filter(|package| package.is_stack());
+    stack.map(|it| format!("{} {} ({})", it.name, it.version, it.source)).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,93 @@
+//! Unpacks a conda package and writes its new prefix into it. No script of the package is run.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use memchr::memmem;
+use rattler_conda_types::package::{FileMode, PathsJson};
+
+/// `prefix` must have its links resolved.
+pub(crate) fn unpack(package: &Path, prefix: &Path) -> io::Result<()> {
+    let file = BufReader::new(File::open(package)?);
+    let mut paths = None;
+    if package.extension().is_some_and(|extension| extension == "conda") {
+        let mut zip = zip::ZipArchive::new(file)?;
+        for index in 0..zip.len() {
+            let member = zip.by_index(index)?;
+            if member.name_raw().ends_with(b".tar.zst") {
+                paths = untar(zstd::Decoder::new(member)?, prefix)?.or(paths);
+            }
+        }
+    } else {
+        paths = untar(bzip2::bufread::MultiBzDecoder::new(file), prefix)?;
+    }
+    for entry in paths.ok_or_else(|| io::Error::other("it has no info/paths.json"))?.paths {
+        let Some(old) = entry.prefix_placeholder.filter(|old| !old.placeholder.is_empty()) else { continue };
+        let path = prefix.join(&entry.relative_path).canonicalize()?;
+        if !path.starts_with(prefix) {
+            return Err(io::Error::other(format!("{:?} lies outside the toolchain", entry.relative_path)));
+        }
+        relocate(&path, old.file_mode, old.placeholder.as_bytes(), prefix.as_os_str().as_bytes())?;
+    }
+    Ok(())
+}
+
+/// Unpacks all but `info`, and gives the list of paths if it is there.
+fn untar(stream: impl Read, prefix: &Path) -> io::Result<Option<PathsJson>> {
+    let mut paths = None;
+    for entry in tar::Archive::new(stream).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?.into_owned();
+        if path == Path::new("info/paths.json") {
+            paths = Some(serde_json::from_reader(BufReader::new(entry))?);
+        } else if !path.starts_with("info") && !entry.unpack_in(prefix)? {
+            return Err(io::Error::other(format!("{path:?} lies outside the toolchain")));
+        }
+    }
+    Ok(paths)
+}
+
+fn relocate(path: &Path, mode: FileMode, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let (content, permissions) = (fs::read(path)?, path.metadata()?.permissions());
+    let content = match mode {
+        FileMode::Text => replace(&content, old, new),
+        FileMode::Binary => replace_in_c_strings(content, old, new)?,
+    };
+    // The file may be read-only.
+    fs::remove_file(path)?;
+    fs::write(path, content)?;
+    fs::set_permissions(path, permissions)
+}
+
+fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let (mut replaced, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for start in memmem::find_iter(text, old) {
+        replaced.extend_from_slice(&text[copied..start]);
+        replaced.extend_from_slice(new);
+        copied = start + old.len();
+    }
+    replaced.extend_from_slice(&text[copied..]);
+    replaced
+}
+
+/// Keeps every offset in the file, by padding each changed string with zeros.
+fn replace_in_c_strings(mut content: Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<Vec<u8>> {
+    if new.len() > old.len() {
+        return Err(io::Error::other(format!(
+            "it has room for a prefix of {} bytes, not {}; set RANKLE_CACHE to a shorter path",
+            old.len(),
+            new.len()
+        )));
+    }
+    let mut end = 0;
+    while let Some(start) = memmem::find(&content[end..], old).map(|offset| end + offset) {
+        let after = start + old.len();
+        end = memchr::memchr(0, &content[after..]).map_or(content.len(), |offset| after + offset);
+        let mut string = replace(&content[start..end], old, new);
+        string.resize(end - start, 0);
+        content[start..end].copy_from_slice(&string);
+    }
+    Ok(content)
+}

@@ -1,0 +1,115 @@
+//! From a name to a complete folder in the cache.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use indicatif::HumanBytes;
+use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Folder};
+use rankle_toolchain::{BuildTools, Config, Located, Origin, Source, Toolchain, build_tools, locate};
+
+use crate::error::io;
+use crate::inventory::{self, Depth};
+use crate::{Error, Result, conda, downloads, progress, resolve, wheel};
+
+/// The toolchain called `name`, installed first if it is made of packages and is absent or has lost files.
+///
+/// With the toolchain in place this writes nothing, and takes milliseconds.
+pub fn install(name: &str, config: &Config) -> Result<Toolchain> {
+    provide(name, config, Depth::Sizes)
+}
+
+/// Like [`install`], but reads every installed file, and installs again if one has changed.
+pub fn repair(name: &str, config: &Config) -> Result<Toolchain> {
+    provide(name, config, Depth::Contents)
+}
+
+/// What building against an MPI needs, installed first if it is absent.
+pub fn install_build_tools(config: &Config) -> Result<BuildTools> {
+    fill(&Folder::of(BUILD_TOOLS, &config.cache), config, Depth::Sizes)?;
+    build_tools(config).ok_or_else(|| lacks_libraries(BUILD_TOOLS))
+}
+
+fn provide(name: &str, config: &Config, depth: Depth) -> Result<Toolchain> {
+    match locate(name, config)? {
+        Located::Unavailable(reason) => Err(Error::Unavailable { name: name.to_owned(), reason }),
+        Located::Ready(toolchain) if matches!(toolchain.origin, Origin::System | Origin::Site) => {
+            Ok(toolchain)
+        }
+        _ => fill(&Folder::of(name, &config.cache), config, depth),
+    }
+}
+
+pub(crate) fn fill(folder: &Folder, config: &Config, depth: Depth) -> Result<Toolchain> {
+    let intact = || folder.toolchain().filter(|_| inventory::damage(&folder.path, depth).is_none());
+    // Before the lock, which a user who may only read the cache cannot take.
+    if let Some(toolchain) = intact() {
+        return Ok(toolchain);
+    }
+    check_path(config.cache.root())?;
+    let _lock = config.cache.lock(&format!("toolchain-{}", folder.name))?;
+    if let Some(toolchain) = intact() {
+        return Ok(toolchain);
+    }
+
+    let recorded = folder.recorded_archives();
+    if let Some(damage) = recorded.as_ref().and_then(|_| inventory::damage(&folder.path, depth)) {
+        progress::announce(&format!("Repairing {}: {damage}", folder.name));
+    }
+    let archives = match folder.pin.clone().or(recorded) {
+        Some(archives) => archives,
+        None => resolve::for_this_machine(&folder.name, config)?,
+    };
+    downloads::check_allowed(&folder.name, &archives, config)?;
+    let bytes = archives.iter().map(|archive| archive.bytes).sum();
+    progress::announce(&format!("Installing {} ({})", folder.name, HumanBytes(bytes)));
+    downloads::fetch(&archives, config)?;
+    unpack(folder, archives, config).inspect_err(|_| drop(fs::remove_dir_all(&folder.path)))
+}
+
+/// Unpacks in place, since the prefix is written into the files. The receipt makes it count.
+fn unpack(folder: &Folder, archives: Vec<Archive>, config: &Config) -> Result<Toolchain> {
+    folder.unseal()?;
+    match fs::remove_dir_all(&folder.path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(io("remove", &folder.path)(error)),
+        _ => config.cache.create(&folder.path)?,
+    }
+    let prefix = folder.path.canonicalize().map_err(io("find", &folder.path))?;
+    check_path(&prefix)?;
+    let bar = progress::bar("unpacking", archives.iter().map(|archive| archive.bytes).sum());
+    for archive in &archives {
+        let file = downloads::path(archive, &config.cache);
+        match archive.source {
+            Source::Pypi => wheel::unpack(&file, &folder.wheel(&archive.name)),
+            _ => conda::unpack(&file, &prefix),
+        }
+        .map_err(|error| Error::Unpack { file: archive.file.clone(), reason: with_causes(&error) })?;
+        bar.inc(archive.bytes);
+    }
+    inventory::take(&prefix).map_err(io("list the files of", &prefix))?;
+    folder.seal(archives)?;
+    folder.toolchain().ok_or_else(|| lacks_libraries(&folder.name))
+}
+
+fn check_path(path: &Path) -> Result<()> {
+    let reason = if path.to_str().is_none() {
+        "the path is not UTF-8"
+    } else if path.as_os_str().as_bytes().iter().any(|byte| b":;$".contains(byte) || byte.is_ascii_control())
+    {
+        "a library search path cannot hold : ; $ or control characters"
+    } else {
+        return Ok(());
+    };
+    Err(Error::CachePath { path: path.to_owned(), reason })
+}
+
+/// `tar` keeps the reason, such as a full disk, in the error's source.
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+fn lacks_libraries(name: &str) -> Error {
+    Error::Unsolvable { name: name.to_owned(), reason: "its packages lack the expected libraries".into() }
+}

@@ -1,0 +1,25 @@
+//! What the user sees while waiting.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Writes a line that stays, for logs as well as terminals.
+pub(crate) fn announce(line: &str) {
+    // A closed standard error is no reason to stop installing.
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A bar that shows only on a terminal, and goes when it is dropped.
+pub(crate) fn bar(activity: &'static str, bytes: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:>13} [{wide_bar}] {bytes:>10} of {total_bytes}")
+        .expect("the template is valid")
+        .progress_chars("=> ");
+    let bar = ProgressBar::new(bytes)
+        .with_style(style)
+        .with_message(activity)
+        .with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}

@@ -1,0 +1,7 @@
+//! Native libraries that come in wheels.
+
+mod pip;
+mod unpack;
+
+pub(crate) use pip::Pip;
+pub(crate) use unpack::unpack;

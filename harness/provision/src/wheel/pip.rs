@@ -1,0 +1,173 @@
+//! Reaches PyPI through pip, so that a site's index, proxy and credentials apply as they do to pip.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
+use rankle_toolchain::{Cache, Config, Source, Version};
+use tempfile::TempDir;
+
+use crate::error::io;
+use crate::inventory::Depth;
+use crate::{Error, Result, downloads, install};
+
+/// The first with `pip index`.
+const OLDEST_PIP: &str = "21.2";
+/// Only a wheel's native libraries are used, so every machine asks for the same wheel.
+const PYTHON: &str = "3.11";
+
+pub(crate) struct Pip {
+    python: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+    cache: Cache,
+}
+
+impl Pip {
+    /// The machine's pip, or else one from conda-forge.
+    pub(crate) fn find(config: &Config) -> Result<Self> {
+        if config.offline {
+            return Err(Error::Offline { what: "from PyPI".into() });
+        }
+        let mut pip = Self { python: "python3".into(), env: Vec::new(), cache: config.cache.clone() };
+        let mut authorities = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
+        if !pip.is_usable() {
+            let folder = Folder::of(PIP, &config.cache);
+            install::fill(&folder, config, Depth::Sizes)?;
+            pip.python = folder.path.join("bin/python3");
+            pip.env.push(("PYTHONPATH", folder.path.join("site-packages").into()));
+            pip.env.push(("PYTHONDONTWRITEBYTECODE", "1".into()));
+            pip.env.push(("PYTHONHOME", folder.path.into()));
+            authorities = authorities.or(openssl_probe::probe().cert_file);
+        }
+        if env::var_os("PIP_CERT").is_none() {
+            pip.env.extend(authorities.map(|file| ("PIP_CERT", file.into())));
+        }
+        // As a variable, since other users can read a command line and the address may hold a password.
+        pip.env.extend(config.mirrors.pypi.as_ref().map(|mirror| ("PIP_INDEX_URL", mirror.into())));
+        Ok(pip)
+    }
+
+    fn is_usable(&self) -> bool {
+        let printed =
+            self.command().arg("--version").output().map(|output| output.stdout).unwrap_or_default();
+        let version = String::from_utf8_lossy(&printed).split(' ').nth(1).and_then(|word| word.parse().ok());
+        version >= OLDEST_PIP.parse::<Version>().ok()
+    }
+
+    /// The versions of `project` that have a wheel for `platform`.
+    pub(crate) fn versions(&self, project: &str, platform: &str) -> Result<Vec<Version>> {
+        let mut command = self.command();
+        command.args(["index", "versions", project]).args(selection(platform));
+        let printed = run(&mut command, &format!("the versions of {project}"))?;
+        let list = printed.lines().find_map(|line| line.strip_prefix("Available versions:"));
+        Ok(list.unwrap_or_default().split(',').filter_map(|version| version.trim().parse().ok()).collect())
+    }
+
+    /// Puts a wheel of the package `name` into the store. pip has held it against the index's hash.
+    pub(crate) fn download(
+        &self,
+        name: &str,
+        project: &str,
+        version: &Version,
+        platform: &str,
+    ) -> Result<Archive> {
+        let (_scratch, wheel) = self.wheel(project, version, None, platform)?;
+        let file = wheel.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let archive = Archive {
+            name: name.to_owned(),
+            version: version.clone(),
+            build: file.trim_end_matches(".whl").splitn(3, '-').nth(2).unwrap_or_default().to_owned(),
+            source: Source::Pypi,
+            file,
+            bytes: wheel.metadata().map_err(io("read", &wheel))?.len(),
+            sha256: downloads::sha256(&wheel).map_err(io("read", &wheel))?,
+        };
+        downloads::keep(&archive, &wheel, &self.cache)?;
+        Ok(archive)
+    }
+
+    /// Writes the wheel that has the hash of `archive` to `target`.
+    pub(crate) fn download_exactly(&self, archive: &Archive, target: &Path) -> Result<()> {
+        let project =
+            Stack::named(&archive.name)?.wheel().map_or(archive.name.as_str(), |(project, _)| project);
+        let (_scratch, wheel) = self.wheel(project, &archive.version, Some(&archive.sha256), platform())?;
+        fs::rename(wheel, target).map_err(io("write", target))
+    }
+
+    fn wheel(
+        &self,
+        project: &str,
+        version: &Version,
+        sha256: Option<&str>,
+        platform: &str,
+    ) -> Result<(TempDir, PathBuf)> {
+        let store = downloads::folder(&self.cache);
+        self.cache.create(&store)?;
+        let scratch = TempDir::with_prefix_in("pip-", &store).map_err(io("write to", &store))?;
+        let (requirements, folder) = (scratch.path().join("requirements.txt"), scratch.path().join("wheel"));
+        let hash = sha256.map_or(String::new(), |hash| format!(" --hash=sha256:{hash}"));
+        fs::write(&requirements, format!("{project}=={version}{hash}\n"))
+            .map_err(io("write", &requirements))?;
+        let mut command = self.command();
+        command
+            .args(["download", "--no-deps", "--no-cache-dir", "--progress-bar=off"])
+            .args(selection(platform));
+        command
+            .arg("--requirement")
+            .arg(&requirements)
+            .arg("--dest")
+            .arg(&folder)
+            .env("TMPDIR", scratch.path());
+        let what = format!("{project} {version}");
+        run(&mut command, &what)?;
+        let wheel = fs::read_dir(&folder).ok().and_then(|mut entries| entries.next()?.ok());
+        let wheel = wheel.ok_or_else(|| Error::Download { what, reason: "pip saved no file".into() })?;
+        Ok((scratch, wheel.path()))
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.python);
+        // `-m` searches the working folder first, where a user's `pip.py` or `random.py` may lie.
+        command.current_dir("/").args([
+            "-m",
+            "pip",
+            "--disable-pip-version-check",
+            "--no-input",
+            "--retries=2",
+        ]);
+        command.envs(self.env.iter().cloned()).stdin(Stdio::null());
+        command
+    }
+}
+
+/// The wheels that run on glibc 2.28.
+fn selection(platform: &str) -> Vec<String> {
+    let machine = if platform == "linux-aarch64" { "aarch64" } else { "x86_64" };
+    let tags = (17..=28).rev().map(|minor| format!("manylinux_2_{minor}")).chain(["manylinux2014".into()]);
+    let fixed =
+        ["--only-binary=:all:".into(), "--implementation=cp".into(), format!("--python-version={PYTHON}")];
+    tags.map(|tag| format!("--platform={tag}_{machine}")).chain(fixed).collect()
+}
+
+fn run(command: &mut Command, what: &str) -> Result<String> {
+    let failed = |reason| Error::Download { what: format!("{what} with pip"), reason };
+    let output = command.output().map_err(|error| failed(error.to_string()))?;
+    if output.status.success() {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    // pip ends with "No matching distribution" even when it never reached the index.
+    let broken = complaint.lines().rev().find_map(|line| Some(line.split_once("connection broken by")?.1));
+    let error = complaint.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
+    let last = complaint.lines().rev().find(|line| !line.trim().is_empty());
+    Err(failed(match (broken, error.or(last)) {
+        (Some(cause), _) => format!("connection broken by{cause}"),
+        (None, Some(error)) if error.contains("DO NOT MATCH THE HASHES") => {
+            "its SHA-256 is not the expected one".into()
+        }
+        (None, Some(error)) => error.to_owned(),
+        (None, None) => output.status.to_string(),
+    }))
+}
