@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::AtPath;
 use crate::table::{ROW_BYTES, Table};
-use crate::{Config, DEVICE_VARIABLE, Error, Result, Session, Snapshot};
+use crate::{Config, DEVICE_VARIABLE, Error, Identity, Result, Session, Snapshot};
 
 const FORMAT: u32 = 1;
 const DESCRIPTION: &str = "device.json";
@@ -85,6 +85,18 @@ impl Ledger {
     /// What the devices are like.
     pub fn config(&self) -> &Config {
         &self.description.config
+    }
+
+    /// The names of one device.
+    pub fn device(&self, device: u32) -> Result<Identity> {
+        self.check_device(device)?;
+        Ok(Identity::new(self.identity(), device))
+    }
+
+    /// The names of every device, in order.
+    pub fn devices(&self) -> impl Iterator<Item = Identity> + use<> {
+        let ledger = self.identity();
+        (0..self.config().devices).map(move |device| Identity::new(ledger, device))
     }
 
     /// Starts to use the devices, as `rank` if the process is one.

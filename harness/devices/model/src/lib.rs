@@ -26,6 +26,7 @@
 mod address;
 mod config;
 mod error;
+mod identity;
 mod ledger;
 mod libraries;
 mod lock;
@@ -38,6 +39,7 @@ mod transfer;
 pub use address::{AddressSpace, Reservation};
 pub use config::{AddressPolicy, Config};
 pub use error::{Error, Result};
+pub use identity::Identity;
 pub use ledger::Ledger;
 pub use libraries::{LIBRARIES, Library};
 pub use memory::{Access, Kind, Memory, Region};

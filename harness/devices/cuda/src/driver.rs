@@ -1,0 +1,80 @@
+//! The state of the driver in one process.
+
+use std::collections::BTreeMap;
+use std::sync::MutexGuard;
+
+use rankle_device_ffi::{Out, PerProcess, export};
+use rankle_device_model::{Access, Ledger, Memory, Session};
+
+use crate::context::{Context, ContextHandle};
+use crate::device::{self, Device};
+use crate::event::{Event, EventHandle};
+use crate::status::{Code, Status, require};
+use crate::stream::{Stream, StreamHandle};
+
+export! {
+    init as cuInit,
+    version as cuDriverGetVersion,
+}
+
+const CUDA_VERSION: i32 = 12090;
+
+/// Below this lie null and the handles of the default streams.
+const FIRST_HANDLE: usize = 0x1000;
+
+static DRIVER: PerProcess<Driver> = PerProcess::new();
+
+pub struct Driver {
+    pub memory: Memory,
+    /// The visible devices, by ordinal.
+    pub devices: Vec<Device>,
+    pub contexts: BTreeMap<ContextHandle, Context>,
+    pub streams: BTreeMap<StreamHandle, Stream>,
+    pub events: BTreeMap<EventHandle, Event>,
+    last_handle: usize,
+}
+
+impl Driver {
+    /// Waits for the driver, which `cuInit` must have started.
+    pub fn lock() -> Status<MutexGuard<'static, Self>> {
+        DRIVER.lock().ok_or(Code::NOT_INITIALIZED)
+    }
+
+    fn start() -> Status<Self> {
+        let session = Session::from_env()?.ok_or(Code::NO_DEVICE)?;
+        let visible = device::visible(session.ledger())?;
+        let mut driver = Self {
+            memory: Memory::new(session, Access::DeviceOnly)?,
+            devices: Vec::new(),
+            contexts: BTreeMap::new(),
+            streams: BTreeMap::new(),
+            events: BTreeMap::new(),
+            last_handle: FIRST_HANDLE,
+        };
+        for identity in visible {
+            let primary = ContextHandle(driver.new_handle());
+            driver.devices.push(Device { identity, primary, retains: 0, flags: 0 });
+        }
+        Ok(driver)
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        self.memory.session().ledger()
+    }
+
+    /// Handles are numbers that never come back, so the use of a destroyed one is always an error.
+    pub fn new_handle(&mut self) -> usize {
+        self.last_handle += align_of::<u128>();
+        self.last_handle
+    }
+}
+
+extern "C" fn init(flags: u32) -> Status {
+    require(flags == 0)?;
+    DRIVER.start(Driver::start)?;
+    Driver::lock().map(drop)
+}
+
+extern "C" fn version(version: Out<i32>) -> Status {
+    Ok(version.set(CUDA_VERSION)?)
+}

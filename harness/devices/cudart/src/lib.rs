@@ -1,0 +1,12 @@
+//! A `libcudart.so.12` for the virtual driver, on which NVIDIA's own runtime does not start.
+//!
+//! It knows no memory of its own. It looks each call up in `libcuda.so.1` with `dlsym`, where
+//! rankle's fault injector puts its wrappers.
+
+mod device;
+mod driver;
+mod kernel;
+mod memory;
+mod status;
+mod stream;
+mod unsupported;

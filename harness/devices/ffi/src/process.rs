@@ -1,0 +1,53 @@
+//! A driver's state in the process that has loaded it.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rankle_device_model::Ledger;
+
+/// State that exists once the driver has started, and only in the process that started it. A forked
+/// child that could use it would free its parent's buffers.
+#[derive(Debug)]
+pub struct PerProcess<T>(OnceLock<(u32, Mutex<T>)>);
+
+impl<T> PerProcess<T> {
+    /// Not started.
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// Makes the state, unless there is one.
+    pub fn start<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<(), E> {
+        if self.0.get().is_none() {
+            // Of threads that race, one wins, and the others drop what they made.
+            let _ = self.0.set((std::process::id(), Mutex::new(make()?)));
+        }
+        Ok(())
+    }
+
+    /// Waits for the state.
+    pub fn lock(&self) -> Option<MutexGuard<'_, T>> {
+        let (_, state) = self.0.get().filter(|(owner, _)| *owner == std::process::id())?;
+        Some(state.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl<T> Default for PerProcess<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Reports a failure of the virtual device itself, which no vendor's code could explain.
+pub fn complain(reason: &dyn Display) {
+    let _ = std::io::stderr().write_all(format!("rankle virtual device: {reason}\n").as_bytes());
+}
+
+/// Names `call` in the ledger as one that was answered with "not supported".
+pub fn note_unsupported(call: &str) {
+    let noted = Ledger::from_env().and_then(|ledger| ledger.map(|it| it.note_unsupported(call)).transpose());
+    if let Err(error) = noted {
+        complain(&format_args!("{call} is not supported, and that could not be recorded: {error}"));
+    }
+}

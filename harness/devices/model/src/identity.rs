@@ -1,0 +1,41 @@
+//! How a device is told from the others, which all libraries of a job must agree on.
+
+/// The first bus that holds a device. Lower ones are free for bridges and switches.
+const FIRST_BUS: u32 = 0x10;
+
+/// The names of one device, from [`Ledger::device`](crate::Ledger::device).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Identity {
+    /// Its number in the ledger.
+    pub number: u32,
+    /// Differs between devices and between jobs.
+    pub uuid: [u8; 16],
+    /// Its PCI bus. The domain, the slot and the function are 0.
+    pub pci_bus: u32,
+}
+
+impl Identity {
+    /// What every virtual device is called, so that no log can pass for one from hardware.
+    pub const NAME: &str = "rankle virtual device";
+
+    pub(crate) fn new(ledger: u64, number: u32) -> Self {
+        // The number goes first, because people abbreviate a UUID to its beginning.
+        let uuid = (u128::from(number) << 96 | u128::from(ledger)).to_be_bytes();
+        Self { number, uuid, pci_bus: FIRST_BUS + number }
+    }
+
+    /// The UUID in its usual five groups.
+    pub fn uuid_text(&self) -> String {
+        let hex = format!("{:032x}", u128::from_be_bytes(self.uuid));
+        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    }
+
+    /// Whether `address`, written `[domain:]bus:slot[.function]`, is this device's.
+    pub fn is_at(&self, address: &str) -> bool {
+        let (address, function) = address.split_once('.').unwrap_or((address, "0"));
+        let fields = address.split(':').chain([function]).map(|field| u32::from_str_radix(field, 16).ok());
+        let fields: Option<Vec<u32>> = fields.collect();
+        matches!(fields.as_deref(), Some([0, bus, 0, 0] | [bus, 0, 0]) if *bus == self.pci_bus)
+    }
+}

@@ -1,0 +1,33 @@
+//! Starting and stopping.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rankle_device_ffi::export;
+use rankle_device_model::Ledger;
+
+use crate::status::{Code, Status};
+
+export! {
+    init as nvmlInit nvmlInit_v2 nvmlInitWithFlags,
+    shutdown as nvmlShutdown,
+}
+
+/// One entry for each `nvmlInit` that has not been shut down.
+fn users() -> MutexGuard<'static, Vec<Ledger>> {
+    static USERS: Mutex<Vec<Ledger>> = Mutex::new(Vec::new());
+    USERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn ledger() -> Status<Ledger> {
+    users().last().cloned().ok_or(Code::UNINITIALIZED)
+}
+
+extern "C" fn init() -> Status {
+    let ledger = Ledger::from_env()?.ok_or(Code::DRIVER_NOT_LOADED)?;
+    users().push(ledger);
+    Ok(())
+}
+
+extern "C" fn shutdown() -> Status {
+    users().pop().map(drop).ok_or(Code::UNINITIALIZED)
+}
