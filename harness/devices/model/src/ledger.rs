@@ -138,6 +138,10 @@ impl Ledger {
         if device < self.config().devices { Ok(()) } else { Err(Error::NoSuchDevice(device)) }
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub(crate) fn identity(&self) -> u64 {
         self.description.identity
     }

@@ -24,6 +24,7 @@
 //! ```
 
 mod address;
+mod cann;
 mod config;
 mod error;
 mod identity;
@@ -37,6 +38,7 @@ mod table;
 mod transfer;
 
 pub use address::{AddressSpace, Reservation};
+pub use cann::CannInstallation;
 pub use config::{AddressPolicy, Config};
 pub use error::{Error, Result};
 pub use identity::Identity;

@@ -32,12 +32,21 @@ pub const LIBRARIES: &[Library] = &[
         installed: "libnvidia-ml.so.1",
         symlinks: &["libnvidia-ml.so"],
     },
-    // The runtime is no part of the driver, so a job can have the one without the other.
+    // The runtime is no part of the driver, so a job can have the one without the other. UCX needs
+    // both: without the runtime it cannot hook allocations, and takes device memory for the host's.
     Library {
         package: "rankle-virtual-cudart",
         built: "librankle_virtual_cudart.so",
         folder: "cuda-runtime",
         installed: "libcudart.so.12",
         symlinks: &["libcudart.so"],
+    },
+    // The loader knows a file by its inode, so all of these names share one state.
+    Library {
+        package: "rankle-virtual-ascend",
+        built: "librankle_virtual_ascend.so",
+        folder: "ascend",
+        installed: "libascendcl.so",
+        symlinks: &["libruntime.so", "libascend_hal.so", "libra.so", "libtsdclient.so", "libhccl.so"],
     },
 ];

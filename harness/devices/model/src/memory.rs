@@ -169,9 +169,15 @@ impl Memory {
             return Err(Error::InvalidRange);
         }
         match region.buffer {
-            Some(buffer) => Ok(Span::device(self.session.ledger().contents(buffer.id), offset, bytes)),
+            Some(buffer) => self.session.span(buffer, offset, bytes),
             None => Span::host(address, bytes),
         }
+    }
+
+    /// Takes addresses that belong to no region, for a driver that maps buffers itself.
+    pub fn reserve(&mut self, bytes: usize) -> Result<Reservation> {
+        let taken = self.entries.values().filter_map(|entry| entry.reservation.as_ref());
+        self.addresses.reserve(bytes, taken.map(Reservation::range))
     }
 
     fn allocate_on_host(&mut self, kind: Kind, bytes: usize, context: u64) -> Result<usize> {
@@ -187,11 +193,6 @@ impl Memory {
             reservation.map(0, bytes, &self.session.open(buffer)?)?;
         }
         Ok(self.insert(kind, reservation.start(), bytes, context, Some(buffer), Some(reservation)))
-    }
-
-    fn reserve(&mut self, bytes: usize) -> Result<Reservation> {
-        let taken = self.entries.values().filter_map(|entry| entry.reservation.as_ref());
-        self.addresses.reserve(bytes, taken.map(Reservation::range))
     }
 
     fn insert(

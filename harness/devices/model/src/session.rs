@@ -2,11 +2,11 @@
 
 use std::fs::File;
 
-use crate::config::charge;
+use crate::config::{charge, is_large};
 use crate::error::AtPath;
 use crate::ledger::open_existing;
 use crate::table::{Hold, Member, Table};
-use crate::{Error, Ledger, RANK_VARIABLE, Reservation, Result, lock};
+use crate::{Error, Ledger, RANK_VARIABLE, Reservation, Result, Span, lock};
 
 /// A piece of device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,18 @@ pub struct Buffer {
     pub device: u32,
     /// The size that was asked for.
     pub bytes: u64,
+}
+
+impl Buffer {
+    /// What it takes from its device: its size, rounded up.
+    pub fn footprint(&self) -> u64 {
+        charge(self.bytes)
+    }
+
+    /// Whether it has whole large pages to itself.
+    pub fn is_large(&self) -> bool {
+        is_large(self.bytes)
+    }
 }
 
 /// Names a buffer to other processes. It stays the same for one buffer and differs between
@@ -154,6 +166,14 @@ impl Session {
     /// Opens the file that holds a buffer's bytes, for [`Reservation::map`].
     pub fn open(&self, buffer: Buffer) -> Result<File> {
         open_existing(&self.ledger.contents(buffer.id))
+    }
+
+    /// A part of a buffer, to copy or fill.
+    pub fn span(&self, buffer: Buffer, offset: usize, bytes: usize) -> Result<Span> {
+        if offset.checked_add(bytes).is_none_or(|end| end as u64 > buffer.bytes) {
+            return Err(Error::InvalidRange);
+        }
+        Ok(Span::device(self.ledger.contents(buffer.id), offset, bytes))
     }
 
     pub(crate) fn handle_of(&self, buffer: Buffer) -> Handle {

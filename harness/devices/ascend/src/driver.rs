@@ -1,0 +1,113 @@
+//! The state of the driver in one process.
+
+use std::collections::BTreeMap;
+use std::sync::{MutexGuard, Once};
+
+use rankle_device_ffi::PerProcess;
+use rankle_device_model::{Access, Buffer, Error, Ledger, Memory, Result, Session};
+
+use crate::mappings::Mappings;
+use crate::plog::Plog;
+use crate::statistics::{Module, Statistics};
+
+static DRIVER: PerProcess<Driver> = PerProcess::new();
+
+/// Devices are known by their number in the ledger, which Ascend calls the logic id.
+pub struct Driver {
+    /// What `aclrtMalloc` and `aclrtMallocHost` have made, labelled with its device.
+    pub memory: Memory,
+    pub mappings: Mappings,
+    pub statistics: Statistics,
+    /// The devices that the program sees, by its own numbering.
+    pub visible: Vec<u32>,
+    /// How often each open device has been set and not reset.
+    pub open: BTreeMap<u32, u64>,
+    /// The device of each stream.
+    pub streams: BTreeMap<usize, u32>,
+    plog: Plog,
+    last_handle: usize,
+}
+
+impl Driver {
+    /// Waits for the driver, which its first use starts. Without a ledger there is no device 0.
+    pub fn lock() -> Result<MutexGuard<'static, Self>> {
+        static AT_EXIT: Once = Once::new();
+        DRIVER.start(Self::start)?;
+        // SAFETY: the library is never unloaded, so the function is still there at exit.
+        AT_EXIT.call_once(|| _ = unsafe { libc::atexit(close_all) });
+        DRIVER.lock().ok_or(Error::NoSuchDevice(0))
+    }
+
+    fn start() -> Result<Self> {
+        let session = Session::from_env()?.ok_or(Error::NoSuchDevice(0))?;
+        Ok(Self {
+            visible: visible(session.ledger()),
+            memory: Memory::new(session, Access::DeviceOnly)?,
+            mappings: Mappings::default(),
+            statistics: Statistics::default(),
+            open: BTreeMap::new(),
+            streams: BTreeMap::new(),
+            plog: Plog::from_env(),
+            last_handle: 0,
+        })
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        self.memory.session().ledger()
+    }
+
+    /// Handles are numbers that never come back, so the use of a destroyed one is always an error.
+    pub fn new_handle(&mut self) -> usize {
+        self.last_handle += align_of::<u128>();
+        self.last_handle
+    }
+
+    /// Counts the buffer that `make` allocates. As with the real driver, a full device is an
+    /// occasion to log who has its memory.
+    pub fn account<T>(
+        &mut self,
+        module: Module,
+        make: impl FnOnce(&mut Memory) -> Result<(T, Buffer)>,
+    ) -> Result<T> {
+        let made = make(&mut self.memory);
+        match &made {
+            Ok((_, buffer)) => self.statistics.allocated(module, (*buffer).into()),
+            Err(Error::OutOfMemory { device, requested, free }) => {
+                self.plog.out_of_memory(*device, module, *requested, *free);
+                self.plog.statistics(self.statistics.on(Some(*device)));
+            }
+            Err(_) => {}
+        }
+        made.map(|(result, _)| result)
+    }
+
+    /// Logs what the process still has on `device`, and takes it away.
+    pub fn close(&mut self, device: u32) -> Result<()> {
+        self.open.remove(&device);
+        self.plog.closed(device);
+        self.plog.statistics(self.statistics.on(None).chain(self.statistics.on(Some(device))));
+        self.streams.retain(|_, owner| *owner != device);
+        self.release_physical_on(device)?;
+        self.statistics.forget(device);
+        self.memory.release_context(device.into())
+    }
+}
+
+/// The devices in `ASCEND_RT_VISIBLE_DEVICES`, whose list ends at the first entry that names none.
+fn visible(ledger: &Ledger) -> Vec<u32> {
+    let all = 0..ledger.config().devices;
+    let Some(list) = std::env::var_os("ASCEND_RT_VISIBLE_DEVICES") else {
+        return all.collect();
+    };
+    let named = |entry: &str| entry.trim().parse().ok().filter(|device| all.contains(device));
+    list.to_string_lossy().split(',').map_while(named).collect()
+}
+
+extern "C" fn close_all() {
+    if let Some(mut driver) = DRIVER.lock() {
+        while let Some((device, _)) = driver.open.pop_first() {
+            // The ledger releases all that a process has when it ends.
+            let _ = driver.close(device);
+        }
+    }
+}

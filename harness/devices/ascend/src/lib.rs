@@ -1,0 +1,12 @@
+//! A virtual Ascend 910B: ACL and the driver's HAL on rankle's memory model.
+//!
+//! Both faces are one library, because memory that the one maps is copied by the other. No kernel
+//! runs, so all work is done by the time its call returns.
+
+mod acl;
+mod driver;
+mod hal;
+mod install_info;
+mod mappings;
+mod plog;
+mod statistics;
