@@ -1,4 +1,4 @@
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -43,13 +43,26 @@ impl Cache {
 
     /// Waits for the lock called `name`, and takes it.
     pub fn lock(&self, name: &str) -> Result<CacheLock> {
+        self.lock_or_tell(name, || ())
+    }
+
+    /// Like [`Cache::lock`], but calls `tell` first if it has to wait.
+    pub fn lock_or_tell(&self, name: &str, tell: impl FnOnce()) -> Result<CacheLock> {
         let folder = self.root.join("locks");
         self.create(&folder)?;
         let path = folder.join(format!("{}.lock", name.replace('/', "%")));
         // Opened for writing, without which NFS refuses an exclusive lock.
         let file = File::options().append(true).create(true).open(&path);
         let file = file.map_err(Error::io("write to the cache", &self.root))?;
-        file.lock().map_err(Error::io("lock", &path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(()),
+            Err(TryLockError::Error(error)) => Err(error),
+            Err(TryLockError::WouldBlock) => {
+                tell();
+                file.lock()
+            }
+        }
+        .map_err(Error::io("lock", &path))?;
         Ok(CacheLock { _file: file })
     }
 }

@@ -1,11 +1,12 @@
 //! From a name to a toolchain.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rankle_protocol::names::{UnknownName, nearest};
 
 use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, pinned};
-use crate::{Config, Error, Origin, Package, Result, Source, Toolchain, site};
+use crate::{Config, Error, Origin, Package, Result, SiteToolchain, Source, Toolchain, site};
 
 /// The name of whatever is installed on the machine.
 pub const SYSTEM: &str = "system";
@@ -29,7 +30,7 @@ pub fn locate(name: &str, config: &Config) -> Result<Located> {
     } else if let Some(description) = config.sites.get(name) {
         site::describe(name, description)
     } else {
-        parse(name, &Vec::from_iter(config.sites.keys()))?;
+        check_name(name, &config.sites)?;
         return Ok(Folder::of(name, &config.cache).toolchain().map_or(Located::NotInstalled, Located::Ready));
     };
     Ok(found.map_or_else(Located::Unavailable, Located::Ready))
@@ -75,24 +76,31 @@ pub fn named_packages(name: &str) -> Result<Vec<Package>> {
     })
 }
 
+/// Fails if no toolchain can be called `name`.
+pub(crate) fn check_name(name: &str, sites: &BTreeMap<String, SiteToolchain>) -> Result<()> {
+    if name == SYSTEM || sites.contains_key(name) {
+        return Ok(());
+    }
+    parse(name, &Vec::from_iter(sites.keys())).map(drop)
+}
+
 fn parse(name: &str, sites: &[&String]) -> Result<PackageList> {
     name.parse().map_err(|error| {
         if matches!(error, Error::Malformed { what: "toolchain", .. }) {
             return error;
         }
-        let respelt = PackageList::respell(name);
-        let mut valid: Vec<&str> =
-            sites.iter().map(|site| site.as_str()).chain([SYSTEM]).chain(respelt.as_deref()).collect();
-        for pin in pinned() {
-            valid.push(pin);
-        }
-        if nearest(name, valid.iter().copied()).is_none() {
-            // A bare package is too short to be near any whole name.
-            let package = |pin: &str| nearest(name, pin.split('-').next()).is_some() && !pin.contains('+');
-            if let Some(pin) = pinned().filter(|pin| package(pin)).last() {
+        let others = || sites.iter().map(|site| site.as_str()).chain([SYSTEM]);
+        if !name.contains(|c: char| c.is_ascii_digit()) {
+            // A bare package is nearer to a short version than to the latest.
+            let packages = pinned().filter_map(|pin| pin.split('-').next());
+            let package = nearest(name, others().chain(packages));
+            let pins = pinned().filter(|pin| pin.split('-').next() == package && !pin.contains('+'));
+            if let Some(pin) = pins.last() {
                 return Error::malformed("toolchain", name, format!("add a version, as in {pin:?}"));
             }
         }
+        let respelt = PackageList::respell(name);
+        let valid = others().chain(respelt.as_deref()).chain(pinned());
         UnknownName::new("toolchain", name, valid).into()
     })
 }

@@ -52,6 +52,9 @@ pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, St
         if !prefix.is_dir() {
             return Err(format!("its prefix {prefix:?} is not a folder"));
         }
+        if env::join_paths([prefix]).is_err() {
+            return Err(format!("its prefix {prefix:?} has a colon, which a search path cannot hold"));
+        }
         toolchain.add_root(prefix);
         toolchain.bin_path.push(prefix.join("bin"));
         toolchain.library_path.extend(library_folders(prefix));
@@ -79,7 +82,7 @@ pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, St
     for library in &site.preload {
         let found = Some(library.clone()).filter(|path| path.is_absolute() && path.is_file());
         let found = found.or_else(|| toolchain.find_library(library.to_str()?));
-        toolchain.preload.push(found.ok_or_else(|| format!("its preload {library:?} was not found"))?);
+        toolchain.add_preload(found.ok_or_else(|| format!("its preload {library:?} was not found"))?);
     }
     for (package, version) in &site.versions {
         toolchain.packages.retain(|detected| detected.name != *package);

@@ -106,7 +106,7 @@ pub struct Toolchain {
     pub bin_path: Vec<PathBuf>,
     /// Goes in front of `LD_LIBRARY_PATH`.
     pub library_path: Vec<PathBuf>,
-    /// Goes into each rank's `LD_PRELOAD`.
+    /// Goes into each rank's `LD_PRELOAD`. A bare name is found through `library_path`.
     pub preload: Vec<PathBuf>,
     /// The program that starts ranks, if it has one.
     pub launcher: Option<PathBuf>,
@@ -143,6 +143,19 @@ impl Toolchain {
     pub fn find_library(&self, name: &str) -> Option<PathBuf> {
         let under_roots = self.roots.iter().flat_map(|root| library_folders(root).chain([root.clone()]));
         self.library_path.iter().cloned().chain(under_roots).find_map(|folder| library_in(&folder, name))
+    }
+
+    /// `LD_PRELOAD` is split at spaces, and `LD_LIBRARY_PATH` is not.
+    pub(crate) fn add_preload(&mut self, library: PathBuf) {
+        match library.parent().zip(library.file_name()) {
+            Some((folder, name)) if folder.to_string_lossy().contains(' ') => {
+                if !self.library_path.iter().any(|known| known == folder) {
+                    self.library_path.push(folder.to_owned());
+                }
+                self.preload.push(name.into());
+            }
+            _ => self.preload.push(library),
+        }
     }
 
     pub(crate) fn add_root(&mut self, folder: &Path) {

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use rankle_protocol::names::UnknownName;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use toml::Spanned;
+use toml::{Spanned, Table};
 
 use super::{Config, Mirrors, SiteToolchain};
+use crate::locate::check_name;
 use crate::packaged::PackageList;
 use crate::{Cache, Error, Result, SYSTEM};
 
@@ -30,7 +31,7 @@ struct Document {
 struct Run {
     cache: Option<PathBuf>,
     offline: bool,
-    toolchains: Vec<String>,
+    toolchains: Vec<Spanned<String>>,
     require: Vec<String>,
     evidence: Option<String>,
     launcher: Option<String>,
@@ -55,7 +56,8 @@ pub(super) fn read(file: &Path) -> Result<Config> {
     let text = str::from_utf8(&bytes)
         .map_err(|error| mistake(line_at(error.valid_up_to()), "save this file as UTF-8".into()))?;
     let Document { run, mirrors, toolchain } = toml::from_str(text).map_err(|error| {
-        mistake(line_at(error.span().map_or(0, |span| span.start)), with_nearest_key(error.message()))
+        let line = line_at(error.span().map_or(0, |span| span.start));
+        mistake(line, with_advice(error.message(), text.lines().nth(line - 1).unwrap_or_default()))
     })?;
 
     let folder = file.parent().unwrap_or(Path::new("."));
@@ -67,11 +69,15 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         }
         sites.insert(name.into_inner(), anchor_site(folder, site));
     }
+    for name in &run.toolchains {
+        check_name(name.get_ref(), &sites)
+            .map_err(|error| mistake(line_at(name.span().start), error.to_string()))?;
+    }
     Ok(Config {
         file: Some(file.to_owned()),
         cache: run.cache.map_or_else(|| Config::default().cache, |cache| Cache::new(anchor(folder, cache))),
         offline: run.offline,
-        toolchains: run.toolchains,
+        toolchains: run.toolchains.into_iter().map(Spanned::into_inner).collect(),
         require: run.require,
         evidence: run.evidence,
         launcher: run.launcher,
@@ -98,17 +104,32 @@ fn problem_with_name(name: &str) -> Option<&'static str> {
     }
 }
 
-/// serde gives the keys that it expected only as text: "unknown field `a`, expected one of `b`, `c`".
-fn with_nearest_key(message: &str) -> String {
-    match message.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected ")) {
-        Some((given, valid)) => {
-            UnknownName::new("key", given, valid.split('`').skip(1).step_by(2)).to_string()
+/// Adds what to do about an unknown key on `line`.
+fn with_advice(message: &str, line: &str) -> String {
+    let Some((given, valid)) = unknown_key(message) else { return message.to_owned() };
+    let header = line.trim().strip_prefix("[toolchain.").and_then(|rest| Some(rest.split_once(']')?.0));
+    let is_key_of_run = || {
+        let mistake = Table::from_iter([(given.to_owned(), 0.into())]).try_into::<Run>().err();
+        mistake.is_none_or(|error| unknown_key(error.message()).is_none())
+    };
+    match header {
+        Some(name) if given.starts_with(|c: char| c.is_ascii_digit()) && !name.contains(['"', '\'']) => {
+            format!("a name with dots needs quotes: [toolchain.{name:?}]")
         }
-        None => message.to_owned(),
+        None if !line.trim_start().starts_with("[toolchains") && is_key_of_run() => {
+            format!("{given:?} belongs under [run]")
+        }
+        _ => UnknownName::new("key", given, valid.split('`').skip(1).step_by(2)).to_string(),
     }
 }
 
-fn anchor(folder: &Path, path: PathBuf) -> PathBuf {
+/// serde gives a key and those that it expected only as text: "unknown field `a`, expected one of `b`, `c`".
+fn unknown_key(message: &str) -> Option<(&str, &str)> {
+    message.strip_prefix("unknown field `")?.rsplit_once("`, expected ")
+}
+
+/// Resolves `~`, and a path relative to `folder`.
+pub(super) fn anchor(folder: &Path, path: PathBuf) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),
@@ -136,15 +157,27 @@ pub(super) fn variables<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<
         Text(String),
         Number(i64),
     }
-    let check = |(name, value): (String, Value)| {
-        let value = match value {
-            Value::Text(text) => text,
-            Value::Number(number) => number.to_string(),
-        };
-        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-            return Err(D::Error::custom(format!("{name:?} cannot be set as a variable")));
+    let entries = BTreeMap::<VariableName, Value>::deserialize(table)?.into_iter();
+    let text = |(VariableName(name), value)| match value {
+        Value::Text(text) if text.contains('\0') => {
+            Err(D::Error::custom(format!("{name:?} holds a zero byte")))
         }
-        Ok((name, value))
+        Value::Text(text) => Ok((name, text)),
+        Value::Number(number) => Ok((name, number.to_string())),
     };
-    BTreeMap::deserialize(table)?.into_iter().map(check).collect()
+    entries.map(text).collect()
+}
+
+/// A type of its own, so that a mistake is shown at its line and not at the table's.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+struct VariableName(String);
+
+impl TryFrom<String> for VariableName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let is_valid = !name.is_empty() && !name.contains(['=', '\0']);
+        if is_valid { Ok(Self(name)) } else { Err(format!("{name:?} cannot be set as a variable")) }
+    }
 }

@@ -118,14 +118,15 @@ impl Config {
         let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
         let nearest =
             || folder.ancestors().map(|folder| folder.join("rankle.toml")).find(|file| file.exists());
-        let mut config = match variable("RANKLE_CONFIG").map(|file| folder.join(file)).or_else(nearest) {
-            Some(file) => file::read(&file)?,
-            None => Self::default(),
-        };
+        let mut config =
+            match variable("RANKLE_CONFIG").map(|file| file::anchor(folder, file.into())).or_else(nearest) {
+                Some(file) => file::read(&file)?,
+                None => Self::default(),
+            };
         if let Some(cache) = variable("RANKLE_CACHE") {
-            config.cache = Cache::new(folder.join(cache));
+            config.cache = Cache::new(file::anchor(folder, cache.into()));
         }
-        config.out = variable("RANKLE_OUT").map(|out| folder.join(out)).or(config.out);
+        config.out = variable("RANKLE_OUT").map(|out| file::anchor(folder, out.into())).or(config.out);
         for (name, expected, set) in TEXT_VARIABLES {
             if let Some(value) = variable(name) {
                 value.to_str().and_then(|text| set(&mut config, text.trim())).ok_or_else(|| {

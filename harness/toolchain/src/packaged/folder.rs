@@ -119,17 +119,21 @@ fn read_receipt(folder: &Path) -> Option<Receipt> {
 
 fn add_mpi(toolchain: &mut Toolchain, prefix: &Path, abi: MpiAbi) -> Option<()> {
     // conda's wrappers call conda's compiler, which is not installed.
-    let (launcher, compiler_variable) = match abi {
-        MpiAbi::OpenMpi => ("bin/mpirun", "OMPI_CC"),
-        MpiAbi::Mpich => ("bin/mpiexec.hydra", "MPICH_CC"),
+    let (launcher, variable, compiler) = match abi {
+        MpiAbi::OpenMpi => ("bin/mpirun", "OMPI_CC", "cc"),
+        // MVAPICH needs the GPU's driver, which may be a virtual one that only the ranks get.
+        MpiAbi::Mpich => ("bin/mpiexec.hydra", "MPICH_CC", "cc -Wl,--allow-shlib-undefined"),
     };
-    toolchain.env.insert(compiler_variable.into(), "cc".into());
+    toolchain.env.insert(variable.into(), compiler.into());
     toolchain.launcher = Some(prefix.join(launcher));
     let library = library_in(&prefix.join("lib"), "libmpi.so")?;
     toolchain.mpi = Some(Mpi { abi, compiler: prefix.join("bin/mpicc"), library });
     if toolchain.package("ucx").is_some_and(|ucx| ucx.source == Source::Pypi) {
-        let libraries = ["libucm.so.0", "libucs.so.0", "libuct.so.0", "libucp.so.0"];
-        toolchain.preload = libraries.iter().filter_map(|name| toolchain.find_library(name)).collect();
+        for name in ["libucm.so.0", "libucs.so.0", "libuct.so.0", "libucp.so.0"] {
+            if let Some(library) = toolchain.find_library(name) {
+                toolchain.add_preload(library);
+            }
+        }
     }
     Some(())
 }

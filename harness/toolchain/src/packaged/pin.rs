@@ -56,7 +56,7 @@ impl Pin {
 }
 
 /// The names of the pinned toolchains, on any platform.
-pub(crate) fn pinned() -> impl Iterator<Item = &'static str> {
+pub(crate) fn pinned<'a>() -> impl Iterator<Item = &'a str> {
     PINS.iter().map(|(name, _)| *name).filter(|name| ![BUILD_TOOLS, PIP].contains(name))
 }
 

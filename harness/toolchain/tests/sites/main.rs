@@ -1,0 +1,162 @@
+//! A site's own toolchains, as `rankle.toml` describes them.
+
+mod prefix;
+
+use std::path::PathBuf;
+
+use prefix::{OPEN_MPI, file, mpi, program};
+use rankle_toolchain::{Config, Located, Mpi, MpiAbi, Origin, Toolchain, locate};
+use rstest::rstest;
+use tempfile::TempDir;
+
+/// A folder with Open MPI in `mpi`.
+struct Site(TempDir);
+
+impl Site {
+    fn new() -> Self {
+        let site = Self(TempDir::new().unwrap());
+        mpi(&site.path("mpi"), OPEN_MPI);
+        site
+    }
+
+    fn path(&self, relative: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(relative)
+    }
+
+    fn describe(&self, keys: &str) -> Result<Toolchain, String> {
+        file(&self.path("rankle.toml"), &format!("[toolchain.mine]\n{keys}"));
+        match locate("mine", &Config::load_from(&self.path(""), |_| None).unwrap()).unwrap() {
+            Located::Ready(toolchain) => Ok(toolchain),
+            Located::Unavailable(reason) => Err(reason),
+            Located::NotInstalled => panic!("a site's toolchain is never ours to install"),
+        }
+    }
+}
+
+fn packages(toolchain: &Toolchain) -> String {
+    let packages = toolchain.packages.iter().map(|it| format!("{} {} {}", it.name, it.version, it.source));
+    packages.collect::<Vec<_>>().join(", ")
+}
+
+#[rstest]
+#[case("opt/mpi")]
+#[case("my  mpi")]
+fn a_prefix_is_enough(#[case] folder: &str) {
+    let site = Site::new();
+    let prefix = site.path(folder);
+    mpi(&prefix, OPEN_MPI);
+    let toolchain = site.describe(&format!("prefix = {folder:?}")).unwrap();
+    assert_eq!((toolchain.origin, &*packages(&toolchain)), (Origin::Site, "openmpi 4.1.7 detected"));
+    let (compiler, library) = (prefix.join("bin/mpicc"), prefix.join("lib/libmpi.so.40"));
+    assert_eq!(toolchain.mpi, Some(Mpi { abi: MpiAbi::OpenMpi, compiler, library }));
+    assert_eq!(toolchain.launcher, Some(prefix.join("bin/mpirun")));
+    assert_eq!([toolchain.bin_path, toolchain.library_path], [[prefix.join("bin")], [prefix.join("lib")]]);
+    assert_eq!(toolchain.roots[0], prefix);
+}
+
+#[rstest]
+#[case("", "mpich 3.4a2")]
+#[case("#  define CRAY_MPICH_VERSION 8.1.28", "cray-mpich 8.1.28")]
+#[case("#define I_MPI_VERSION \"2021.13.0\"", "intel-mpi 2021.13.0")]
+#[case("#define MVAPICH2_VERSION \"2.3.7\"", "mvapich 2.3.7")]
+fn a_derivative_of_mpich_goes_by_its_own_name(#[case] line: &str, #[case] expected: &str) {
+    let site = Site::new();
+    mpi(&site.path("mpi"), &format!("#define MPICH_VERSION \"3.4a2\"\n{line}"));
+    let toolchain = site.describe("prefix = 'mpi'").unwrap();
+    assert_eq!(packages(&toolchain), format!("{expected} detected"));
+    assert_eq!(toolchain.mpi.unwrap().abi, MpiAbi::Mpich);
+    assert_eq!(toolchain.launcher, Some(site.path("mpi/bin/mpiexec")));
+}
+
+#[rstest]
+#[case("# Library version: 1.18.0", "", "ucx 1.18.0 detected, nccl 2.27.3 detected")]
+#[case("# UCT version=1.12.1 revision dc92435", "", "ucx 1.12.1 detected, nccl 2.27.3 detected")]
+#[case("# Version 1.13.1", "versions.ucx = '1.19'", "nccl 2.27.3 detected, ucx 1.19 declared")]
+fn a_prefix_needs_no_mpi(#[case] ucx_says: &str, #[case] keys: &str, #[case] expected: &str) {
+    let site = Site::new();
+    program(&site.path("other/bin/ucx_info"), &format!("echo '{ucx_says}'"));
+    file(&site.path("other/lib64/libucp.so.0"), "");
+    file(&site.path("other/lib64/libnccl.so.2.27.3"), "");
+    let toolchain = site.describe(&format!("prefix = 'other'\n{keys}")).unwrap();
+    assert_eq!((&*packages(&toolchain), &toolchain.mpi), (expected, &None));
+}
+
+#[test]
+fn a_script_gives_paths_and_variables() {
+    let site = Site::new();
+    let script = r#"
+        set -eu
+        echo "Welcome to the cluster"
+        cd "$(dirname "${BASH_SOURCE[0]}")/mpi"
+        export PATH=$PWD/bin:$PATH LD_LIBRARY_PATH=$PWD/lib:${LD_LIBRARY_PATH:-}
+        export LINES_OF_TEXT=$'a\nb=c' OVERRIDDEN=script LD_PRELOAD=$PWD/lib/libmpi.so.40
+    "#;
+    file(&site.path("set up; $(false).sh"), script);
+    let toolchain = site.describe("script = 'set up; $(false).sh'\nenv.OVERRIDDEN = 'file'").unwrap();
+    assert_eq!(packages(&toolchain).split(',').next(), Some("openmpi 4.1.7 detected"));
+    assert_eq!(format!("{:?}", toolchain.env), r#"{"LINES_OF_TEXT": "a\nb=c", "OVERRIDDEN": "file"}"#);
+    assert_eq!(
+        [toolchain.bin_path, toolchain.library_path, toolchain.preload],
+        ["mpi/bin", "mpi/lib", "mpi/lib/libmpi.so.40"].map(|path| [site.path(path)])
+    );
+}
+
+#[test]
+fn modules_are_loaded_after_the_script() {
+    let site = Site::new();
+    file(&site.path("init.sh"), r#"module() { export ASKED="$(printf '<%s>' "$@")"; }"#);
+    let toolchain =
+        site.describe("prefix = 'mpi'\nscript = 'init.sh'\nmodules = ['gcc', 'a b; $c']").unwrap();
+    assert_eq!(toolchain.env["ASKED"], "<load><gcc><a b; $c>");
+}
+
+#[test]
+fn a_wrapper_and_a_launcher_can_be_named() {
+    let site = Site::new();
+    program(&site.path("tools/cc"), "exec \"$REAL\" \"$@\"");
+    program(&site.path("tools/start"), "");
+    let keys = "compiler = 'tools/cc'\nlauncher = 'tools/start'\nlauncher_args = ['-x', 'a b']";
+    let toolchain = site.describe(&format!("{keys}\nenv.REAL = {:?}", site.path("mpi/bin/mpicc"))).unwrap();
+    let mpi = toolchain.mpi.unwrap();
+    assert_eq!([mpi.compiler, mpi.library], [site.path("tools/cc"), site.path("mpi/lib/libmpi.so.40")]);
+    assert_eq!(toolchain.launcher, Some(site.path("tools/start")));
+    assert_eq!(toolchain.launcher_args, ["-x", "a b"]);
+}
+
+#[test]
+fn preloads_are_found_and_never_hold_a_space() {
+    let site = Site::new();
+    for library in ["mpi/lib/libgtl.so.0", "extra/liba.so", "my libs/libb.so"] {
+        file(&site.path(library), "");
+    }
+    let keys = "prefix = 'mpi'\npreload = ['libgtl.so', 'extra/liba.so', 'my libs/libb.so']";
+    let toolchain = site.describe(keys).unwrap();
+    assert_eq!(
+        toolchain.preload,
+        [site.path("mpi/lib/libgtl.so.0"), site.path("extra/liba.so"), "libb.so".into()]
+    );
+    assert_eq!(toolchain.library_path, [site.path("mpi/lib"), site.path("my libs")]);
+}
+
+#[rstest]
+#[case("prefix = 'gone'", "", "gone\" is not a folder")]
+#[case("prefix = 'a:b'", "", "has a colon")]
+#[case("prefix = 'mpi/include'", "", "found no mpicc, ucx_info or NCCL in it")]
+#[case("prefix = 'mpi'\ncompiler = 'mpicc-gone'", "", "its compiler \"mpicc-gone\" was not found")]
+#[case("prefix = 'mpi'\nlauncher = 'mpi/include/mpi.h'", "", "mpi.h\" was not found")]
+#[case("prefix = 'mpi'\npreload = ['libgone.so']", "", "its preload \"libgone.so\" was not found")]
+#[case("compiler = 'tools/cc'", "", "names no folder with mpi.h (exit status: 1; no licence)")]
+#[case("prefix = 'unknown'", "", "neither Open MPI's nor MPICH's family")]
+#[case("script = 'gone.sh'", "", "gone.sh: No such file")]
+#[case("script = 'a.sh'", "printf 'no\\033[2J\\nway\\n'; return 3", "failed: exit status: 3; no [2J way")]
+#[case("script = 'a.sh'", "exit 0", "use `return` in place of `exit`")]
+#[case("script = 'a.sh'\nmodules = ['x']", "module() { echo \"no $2\"; false; }", "exit status: 1; no x")]
+fn what_is_not_there_is_explained(#[case] keys: &str, #[case] script: &str, #[case] says: &str) {
+    let site = Site::new();
+    file(&site.path("a.sh"), script);
+    file(&site.path("a:b/file"), "");
+    program(&site.path("tools/cc"), "echo no licence >&2; exit 1");
+    mpi(&site.path("unknown"), "#define MPI_VERSION 3");
+    let reason = site.describe(keys).unwrap_err();
+    assert!(reason.contains(says), "{reason}");
+}
