@@ -92,7 +92,7 @@ fn fetch_one(
     let draft = folder(cache).join(file_name(archive) + ".part");
     let downloaded = match pip.filter(|_| archive.source == Source::Pypi) {
         Some(pip) => pip.download_exactly(archive, &draft).map(|()| bar.inc(archive.bytes)),
-        None => channel.download(&archive.file, archive.bytes, &draft, bar),
+        None => channel.download(&archive.file, &(archive.bytes..=archive.bytes), &draft, bar),
     };
     downloaded.and_then(|()| keep(archive, &draft, cache)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }

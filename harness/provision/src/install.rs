@@ -48,7 +48,8 @@ pub(crate) fn fill(folder: &Folder, config: &Config, depth: Depth) -> Result<Too
         return Ok(toolchain);
     }
     check_path(config.cache.root())?;
-    let _lock = config.cache.lock(&format!("toolchain-{}", folder.name))?;
+    let waiting = || progress::announce(&format!("Waiting for another installation of {}", folder.name));
+    let _lock = config.cache.lock_or_tell(&format!("toolchain-{}", folder.name), waiting)?;
     if let Some(toolchain) = intact() {
         return Ok(toolchain);
     }
@@ -87,6 +88,7 @@ fn unpack(folder: &Folder, archives: Vec<Archive>, config: &Config) -> Result<To
         .map_err(|error| Error::Unpack { file: archive.file.clone(), reason: with_causes(&error) })?;
         bar.inc(archive.bytes);
     }
+    conda::replace_wrappers(&prefix).map_err(io("write the compiler wrappers of", &prefix))?;
     inventory::take(&prefix).map_err(io("list the files of", &prefix))?;
     folder.seal(archives)?;
     folder.toolchain().ok_or_else(|| lacks_libraries(&folder.name))

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -12,6 +13,7 @@ use rankle_toolchain::Config;
 use rattler_conda_types::ChannelConfig;
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use url::Url;
 
 use crate::error::io;
 use crate::{Error, Result};
@@ -68,15 +70,15 @@ impl Channel {
         format!("{scheme}://{}", parts.join("/"))
     }
 
-    /// Writes `file`, which has at most `most_bytes`, to `target`.
+    /// Writes `file`, whose length must lie in `bytes`, to `target`.
     pub(crate) fn download(
         &self,
         file: &str,
-        most_bytes: u64,
+        bytes: &RangeInclusive<u64>,
         target: &Path,
         bar: &ProgressBar,
     ) -> Result<()> {
-        let found = self.download_if_there(file, most_bytes, target, bar)?;
+        let found = self.download_if_there(file, bytes, target, bar)?;
         if found { Ok(()) } else { Err(self.failed(file, "not found")) }
     }
 
@@ -84,13 +86,13 @@ impl Channel {
     pub(crate) fn download_if_there(
         &self,
         file: &str,
-        most_bytes: u64,
+        bytes: &RangeInclusive<u64>,
         target: &Path,
         bar: &ProgressBar,
     ) -> Result<bool> {
         let mut pauses = PAUSES.into_iter();
         loop {
-            match self.attempt(file, most_bytes, target, bar) {
+            match self.attempt(file, bytes, target, bar) {
                 Ok(()) => return Ok(true),
                 Err(Failure::Absent) => return Ok(false),
                 Err(Failure::Disk(error)) => return Err(io("write", target)(error)),
@@ -107,21 +109,33 @@ impl Channel {
         Error::Download { what: format!("{address}/{file}"), reason: reason.replace(&self.base, &address) }
     }
 
-    fn attempt(&self, file: &str, most_bytes: u64, target: &Path, bar: &ProgressBar) -> Result<(), Failure> {
+    fn attempt(
+        &self,
+        file: &str,
+        bytes: &RangeInclusive<u64>,
+        target: &Path,
+        bar: &ProgressBar,
+    ) -> Result<(), Failure> {
         let mut source = self.open(file)?;
         let mut output = File::create(target).map_err(Failure::Disk)?;
         let (mut buffer, mut received) = (vec![0; 1 << 16], 0);
         loop {
-            let length = source.read(&mut buffer).map_err(|error| {
+            let cut_off = |reason: String| {
                 bar.dec(received);
-                Failure::Passing(format!("cut off after {received} bytes: {error}"))
-            })?;
-            if length == 0 {
-                return Ok(());
-            }
+                Failure::Passing(format!("cut off after {received} bytes: {reason}"))
+            };
+            let length = match source.read(&mut buffer) {
+                Ok(0) if bytes.contains(&received) => return Ok(()),
+                Ok(0) => return Err(cut_off(format!("expected {}", bytes.start()))),
+                Ok(length) => length,
+                Err(error) => return Err(cut_off(error.to_string())),
+            };
             received += length as u64;
-            if received > most_bytes {
-                return Err(Failure::Lasting(format!("it is longer than the expected {most_bytes} bytes")));
+            if received > *bytes.end() {
+                return Err(Failure::Lasting(format!(
+                    "it is longer than the expected {} bytes",
+                    bytes.end()
+                )));
             }
             output.write_all(&buffer[..length]).map_err(Failure::Disk)?;
             bar.inc(length as u64);
@@ -130,8 +144,8 @@ impl Channel {
 
     fn open(&self, file: &str) -> Result<Box<dyn Read>, Failure> {
         let address = format!("{}/{file}", self.base);
-        let path = address.strip_prefix("file://").unwrap_or(&address);
-        if path.starts_with('/') {
+        let in_url = || Url::parse(&address).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok();
+        if let Some(path) = address.starts_with('/').then(|| PathBuf::from(&address)).or_else(in_url) {
             return match File::open(path) {
                 Ok(file) => Ok(Box::new(file)),
                 Err(error) if error.kind() == ErrorKind::NotFound => Err(Failure::Absent),

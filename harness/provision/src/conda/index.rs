@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
@@ -48,8 +48,11 @@ impl Index {
         let texts = [read(&channel, folders[0], config)?, read(&channel, folders[1], config)?];
         let mut by_name: HashMap<&str, BTreeMap<&str, (&str, &str, &RawValue)>> = HashMap::new();
         for (folder, text) in folders.into_iter().zip(&texts) {
-            let listing: Listing = serde_json::from_slice(text)
-                .map_err(|error| channel.failed(&format!("{folder}/repodata.json"), &error.to_string()))?;
+            let listing: Listing = serde_json::from_slice(text).map_err(|error| {
+                // Or else it would be read again, for as long as it is fresh.
+                let _ = fs::remove_file(shelf(config).join(stored_name(&channel, folder)));
+                channel.failed(&format!("{folder}/repodata.json"), &format!("not an index: {error}"))
+            })?;
             // A build that comes in both formats is kept in the later, which unpacks faster.
             for (file, record) in listing.packages.into_iter().chain(listing.conda_packages) {
                 let build = file.trim_end_matches(".conda").trim_end_matches(".tar.bz2");
@@ -94,9 +97,16 @@ fn parse(folder: &str, file: &str, record: &RawValue) -> Option<RepoDataRecord> 
     Some(RepoDataRecord { package_record, identifier: file.parse().ok()?, url, channel: None })
 }
 
+fn shelf(config: &Config) -> PathBuf {
+    config.cache.root().join("indexes")
+}
+
+fn stored_name(channel: &Channel, folder: &str) -> String {
+    format!("{folder}-{:.16}", hex(digest(&SHA256, channel.address().as_bytes()).as_ref()))
+}
+
 fn read(channel: &Channel, folder: &str, config: &Config) -> Result<Vec<u8>> {
-    let shelf = config.cache.root().join("indexes");
-    let name = format!("{folder}-{:.16}", hex(digest(&SHA256, channel.address().as_bytes()).as_ref()));
+    let (shelf, name) = (shelf(config), stored_name(channel, folder));
     let _lock = config.cache.lock(&format!("index-{name}"))?;
     let (path, draft) = (shelf.join(&name), shelf.join(name + ".part"));
     let age = path.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
@@ -107,8 +117,9 @@ fn read(channel: &Channel, folder: &str, config: &Config) -> Result<Vec<u8>> {
     config.cache.create(&shelf)?;
     progress::announce(&format!("Reading the {folder} index of conda-forge"));
     let (file, bar) = (format!("{folder}/repodata.json"), ProgressBar::hidden());
-    if !channel.download_if_there(&format!("{file}.zst"), MOST_BYTES, &draft, &bar)? {
-        channel.download(&file, MOST_BYTES, &draft, &bar)?;
+    let bytes = &(0..=MOST_BYTES);
+    if !channel.download_if_there(&format!("{file}.zst"), bytes, &draft, &bar)? {
+        channel.download(&file, bytes, &draft, &bar)?;
     }
     let text = decode(&draft).map_err(|error| channel.failed(&file, &format!("not an index: {error}")))?;
     fs::rename(&draft, &path).map_err(io("write", &path))?;

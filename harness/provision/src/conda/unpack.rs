@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use memchr::memmem;
 use rattler_conda_types::package::{FileMode, PathsJson};
@@ -27,7 +27,7 @@ pub(crate) fn unpack(package: &Path, prefix: &Path) -> io::Result<()> {
         let Some(old) = entry.prefix_placeholder.filter(|old| !old.placeholder.is_empty()) else { continue };
         let path = prefix.join(&entry.relative_path).canonicalize()?;
         if !path.starts_with(prefix) {
-            return Err(io::Error::other(format!("{:?} lies outside the toolchain", entry.relative_path)));
+            return Err(outside(&entry.relative_path));
         }
         relocate(&path, old.file_mode, old.placeholder.as_bytes(), prefix.as_os_str().as_bytes())?;
     }
@@ -42,11 +42,30 @@ fn untar(stream: impl Read, prefix: &Path) -> io::Result<Option<PathsJson>> {
         let path = entry.path()?.into_owned();
         if path == Path::new("info/paths.json") {
             paths = Some(serde_json::from_reader(BufReader::new(entry))?);
-        } else if !path.starts_with("info") && !entry.unpack_in(prefix)? {
-            return Err(io::Error::other(format!("{path:?} lies outside the toolchain")));
+        } else if !path.starts_with("info") {
+            // `unpack_in` guards its own writes. Ours come later, and would follow a link.
+            if path.has_root() || !entry.unpack_in(prefix)? || links_outside(&prefix.join(&path), prefix)? {
+                return Err(outside(&path));
+            }
         }
     }
     Ok(paths)
+}
+
+/// Judged by the text of the link, since another package may bring its target.
+fn links_outside(path: &Path, prefix: &Path) -> io::Result<bool> {
+    let (Ok(target), Some(folder)) = (fs::read_link(path), path.parent()) else { return Ok(false) };
+    let mut steps = target.components().filter(|step| *step != Component::CurDir).peekable();
+    let mut folder = folder.canonicalize()?;
+    while steps.next_if_eq(&Component::ParentDir).is_some() {
+        folder.pop();
+    }
+    // A later `..` could climb out through another link.
+    Ok(!folder.starts_with(prefix) || !steps.all(|step| matches!(step, Component::Normal(_))))
+}
+
+fn outside(path: &Path) -> io::Error {
+    io::Error::other(format!("{path:?} leads outside the toolchain"))
 }
 
 fn relocate(path: &Path, mode: FileMode, old: &[u8], new: &[u8]) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! Native libraries that come in wheels.
 
 mod pip;
+mod scratch;
 mod unpack;
 
 pub(crate) use pip::Pip;

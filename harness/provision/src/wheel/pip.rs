@@ -7,8 +7,8 @@ use std::{env, fs};
 
 use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
 use rankle_toolchain::{Cache, Config, Source, Version};
-use tempfile::TempDir;
 
+use super::scratch::Scratch;
 use crate::error::io;
 use crate::inventory::Depth;
 use crate::{Error, Result, downloads, install};
@@ -102,10 +102,8 @@ impl Pip {
         version: &Version,
         sha256: Option<&str>,
         platform: &str,
-    ) -> Result<(TempDir, PathBuf)> {
-        let store = downloads::folder(&self.cache);
-        self.cache.create(&store)?;
-        let scratch = TempDir::with_prefix_in("pip-", &store).map_err(io("write to", &store))?;
+    ) -> Result<(Scratch, PathBuf)> {
+        let scratch = Scratch::new(&format!("pip-{project}-{version}"), &self.cache)?;
         let (requirements, folder) = (scratch.path().join("requirements.txt"), scratch.path().join("wheel"));
         let hash = sha256.map_or(String::new(), |hash| format!(" --hash=sha256:{hash}"));
         fs::write(&requirements, format!("{project}=={version}{hash}\n"))

@@ -12,7 +12,8 @@ pub(crate) fn unpack(wheel: &Path, folder: &Path) -> io::Result<()> {
     let mut members = Vec::new();
     for index in 0..zip.len() {
         let member = zip.by_index(index)?;
-        let outside = || io::Error::other("a file in it lies outside the toolchain");
+        let name = String::from_utf8_lossy(member.name_raw());
+        let outside = || io::Error::other(format!("{name:?} leads outside the toolchain"));
         if !member.is_dir() {
             members.push((folder.join(member.enclosed_name().ok_or_else(outside)?), index));
         }

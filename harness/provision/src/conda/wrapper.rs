@@ -1,0 +1,48 @@
+//! Stands in for the MPIs' compiler wrappers where their own would split the prefix into words.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+/// Each wrapper for C, and the libraries that it links.
+const WRAPPERS: [(&str, &[&str]); 2] = [("bin/mpicc", &["-lmpi"]), ("bin/oshcc", &["-loshmem", "-lmpi"])];
+
+/// Leaves the packages' wrappers alone under a prefix that needs no quotes.
+pub(crate) fn replace_wrappers(prefix: &Path) -> io::Result<()> {
+    let root = prefix.to_string_lossy();
+    if root.chars().all(|c| c.is_alphanumeric() || "/._+-@".contains(c)) {
+        return Ok(());
+    }
+    let (include, search, folder) =
+        (format!("-I{root}/include"), format!("-L{root}/lib"), format!("{root}/lib"));
+    // `-Wl,` would split the folder at a comma.
+    let flags = [
+        &include,
+        &search,
+        "-pthread",
+        "-Wl,--allow-shlib-undefined",
+        "-Xlinker",
+        "-rpath",
+        "-Xlinker",
+        &folder,
+    ];
+    for (wrapper, libraries) in WRAPPERS {
+        let path = prefix.join(wrapper);
+        if !path.exists() {
+            continue;
+        }
+        let flags = shlex::try_join(flags.iter().chain(libraries).copied()).map_err(io::Error::other)?;
+        let shown = shlex::try_quote(&flags).map_err(io::Error::other)?;
+        // Open MPI's are links to one program, which must stay as it is.
+        fs::remove_file(&path)?;
+        write!(
+            File::options().write(true).create_new(true).mode(0o755).open(&path)?,
+            "#!/bin/sh\n\
+             # Written by rankle, since the package's own wrapper does not quote its prefix.\n\
+             case $1 in -show | -showme | --showme) printf 'cc %s\\n' {shown}; exit ;; esac\n\
+             exec cc \"$@\" {flags}\n"
+        )?;
+    }
+    Ok(())
+}
