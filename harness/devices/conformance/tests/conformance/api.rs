@@ -1,0 +1,67 @@
+//! Calling a driver by name, as programs do.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+/// A library, which is loaded at its first call.
+pub struct Api {
+    soname: &'static str,
+    library: OnceLock<Library>,
+}
+
+impl Api {
+    pub const fn new(soname: &'static str) -> Self {
+        Self { soname, library: OnceLock::new() }
+    }
+
+    pub fn address(&self, name: &str) -> *const c_void {
+        // SAFETY: a driver is made to be loaded, and the address is not used here.
+        unsafe {
+            *self.library.get_or_init(|| Library::new(self.soname).unwrap()).get(name.as_bytes()).unwrap()
+        }
+    }
+}
+
+/// Makes a call and gives its status. The arguments must have the types in the vendor's header.
+macro_rules! status {
+    (@inferred $argument:expr) => { _ };
+    ($api:ident.$name:ident($($argument:expr),*)) => {{
+        // SAFETY: the arguments have the function's types, and it returns a status.
+        let function = unsafe {
+            std::mem::transmute::<
+                *const std::ffi::c_void,
+                extern "C" fn($($crate::api::status!(@inferred $argument)),*) -> i32,
+            >($api.address(stringify!($name)))
+        };
+        function($($argument),*)
+    }};
+}
+
+/// Makes a call that must succeed.
+macro_rules! ok {
+    ($api:ident.$name:ident $arguments:tt) => {
+        assert_eq!($crate::api::status!($api.$name $arguments), 0, stringify!($name))
+    };
+}
+
+/// Makes a call that must succeed, and gives the result that it has stored in its first argument.
+macro_rules! get {
+    ($type:ty: $api:ident.$name:ident($($argument:expr),*)) => {{
+        let mut result = <$type>::default();
+        $crate::api::ok!($api.$name(&raw mut result $(, $argument)*));
+        result
+    }};
+}
+
+pub(crate) use {get, ok, status};
+
+/// Whether the CPU could read a byte. Asking the kernel gives an error instead of a crash.
+pub fn is_readable(address: usize) -> bool {
+    use std::os::fd::AsRawFd;
+
+    let (_reader, writer) = std::io::pipe().unwrap();
+    // SAFETY: the kernel checks the address.
+    unsafe { libc::write(writer.as_raw_fd(), address as _, 1) == 1 }
+}

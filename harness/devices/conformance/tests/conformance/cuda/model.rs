@@ -1,0 +1,57 @@
+//! How the virtual driver follows its ledger.
+
+use rankle_device_model::{AddressPolicy, Config, DEVICE_VARIABLE};
+
+use super::ipc::shared_buffer;
+use super::{CUDA, LARGE, allocate, start};
+use crate::MIB;
+use crate::api::{get, ok, status};
+use crate::backend::{ledger, set_variable, use_devices};
+
+fn comes_back(addresses: AddressPolicy) -> bool {
+    use_devices(Config { addresses, ..Config::default() });
+    start();
+    let first = allocate(2 * MIB);
+    ok!(CUDA.cuMemFree_v2(first));
+    allocate(4 * MIB) == first
+}
+
+pub fn fresh_addresses_never_come_back() {
+    assert!(!comes_back(AddressPolicy::Fresh));
+}
+
+pub fn reused_addresses_come_back() {
+    assert!(comes_back(AddressPolicy::Reuse));
+}
+
+pub fn the_ledger_names_who_holds_whose_buffer() {
+    let (buffer, _peer) = shared_buffer();
+    ok!(CUDA.cuMemFree_v2(buffer));
+    let snapshot = ledger().snapshot().unwrap();
+    let held = snapshot.held.iter().map(|held| (held.bytes, held.owner, held.holders.clone()));
+    assert_eq!(Vec::from_iter(held), [(LARGE as u64, Some(0), vec![1])]);
+    assert_eq!(snapshot.counters.ipc_attaches, 1);
+}
+
+pub fn visible_devices_are_renumbered() {
+    set_variable("CUDA_VISIBLE_DEVICES", "1,7,0");
+    start();
+    assert_eq!(get!(i32: CUDA.cuDeviceGetCount()), 1);
+    allocate(LARGE);
+    assert_eq!([0, 1].map(|device| ledger().used(device).unwrap()), [0, LARGE as u64]);
+}
+
+pub fn a_launch_is_refused_and_named() {
+    const NOT_SUPPORTED: i32 = 801;
+
+    start();
+    assert_eq!(status!(CUDA.cuLaunchKernel()), NOT_SUPPORTED);
+    assert_eq!(Vec::from_iter(ledger().snapshot().unwrap().unsupported), ["cuLaunchKernel"]);
+}
+
+pub fn without_a_ledger_there_is_no_device() {
+    const NO_DEVICE: i32 = 100;
+
+    set_variable(DEVICE_VARIABLE, "");
+    assert_eq!(status!(CUDA.cuInit(0u32)), NO_DEVICE);
+}
