@@ -1,6 +1,9 @@
 //! The `rankle` command.
 
 mod commands;
+mod prepare;
+mod selection;
+mod settings;
 
 use std::process::ExitCode;
 

@@ -28,7 +28,8 @@ pub fn libraries(rank: &ThisRank) {
     static RECORDED: AtomicUsize = AtomicUsize::new(0);
     let paths = resolve::loaded_libraries();
     if RECORDED.fetch_max(paths.len(), Relaxed) < paths.len() {
-        rank.events.emit(&Event::Libraries { paths });
+        let paths = paths.into_iter().map(|path| path.canonicalize().unwrap_or(path));
+        rank.events.emit(&Event::Libraries { paths: paths.filter(|path| path.to_str().is_some()).collect() });
     }
 }
 

@@ -132,20 +132,25 @@ impl Journal {
             slots.iter().fold(0, |sum: u64, slot| sum.wrapping_add(counter(slot).load(Relaxed)))
         };
         let mut live = slots.iter().filter(|slot| slot.threads.load(Relaxed) > 0).peekable();
-        let mut polling = false;
+        let mut between_polls = false;
         let waiting = live.peek().is_some()
             && live.all(|slot| {
                 let polls = last_call(slot).is_some_and(|call| matches!(call.kind(), Kind::Poll { .. }));
-                polling |= polls;
-                slot.threads.load(Relaxed) == 1 && (polls || slot.inside.load(Relaxed) == 1)
+                let inside = slot.inside.load(Relaxed) == 1;
+                between_polls |= polls && !inside;
+                slot.threads.load(Relaxed) == 1 && (polls || inside)
             });
-        Pulse { steps: sum(|slot| &slot.steps), empty_polls: sum(|slot| &slot.empty_polls), waiting, polling }
+        Pulse {
+            steps: sum(|slot| &slot.steps),
+            empty_polls: sum(|slot| &slot.empty_polls),
+            waiting,
+            between_polls,
+        }
     }
 
     /// Where the rank is, and what it has called.
     pub fn position(&self) -> Position {
         let page = self.page();
-        let polling = self.pulse().polling;
         let busy = page.slots.iter().find(|slot| slot.inside.load(Relaxed) == 1);
         let used = || page.slots.iter().find(|slot| last_call(slot).is_some());
         let counts = Call::ALL
@@ -154,7 +159,10 @@ impl Journal {
             .map(|(call, count)| (call.name().to_owned(), count.load(Relaxed)));
         Position {
             inside: busy.is_some(),
-            polling,
+            polling: busy
+                .or_else(used)
+                .and_then(last_call)
+                .is_some_and(|call| matches!(call.kind(), Kind::Poll { .. })),
             call: busy.or_else(used).and_then(|slot| {
                 let arguments = KEPT_ARGUMENTS.iter().zip(&slot.arguments);
                 let arguments = arguments.map(|(role, value)| (role.label().to_owned(), value.load(Relaxed)));
@@ -187,8 +195,8 @@ pub struct Pulse {
     pub empty_polls: u64,
     /// Every thread that has made a call is in one, or between two polls.
     pub waiting: bool,
-    /// Some thread's latest call was a poll.
-    pub polling: bool,
+    /// Some thread is outside the stack, and its latest call was a poll.
+    pub between_polls: bool,
 }
 
 /// Where a rank was when its job ended.
@@ -253,6 +261,6 @@ mod tests {
         let slot = journal.claim_slot();
         slot.enter(Call::MpiTest, [None; 5]);
         slot.leave(false);
-        assert_eq!(journal.pulse(), Pulse { steps: 0, empty_polls: 1, waiting: true, polling: true });
+        assert_eq!(journal.pulse(), Pulse { steps: 0, empty_polls: 1, waiting: true, between_polls: true });
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod call;
 pub mod capture;
+pub mod device;
 pub mod event;
 pub mod fault;
 pub mod guard;

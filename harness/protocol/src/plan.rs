@@ -29,14 +29,14 @@ pub struct Plan {
     pub libraries: BTreeMap<String, PathBuf>,
     /// Variables for the ranks alone.
     pub env: BTreeMap<String, String>,
-    /// Variables that the ranks must not inherit.
-    pub unset: Vec<String>,
     /// Libraries to preload into the ranks, first one first.
     pub preload: Vec<PathBuf>,
     /// The faults. A receipt names a fault by its place here.
     pub faults: Vec<Fault>,
     /// The call whose return ends a round.
     pub sample_on: Option<Call>,
+    /// The kind of device that is sampled.
+    pub device: Option<crate::device::DeviceKind>,
 }
 
 impl Plan {

@@ -50,6 +50,9 @@ pub struct Sample {
     pub buffer: Option<u64>,
     /// The amounts held.
     pub held: BTreeMap<Resource, u64>,
+    /// The rank's device, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<crate::device::DeviceSample>,
 }
 
 impl Sample {
@@ -75,7 +78,7 @@ impl Sample {
             (Resource::Maps, maps.map(|maps| maps.split(|byte| *byte == b'\n').count() as u64 - 1)),
         ];
         let held = readings.into_iter().filter_map(|(resource, value)| Some((resource, value?)));
-        Self { round, buffer: None, held: held.collect() }
+        Self { round, held: held.collect(), ..Self::default() }
     }
 
     /// Whether to sample after `round`. Long runs are thinned to 512 samples per doubling.

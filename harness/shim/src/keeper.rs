@@ -54,9 +54,6 @@ fn command(job: &JobDir, plan: &Plan, rank: Rank) -> Result<Command> {
     let (program, arguments) = plan.command.split_first().context("the plan names no program")?;
     let mut command = Command::new(program);
     command.args(arguments);
-    for name in &plan.unset {
-        command.env_remove(name);
-    }
     for (name, value) in &plan.env {
         command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
     }

@@ -1,12 +1,26 @@
 //! One module per subcommand.
 
+mod doctor;
+mod exec;
 mod libcost;
+mod list;
+mod run;
 mod toolchain;
 
 use std::process::ExitCode;
 
+use rankle::{CaseResult, Verdict};
+
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run cases from the catalogue, and show a table of cases by toolchains
+    Run(run::Args),
+    /// Show the catalogue, and why a case cannot run here
+    List(list::Args),
+    /// Run your own program, with faults injected, and judge what the stack did
+    Exec(exec::Args),
+    /// Check what this machine can run
+    Doctor(doctor::Args),
     /// Estimate the device memory that loading a CUDA or HIP library takes
     Libcost(libcost::Args),
     /// List or install the stacks that jobs run on
@@ -16,8 +30,21 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(args),
+            Self::List(args) => list::run(args),
+            Self::Exec(args) => exec::run(args),
+            Self::Doctor(args) => doctor::run(args),
             Self::Libcost(args) => libcost::run(args),
             Self::Toolchain(args) => toolchain::run(args),
         }
     }
+}
+
+/// Success needs a `complete` run in which something ran, and no verdict that needs attention.
+fn exit_status(results: &[CaseResult], complete: bool) -> ExitCode {
+    let ran = results.iter().any(|result| result.verdict != Verdict::Skip);
+    if complete && !ran {
+        eprintln!("nothing ran: every case was skipped");
+    }
+    ExitCode::from(u8::from(!(complete && ran && results.iter().all(|result| result.verdict.is_ok()))))
 }

@@ -21,7 +21,7 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
-    /// Download, verify and unpack toolchains, or repair them
+    /// Download, verify and unpack toolchains, or repair them, and build the rank programs for them
     Install {
         /// Such as openmpi-5.0.11 or openmpi-5.0.10+ucx-1.20.1; any released version will do
         #[arg(required = true, value_name = "TOOLCHAIN")]
@@ -52,6 +52,7 @@ fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Re
     }
     for name in names {
         let toolchain = rankle_provision::repair(name, config)?;
+        crate::prepare::payload(&toolchain, config)?;
         writeln!(out, "{name} is ready: {}", printable(&summary(&toolchain.packages)))?;
     }
     Ok(())
@@ -86,7 +87,7 @@ fn list(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<(
 }
 
 /// The packages that a user thinks of as the stack, each with its source.
-fn summary(packages: &[Package]) -> String {
+pub fn summary(packages: &[Package]) -> String {
     let stack = packages.iter().filter(|package| package.is_stack());
     stack.map(|it| format!("{} {} ({})", it.name, it.version, it.source)).collect::<Vec<_>>().join(", ")
 }

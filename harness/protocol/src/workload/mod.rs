@@ -71,6 +71,9 @@ workloads! {
     Program: OWN,
     PointToPoint: MPI_PAIR,
     Collective: MPI,
+    Window: MPI_PAIR,
+    Churn: MPI_PAIR,
+    Hoard: MPI,
     SymmetricPut: OPENSHMEM,
 }
 

@@ -61,3 +61,55 @@ crate::named_enum! {
         Alltoall = "alltoall",
     }
 }
+
+parameters! {
+    /// Each rank puts `int`s into the whole of the next rank's window, between two fences.
+    pub struct Window {
+        /// How many `int`s a window has.
+        count: u32 = 100,
+        /// Gets them from the next rank instead.
+        get: bool = false,
+    }
+}
+
+parameters! {
+    /// In each round, every rank creates an object, uses it and frees it.
+    pub struct Churn {
+        /// What is created.
+        object: Object = Object::Communicator,
+        /// How often.
+        rounds: u32 = 400,
+    }
+}
+
+impl Churn {
+    /// The default number of rounds with `object`.
+    pub fn of(object: Object) -> Self {
+        Self::default().object(object)
+    }
+}
+
+crate::named_enum! {
+    /// Something that MPI creates and frees.
+    #[non_exhaustive]
+    pub enum Object as "object" {
+        /// A duplicate of the world, used for an allreduce.
+        Communicator = "communicator",
+        /// A window over our memory, used for a put.
+        Window = "window",
+        /// A contiguous datatype, used for an exchange of messages.
+        Datatype = "datatype",
+        /// A persistent send and receive, started once.
+        Request = "request",
+    }
+}
+
+parameters! {
+    /// Every rank takes a block from `MPI_Alloc_mem` and duplicates the world, and frees all only at the end.
+    pub struct Hoard {
+        /// How many communicators it holds at once.
+        communicators: u32 = 8,
+        /// The size of the block.
+        memory: crate::units::Bytes = crate::units::Bytes(4096),
+    }
+}

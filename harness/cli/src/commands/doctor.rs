@@ -1,0 +1,168 @@
+//! `rankle doctor`: what this machine can run, and what is in the way of the rest.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::process::{Command, ExitCode};
+
+use rankle::workload::Program;
+use rankle::{Case, Config, Device, DeviceKind, Namespace, Payload, Runner, Toolchain};
+use rankle_formats::output::{Pipe, json_line, table};
+use rankle_toolchain::{Located, Origin, known_names, locate};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object per check
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Ok,
+    /// Something is absent, and rankle does without it.
+    Note,
+    /// Jobs will fail.
+    Problem,
+}
+
+struct Check {
+    name: String,
+    status: Status,
+    detail: String,
+}
+
+fn check(name: impl Into<String>, status: Status, detail: impl Into<String>) -> Check {
+    Check { name: name.into(), status, detail: detail.into() }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let runner = Runner::from_env()?;
+    let mut checks = machine(&runner);
+    checks.extend(DeviceKind::ALL.iter().map(|kind| device(*kind)));
+    checks.extend(toolchains(runner.config())?);
+    checks.extend(cases(&runner)?);
+
+    let out = &mut Pipe(io::stdout().lock());
+    let word = |status| match status {
+        Status::Ok => "ok",
+        Status::Note => "note",
+        Status::Problem => "problem",
+    };
+    if args.json {
+        let line = |it: &Check| json!({"check": it.name, "status": word(it.status), "detail": it.detail});
+        checks.iter().try_for_each(|check| json_line(out, &line(check)))?;
+    } else {
+        let rows = checks.iter().map(|it| [it.name.clone(), word(it.status).into(), it.detail.clone()]);
+        table(out, ["check", "status", "detail"], rows)?;
+    }
+    Ok(ExitCode::from(u8::from(checks.iter().any(|check| check.status == Status::Problem))))
+}
+
+fn machine(runner: &Runner) -> Vec<Check> {
+    let config = runner.config();
+    let file = config.file.as_ref().map_or("no rankle.toml".into(), |file| file.display().to_string());
+    let mut checks = vec![check("settings", Status::Ok, file)];
+    let cache = config.cache.root().display().to_string();
+    checks.push(match config.cache.lock("doctor") {
+        Ok(_) => check("cache", Status::Ok, cache),
+        Err(error) => check("cache", Status::Note, format!("nothing can be installed: {error}")),
+    });
+
+    let built = Payload::new(config).is_built_for(&Toolchain::new("none", Origin::System));
+    for (tool, purpose) in [("cc", "C programs and the payload"), ("cargo", "the payload")] {
+        let version =
+            Command::new(tool).arg("--version").output().ok().filter(|output| output.status.success());
+        checks.push(match version {
+            Some(output) => check(
+                tool,
+                Status::Ok,
+                String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default(),
+            ),
+            None => check(
+                tool,
+                if built { Status::Note } else { Status::Problem },
+                format!("not found; it builds {purpose}"),
+            ),
+        });
+    }
+    if !built {
+        checks.push(check(
+            "payload",
+            Status::Note,
+            "not built yet; the first run or `rankle toolchain install` builds it",
+        ));
+        checks.push(check("namespaces", Status::Note, "not known until the payload is built"));
+        return checks;
+    }
+    checks.push(check("payload", Status::Ok, "built"));
+    checks.push(match runner.namespaces_for(&Case::new("doctor", Program::new("true"))) {
+        Ok(have) if have.is_empty() => {
+            check("namespaces", Status::Note, "none: jobs share this machine's network and /dev/shm")
+        }
+        Ok(have) => {
+            let whole =
+                [Namespace::Network, Namespace::Mount, Namespace::Pid].iter().all(|it| have.contains(it));
+            let names = Vec::from_iter(have.iter().map(|namespace| namespace.name())).join(", ");
+            check("namespaces", if whole { Status::Ok } else { Status::Note }, names)
+        }
+        Err(error) => check("namespaces", Status::Problem, error.to_string()),
+    });
+    checks
+}
+
+fn device(kind: DeviceKind) -> Check {
+    let name = format!("{kind} devices");
+    match Device::new(kind).hardware() {
+        Ok(0) if Device::new(kind).can_be_virtual() => {
+            check(name, Status::Note, "none; cases run on virtual devices")
+        }
+        Ok(0) => check(name, Status::Note, "none"),
+        Ok(count) => check(name, Status::Ok, count.to_string()),
+        Err(error) => check(name, Status::Problem, error.to_string()),
+    }
+}
+
+fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for name in known_names(config) {
+        let (status, detail) = match locate(&name, config)? {
+            Located::Ready(toolchain) => (Status::Ok, super::toolchain::summary(&toolchain.packages)),
+            Located::Unavailable(reason) if config.sites.contains_key(&name) => (Status::Problem, reason),
+            Located::Unavailable(reason) => (Status::Note, reason),
+            Located::NotInstalled => continue,
+        };
+        checks.push(check(format!("toolchain {name}"), status, detail));
+    }
+    Ok(checks)
+}
+
+fn cases(runner: &Runner) -> anyhow::Result<Vec<Check>> {
+    let mut stacks: BTreeMap<String, (Status, usize, Vec<String>)> = BTreeMap::new();
+    for case in rankle_suites::catalogue() {
+        for toolchain in runner.toolchains_for(&case) {
+            let (status, ready, reasons) =
+                stacks.entry(case.stack().into()).or_insert((Status::Ok, 0, Vec::new()));
+            match runner.skip(&case, &toolchain)? {
+                None => *ready += 1,
+                Some(skip) if runner.forbids(&skip) => {
+                    *status = Status::Problem;
+                    reasons.insert(0, skip.reason);
+                }
+                Some(skip) => reasons.push(skip.reason),
+            }
+        }
+    }
+    let checks = stacks.into_iter().map(|(stack, (status, ready, reasons))| match reasons.first() {
+        None => check(format!("{stack}:: cases"), status, format!("{ready} ready")),
+        Some(first) => {
+            let status = if status == Status::Problem { status } else { Status::Note };
+            check(
+                format!("{stack}:: cases"),
+                status,
+                format!("{ready} ready, {} skipped (first: {first})", reasons.len()),
+            )
+        }
+    });
+    Ok(checks.collect())
+}

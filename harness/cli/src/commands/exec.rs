@@ -1,0 +1,155 @@
+//! `rankle exec`: the user's own program as a case.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::bail;
+use rankle::workload::Program;
+use rankle::{
+    AddressPolicy, Bytes, Call, Case, Config, Device, DeviceKind, Error, Fault, Namespace, Outcome, Resource,
+    Runner, Twin, Verdict,
+};
+use rankle_formats::output::Pipe;
+use rankle_toolchain::{Located, SYSTEM, locate};
+
+use crate::prepare;
+use crate::settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many ranks to start
+    #[arg(short = 'n', long, value_name = "RANKS")]
+    ranks: u32,
+    /// The stack to run on [default: the configured one, else the system's MPI, else a pinned Open MPI]
+    #[arg(long, value_name = "T")]
+    toolchain: Option<String>,
+    /// Give the job devices: cuda, rocm or ascend
+    #[arg(long, value_name = "KIND")]
+    device: Option<DeviceKind>,
+    /// How many virtual devices there are [default: 2]
+    #[arg(long, value_name = "N", requires = "device")]
+    devices: Option<u32>,
+    /// The memory of each virtual device [default: 16GiB]
+    #[arg(long, value_name = "SIZE", requires = "device")]
+    device_memory: Option<Bytes>,
+    /// Let virtual devices give freed addresses out again
+    #[arg(long, requires = "device")]
+    reuse_addresses: bool,
+    /// A fault, such as rank=1,call=MPI_Allreduce,nth=2,count=-10 or port=8899
+    #[arg(long = "fault", value_name = "SPEC")]
+    faults: Vec<String>,
+    /// End a round at each return from this call, and look for leaks
+    #[arg(long, value_name = "CALL")]
+    sample_on: Option<Call>,
+    /// Check only these for leaks: heap, rss, fds, maps, threads, device, shm
+    #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]
+    watch: Vec<Resource>,
+    /// The outcome that passes [default: clean, or with a fault clean or reported]
+    #[arg(long, value_name = "OUTCOME", value_delimiter = ',')]
+    expect: Vec<Outcome>,
+    /// Also run the program without the faults, and give no verdict unless that is clean
+    #[arg(long)]
+    control: bool,
+    /// How long the job may take
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    /// How long all ranks must wait without progress for a hang
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    patience: Duration,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+    /// A binary, a script, or a C file to compile against the toolchain; then its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut case = args.case()?;
+    let config = args.settings.config(args.toolchain.as_slice())?;
+    let toolchain = choose_toolchain(&config, args.device)?;
+    let runner = Runner::new(config)?.rerun_with(|_, _| {
+        let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        ["rankle".to_owned()].into_iter().chain(typed).collect()
+    });
+    // A program that is plainly missing should not wait for a download.
+    let program = &args.command[0];
+    if (program.contains('/') || program.ends_with(".c")) && !std::path::Path::new(program).is_file() {
+        bail!("there is no program {program:?}");
+    }
+    if toolchain != SYSTEM && !runner.config().sites.contains_key(&toolchain) {
+        rankle_provision::install(&toolchain, runner.config())?;
+    }
+    if args.watch.is_empty()
+        && args.sample_on.is_some()
+        && runner.namespaces_for(&case)?.contains(&Namespace::Mount)
+    {
+        case = case.watch([Resource::Shm]);
+    }
+
+    prepare::for_interrupts()?;
+    let result = match runner.run(&case, &toolchain) {
+        Err(Error::Interrupted) => {
+            eprintln!("interrupted");
+            return Ok(ExitCode::FAILURE);
+        }
+        result => result?,
+    };
+    if result.verdict == Verdict::Skip
+        && matches!(locate(&toolchain, runner.config())?, Located::Unavailable(_))
+    {
+        bail!("{}", result.reason);
+    }
+    let text = if args.json { serde_json::to_string(&result)? } else { result.to_string() };
+    writeln!(Pipe(io::stdout()), "{text}")?;
+    Ok(super::exit_status(&[result], true))
+}
+
+impl Args {
+    fn case(&self) -> anyhow::Result<Case> {
+        let program = Program::new(&self.command[0]).args(&self.command[1..]);
+        let name =
+            program.path.file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, "_");
+        let name: String = name.chars().take(40).collect();
+        let mut case = Case::new(format!("exec::{name}"), program).ranks(self.ranks);
+        case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
+        case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
+        case.sample_on = self.sample_on;
+        case.device = self.device.map(|kind| {
+            let mut device = Device::new(kind);
+            device.model.devices = self.devices.unwrap_or(device.model.devices);
+            device.model.capacity = self.device_memory.map_or(device.model.capacity, |size| size.0);
+            if self.reuse_addresses { device.addresses(AddressPolicy::Reuse) } else { device }
+        });
+        if self.sample_on.is_some() && self.watch.is_empty() {
+            case = case.watch(Resource::OF_PROCESS).watch(self.device.map(|_| Resource::Device));
+        }
+        if !self.expect.is_empty() {
+            case.expect.outcomes = self.expect.iter().copied().collect();
+        } else if !case.faults.is_empty() {
+            case = case.expect([Outcome::Clean, Outcome::Reported]);
+        }
+        case = if self.control {
+            case.control(Twin::default())
+        } else {
+            case.no_control("pass --control for one")
+        };
+        case.validate()?;
+        Ok(case)
+    }
+}
+
+fn choose_toolchain(config: &Config, device: Option<DeviceKind>) -> anyhow::Result<String> {
+    Ok(match &config.toolchains[..] {
+        [only] => only.clone(),
+        [] if matches!(locate(SYSTEM, config)?, Located::Ready(system) if system.mpi.is_some()) => {
+            SYSTEM.into()
+        }
+        [] if device == Some(DeviceKind::Cuda) => rankle_suites::CUDA_OPENMPI.into(),
+        [] => rankle_suites::OPENMPI.into(),
+        several => bail!("exec runs on one toolchain; choose among {} with --toolchain", several.join(", ")),
+    })
+}

@@ -1,0 +1,163 @@
+//! `rankle run`: cases from the catalogue, side by side.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+use std::time::Instant;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use rankle::{Case, CaseResult, Error, Runner, Verdict};
+use rankle_formats::output::{Pipe, printable};
+use rankle_report::terminal;
+use rankle_toolchain::Located;
+
+use crate::prepare;
+use crate::selection::Selection;
+use crate::settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Include the slow cases, which otherwise run only when they are named in full
+    #[arg(long)]
+    all: bool,
+    /// Run each case this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    repeat: u32,
+    /// Run this many jobs at once [default: twice the cores, at most 16]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroU32>,
+    /// Print one JSON object per result, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+struct Task<'a> {
+    case: &'a Case,
+    toolchain: String,
+    repeat: u32,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let cases = args.selection.cases(args.all)?;
+    let options = args.settings.words();
+    let runner =
+        Runner::new(args.settings.config(&args.selection.toolchains)?)?.rerun_with(move |case, toolchain| {
+            let words =
+                ["rankle", "run", "--exact", &case.label(), "--toolchain", toolchain].map(String::from);
+            [&words[..], &options].concat()
+        });
+    let pairs =
+        cases.iter().flat_map(|case| runner.toolchains_for(case).into_iter().map(move |name| (case, name)));
+    let pairs: Vec<_> = pairs.collect();
+    install(&runner, &pairs)?;
+    let repeats = |(case, toolchain): (_, String)| {
+        (0..args.repeat).map(move |repeat| Task { case, toolchain: toolchain.clone(), repeat })
+    };
+    let tasks: Vec<Task> = pairs.into_iter().flat_map(repeats).collect();
+
+    prepare::for_interrupts()?;
+    let start = Instant::now();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let jobs = args.jobs.map_or((2 * cores).min(16), |jobs| jobs.get() as usize);
+    let mut text: Box<dyn Write> =
+        if args.json { Box::new(Pipe(io::stderr())) } else { Box::new(Pipe(io::stdout())) };
+    let (results, error) = run_all(&runner, &tasks, jobs, |result| {
+        if args.json {
+            writeln!(Pipe(io::stdout()), "{}", serde_json::to_string(result)?)?;
+        }
+        // A few skips are worth their lines; a screen of them is not.
+        if result.verdict != Verdict::Skip || tasks.len() <= 20 {
+            writeln!(text, "{}", terminal::line(result))?;
+        }
+        Ok(())
+    });
+
+    for result in results.iter().filter(|result| !result.verdict.is_ok() || tasks.len() == 1) {
+        writeln!(text, "\n{result}")?;
+    }
+    if !results.is_empty() {
+        writeln!(text, "\n{}", terminal::tables(&results))?;
+        let (tally, folder) = (terminal::tally(&results), printable(&runner.folder().to_string_lossy()));
+        writeln!(text, "{tally} in {:.1} s; records are in {folder}", start.elapsed().as_secs_f64())?;
+    }
+    if results.iter().any(|result| result.verdict == Verdict::Skip) && tasks.len() > 20 {
+        writeln!(text, "`rankle list` gives the reason for each skip")?;
+    }
+    match error {
+        Some(error) if !matches!(error.downcast_ref(), Some(Error::Interrupted)) => return Err(error),
+        Some(_) => writeln!(text, "interrupted after {} of {} results", results.len(), tasks.len())?,
+        None => {}
+    }
+    Ok(super::exit_status(&results, results.len() == tasks.len()))
+}
+
+/// Installs the toolchains that some case can run on. Offline, a missing one is an error only if it was named.
+fn install(runner: &Runner, pairs: &[(&Case, String)]) -> anyhow::Result<()> {
+    let config = runner.config();
+    let mut needed = BTreeSet::new();
+    for (case, toolchain) in pairs {
+        let can_install = !config.offline || !config.toolchains.is_empty();
+        if runner.skip(case, toolchain)?.is_none_or(|skip| skip.needs_install && can_install) {
+            needed.insert(toolchain);
+        }
+    }
+    for name in needed {
+        let toolchain = match rankle_toolchain::locate(name, config)? {
+            Located::Ready(toolchain) if config.sites.contains_key(name) => toolchain,
+            _ => rankle_provision::install(name, config)?,
+        };
+        prepare::payload(&toolchain, config)?;
+    }
+    Ok(())
+}
+
+/// The results that were finished, in the order of their tasks, and what stopped the rest.
+fn run_all(
+    runner: &Runner,
+    tasks: &[Task],
+    jobs: usize,
+    mut show: impl FnMut(&CaseResult) -> anyhow::Result<()>,
+) -> (Vec<CaseResult>, Option<anyhow::Error>) {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(tasks.len() as u64).with_style(style);
+    bar.enable_steady_tick(std::time::Duration::from_millis(500));
+    let (next, (sender, finished)) = (&AtomicUsize::new(0), mpsc::channel());
+    let (mut results, mut first_error) = (Vec::new(), None);
+    std::thread::scope(|scope| {
+        for sender in vec![sender; jobs.min(tasks.len())] {
+            scope.spawn(move || {
+                let mut places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+                while let Some((place, task)) =
+                    places.next().and_then(|place| Some((place, tasks.get(place)?)))
+                {
+                    let _ = sender.send((place, runner.run_repeat(task.case, &task.toolchain, task.repeat)));
+                }
+            });
+        }
+        for (place, result) in finished {
+            let shown = result.map_err(Into::into).and_then(|result| {
+                let shown = bar.suspend(|| show(&result));
+                results.push((place, result));
+                shown
+            });
+            if let Err(error) = shown {
+                // The jobs that are running may finish, and no more start.
+                next.store(tasks.len(), Relaxed);
+                first_error.get_or_insert(error);
+            }
+            bar.inc(1);
+        }
+    });
+    bar.finish_and_clear();
+    results.sort_by_key(|(place, _)| *place);
+    (results.into_iter().map(|(_, result)| result).collect(), first_error)
+}

@@ -1,0 +1,73 @@
+//! The options that every command which launches jobs takes.
+
+use std::path::PathBuf;
+
+use rankle::Config;
+
+#[derive(clap::Args, Clone, Default)]
+pub struct Settings {
+    /// Set a variable for every rank, over the case's own
+    #[arg(long, value_name = "K=V", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// Use real or virtual devices [default: real ones where there are some]
+    #[arg(long, value_name = "hardware|virtual")]
+    evidence: Option<String>,
+    /// Fail, not skip, for want of this: toolchain, namespaces, hardware, a device, a stack or a toolchain's name
+    #[arg(long, value_name = "CAPABILITY", value_delimiter = ',')]
+    require: Vec<String>,
+    /// What starts the ranks of an MPI: mpirun, mpiexec, hydra, direct, or a file [default: the toolchain's]
+    #[arg(long)]
+    launcher: Option<String>,
+    /// One more argument for the launcher
+    #[arg(long = "launcher-arg", value_name = "ARG", allow_hyphen_values = true)]
+    launcher_args: Vec<String>,
+    /// How many nodes a job spans; only 1 is supported
+    #[arg(long, value_name = "N")]
+    nodes: Option<u32>,
+    /// Each job's sandbox: auto, off, or a list of user, network, mount and pid
+    #[arg(long, value_name = "LIST")]
+    namespaces: Option<String>,
+    /// Download nothing
+    #[arg(long)]
+    offline: bool,
+    /// Where records and results.jsonl go [default: a new folder in rankle-results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+impl Settings {
+    /// `rankle.toml` and the variables, overlaid by these options and `toolchains`.
+    pub fn config(&self, toolchains: &[String]) -> anyhow::Result<Config> {
+        let (mut config, options) = (Config::load()?, self.clone());
+        config.env.extend(options.env);
+        config.require.extend(options.require);
+        config.launcher_args.extend(options.launcher_args);
+        config.evidence = options.evidence.or(config.evidence);
+        config.launcher = options.launcher.or(config.launcher);
+        config.nodes = options.nodes.or(config.nodes);
+        config.namespaces = options.namespaces.or(config.namespaces);
+        config.out = options.out.or(config.out);
+        config.offline |= options.offline;
+        if !toolchains.is_empty() {
+            config.toolchains = toolchains.to_vec();
+        }
+        Ok(config)
+    }
+
+    /// The options that can change a verdict, as they are typed.
+    pub fn words(&self) -> Vec<String> {
+        let env = self.env.iter().map(|(name, value)| format!("--env={name}={value}"));
+        let arguments = self.launcher_args.iter().map(|argument| format!("--launcher-arg={argument}"));
+        let single =
+            [("evidence", &self.evidence), ("launcher", &self.launcher), ("namespaces", &self.namespaces)];
+        let single =
+            single.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        env.chain(single).chain(arguments).collect()
+    }
+}

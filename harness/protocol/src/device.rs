@@ -1,0 +1,67 @@
+//! GPUs and NPUs, as a rank sees them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::Rank;
+
+crate::named_enum! {
+    /// A vendor's kind of device.
+    #[non_exhaustive]
+    pub enum DeviceKind as "device" {
+        /// An NVIDIA GPU.
+        Cuda = "cuda",
+        /// An AMD GPU.
+        Rocm = "rocm",
+        /// A Huawei NPU.
+        Ascend = "ascend",
+    }
+}
+
+/// What lies behind a sample's figure for the device.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceSample {
+    /// The device's number, as the rank counts.
+    pub number: u32,
+    /// What tells it from the machine's other devices, such as its PCI address.
+    pub id: String,
+    /// The driver's name for it.
+    pub name: String,
+    /// The bytes that the driver puts down to this process.
+    pub own: Option<u64>,
+    /// The bytes of processes outside the job, where the driver can tell them from the job's.
+    pub foreign: Option<u64>,
+    /// How many processes use it.
+    pub processes: Option<u32>,
+    /// How many IPC handles this rank has opened.
+    pub ipc_attaches: u64,
+    /// On a virtual device, the freed buffers that live on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Holding>,
+    /// Their size, with each counted once however many ranks hold it.
+    pub held_bytes: u64,
+}
+
+/// The freed buffers of one rank that another keeps alive.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holding {
+    /// The rank that has them attached.
+    pub holder: Rank,
+    /// The rank that allocated and freed them.
+    pub owner: Option<Rank>,
+    /// The device that they are on.
+    pub device: u32,
+    /// How many there are.
+    pub buffers: u64,
+    /// What they take from the device.
+    pub bytes: u64,
+}
+
+impl std::fmt::Display for Holding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { holder, owner, device, buffers, bytes } = self;
+        let owner = owner.map_or("another process".to_owned(), |rank| format!("rank {rank}"));
+        let (plural, size) = (if *buffers == 1 { "" } else { "s" }, crate::units::Bytes(*bytes).rounded());
+        write!(f, "rank {holder} holds {buffers} freed buffer{plural} of {owner} ({size} on device {device})")
+    }
+}

@@ -1,0 +1,78 @@
+//! The run that shows that a case's finding is the fault's doing.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::workload::Workload;
+use crate::{Case, Fault};
+
+/// What a case is compared with.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Control {
+    /// The same case without its faults.
+    #[default]
+    WithoutFaults,
+    /// The same case without its faults, and with its trigger taken away.
+    Twin(Twin),
+    /// Nothing, for this reason.
+    None(String),
+}
+
+/// How a control differs from its case, besides having no fault.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+#[must_use]
+pub struct Twin {
+    /// Takes the place of the case's workload.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<Box<Workload>>,
+    /// Variables that override all others.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+}
+
+impl Twin {
+    /// A control that runs another workload, such as one that reuses its buffers.
+    pub fn running(workload: impl Into<Workload>) -> Self {
+        Self { workload: Some(Box::new(workload.into())), ..Self::default() }
+    }
+
+    /// Sets a variable in the control, such as a cure.
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.env.insert(name.to_owned(), value.to_string());
+        self
+    }
+}
+
+impl Case {
+    /// The control as a case, with nothing in it that would tell it from another case's same control,
+    /// and its overriding variables. Or why there is none.
+    pub(crate) fn control_case(&self) -> Result<(Self, BTreeMap<String, String>), &str> {
+        let twin = match &self.control {
+            Control::None(reason) => return Err(reason),
+            Control::WithoutFaults if self.faults.is_empty() => return Err("there is no fault to leave out"),
+            Control::WithoutFaults => Twin::default(),
+            Control::Twin(twin) => twin.clone(),
+        };
+        let plain = Self::new("control", twin.workload.map_or_else(|| self.workload.clone(), |it| *it));
+        let control = Self {
+            ranks: self.ranks,
+            watch: self.watch.clone(),
+            sample_on: self.sample_on,
+            patience: self.patience.max(plain.patience),
+            timeout: self.timeout.max(plain.timeout),
+            ports: self.ports.iter().copied().chain(self.faults.iter().filter_map(Fault::port)).collect(),
+            error_lines: self.error_lines.clone(),
+            env: self.env.clone(),
+            env_on: self.env_on.clone(),
+            // A cure may well be to keep off that path.
+            device: self.device.clone().map(|device| crate::Device { through_ipc: false, ..device }),
+            ..plain
+        };
+        Ok((control, twin.env))
+    }
+}

@@ -1,0 +1,84 @@
+//! What a case asks of a GPU or an NPU.
+
+use rankle_device_model as model;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::{AddressPolicy, Bytes, DeviceKind, Evidence};
+
+/// The devices of a case: real ones where there are some, and virtual ones otherwise.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+#[must_use]
+pub struct Device {
+    /// Whose devices.
+    pub kind: DeviceKind,
+    /// The only evidence that the case can give, if it cannot give both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Evidence>,
+    /// Whether a run in which no rank attached a peer's buffer is `inconclusive`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub through_ipc: bool,
+    /// The fewest real devices that will do, if one will not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at_least: u32,
+    /// What virtual devices are like.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: model::Config,
+}
+
+impl Device {
+    /// Devices of this kind.
+    pub fn new(kind: DeviceKind) -> Self {
+        Self { kind, only: None, through_ipc: false, at_least: 0, model: model::Config::default() }
+    }
+
+    /// NVIDIA GPUs.
+    pub fn cuda() -> Self {
+        Self::new(DeviceKind::Cuda)
+    }
+
+    /// Huawei NPUs.
+    pub fn ascend() -> Self {
+        Self::new(DeviceKind::Ascend)
+    }
+
+    /// A virtual device will not do.
+    pub fn hardware_only(self) -> Self {
+        Self { only: Some(Evidence::Hardware), ..self }
+    }
+
+    /// The case needs something that only a virtual device can be made to do.
+    pub fn virtual_only(self) -> Self {
+        Self { only: Some(Evidence::Virtual), ..self }
+    }
+
+    /// The case is about the IPC path, so a run that never takes it is `inconclusive`.
+    pub fn through_ipc(self) -> Self {
+        Self { through_ipc: true, ..self }
+    }
+
+    /// Sets how many virtual devices there are.
+    pub fn count(mut self, devices: u32) -> Self {
+        self.model.devices = devices;
+        self
+    }
+
+    /// Skips the case on a machine with fewer real devices.
+    pub fn at_least(self, at_least: u32) -> Self {
+        Self { at_least, ..self }
+    }
+
+    /// Sets the memory of each virtual device.
+    pub fn capacity(mut self, capacity: Bytes) -> Self {
+        self.model.capacity = capacity.0;
+        self
+    }
+
+    /// Sets whether a virtual device gives a freed address out again.
+    pub fn addresses(mut self, policy: AddressPolicy) -> Self {
+        self.model.addresses = policy;
+        self
+    }
+}

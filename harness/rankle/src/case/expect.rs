@@ -1,0 +1,156 @@
+//! Expectations: a set of outcomes, with their log lines and codes.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Outcome, Rank, When};
+
+/// What a stack is to do. Patterns are regular expressions, held against one line at a time.
+///
+/// ```
+/// use rankle::prelude::*;
+///
+/// let expect = Expect::from([Outcome::Clean, Outcome::Reported]).no_log("Segmentation");
+/// assert_eq!(expect.to_string(), "reported or clean, no log line /Segmentation/");
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+#[must_use]
+pub struct Expect {
+    /// The outcome must be one of these.
+    pub outcomes: BTreeSet<Outcome>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) rules: Vec<Rule>,
+}
+
+/// Something that must hold on one rank, or without a rank in the job as a whole.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rule {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<Rank>,
+    #[serde(flatten)]
+    pub demand: Demand,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Demand {
+    Log(String),
+    NoLog(String),
+    Error(String),
+    Exit(i32),
+    Finding(String),
+}
+
+/// A defect on record.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Known {
+    /// A link, or what was seen.
+    pub source: String,
+    /// It is `fixed` only if none of this many runs shows it.
+    #[serde(default = "once")]
+    pub attempts: u32,
+    /// The stacks that have it.
+    pub when: When,
+    /// How it shows.
+    pub expect: Expect,
+}
+
+fn once() -> u32 {
+    1
+}
+
+impl From<Outcome> for Expect {
+    fn from(outcome: Outcome) -> Self {
+        [outcome].into()
+    }
+}
+
+impl<const N: usize> From<[Outcome; N]> for Expect {
+    fn from(outcomes: [Outcome; N]) -> Self {
+        Self { outcomes: outcomes.into(), rules: Vec::new() }
+    }
+}
+
+impl Expect {
+    fn rule(mut self, rank: Option<u32>, demand: Demand) -> Self {
+        self.rules.push(Rule { rank: rank.map(Rank), demand });
+        self
+    }
+
+    /// Some rank's logs, or the launcher's, must have a line that matches.
+    pub fn log(self, pattern: &str) -> Self {
+        self.rule(None, Demand::Log(pattern.to_owned()))
+    }
+
+    /// This rank's output or vendor logs must have a line that matches.
+    pub fn log_on(self, rank: u32, pattern: &str) -> Self {
+        self.rule(Some(rank), Demand::Log(pattern.to_owned()))
+    }
+
+    /// No log may have a line that matches.
+    pub fn no_log(self, pattern: &str) -> Self {
+        self.rule(None, Demand::NoLog(pattern.to_owned()))
+    }
+
+    /// This rank's logs may have no line that matches.
+    pub fn no_log_on(self, rank: u32, pattern: &str) -> Self {
+        self.rule(Some(rank), Demand::NoLog(pattern.to_owned()))
+    }
+
+    /// On some rank, a call must return this error: a class such as `MPI_ERR_TRUNCATE`, or a code.
+    pub fn error(self, error: impl ToString) -> Self {
+        self.rule(None, Demand::Error(error.to_string()))
+    }
+
+    /// On this rank, a call must return this error.
+    pub fn error_on(self, rank: u32, error: impl ToString) -> Self {
+        self.rule(Some(rank), Demand::Error(error.to_string()))
+    }
+
+    /// This rank must exit with this status.
+    pub fn exit_on(self, rank: u32, status: i32) -> Self {
+        self.rule(Some(rank), Demand::Exit(status))
+    }
+
+    /// The text of some finding must match, so that another defect with the same outcome does not pass for this one.
+    pub fn finding(self, pattern: &str) -> Self {
+        self.rule(None, Demand::Finding(pattern.to_owned()))
+    }
+
+    pub(crate) fn ranks(&self) -> impl Iterator<Item = Rank> {
+        self.rules.iter().filter_map(|rule| rule.rank)
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &String> {
+        self.rules.iter().filter_map(|rule| match &rule.demand {
+            Demand::Log(pattern) | Demand::NoLog(pattern) | Demand::Finding(pattern) => Some(pattern),
+            Demand::Error(_) | Demand::Exit(_) => None,
+        })
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.demand {
+            Demand::Log(pattern) => write!(f, "a log line /{pattern}/"),
+            Demand::NoLog(pattern) => write!(f, "no log line /{pattern}/"),
+            Demand::Error(error) => write!(f, "the error {error}"),
+            Demand::Exit(status) => write!(f, "exit status {status}"),
+            Demand::Finding(pattern) => write!(f, "a finding /{pattern}/"),
+        }?;
+        self.rank.map_or(Ok(()), |rank| write!(f, " on rank {rank}"))
+    }
+}
+
+impl fmt::Display for Expect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.outcomes.iter().map(|outcome| outcome.name())).join(" or "))?;
+        self.rules.iter().try_for_each(|rule| write!(f, ", {rule}"))
+    }
+}

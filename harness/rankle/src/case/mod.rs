@@ -1,0 +1,386 @@
+//! A case is a value: workload, ranks, faults, requirements and expectation.
+
+mod control;
+mod device;
+mod expect;
+mod file;
+pub mod when;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+pub use control::{Control, Twin};
+pub use device::Device;
+pub(crate) use expect::{Demand, Rule};
+pub use expect::{Expect, Known};
+use rankle_protocol::units::duration_text;
+use serde::{Deserialize, Serialize};
+pub use when::When;
+
+use crate::workload::Workload;
+use crate::{Call, Error, Fault, Outcome, Rank, Resource, Result};
+
+const DEFAULT_VARIANT: &str = "default";
+const MOST_RANKS: u32 = 4096;
+
+/// One experiment. It is built in Rust, and the same value reads and writes as TOML.
+///
+/// ```
+/// use rankle::prelude::*;
+///
+/// let case = Case::new("openshmem::asymmetric_malloc", workload::SymmetricPut::default())
+///     .ranks(2)
+///     .inject(Fault::on_rank(1).at(Call::ShmemMalloc).nth(1).grow(2.mib()))
+///     .expect(Outcome::Reported)
+///     .known(openmpi(".."), Outcome::Corruption, "the standard leaves unequal sizes undefined");
+/// assert_eq!(Case::from_toml(&case.to_toml()?)?, case);
+/// # Ok::<(), rankle::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+#[must_use = "a case does nothing until a Runner runs it"]
+pub struct Case {
+    format: u32,
+    /// `stack::what_happens`.
+    pub name: String,
+    /// Tells it from other cases of the same name.
+    #[serde(default = "default_variant")]
+    pub variant: String,
+    /// One sentence on what it does.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub about: String,
+    /// How many ranks it has.
+    #[serde(default = "default_ranks")]
+    pub ranks: u32,
+    /// What goes wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
+    /// The toolchains that it runs on when none is named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub toolchains: Vec<String>,
+    /// What is checked for leaks.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub watch: BTreeSet<Resource>,
+    /// The call whose return ends a round, in place of the workload's own marks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample_on: Option<Call>,
+    /// How long all ranks must wait without progress for a hang.
+    #[serde(default = "default_patience", with = "duration_text")]
+    pub patience: Duration,
+    /// How long the job may take.
+    #[serde(default = "default_timeout", with = "duration_text")]
+    pub timeout: Duration,
+    /// The ranks that decide it. Empty for all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub decided_by: BTreeSet<Rank>,
+    /// Fixed ports that its stack binds.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub ports: BTreeSet<u16>,
+    /// Patterns of log lines that count as the stack's report, beyond those that rankle knows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub error_lines: Vec<String>,
+    /// Whether it is left out of the default run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub slow: bool,
+    /// What the ranks do.
+    pub workload: Workload,
+    /// Variables for every rank.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Variables for every rank on some stacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) env_on: Vec<StackEnv>,
+    /// The stacks that it makes sense on. Empty for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only_on: Vec<When>,
+    /// The GPU or NPU that it needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<Device>,
+    /// The run that must be clean for a verdict to count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub control: Control,
+    /// The good behaviour.
+    #[serde(default = "default_expect")]
+    pub expect: Expect,
+    /// The good behaviour of some stacks, where it differs. The first that applies holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) expect_on: Vec<StackExpect>,
+    /// Defects on record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<Known>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StackEnv {
+    pub when: When,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StackExpect {
+    pub when: When,
+    pub expect: Expect,
+}
+
+fn default_variant() -> String {
+    DEFAULT_VARIANT.to_owned()
+}
+
+fn default_ranks() -> u32 {
+    2
+}
+
+fn default_patience() -> Duration {
+    Duration::from_secs(10)
+}
+
+fn default_timeout() -> Duration {
+    Duration::from_secs(120)
+}
+
+fn default_expect() -> Expect {
+    Outcome::Clean.into()
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// `name` alone, or `name/variant`.
+pub(crate) fn label(name: &str, variant: &str) -> String {
+    if variant == DEFAULT_VARIANT { name.to_owned() } else { format!("{name}/{variant}") }
+}
+
+impl Case {
+    /// Two ranks of `workload`, with no fault, expected to be clean.
+    pub fn new(name: impl Into<String>, workload: impl Into<Workload>) -> Self {
+        Self {
+            format: file::FORMAT,
+            name: name.into(),
+            variant: default_variant(),
+            about: String::new(),
+            ranks: default_ranks(),
+            faults: Vec::new(),
+            toolchains: Vec::new(),
+            watch: BTreeSet::new(),
+            sample_on: None,
+            patience: default_patience(),
+            timeout: default_timeout(),
+            decided_by: BTreeSet::new(),
+            ports: BTreeSet::new(),
+            error_lines: Vec::new(),
+            slow: false,
+            workload: workload.into(),
+            env: BTreeMap::new(),
+            env_on: Vec::new(),
+            only_on: Vec::new(),
+            device: None,
+            control: Control::default(),
+            expect: default_expect(),
+            expect_on: Vec::new(),
+            known: Vec::new(),
+        }
+    }
+
+    /// Its name, followed by `/variant` if it has one.
+    pub fn label(&self) -> String {
+        label(&self.name, &self.variant)
+    }
+
+    /// The part of its name before `::`.
+    pub fn stack(&self) -> &str {
+        self.name.split("::").next().unwrap_or_default()
+    }
+
+    /// Names this one of several cases that share a name.
+    pub fn variant(self, variant: &str) -> Self {
+        Self { variant: variant.to_owned(), ..self }
+    }
+
+    /// Says in one sentence what it does.
+    pub fn about(self, about: &str) -> Self {
+        Self { about: about.to_owned(), ..self }
+    }
+
+    /// Sets the number of ranks.
+    pub fn ranks(self, ranks: u32) -> Self {
+        Self { ranks, ..self }
+    }
+
+    /// Adds a fault.
+    pub fn inject(mut self, fault: Fault) -> Self {
+        self.faults.push(fault);
+        self
+    }
+
+    /// Sets the toolchains that it runs on when none is named.
+    pub fn toolchains<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { toolchains: names.into_iter().map(String::from).collect(), ..self }
+    }
+
+    /// Checks these for leaks. One that cannot be measured makes the verdict `inconclusive`.
+    pub fn watch(mut self, resources: impl IntoIterator<Item = Resource>) -> Self {
+        self.watch.extend(resources);
+        self
+    }
+
+    /// Makes each return from `call` the end of a round.
+    pub fn sample_on(self, call: Call) -> Self {
+        Self { sample_on: Some(call), ..self }
+    }
+
+    /// Sets how long ranks must wait without progress for a hang. It must exceed the stack's own time-outs.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Sets how long the job may take.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Ends the job once these ranks have ended. The others are not judged.
+    pub fn decided_by(self, ranks: impl IntoIterator<Item = u32>) -> Self {
+        Self { decided_by: ranks.into_iter().map(Rank).collect(), ..self }
+    }
+
+    /// Says that the stack binds `port`, so that jobs without a network namespace take turns.
+    pub fn uses_port(mut self, port: u16) -> Self {
+        self.ports.insert(port);
+        self
+    }
+
+    /// Counts a log line that matches the regular expression `pattern` as the stack's report.
+    pub fn error_line(mut self, pattern: &str) -> Self {
+        self.error_lines.push(pattern.to_owned());
+        self
+    }
+
+    /// Leaves it out of the default run.
+    pub fn slow(self) -> Self {
+        Self { slow: true, ..self }
+    }
+
+    /// Sets a variable for every rank.
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.env.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Sets variables for every rank, on the stacks that `when` describes.
+    pub fn env_on<'a>(mut self, when: When, env: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        self.env_on.push(StackEnv { when, env });
+        self
+    }
+
+    /// Skips it on stacks that neither this nor another `only_on` describes.
+    pub fn only_on(mut self, when: When) -> Self {
+        self.only_on.push(when);
+        self
+    }
+
+    /// Gives it a GPU or an NPU.
+    pub fn device(self, device: Device) -> Self {
+        Self { device: Some(device), ..self }
+    }
+
+    /// Makes `twin`, without the faults, its control.
+    pub fn control(self, twin: Twin) -> Self {
+        Self { control: Control::Twin(twin), ..self }
+    }
+
+    /// Says why it has no control.
+    pub fn no_control(self, reason: &str) -> Self {
+        Self { control: Control::None(reason.to_owned()), ..self }
+    }
+
+    /// Sets the good behaviour.
+    pub fn expect(self, expect: impl Into<Expect>) -> Self {
+        Self { expect: expect.into(), ..self }
+    }
+
+    /// Sets the good behaviour of the stacks that `when` describes, such as their own log lines.
+    pub fn expect_on(mut self, when: When, expect: impl Into<Expect>) -> Self {
+        self.expect_on.push(StackExpect { when, expect: expect.into() });
+        self
+    }
+
+    /// Puts a defect on record, with its source: a link, or what was seen.
+    pub fn known(self, when: When, defect: impl Into<Expect>, source: &str) -> Self {
+        self.known_sometimes(when, defect, 1, source)
+    }
+
+    /// Puts a defect on record that shows within this many `attempts`.
+    pub fn known_sometimes(
+        mut self,
+        when: When,
+        defect: impl Into<Expect>,
+        attempts: u32,
+        source: &str,
+    ) -> Self {
+        self.known.push(Known { source: source.to_owned(), attempts, when, expect: defect.into() });
+        self
+    }
+
+    /// Whether what `rank` does counts.
+    pub(crate) fn judges(&self, rank: Rank) -> bool {
+        self.decided_by.is_empty() || self.decided_by.contains(&rank)
+    }
+
+    /// Checks that it makes sense.
+    pub fn validate(&self) -> Result<()> {
+        self.problem()
+            .map_err(|problem| Error::Case(format!("in the case {:?}: {problem}", self.label())))?;
+        Ok(self.faults.iter().try_for_each(|fault| fault.validate(self.ranks))?)
+    }
+
+    fn problem(&self) -> Result<(), String> {
+        let ensure = |holds: bool, problem: &str| if holds { Ok(()) } else { Err(problem.to_owned()) };
+        let is_name = |text: &str| (1..=200).contains(&text.len()) && !text.contains(char::is_control);
+        ensure(
+            is_name(&self.name) && is_name(&self.variant),
+            "a name or variant is 1 to 200 bytes on one line",
+        )?;
+        let least = self.workload.needs().min_ranks;
+        let range = format!("there must be {least} to {MOST_RANKS} ranks, not {}", self.ranks);
+        ensure((least..=MOST_RANKS).contains(&self.ranks), &range)?;
+        ensure(
+            !self.patience.is_zero() && !self.timeout.is_zero(),
+            "patience and timeout must be more than 0",
+        )?;
+        ensure(
+            self.device.is_some() || !self.watch.contains(&Resource::Device),
+            "it watches a device, and has none",
+        )?;
+        ensure(self.known.iter().all(|known| known.attempts > 0), "attempts count from 1")?;
+        ensure(self.known.iter().all(|known| !known.source.is_empty()), "a known defect needs a source")?;
+
+        let defects = self.known.iter().map(|known| (&known.when, &known.expect));
+        let conditional: Vec<_> =
+            defects.chain(self.expect_on.iter().map(|it| (&it.when, &it.expect))).collect();
+        let expectations = || conditional.iter().map(|(_, expect)| *expect).chain([&self.expect]);
+        ensure(expectations().all(|expect| !expect.outcomes.is_empty()), "an expectation needs an outcome")?;
+        let mut ranks = expectations().flat_map(Expect::ranks).chain(self.decided_by.iter().copied());
+        if let Some(rank) = ranks.find(|rank| rank.0 >= self.ranks) {
+            return Err(format!("rank {rank} is out of range: the job has ranks 0 to {}", self.ranks - 1));
+        }
+        let whens = conditional.iter().map(|(when, _)| *when).chain(&self.only_on);
+        let whens = whens.chain(self.env_on.iter().map(|it| &it.when));
+        let patterns = expectations().flat_map(Expect::patterns).chain(whens.flat_map(When::patterns));
+        for pattern in patterns.chain(&self.error_lines) {
+            regex::Regex::new(pattern)
+                .map_err(|error| format!("{pattern:?} is no regular expression: {error}"))?;
+        }
+        let mut variables = self.env.iter().chain(self.env_on.iter().flat_map(|it| &it.env));
+        match variables
+            .find(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
+        {
+            Some((name, _)) => Err(format!("the variable {name:?} cannot be set")),
+            None => Ok(()),
+        }
+    }
+}

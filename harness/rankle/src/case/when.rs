@@ -1,0 +1,144 @@
+//! Descriptions of stacks, by versions and settings.
+//!
+//! A range is written as in Rust: `..`, `4.1..5`, `..=5.0.5`, `1.21..`, or `4.1` for that series.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rankle_toolchain::{Package, VersionRange};
+use serde::{Deserialize, Serialize};
+
+use crate::Evidence;
+
+/// The stacks for which every one of its terms holds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[must_use]
+pub struct When {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<Evidence>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    packages: BTreeMap<String, VersionRange>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    unless_env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    notes: BTreeMap<String, String>,
+}
+
+/// What a [`When`] is held against.
+pub(crate) struct Circumstances<'a> {
+    pub packages: &'a [Package],
+    pub env: &'a BTreeMap<String, String>,
+    pub evidence: Evidence,
+    /// Empty until the job has run.
+    pub notes: &'a BTreeMap<String, serde_json::Value>,
+}
+
+/// Every stack.
+pub fn any_stack() -> When {
+    When::default()
+}
+
+/// Stacks that have the package `name` in a version within `range`.
+///
+/// # Panics
+/// If `range` is not a range.
+#[track_caller]
+pub fn package(name: &str, range: &str) -> When {
+    let range = range.parse().unwrap_or_else(|error| panic!("{error}"));
+    When { packages: [(name.to_owned(), range)].into(), ..When::default() }
+}
+
+/// Open MPI within `range`.
+#[track_caller]
+pub fn openmpi(range: &str) -> When {
+    package("openmpi", range)
+}
+
+/// MPICH within `range`.
+#[track_caller]
+pub fn mpich(range: &str) -> When {
+    package("mpich", range)
+}
+
+/// UCX within `range`.
+#[track_caller]
+pub fn ucx(range: &str) -> When {
+    package("ucx", range)
+}
+
+impl When {
+    /// Both must hold.
+    pub fn and(mut self, other: Self) -> Self {
+        self.evidence = other.evidence.or(self.evidence);
+        self.packages.extend(other.packages);
+        self.env.extend(other.env);
+        self.unless_env.extend(other.unless_env);
+        self.notes.extend(other.notes);
+        self
+    }
+
+    /// Only on this evidence.
+    pub fn on(self, evidence: Evidence) -> Self {
+        Self { evidence: Some(evidence), ..self }
+    }
+
+    /// Only where the whole value of the variable `name` matches `pattern`, in any case of letters.
+    pub fn with_env(mut self, name: &str, pattern: &str) -> Self {
+        self.env.insert(name.to_owned(), pattern.to_owned());
+        self
+    }
+
+    /// Not where the whole value of the variable `name` matches `pattern`, as when it is a cure.
+    pub fn unless_env(mut self, name: &str, pattern: &str) -> Self {
+        self.unless_env.insert(name.to_owned(), pattern.to_owned());
+        self
+    }
+
+    /// Only where the workload noted a value for `name` that matches `pattern`, such as a build type.
+    pub fn with_note(mut self, name: &str, pattern: &str) -> Self {
+        self.notes.insert(name.to_owned(), pattern.to_owned());
+        self
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &String> {
+        self.env.values().chain(self.unless_env.values()).chain(self.notes.values())
+    }
+
+    pub(crate) fn holds(&self, now: &Circumstances) -> bool {
+        let matches = |pattern: &str, value: &str| {
+            regex::Regex::new(&format!("(?i)^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(value))
+        };
+        let set =
+            |(name, pattern): (&String, &String)| now.env.get(name).is_some_and(|it| matches(pattern, it));
+        let noted = |(name, pattern): (&String, &String)| {
+            let text =
+                |note: &serde_json::Value| note.as_str().map_or_else(|| note.to_string(), String::from);
+            now.notes.get(name).is_some_and(|note| matches(pattern, &text(note)))
+        };
+        let installed = |(name, range): (&String, &VersionRange)| {
+            now.packages.iter().any(|package| package.name == *name && range.contains(&package.version))
+        };
+        self.evidence.is_none_or(|evidence| evidence == now.evidence)
+            && self.packages.iter().all(installed)
+            && self.env.iter().all(set)
+            && !self.unless_env.iter().any(set)
+            && self.notes.iter().all(noted)
+    }
+}
+
+impl fmt::Display for When {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let packages = self.packages.iter().map(|(name, range)| match range.to_string().as_str() {
+            ".." => name.clone(),
+            range => format!("{name} {range}"),
+        });
+        let settings = self.env.iter().chain(&self.notes).map(|(name, pattern)| format!("{name}={pattern}"));
+        let unless = self.unless_env.iter().map(|(name, pattern)| format!("no {name}={pattern}"));
+        let evidence = self.evidence.map(|evidence| format!("{evidence} evidence"));
+        let terms: Vec<_> = packages.chain(settings).chain(unless).chain(evidence).collect();
+        if terms.is_empty() { f.write_str("any stack") } else { f.write_str(&terms.join(" with ")) }
+    }
+}

@@ -1,0 +1,73 @@
+//! Wrong data, writes past a buffer, and symmetric heaps that have come apart.
+
+use rankle_protocol::event::Event;
+
+use super::{Observations, Outcome, fired};
+use crate::{Bytes, Rank, RankRecord, Record};
+
+pub fn check(record: &Record, seen: &mut Observations) {
+    let reported = seen.has(Outcome::Reported);
+    symmetric_blocks(record, reported, seen);
+    for rank in record.judged() {
+        let mut overruns = rank.events.iter().filter_map(|event| match event {
+            Event::Overrun { detail } => Some(detail),
+            _ => None,
+        });
+        let mut wrong = rank.events.iter().filter_map(|event| match event {
+            Event::WrongData { detail } if !is_the_faults_doing(record, rank.rank, reported) => Some(detail),
+            _ => None,
+        });
+        for detail in overruns.next().into_iter().chain(wrong.next()) {
+            seen.found(Outcome::Corruption, Some(rank.rank), format!("on rank {}, {detail}", rank.rank));
+        }
+    }
+}
+
+/// A rank that asked for less gets less, and so does one whose peer legally sent less. Only a rank
+/// that did all right, in a job whose invalid use went unreported, has been deceived by the stack.
+fn is_the_faults_doing(record: &Record, rank: Rank, reported: bool) -> bool {
+    let mut changing = fired(record).filter(|(fault, ..)| fault.changes_data());
+    changing.any(|(fault, on, _)| on == rank || reported || !fault.is_invalid_use(record.case.ranks))
+}
+
+struct Block<'a> {
+    call: &'a str,
+    size: u64,
+    address: u64,
+}
+
+fn blocks(rank: &RankRecord) -> Vec<Block<'_>> {
+    let blocks = rank.events.iter().filter_map(|event| match event {
+        Event::SymmetricBlock { call, size, address } => Some(Block { call, size: *size, address: *address }),
+        _ => None,
+    });
+    blocks.collect()
+}
+
+/// Heaps may start anywhere, so blocks are compared by their distance from the first.
+fn symmetric_blocks(record: &Record, reported: bool, seen: &mut Observations) {
+    let Some((first, others)) = record.ranks.split_first() else { return };
+    let ours = blocks(first);
+    for other in others {
+        let (theirs, here, there) = (blocks(other), first.rank, other.rank);
+        let pairs =
+            || (1..).zip(ours.iter().zip(&theirs)).filter(|(_, (a, b))| a.address != 0 && b.address != 0);
+        let skew = |(a, b): (&Block, &Block)| b.address.wrapping_sub(a.address);
+        let start = pairs().next().map(|(_, pair)| skew(pair));
+        if let Some((number, (a, b))) = pairs().find(|(_, pair)| Some(skew(*pair)) != start) {
+            let (call, at, but) = (a.call, a.address, b.address);
+            let text = format!(
+                "symmetric block {number} ({call}) is at {at:#x} on rank {here} but at {but:#x} on rank {there}"
+            );
+            return seen.found(Outcome::Corruption, Some(there), text);
+        }
+        if let Some((number, (a, b))) = pairs().find(|(_, (a, b))| a.size != b.size && !reported) {
+            let (size, but) = (Bytes(a.size).rounded(), Bytes(b.size).rounded());
+            let text = format!(
+                "symmetric block {number} ({}) has {size} on rank {here} but {but} on rank {there}",
+                a.call
+            );
+            return seen.found(Outcome::Unnoticed, Some(there), text);
+        }
+    }
+}

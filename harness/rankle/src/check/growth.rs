@@ -1,0 +1,152 @@
+//! Telling growth that goes on from noise, from a step, and from a cache that levels off.
+
+use crate::Resource;
+
+pub const FEWEST_SAMPLES: usize = 6;
+const MOST_WINDOWS: usize = 6;
+
+/// What was held after one round.
+#[derive(Debug, Clone, Copy)]
+pub struct Point {
+    pub round: u64,
+    pub held: u64,
+    /// The size of the round's buffer, where buffers vary.
+    pub buffer: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Growth {
+    /// The mean after warm-up, rounded up.
+    pub per_round: u64,
+    /// From the first sample to the last.
+    pub total: u64,
+}
+
+/// The least growth that counts: per round, and over all windows.
+fn floors(resource: Resource) -> (f64, f64) {
+    match resource {
+        Resource::Heap => (8.0, 512.0),
+        // The kernel counts pages lazily, and allocators touch their arenas bit by bit.
+        Resource::Rss => (1024.0, f64::from(1 << 20)),
+        _ if resource.is_bytes() => (1.0, 512.0),
+        _ => (0.0, 4.0),
+    }
+}
+
+/// The leak in `points`, of which there are at least [`FEWEST_SAMPLES`], if there is one.
+pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
+    let (first, last) = (points.first()?, points.last()?);
+    let warm_up = first.round + last.round.saturating_sub(first.round) / 4;
+    let start = points.iter().position(|point| point.round > warm_up)?;
+    let series = |value: &dyn Fn(usize) -> f64| -> Vec<(f64, f64)> {
+        (start..points.len()).map(|at| (points[at].round as f64, value(at))).collect()
+    };
+    let (rise, rate) = steady_rise(&series(&|at| points[at].held as f64))?;
+    let (least_rate, least_rise) = floors(resource);
+    if rate < least_rate || rise < least_rise {
+        return None;
+    }
+
+    // What holds a bounded number of buffers grows with them, so it is counted in buffers.
+    let largest_so_far = |largest: &mut u64, point: &Point| {
+        *largest = point.buffer.unwrap_or_default().max(*largest);
+        Some(*largest as f64)
+    };
+    let unit: Vec<f64> = points.iter().scan(1, largest_so_far).collect();
+    let buffer_rise = unit[points.len() - 1] - unit[start];
+    if resource.is_bytes() && buffer_rise > 0.0 && rise >= buffer_rise / 2.0 {
+        let in_buffers = series(&|at| (points[at].held as f64 - first.held as f64) / unit[at]);
+        steady_rise(&in_buffers).filter(|(buffers, _)| *buffers >= 1.0)?;
+    }
+    let settled = &points[start];
+    Some(Growth {
+        per_round: last
+            .held
+            .saturating_sub(settled.held)
+            .div_ceil(last.round.saturating_sub(settled.round).max(1)),
+        total: last.held.saturating_sub(first.held),
+    })
+}
+
+/// How much and how fast a series of rounds and values rises, if it rises from each window to the
+/// next, by more than its noise, and at the end at least half as fast as before.
+fn steady_rise(series: &[(f64, f64)]) -> Option<(f64, f64)> {
+    let count = series.len().min(MOST_WINDOWS);
+    let middle = |window: usize| {
+        let part = &series[window * series.len() / count..(window + 1) * series.len() / count];
+        (median(part.iter().map(|point| point.0)), median(part.iter().map(|point| point.1)))
+    };
+    let windows: Vec<(f64, f64)> = (0..count).map(middle).collect();
+    let [first, .., before_last, last] = windows[..] else { return None };
+    let slope = |from: (f64, f64), to: (f64, f64)| (to.1 - from.1) / (to.0 - from.0);
+
+    let steps = || series.windows(2).map(|pair| pair[1].1 - pair[0].1);
+    let usual_step = median(steps());
+    let noise = median(steps().map(|step| (step - usual_step).abs()));
+    let rises = windows.windows(2).all(|pair| pair[1].1 > pair[0].1) && last.1 - first.1 > 4.0 * noise;
+    let goes_on = slope(before_last, last) >= slope(first, before_last) / 2.0;
+    (rises && goes_on).then(|| (last.1 - first.1, slope(first, last)))
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    fn jitter(round: u64) -> u64 {
+        (round.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40)
+            % 2000
+    }
+
+    #[rstest]
+    #[case::steady(Resource::Heap, |round| 48 * round, true)]
+    #[case::under_noise(Resource::Heap, |round| 64 * round + jitter(round), true)]
+    #[case::in_steps(Resource::Rss, |round| round / 20 * 132 * 1024, true)]
+    #[case::descriptors(Resource::Fds, |round| round / 10, true)]
+    #[case::flat(Resource::Heap, |_| 0, false)]
+    #[case::noise(Resource::Heap, jitter, false)]
+    #[case::one_step(Resource::Heap, |round| if round > 300 { MIB } else { 0 }, false)]
+    #[case::cache(Resource::Heap, |round| 4096 * round.min(256), false)]
+    #[case::cache_that_fills_late(Resource::Heap, |round| 4096 * round.min(330), false)]
+    #[case::ever_slower(Resource::Heap, |round| MIB - MIB / round, false)]
+    #[case::settles_to_a_trickle(Resource::Heap, |round| 86 * round.min(100) + 2 * round, false)]
+    #[case::sawtooth(Resource::Heap, |round| 4096 * (round % 64), false)]
+    fn four_hundred_rounds(#[case] resource: Resource, #[case] held: fn(u64) -> u64, #[case] leaks: bool) {
+        let points: Vec<_> =
+            (1..=400).map(|round| Point { round, held: MIB + held(round), buffer: None }).collect();
+        assert_eq!(leak(resource, &points).is_some(), leaks);
+    }
+
+    #[rstest]
+    #[case::every_buffer([2, 6, 12, 20, 30, 42, 56, 72], Some((12, 70)))]
+    #[case::all_but_the_first([0, 4, 10, 18, 28, 40, 54, 70], Some((12, 70)))]
+    #[case::the_last_buffer([2, 4, 6, 8, 10, 12, 14, 16], None)]
+    #[case::the_last_two([2, 6, 10, 14, 18, 22, 26, 30], None)]
+    #[case::the_last_four([2, 6, 12, 20, 28, 36, 44, 52], None)]
+    #[case::up_to_a_size([2, 6, 12, 16, 12, 14, 16, 18], None)]
+    fn buffers_that_grow_by_two_mib(#[case] mib: [u64; 8], #[case] growth: Option<(u64, u64)>) {
+        let point = |(round, mib): (u64, u64)| Point {
+            round,
+            held: (400 + mib) * MIB,
+            buffer: Some(2 * round * MIB),
+        };
+        let found = leak(Resource::Device, &Vec::from_iter((1..).zip(mib).map(point)));
+        assert_eq!(found.map(|growth| (growth.per_round / MIB, growth.total / MIB)), growth);
+    }
+
+    #[test]
+    fn a_small_leak_does_not_hide_behind_growing_buffers() {
+        let point = |round| Point { round, held: 160 * round, buffer: Some(round * MIB) };
+        let found = leak(Resource::Heap, &Vec::from_iter((1..=100).map(point)));
+        assert_eq!(found, Some(Growth { per_round: 160, total: 160 * 99 }));
+    }
+}

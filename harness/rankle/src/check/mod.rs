@@ -1,0 +1,133 @@
+//! Checkers: pure functions from a record to what the stack did.
+
+mod data;
+mod deaths;
+pub(crate) mod expectation;
+mod growth;
+mod leaks;
+mod libraries;
+mod premises;
+mod reports;
+
+pub(crate) use deaths::signal_name;
+pub use leaks::Leak;
+use serde::{Deserialize, Serialize};
+
+use crate::{Ending, Fault, Rank, Record};
+
+rankle_protocol::named_enum! {
+    /// What the stack did, worst first.
+    pub enum Outcome as "outcome" {
+        /// It delivered wrong data, or wrote where it must not.
+        Corruption = "corruption",
+        /// Every live rank waited, and none got anywhere.
+        Hang = "hang",
+        /// A rank died without the stack's raising an error.
+        Crash = "crash",
+        /// What it holds grew, and went on growing.
+        Leak = "leak",
+        /// An invalid use fired, and it said nothing.
+        Unnoticed = "unnoticed",
+        /// It raised an error, even if it then aborted.
+        Reported = "reported",
+        /// None of these.
+        Clean = "clean",
+    }
+}
+
+/// One thing that the stack did.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Of what kind it is.
+    pub outcome: Outcome,
+    /// Where, unless it concerns the whole job.
+    pub rank: Option<Rank>,
+    /// What was seen.
+    pub text: String,
+}
+
+/// All that the checkers make of a record.
+#[derive(Debug, Default)]
+pub(crate) struct Observations {
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    pub leaks: Vec<Leak>,
+    /// Reasons why the record proves nothing.
+    pub doubts: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Observations {
+    pub fn of(record: &Record) -> Self {
+        let mut seen = Self::default();
+        premises::check(record, &mut seen);
+        reports::check(record, &mut seen);
+        // These take into account what those above have found.
+        deaths::check(record, &mut seen);
+        data::check(record, &mut seen);
+        hang(record, &mut seen);
+        unnoticed(record, &mut seen);
+        leaks::check(record, &mut seen);
+        libraries::check(record, &mut seen);
+        seen.findings.sort_by_key(|finding| finding.outcome);
+        seen
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.findings.iter().map(|finding| finding.outcome).min().unwrap_or(Outcome::Clean)
+    }
+
+    fn found(&mut self, outcome: Outcome, rank: Option<Rank>, text: String) {
+        let finding = Finding { outcome, rank, text };
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    fn has(&self, outcome: Outcome) -> bool {
+        self.findings.iter().any(|finding| finding.outcome == outcome)
+    }
+}
+
+/// The faults that fired, each with a rank and the receipt from there.
+fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
+    record.case.faults.iter().enumerate().flat_map(|(number, fault)| {
+        record.ranks.iter().filter_map(move |rank| Some((fault, rank.rank, rank.receipt(number)?)))
+    })
+}
+
+fn hang(record: &Record, seen: &mut Observations) {
+    let waiting =
+        record.judged().filter(|rank| deaths::was_live(rank) && !deaths::is_frozen(record, rank.rank));
+    let places: Vec<_> = waiting
+        .filter_map(|rank| Some(format!("rank {} waits in {}", rank.rank, rank.position.call.as_ref()?)))
+        .collect();
+    if record.ending == Ending::Hung && !places.is_empty() {
+        const MOST_NAMED: usize = 8;
+        let more = places.len().saturating_sub(MOST_NAMED);
+        let rest = if more > 0 { format!("; and {more} more") } else { String::new() };
+        seen.found(Outcome::Hang, None, format!("{}{rest}", places[..places.len() - more].join("; ")));
+    }
+}
+
+fn unnoticed(record: &Record, seen: &mut Observations) {
+    let invalid = fired(record).find(|(fault, ..)| fault.is_invalid_use(record.case.ranks));
+    if let Some((_, rank, receipt)) = invalid.filter(|_| !seen.has(Outcome::Reported)) {
+        seen.found(
+            Outcome::Unnoticed,
+            Some(rank),
+            format!("the stack said nothing about rank {rank}'s {receipt}"),
+        );
+    }
+}
+
+/// A line of a log or of a stack's message, short enough for a finding.
+pub(crate) fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 240;
+    let line = text.trim().lines().next().unwrap_or_default().trim();
+    match line.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}...", &line[..end]),
+        None => line.to_owned(),
+    }
+}

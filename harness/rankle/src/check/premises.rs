@@ -1,0 +1,56 @@
+//! Whether the job did what its case is about. If not, nothing else in the record counts.
+
+use rankle_protocol::event::Event;
+use rankle_protocol::fault::Action;
+
+use super::{Observations, deaths, excerpt};
+use crate::{Ending, Record};
+
+pub fn check(record: &Record, seen: &mut Observations) {
+    if let Some(rank) = record.judged().find(|rank| !rank.started) {
+        let said = record.launcher_log.text.lines().find(|line| line.contains(char::is_alphabetic));
+        let said = said.map_or(String::new(), |line| format!(": {}", excerpt(line)));
+        seen.doubts.push(format!("the launcher did not start rank {}{said}", rank.rank));
+    }
+    for rank in record.judged() {
+        seen.doubts.extend(rank.events.iter().filter_map(|event| match event {
+            Event::Unable { reason } => Some(format!("rank {} could not do its part: {reason}", rank.rank)),
+            _ => None,
+        }));
+    }
+    if record.ending == Ending::TimedOut {
+        let working =
+            record.judged().filter(|rank| deaths::was_live(rank)).min_by_key(|rank| rank.position.inside);
+        let who = working.map_or("the job".into(), |rank| format!("rank {}", rank.rank));
+        let limit = humantime::format_duration(record.case.timeout);
+        seen.doubts.push(format!("time ran out after {limit} while {who} was still at work"));
+    }
+    for (number, fault) in record.case.faults.iter().enumerate() {
+        if record.ranks.iter().all(|rank| rank.receipt(number).is_none()) {
+            seen.doubts.push(format!("the fault {fault} never fired{}", why_unfired(record, number)));
+        }
+    }
+    if record.case.device.as_ref().is_some_and(|device| device.through_ipc) && record.ipc_attaches() == 0 {
+        seen.doubts.push("no rank attached a peer's buffer, so the IPC path was not taken".into());
+    }
+}
+
+fn why_unfired(record: &Record, number: usize) -> String {
+    let fault = &record.case.faults[number];
+    let struck = || record.ranks.iter().filter(|rank| fault.applies_to(rank.rank));
+    let misfire = struck().flat_map(|rank| &rank.events).find_map(|event| match event {
+        Event::Misfire { fault, reason } if *fault == number => Some(reason),
+        _ => None,
+    });
+    match (misfire, &fault.action) {
+        (Some(reason), _) => format!(": {reason}"),
+        (None, Action::AtCall { call, .. }) => {
+            match struck().filter_map(|rank| rank.position.calls.get(call.name())).max() {
+                Some(1) => format!(": {call} was called only once"),
+                Some(times) => format!(": {call} was called only {times} times"),
+                None => format!(": {call} was not called"),
+            }
+        }
+        (None, _) => String::new(),
+    }
+}

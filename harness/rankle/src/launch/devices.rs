@@ -1,0 +1,85 @@
+//! A job's GPUs or NPUs: whether the machine has real ones, and what stands in for them otherwise.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use rankle_device_model::{DEVICE_VARIABLE, LIBRARIES, Ledger};
+
+use crate::{Device, DeviceKind, DeviceRecord, Error, Payload, Result};
+
+/// The driver's control node, and how the node of each device starts.
+fn nodes(kind: DeviceKind) -> (&'static str, &'static str) {
+    match kind {
+        DeviceKind::Rocm => ("/dev/kfd", "/dev/dri/renderD"),
+        DeviceKind::Ascend => ("/dev/davinci_manager", "/dev/davinci"),
+        _ => ("/dev/nvidiactl", "/dev/nvidia"),
+    }
+}
+
+/// How many real devices of this kind the machine has.
+pub fn hardware_count(kind: DeviceKind) -> u32 {
+    let (control, prefix) = nodes(kind);
+    if !Path::new(control).exists() {
+        return 0;
+    }
+    let entries = Path::new(prefix).parent().and_then(|folder| fs::read_dir(folder).ok());
+    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_device = |path: &PathBuf| {
+        path.to_str()
+            .and_then(|path| path.strip_prefix(prefix))
+            .is_some_and(|rest| rest.parse::<u32>().is_ok())
+    };
+    paths.filter(is_device).count() as u32
+}
+
+impl Device {
+    /// How many real devices of its kind the machine has. One that is there but cannot be used is an
+    /// error, never a reason to fall back to a virtual one.
+    pub fn hardware(&self) -> Result<u32> {
+        let (kind, (control, _), count) = (self.kind, nodes(self.kind), hardware_count(self.kind));
+        match File::options().read(true).write(true).open(control) {
+            Err(error) if count > 0 => Err(Error::Launch(format!(
+                "this machine has a {kind} device, but {control} cannot be opened: {error}; \
+                 pass --evidence virtual to run without it"
+            ))),
+            _ => Ok(count),
+        }
+    }
+
+    /// Whether rankle has a virtual device of its kind.
+    pub fn can_be_virtual(&self) -> bool {
+        LIBRARIES.iter().any(|library| library.folder == self.kind.name())
+    }
+}
+
+/// The virtual devices of one job.
+pub struct Virtual {
+    ledger: Ledger,
+    /// Found by name on the search path.
+    pub drivers: Vec<PathBuf>,
+    /// Preloaded, since stacks carry a runtime of their own that cannot start on a virtual driver.
+    pub runtime: Vec<PathBuf>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Virtual {
+    pub fn create(device: &Device, payload: &Payload, scratch: &Path) -> Result<Self> {
+        let folder = scratch.join("devices");
+        fs::create_dir(&folder).map_err(Error::io("create", &folder))?;
+        Ok(Self {
+            ledger: Ledger::create(&folder, &device.model).map_err(unusable)?,
+            drivers: payload.drivers(device.kind.name())?,
+            runtime: payload.drivers(&format!("{}-runtime", device.kind))?,
+            env: [(DEVICE_VARIABLE.to_owned(), super::text(&folder)?)].into(),
+        })
+    }
+
+    pub fn record(&self) -> Result<DeviceRecord> {
+        Ok(DeviceRecord { at_end: self.ledger.snapshot().map_err(unusable)? })
+    }
+}
+
+fn unusable(error: rankle_device_model::Error) -> Error {
+    Error::Launch(format!("cannot set the virtual devices up: {error}"))
+}

@@ -1,0 +1,111 @@
+//! The variables of a job.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use rankle_protocol::plan::Plan;
+use rankle_toolchain::Package;
+
+use crate::when::Circumstances;
+use crate::{Case, DeviceKind, Error, Evidence, Result};
+
+pub type Variables = BTreeMap<String, String>;
+
+/// How the variables of the stacks start. Only these are recorded of what a job inherits.
+const STACK_PREFIXES: [&str; 26] = [
+    "ACL_",
+    "ASCEND_",
+    "CUDA_",
+    "FI_",
+    "GTL_",
+    "HCCL_",
+    "HIP_",
+    "HSA_",
+    "HYDRA_",
+    "I_MPI_",
+    "MF_",
+    "MPICH_",
+    "MPIR_",
+    "MV2_",
+    "MVP_",
+    "NCCL_",
+    "OMPI_",
+    "OSHMEM_",
+    "PMIX_MCA_",
+    "PRTE_MCA_",
+    "RCCL_",
+    "ROCR_",
+    "SHMEM_",
+    "SMEM_",
+    "UCC_",
+    "UCX_",
+];
+
+pub fn concerns_a_stack(name: &str) -> bool {
+    STACK_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The stacks' variables in our own environment.
+pub fn inherited() -> Variables {
+    let all = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    all.filter(|(name, _)| concerns_a_stack(name)).collect()
+}
+
+/// `base`, overlaid by the case's variables and then by `overrides`.
+pub fn of_case(
+    mut base: Variables,
+    case: &Case,
+    packages: &[Package],
+    evidence: Evidence,
+    overrides: &Variables,
+) -> Variables {
+    base.extend(case.env.clone());
+    let (mut so_far, notes) = (base.clone(), &BTreeMap::new());
+    so_far.extend(overrides.clone());
+    let now = Circumstances { packages, env: &so_far, evidence, notes };
+    base.extend(case.env_on.iter().filter(|it| it.when.holds(&now)).flat_map(|it| it.env.clone()));
+    base.extend(overrides.clone());
+    base
+}
+
+/// Sends the log files that a vendor's libraries write themselves into each rank's folder.
+pub fn vendor_logs(device: Option<DeviceKind>) -> Variables {
+    let folder = format!("{}/logs", Plan::RANK_FOLDER);
+    let names: &[&str] = if device == Some(DeviceKind::Ascend) { &["ASCEND_PROCESS_LOG_PATH"] } else { &[] };
+    names.iter().map(|name| (name.to_string(), folder.clone())).collect()
+}
+
+/// Puts `folders` in front of the search path in the variable `name`.
+pub fn prepend(variables: &mut Variables, name: &str, folders: &[PathBuf], scratch: &Path) -> Result<()> {
+    let mut parts = Vec::new();
+    for folder in folders {
+        parts.push(super::text(&listable(folder, &[':', ';'], scratch)?)?);
+    }
+    parts.extend(
+        variables.get(name).cloned().or_else(|| std::env::var(name).ok()).filter(|rest| !rest.is_empty()),
+    );
+    if !parts.is_empty() {
+        variables.insert(name.to_owned(), parts.join(":"));
+    }
+    Ok(())
+}
+
+/// `library`, under a path that `LD_PRELOAD` can hold.
+pub fn preloadable(library: &Path, scratch: &Path) -> Result<PathBuf> {
+    match (library.parent(), library.file_name()) {
+        (Some(folder), Some(name)) => Ok(listable(folder, &[':', ' '], scratch)?.join(name)),
+        _ => Ok(library.to_owned()),
+    }
+}
+
+/// The loader's lists have no quoting, so a folder with a separator in its path goes by a link.
+fn listable(folder: &Path, separators: &[char], scratch: &Path) -> Result<PathBuf> {
+    if !folder.to_string_lossy().contains(separators) {
+        return Ok(folder.to_owned());
+    }
+    let mut links = (0..).map(|number| scratch.join(format!("link-{number}")));
+    let link = links.find(|link| !link.is_symlink()).unwrap_or_default();
+    symlink(folder, &link).map_err(Error::io("create", &link)).map(|()| link)
+}

@@ -1,0 +1,133 @@
+//! What starts ranks. A new way to start them is one more implementation of [`Launcher`].
+
+use std::path::{Path, PathBuf};
+
+use rankle_toolchain::MpiAbi;
+
+use crate::{Config, Error, Result, Toolchain};
+
+/// What a launcher is asked to start.
+pub struct Request<'a> {
+    pub ranks: u32,
+    /// `shim rank folder` is each rank's command line.
+    pub shim: &'a str,
+    pub folder: &'a str,
+}
+
+pub trait Launcher {
+    /// Its whole command line.
+    fn command(&self, request: &Request) -> Vec<String>;
+
+    /// The variable in which it gives each rank its number.
+    fn rank_variable(&self) -> &'static str;
+
+    /// Variables that make it fit for tests. Any other setting overrides them.
+    fn defaults(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+}
+
+/// A launcher's program, and the user's arguments for it.
+struct Program {
+    path: PathBuf,
+    arguments: Vec<String>,
+}
+
+impl Program {
+    fn command(&self, options: &[&str], request: &Request) -> Vec<String> {
+        let mut words = vec![self.path.to_string_lossy().into_owned()];
+        words.extend(options.iter().map(|word| word.to_string()));
+        words.extend(self.arguments.iter().cloned());
+        words.extend(
+            ["-n", &request.ranks.to_string(), request.shim, "rank", request.folder].map(String::from),
+        );
+        words
+    }
+}
+
+struct Mpirun(Program);
+
+impl Launcher for Mpirun {
+    fn command(&self, request: &Request) -> Vec<String> {
+        // Ranks poll while they wait, so jobs that are bound to the same cores starve each other.
+        let binds = self.0.arguments.iter().any(|word| word.contains("bind-to") || word.contains("map-by"));
+        self.0.command(if binds { &[] } else { &["--oversubscribe", "--bind-to", "none"] }, request)
+    }
+
+    fn rank_variable(&self) -> &'static str {
+        "OMPI_COMM_WORLD_RANK"
+    }
+
+    fn defaults(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+            ("OMPI_MCA_mpi_yield_when_idle", "1"),
+            // Otherwise each failed job waits a second or two between SIGTERM and SIGKILL.
+            ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
+            ("PRTE_MCA_odls_base_sigkill_timeout", "0"),
+            // mpirun refuses to start where it finds no ssh, even for ranks on this machine.
+            ("OMPI_MCA_plm_rsh_agent", "false"),
+        ]
+    }
+}
+
+struct Hydra(Program);
+
+impl Launcher for Hydra {
+    fn command(&self, request: &Request) -> Vec<String> {
+        let chosen = self.0.arguments.iter().any(|word| word == "-launcher" || word == "-bootstrap");
+        self.0.command(if chosen { &[] } else { &["-launcher", "fork"] }, request)
+    }
+
+    fn rank_variable(&self) -> &'static str {
+        "PMI_RANK"
+    }
+}
+
+/// For stacks that bring no launcher.
+struct Direct;
+
+impl Launcher for Direct {
+    fn command(&self, request: &Request) -> Vec<String> {
+        [request.shim, "spawn", request.folder].map(String::from).into()
+    }
+
+    fn rank_variable(&self) -> &'static str {
+        rankle_protocol::layout::RANK_VARIABLE
+    }
+}
+
+/// The configured launcher, or else the toolchain's. Ranks that use no MPI are started directly.
+pub fn choose(toolchain: &Toolchain, config: &Config, uses_mpi: bool) -> Result<Box<dyn Launcher>> {
+    let named = config.launcher.as_deref();
+    let Some(mpi) = toolchain.mpi.as_ref().filter(|_| uses_mpi && named != Some("direct")) else {
+        return Ok(Box::new(Direct));
+    };
+    let path = match named {
+        Some("hydra") => find("mpiexec.hydra", toolchain)?,
+        Some(name) => find(name, toolchain)?,
+        None => toolchain.launcher.clone().ok_or_else(|| {
+            Error::Launch(format!("{} has no mpirun or mpiexec; name one with --launcher", toolchain.name))
+        })?,
+    };
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    if ["srun", "jsrun", "aprun", "flux"].contains(&name.as_str()) {
+        return Err(Error::Launch(format!(
+            "{name} is not supported; use Open MPI's mpirun or MPICH's Hydra"
+        )));
+    }
+    let program = Program { path, arguments: [&toolchain.launcher_args[..], &config.launcher_args].concat() };
+    Ok(match mpi.abi {
+        MpiAbi::OpenMpi if !name.contains("hydra") => Box::new(Mpirun(program)),
+        _ => Box::new(Hydra(program)),
+    })
+}
+
+fn find(name: &str, toolchain: &Toolchain) -> Result<PathBuf> {
+    super::program::search(Path::new(name), toolchain).ok_or_else(|| {
+        Error::Launch(format!(
+            "there is no launcher {name:?}; name mpirun, mpiexec, hydra, direct, or a file"
+        ))
+    })
+}

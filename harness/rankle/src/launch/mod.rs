@@ -1,0 +1,195 @@
+//! From a case to a record: one job, planned, run in its sandbox, and observed.
+
+pub(crate) mod devices;
+pub(crate) mod environment;
+mod launcher;
+mod plan;
+pub(crate) mod program;
+mod progress;
+pub(crate) mod sandbox;
+mod watch;
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
+
+use environment::Variables;
+use rankle_protocol::capture::seal;
+use rankle_protocol::event::{EndedBy, Exit};
+use rankle_protocol::journal::Journal;
+use rankle_protocol::layout::{JobDir, read_json, write_json};
+pub use watch::{interrupt, is_interrupted};
+
+use crate::payload::SHIM;
+use crate::{
+    Case, Config, Error, Evidence, Log, Namespaces, Payload, Rank, RankRecord, Record, Result, Toolchain,
+};
+
+/// One run of a case.
+pub(crate) struct Job<'a> {
+    pub case: &'a Case,
+    pub toolchain: &'a Toolchain,
+    pub config: &'a Config,
+    pub payload: &'a Payload,
+    pub evidence: Evidence,
+    pub namespaces: Namespaces,
+    /// Variables that override the case's.
+    pub overrides: Variables,
+}
+
+impl Job<'_> {
+    /// Runs it, and leaves its record in `folder`, which is empty.
+    pub fn run(&self, folder: &Path) -> Result<Record> {
+        if is_interrupted() {
+            return Err(Error::Interrupted);
+        }
+        let job = JobDir(folder.to_owned());
+        let scratch = scratch_folder()?;
+        let devices = self.case.device.as_ref().filter(|_| self.evidence == Evidence::Virtual);
+        let devices = devices
+            .map(|device| devices::Virtual::create(device, self.payload, scratch.path()))
+            .transpose()?;
+        let planned = plan::make(self, &job, scratch.path(), devices.as_ref())?;
+        let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
+
+        let _turns = self.take_turns()?;
+        let start = Instant::now();
+        let mut warden = Warden::start(&self.payload.file(SHIM)?, &job, &planned.launcher_env)?;
+        let ending = watch::until_over(self.case, &job, &journals, &mut warden.0)?;
+        // Before the ranks that are left get killed, so that their deaths are known to be ours.
+        let ranks =
+            journals.iter().zip(0..).map(|(journal, rank)| observe(&job, Rank(rank), journal)).collect();
+        let (launcher_exit, leftovers) =
+            (read_json(&job.launcher_exit()).ok(), read_json(&job.leftovers()).ok());
+        warden.dismiss()?;
+
+        let ranks_logs =
+            (0..self.case.ranks).map(|rank| job.rank(Rank(rank))).flat_map(|it| [it.stdout(), it.stderr()]);
+        for log in ranks_logs.chain([job.launcher_log()]) {
+            seal(&log).map_err(Error::io("write", &log))?;
+        }
+        let mut record = Record {
+            format: crate::record::FORMAT,
+            folder: job.0,
+            case: self.case.clone(),
+            toolchain: planned.toolchain,
+            env: planned.stack_env,
+            evidence: self.evidence,
+            namespaces: planned.plan.namespaces,
+            command: planned.plan.launcher,
+            ending,
+            seconds: start.elapsed().as_secs_f64(),
+            launcher_exit,
+            launcher_log: Log::default(),
+            leftovers,
+            ranks,
+            device: devices.map(|devices| devices.record()).transpose()?,
+            control: None,
+        };
+        record.read_files()?;
+        record.save().map(|()| record)
+    }
+
+    /// Waits for what jobs cannot share: real devices, and ports outside a network namespace.
+    fn take_turns(&self) -> Result<Vec<fs::File>> {
+        let device = self.case.device.iter().filter(|_| self.evidence == Evidence::Hardware);
+        let mut names: Vec<String> = device.map(|device| format!("device-{}", device.kind)).collect();
+        if !self.namespaces.contains(&crate::Namespace::Network) {
+            let mut ports = self.case.ports.clone();
+            ports.extend(self.case.faults.iter().filter_map(crate::Fault::port));
+            names.extend(ports.iter().map(|port| format!("port-{port}")));
+        }
+        names.iter().map(|name| lock(&PathBuf::from(format!("/tmp/rankle-{name}.lock")))).collect()
+    }
+}
+
+/// Waits for a lock that all users of the machine share, unless the run is interrupted.
+pub(crate) fn lock(path: &Path) -> Result<fs::File> {
+    let created = fs::File::options().append(true).create(true).open(path);
+    let file =
+        created.or_else(|error| fs::File::open(path).map_err(|_| error)).map_err(Error::io("lock", path))?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(fs::TryLockError::Error(error)) => return Err(Error::io("lock", path)(error)),
+            Err(fs::TryLockError::WouldBlock) if is_interrupted() => return Err(Error::Interrupted),
+            Err(fs::TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(10)),
+        }
+    }
+}
+
+/// Launchers put sockets there, whose paths must be short.
+fn scratch_folder() -> Result<tempfile::TempDir> {
+    let usual = std::env::temp_dir();
+    let plain =
+        |text: &str| text.len() <= 24 && text.starts_with('/') && !text.contains([' ', ':', ';', ',']);
+    let fits = usual.to_str().is_some_and(plain) && !usual.starts_with("/dev/shm");
+    let parent = if fits { usual } else { "/tmp".into() };
+    tempfile::Builder::new().prefix("rankle-").tempdir_in(&parent).map_err(Error::io("write to", &parent))
+}
+
+fn lay_out(job: &JobDir, plan: &rankle_protocol::plan::Plan) -> std::io::Result<Vec<Journal>> {
+    write_json(&job.plan(), plan)?;
+    fs::create_dir(job.exchange())?;
+    let journal = |rank| {
+        let folder = job.rank(Rank(rank));
+        fs::create_dir_all(folder.vendor_logs())?;
+        Journal::create(&folder.journal())
+    };
+    (0..plan.ranks).map(journal).collect()
+}
+
+fn observe(job: &JobDir, rank: Rank, journal: &Journal) -> RankRecord {
+    let folder = job.rank(rank);
+    RankRecord {
+        rank,
+        started: folder.started().exists(),
+        exit: read_json(&folder.exit()).unwrap_or(Exit::without_status(EndedBy::Harness)),
+        position: journal.position(),
+        events: Vec::new(),
+        logs: Vec::new(),
+    }
+}
+
+/// The shim process that owns a job. Closing its input ends every process of the job.
+struct Warden(Child);
+
+impl Warden {
+    fn start(shim: &Path, job: &JobDir, env: &Variables) -> Result<Self> {
+        let mut command = Command::new(shim);
+        command.arg("job").arg(&job.0).envs(env);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        command.spawn().map(Self).map_err(Error::io("start", shim))
+    }
+
+    fn dismiss(mut self) -> Result<()> {
+        if self.0.wait().is_ok_and(|status| status.success()) {
+            return Ok(());
+        }
+        let mut reason = String::new();
+        let _ = self.0.stderr.take().map(|mut stderr| stderr.read_to_string(&mut reason));
+        let reason = if reason.is_empty() {
+            "its warden was killed"
+        } else {
+            reason.trim().trim_start_matches("rankle: ")
+        };
+        Err(if is_interrupted() {
+            Error::Interrupted
+        } else {
+            Error::Launch(format!("cannot run the job: {reason}"))
+        })
+    }
+}
+
+impl Drop for Warden {
+    fn drop(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.0.wait();
+    }
+}
+
+fn text(path: &Path) -> Result<String> {
+    path.to_str().map(String::from).ok_or_else(|| Error::Launch(format!("the path {path:?} is not UTF-8")))
+}

@@ -1,0 +1,96 @@
+//! What the shim, the launcher and the ranks are told.
+
+use std::path::{Path, PathBuf};
+
+use rankle_protocol::layout::JobDir;
+use rankle_protocol::plan::Plan;
+use rankle_protocol::workload::RankProgram;
+
+use super::environment::{self, Variables};
+use super::launcher::{self, Request};
+use super::{Job, devices, program, text};
+use crate::payload::{INJECT, SHIM};
+use crate::{Namespace, Result, Toolchain};
+
+pub struct Planned {
+    pub plan: Plan,
+    pub launcher_env: Variables,
+    /// The variables that go on record.
+    pub stack_env: Variables,
+    /// The toolchain as it goes on record, without what a site's set-up script exports besides.
+    pub toolchain: Toolchain,
+}
+
+pub fn make(
+    job: &Job,
+    folder: &JobDir,
+    scratch: &Path,
+    devices: Option<&devices::Virtual>,
+) -> Result<Planned> {
+    let Job { case, toolchain, payload, .. } = *job;
+    let needs = case.workload.needs();
+    let launcher =
+        launcher::choose(toolchain, job.config, needs.mpi_launcher || needs.program == RankProgram::Own)?;
+    let (drivers, runtime) = devices.map_or((&[][..], &[][..]), |it| (&it.drivers[..], &it.runtime[..]));
+    let device = case.device.as_ref().map(|device| device.kind);
+
+    let mut recorded = toolchain.clone();
+    recorded.env.retain(|name, _| environment::concerns_a_stack(name));
+    let defaults = launcher.defaults().iter().map(|(name, value)| (name.to_string(), value.to_string()));
+    let base = defaults.chain(environment::inherited()).chain(recorded.env.clone());
+    let base = base.chain(environment::vendor_logs(device)).collect();
+    let stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
+
+    let mut env = toolchain.env.clone();
+    env.insert("TMPDIR".into(), text(scratch)?);
+    env.extend(stack_env.clone());
+    environment::prepend(&mut env, "PATH", &toolchain.bin_path, scratch)?;
+    let mut library_path = toolchain.library_path.clone();
+    // Our MPI program has no run path, since it serves many MPIs.
+    let mpi_folder = toolchain.mpi.as_ref().and_then(|mpi| mpi.library.parent()).map(PathBuf::from);
+    library_path.extend(mpi_folder.filter(|folder| !toolchain.library_path.contains(folder)));
+    environment::prepend(&mut env, "LD_LIBRARY_PATH", &library_path, scratch)?;
+    let mut launcher_env = env.clone();
+    launcher_env.remove("LD_PRELOAD");
+
+    let mut driver_path: Vec<_> =
+        drivers.iter().chain(runtime).filter_map(|it| it.parent()).map(PathBuf::from).collect();
+    driver_path.dedup();
+    environment::prepend(&mut env, "LD_LIBRARY_PATH", &driver_path, scratch)?;
+    env.extend(devices.iter().flat_map(|devices| devices.env.clone()));
+    // Ranks inherit the rest from the launcher, and a set-up script may export secrets.
+    env.retain(|name, value| {
+        stack_env.contains_key(name) || name == "LD_PRELOAD" || launcher_env.get(name) != Some(value)
+    });
+
+    let preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload].concat();
+    let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
+    let command =
+        program::command(&case.workload, toolchain, payload, &folder.0, &[drivers, runtime].concat())?;
+    let mut namespaces = job.namespaces.clone();
+    let needed = [&shim, &own_folder, &command[0]].map(PathBuf::from);
+    if needed.iter().chain(&toolchain.roots).any(|path| path.starts_with("/dev/shm")) {
+        // A private /dev/shm would hide the job's own files.
+        namespaces.retain(|namespace| ![Namespace::Mount, Namespace::Pid].contains(namespace));
+    }
+    let libraries =
+        needs.libraries.iter().filter_map(|name| Some((name.to_string(), toolchain.find_library(name)?)));
+    let plan = Plan {
+        ranks: case.ranks,
+        namespaces,
+        launcher: launcher.command(&Request { ranks: case.ranks, shim: &shim, folder: &own_folder }),
+        rank_variable: launcher.rank_variable().into(),
+        command,
+        workload: case.workload.clone(),
+        libraries: libraries.collect(),
+        env,
+        preload: preload
+            .iter()
+            .map(|library| environment::preloadable(library, scratch))
+            .collect::<Result<_>>()?,
+        faults: case.faults.clone(),
+        sample_on: case.sample_on,
+        device,
+    };
+    Ok(Planned { plan, launcher_env, stack_env, toolchain: recorded })
+}

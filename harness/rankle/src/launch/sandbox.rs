@@ -1,0 +1,73 @@
+//! Which namespaces a job gets.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::{Error, Evidence, Namespace, Namespaces, Result};
+
+const ISOLATING: [Namespace; 3] = [Namespace::Network, Namespace::Mount, Namespace::Pid];
+
+/// The `namespaces` setting.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Sandbox {
+    /// All that this machine allows and that suit the job.
+    Auto,
+    /// These, or an error.
+    Exactly(Namespaces),
+}
+
+impl Sandbox {
+    pub fn from_setting(setting: Option<&str>) -> Result<Self> {
+        let names = match setting.unwrap_or("auto") {
+            "auto" => return Ok(Self::Auto),
+            "off" | "none" => return Ok(Self::Exactly(Namespaces::new())),
+            names => names.split([',', ' ']).filter(|name| !name.is_empty()),
+        };
+        let namespaces: Namespaces = names.map(str::parse).collect::<Result<_, _>>().map_err(|error| {
+            Error::Launch(format!("namespaces is auto, off, or a list such as network,mount: {error}"))
+        })?;
+        if namespaces.contains(&Namespace::Pid) && !namespaces.contains(&Namespace::Mount) {
+            return Err(Error::Launch("the pid namespace needs the mount namespace too".into()));
+        }
+        Ok(Self::Exactly(namespaces))
+    }
+
+    /// Asks the kernel, through the shim.
+    pub fn probe(&self, shim: &Path) -> Result<Namespaces> {
+        let as_user = |namespaces: &Namespaces| namespaces.iter().copied().chain([Namespace::User]).collect();
+        let permitted = |wanted: &Namespaces| match enter(shim, wanted) {
+            Ok(()) => Ok(wanted.clone()),
+            Err(_) => enter(shim, &as_user(wanted)).map(|()| as_user(wanted)),
+        };
+        match self {
+            Self::Exactly(wanted) if wanted.is_empty() => Ok(Namespaces::new()),
+            Self::Exactly(wanted) => permitted(wanted).map_err(|reason| {
+                Error::Launch(format!("the namespaces that are set cannot be had here: {reason}"))
+            }),
+            Self::Auto => {
+                let [network, mount, _] = ISOLATING;
+                let choices: [&[Namespace]; 5] =
+                    [&ISOLATING, &[network, mount], &ISOLATING[1..], &[network], &[mount]];
+                let mut choices = choices.iter().map(|choice| choice.iter().copied().collect());
+                Ok(choices.find_map(|choice| permitted(&choice).ok()).unwrap_or_default())
+            }
+        }
+    }
+
+    /// The part of `available` that a job on this evidence gets.
+    pub fn for_job(&self, mut available: Namespaces, evidence: Evidence) -> Namespaces {
+        if *self == Self::Auto && evidence == Evidence::Hardware {
+            // Drivers report the host's process ids, and the fabric is real.
+            available.retain(|namespace| ![Namespace::Pid, Namespace::Network].contains(namespace));
+        }
+        available
+    }
+}
+
+fn enter(shim: &Path, namespaces: &Namespaces) -> Result<(), String> {
+    let mut probe = Command::new(shim);
+    probe.arg("probe").args(namespaces.iter().map(|namespace| namespace.name())).stdin(Stdio::null());
+    let output = probe.output().map_err(|error| error.to_string())?;
+    let reason = String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("rankle: ").to_owned();
+    if output.status.success() { Ok(()) } else { Err(reason) }
+}

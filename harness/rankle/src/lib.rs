@@ -1,0 +1,58 @@
+//! Launches real multi-rank jobs, injects faults, and judges what the communication stack did.
+//!
+//! A [`Case`] says what to run and what to expect. A [`Runner`] runs it on a toolchain and leaves a
+//! [`Record`] on disk, which [`judge`] turns into a [`CaseResult`].
+//!
+//! ```no_run
+//! use rankle::prelude::*;
+//!
+//! let case = Case::new("mine::short_receive", workload::PointToPoint::default())
+//!     .inject(Fault::on_rank(1).at(Call::MpiRecv).count_to(50))
+//!     .expect(Expect::from(Outcome::Reported).error_on(1, "MPI_ERR_TRUNCATE"));
+//! Runner::from_env()?.run(&case, "mpich-5.0.2")?.assert_ok();
+//! # Ok::<(), rankle::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod case;
+mod check;
+mod error;
+mod launch;
+pub mod nextest;
+mod payload;
+mod record;
+mod result;
+mod runner;
+mod summary;
+mod verdict;
+
+pub use case::{Case, Control, Device, Expect, Known, Twin, When, when};
+pub use check::{Finding, Leak, Outcome};
+pub use error::{Error, Result};
+pub use launch::{interrupt, is_interrupted};
+pub use payload::Payload;
+pub use rankle_device_model::AddressPolicy;
+pub use rankle_protocol::call::Call;
+pub use rankle_protocol::device::{DeviceKind, Holding};
+pub use rankle_protocol::fault::{Datatype, Fault, Signal};
+pub use rankle_protocol::plan::{Namespace, Namespaces};
+pub use rankle_protocol::sample::Resource;
+pub use rankle_protocol::units::{ByteUnits, Bytes, Rank};
+pub use rankle_protocol::workload;
+pub use rankle_toolchain::{Config, Toolchain};
+pub use record::{DeviceRecord, Ending, Evidence, Log, RankRecord, Record};
+pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, RankResult, Verdict};
+pub use runner::{Runner, Skip, capabilities};
+pub use verdict::judge;
+
+/// All that a file of cases needs.
+pub mod prelude {
+    pub use std::time::Duration;
+
+    pub use crate::when::*;
+    pub use crate::{
+        AddressPolicy, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, Outcome, Resource, Runner,
+        Signal, Twin, Verdict, When, workload,
+    };
+}

@@ -1,0 +1,69 @@
+//! Cases as tests: one for each case and toolchain.
+//!
+//! A test can only show as SKIP if that is known while tests are listed, so a file of cases has
+//! `harness = false` in `Cargo.toml`, and this `main`:
+//!
+//! ```no_run
+//! use rankle::prelude::*;
+//!
+//! fn main() -> std::process::ExitCode {
+//!     rankle::nextest::main([Case::new("mine::allreduce", workload::Collective::default())])
+//! }
+//! ```
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Trial};
+
+use crate::{Case, Result, Runner, Verdict};
+
+/// Lists or runs `cases` as the test runner asks. Each test is named `case/variant@toolchain`.
+///
+/// What cannot run here is listed as ignored, and so are slow cases unless `RANKLE_ALL` is set.
+pub fn main(cases: impl IntoIterator<Item = Case>) -> ExitCode {
+    let arguments = Arguments::from_args();
+    match trials(cases, &arguments) {
+        Ok(trials) => libtest_mimic::run(&arguments, trials).exit_code(),
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn test_name(case: &Case, toolchain: &str) -> String {
+    format!("{}@{toolchain}", case.label())
+}
+
+fn trials(cases: impl IntoIterator<Item = Case>, arguments: &Arguments) -> Result<Vec<Trial>> {
+    let runner = Arc::new(Runner::from_env()?.rerun_with(|case, toolchain| {
+        ["cargo", "nextest", "run", "--", "--exact", &test_name(case, toolchain)].map(String::from).into()
+    }));
+    let all = std::env::var_os("RANKLE_ALL").is_some_and(|value| !value.is_empty() && value != "0");
+    let mut trials = Vec::new();
+    for case in cases {
+        for toolchain in runner.toolchains_for(&case) {
+            let name = test_name(&case, &toolchain);
+            // nextest starts a process for each test, and runs only what the listing did not ignore.
+            let singled_out = arguments.exact && !arguments.list && arguments.filter.is_some();
+            if singled_out && arguments.filter.as_ref() != Some(&name) {
+                continue;
+            }
+            let ignored = !singled_out
+                && (case.slow && !all
+                    || runner.skip(&case, &toolchain)?.is_some_and(|skip| !runner.forbids(&skip)));
+            let (runner, case) = (runner.clone(), case.clone());
+            let test = move || {
+                let result = runner.run(&case, &toolchain)?;
+                if !matches!(result.verdict, Verdict::Pass | Verdict::Known) {
+                    return Err(result.into());
+                }
+                println!("{result}");
+                Ok(())
+            };
+            trials.push(Trial::test(name, test).with_ignored_flag(ignored));
+        }
+    }
+    Ok(trials)
+}

@@ -1,0 +1,154 @@
+//! Building the payload with cargo.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rankle_device_model::LIBRARIES;
+use rankle_formats::output::printable;
+
+use super::{INJECT, LOADER, SHIM, sources};
+use crate::{Config, Error, Result, Toolchain};
+
+const MPI_PACKAGE: &str = "rankle-mpi";
+
+/// A file of the payload, and where it comes from.
+pub struct File {
+    pub name: String,
+    package: &'static str,
+    built: &'static str,
+    symlinks: &'static [&'static str],
+}
+
+pub fn common_files() -> impl Iterator<Item = File> {
+    let programs = [(SHIM, SHIM), ("rankle-inject", INJECT), (LOADER, LOADER)];
+    let programs =
+        programs.map(|(package, built)| File { name: built.into(), package, built, symlinks: &[] });
+    let drivers = LIBRARIES.iter().map(|library| File {
+        name: format!("{}/{}", library.folder, library.installed),
+        package: library.package,
+        built: library.built,
+        symlinks: library.symlinks,
+    });
+    programs.into_iter().chain(drivers)
+}
+
+/// Builds the common files into `folder`, and with a toolchain the MPI program under the given name.
+/// The caller holds the cache's lock.
+pub fn build(config: &Config, folder: &Path, mpi: Option<(&Toolchain, &str)>) -> Result<()> {
+    let work = config.cache.root().join("payload").join(format!("{}-build", std::env::consts::ARCH));
+    sources::unpack(&work.join("src"))?;
+    let cargo = |subcommand: &str| {
+        let mut command =
+            mpi.map_or_else(|| Command::new(cargo()), |(toolchain, _)| toolchain.command(cargo()));
+        command.args([subcommand, "--profile", "payload", "--target-dir"]).arg(work.join("target"));
+        command.args(config.offline.then_some("--offline")).current_dir(work.join("src"));
+        // Meant for the build that we are a test of.
+        for variable in ["CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR", "RUSTC_WORKSPACE_WRAPPER"] {
+            command.env_remove(variable);
+        }
+        command
+    };
+
+    let mut files: Vec<File> = common_files().collect();
+    let mut build = cargo("build");
+    let output = work.join("target/payload");
+    match mpi {
+        Some((toolchain, name)) => {
+            build.envs(mpi_variables(config, toolchain)?);
+            eprintln!("Building the rank programs for {} (once)", printable(&toolchain.name));
+            forget_bindings(&output).map_err(Error::io("clear", &output))?;
+            files.push(File { name: name.into(), package: MPI_PACKAGE, built: MPI_PACKAGE, symlinks: &[] });
+        }
+        None => eprintln!("Building the rank programs (once)"),
+    }
+    run(build.args(files.iter().flat_map(|file| ["-p", file.package])), config.offline)?;
+
+    for file in files.iter().filter(|file| !folder.join(&file.name).exists()) {
+        let path = folder.join(&file.name);
+        config.cache.create(path.parent().unwrap_or(folder))?;
+        install(&output.join(file.built), &path, file.symlinks).map_err(Error::io("write", &path))?;
+    }
+    Ok(())
+}
+
+/// `mpi-sys` does not notice that `MPICC` names another MPI.
+fn forget_bindings(output: &Path) -> std::io::Result<()> {
+    for entry in
+        ["build", ".fingerprint"].iter().flat_map(|folder| fs::read_dir(output.join(folder))).flatten()
+    {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with("mpi-sys-") {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn cargo() -> PathBuf {
+    let named = std::env::var_os("CARGO").map(PathBuf::from);
+    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+    let rustup = std::env::home_dir().map(|home| home.join(".cargo/bin"));
+    let folders = on_path.into_iter().chain(rustup).map(|folder| folder.join("cargo"));
+    named.into_iter().chain(folders).find(|path| path.is_file()).unwrap_or_else(|| "cargo".into())
+}
+
+fn mpi_variables(config: &Config, toolchain: &Toolchain) -> Result<Vec<(&'static str, OsString)>> {
+    let mut variables =
+        Vec::from_iter(toolchain.mpi.iter().map(|mpi| ("MPICC", mpi.compiler.clone().into())));
+    match rankle_toolchain::build_tools(config) {
+        Some(tools) => {
+            let headers = Command::new("cc").arg("-print-file-name=include").output();
+            let headers =
+                headers.map_err(|error| Error::Payload(format!("cannot run the C compiler cc: {error}")))?;
+            let flag = format!("-I{}", String::from_utf8_lossy(&headers.stdout).trim());
+            variables.push((
+                "BINDGEN_EXTRA_CLANG_ARGS",
+                shlex::try_quote(&flag).unwrap_or_default().as_ref().into(),
+            ));
+            variables.push(("LIBCLANG_PATH", tools.libclang_dir.into()));
+        }
+        None if std::env::var_os("LIBCLANG_PATH").is_some() => {}
+        None => {
+            let name = &toolchain.name;
+            return Err(Error::Payload(format!(
+                "the rank program for {name} is not built; run `rankle toolchain install {name}`, or set LIBCLANG_PATH"
+            )));
+        }
+    }
+    Ok(variables)
+}
+
+fn run(command: &mut Command, offline: bool) -> Result<()> {
+    let output = command.stdin(Stdio::null()).output().map_err(|error| {
+        Error::Payload(format!(
+            "cannot run cargo to build the payload: {error}; install Rust, or set RANKLE_PAYLOAD"
+        ))
+    })?;
+    if output.status.success() {
+        return Ok(());
+    }
+    if crate::is_interrupted() {
+        return Err(Error::Interrupted);
+    }
+    let text = String::from_utf8_lossy(&output.stderr);
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("Compiling ")).collect();
+    let last: Vec<_> = lines[lines.len().saturating_sub(40)..].iter().map(|line| printable(line)).collect();
+    let hint = if offline { " offline (`rankle toolchain install` builds it ahead)" } else { "" };
+    Err(Error::Payload(format!("cannot build the payload{hint}:\n{}", last.join("\n"))))
+}
+
+/// The file appears last and whole, since its presence is what tells that it is built.
+fn install(built: &Path, path: &Path, symlinks: &[&str]) -> std::io::Result<()> {
+    for link in symlinks.iter().map(|name| path.with_file_name(name)).filter(|link| !link.is_symlink()) {
+        symlink(path.file_name().unwrap_or_default(), link)?;
+    }
+    let draft = path.with_file_name("draft");
+    let _ = fs::remove_file(&draft);
+    // Not a copy: a file that one thread has open for writing while another forks cannot be run.
+    fs::hard_link(built, &draft).or_else(|_| fs::copy(built, &draft).map(drop))?;
+    fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
+    fs::rename(draft, path)
+}

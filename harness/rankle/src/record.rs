@@ -1,0 +1,247 @@
+//! All that was observed of one job. It is a folder on disk, and all that a checker reads.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rankle_device_model::Snapshot;
+use rankle_protocol::capture::CUT_MARK;
+use rankle_protocol::event::{Event, Exit, Leftover, read_events};
+use rankle_protocol::journal::Position;
+use rankle_protocol::layout::{JobDir, write_json};
+use rankle_protocol::sample::Sample;
+use serde::{Deserialize, Serialize};
+
+use crate::when::Circumstances;
+use crate::{Case, Error, Namespaces, Rank, Result, Toolchain};
+
+pub(crate) const FORMAT: u32 = 1;
+const FILE: &str = "record.json";
+/// No captured log is longer. Of a vendor's own file, this much is read.
+const LONGEST_LOG: u64 = 16 << 20;
+
+rankle_protocol::named_enum! {
+    /// What a result ran on.
+    pub enum Evidence as "evidence" {
+        /// No device was involved.
+        Cpu = "cpu",
+        /// The real library on a virtual device.
+        Virtual = "virtual",
+        /// Real devices.
+        Hardware = "hardware",
+    }
+}
+
+rankle_protocol::named_enum! {
+    /// Why the harness stopped watching a job.
+    #[non_exhaustive]
+    pub enum Ending as "ending" {
+        /// The ranks that are judged had ended, or the launcher had.
+        Finished = "finished",
+        /// Every live rank waited for the case's patience.
+        Hung = "hung",
+        /// Time ran out.
+        TimedOut = "timed_out",
+    }
+}
+
+/// One job, as it was observed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Record {
+    pub(crate) format: u32,
+    /// Where it is stored.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// What was run.
+    pub case: Case,
+    /// On what.
+    pub toolchain: Toolchain,
+    /// The variables that concern the stack. Never the whole environment.
+    pub env: BTreeMap<String, String>,
+    /// On what kind of device.
+    pub evidence: Evidence,
+    /// The job's sandbox.
+    pub namespaces: Namespaces,
+    /// The launcher's command line.
+    pub command: Vec<String>,
+    /// Why it was over.
+    pub ending: Ending,
+    /// How long it took.
+    pub seconds: f64,
+    /// How the launcher ended, unless it had to be stopped.
+    pub launcher_exit: Option<Exit>,
+    /// What the launcher printed.
+    #[serde(skip)]
+    pub launcher_log: Log,
+    /// The files that were left in `/dev/shm`, where that could be seen.
+    pub leftovers: Option<Vec<Leftover>>,
+    /// Each rank, in order.
+    pub ranks: Vec<RankRecord>,
+    /// Its virtual devices.
+    pub device: Option<DeviceRecord>,
+    /// The record of its control, from this one's folder.
+    pub control: Option<PathBuf>,
+}
+
+/// One rank, as it was observed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RankRecord {
+    /// Which one.
+    pub rank: Rank,
+    /// Whether the launcher got as far as starting it.
+    pub started: bool,
+    /// How it ended.
+    pub exit: Exit,
+    /// Where it was then.
+    pub position: Position,
+    /// What happened to it, in order.
+    #[serde(skip)]
+    pub events: Vec<Event>,
+    /// Its standard error and output, and the files that the stack wrote for it.
+    #[serde(skip)]
+    pub logs: Vec<Log>,
+}
+
+/// The virtual devices of a job.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceRecord {
+    /// Their state when the job was over.
+    pub at_end: Snapshot,
+}
+
+/// The text of one log.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Log {
+    /// Its file.
+    pub path: PathBuf,
+    /// Its text, with replacement characters where it is not UTF-8.
+    pub text: String,
+    /// Whether a part is left out, so that the absence of a line proves nothing.
+    pub cut: bool,
+}
+
+impl Log {
+    fn read(path: PathBuf) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = File::open(&path).and_then(|file| file.take(LONGEST_LOG).read_to_end(&mut bytes));
+        let length = read.map_err(Error::io("read", &path))?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Self { path, cut: length as u64 == LONGEST_LOG || text.contains(CUT_MARK), text })
+    }
+}
+
+impl Record {
+    /// Reads the record in `folder`.
+    pub fn load(folder: impl AsRef<Path>) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let path = folder.as_ref().join(FILE);
+        let malformed = |problem: String| Error::Format { path: path.clone(), problem };
+        let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
+        let Header { format } =
+            serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
+        if format != FORMAT {
+            return Err(malformed(format!("it has format {format}, and this rankle reads format {FORMAT}")));
+        }
+        let mut record: Self =
+            serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
+        record.case.validate().map_err(|error| malformed(error.to_string()))?;
+        if !record.ranks.iter().map(|rank| rank.rank.0).eq(0..record.case.ranks) {
+            return Err(malformed("its ranks are not those of its case".into()));
+        }
+        record.folder = folder.as_ref().to_owned();
+        record.read_files().map(|()| record)
+    }
+
+    /// Reads the record of its control, if it has one.
+    pub fn load_control(&self) -> Result<Option<Self>> {
+        self.control.as_ref().map(|path| Self::load(self.folder.join(path))).transpose()
+    }
+
+    pub(crate) fn read_files(&mut self) -> Result<()> {
+        let job = JobDir(self.folder.clone());
+        self.launcher_log = Log::read(job.launcher_log())?;
+        for rank in &mut self.ranks {
+            let folder = job.rank(rank.rank);
+            rank.events = read_events(&folder.events()).map_err(Error::io("read", &folder.events()))?;
+            let mut paths = vec![folder.stderr(), folder.stdout()];
+            files_under(&folder.vendor_logs(), &mut paths)
+                .map_err(Error::io("read", &folder.vendor_logs()))?;
+            rank.logs = paths.into_iter().map(Log::read).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn save(&self) -> Result<()> {
+        let path = self.folder.join(FILE);
+        write_json(&path, self).map_err(Error::io("write", &path))
+    }
+
+    /// The ranks whose doings count.
+    pub(crate) fn judged(&self) -> impl Iterator<Item = &RankRecord> {
+        self.ranks.iter().filter(|rank| self.case.judges(rank.rank))
+    }
+
+    /// What the workload noted. Of two ranks' notes with one name, the lower rank's stands.
+    pub fn notes(&self) -> BTreeMap<String, serde_json::Value> {
+        let events = self.ranks.iter().rev().flat_map(|rank| &rank.events);
+        let notes = events.filter_map(|event| match event {
+            Event::Note { name, value } => Some((name.clone(), value.clone())),
+            _ => None,
+        });
+        notes.collect()
+    }
+
+    /// How many IPC handles the job's ranks opened.
+    pub fn ipc_attaches(&self) -> u64 {
+        let of_rank =
+            |rank: &RankRecord| Some(rank.samples().rev().find_map(|it| it.device.as_ref())?.ipc_attaches);
+        match &self.device {
+            Some(device) => device.at_end.counters.ipc_attaches,
+            None => self.ranks.iter().filter_map(of_rank).fold(0, u64::saturating_add),
+        }
+    }
+
+    pub(crate) fn meets(&self, when: &crate::When) -> bool {
+        let (packages, notes) = (&self.toolchain.packages, &self.notes());
+        when.holds(&Circumstances { packages, env: &self.env, evidence: self.evidence, notes })
+    }
+}
+
+impl RankRecord {
+    /// What it held at the end of each round.
+    pub fn samples(&self) -> impl DoubleEndedIterator<Item = &Sample> {
+        self.events.iter().filter_map(|event| match event {
+            Event::Sample(sample) => Some(sample),
+            _ => None,
+        })
+    }
+
+    /// The receipt of the case's fault with this number, if it fired here.
+    pub fn receipt(&self, number: usize) -> Option<&str> {
+        self.events.iter().find_map(|event| match event {
+            Event::Receipt { fault, detail } if *fault == number => Some(detail.as_str()),
+            _ => None,
+        })
+    }
+}
+
+fn files_under(folder: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        match entry.file_type()? {
+            kind if kind.is_dir() => files_under(&entry.path(), paths)?,
+            kind if kind.is_file() => paths.push(entry.path()),
+            _ => {}
+        }
+    }
+    Ok(())
+}

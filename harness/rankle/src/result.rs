@@ -1,0 +1,255 @@
+//! What came of one case on one toolchain. Its JSON is a stable interface.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use rankle_protocol::event::EndedBy;
+use rankle_toolchain::Package;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AddressPolicy, Case, DeviceKind, Evidence, Finding, Holding, Leak, Outcome, Rank, RankRecord, Record,
+};
+
+const SCHEMA: u32 = 1;
+
+rankle_protocol::named_enum! {
+    /// An outcome, held against its expectation.
+    pub enum Verdict as "verdict" {
+        /// The stack behaved as it should.
+        Pass = "pass",
+        /// It behaved worse, as on record for these versions.
+        Known = "known",
+        /// It did something else.
+        Fail = "fail",
+        /// A known defect no longer shows, so the case needs updating.
+        Fixed = "fixed",
+        /// The run proves nothing.
+        Inconclusive = "inconclusive",
+        /// The case cannot run here.
+        Skip = "skip",
+    }
+}
+
+impl Verdict {
+    /// Whether a run with this verdict needs nobody's attention.
+    pub fn is_ok(self) -> bool {
+        matches!(self, Self::Pass | Self::Known | Self::Skip)
+    }
+}
+
+/// What came of one case on one toolchain. It prints as a small report.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[must_use = "a failed case is no error; call assert_ok, or look at the verdict"]
+pub struct CaseResult {
+    /// The version of this format.
+    pub schema: u32,
+    /// The case's name.
+    pub case: String,
+    /// Its variant.
+    pub variant: String,
+    /// Which run of `--repeat` this is, from 0.
+    pub repeat: u32,
+    /// The toolchain's name.
+    pub toolchain: String,
+    /// What it ran on, or would have.
+    pub evidence: Evidence,
+    /// The worst that the stack did. `None` for `skip` and `inconclusive`.
+    pub outcome: Option<Outcome>,
+    /// What to make of that.
+    pub verdict: Verdict,
+    /// Why.
+    pub reason: String,
+    /// How long its job took, without its control.
+    pub seconds: f64,
+    /// The folder of its [`Record`], unless it did not run.
+    pub record: Option<PathBuf>,
+    /// Its faults.
+    pub faults: Vec<FaultResult>,
+    /// Its ranks.
+    pub ranks: Vec<RankResult>,
+    /// What leaked.
+    pub leaks: Vec<Leak>,
+    /// Every finding, worst first.
+    pub findings: Vec<Finding>,
+    /// What it was held against.
+    pub expected: String,
+    /// The source of the known defect that it shows, or no longer shows.
+    pub source: Option<String>,
+    /// Its control.
+    pub control: ControlResult,
+    /// What a reader should know that does not change the verdict.
+    pub warnings: Vec<String>,
+    /// Figures and facts that the workload measured.
+    pub notes: BTreeMap<String, serde_json::Value>,
+    /// The communication libraries of the toolchain, with their builds and sources.
+    pub packages: Vec<Package>,
+    /// Its devices.
+    pub device: Option<DeviceResult>,
+    /// The records of earlier runs: of one that failed before its fault fired, or that did not show an
+    /// intermittent defect.
+    pub earlier_attempts: Vec<PathBuf>,
+    /// A command that runs it again.
+    pub rerun: Option<String>,
+}
+
+/// What became of a fault.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FaultResult {
+    /// The fault, as `--fault` takes it.
+    pub spec: String,
+    /// Whether it left a receipt.
+    pub fired: bool,
+    /// What it did, the first time.
+    pub receipt: Option<String>,
+}
+
+/// What became of a rank.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RankResult {
+    /// Which one.
+    pub rank: Rank,
+    /// Its exit status, if it exited.
+    pub exit: Option<i32>,
+    /// The signal that it died of, unless the launcher or the harness ended it.
+    pub signal: Option<i32>,
+    /// The call in which it was waiting when the launcher or the harness ended it.
+    pub blocked_in: Option<String>,
+    /// Who ended it.
+    pub ended_by: EndedBy,
+}
+
+/// What became of a control.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ControlResult {
+    /// Its outcome, if it ran and has one.
+    pub outcome: Option<Outcome>,
+    /// Its record.
+    pub record: Option<PathBuf>,
+    /// Why there is none, or why it is not clean.
+    pub reason: Option<String>,
+}
+
+/// The devices of a job.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceResult {
+    /// Whose.
+    pub kind: DeviceKind,
+    /// The driver's name for them.
+    pub name: Option<String>,
+    /// Whether virtual devices gave freed addresses out again.
+    pub addresses: Option<AddressPolicy>,
+    /// How many IPC handles were opened.
+    pub ipc_attaches: u64,
+    /// On virtual devices, the freed buffers that lived on after the last round.
+    pub held: Vec<Holding>,
+    /// Their size in all.
+    pub held_bytes: u64,
+    /// The calls that a virtual driver answered with "not supported".
+    pub unsupported: BTreeSet<String>,
+}
+
+impl CaseResult {
+    /// The result of a case that did not run.
+    pub(crate) fn skipped(case: &Case, toolchain: &str, evidence: Evidence, reason: String) -> Self {
+        let unfired =
+            |fault: &crate::Fault| FaultResult { spec: fault.to_string(), fired: false, receipt: None };
+        Self {
+            schema: SCHEMA,
+            case: case.name.clone(),
+            variant: case.variant.clone(),
+            repeat: 0,
+            toolchain: toolchain.to_owned(),
+            evidence,
+            outcome: None,
+            verdict: Verdict::Skip,
+            reason,
+            seconds: 0.0,
+            record: None,
+            faults: case.faults.iter().map(unfired).collect(),
+            ranks: Vec::new(),
+            leaks: Vec::new(),
+            findings: Vec::new(),
+            expected: case.expect.to_string(),
+            source: None,
+            control: ControlResult::default(),
+            warnings: Vec::new(),
+            notes: BTreeMap::new(),
+            packages: Vec::new(),
+            device: None,
+            earlier_attempts: Vec::new(),
+            rerun: None,
+        }
+    }
+
+    /// The facts of `record`, with no verdict yet.
+    pub(crate) fn unjudged(record: &Record) -> Self {
+        let mut result = Self::skipped(&record.case, &record.toolchain.name, record.evidence, String::new());
+        for (number, fault) in result.faults.iter_mut().enumerate() {
+            fault.receipt = record.ranks.iter().find_map(|rank| rank.receipt(number)).map(String::from);
+            fault.fired = fault.receipt.is_some();
+        }
+        Self {
+            verdict: Verdict::Inconclusive,
+            seconds: (record.seconds * 1000.0).round() / 1000.0,
+            record: Some(record.folder.clone()),
+            ranks: record.ranks.iter().map(RankResult::of).collect(),
+            notes: record.notes(),
+            packages: record
+                .toolchain
+                .packages
+                .iter()
+                .filter(|package| package.is_stack())
+                .cloned()
+                .collect(),
+            device: DeviceResult::of(record),
+            ..result
+        }
+    }
+
+    /// The case's name, followed by `/variant` if it has one.
+    pub fn label(&self) -> String {
+        crate::case::label(&self.case, &self.variant)
+    }
+
+    /// Panics with the report unless the verdict is `pass` or `known`. A test that is already running
+    /// cannot be shown as skipped, so a `skip` panics too.
+    #[track_caller]
+    pub fn assert_ok(&self) {
+        assert!(matches!(self.verdict, Verdict::Pass | Verdict::Known), "\n{self}");
+    }
+}
+
+impl RankResult {
+    fn of(rank: &RankRecord) -> Self {
+        let (exit, position) = (rank.exit, &rank.position);
+        let waited =
+            [EndedBy::Launcher, EndedBy::Harness].contains(&exit.by) && (position.inside || position.polling);
+        let blocked_in = position.call.as_ref().filter(|_| waited).map(|call| call.name.clone());
+        Self { rank: rank.rank, exit: exit.code, signal: exit.signal, blocked_in, ended_by: exit.by }
+    }
+}
+
+impl DeviceResult {
+    fn of(record: &Record) -> Option<Self> {
+        let device = record.case.device.as_ref()?;
+        let latest =
+            record.ranks.iter().filter_map(|rank| rank.samples().rev().find_map(|it| it.device.as_ref()));
+        let latest: BTreeMap<_, _> = latest.map(|sample| (&sample.id, sample)).collect();
+        let held: Vec<Holding> = latest.values().flat_map(|sample| sample.held.clone()).collect();
+        Some(Self {
+            kind: device.kind,
+            name: latest.values().next().map(|sample| sample.name.clone()),
+            addresses: record.device.as_ref().map(|_| device.model.addresses),
+            ipc_attaches: record.ipc_attaches(),
+            held_bytes: latest.values().fold(0, |sum, sample| sample.held_bytes.saturating_add(sum)),
+            held,
+            unsupported: record.device.iter().flat_map(|device| device.at_end.unsupported.clone()).collect(),
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! The jobs behind one result: the case, any further attempts, and its control.
+
+use std::fs;
+use std::path::Path;
+
+use rankle_protocol::call::Kind;
+use rankle_protocol::event::Event;
+use sha2::{Digest, Sha256};
+
+use super::store::Store;
+use crate::check::Observations;
+use crate::launch::{Job, lock};
+use crate::verdict::known_defects;
+use crate::workload::Workload;
+use crate::{Call, CaseResult, Error, Record, Result, Verdict, judge};
+
+pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
+    let (case, toolchain) = (job.case, &job.toolchain.name);
+    let name =
+        if case.label() == case.name { toolchain.clone() } else { format!("{}@{toolchain}", case.variant) };
+    let (mut earlier_attempts, mut retried) = (Vec::new(), false);
+    loop {
+        let mut record = launch(job, &store.new_record(&case.name, &name)?)?;
+        if !retried && failed_by_itself(&record) {
+            retried = true;
+            earlier_attempts.push(record.folder);
+            continue;
+        }
+        // No control could lift a doubt.
+        let control = if Observations::of(&record).doubts.is_empty() { control(job, store)? } else { None };
+        if let Some(path) =
+            control.as_ref().and_then(|control| control.folder.strip_prefix(&store.folder).ok())
+        {
+            record.control = Some(Path::new("../..").join(path));
+            record.save()?;
+        }
+        let result = judge(&record, control.as_ref());
+        let attempts = known_defects(&record).map(|defect| defect.attempts).max().unwrap_or(1) as usize;
+        if result.verdict != Verdict::Fixed || earlier_attempts.len() + 1 >= attempts + usize::from(retried) {
+            return Ok(CaseResult { earlier_attempts, ..result });
+        }
+        earlier_attempts.push(record.folder);
+    }
+}
+
+/// A job that was never observed leaves no half of a record behind.
+fn launch(job: &Job, folder: &Path) -> Result<Record> {
+    job.run(folder).inspect_err(|_| {
+        let _ = fs::remove_dir_all(folder);
+        let _ = folder.parent().map(fs::remove_dir);
+    })
+}
+
+/// A stack can fail on its own before the fault fires, which says nothing about the fault.
+/// The user's program is never run twice unasked, since it may have effects.
+fn failed_by_itself(record: &Record) -> bool {
+    if matches!(record.case.workload, Workload::Program(_)) || Observations::of(record).findings.is_empty() {
+        return false;
+    }
+    if record.case.faults.is_empty() {
+        let mut last_calls =
+            record.ranks.iter().map(|rank| rank.position.call.as_ref()?.name.parse::<Call>().ok());
+        return record.case.expect.outcomes.contains(&crate::Outcome::Clean)
+            && last_calls.any(|call| call.is_some_and(|call| call.kind() == Kind::Start));
+    }
+    !record.ranks.iter().flat_map(|rank| &rank.events).any(|event| matches!(event, Event::Receipt { .. }))
+}
+
+/// Runs the control, unless this run already has for the same workload, toolchain and settings.
+fn control(job: &Job, store: &Store) -> Result<Option<Record>> {
+    let Ok((case, twin_env)) = job.case.control_case() else { return Ok(None) };
+    let overrides = job.overrides.clone().into_iter().chain(twin_env).collect();
+    let job = Job { case: &case, overrides, namespaces: job.namespaces.clone(), ..*job };
+    let (launcher, arguments) = (&job.config.launcher, &job.config.launcher_args);
+    let settings = format!(
+        "{:?}",
+        (&case, job.toolchain, &job.overrides, job.evidence, &job.namespaces, launcher, arguments)
+    );
+    let key = &format!("{:x}", Sha256::digest(settings))[..12];
+
+    let memo = store.control_memo(key)?;
+    let _turn = lock(&memo)?;
+    if let Ok(record) = Record::load(memo.with_file_name(fs::read_to_string(&memo).unwrap_or_default())) {
+        return Ok(Some(record));
+    }
+    let once = || launch(&job, &store.new_record("controls", &format!("{}-{key}", job.toolchain.name))?);
+    let record = once().and_then(|first| if failed_by_itself(&first) { once() } else { Ok(first) })?;
+    let name = record.folder.file_name().unwrap_or_default().as_encoded_bytes();
+    fs::write(&memo, name).map_err(Error::io("write", &memo)).map(|()| Some(record))
+}

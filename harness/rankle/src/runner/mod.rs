@@ -1,0 +1,200 @@
+//! The life cycle of a case: whether it can run, its attempts, its control, its result.
+
+mod attempts;
+mod skip;
+mod store;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use rankle_protocol::names::UnknownName;
+use rankle_toolchain::{Located, locate};
+pub use skip::{Skip, capabilities};
+use store::Store;
+
+use crate::launch::sandbox::Sandbox;
+use crate::launch::{Job, devices, program};
+use crate::payload::SHIM;
+use crate::workload::Workload;
+use crate::{Case, CaseResult, Config, Error, Evidence, Namespaces, Payload, Result, Verdict};
+
+/// Runs cases. Threads can share one, and their jobs then run side by side.
+#[derive(Debug)]
+pub struct Runner {
+    config: Config,
+    evidence: Option<Evidence>,
+    sandbox: Sandbox,
+    payload: Payload,
+    store: Store,
+    toolchains: Mutex<BTreeMap<String, Located>>,
+    namespaces: OnceLock<Namespaces>,
+    rerun: Option<Rerun>,
+}
+
+impl Runner {
+    /// A runner with the settings of `rankle.toml` and the `RANKLE_*` variables.
+    pub fn from_env() -> Result<Self> {
+        Self::new(Config::load()?)
+    }
+
+    /// A runner with these settings. It writes nothing until a case runs.
+    pub fn new(config: Config) -> Result<Self> {
+        let evidence = match config.evidence.as_deref() {
+            None => None,
+            Some("hardware") => Some(Evidence::Hardware),
+            Some("virtual") => Some(Evidence::Virtual),
+            Some(other) => return Err(UnknownName::new("evidence", other, ["hardware", "virtual"]).into()),
+        };
+        if config.nodes.is_some_and(|nodes| nodes != 1) {
+            return Err(Error::Launch("jobs run on one node; more are not supported".into()));
+        }
+        if !config.require.is_empty() {
+            let valid = capabilities(&config);
+            let is_valid = |name: &&String| valid.contains(name) || locate(name, &config).is_ok();
+            if let Some(name) = config.require.iter().find(|name| !is_valid(name)) {
+                return Err(UnknownName::new("capability", name, valid.iter().map(String::as_str)).into());
+            }
+        }
+        Ok(Self {
+            evidence,
+            sandbox: Sandbox::from_setting(config.namespaces.as_deref())?,
+            payload: Payload::new(&config),
+            store: Store::new(&config)?,
+            toolchains: Mutex::default(),
+            namespaces: OnceLock::new(),
+            rerun: None,
+            config,
+        })
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The folder that holds its records, and `results.jsonl`.
+    pub fn folder(&self) -> &Path {
+        &self.store.folder
+    }
+
+    /// The toolchains that are configured, or else the case's own, or else `system`.
+    pub fn toolchains_for(&self, case: &Case) -> Vec<String> {
+        let named = [&self.config.toolchains, &case.toolchains].into_iter().find(|names| !names.is_empty());
+        let mut names = named.cloned().unwrap_or_else(|| vec![rankle_toolchain::SYSTEM.into()]);
+        let mut seen = std::collections::BTreeSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        names
+    }
+
+    /// What `case` runs on.
+    pub fn evidence_for(&self, case: &Case) -> Evidence {
+        let Some(device) = &case.device else { return Evidence::Cpu };
+        let present =
+            if devices::hardware_count(device.kind) > 0 { Evidence::Hardware } else { Evidence::Virtual };
+        self.evidence.or(device.only).unwrap_or(present)
+    }
+
+    /// The namespaces that a job of `case` gets. Asking the kernel takes the payload.
+    pub fn namespaces_for(&self, case: &Case) -> Result<Namespaces> {
+        let available = match self.namespaces.get() {
+            Some(available) => available.clone(),
+            None => self.sandbox.probe(&self.payload.file(SHIM)?)?,
+        };
+        Ok(self.sandbox.for_job(self.namespaces.get_or_init(|| available).clone(), self.evidence_for(case)))
+    }
+
+    /// Runs `case` on the toolchain called `toolchain`, with its control, and stores the result.
+    pub fn run(&self, case: &Case, toolchain: &str) -> Result<CaseResult> {
+        self.run_repeat(case, toolchain, 0)
+    }
+
+    /// Like [`Runner::run`], for one of several runs of the same case.
+    pub fn run_repeat(&self, case: &Case, toolchain: &str, repeat: u32) -> Result<CaseResult> {
+        case.validate()?;
+        let mut skip = self.skip(case, toolchain)?;
+        if skip.is_none() && self.payload.find(SHIM).is_none() {
+            // Only with the payload built can we know which namespaces there are.
+            self.namespaces_for(case)?;
+            skip = self.skip(case, toolchain)?;
+        }
+        let mut result = match (skip, self.locate(toolchain)?) {
+            (None, Located::Ready(toolchain)) => attempts::run(&self.job(case, &toolchain)?, &self.store)?,
+            (skip, _) => self.skipped(case, toolchain, skip),
+        };
+        result.repeat = repeat;
+        result.rerun = self.command_for(case, toolchain);
+        self.store.keep(&result).map(|()| result)
+    }
+
+    fn job<'a>(&'a self, case: &'a Case, toolchain: &'a crate::Toolchain) -> Result<Job<'a>> {
+        let evidence = self.evidence_for(case);
+        if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware) {
+            device.hardware()?;
+        }
+        if let Workload::Program(program) = &case.workload {
+            program::find(program, toolchain)?;
+        }
+        let (config, payload, overrides) = (&self.config, &self.payload, self.config.env.clone());
+        Ok(Job {
+            case,
+            toolchain,
+            config,
+            payload,
+            evidence,
+            namespaces: self.namespaces_for(case)?,
+            overrides,
+        })
+    }
+
+    fn skipped(&self, case: &Case, toolchain: &str, skip: Option<Skip>) -> CaseResult {
+        let reason = skip.as_ref().map_or("the toolchain has gone".into(), ToString::to_string);
+        let result = CaseResult::skipped(case, toolchain, self.evidence_for(case), reason);
+        match skip.filter(|skip| self.forbids(skip)) {
+            Some(skip) => {
+                CaseResult { verdict: Verdict::Fail, reason: format!("it is required, but {skip}"), ..result }
+            }
+            None => result,
+        }
+    }
+
+    /// `None` where finding out would mean building the payload.
+    fn known_namespaces(&self, case: &Case) -> Result<Option<Namespaces>> {
+        match &self.sandbox {
+            Sandbox::Exactly(namespaces) => Ok(Some(namespaces.clone())),
+            Sandbox::Auto => self.payload.find(SHIM).map(|_| self.namespaces_for(case)).transpose(),
+        }
+    }
+
+    /// Finding a site's toolchain runs its scripts, so that is done once.
+    fn locate(&self, name: &str) -> Result<Located> {
+        let mut known = self.toolchains.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(located) = known.get(name).filter(|located| **located != Located::NotInstalled) {
+            return Ok(located.clone());
+        }
+        let located = locate(name, &self.config)?;
+        known.insert(name.to_owned(), located.clone());
+        Ok(located)
+    }
+
+    /// Gives each result a command that runs its case again. Only the caller knows one.
+    #[must_use]
+    pub fn rerun_with(self, command: impl Fn(&Case, &str) -> Vec<String> + Send + Sync + 'static) -> Self {
+        Self { rerun: Some(Rerun(Box::new(command))), ..self }
+    }
+
+    fn command_for(&self, case: &Case, toolchain: &str) -> Option<String> {
+        let words = (self.rerun.as_ref()?.0)(case, toolchain);
+        shlex::try_join(words.iter().map(String::as_str)).ok()
+    }
+}
+
+type Words = dyn Fn(&Case, &str) -> Vec<String> + Send + Sync;
+
+struct Rerun(Box<Words>);
+
+impl std::fmt::Debug for Rerun {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Rerun")
+    }
+}

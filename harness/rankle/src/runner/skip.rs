@@ -1,0 +1,161 @@
+//! Why a case cannot run here.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rankle_protocol::fault::Condition;
+use rankle_toolchain::{Located, Package, known_names, named_packages};
+
+use super::Runner;
+use crate::launch::{devices, environment};
+use crate::when::Circumstances;
+use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Toolchain};
+
+/// The stacks whose cases `--require` can ask for by the start of their names.
+const STACKS: &[&str] =
+    &["mpi", "openshmem", "ucx", "nccl", "rccl", "memfabric", "aclshmem", "hccl", "profiler"];
+
+/// Why a case cannot run on a toolchain.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skip {
+    /// In words.
+    pub reason: String,
+    /// The capabilities for want of which it is skipped. None if the case is not meant for the stack.
+    pub wants: Vec<String>,
+    /// Whether installing the toolchain is the next step.
+    pub needs_install: bool,
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+/// What a runner can declare that it must have: `--require`, or `require` in `rankle.toml`.
+pub fn capabilities(config: &Config) -> Vec<String> {
+    let general = ["toolchain", "namespaces", "hardware"].into_iter().chain(STACKS.iter().copied());
+    let fixed = general.chain(DeviceKind::ALL.iter().map(|kind| kind.name())).map(String::from);
+    fixed.chain(known_names(config)).collect()
+}
+
+/// A reason, and what is wanted beyond the case's stack.
+type Obstacle = (String, Vec<String>);
+
+fn obstacle<T>(reason: String, wants: &[&str]) -> Result<T, Obstacle> {
+    Err((reason, wants.iter().map(|want| want.to_string()).collect()))
+}
+
+impl Runner {
+    /// Why `case` cannot run on the toolchain called `toolchain`, if it cannot. It neither downloads nor builds.
+    pub fn skip(&self, case: &Case, toolchain: &str) -> Result<Option<Skip>> {
+        let located = self.locate(toolchain)?;
+        let packages = match &located {
+            Located::Ready(toolchain) => Some(toolchain.packages.clone()),
+            Located::NotInstalled => Some(named_packages(toolchain)?),
+            Located::Unavailable(_) => None,
+        };
+        if let Some(reason) = packages.and_then(|packages| self.other_stack(case, &packages)) {
+            return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
+        }
+        let mut needs_install = false;
+        let found = self.has_device(case).and_then(|()| match &located {
+            Located::Ready(found) => has_stack(case, found),
+            Located::NotInstalled => {
+                needs_install = true;
+                let reason =
+                    format!("{toolchain} is not installed; run `rankle toolchain install {toolchain}`");
+                obstacle(reason, &["toolchain", toolchain])
+            }
+            Located::Unavailable(reason) => {
+                obstacle(format!("{toolchain}: {reason}"), &["toolchain", toolchain])
+            }
+        });
+        let found = match found {
+            Ok(()) => self.has_sandbox(case)?,
+            obstacle => obstacle,
+        };
+        Ok(found.err().map(|(reason, mut wants)| {
+            // A runner that must have a stack need not have all the devices and namespaces that its cases can use.
+            if !wants.iter().any(|want| want == "hardware" || want == "namespaces") {
+                wants.push(case.stack().to_owned());
+            }
+            Skip { reason, wants, needs_install }
+        }))
+    }
+
+    /// Whether `skip` is one that this runner has declared to be a failure.
+    pub fn forbids(&self, skip: &Skip) -> bool {
+        skip.wants.iter().any(|want| self.config.require.contains(want))
+    }
+
+    fn other_stack(&self, case: &Case, packages: &[Package]) -> Option<String> {
+        let evidence = self.evidence_for(case);
+        if evidence == Evidence::Hardware
+            && case.device.as_ref().is_some_and(|it| it.only == Some(Evidence::Virtual))
+        {
+            return Some("it is only for a virtual device".into());
+        }
+        let env = &environment::of_case(environment::inherited(), case, packages, evidence, &self.config.env);
+        let now = Circumstances { packages, env, evidence, notes: &BTreeMap::new() };
+        let stacks: Vec<_> = case.only_on.iter().map(ToString::to_string).collect();
+        let fits = stacks.is_empty() || case.only_on.iter().any(|when| when.holds(&now));
+        (!fits).then(|| format!("it is only for {}", stacks.join(", or ")))
+    }
+
+    fn has_device(&self, case: &Case) -> Result<(), Obstacle> {
+        let Some(device) = &case.device else { return Ok(()) };
+        let (kind, evidence) = (device.kind, self.evidence_for(case));
+        let (needed, present) = (device.at_least.max(1), devices::hardware_count(kind));
+        match (evidence, device.only) {
+            (Evidence::Virtual, Some(Evidence::Hardware)) => {
+                obstacle(format!("it needs a real {kind} device"), &["hardware"])
+            }
+            (Evidence::Hardware, _) if present == 0 => obstacle(
+                format!("it needs a real {kind} device, and this machine has none"),
+                &["hardware", kind.name()],
+            ),
+            (Evidence::Hardware, _) if present < needed => obstacle(
+                format!("it needs {needed} {kind} devices, and this machine has {present}"),
+                &["hardware"],
+            ),
+            (Evidence::Virtual, _) if !device.can_be_virtual() => obstacle(
+                format!("this machine has no {kind} device, and rankle has no virtual one"),
+                &["hardware", kind.name()],
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    fn has_sandbox(&self, case: &Case) -> Result<Result<(), Obstacle>> {
+        let for_faults = case.faults.iter().filter_map(|fault| match fault.condition()? {
+            Condition::MissingAddress(_) => {
+                Some((Namespace::Network, "so that no packet goes to a foreign address"))
+            }
+            Condition::SmallShm(_) => Some((Namespace::Mount, "for a /dev/shm of its own")),
+            _ => None,
+        });
+        let watched = case
+            .watch
+            .contains(&Resource::Shm)
+            .then_some((Namespace::Mount, "to see what is left in /dev/shm"));
+        for (namespace, why) in for_faults.chain(watched) {
+            if self.known_namespaces(case)?.is_some_and(|have| !have.contains(&namespace)) {
+                return Ok(obstacle(format!("it needs a {namespace} namespace, {why}"), &["namespaces"]));
+            }
+        }
+        Ok(Ok(()))
+    }
+}
+
+fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+    let (needs, name) = (case.workload.needs(), &toolchain.name);
+    if needs.mpi_launcher && toolchain.mpi.is_none() {
+        return obstacle(format!("{name} has no MPI"), &[]);
+    }
+    match needs.libraries.iter().find(|library| toolchain.find_library(library).is_none()) {
+        Some(library) => obstacle(format!("{name} has no {library}"), &[]),
+        None => Ok(()),
+    }
+}

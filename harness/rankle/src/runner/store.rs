@@ -1,0 +1,89 @@
+//! Where a run's records and results go.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::{CaseResult, Config, Error, Result};
+
+const DEFAULT_PARENT: &str = "rankle-results";
+
+/// One run's folder. Under nextest, many processes share it.
+#[derive(Debug)]
+pub struct Store {
+    pub folder: PathBuf,
+    /// Tells this run's controls from those of earlier runs into the same folder.
+    run: String,
+    is_default: bool,
+}
+
+impl Store {
+    pub fn new(config: &Config) -> Result<Self> {
+        let run = std::env::var("NEXTEST_RUN_ID")
+            .map(|id| format!("nextest-{}", file_name(&id)))
+            .unwrap_or_else(|_| {
+                let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+                format!("{}-{}", now.replace([':', '-'], ""), std::process::id())
+            });
+        let folder = config.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(&run));
+        let folder = std::path::absolute(&folder).map_err(Error::io("find", &folder))?;
+        Ok(Self { folder, run, is_default: config.out.is_none() })
+    }
+
+    pub fn create(&self) -> Result<()> {
+        if self.folder.is_dir() {
+            return Ok(());
+        }
+        fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
+        if self.is_default {
+            // A convenience, which a run that started at the same moment may take from us.
+            let latest = self.folder.with_file_name("latest");
+            let _ = fs::remove_file(&latest);
+            let _ = std::os::unix::fs::symlink(&self.run, latest);
+        }
+        Ok(())
+    }
+
+    /// A new, empty folder at `group/name`, or with a number after that. No record is ever overwritten.
+    pub fn new_record(&self, group: &str, name: &str) -> Result<PathBuf> {
+        self.create()?;
+        let (parent, name) = (self.folder.join(file_name(group)), file_name(name));
+        fs::create_dir_all(&parent).map_err(Error::io("create", &parent))?;
+        let mut folder = parent.join(&name);
+        let mut number = 1;
+        loop {
+            match fs::create_dir(&folder) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                result => return result.map_err(Error::io("create", &folder)).map(|()| folder),
+            }
+            folder = parent.join(format!("{name}_{number}"));
+        }
+    }
+
+    /// The file that names the record of this run's control with this key, once it has run.
+    pub fn control_memo(&self, key: &str) -> Result<PathBuf> {
+        self.create()?;
+        let folder = self.folder.join("controls");
+        fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+        Ok(folder.join(format!(".{}-{key}", self.run)))
+    }
+
+    /// Appends in one write, so that results of several processes never interleave.
+    pub fn keep(&self, result: &CaseResult) -> Result<()> {
+        self.create()?;
+        let path = self.folder.join("results.jsonl");
+        let append = |mut line: Vec<u8>| {
+            line.push(b'\n');
+            fs::File::options().create(true).append(true).open(&path)?.write_all(&line)
+        };
+        serde_json::to_vec(result).map_err(Into::into).and_then(append).map_err(Error::io("write", &path))
+    }
+}
+
+/// A name that is safe on any file system, and in a shell.
+fn file_name(text: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "._+@-".contains(c) { c } else { '_' };
+    let name: String = text.replace("::", ".").chars().map(safe).take(120).collect();
+    if name.starts_with(['.', '-']) || name.is_empty() { format!("_{name}") } else { name }
+}

@@ -1,0 +1,103 @@
+//! A result as a small report: what was expected, what each rank did, and where to look next.
+
+use std::fmt::{self, Formatter};
+
+use rankle_formats::output::printable;
+use rankle_protocol::event::EndedBy;
+
+use crate::check::{excerpt, signal_name};
+use crate::{CaseResult, DeviceResult, RankResult, Record, Verdict};
+
+const MOST_RANKS: usize = 16;
+const MOST_FINDINGS: usize = 12;
+const LINES_PER_LOG: usize = 6;
+
+impl fmt::Display for CaseResult {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let outcome = self.outcome.map_or(String::new(), |outcome| format!(" ({outcome})"));
+        let heading =
+            format!("{} on {} [{}]: {}{outcome}", self.label(), self.toolchain, self.evidence, self.verdict);
+        write!(f, "{}", printable(&heading))?;
+        self.rows().iter().try_for_each(|(name, text)| write!(f, "\n  {name:<9} {}", printable(text)))
+    }
+}
+
+impl CaseResult {
+    fn rows(&self) -> Vec<(String, String)> {
+        let mut rows = Vec::new();
+        let mut row = |name: &str, text: String| rows.push((name.to_owned(), text));
+        row("reason", self.reason.clone());
+        let Some(folder) = &self.record else { return rows };
+        row("expected", self.expected.clone());
+        self.source.iter().for_each(|source| row("on record", source.clone()));
+        for fault in &self.faults {
+            row("fault", format!("{}: {}", fault.spec, fault.receipt.as_deref().unwrap_or("never fired")));
+        }
+        for finding in self.findings.iter().filter(|it| !self.reason.contains(&it.text)).take(MOST_FINDINGS) {
+            row("finding", format!("{}: {}", finding.outcome, finding.text));
+        }
+        self.device.iter().for_each(|device| row("device", device.to_string()));
+        self.notes.iter().for_each(|(name, value)| row("note", format!("{name} = {value}")));
+        // With many ranks, those that ended well are of least interest.
+        let of_interest = |rank: &&RankResult| self.ranks.len() <= MOST_RANKS || rank.exit != Some(0);
+        for rank in self.ranks.iter().filter(of_interest).take(MOST_RANKS) {
+            row(&format!("rank {}", rank.rank), rank.to_string());
+        }
+        match (&self.control.reason, &self.control.record) {
+            (_, Some(record)) => row(
+                "control",
+                format!("{}, in {}", self.control.reason.as_deref().unwrap_or("clean"), record.display()),
+            ),
+            (reason, None) => row("control", format!("none: {}", reason.as_deref().unwrap_or_default())),
+        }
+        self.warnings.iter().for_each(|warning| row("warning", warning.clone()));
+        if self.verdict != Verdict::Pass && self.verdict != Verdict::Known {
+            Record::load(folder).iter().flat_map(last_lines).for_each(|line| row("log", line));
+        }
+        self.earlier_attempts.iter().for_each(|earlier| row("earlier", earlier.display().to_string()));
+        row("record", folder.display().to_string());
+        self.rerun.iter().for_each(|command| row("again", command.clone()));
+        rows
+    }
+}
+
+fn last_lines(record: &Record) -> Vec<String> {
+    let of_ranks =
+        record.ranks.iter().flat_map(|it| it.logs.iter().map(|log| (format!("rank {}", it.rank), log)));
+    let logs = of_ranks
+        .chain([("launcher".to_owned(), &record.launcher_log)])
+        .filter(|(_, log)| !log.text.is_empty());
+    let lines = logs.take(MOST_RANKS).flat_map(|(source, log)| {
+        let lines = log.text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
+        let last: Vec<_> =
+            lines.take(LINES_PER_LOG).map(|line| format!("{source} | {}", excerpt(line))).collect();
+        last.into_iter().rev()
+    });
+    lines.collect()
+}
+
+impl fmt::Display for RankResult {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match (self.ended_by, self.exit, self.signal) {
+            (EndedBy::Itself, Some(code), _) => write!(f, "exited with {code}"),
+            (EndedBy::Itself, _, Some(signal)) => write!(f, "died of {}", signal_name(signal)),
+            (by, ..) => write!(f, "was ended by the {by}"),
+        }?;
+        self.blocked_in.iter().try_for_each(|call| write!(f, " in {call}"))
+    }
+}
+
+impl fmt::Display for DeviceResult {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}, {} IPC attaches",
+            self.name.as_deref().unwrap_or(self.kind.name()),
+            self.ipc_attaches
+        )?;
+        if !self.unsupported.is_empty() {
+            write!(f, "; not supported: {}", Vec::from_iter(self.unsupported.iter().cloned()).join(", "))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! From findings to a verdict.
+
+use crate::check::Observations;
+use crate::check::expectation::{Miss, hold};
+use crate::{AddressPolicy, CaseResult, ControlResult, Known, Outcome, Record, Verdict};
+
+/// Judges a record, given that of its control. It reads nothing else, so a stored run can be judged again.
+///
+/// ```no_run
+/// let record = rankle::Record::load("rankle-results/latest/mpi.short_receive/mpich-5.0.2")?;
+/// println!("{}", rankle::judge(&record, record.load_control()?.as_ref()));
+/// # Ok::<(), rankle::Error>(())
+/// ```
+pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
+    let seen = Observations::of(record);
+    let mut result = CaseResult::unjudged(record);
+    let mut doubt = seen.doubts.first().cloned();
+    result.control = match (record.case.control_case(), control) {
+        (Err(reason), _) => ControlResult { reason: Some(reason.to_owned()), ..ControlResult::default() },
+        (Ok(_), control) => {
+            let judged = judge_control(control);
+            doubt = doubt.or_else(|| Some(format!("the control {}", judged.reason.as_ref()?)));
+            judged
+        }
+    };
+
+    let good = record.case.expect_on.iter().find(|it| record.meets(&it.when));
+    let good = good.map_or(&record.case.expect, |it| &it.expect);
+    result.expected = good.to_string();
+    let defects: Vec<&Known> = known_defects(record).collect();
+    let shown = defects.iter().find(|defect| hold(&defect.expect, record, &seen).is_ok());
+    let what = description(&seen, &result);
+    (result.verdict, result.reason) = match (doubt, shown, hold(good, record, &seen)) {
+        (Some(doubt), ..) | (None, None, Err(Miss::Unknown(doubt))) => (Verdict::Inconclusive, doubt),
+        (None, Some(_), _) => (Verdict::Known, what),
+        (None, None, Ok(())) => match defects.first() {
+            Some(defect) => {
+                (Verdict::Fixed, format!("the known defect ({}) no longer shows: {what}", defect.expect))
+            }
+            None => (Verdict::Pass, what),
+        },
+        (None, None, Err(Miss::Differs(miss))) => (Verdict::Fail, format!("{miss}: {what}")),
+    };
+    result.source = shown.or(defects.first()).map(|defect| defect.source.clone());
+    result.outcome = (result.verdict != Verdict::Inconclusive).then(|| seen.outcome());
+    CaseResult { findings: seen.findings, leaks: seen.leaks, warnings: seen.warnings, ..result }
+}
+
+/// The defects on record for the stack that `record` ran on.
+pub(crate) fn known_defects(record: &Record) -> impl Iterator<Item = &Known> {
+    record.case.known.iter().filter(|defect| record.meets(&defect.when))
+}
+
+fn judge_control(control: Option<&Record>) -> ControlResult {
+    let Some(control) = control else {
+        return ControlResult { reason: Some("did not run".into()), ..ControlResult::default() };
+    };
+    let seen = Observations::of(control);
+    let reason = match (seen.doubts.first(), seen.findings.first()) {
+        (Some(doubt), _) => Some(format!("proves nothing: {doubt}")),
+        (None, Some(finding)) => Some(format!("is not clean: {}", finding.text)),
+        (None, None) => None,
+    };
+    let outcome = seen.doubts.is_empty().then(|| seen.outcome());
+    ControlResult { outcome, record: Some(control.folder.clone()), reason }
+}
+
+fn description(seen: &Observations, result: &CaseResult) -> String {
+    let mut parts = vec![seen.findings.first().map_or("nothing went wrong".into(), |it| it.text.clone())];
+    if let Some(device) = &result.device {
+        if seen.outcome() == Outcome::Clean {
+            parts.extend(device.held.iter().map(ToString::to_string));
+        }
+        parts.extend(device.addresses.filter(|_| !device.held.is_empty()).map(|policy| match policy {
+            AddressPolicy::Fresh => {
+                "freed addresses were never reused, the worst case for an IPC cache".into()
+            }
+            AddressPolicy::Reuse => "freed addresses were reused".into(),
+        }));
+    }
+    parts.join("; ")
+}

@@ -1,0 +1,3 @@
+//! Shows results. It reads what the harness has judged, and judges nothing itself.
+
+pub mod terminal;

@@ -1,0 +1,88 @@
+//! Results as plain text.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rankle::{CaseResult, Evidence, Verdict};
+use rankle_formats::output::printable;
+
+/// One result on one line, followed by its warnings.
+pub fn line(result: &CaseResult) -> String {
+    let outcome = result.outcome.map_or(String::new(), |outcome| format!("{outcome}: "));
+    let heading = format!("{} on {} [{}]", result.label(), result.toolchain, result.evidence);
+    let line = format!("{:>12}  {heading} {outcome}{}", result.verdict.name().to_uppercase(), result.reason);
+    let retries = (!result.earlier_attempts.is_empty())
+        .then(|| format!("this was attempt {}", result.earlier_attempts.len() + 1));
+    let notes = result.warnings.iter().cloned().chain(retries).map(|text| format!("{:>12}  {text}", "note"));
+    Vec::from_iter([line].into_iter().chain(notes).map(|line| printable(&line))).join("\n")
+}
+
+/// Tables of cases by toolchains. Stacks on other toolchains get a table of their own, which keeps each narrow.
+pub fn tables(results: &[CaseResult]) -> String {
+    let mut groups: Vec<Vec<&CaseResult>> = Vec::new();
+    let mut by_stack: BTreeMap<&str, usize> = BTreeMap::new();
+    for result in results {
+        let stack = result.case.split("::").next().unwrap_or_default();
+        let group = *by_stack.entry(stack).or_insert(groups.len());
+        groups.resize_with(groups.len().max(group + 1), Vec::new);
+        groups[group].push(result);
+    }
+    let toolchains = |group: &[&CaseResult]| BTreeSet::from_iter(group.iter().map(|it| it.toolchain.clone()));
+    groups.dedup_by(|next, before| {
+        let merges = toolchains(next).is_subset(&toolchains(before));
+        before.extend(next.iter().filter(|_| merges));
+        merges
+    });
+    Vec::from_iter(groups.iter().map(|group| table(group))).join("\n")
+}
+
+fn table(results: &[&CaseResult]) -> String {
+    let (mut labels, mut toolchains) = (Vec::new(), Vec::new());
+    let mut cells: BTreeMap<(String, &str), Vec<&CaseResult>> = BTreeMap::new();
+    for result in results {
+        if !labels.contains(&result.label()) {
+            labels.push(result.label());
+        }
+        if !toolchains.contains(&result.toolchain.as_str()) {
+            toolchains.push(result.toolchain.as_str());
+        }
+        cells.entry((result.label(), &result.toolchain)).or_default().push(result);
+    }
+    let mut rows =
+        vec![Vec::from_iter(["case", "evidence"].iter().chain(&toolchains).map(|text| printable(text)))];
+    for label in labels {
+        let of_case: Vec<_> =
+            toolchains.iter().map(|toolchain| cells.get(&(label.clone(), *toolchain))).collect();
+        let evidence = BTreeSet::from_iter(of_case.iter().flatten().copied().flatten().map(|it| it.evidence));
+        let evidence = Vec::from_iter(evidence.into_iter().map(Evidence::name)).join(", ");
+        let cells = of_case.iter().map(|results| results.map_or("-".into(), |results| cell(results)));
+        rows.push([printable(&label), evidence].into_iter().chain(cells).collect());
+    }
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    let padded = |row: &Vec<String>| {
+        Vec::from_iter(row.iter().zip(&widths).map(|(text, width)| format!("{text:<width$}")))
+    };
+    rows.iter().map(|row| format!("{}\n", padded(row).join("  ").trim_end())).collect()
+}
+
+/// Verdicts that need attention are in capitals, and repeats are counted.
+fn cell(results: &[&CaseResult]) -> String {
+    let mut kinds = BTreeMap::new();
+    results.iter().for_each(|result| *kinds.entry((result.verdict, result.outcome)).or_insert(0) += 1);
+    let texts = kinds.iter().map(|((verdict, outcome), count)| {
+        let verdict = if verdict.is_ok() { verdict.name().to_owned() } else { verdict.name().to_uppercase() };
+        let outcome = outcome.map_or(String::new(), |outcome| format!(" ({outcome})"));
+        if results.len() > 1 { format!("{count}x {verdict}{outcome}") } else { format!("{verdict}{outcome}") }
+    });
+    Vec::from_iter(texts).join(", ")
+}
+
+/// How many results have each verdict, such as `3 pass, 1 known`.
+pub fn tally(results: &[CaseResult]) -> String {
+    let counts = Verdict::ALL
+        .iter()
+        .map(|verdict| (results.iter().filter(|it| it.verdict == *verdict).count(), verdict));
+    let parts: Vec<_> =
+        counts.filter(|(count, _)| *count > 0).map(|(count, verdict)| format!("{count} {verdict}")).collect();
+    if parts.is_empty() { "no results".into() } else { parts.join(", ") }
+}

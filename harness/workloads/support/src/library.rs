@@ -1,0 +1,54 @@
+//! A stack that is loaded at run time.
+
+use std::error::Error;
+
+use libloading::os::unix;
+
+use crate::{Job, Step, Stop};
+
+/// A library that stays loaded for the life of the process.
+pub struct Library(&'static unix::Library);
+
+impl Library {
+    /// Loads the toolchain's copy of `name`, or else the one on the search path.
+    pub fn open(job: &Job, name: &str) -> Step<Self> {
+        let path = job.plan.libraries.get(name).map_or(name.as_ref(), |path| path.as_os_str());
+        // Global, because a stack's plug-ins take its symbols for granted.
+        // SAFETY: running the initialisers of the library under test is the point.
+        let library = unsafe { unix::Library::open(Some(path), unix::RTLD_LAZY | unix::RTLD_GLOBAL) };
+        Ok(Self(Box::leak(Box::new(library.map_err(|error| unable(name, &error))?))))
+    }
+
+    /// The function called `name`. `inject` hooks the lookup, so faults reach it.
+    ///
+    /// # Safety
+    /// `F` is the function's type.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Step<F> {
+        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        unsafe { self.0.get::<F>(name.as_bytes()) }
+            .map(|symbol| *symbol)
+            .map_err(|error| unable(name, &error))
+    }
+}
+
+fn unable(name: &str, error: &dyn Error) -> Stop {
+    Stop::Unable(format!("cannot load {name}: {error}"))
+}
+
+/// Declares a struct of a library's C functions, each under its own name, and `load` to find them.
+#[macro_export]
+macro_rules! functions {
+    ($visibility:vis struct $type:ident { $(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)+ }) => {
+        #[allow(non_snake_case, reason = "the vendor's names")]
+        $visibility struct $type {
+            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)+
+        }
+
+        impl $type {
+            pub fn load(library: &$crate::Library) -> $crate::Step<Self> {
+                // SAFETY: the signatures are those of the vendor's header.
+                unsafe { Ok(Self { $($name: library.function(stringify!($name))?,)+ }) }
+            }
+        }
+    };
+}

@@ -1,0 +1,18 @@
+//! The catalogue: one module for each stack. `rankle run` links it, and nextest runs it as tests.
+
+mod mpi;
+mod openshmem;
+
+use rankle::Case;
+
+/// The Open MPI that cases run on unless another toolchain is named.
+pub const OPENMPI: &str = "openmpi-5.0.11";
+/// The MPICH that cases run on unless another toolchain is named.
+pub const MPICH: &str = "mpich-5.0.2";
+/// The GPU-aware Open MPI that cases run on unless another toolchain is named.
+pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
+
+/// Every case.
+pub fn catalogue() -> Vec<Case> {
+    [mpi::cases(), openshmem::cases()].concat()
+}

@@ -1,0 +1,49 @@
+//! Ranks that die, freeze or never come.
+
+use rankle::prelude::*;
+use rankle::workload::Collective;
+
+use super::{case, openmpi_case, reported};
+
+pub fn cases() -> Vec<Case> {
+    let rounds = || Collective::default().rounds(5);
+    let third = || Fault::on_rank(1).at(Call::MpiAllreduce).nth(3);
+    vec![
+        case(
+            "rank_dies_in_collective",
+            "One of three ranks is killed in an allreduce; the job must end, and say why.",
+            rounds(),
+        )
+        .ranks(3)
+        .inject(third().kill())
+        .expect(reported()),
+        case(
+            "rank_freezes",
+            "Rank 1 is stopped in an allreduce; rank 0 must wait, not go on without it.",
+            rounds(),
+        )
+        .inject(third().stop())
+        .expect(Expect::from(Outcome::Hang).finding("^rank 0 waits in MPI_Allreduce")),
+        case("rank_never_starts", "Rank 1 exits with 0 before it calls MPI_Init.", rounds())
+            .inject(Fault::on_rank(1).absent())
+            .expect(reported()),
+        case("skipped_finalize", "Rank 1 exits with 0 without MPI_Finalize.", rounds())
+            .inject(Fault::on_rank(1).at(Call::MpiFinalize).skip().invalid_use())
+            .expect(reported()),
+        case("killed_rank_leaves_segments", "Rank 1 is killed; nothing may stay in /dev/shm.", rounds())
+            .inject(third().kill())
+            .watch([Resource::Shm])
+            .expect(reported()),
+        openmpi_case(
+            "killed_rank_leaves_segments",
+            "The same, with Open MPI's POSIX shared memory.",
+            rounds(),
+        )
+        .variant("posix")
+        .env("OMPI_MCA_shmem", "posix")
+        .env("OMPI_MCA_pml", "ob1")
+        .inject(third().kill())
+        .watch([Resource::Shm])
+        .expect(reported()),
+    ]
+}

@@ -1,0 +1,49 @@
+//! Jobs that start in a bad world.
+
+use rankle::prelude::*;
+use rankle::workload::Collective;
+
+use super::{case, openmpi_case, reported};
+
+const PORT: u16 = 28_899;
+
+/// Open MPI's own TCP transport, on loopback, and nothing else.
+fn over_tcp(name: &str, about: &str) -> Case {
+    openmpi_case(name, about, Collective::default())
+        .env("OMPI_MCA_pml", "ob1")
+        .env("OMPI_MCA_btl", "self,tcp")
+        .env("OMPI_MCA_btl_tcp_if_include", "lo")
+}
+
+pub fn cases() -> Vec<Case> {
+    let allreduce = Collective::default;
+    vec![
+        over_tcp("occupied_port", "Two ranks have two TCP ports to listen on, and one of them is taken.")
+            .env("OMPI_MCA_btl_tcp_port_min_v4", PORT)
+            .env("OMPI_MCA_btl_tcp_port_range_v4", 2)
+            .uses_port(PORT + 1)
+            .inject(Fault::on_all_ranks().occupy_port(PORT))
+            .expect(
+                reported().log(&format!(r"bind\(\) failed: no port available in the range \[{PORT}\.\.")),
+            ),
+        over_tcp("missing_interface", "The TCP transport is told to use an interface that does not exist.")
+            .inject(Fault::on_all_ranks().missing_interface("OMPI_MCA_btl_tcp_if_include"))
+            .expect(reported()),
+        over_tcp("missing_subnet", "The TCP transport is told to use a subnet that no interface is in.")
+            .inject(Fault::on_all_ranks().missing_address("OMPI_MCA_btl_tcp_if_include={}/24"))
+            .expect(reported()),
+        case("small_shm", "/dev/shm holds 1 MiB.", allreduce().count(1_000_000))
+            .inject(Fault::on_all_ranks().small_shm(1.mib()))
+            .expect([Outcome::Clean, Outcome::Reported]),
+        case("few_descriptors", "Rank 1 may have only 12 descriptors.", allreduce())
+            .inject(Fault::on_rank(1).few_descriptors(12))
+            .expect([Outcome::Clean, Outcome::Reported]),
+        openmpi_case("mismatched_transport", "Rank 1 alone selects the UCX messaging layer.", allreduce())
+            .env("OMPI_MCA_pml", "ob1")
+            .env("OMPI_MCA_pml_ucx_tls", "any")
+            .env("OMPI_MCA_pml_ucx_devices", "any")
+            .env("UCX_TLS", "sm,self")
+            .inject(Fault::on_rank(1).env("OMPI_MCA_pml", "ucx").invalid_use())
+            .expect(reported()),
+    ]
+}

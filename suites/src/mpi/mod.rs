@@ -1,0 +1,42 @@
+//! MPI on host memory.
+
+mod collectives;
+mod deaths;
+mod environment;
+mod messages;
+mod objects;
+mod windows;
+
+use rankle::prelude::*;
+use rankle::workload::Workload;
+
+use crate::{MPICH, OPENMPI};
+
+/// Calls on a few ranks of one machine take milliseconds, and no MPI has a time-out of its own.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub fn cases() -> Vec<Case> {
+    [
+        messages::cases(),
+        collectives::cases(),
+        windows::cases(),
+        deaths::cases(),
+        environment::cases(),
+        objects::cases(),
+    ]
+    .concat()
+}
+
+/// A case for both families of MPI.
+fn case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
+    Case::new(format!("mpi::{name}"), workload).about(about).toolchains([OPENMPI, MPICH]).patience(PATIENCE)
+}
+
+/// A case that rests on Open MPI's own settings.
+fn openmpi_case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
+    case(name, about, workload).toolchains([OPENMPI]).only_on(openmpi(".."))
+}
+
+fn reported() -> Expect {
+    Outcome::Reported.into()
+}

@@ -1,0 +1,5 @@
+//! Every case on each of its toolchains, as one test each.
+
+fn main() -> std::process::ExitCode {
+    rankle::nextest::main(rankle_suites::catalogue())
+}
