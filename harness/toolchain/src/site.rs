@@ -21,6 +21,7 @@ rankle_env=$(command -v env)
         for rankle_init in "$MODULESHOME/init/bash" /etc/profile.d/{lmod,modules,z00_lmod}.sh; do
             if ! type module >/dev/null 2>&1 && [ -r "$rankle_init" ]; then source "$rankle_init"; fi
         done
+        type module >/dev/null 2>&1 || { echo 'found no `module` command; a `script` can define it'; exit 1; }
         module load "${rankle_modules[@]}" || exit
     fi
 } >&2

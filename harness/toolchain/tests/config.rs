@@ -106,6 +106,7 @@ fn a_variable_names_another_file() {
 
 #[rstest]
 #[case("RANKLE_OFFLINE", "maybe", "RANKLE_OFFLINE=\"maybe\": expected 1 or 0")]
+#[case("RANKLE_EVIDENCE", "real", "RANKLE_EVIDENCE=\"real\": expected hardware or virtual")]
 #[case("RANKLE_NODES", "0", "RANKLE_NODES=\"0\": expected a number of nodes")]
 #[case("RANKLE_LAUNCHER_ARGS", "'open", "with every quote closed")]
 #[case("RANKLE_CONFIG", "gone.toml", "gone.toml\": No such file")]
@@ -132,7 +133,9 @@ fn a_bad_variable_is_named(#[case] name: &str, #[case] value: &str, #[case] says
     b"[run]\ntoolchains = [\n'mine',\n'mien']\n[toolchain.mine]",
     "4: unknown toolchain \"mien\"; did you mean"
 )]
-#[case(b"[run]\nnodes = 0", "2: invalid value: integer `0`")]
+#[case(b"[run]\nnodes = 0", "2: nodes is a number from 1")]
+#[case(b"[run]\nnodes = '2'", "2: nodes is a number from 1, without quotes")]
+#[case(b"[run]\nevidence = 'Hardware.'", "2: unknown evidence \"Hardware.\"; did you mean \"hardware\"?")]
 #[case(b"[run]\noffline = 'yes'", "2: invalid type: string \"yes\", expected a boolean")]
 #[case(b"[toolchain.a]\nprefix = /opt/mpi", "2: string values must be quoted")]
 #[case(b"[toolchain.a]\n[toolchain.a]", "2: duplicate key")]

@@ -161,11 +161,19 @@ fn run(command: &mut Command, what: &str) -> Result<String> {
     let error = complaint.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
     let last = complaint.lines().rev().find(|line| !line.trim().is_empty());
     Err(failed(match (broken, error.or(last)) {
-        (Some(cause), _) => format!("connection broken by{cause}"),
+        (Some(cause), _) => format!("connection broken: {}", innermost_message(cause)),
         (None, Some(error)) if error.contains("DO NOT MATCH THE HASHES") => {
             "its SHA-256 is not the expected one".into()
         }
         (None, Some(error)) => error.to_owned(),
         (None, None) => output.status.to_string(),
     }))
+}
+
+/// The words in Python's spelling of nested exceptions, `'A('<object>: words')': /path`.
+fn innermost_message(exception: &str) -> &str {
+    let exception = exception.rsplit_once("': ").map_or(exception, |(exception, _path)| exception);
+    let start =
+        ["('", "(\"", ">: ", ", '"].iter().filter_map(|mark| Some(exception.rfind(mark)? + mark.len())).max();
+    exception[start.unwrap_or(0)..].trim_end_matches([')', '\'', '"']).trim()
 }

@@ -40,6 +40,7 @@ pub fn mpich() -> Conda {
 pub enum Mishap {
     Status(u16),
     Body(&'static str),
+    HangUp,
     FlippedByte,
     OneByteMore,
     /// Promises the whole file, and closes after ten bytes.
@@ -167,6 +168,7 @@ fn reply(mirror: &Mutex<Mirror>, path: &str, stream: &mut TcpStream) -> io::Resu
         Some(Mishap::Body(text)) => body = text.into(),
         Some(Mishap::FlippedByte) => body[40] ^= 1,
         Some(Mishap::OneByteMore) => body.push(0),
+        Some(Mishap::HangUp) => return Ok(()),
         Some(Mishap::Status(status)) => return send(stream, status, 0, b""),
         Some(Mishap::Cut) => return send(stream, 200, body.len(), &body[..10]),
         Some(Mishap::CutUnannounced) => {

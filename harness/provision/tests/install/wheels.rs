@@ -1,9 +1,11 @@
 //! Packages that come through pip.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use rankle_provision::{install, releases};
+use rankle_toolchain::packaged::{Folder, PIP};
 use rankle_toolchain::{Config, Source};
 use rstest::rstest;
 
@@ -20,12 +22,15 @@ fn publish(site: &Site, project: &str, version: &str, files: &[(&str, &[u8])]) {
     site.mirror().files.extend([(format!("simple/{project}/"), link.into()), (name, bytes)]);
 }
 
-/// On a machine without pip this installs the pinned one, which the tests' channel does not have.
+/// On a machine without pip the pinned one goes into the user's own cache, once, and is lent to `site`.
 fn with_memfabric(site: Site, files: &[(&str, &[u8])]) -> Site {
     publish(&site, "memfabric-hybrid", "9.0.0", files);
-    let mut config = site.config.clone();
-    config.mirrors.conda = Config::load().unwrap().mirrors.conda;
+    let mut config = Config::load().unwrap();
+    (config.offline, config.mirrors.pypi) = (false, site.config.mirrors.pypi.clone());
     assert!(releases("memfabric", &config).unwrap().contains(&"9.0.0".parse().unwrap()));
+    let [ours, lent] = [&config, &site.config].map(|config| Folder::of(PIP, &config.cache).path);
+    fs::create_dir_all(lent.parent().unwrap()).unwrap();
+    symlink(ours, lent).unwrap();
     site
 }
 
@@ -62,11 +67,13 @@ fn a_wheel_replaces_the_ucx_that_conda_lacks(#[case] cache: &str, #[case] is_pre
 #[rstest]
 #[case::wrong_hash(Mishap::FlippedByte, "its SHA-256 is not the expected one")]
 #[case::forbidden(Mishap::Status(403), "403")]
+#[case::unreachable(Mishap::HangUp, "connection broken: ")]
 fn a_failed_download_is_named_and_not_kept(#[case] mishap: Mishap, #[case] says: &str) {
     let site = with_memfabric(Site::new(), &[LIBRARY]);
     site.befall(".whl", mishap, usize::MAX);
     let message = site.refuses(NAME, says);
     assert!(message.starts_with("cannot download memfabric-hybrid 9.0.0 with pip: "), "{message}");
+    assert!(!message.contains("Error("), "{message}");
     assert_eq!((site.downloads(".whl"), site.downloads("9.0.0")), (vec![], vec![]));
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use rankle_protocol::names::UnknownName;
@@ -11,7 +10,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Table};
 
-use super::{Config, Mirrors, SiteToolchain};
+use super::{Config, EVIDENCE, Mirrors, SiteToolchain};
 use crate::locate::check_name;
 use crate::packaged::PackageList;
 use crate::{Cache, Error, Result, SYSTEM};
@@ -33,10 +32,10 @@ struct Run {
     offline: bool,
     toolchains: Vec<Spanned<String>>,
     require: Vec<String>,
-    evidence: Option<String>,
+    evidence: Option<Spanned<String>>,
     launcher: Option<String>,
     launcher_args: Vec<String>,
-    nodes: Option<NonZeroU32>,
+    nodes: Option<Spanned<toml::Value>>,
     namespaces: Option<String>,
     out: Option<PathBuf>,
     #[serde(deserialize_with = "variables")]
@@ -73,16 +72,25 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         check_name(name.get_ref(), &sites)
             .map_err(|error| mistake(line_at(name.span().start), error.to_string()))?;
     }
+    if let Some(word) = run.evidence.as_ref().filter(|word| !EVIDENCE.contains(&word.get_ref().as_str())) {
+        let error = UnknownName::new("evidence", word.get_ref(), EVIDENCE);
+        return Err(mistake(line_at(word.span().start), error.to_string()));
+    }
+    let nodes = |value: Spanned<toml::Value>| {
+        let count = value.get_ref().as_integer().and_then(|count| u32::try_from(count).ok());
+        let advice = "nodes is a number from 1, without quotes";
+        count.filter(|&count| count > 0).ok_or_else(|| mistake(line_at(value.span().start), advice.into()))
+    };
     Ok(Config {
         file: Some(file.to_owned()),
         cache: run.cache.map_or_else(|| Config::default().cache, |cache| Cache::new(anchor(folder, cache))),
         offline: run.offline,
         toolchains: run.toolchains.into_iter().map(Spanned::into_inner).collect(),
         require: run.require,
-        evidence: run.evidence,
+        evidence: run.evidence.map(Spanned::into_inner),
         launcher: run.launcher,
         launcher_args: run.launcher_args,
-        nodes: run.nodes.map(NonZeroU32::get),
+        nodes: run.nodes.map(nodes).transpose()?,
         namespaces: run.namespaces,
         out: run.out.map(|out| anchor(folder, out)),
         env: run.env,

@@ -138,6 +138,8 @@ impl Config {
     }
 }
 
+const EVIDENCE: [&str; 2] = ["hardware", "virtual"];
+
 type Setter = fn(&mut Config, &str) -> Option<()>;
 
 /// Each variable's name, what it must hold, and where it goes.
@@ -145,7 +147,9 @@ const TEXT_VARIABLES: [(&str, &str, Setter); 10] = [
     ("RANKLE_OFFLINE", "1 or 0", |config, text| switch(text).map(|on| config.offline = on)),
     ("RANKLE_TOOLCHAINS", "names", |config, text| set(&mut config.toolchains, list(text))),
     ("RANKLE_REQUIRE", "names", |config, text| set(&mut config.require, list(text))),
-    ("RANKLE_EVIDENCE", "text", |config, text| set(&mut config.evidence, Some(text.into()))),
+    ("RANKLE_EVIDENCE", "hardware or virtual", |config, text| {
+        EVIDENCE.contains(&text).then(|| config.evidence = Some(text.into()))
+    }),
     ("RANKLE_LAUNCHER", "text", |config, text| set(&mut config.launcher, Some(text.into()))),
     ("RANKLE_LAUNCHER_ARGS", "arguments, with every quote closed", |config, text| {
         set(&mut config.launcher_args, shlex::split(text)?)
