@@ -4,6 +4,7 @@ mod doctor;
 mod exec;
 mod libcost;
 mod list;
+mod plog;
 mod run;
 mod toolchain;
 
@@ -23,6 +24,8 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Estimate the device memory that loading a CUDA or HIP library takes
     Libcost(libcost::Args),
+    /// Show memory use and the first error in CANN logs, or compare two runs
+    Plog(plog::Args),
     /// List or install the stacks that jobs run on
     Toolchain(toolchain::Args),
 }
@@ -35,6 +38,7 @@ impl Command {
             Self::Exec(args) => exec::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Libcost(args) => libcost::run(args),
+            Self::Plog(args) => plog::run(args),
             Self::Toolchain(args) => toolchain::run(args),
         }
     }
