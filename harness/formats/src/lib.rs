@@ -2,9 +2,11 @@
 //! memory bounded whatever the input holds.
 
 pub mod diagnosis;
+pub mod dram;
 pub mod errmsg;
 pub mod libcost;
 pub mod npu_smi;
 pub mod output;
 pub mod plog;
+pub mod profiler;
 pub mod text;

@@ -83,8 +83,7 @@ impl FromStr for Info {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let mut info = Self::default();
-        let mut rows =
-            text.split_terminator(line_break(text)).enumerate().filter(|(_, line)| line.contains('|'));
+        let mut rows = super::lines(text).filter(|(_, line)| line.contains('|'));
         while let Some(row @ (_, line)) = rows.next() {
             let cells = cells(line);
             if let Some((_, version)) = line.split_once("Version:") {
@@ -109,10 +108,6 @@ impl FromStr for Info {
         }
         Ok(info)
     }
-}
-
-fn line_break(text: &str) -> char {
-    if text.contains('\n') { '\n' } else { '\r' }
 }
 
 /// The text between bars. Widths change between versions, and a cell that is cut short has no closing bar.

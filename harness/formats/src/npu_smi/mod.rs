@@ -1,7 +1,9 @@
 //! Reads the tables that `npu-smi` prints. For a saved file, see [`crate::text::read`].
 
+mod groups;
 mod info;
 
+pub use groups::{Groups, Misplaced};
 pub use info::{Chip, Info, Model, Process};
 
 use crate::text::excerpt;
@@ -40,4 +42,9 @@ impl Error {
     fn bad_row((index, text): (usize, &str), reason: &'static str) -> Self {
         Self::BadRow { line: index + 1, reason, text: excerpt(text.as_bytes(), Self::LONGEST_TEXT) }
     }
+}
+
+/// The lines, each with its index.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split_terminator(if text.contains('\n') { '\n' } else { '\r' }).enumerate()
 }

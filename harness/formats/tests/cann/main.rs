@@ -2,7 +2,9 @@
 
 mod errors;
 mod npu_smi;
+mod profiler;
 mod records;
+mod restrictions;
 mod samples;
 mod save;
 mod summary;
