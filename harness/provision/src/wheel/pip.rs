@@ -37,7 +37,8 @@ impl Pip {
             install::fill(&folder, config, Depth::Sizes)?;
             pip.python = folder.path.join("bin/python3");
             pip.env.push(("PYTHONPATH", folder.path.join("site-packages").into()));
-            pip.env.push(("PYTHONDONTWRITEBYTECODE", "1".into()));
+            // Apart from the packages' own, which would count as damaged once Python rewrote it.
+            pip.env.push(("PYTHONPYCACHEPREFIX", folder.path.join("bytecode").into()));
             pip.env.push(("PYTHONHOME", folder.path.into()));
             authorities = authorities.or(openssl_probe::probe().cert_file);
         }
