@@ -20,11 +20,21 @@ pub fn cases() -> Vec<Case> {
             put(),
         )
         .inject(first_malloc().grow(2.mib()))
-        .expect(Outcome::Reported),
+        .expect(Outcome::Reported)
+        .known(
+            openmpi(".."),
+            Expect::from(Outcome::Corruption).finding("^symmetric block 2 "),
+            "the standard leaves unequal sizes undefined",
+        ),
         case("unequal_heaps", "PE 1 has a symmetric heap of 64 MiB, and PE 0 one of 256.", put())
             .env("SHMEM_SYMMETRIC_SIZE", "256M")
             .inject(Fault::on_rank(1).env("SHMEM_SYMMETRIC_SIZE", "64M").invalid_use())
-            .expect(Outcome::Reported),
+            .expect(Outcome::Reported)
+            .known(
+                openmpi(".."),
+                Outcome::Unnoticed,
+                "seen on 4.1.6 and 5.0.11, which do not compare the PEs' heap sizes",
+            ),
         case("heap_exhaustion", "Every PE asks for more than the symmetric heap holds.", put())
             .env("SHMEM_SYMMETRIC_SIZE", "256M")
             .inject(Fault::on_all_ranks().at(Call::ShmemMalloc).nth(1).size(1.gib()).invalid_use())
@@ -38,7 +48,14 @@ pub fn cases() -> Vec<Case> {
             put().rounds(2),
         )
         .inject(Fault::on_rank(1).at(Call::ShmemFree).nth(2).skip())
-        .expect(Outcome::Reported),
+        .expect(Outcome::Reported)
+        .known(
+            openmpi(".."),
+            Expect::from(Outcome::Corruption).finding("^symmetric block 3 "),
+            "the standard leaves a collective call that one PE omits undefined",
+        )
+        // The PEs end up waiting in finalize, where a hang takes longest to tell.
+        .slow(),
         case("pe_dies_in_barrier", "PE 1 is killed in a barrier; the job must end, and say why.", put())
             .inject(Fault::on_rank(1).at(Call::ShmemBarrierAll).nth(2).kill())
             .expect(Outcome::Reported),

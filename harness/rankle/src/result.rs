@@ -198,7 +198,7 @@ impl CaseResult {
             verdict: Verdict::Inconclusive,
             seconds: (record.seconds * 1000.0).round() / 1000.0,
             record: Some(record.folder.clone()),
-            ranks: record.ranks.iter().map(RankResult::of).collect(),
+            ranks: record.ranks.iter().map(|rank| RankResult::of(record, rank)).collect(),
             notes: record.notes(),
             packages: record
                 .toolchain
@@ -226,8 +226,11 @@ impl CaseResult {
 }
 
 impl RankResult {
-    fn of(rank: &RankRecord) -> Self {
-        let (exit, position) = (rank.exit, &rank.position);
+    fn of(record: &Record, rank: &RankRecord) -> Self {
+        let (mut exit, position) = (rank.exit, &rank.position);
+        if crate::check::died_of_fault(record, rank) {
+            exit.by = EndedBy::Fault;
+        }
         let waited =
             [EndedBy::Launcher, EndedBy::Harness].contains(&exit.by) && (position.inside || position.polling);
         let blocked_in = position.call.as_ref().filter(|_| waited).map(|call| call.name.clone());

@@ -48,6 +48,7 @@ impl CaseResult {
                 "control",
                 format!("{}, in {}", self.control.reason.as_deref().unwrap_or("clean"), record.display()),
             ),
+            (Some(_), None) if self.verdict == Verdict::Inconclusive => {}
             (reason, None) => row("control", format!("none: {}", reason.as_deref().unwrap_or_default())),
         }
         self.warnings.iter().for_each(|warning| row("warning", warning.clone()));

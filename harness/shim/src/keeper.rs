@@ -94,7 +94,7 @@ fn supervise(
         sources.extend(streams.iter().filter_map(Stream::poll_fd));
         rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
         let has_ended = !sources[0].revents().is_empty();
-        if !has_ended && !cleaned_up && !sources[1].revents().is_empty() {
+        if !cleaned_up && !sources[1].revents().is_empty() {
             cleaned_up = true;
             let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
             child.kill()?;
@@ -102,7 +102,8 @@ fn supervise(
         streams.iter_mut().try_for_each(Stream::drain).context("cannot store the rank's output")?;
         if has_ended {
             let exit = Exit::from(child.wait()?);
-            let killed = cleaned_up && exit.signal == Some(libc::SIGKILL);
+            // Without us the launcher's kill would have come first, so no later crash is the rank's own.
+            let killed = cleaned_up && exit.signal.is_some();
             return Ok(if killed { Exit::without_status(EndedBy::Launcher) } else { exit });
         }
     }
@@ -133,9 +134,13 @@ fn release(inherited: &[RawFd]) -> io::Result<()> {
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
     rustix::stdio::dup2_stderr(&null)?;
+    close_beyond_stdio(inherited);
+    Ok(())
+}
+
+pub fn close_beyond_stdio(inherited: &[RawFd]) {
     for fd in inherited.iter().filter(|fd| **fd > 2) {
         // SAFETY: it was open before this program opened anything, so no value here owns it.
         unsafe { libc::close(*fd) };
     }
-    Ok(())
 }

@@ -34,5 +34,7 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     // The keeper closes its end when the exit is on record.
     let _ = to_keeper.read(&mut [0]);
     let exit: Exit = read_json(&job.rank(rank).exit()).context("the rank's keeper failed")?;
+    // Hydra cleans up only if it sees a rank's socket close before it reaps the rank, and we die too fast.
+    keeper::close_beyond_stdio(&inherited);
     process::end_like(exit.code, exit.signal)
 }

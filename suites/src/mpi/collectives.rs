@@ -3,7 +3,7 @@
 use rankle::prelude::*;
 use rankle::workload::{Collective, Operation};
 
-use super::{case, reported};
+use super::{UNDETECTED, case, reported};
 
 pub fn cases() -> Vec<Case> {
     let of = Collective::of;
@@ -22,24 +22,32 @@ pub fn cases() -> Vec<Case> {
             of(Operation::Allreduce),
         )
         .inject(odd_one(Call::MpiAllreduce).datatype(Datatype::Float))
-        .expect(reported()),
+        .expect(reported())
+        .known(any_stack(), Outcome::Unnoticed, UNDETECTED),
         case("bcast_longer_receiver", "Rank 1 expects 200 ints of a broadcast of 100.", of(Operation::Bcast))
             .inject(odd_one(Call::MpiBcast).count_to(200))
-            .expect(reported()),
+            .expect(reported())
+            .known(openmpi(".."), Outcome::Unnoticed, UNDETECTED),
         case(
             "bcast_mismatched_root",
             "Both ranks take themselves for the root of a broadcast.",
             of(Operation::Bcast),
         )
         .inject(odd_one(Call::MpiBcast).root(1))
-        .expect(reported()),
+        .expect(reported())
+        .known(any_stack(), Outcome::Unnoticed, UNDETECTED),
         case(
             "reduce_mismatched_root",
             "Both ranks take themselves for the root of a reduction.",
             of(Operation::Reduce),
         )
         .inject(odd_one(Call::MpiReduce).root(1))
-        .expect(reported()),
+        .expect(reported())
+        .known(
+            any_stack(),
+            Expect::from(Outcome::Hang).finding(r"root=0\); rank 1 waits in MPI_Reduce.*root=1"),
+            UNDETECTED,
+        ),
         case("invalid_root", "All ranks broadcast from a rank that does not exist.", of(Operation::Bcast))
             .inject(Fault::on_all_ranks().at(Call::MpiBcast).root(2).invalid_use())
             .expect(reported().error("MPI_ERR_ROOT")),
@@ -49,7 +57,12 @@ pub fn cases() -> Vec<Case> {
             of(Operation::Gather),
         )
         .inject(odd_one(Call::MpiGather).count_to(50))
-        .expect(reported()),
+        .expect(reported())
+        .known(
+            any_stack(),
+            Expect::from(Outcome::Corruption).finding("on rank 0, .* 50 of 200 elements"),
+            UNDETECTED,
+        ),
         case(
             "alltoall_mismatched_count",
             "Rank 1 exchanges blocks of 200 ints, and rank 0 blocks of 100.",
@@ -63,6 +76,11 @@ pub fn cases() -> Vec<Case> {
             of(Operation::Allreduce),
         )
         .inject(odd_one(Call::MpiAllreduce).skip())
-        .expect(reported()),
+        .expect(reported())
+        .known(
+            any_stack(),
+            Expect::from(Outcome::Hang).finding("rank 0 waits in MPI_Allreduce"),
+            UNDETECTED,
+        ),
     ]
 }

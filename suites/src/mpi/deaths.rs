@@ -26,14 +26,16 @@ pub fn cases() -> Vec<Case> {
         .expect(Expect::from(Outcome::Hang).finding("^rank 0 waits in MPI_Allreduce")),
         case("rank_never_starts", "Rank 1 exits with 0 before it calls MPI_Init.", rounds())
             .inject(Fault::on_rank(1).absent())
-            .expect(reported()),
+            .expect(reported())
+.known(any_stack(), Expect::from(Outcome::Hang).finding("^rank 0 waits in MPI_Init"), "seen with mpirun 4.1.6 and 5.0.11 and Hydra 4.3.2 and 5.0.2, which take the rank for one that needs no MPI").slow(),
         case("skipped_finalize", "Rank 1 exits with 0 without MPI_Finalize.", rounds())
             .inject(Fault::on_rank(1).at(Call::MpiFinalize).skip().invalid_use())
             .expect(reported()),
         case("killed_rank_leaves_segments", "Rank 1 is killed; nothing may stay in /dev/shm.", rounds())
             .inject(third().kill())
             .watch([Resource::Shm])
-            .expect(reported()),
+            .expect(reported())
+.known(mpich("5.0..=5.0.2"), Expect::from(Outcome::Leak).finding("mpich_shm_"), "seen on 5.0.2, which unlinks its segment only in MPI_Finalize; 4.3.2 leaves nothing"),
         openmpi_case(
             "killed_rank_leaves_segments",
             "The same, with Open MPI's POSIX shared memory.",
@@ -42,8 +44,11 @@ pub fn cases() -> Vec<Case> {
         .variant("posix")
         .env("OMPI_MCA_shmem", "posix")
         .env("OMPI_MCA_pml", "ob1")
+            // 5.0 leaves them behind even when no rank is killed.
+            .control(Twin::default().env("OMPI_MCA_shmem", "mmap"))
         .inject(third().kill())
         .watch([Resource::Shm])
-        .expect(reported()),
+        .expect(reported())
+.known(openmpi("4.1..=5.0.11"), Expect::from(Outcome::Leak).finding(r"open_mpi\.\d+"), "https://github.com/open-mpi/ompi/issues/7394"),
     ]
 }

@@ -34,7 +34,12 @@ pub fn cases() -> Vec<Case> {
             .expect(reported()),
         case("small_shm", "/dev/shm holds 1 MiB.", allreduce().count(1_000_000))
             .inject(Fault::on_all_ranks().small_shm(1.mib()))
-            .expect([Outcome::Clean, Outcome::Reported]),
+            .expect([Outcome::Clean, Outcome::Reported])
+            .known(
+                mpich("4.3..=5.0.2"),
+                Expect::from(Outcome::Crash).finding("SIGBUS in MPI_Init"),
+                "seen on 4.3.2 and 5.0.2, which touch their segment without having reserved it",
+            ),
         case("few_descriptors", "Rank 1 may have only 12 descriptors.", allreduce())
             .inject(Fault::on_rank(1).few_descriptors(12))
             .expect([Outcome::Clean, Outcome::Reported]),

@@ -3,7 +3,7 @@
 use rankle::prelude::*;
 use rankle::workload::PointToPoint;
 
-use super::{case, reported};
+use super::{UNDETECTED, case, reported};
 
 pub fn cases() -> Vec<Case> {
     let message = PointToPoint::default;
@@ -19,7 +19,8 @@ pub fn cases() -> Vec<Case> {
             message().count(50_000),
         )
         .inject(receive().count_to(1).invalid_use())
-        .expect(reported().error_on(1, "MPI_ERR_TRUNCATE")),
+        .expect(reported().error_on(1, "MPI_ERR_TRUNCATE"))
+.known(openmpi("4.1..=5.0.11"), Expect::from(Outcome::Corruption).finding("MPI_Recv wrote 199996 bytes past"), "seen on 4.1.6 and 5.0.11: over shared memory the whole message is copied before truncation is reported"),
         case(
             "short_nonblocking_receive",
             "A short MPI_Irecv, whose error only MPI_Wait can return.",
@@ -36,7 +37,8 @@ pub fn cases() -> Vec<Case> {
         .expect(reported()),
         case("mismatched_message_type", "Rank 1 receives as floats what rank 0 sends as ints.", message())
             .inject(receive().datatype(Datatype::Float))
-            .expect(reported()),
+            .expect(reported())
+.known(any_stack(), Outcome::Unnoticed, UNDETECTED),
         case("invalid_destination", "Rank 0 sends to a rank that the communicator does not have.", message())
             .inject(send().peer(2).invalid_use())
             .expect(reported().error_on(0, "MPI_ERR_RANK")),

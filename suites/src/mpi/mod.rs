@@ -15,6 +15,9 @@ use crate::{MPICH, OPENMPI};
 /// Calls on a few ranks of one machine take milliseconds, and no MPI has a time-out of its own.
 const PATIENCE: Duration = Duration::from_secs(3);
 
+/// The source for an erroneous program that an MPI may leave undetected, and that all do.
+const UNDETECTED: &str = "the MPI standard calls this erroneous, but does not ask that it be detected";
+
 pub fn cases() -> Vec<Case> {
     [
         messages::cases(),

@@ -4,15 +4,15 @@ use std::sync::LazyLock;
 
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::{CANNOT_RECORD, EndedBy};
-use rankle_protocol::fault::Effect;
+use rankle_protocol::fault::{Action, Effect};
 use regex::Regex;
 
-use super::{Observations, Outcome, excerpt, fired};
+use super::{Observations, Outcome, excerpt, fired, reports};
 use crate::{Call, Ending, Rank, RankRecord, Record, Signal};
 
 /// What a launcher says about a rank that it has lost.
 static LOSS_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("exited on signal|exiting improperly|BAD TERMINATION").expect("the pattern is valid")
+    Regex::new("noticed that process rank|exiting improperly|BAD TERMINATION").expect("the pattern is valid")
 });
 /// An abort after one of these is the process falling apart, whatever was reported before.
 static BREAKDOWN_LINE: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,9 +35,10 @@ pub fn is_frozen(record: &Record, rank: Rank) -> bool {
     signals_from_faults(record, rank).any(|signal| signal == Signal::Stop)
 }
 
-fn died_of_fault(record: &Record, rank: &RankRecord) -> bool {
+pub fn died_of_fault(record: &Record, rank: &RankRecord) -> bool {
     rank.exit.by == EndedBy::Fault
-        || signals_from_faults(record, rank.rank).any(|signal| rank.exit.signal == Some(signal.number()))
+        || signals_from_faults(record, rank.rank)
+            .any(|it| it == Signal::Kill || rank.exit.signal == Some(it.number()))
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
@@ -46,6 +47,12 @@ pub fn check(record: &Record, seen: &mut Observations) {
     {
         seen.found(Outcome::Reported, None, format!("the launcher logged: {}", excerpt(line)));
     }
+    if record.judged().any(|rank| rank.exit.by == EndedBy::Launcher)
+        && let Some(rank) = record.ranks.iter().find(|rank| left_early(record, rank))
+    {
+        let text = format!("the launcher ended the job when rank {} left without finalizing", rank.rank);
+        seen.found(Outcome::Reported, None, text);
+    }
     // First, because it explains the other ranks' ends.
     for rank in record.judged().filter(|rank| !died_of_fault(record, rank)) {
         gave_up_in_call(rank, seen);
@@ -53,6 +60,23 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let own_ends =
         record.judged().filter(|rank| rank.exit.by == EndedBy::Itself && !died_of_fault(record, rank));
     own_ends.for_each(|rank| own_end(record, rank, seen));
+
+    // Open MPI's ranks ask the launcher to end the job, which under load loses their message.
+    let misused =
+        fired(record).filter(|(fault, ..)| fault.is_invalid_use(record.case.ranks)).map(|(_, on, _)| on);
+    let mut misused = misused.map(|on| &record.ranks[on.0 as usize]);
+    if seen.findings.is_empty()
+        && let Some(status) = record.launcher_exit.and_then(|exit| exit.code).filter(|code| *code != 0)
+        && record.ranks.iter().all(|rank| rank.exit.by == EndedBy::Launcher || rank.exit.code == Some(0))
+        && let Some(rank) = misused.find(|rank| rank.exit.by == EndedBy::Launcher && rank.position.inside)
+        && let Some(call) = &rank.position.call
+    {
+        let text = format!(
+            "the launcher aborted the job with status {status} while rank {} was in {call}",
+            rank.rank
+        );
+        seen.found(Outcome::Reported, None, text);
+    }
 
     let cut_short = |rank: &&RankRecord| match rank.exit.by {
         EndedBy::Itself => rank.exit.signal.is_some_and(is_from_outside) && !died_of_fault(record, rank),
@@ -67,6 +91,16 @@ pub fn check(record: &Record, seen: &mut Observations) {
         let how = rank.exit.signal.map_or("the launcher".into(), signal_name);
         seen.doubts.push(format!("rank {} was ended by {how}, and nothing in the job shows why", rank.rank));
     }
+}
+
+fn left_early(record: &Record, rank: &RankRecord) -> bool {
+    let is_finish = |call: &Call| call.kind() == Kind::Finish;
+    let finished = rank.position.calls.keys().any(|name| name.parse().is_ok_and(|call| is_finish(&call)));
+    let skipped = fired(record).any(|(fault, on, _)| {
+        on == rank.rank
+            && matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if is_finish(call))
+    });
+    rank.exit.code == Some(0) && (!finished || skipped)
 }
 
 /// The kernel's out-of-memory killer, an operator, or a launcher that reaches past the shim.
@@ -114,6 +148,13 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
         (Some(_), _) if seen.has(Outcome::Reported) || was_refused(record, number) => return,
         (Some(code), _) => format!("exited with {code} though no call failed"),
         (_, Some(signal)) if is_from_outside(signal) => return,
+        // Whether this or the launcher's kill comes first is chance.
+        (_, Some(signal)) if signal != libc::SIGABRT && reports::was_aborting(rank) => {
+            let signal = signal_name(signal);
+            return seen
+                .warnings
+                .push(format!("rank {number} died of {signal} while it was aborting the job"));
+        }
         (_, Some(libc::SIGABRT)) => match line(&|line| BREAKDOWN_LINE.is_match(line)) {
             Some(line) => format!("aborted ({line})"),
             None if reported || was_refused(record, number) => return,

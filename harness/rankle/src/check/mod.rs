@@ -9,7 +9,7 @@ mod libraries;
 mod premises;
 mod reports;
 
-pub(crate) use deaths::signal_name;
+pub(crate) use deaths::{died_of_fault, signal_name};
 pub use leaks::Leak;
 use serde::{Deserialize, Serialize};
 

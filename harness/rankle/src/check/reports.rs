@@ -6,18 +6,33 @@ use rankle_protocol::event::Event;
 use regex::Regex;
 
 use super::{Observations, Outcome, excerpt};
-use crate::{Log, Record};
+use crate::{Log, RankRecord, Record};
 
-/// Lines that a stack prints only when it gives a call up. Warnings are not among them.
-static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    let lines = [
-        r"\*\*\* An error occurred in \w+",
-        r"Fatal error in (P?MPI|internal)_\w+",
-        r"UCX +ERROR ",
-        r"(MPI|SHMEM)_INIT (has )?failed",
-    ];
-    Regex::new(&lines.join("|")).expect("the patterns are valid")
-});
+/// What a stack prints as it ends the job.
+const FATAL: &str = r"\*\*\* An error occurred in \w+|Fatal error in (P?MPI|internal)_\w+|^Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
+/// What it prints as it gives a call up. Warnings are not among these.
+const FAILED: &str = r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed";
+
+static FATAL_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(FATAL).expect("the pattern is valid"));
+static ERROR_LINE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("{FATAL}|{FAILED}")).expect("the pattern is valid"));
+
+/// Whether the rank was in a call in which the stack had already announced the end of the job.
+pub fn was_aborting(rank: &RankRecord) -> bool {
+    rank.position.inside
+        && rank.logs.iter().flat_map(|log| log.text.lines()).any(|line| FATAL_LINE.is_match(line))
+}
+
+/// MPICH gives a class on the first line, and the cause on the last.
+fn gist(message: &str) -> String {
+    let last = message.trim().lines().next_back().unwrap_or_default();
+    match message.split_once(", error stack:") {
+        Some((class, _)) => {
+            excerpt(&format!("{}: {}", class.trim(), last.split_once(": ").map_or(last, |it| it.1)))
+        }
+        None => excerpt(message),
+    }
+}
 
 pub fn check(record: &Record, seen: &mut Observations) {
     let of_case: Vec<Regex> =
@@ -33,7 +48,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
         for event in &rank.events {
             if let Event::Error { call, code, class, message } = event {
                 let what = class.clone().unwrap_or_else(|| code.to_string());
-                let words = message.as_deref().map(excerpt).filter(|words| !words.is_empty());
+                let words = message.as_deref().map(gist).filter(|words| !words.is_empty());
                 let words =
                     words.map(|words| format!(" ({})", words.trim_start_matches(&format!("{what}: "))));
                 let text = format!("{call} returned {what} on rank {number}{}", words.unwrap_or_default());

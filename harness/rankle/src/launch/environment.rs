@@ -77,6 +77,14 @@ pub fn vendor_logs(device: Option<DeviceKind>) -> Variables {
     names.iter().map(|name| (name.to_string(), folder.clone())).collect()
 }
 
+/// glibc counts the freed blocks in its per-thread caches as in use, and those fill over thousands of rounds.
+pub fn count_heap_exactly(variables: &mut Variables) {
+    const NAME: &str = "GLIBC_TUNABLES";
+    let theirs = variables.get(NAME).cloned().or_else(|| std::env::var(NAME).ok());
+    let tunables: Vec<_> = ["glibc.malloc.tcache_count=0".to_owned()].into_iter().chain(theirs).collect();
+    variables.insert(NAME.into(), tunables.join(":"));
+}
+
 /// Puts `folders` in front of the search path in the variable `name`.
 pub fn prepend(variables: &mut Variables, name: &str, folders: &[PathBuf], scratch: &Path) -> Result<()> {
     let mut parts = Vec::new();

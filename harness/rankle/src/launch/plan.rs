@@ -10,7 +10,7 @@ use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::{Job, devices, program, text};
 use crate::payload::{INJECT, SHIM};
-use crate::{Namespace, Result, Toolchain};
+use crate::{Namespace, Resource, Result, Toolchain};
 
 pub struct Planned {
     pub plan: Plan,
@@ -44,6 +44,9 @@ pub fn make(
     let mut env = toolchain.env.clone();
     env.insert("TMPDIR".into(), text(scratch)?);
     env.extend(stack_env.clone());
+    if case.watch.contains(&Resource::Heap) {
+        environment::count_heap_exactly(&mut env);
+    }
     environment::prepend(&mut env, "PATH", &toolchain.bin_path, scratch)?;
     let mut library_path = toolchain.library_path.clone();
     // Our MPI program has no run path, since it serves many MPIs.

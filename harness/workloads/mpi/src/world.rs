@@ -12,6 +12,7 @@ use rankle_workload::{Job, Step, Stop};
 /// What a receive buffer holds until data arrives. No rank sends it.
 pub const UNWRITTEN: i32 = -1;
 
+#[derive(Clone, Copy)]
 pub struct World<'job> {
     pub job: &'job Job,
     pub comm: MPI_Comm,
