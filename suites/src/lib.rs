@@ -1,5 +1,6 @@
 //! The catalogue: one module for each stack. `rankle run` links it, and nextest runs it as tests.
 
+mod cuda;
 mod mpi;
 mod openshmem;
 
@@ -14,5 +15,5 @@ pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
 
 /// Every case.
 pub fn catalogue() -> Vec<Case> {
-    [mpi::cases(), openshmem::cases()].concat()
+    [mpi::cases(), openshmem::cases(), cuda::cases()].concat()
 }

@@ -4,9 +4,9 @@ use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 
-use rankle_protocol::call::{Api, Call};
+use rankle_protocol::call::Call;
 
-use crate::{exports, resolve};
+use crate::{exports, proc_address, resolve};
 
 /// Returned in two registers: either `symbol` is the answer, or `pass_to` is to give one.
 #[repr(C)]
@@ -44,7 +44,13 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char) -> Answer 
     let pass = Answer { symbol: null_mut(), pass_to: resolve::real_dlsym() };
     // SAFETY: the caller of `dlsym` passes a C string.
     let name = unsafe { CStr::from_ptr(name) };
-    let Some((text, call)) = name.to_str().ok().and_then(|text| Some((text, call_named(text)?))) else {
+    if handle != libc::RTLD_NEXT && name.to_bytes().starts_with(b"cuGetProcAddress") {
+        // SAFETY: the caller of `dlsym` vouches for the handle.
+        let wrapper =
+            unsafe { resolve::in_library(handle, name) }.and_then(|real| proc_address::wrap(name, real));
+        return wrapper.map_or(pass, |symbol| Answer { symbol, pass_to: null_mut() });
+    }
+    let Some((text, call)) = name.to_str().ok().and_then(|text| Some((text, Call::of_symbol(text)?))) else {
         return pass;
     };
     if handle == libc::RTLD_NEXT {
@@ -65,12 +71,4 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char) -> Answer 
         }
     }
     Answer { symbol, pass_to: null_mut() }
-}
-
-/// Allocates nothing, because allocators call `dlsym` while they start.
-fn call_named(name: &str) -> Option<Call> {
-    let mut calls = Call::ALL.iter().copied();
-    calls.find(|call| {
-        call.name() == name || call.api() == Api::Mpi && name.strip_prefix('P') == Some(call.name())
-    })
 }

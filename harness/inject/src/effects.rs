@@ -6,35 +6,47 @@ use rankle_protocol::fault::{Effect, Signal};
 
 use crate::intercept::Passage;
 use crate::rank::{Armed, ThisRank};
-use crate::{Words, arguments, mpi, pending};
+use crate::{Words, arguments, device, mpi, pending};
 
 /// Makes the `number`th call of its name, under the faults that are due.
 #[cold]
-pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl FnOnce(&Words) -> usize) -> usize {
+pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&Words) -> usize) -> usize {
     let (rank, call) = (passage.rank, passage.call);
-    let due = || rank.faults[call as usize].iter().filter(|fault| fault.nth.is_none_or(|nth| nth == number));
+    let internal = passage.internal;
+    let is_due = |fault: &&Armed| {
+        fault.nth.is_none_or(|nth| nth == number) && !(internal && fault.effect.reshapes_buffers())
+    };
+    let due = || rank.faults[call as usize].iter().filter(is_due);
     let receipt = |fault: &Armed, what: &str| {
         let detail = format!("{call} #{number}: {what}");
         rank.emit_within(&fault.receipts, || Event::Receipt { fault: fault.id, detail });
     };
 
+    let report = |fault: &Armed, done: Result<String, String>| match done {
+        Ok(what) => receipt(fault, &what),
+        Err(reason) => rank.emit_within(&fault.misfires, || Event::Misfire { fault: fault.id, reason }),
+    };
+
     // Before the call is entered, so that a late rank is working and not waiting.
     for fault in due() {
-        if let Effect::Delay(delay) = fault.effect {
-            receipt(fault, &format!("delayed by {delay:?}"));
-            std::thread::sleep(delay);
+        match fault.effect {
+            Effect::Delay(delay) => {
+                receipt(fault, &format!("delayed by {delay:?}"));
+                std::thread::sleep(delay);
+            }
+            Effect::Exhaust(left) => report(fault, device::exhaust(left)),
+            Effect::Grow(_) | Effect::Random { .. } => report(fault, device::resize(passage, fault)),
+            _ => {}
         }
     }
 
     let mut substitutes = Vec::new();
     for fault in due().filter(|fault| fault.effect.target().is_some()) {
-        match arguments::change(call, passage.words, &fault.effect) {
-            Ok(changed) => {
-                receipt(fault, &changed.detail);
-                substitutes.extend(changed.substitutes);
-            }
-            Err(reason) => rank.emit_within(&fault.misfires, || Event::Misfire { fault: fault.id, reason }),
-        }
+        let changed = arguments::change(call, passage.words, &fault.effect).map(|changed| {
+            substitutes.extend(changed.substitutes);
+            changed.detail
+        });
+        report(fault, changed);
     }
 
     passage.enter();
@@ -55,7 +67,12 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl FnOnc
             _ => {}
         }
     }
-    let result = in_place_of_call.unwrap_or_else(|| passage.make(real));
+    let result = in_place_of_call.unwrap_or_else(|| match due().find(|fault| fault.effect == Effect::Move) {
+        Some(fault) => {
+            passage.make(|words| device::elsewhere(passage, || real(words), |what| receipt(fault, what)))
+        }
+        None => passage.make(real),
+    });
     let started = in_place_of_call.is_none() && !passage.failed(result);
     pending::finish_or_defer(passage, started, substitutes);
 

@@ -16,8 +16,8 @@ use crate::{Words, resolve};
 pub enum Door {
     /// The dynamic linker bound its name.
     Name,
-    /// The dynamic linker bound its `PMPI_` name, as it does for Fortran bindings.
-    ProfilingName,
+    /// The dynamic linker bound its second name, such as the `PMPI_` one that Fortran bindings use.
+    SecondName,
     /// The program asked a library for it at run time.
     Lookup,
 }
@@ -42,7 +42,8 @@ fn enter(call: Call, door: Door, words: &mut Words) -> usize {
     let known = &TARGETS[call as usize][door as usize];
     let mut target = known.load(Relaxed);
     if target == 0 {
-        let name = format!("{}{call}", if matches!(door, Door::ProfilingName) { "P" } else { "" });
+        let (prefix, suffix) = if matches!(door, Door::SecondName) { call.second_name() } else { ("", "") };
+        let name = format!("{prefix}{call}{suffix}");
         target = resolve::next(&name).unwrap_or_else(|| give_up(&format!("no loaded library has {name}")))
             as usize;
         known.store(target, Relaxed);
@@ -80,11 +81,16 @@ macro_rules! define_wrapper {
     };
 }
 
-macro_rules! export_profiling_name {
+macro_rules! export_second_name {
     (Mpi $variant:ident $name:literal) => {
         const _: () = {
+            with_words!(define_wrapper! { #[unsafe(export_name = concat!("P", $name))] $variant SecondName });
+        };
+    };
+    (Cuda $variant:ident $name:literal) => {
+        const _: () = {
             with_words!(
-                define_wrapper! { #[unsafe(export_name = concat!("P", $name))] $variant ProfilingName }
+                define_wrapper! { #[unsafe(export_name = concat!($name, "_v2"))] $variant SecondName }
             );
         };
     };
@@ -97,7 +103,7 @@ macro_rules! export_calls {
             const _: () = {
                 with_words!(define_wrapper! { #[unsafe(export_name = $name)] $variant Name });
             };
-            export_profiling_name!($api $variant $name);
+            export_second_name!($api $variant $name);
         )+)+
 
         static LOOKUP_WRAPPERS: [AtomicPtr<c_void>; Call::ALL.len()] = [$($({

@@ -2,15 +2,17 @@
 
 use std::cell::Cell;
 
-use rankle_protocol::call::{Call, Kind, Returns};
+use rankle_protocol::call::{Arg, Call, Kind, Returns};
 use rankle_protocol::journal::{KEPT_ARGUMENTS, Slot};
 
 use crate::rank::ThisRank;
-use crate::{Words, effects, observe, pending, rounds};
+use crate::{Words, device, effects, observe, pending, rounds};
 
 thread_local! {
     /// A stack calls its own entry points, and `MPI_X` calls `PMPI_X`. Only the outermost counts.
     static IN_STACK: Cell<bool> = const { Cell::new(false) };
+    /// The innermost driver call in progress. A stack's hook on one calls the same one again.
+    static IN_DRIVER: Cell<Option<Call>> = const { Cell::new(None) };
     static SLOT: Cell<Option<&'static Slot>> = const { Cell::new(None) };
     static SLOT_OWNER: SlotOwner = const { SlotOwner };
 }
@@ -54,7 +56,10 @@ pub struct Passage<'a> {
     pub rank: &'static ThisRank,
     pub call: Call,
     pub words: &'a mut Words,
-    slot: &'static Slot,
+    /// Whether the stack or a driver makes it, whose failures are their own affair.
+    pub internal: bool,
+    /// A driver call is no step of the stack, and has none.
+    slot: Option<&'static Slot>,
 }
 
 impl Passage<'_> {
@@ -62,7 +67,9 @@ impl Passage<'_> {
     #[inline]
     pub fn enter(&self) {
         let number = |place: u8| self.call.args()[place as usize].number(self.words[place as usize]);
-        self.slot.enter(self.call, KEPT_PLACES[self.call as usize].map(|place| place.map(number)));
+        if let Some(slot) = self.slot {
+            slot.enter(self.call, KEPT_PLACES[self.call as usize].map(|place| place.map(number)));
+        }
     }
 
     /// Makes the real call, and records what came of it.
@@ -88,20 +95,43 @@ impl Passage<'_> {
 }
 
 #[inline]
-pub fn intercept(call: Call, words: &mut Words, real: impl FnOnce(&Words) -> usize) -> usize {
+pub fn intercept(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) -> usize {
+    if call.kind() == Kind::Driver {
+        return driver_call(call, words, real);
+    }
     if IN_STACK.replace(true) {
         return real(words);
     }
     let result = match ThisRank::get() {
-        Some(rank) => journaled(Passage { rank, call, words, slot: slot(rank) }, real),
+        Some(rank) => journaled(Passage { rank, call, words, internal: false, slot: Some(slot(rank)) }, real),
         None => real(words),
     };
     IN_STACK.set(false);
     result
 }
 
+#[cold]
+fn driver_call(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) -> usize {
+    let outer = IN_DRIVER.replace(Some(call));
+    let result = match ThisRank::get().filter(|_| outer != Some(call) && !device::is_our_turn()) {
+        Some(rank) => {
+            // A thread that is neither the first nor a caller of the stack is taken for one of the stack's own.
+            // SAFETY: neither call takes an argument.
+            let programs = SLOT.get().is_some()
+                || unsafe { libc::syscall(libc::SYS_gettid) == i64::from(libc::getpid()) };
+            let internal = IN_STACK.get()
+                || !programs
+                || outer.is_some_and(|outer| outer.place_of(Arg::NewDeviceBuffer).is_none());
+            journaled(Passage { rank, call, words, internal, slot: None }, real)
+        }
+        None => real(words),
+    };
+    IN_DRIVER.set(outer);
+    result
+}
+
 #[inline]
-fn journaled(mut passage: Passage<'_>, real: impl FnOnce(&Words) -> usize) -> usize {
+fn journaled(mut passage: Passage<'_>, real: impl Fn(&Words) -> usize) -> usize {
     let (rank, call) = (passage.rank, passage.call);
     let number = rank.journal.count(call);
     let result = if rank.faults[call as usize].is_empty() {
@@ -111,15 +141,17 @@ fn journaled(mut passage: Passage<'_>, real: impl FnOnce(&Words) -> usize) -> us
         effects::call_with_faults(&mut passage, number, real)
     };
     let failed = passage.failed(result);
-    passage.slot.leave(match call.kind() {
-        // SAFETY: a poll that succeeded has stored an `int` there.
-        Kind::Poll { found } if !failed => unsafe { *(passage.words[found] as *const i32) != 0 },
-        _ => true,
-    });
+    if let Some(slot) = passage.slot {
+        slot.leave(match call.kind() {
+            // SAFETY: a poll that succeeded has stored an `int` there.
+            Kind::Poll { found } if !failed => unsafe { *(passage.words[found] as *const i32) != 0 },
+            _ => true,
+        });
+    }
     if call.is_collective() && !failed {
         rank.journal.finish_collective();
     }
-    if rank.plan.sample_on == Some(call) {
+    if rank.plan.sample_on == Some(call) && !passage.internal {
         rounds::end(rank, None);
     }
     result

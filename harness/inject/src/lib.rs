@@ -4,6 +4,7 @@
 //! and the protocol's table of calls says what those words mean.
 
 mod arguments;
+mod device;
 mod dlsym;
 mod effects;
 mod exports;
@@ -11,6 +12,7 @@ mod intercept;
 mod mpi;
 mod observe;
 mod pending;
+mod proc_address;
 mod rank;
 mod resolve;
 mod rounds;

@@ -8,15 +8,16 @@ use rankle_protocol::event::Event;
 
 use crate::intercept::Passage;
 use crate::rank::{Quota, ThisRank};
-use crate::{mpi, resolve};
+use crate::{device, mpi, resolve};
 
 #[inline]
 pub fn result(passage: &Passage<'_>, result: usize) {
-    if passage.failed(result) {
+    if passage.failed(result) && !passage.internal {
         error(passage, result);
     }
     match passage.call.kind() {
         Kind::SymmetricAlloc => symmetric_block(passage, result),
+        Kind::Driver if !passage.failed(result) => device::observe(passage),
         // Stacks load their plug-ins as they start, and some only at the first transfer.
         Kind::Start | Kind::Finish => libraries(passage.rank),
         _ => {}

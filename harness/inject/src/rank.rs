@@ -1,8 +1,8 @@
 //! This process as a rank of a job.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rankle_protocol::call::Call;
 use rankle_protocol::event::{Event, EventLog, give_up};
@@ -24,6 +24,8 @@ pub struct Armed {
     pub id: usize,
     pub nth: Option<u64>,
     pub effect: Effect,
+    /// How many buffers it has resized.
+    pub resized: AtomicU64,
     pub receipts: Quota,
     pub misfires: Quota,
 }
@@ -66,6 +68,7 @@ impl ThisRank {
                     id,
                     nth,
                     effect,
+                    resized: AtomicU64::new(0),
                     receipts: Quota::new(),
                     misfires: Quota::new(),
                 });

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankle_protocol::event::Event;
 use rankle_protocol::sample::Sample;
 
+use crate::device;
 use crate::rank::ThisRank;
 
 /// See [`rankle_protocol::sample::END_ROUND`].
@@ -20,7 +21,10 @@ extern "C" fn rankle_end_round(buffer: u64) {
 pub fn end(rank: &ThisRank, buffer: Option<u64>) {
     static ROUNDS: AtomicU64 = AtomicU64::new(0);
     let round = ROUNDS.fetch_add(1, Relaxed) + 1;
+    let allocated = device::take_largest_buffer();
     if Sample::is_due(round) {
-        rank.events.emit(&Event::Sample(Sample { buffer, ..Sample::take(round) }));
+        let mut sample = Sample { buffer: buffer.or(allocated), ..Sample::take(round) };
+        device::sample(rank, &mut sample);
+        rank.events.emit(&Event::Sample(sample));
     }
 }

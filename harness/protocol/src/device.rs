@@ -31,6 +31,8 @@ pub struct DeviceSample {
     pub own: Option<u64>,
     /// The bytes of processes outside the job, where the driver can tell them from the job's.
     pub foreign: Option<u64>,
+    /// The bytes that this rank's faults occupy, which are no leak.
+    pub ballast: u64,
     /// How many processes use it.
     pub processes: Option<u32>,
     /// How many IPC handles this rank has opened.

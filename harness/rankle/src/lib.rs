@@ -35,7 +35,7 @@ pub use payload::Payload;
 pub use rankle_device_model::AddressPolicy;
 pub use rankle_protocol::call::Call;
 pub use rankle_protocol::device::{DeviceKind, Holding};
-pub use rankle_protocol::fault::{Datatype, Fault, Signal};
+pub use rankle_protocol::fault::{AtCall, Datatype, Fault, OnRanks, Signal};
 pub use rankle_protocol::plan::{Namespace, Namespaces};
 pub use rankle_protocol::sample::Resource;
 pub use rankle_protocol::units::{ByteUnits, Bytes, Rank};
@@ -52,7 +52,7 @@ pub mod prelude {
 
     pub use crate::when::*;
     pub use crate::{
-        AddressPolicy, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, Outcome, Resource, Runner,
-        Signal, Twin, Verdict, When, workload,
+        AddressPolicy, AtCall, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, Outcome, Resource,
+        Runner, Signal, Twin, Verdict, When, workload,
     };
 }

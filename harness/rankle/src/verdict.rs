@@ -68,14 +68,17 @@ fn judge_control(control: Option<&Record>) -> ControlResult {
 fn description(seen: &Observations, result: &CaseResult) -> String {
     let mut parts = vec![seen.findings.first().map_or("nothing went wrong".into(), |it| it.text.clone())];
     if let Some(device) = &result.device {
+        let about_memory = [Outcome::Clean, Outcome::Leak].contains(&seen.outcome());
         if seen.outcome() == Outcome::Clean {
             parts.extend(device.held.iter().map(ToString::to_string));
         }
-        parts.extend(device.addresses.filter(|_| !device.held.is_empty()).map(|policy| match policy {
-            AddressPolicy::Fresh => {
-                "freed addresses were never reused, the worst case for an IPC cache".into()
+        parts.extend(device.addresses.filter(|_| about_memory && !device.held.is_empty()).map(|policy| {
+            match policy {
+                AddressPolicy::Fresh => {
+                    "freed addresses were never reused, the worst case for an IPC cache".into()
+                }
+                AddressPolicy::Reuse => "freed addresses were reused".into(),
             }
-            AddressPolicy::Reuse => "freed addresses were reused".into(),
         }));
     }
     parts.join("; ")

@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long = "fault", value_name = "SPEC")]
     faults: Vec<String>,
     /// End a round at each return from this call, and look for leaks
-    #[arg(long, value_name = "CALL")]
+    #[arg(long, value_name = "CALL", value_parser = Call::named)]
     sample_on: Option<Call>,
     /// Check only these for leaks: heap, rss, fds, maps, threads, device, shm
     #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]

@@ -68,7 +68,7 @@ pub(crate) fn is_large(bytes: u64) -> bool {
 }
 
 /// What a buffer of this size takes from its device.
-pub(crate) fn charge(bytes: u64) -> u64 {
+pub fn charge(bytes: u64) -> u64 {
     let step = if is_large(bytes) { LARGE_PAGE } else { SMALL_STEP };
     bytes.checked_next_multiple_of(step).unwrap_or(u64::MAX)
 }

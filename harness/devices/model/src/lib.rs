@@ -39,7 +39,7 @@ mod transfer;
 
 pub use address::{AddressSpace, Reservation};
 pub use cann::CannInstallation;
-pub use config::{AddressPolicy, Config};
+pub use config::{AddressPolicy, Config, charge as footprint};
 pub use error::{Error, Result};
 pub use identity::Identity;
 pub use ledger::Ledger;

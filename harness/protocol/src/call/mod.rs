@@ -10,6 +10,10 @@ pub enum Api {
     Mpi,
     /// OpenSHMEM.
     OpenShmem,
+    /// The CUDA driver. Each call may also have a `_v2` name.
+    Cuda,
+    /// The CUDA runtime, where it is a shared library.
+    CudaRuntime,
 }
 
 /// What a call does, as far as the harness cares.
@@ -33,6 +37,8 @@ pub enum Kind {
     Finish,
     /// It gives the job up.
     Abort,
+    /// It goes to a device's driver. It is counted, and can carry a fault, also when the stack makes it.
+    Driver,
 }
 
 /// What a call returns.
@@ -55,6 +61,8 @@ pub enum Arg {
     Other,
     /// Memory of the caller's.
     Buffer(Buffer),
+    /// Where the call stores the address of the device memory that it allocates.
+    NewDeviceBuffer,
     /// An `int` number of elements.
     Count,
     /// A `size_t` number of elements of this many bytes.
@@ -119,6 +127,7 @@ impl Arg {
                 | (Self::Peer, Self::Peer)
                 | (Self::Tag, Self::Tag)
                 | (Self::Comm, Self::Comm)
+                | (Self::NewDeviceBuffer, Self::NewDeviceBuffer)
         )
     }
 
@@ -170,6 +179,29 @@ const ROOT_OUT_EACH: Arg = buffer(true, true, true);
 crate::with_call_table!(declare_calls);
 
 impl Call {
+    /// The call that a symbol stands for, under its own name or its second. It allocates nothing.
+    pub fn of_symbol(symbol: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|call| {
+            let (prefix, suffix) = call.second_name();
+            let inner = symbol.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+            call.name() == symbol || inner == Some(call.name())
+        })
+    }
+
+    /// The call that a user means by `text`.
+    pub fn named(text: &str) -> Result<Self, crate::names::UnknownName> {
+        Self::of_symbol(text).map_or_else(|| text.parse(), Ok)
+    }
+
+    /// What goes before and after its name to give the other symbol that libraries export it under.
+    pub const fn second_name(self) -> (&'static str, &'static str) {
+        match self.api() {
+            Api::Mpi => ("P", ""),
+            Api::Cuda => ("", "_v2"),
+            _ => ("", ""),
+        }
+    }
+
     /// Whose call it is.
     #[inline]
     pub const fn api(self) -> Api {

@@ -136,6 +136,22 @@ macro_rules! with_call_table {
                 MpiWinFlushLocalAll "MPI_Win_flush_local_all" Local, Status [SyncedWindow];
                 MpiWinComplete "MPI_Win_complete" Local, Status [SyncedWindow];
             }
+            Cuda {
+                CuMemAlloc "cuMemAlloc" Driver, Status [NewDeviceBuffer, Size];
+                CuMemAllocManaged "cuMemAllocManaged" Driver, Status [NewDeviceBuffer, Size];
+                CuMemFree "cuMemFree" Driver, Status [];
+                CuIpcGetMemHandle "cuIpcGetMemHandle" Driver, Status [];
+                CuIpcOpenMemHandle "cuIpcOpenMemHandle" Driver, Status [];
+                CuIpcCloseMemHandle "cuIpcCloseMemHandle" Driver, Status [];
+            }
+            CudaRuntime {
+                CudaMalloc "cudaMalloc" Driver, Status [NewDeviceBuffer, Size];
+                CudaMallocManaged "cudaMallocManaged" Driver, Status [NewDeviceBuffer, Size];
+                CudaFree "cudaFree" Driver, Status [];
+                CudaIpcGetMemHandle "cudaIpcGetMemHandle" Driver, Status [];
+                CudaIpcOpenMemHandle "cudaIpcOpenMemHandle" Driver, Status [];
+                CudaIpcCloseMemHandle "cudaIpcCloseMemHandle" Driver, Status [];
+            }
             OpenShmem {
                 ShmemInit "shmem_init" Start, Nothing [];
                 ShmemInitThread "shmem_init_thread" Start, Status [];

@@ -133,6 +133,26 @@ impl AtCall {
         self.effect(Effect::Size(Change::To(size.0.cast_signed())))
     }
 
+    /// Each device buffer is `step` larger than the one before.
+    pub fn growing(self, step: Bytes) -> Fault {
+        self.effect(Effect::Grow(step))
+    }
+
+    /// Each device buffer is larger by a random amount up to `most`.
+    pub fn random_sizes(self, most: Bytes, seed: u64) -> Fault {
+        self.effect(Effect::Random { most, seed })
+    }
+
+    /// No device buffer gets an address that one before it had.
+    pub fn moving(self) -> Fault {
+        self.effect(Effect::Move)
+    }
+
+    /// The device has only `left` free from here on.
+    pub fn exhaust_device(self, left: Bytes) -> Fault {
+        self.effect(Effect::Exhaust(left))
+    }
+
     /// Replaces its root.
     pub fn root(self, root: i64) -> Fault {
         self.effect(Effect::Root(Change::To(root)))

@@ -8,7 +8,7 @@ use std::time::Duration;
 pub use build::{AtCall, OnRanks};
 pub use spec::BadFault;
 
-use crate::call::{Arg, Call, Returns};
+use crate::call::{Arg, Call, Kind, Returns};
 use crate::units::{Bytes, Rank};
 
 /// The name that stands for an interface that does not exist.
@@ -77,6 +77,19 @@ pub enum Effect {
     Signal(Signal),
     /// Sends the rank a signal as the call returns.
     SignalAfter(Signal),
+    /// Makes each device buffer of the program this much larger than the one before.
+    Grow(Bytes),
+    /// Adds a random amount to each device buffer of the program.
+    Random {
+        /// The largest amount.
+        most: Bytes,
+        /// The same seed gives the same amounts.
+        seed: u64,
+    },
+    /// Keeps each device buffer of the program off the addresses of those before, by occupying them.
+    Move,
+    /// First takes the device's memory, all but this much.
+    Exhaust(Bytes),
 }
 
 /// The world that a rank starts in.
@@ -208,6 +221,10 @@ crate::named_enum! {
 }
 
 impl Effect {
+    /// Whether it changes the size or the place of the program's device buffers.
+    pub const fn reshapes_buffers(&self) -> bool {
+        matches!(self, Self::Grow(_) | Self::Random { .. } | Self::Move)
+    }
     /// The role of the arguments that it changes.
     pub const fn target(&self) -> Option<Arg> {
         match self {
@@ -271,6 +288,9 @@ impl Fault {
     /// Whether the program gets other data than it asked for because of the fault alone.
     pub fn changes_data(&self) -> bool {
         let Action::AtCall { call, effect, .. } = &self.action else { return false };
+        if call.kind() == Kind::Driver {
+            return false;
+        }
         let moves_data = call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)));
         matches!(effect, Effect::Skip | Effect::Fail(_)) || moves_data && effect.target().is_some()
     }
@@ -322,6 +342,15 @@ impl Fault {
                     role.label(),
                     keys.join(", ")
                 ))
+            }
+            (Effect::Grow(Bytes(0)) | Effect::Random { most: Bytes(0), .. }, _) => {
+                Err("the amount must be more than 0".into())
+            }
+            _ if effect.reshapes_buffers() && call.place_of(Arg::NewDeviceBuffer).is_none() => {
+                Err(format!("{call} allocates no device memory; use a call such as cuMemAlloc or cudaMalloc"))
+            }
+            (Effect::Skip, _) if call.place_of(Arg::NewDeviceBuffer).is_some() => {
+                Err(format!("the program would use a buffer that it never got from {call}; use fail"))
             }
             (Effect::Fail(_), _) if call.returns() == Returns::Nothing => {
                 Err(format!("{call} returns no status, so it cannot fail; use skip"))

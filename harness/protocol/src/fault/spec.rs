@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Action, Change, Condition, Effect, Fault, Signal, Template};
+use crate::call::Call;
 use crate::names::UnknownName;
 use crate::units::{Bytes, Rank};
 
@@ -12,6 +13,7 @@ const KEYS: &[&str] = &[
     "call",
     "nth",
     "use",
+    "seed",
     "count",
     "size",
     "root",
@@ -23,6 +25,10 @@ const KEYS: &[&str] = &[
     "delay",
     "signal",
     "signal_after",
+    "grow",
+    "random",
+    "move",
+    "exhaust",
     "port",
     "listen",
     "interface",
@@ -62,13 +68,15 @@ impl FromStr for Fault {
 
 fn parse(spec: &str) -> Result<Fault, String> {
     let (mut rank, mut call, mut nth, mut usage) = (None, None, None, None);
+    let mut seed = None;
     let mut deviation: Option<(String, Deviation)> = None;
     for pair in split_pairs(spec).iter().filter(|pair| !pair.trim().is_empty()) {
         let (key, raw) = pair.split_once('=').unwrap_or((pair, ""));
         let (key, value) = (key.trim(), raw.trim());
         let repeated = match key {
             "rank" => rank.replace(Rank(number(key, value)?)).is_some(),
-            "call" => call.replace(word(value)?).is_some(),
+            "call" => call.replace(Call::named(value).map_err(|error| error.to_string())?).is_some(),
+            "seed" => seed.replace(number(key, value)?).is_some(),
             "nth" => nth.replace(number(key, value)?).is_some(),
             "use" => usage.replace(word(value)?).is_some(),
             _ => match deviation.replace((key.to_owned(), parse_deviation(key, raw)?)) {
@@ -82,6 +90,11 @@ fn parse(spec: &str) -> Result<Fault, String> {
             return Err(format!("{key} is given twice"));
         }
     }
+    match (&mut deviation, seed) {
+        (Some((_, Deviation::Effect(Effect::Random { seed, .. }))), Some(given)) => *seed = given,
+        (_, Some(_)) => return Err("seed goes with random".into()),
+        _ => {}
+    }
     let action = match (deviation, call) {
         (Some((_, Deviation::Effect(effect))), Some(call)) => Action::AtCall { call, nth, effect },
         (Some((key, Deviation::Effect(_))), None) => {
@@ -91,7 +104,7 @@ fn parse(spec: &str) -> Result<Fault, String> {
         (Some((key, Deviation::Condition(_))), _) => {
             return Err(format!("{key} holds from the start, so it takes no call or nth"));
         }
-        (None, _) => return Err(format!("it does nothing; add one of {}", KEYS[4..].join(", "))),
+        (None, _) => return Err(format!("it does nothing; add one of {}", KEYS[5..].join(", "))),
     };
     let fault = Fault { rank, action, usage };
     fault.consistency()?;
@@ -103,7 +116,7 @@ fn parse_deviation(key: &str, raw: &str) -> Result<Deviation, String> {
     let value = raw.trim();
     let count = |digits: &str| number::<u32>(key, digits).map(i64::from);
     Ok(match key {
-        "skip" | "absent" if !value.is_empty() => return Err(format!("{key} takes no value")),
+        "skip" | "absent" | "move" if !value.is_empty() => return Err(format!("{key} takes no value")),
         "count" => AtCall(Effect::Count(change(value, count)?)),
         "size" => {
             AtCall(Effect::Size(change(value, |size| word(size).map(|Bytes(size)| size.cast_signed()))?))
@@ -120,6 +133,10 @@ fn parse_deviation(key: &str, raw: &str) -> Result<Deviation, String> {
         )),
         "signal" => AtCall(Effect::Signal(signal(value)?)),
         "signal_after" => AtCall(Effect::SignalAfter(signal(value)?)),
+        "grow" => AtCall(Effect::Grow(word(value.trim_start_matches('+'))?)),
+        "random" => AtCall(Effect::Random { most: word(value)?, seed: 0 }),
+        "move" => AtCall(Effect::Move),
+        "exhaust" => AtCall(Effect::Exhaust(if value.is_empty() { Bytes(0) } else { word(value)? })),
         "port" => Start(Condition::PortBound(number(key, value)?)),
         "listen" => Start(Condition::PortSilent(number(key, value)?)),
         "interface" => Start(Condition::MissingInterface(Template::new(value))),
@@ -200,6 +217,11 @@ impl fmt::Display for Effect {
             Self::Datatype(datatype) => write!(f, "datatype={datatype}"),
             Self::Fail(code) => write!(f, "fail={code}"),
             Self::Skip => f.write_str("skip"),
+            Self::Grow(step) => write!(f, "grow={step}"),
+            Self::Random { most, seed } => write!(f, "random={most},seed={seed}"),
+            Self::Move => f.write_str("move"),
+            Self::Exhaust(Bytes(0)) => f.write_str("exhaust"),
+            Self::Exhaust(left) => write!(f, "exhaust={left}"),
             Self::Delay(delay) => write!(f, "delay={}", humantime::format_duration(*delay)),
             Self::Signal(signal) => write!(f, "signal={signal}"),
             Self::SignalAfter(signal) => write!(f, "signal_after={signal}"),

@@ -74,6 +74,7 @@ workloads! {
     Window: MPI_PAIR,
     Churn: MPI_PAIR,
     Hoard: MPI,
+    DeviceMessages: MPI_PAIR,
     SymmetricPut: OPENSHMEM,
 }
 

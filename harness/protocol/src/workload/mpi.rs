@@ -113,3 +113,15 @@ parameters! {
         memory: crate::units::Bytes = crate::units::Bytes(4096),
     }
 }
+
+parameters! {
+    /// In each round, rank 0 allocates a GPU buffer and sends it to a new one of rank 1, and both free them.
+    pub struct DeviceMessages {
+        /// The size of a message, and of its buffer unless a fault changes that.
+        size: crate::units::Bytes = crate::units::Bytes(2 << 20),
+        /// How many messages there are.
+        rounds: u32 = 8,
+        /// Allocates the buffers once, and keeps them.
+        keep_buffers: bool = false,
+    }
+}

@@ -93,6 +93,13 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
+/// A rank in finalize has done its part, so another's abort is the cause of its death and not the effect.
+fn job_was_ending(record: &Record, rank: &RankRecord) -> bool {
+    let call = rank.position.call.as_ref().and_then(|call| call.name.parse::<Call>().ok());
+    let finalizing = rank.position.inside && call.is_some_and(|call| call.kind() == Kind::Finish);
+    reports::was_aborting(rank) || finalizing && record.ranks.iter().any(reports::was_aborting)
+}
+
 fn left_early(record: &Record, rank: &RankRecord) -> bool {
     let is_finish = |call: &Call| call.kind() == Kind::Finish;
     let finished = rank.position.calls.keys().any(|name| name.parse().is_ok_and(|call| is_finish(&call)));
@@ -145,19 +152,19 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
             return seen.doubts.push(format!("the program did not start on rank {number}: {reason}"));
         }
         // A program is right to give up when a call fails, whoever made it fail.
-        (Some(_), _) if seen.has(Outcome::Reported) || was_refused(record, number) => return,
+        (Some(_), _) if seen.has(Outcome::Reported) || was_refused(record, rank) => return,
         (Some(code), _) => format!("exited with {code} though no call failed"),
         (_, Some(signal)) if is_from_outside(signal) => return,
         // Whether this or the launcher's kill comes first is chance.
-        (_, Some(signal)) if signal != libc::SIGABRT && reports::was_aborting(rank) => {
+        (_, Some(signal)) if signal != libc::SIGABRT && job_was_ending(record, rank) => {
             let signal = signal_name(signal);
             return seen
                 .warnings
-                .push(format!("rank {number} died of {signal} while it was aborting the job"));
+                .push(format!("rank {number} died of {signal} while the stack was aborting the job"));
         }
         (_, Some(libc::SIGABRT)) => match line(&|line| BREAKDOWN_LINE.is_match(line)) {
             Some(line) => format!("aborted ({line})"),
-            None if reported || was_refused(record, number) => return,
+            None if reported || was_refused(record, rank) => return,
             None => "died of SIGABRT".into(),
         },
         (_, signal) => format!("died of {}", signal_name(signal.unwrap_or_default())),
@@ -169,9 +176,11 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
     seen.found(Outcome::Crash, Some(number), format!("rank {number} {how}{}", place.unwrap_or_default()));
 }
 
-/// Whether a fault made one of the rank's calls return an error.
-fn was_refused(record: &Record, rank: Rank) -> bool {
-    fired(record).any(|(fault, on, _)| on == rank && matches!(fault.effect(), Some(Effect::Fail(_))))
+/// Whether the rank ended in its own code, after a fault had made a call return an error.
+fn was_refused(record: &Record, rank: &RankRecord) -> bool {
+    !rank.position.inside
+        && fired(record)
+            .any(|(fault, on, _)| on == rank.rank && matches!(fault.effect(), Some(Effect::Fail(_))))
 }
 
 pub fn signal_name(signal: i32) -> String {

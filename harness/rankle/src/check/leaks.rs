@@ -1,6 +1,6 @@
 //! Leaks of what a case watches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
@@ -59,14 +59,29 @@ fn last_device(rank: &RankRecord) -> Option<&rankle_protocol::device::DeviceSamp
     rank.samples().rev().find_map(|sample| sample.device.as_ref())
 }
 
+/// What the faults of all ranks occupy on this rank's device.
+fn ballast_by_round(record: &Record, rank: &RankRecord) -> BTreeMap<u64, u64> {
+    let (id, mut ballast) = (last_device(rank).map(|device| &device.id), BTreeMap::<u64, u64>::new());
+    for sample in record.ranks.iter().flat_map(RankRecord::samples) {
+        if let Some(device) = sample.device.as_ref().filter(|device| Some(&device.id) == id) {
+            let sum = ballast.entry(sample.round).or_default();
+            *sum = sum.saturating_add(device.ballast);
+        }
+    }
+    ballast
+}
+
 fn on_rank(
     record: &Record,
     rank: &RankRecord,
     resource: Resource,
     seen: &mut Observations,
 ) -> Result<(), String> {
+    let ballast = if resource == Resource::Device { ballast_by_round(record, rank) } else { BTreeMap::new() };
     let point = |sample: &Sample| {
-        Some(Point { round: sample.round, held: *sample.held.get(&resource)?, buffer: sample.buffer })
+        let held =
+            sample.held.get(&resource)?.saturating_sub(ballast.get(&sample.round).copied().unwrap_or(0));
+        Some(Point { round: sample.round, held, buffer: sample.buffer })
     };
     let points: Vec<Point> = rank.samples().filter_map(point).collect();
     if points.len() < FEWEST_SAMPLES {

@@ -53,13 +53,14 @@ pub fn make(
     let mpi_folder = toolchain.mpi.as_ref().and_then(|mpi| mpi.library.parent()).map(PathBuf::from);
     library_path.extend(mpi_folder.filter(|folder| !toolchain.library_path.contains(folder)));
     environment::prepend(&mut env, "LD_LIBRARY_PATH", &library_path, scratch)?;
-    let mut launcher_env = env.clone();
-    launcher_env.remove("LD_PRELOAD");
 
     let mut driver_path: Vec<_> =
         drivers.iter().chain(runtime).filter_map(|it| it.parent()).map(PathBuf::from).collect();
     driver_path.dedup();
     environment::prepend(&mut env, "LD_LIBRARY_PATH", &driver_path, scratch)?;
+    // Some launchers link the driver too, but none needs a device.
+    let mut launcher_env = env.clone();
+    launcher_env.remove("LD_PRELOAD");
     env.extend(devices.iter().flat_map(|devices| devices.env.clone()));
     // Ranks inherit the rest from the launcher, and a set-up script may export secrets.
     env.retain(|name, value| {

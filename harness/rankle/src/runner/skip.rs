@@ -154,6 +154,16 @@ fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
     if needs.mpi_launcher && toolchain.mpi.is_none() {
         return obstacle(format!("{name} has no MPI"), &[]);
     }
+    let driver = toolchain
+        .packages
+        .iter()
+        .any(|it| it.build.as_ref().is_some_and(|build| it.name == "mvapich" && build.contains("cuda")));
+    if driver && case.device.is_none() && devices::hardware_count(DeviceKind::Cuda) == 0 {
+        return obstacle(
+            format!("{name} does not start without a CUDA driver, and the case has no device"),
+            &["hardware"],
+        );
+    }
     match needs.libraries.iter().find(|library| toolchain.find_library(library).is_none()) {
         Some(library) => obstacle(format!("{name} has no {library}"), &[]),
         None => Ok(()),

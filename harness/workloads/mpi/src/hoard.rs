@@ -16,7 +16,7 @@ pub fn run(world: &World, workload: &Hoard) -> Step {
         let block: *mut c_void = create(|block: *mut *mut c_void| {
             ffi::MPI_Alloc_mem(bytes as _, ffi::RSMPI_INFO_NULL, block.cast())
         })?;
-        if [0, usize::MAX].contains(&block.addr()) {
+        if block.addr() < 4096 {
             job.note("MPI_Alloc_mem", format!("returned success and the address {block:p}"));
         }
         let (one, sum) = (block.cast::<i32>(), block.cast::<i32>().add(1));

@@ -4,6 +4,7 @@
 
 mod churn;
 mod collective;
+mod device_messages;
 mod hoard;
 mod point_to_point;
 mod window;
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         Workload::Window(it) => World::run(job, false, |world| window::run(world, it)),
         Workload::Churn(it) => World::run(job, false, |world| churn::run(world, it)),
         Workload::Hoard(it) => World::run(job, false, |world| hoard::run(world, it)),
+        Workload::DeviceMessages(it) => device_messages::run(job, it),
         other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),
     })
 }

@@ -1,0 +1,96 @@
+//! Device buffers that grow, move or vary, and a device that is full.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+
+use rankle_protocol::call::Arg;
+use rankle_protocol::fault::Effect;
+use rankle_protocol::units::Bytes;
+
+use super::{as_ours, cuda};
+use crate::intercept::Passage;
+use crate::rank::Armed;
+
+/// What our faults occupy. The driver takes it back when the rank ends.
+static BALLAST: AtomicU64 = AtomicU64::new(0);
+
+pub fn ballast() -> u64 {
+    BALLAST.load(Relaxed)
+}
+
+/// Enlarges the buffer that `passage` is about to allocate. The program uses only the part that it asked for.
+pub fn resize(passage: &mut Passage<'_>, fault: &Armed) -> Result<String, String> {
+    let place = passage.call.place_of(Arg::Size).ok_or("the call has no size")?;
+    let before = fault.resized.fetch_add(1, Relaxed);
+    let extra = match fault.effect {
+        // A fault on one call has no buffer before it.
+        Effect::Grow(step) => step.0.saturating_mul(if fault.nth.is_some() { 1 } else { before }),
+        Effect::Random { most, seed } => split_mix(seed, before) % most.0 + 1,
+        _ => 0,
+    };
+    let (old, new) = (passage.words[place] as u64, (passage.words[place] as u64).saturating_add(extra));
+    passage.words[place] = new as usize;
+    if new == old {
+        return Err("only one buffer was allocated, so none grew".into());
+    }
+    Ok(format!("size {} became {}", Bytes(old).rounded(), Bytes(new).rounded()))
+}
+
+/// The `index`th number of SplitMix64, which must stay the same for a stored seed to mean the same.
+fn split_mix(seed: u64, index: u64) -> u64 {
+    let state = seed.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mixed = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ (mixed >> 31)
+}
+
+/// Allocates until the buffer overlaps none that the program has had, and keeps those that did.
+pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: impl FnOnce(&str)) -> usize {
+    static HAD: Mutex<Vec<Range<u64>>> = Mutex::new(Vec::new());
+    let word = |role| passage.call.place_of(role).map_or(0, |place| passage.words[place]);
+    let mut had = HAD.lock().unwrap_or_else(PoisonError::into_inner);
+    let (mut status, mut occupied) = (allocate(), 0);
+    while !passage.failed(status) {
+        // SAFETY: the call that succeeded has stored a device pointer there.
+        let start = unsafe { *(word(Arg::NewDeviceBuffer) as *const u64) };
+        let range = start..start + word(Arg::Size) as u64;
+        if !had.iter().any(|old| old.start < range.end && range.start < old.end) {
+            if !had.is_empty() {
+                receipt(&format!("moved to {start:#x}, past {} that we occupy", Bytes(occupied).rounded()));
+            }
+            had.push(range);
+            break;
+        }
+        let footprint = rankle_device_model::footprint(range.end - range.start);
+        BALLAST.fetch_add(footprint, Relaxed);
+        occupied += footprint;
+        status = as_ours(&allocate);
+    }
+    status
+}
+
+/// Takes the free memory of the current device, all but `left`.
+pub fn exhaust(left: Bytes) -> Result<String, String> {
+    const PAGE: u64 = 2 << 20;
+    let free = || cuda::memory().map(|(free, _)| free).ok_or("the rank has no current CUDA context");
+    as_ours(|| {
+        let (before, mut chunk) = (free()?, u64::MAX);
+        loop {
+            // A driver rounds large buffers up to whole pages, and may have no single block that large.
+            let excess = free()?.saturating_sub(left.0);
+            chunk = chunk.min(excess);
+            chunk = if chunk >= PAGE { chunk - chunk % PAGE } else { (chunk - chunk % 512).min(PAGE / 2) };
+            if chunk == 0 {
+                break;
+            }
+            if cuda::occupy(chunk).is_none() {
+                chunk /= 2;
+            }
+        }
+        let after = free()?;
+        BALLAST.fetch_add(before.saturating_sub(after), Relaxed);
+        Ok(format!("the device has {} left of {}", Bytes(after).rounded(), Bytes(before).rounded()))
+    })
+}

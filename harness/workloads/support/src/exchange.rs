@@ -1,0 +1,36 @@
+//! How ranks that have no MPI meet: through files in the job's folder.
+
+use std::time::Duration;
+
+use rankle_protocol::units::Rank;
+
+use crate::{Job, Step, Stop};
+
+impl Job {
+    /// Leaves `bytes` for the other ranks under `name`.
+    pub fn publish(&self, name: &str, bytes: &[u8]) -> Step {
+        let path = self.folder.exchange().join(format!("{name}.{}", self.rank));
+        let draft = self.folder.exchange().join(format!("draft.{}", self.rank));
+        let written = std::fs::write(&draft, bytes).and_then(|()| std::fs::rename(draft, path));
+        written.map_err(|error| Stop::Unable(format!("cannot publish {name}: {error}")))
+    }
+
+    /// Waits for what `rank` publishes under `name`. `None` if that rank has ended without doing so.
+    pub fn await_from(&self, rank: Rank, name: &str) -> Option<Vec<u8>> {
+        loop {
+            let gone = self.folder.rank(rank).exit().exists();
+            match std::fs::read(self.folder.exchange().join(format!("{name}.{rank}"))) {
+                Ok(bytes) => return Some(bytes),
+                Err(_) if gone => return None,
+                Err(_) => std::thread::sleep(Duration::from_millis(2)),
+            }
+        }
+    }
+
+    /// Waits until every rank has reached the barrier called `name`, or has ended. A name serves once.
+    pub fn barrier(&self, name: &str) -> Step {
+        self.publish(name, &[])?;
+        (0..self.plan.ranks).for_each(|rank| drop(self.await_from(Rank(rank), name)));
+        Ok(())
+    }
+}

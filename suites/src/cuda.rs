@@ -1,0 +1,238 @@
+//! GPU-aware MPI on CUDA. Its IPC caches keep a peer's buffers mapped, and so alive after they are freed.
+
+use rankle::prelude::*;
+use rankle::workload::DeviceMessages;
+
+use crate::CUDA_OPENMPI;
+
+const UCX_WITH_LIMITS: &str = "openmpi-5.0.10+ucx-1.21.0";
+const MVAPICH: &str = "mvapich-4.1";
+
+/// Why an IPC cache keeps what it keeps, on each of the three paths.
+const UCX_REPORT: &str = "https://github.com/open-mpi/ompi/issues/12849";
+const SMCUDA_REPORT: &str = "https://github.com/open-mpi/ompi/issues/12971";
+const MVAPICH_REPORT: &str =
+    "seen on 4.1, whose handle cache drops an entry only when its address comes back";
+
+/// CUDA's `CUDA_ERROR_OUT_OF_MEMORY`.
+const OUT_OF_MEMORY: i32 = 2;
+const OFF: &str = "0|n|no|off|false";
+
+/// Messages between two GPUs, through UCX where the MPI is Open MPI.
+fn case(name: &str, about: &str, device: Device, workload: DeviceMessages) -> Case {
+    let over_ucx =
+        [("OMPI_MCA_pml", "ucx"), ("OMPI_MCA_pml_ucx_tls", "any"), ("OMPI_MCA_pml_ucx_devices", "any")];
+    Case::new(format!("cuda::{name}"), workload)
+        .about(about)
+        .device(device)
+        .toolchains([CUDA_OPENMPI, MVAPICH])
+        .only_on(openmpi("..").and(ucx("..")))
+        .only_on(package("mvapich", ".."))
+        .env_on(openmpi(".."), over_ucx)
+        // Two ranks on one machine need no network, and UCX 1.20 cannot route in a loopback-only one.
+        .env("UCX_TLS", "sm,self,cuda_copy,cuda_ipc")
+}
+
+/// The same, through Open MPI's own shared-memory transport.
+fn over_smcuda(case: Case) -> Case {
+    let settings =
+        [("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self,smcuda"), ("OMPI_MCA_opal_cuda_support", "1")];
+    only(case.env_on(openmpi(".."), settings), openmpi(".."), CUDA_OPENMPI)
+}
+
+fn only(mut case: Case, stack: When, toolchain: &str) -> Case {
+    case.only_on = vec![stack];
+    case.toolchains([toolchain])
+}
+
+fn allocations() -> AtCall {
+    Fault::on_all_ranks().at(Call::CuMemAlloc)
+}
+
+/// A leak case, whose control keeps one pair of buffers.
+fn watched(name: &str, about: &str, device: Device, fault: Fault, rounds: u32) -> Case {
+    let messages = DeviceMessages::default().rounds(rounds);
+    let control = Twin::running(messages.clone().keep_buffers(true));
+    case(name, about, device, messages).inject(fault).watch([Resource::Device]).control(control)
+}
+
+/// Buffers of 2, 4 and so on to 16 MiB.
+fn growing(name: &str, variant: &str, about: &str, device: Device) -> Case {
+    watched(name, about, device, allocations().growing(2.mib()), 8).variant(variant)
+}
+
+fn leaking_ucx() -> When {
+    let limited = openmpi("..").and(ucx("..")).with_env("OMPI_MCA_pml", "ucx");
+    limited.unless_env("UCX_CUDA_IPC_CACHE", OFF)
+}
+
+fn leaking_smcuda() -> When {
+    let cached = openmpi("..").with_env("OMPI_MCA_pml", "ob1");
+    cached
+        .unless_env("OMPI_MCA_rcache_rgpusm_leave_pinned", OFF)
+        .unless_env("OMPI_MCA_btl_smcuda_use_cuda_ipc", OFF)
+}
+
+/// Puts the caches of UCX and MVAPICH on record, unless a setting cures them.
+fn with_known_caches(case: Case, defect: Expect) -> Case {
+    let unlimited = leaking_ucx().unless_env("UCX_CUDA_IPC_CACHE_MAX_REGIONS", r"\d+");
+    let unlimited = unlimited.unless_env("UCX_CUDA_IPC_CACHE_MAX_SIZE", r"\d.*");
+    let mvapich = package("mvapich", "..").unless_env("MPIR_CVAR_CH4_IPC_GPU_HANDLE_CACHE", "disabled");
+    case.known(unlimited, defect.clone(), UCX_REPORT)
+        // The limits came in 1.21.
+        .known(leaking_ucx().and(ucx("..1.21")), defect.clone(), UCX_REPORT)
+        .known(mvapich, defect, MVAPICH_REPORT)
+}
+
+pub fn cases() -> Vec<Case> {
+    [leaks(), cures(), failures()].concat()
+}
+
+fn leaks() -> Vec<Case> {
+    let fresh = || Device::cuda().through_ipc();
+    let reusing = || fresh().addresses(AddressPolicy::Reuse).virtual_only();
+    let leak = || Expect::from(Outcome::Leak);
+    let buffers = |variant, about, device| growing("growing_buffers", variant, about, device);
+    let smcuda = |variant, about, device| {
+        over_smcuda(growing("smcuda_growing_buffers", variant, about, device)).known(
+            leaking_smcuda(),
+            leak(),
+            SMCUDA_REPORT,
+        )
+    };
+    let until_full = "Buffers grow on a device with room for the largest, but not for all of them.";
+    let out_of_memory = || Expect::from([Outcome::Leak, Outcome::Reported]).error(OUT_OF_MEMORY);
+    vec![
+        with_known_caches(
+            buffers(
+                "fresh_addresses",
+                "Each round's GPU buffers are 2 MiB larger, and are freed after use.",
+                fresh(),
+            ),
+            leak(),
+        ),
+        buffers("reused_addresses", "The same, on a device that gives freed addresses out again.", reusing()),
+        smcuda("fresh_addresses", "Growing GPU buffers, through Open MPI's smcuda.", fresh()),
+        smcuda("reused_addresses", "The same, on a device that gives freed addresses out again.", reusing()),
+        with_known_caches(
+            watched(
+                "moving_buffers",
+                "Buffers keep their size, but the range of each freed one is occupied.",
+                fresh().addresses(AddressPolicy::Reuse),
+                allocations().moving(),
+                8,
+            ),
+            leak(),
+        ),
+        with_known_caches(
+            watched(
+                "random_sizes",
+                "Buffers of 2 to 10 MiB, in an order that a seed decides.",
+                fresh(),
+                allocations().random_sizes(8.mib(), 1),
+                24,
+            ),
+            leak(),
+        ),
+        with_known_caches(
+            watched("out_of_memory", until_full, fresh(), allocations().growing(2.mib()), 10)
+                .inject(allocations().nth(2).exhaust_device(80.mib())),
+            out_of_memory(),
+        ),
+    ]
+}
+
+fn cures() -> Vec<Case> {
+    let cure = |variant, about, device| growing("cure", variant, about, device);
+    let ipc = || Device::cuda().through_ipc();
+    let with_ucx = |range| openmpi("..").and(ucx(range));
+    let limit = |variant, about, name, value| {
+        only(
+            growing("ucx_cache_limit", variant, about, ipc()).env(name, value),
+            with_ucx("1.21.."),
+            UCX_WITH_LIMITS,
+        )
+    };
+    vec![
+        only(
+            cure("ucx_cache_off", "With UCX's IPC cache off, growing buffers must not leak.", ipc()),
+            with_ucx(".."),
+            CUDA_OPENMPI,
+        )
+        .env("UCX_CUDA_IPC_CACHE", "n"),
+        over_smcuda(cure(
+            "smcuda_unpinned",
+            "With smcuda's cache off, growing buffers must not leak.",
+            ipc(),
+        ))
+        .env("OMPI_MCA_rcache_rgpusm_leave_pinned", 0),
+        over_smcuda(cure(
+            "smcuda_ipc_off",
+            "With smcuda's IPC off, growing buffers must not leak.",
+            Device::cuda(),
+        ))
+        .env("OMPI_MCA_btl_smcuda_use_cuda_ipc", 0),
+        only(
+            cure(
+                "mvapich_cache_off",
+                "With MVAPICH's handle cache off, growing buffers must not leak.",
+                ipc(),
+            ),
+            package("mvapich", ".."),
+            MVAPICH,
+        )
+        .env("MPIR_CVAR_CH4_IPC_GPU_HANDLE_CACHE", "disabled"),
+        limit(
+            "regions",
+            "UCX may cache two regions, and must keep to that.",
+            "UCX_CUDA_IPC_CACHE_MAX_REGIONS",
+            "2",
+        ),
+        limit("size", "UCX may cache 16 MiB, and must keep to that.", "UCX_CUDA_IPC_CACHE_MAX_SIZE", "16M"),
+    ]
+}
+
+fn failures() -> Vec<Case> {
+    let failure = |name, about, fault| {
+        case(name, about, Device::cuda(), DeviceMessages::default().rounds(3)).inject(fault)
+    };
+    let anywhere = |call| Fault::on_all_ranks().at(call);
+    let survivable = [Outcome::Clean, Outcome::Reported];
+    vec![
+        failure(
+            "failed_ipc_export",
+            "The driver refuses to give out an IPC handle.",
+            anywhere(Call::CuIpcGetMemHandle).fail(OUT_OF_MEMORY),
+        )
+        .expect(survivable)
+        .known(
+            package("mvapich", "4.1"),
+            Expect::from(Outcome::Crash).finding("rank 1 died of SIGSEGV in MPI_Recv"),
+            "seen on 4.1: the sender says nothing, and the receiver follows a wild pointer inside libmpi",
+        ),
+        failure(
+            "failed_ipc_attach",
+            "The driver refuses the second attach of a peer's buffer.",
+            anywhere(Call::CuIpcOpenMemHandle).nth(2).fail(OUT_OF_MEMORY),
+        )
+        .expect(survivable),
+        failure(
+            "peer_dies_with_mapping",
+            "A rank is killed just as it has attached its peer's buffer.",
+            anywhere(Call::CuIpcOpenMemHandle).nth(2).kill_after(),
+        )
+        .expect(Outcome::Reported),
+        over_smcuda(failure(
+            "gpu_support_off",
+            "An MPI whose GPU support is off is given a device pointer.",
+            Fault::on_all_ranks().env("OMPI_MCA_opal_cuda_support", "0").invalid_use(),
+        ))
+        .inject(Fault::on_all_ranks().env("OMPI_MCA_btl", "self,vader"))
+        .expect(Outcome::Reported)
+        .known(
+            openmpi(".."),
+            Expect::from(Outcome::Crash).finding("SIGSEGV in MPI_(Send|Recv)"),
+            "seen on 5.0.10, which then copies from the pointer as if it were host memory",
+        ),
+    ]
+}
