@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::diagnosis::{Cause, Diagnosis};
 use crate::plog::Time;
-use crate::text::{Cursor, excerpt, pattern};
+use crate::text::{Cursor, excerpt, pattern, plain};
 
 const LONGEST_LINE: usize = 1024;
 const MOST_LINES: usize = 32;
@@ -53,11 +53,13 @@ pub struct Message {
 
 /// Every message in `text`. For a file, see [`crate::text::read`].
 pub fn messages(text: &str) -> Vec<Message> {
-    let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
-    starts.filter_map(|start| Message::starting_on_first_line(&text.as_bytes()[start..])).collect()
+    let text = plain(text.as_bytes());
+    let starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', &text).map(|at| at + 1));
+    starts.filter_map(|start| Message::starting_on_first_line(&text[start..])).collect()
 }
 
 impl Message {
+    /// `text` must be [`plain`].
     pub(crate) fn starting_on_first_line(text: &[u8]) -> Option<Self> {
         let mut lines = text.split(|&byte| byte == b'\n');
         let line = lines.next()?;

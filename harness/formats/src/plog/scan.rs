@@ -14,7 +14,7 @@ use super::record::MemoryRecord;
 use super::statistics::{self, Parsed, Reason};
 use super::table::{Line, Table};
 use crate::errmsg::Message;
-use crate::text::{Cursor, pattern};
+use crate::text::{Cursor, NO_BREAK_SPACE, pattern, plain};
 
 /// Small enough to stay in the processor's cache between the passes over it.
 const BLOCK: usize = 128 << 10;
@@ -214,7 +214,7 @@ impl Scanner<'_> {
             while let Some(further) = indented_line_after(text, end) {
                 end = further;
             }
-            self.report(text, hit, Entry::Error(header, &text[start..end]));
+            self.report(text, hit, Entry::Error(header, &plain(&text[start..end])));
         } else if BROKEN.is_match(&text[hit..]) {
             let record = &text[hit.saturating_sub(1)..record_end(text, hit)];
             self.report(text, hit, Entry::Unreadable(record, "its header is damaged"));
@@ -223,7 +223,7 @@ impl Scanner<'_> {
 
     fn message(&mut self, text: &[u8], hit: usize) {
         let line = self.line_around(text, hit);
-        if let Some(message) = Message::starting_on_first_line(&text[line.start..]) {
+        if let Some(message) = Message::starting_on_first_line(&plain(&text[line.start..])) {
             self.report(text, hit, Entry::Message(message));
             self.next = self.next.max(record_end(text, hit));
         }
@@ -254,9 +254,13 @@ fn record_end(text: &[u8], from: usize) -> usize {
 
 /// The end of the line after `end`, if that continues a wrapped record.
 fn indented_line_after(text: &[u8], end: usize) -> Option<usize> {
-    let rest = text[end..].strip_prefix(b"\r").unwrap_or(&text[end..]).strip_prefix(b"\n")?;
+    let rest = ["\r\n", "\n", "\r"]
+        .iter()
+        .find_map(|end_of_line| text[end..].strip_prefix(end_of_line.as_bytes()))?;
     let start = text.len() - rest.len();
-    matches!(rest.first()?, b' ' | b'\t')
+    [" ", "\t", NO_BREAK_SPACE]
+        .iter()
+        .any(|blank| rest.starts_with(blank.as_bytes()))
         .then(|| line_end(text, start))
         .filter(|&end| record_end(text, start) == end && !text[start..end].trim_ascii().is_empty())
 }

@@ -17,9 +17,9 @@ use crate::text::{self, excerpt};
 
 // Together these hold a run and its baseline under 64 MiB.
 const MOST_PROCESSES: usize = 10_000;
-const MOST_ROWS: usize = 50_000;
+const MOST_ROWS: usize = 40_000;
 const MOST_ROWS_OF_A_PROCESS: usize = 2_000;
-const MOST_CHAINS: usize = 1_000;
+const MOST_CHAINS: usize = 500;
 const MOST_MESSAGES: usize = 100;
 const MOST_EXAMPLES: usize = 100;
 const LONGEST_TEXT: usize = 1024;
@@ -80,7 +80,7 @@ pub struct Process {
     pub hccl_buffer: Option<Bytes>,
     /// How many errors it logged.
     pub errors: u64,
-    /// What they say; kept for the first 1,000 processes that have any.
+    /// What they say; kept for the first 500 processes that have any.
     pub chain: Option<Box<Chain>>,
 }
 

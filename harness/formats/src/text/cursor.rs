@@ -27,11 +27,14 @@ impl<'a> Cursor<'a> {
         &rest[..length]
     }
 
+    #[inline(always)]
     pub fn skip_blanks(&mut self) {
         self.take(|byte| byte == b' ' || byte == b'\t');
     }
 
     /// Passes `literal`, in either case, if it comes next.
+    // Inlined, a comparison with a short literal is a few instructions.
+    #[inline(always)]
     pub fn eat(&mut self, literal: &str) -> bool {
         self.skip_blanks();
         let next = self.rest().get(..literal.len());
@@ -40,6 +43,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    #[inline(always)]
     pub fn expect(&mut self, literal: &str) -> Option<()> {
         self.eat(literal).then_some(())
     }

@@ -3,6 +3,7 @@
 mod cursor;
 mod escapes;
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
 pub(crate) use cursor::Cursor;
@@ -14,6 +15,9 @@ use escapes::WithoutEscapes;
 const HEAD: u64 = 64;
 /// 16 MiB, twice the window of `zstd -19`.
 const ZSTD_WINDOW_LOG: u32 = 24;
+
+/// What a web page puts in place of a space.
+pub(crate) const NO_BREAK_SPACE: &str = "\u{a0}";
 
 const NOT_TEXT: [(&[u8], &str); 8] = [
     (b"PK\x03\x04", "a zip archive; unpack it first"),
@@ -78,6 +82,16 @@ fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
         ascii.count() > head.len() / 4
     };
     [UTF_16LE, UTF_16BE].into_iter().enumerate().find(|(low, _)| mostly_ascii(*low)).map(|(_, it)| it)
+}
+
+/// Text with ordinary spaces and line breaks. [`decode`] leaves these alone, so that its line numbers
+/// are `grep`'s even where a progress bar has filled a line with carriage returns.
+pub(crate) fn plain(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr2(b'\r', NO_BREAK_SPACE.as_bytes()[0], bytes).is_none() {
+        return bytes.into();
+    }
+    let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
+    text.replace(NO_BREAK_SPACE, " ").into_bytes().into()
 }
 
 /// At most `limit` bytes of text, with the cut marked.

@@ -26,6 +26,9 @@ fn the_first_error_is_the_earliest_of_any_process() {
 #[case::glued("\n", "")]
 #[case::wrapped("] [5]", "]\r\n    [5]")]
 #[case::header_broken_in_its_time("09:30", "09:\n30")]
+#[case::wrapped_with_carriage_returns("] [5]", "]\r    [5]")]
+#[case::wrapped_on_a_web_page("] [5]", "]\n\u{a0}\u{a0}[5]")]
+#[case::no_break_spaces(" ", "\u{a0}")]
 #[case::other_hyphens("2025-01-31-", "2025‑01‑31‑")]
 #[case::spelled_out_colour("ERROR]", "ERROR]\\x1b[0m")]
 #[case::a_frameworks_errors_between("\n", "\n[ERROR] 2025-01-31 (PID:5) call failed\n")]
@@ -108,5 +111,8 @@ fn a_message_ends_where_other_output_begins() {
         found,
         [("EZ9999", 2, "out of memory; result 207001".into()), ("EI0020", 0, "npu port occupied".into())]
     );
+    let pasted = text.replace(' ', "\u{a0}").replace('\n', "\r");
+    assert_eq!(messages(&pasted), messages(text));
+    assert_eq!(read(pasted).0.messages[0].1, messages(text)[0]);
     assert_eq!(read(text.repeat(3)).0.messages.len(), 2);
 }
