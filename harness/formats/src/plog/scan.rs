@@ -41,7 +41,16 @@ pub(super) enum Entry<'a> {
 
 /// Calls `found` with the line number of each entry. What was read before an error is still scanned.
 pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, Entry)) -> io::Result<()> {
-    let mut scanner = Scanner { found, next: 0, floor: 0, counted: 0, line: 1, table: None };
+    let mut scanner = Scanner {
+        found,
+        next: 0,
+        floor: 0,
+        no_memory_before: 0,
+        no_message_before: 0,
+        counted: 0,
+        line: 1,
+        table: None,
+    };
     let mut buffer = vec![0; BLOCK];
     let mut filled = 0;
     loop {
@@ -69,6 +78,9 @@ struct Scanner<'f> {
     next: usize,
     /// The end of the last memory record, which the next one cannot reach into.
     floor: usize,
+    /// Hits before these have been looked at, so a long line of false ones costs one look.
+    no_memory_before: usize,
+    no_message_before: usize,
     /// `line` is the number of the line that `counted` is on.
     counted: usize,
     line: u64,
@@ -101,7 +113,9 @@ impl Scanner<'_> {
     fn discard(&mut self, text: &[u8], length: usize) {
         self.count_lines(text, self.counted.max(length));
         (self.next, self.counted) = (self.next - length, self.counted - length);
-        self.floor = self.floor.saturating_sub(length);
+        for place in [&mut self.floor, &mut self.no_memory_before, &mut self.no_message_before] {
+            *place = place.saturating_sub(length);
+        }
     }
 
     fn count_lines(&mut self, text: &[u8], to: usize) {
@@ -137,6 +151,9 @@ impl Scanner<'_> {
     }
 
     fn memory(&mut self, text: &[u8], hit: usize) {
+        if hit < self.no_memory_before {
+            return;
+        }
         let line = self.line_around(text, hit);
         let on_line = statistics::covering(&text[line.clone()], hit - line.start);
         let on_line =
@@ -172,6 +189,8 @@ impl Scanner<'_> {
         } else if statistics::claimed(&text[start..end]) {
             self.report(text, start, Entry::Unreadable(&text[start..end], reason));
             (self.next, self.floor) = (self.next.max(end), end);
+        } else {
+            self.no_memory_before = end.min(hit + REACH / 2);
         }
     }
 
@@ -222,10 +241,15 @@ impl Scanner<'_> {
     }
 
     fn message(&mut self, text: &[u8], hit: usize) {
+        if hit < self.no_message_before {
+            return;
+        }
         let line = self.line_around(text, hit);
         if let Some(message) = Message::starting_on_first_line(&plain(&text[line.start..])) {
             self.report(text, hit, Entry::Message(message));
             self.next = self.next.max(record_end(text, hit));
+        } else {
+            self.no_message_before = line.end.min(hit + REACH / 2);
         }
     }
 

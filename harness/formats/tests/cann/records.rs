@@ -136,6 +136,15 @@ fn says_why_a_record_is_unreadable(#[case] from: &str, #[case] to: &str, #[case]
 }
 
 #[test]
+fn records_are_found_behind_a_long_line_of_false_hits() {
+    for repeats in (0..400).step_by(7) {
+        let noise = "mem stats [PID: ".repeat(repeats);
+        assert_reads_all_forms(format!("{noise}{}", all_forms()), &noise);
+        assert_eq!(read(format!("{noise}EI0006: waited")).0.counts.messages, 1);
+    }
+}
+
+#[test]
 fn a_bare_message_borrows_no_header() {
     let log = format!("{}started\nHOST_MEM Cached_size:5Bytes\n", header("INFO", "GE", 8, 0));
     assert_eq!(read(log).1, [json!({"pid": null, "attr": "HOST_MEM", "dev": null, "cached": 5})]);
