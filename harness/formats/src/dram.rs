@@ -100,7 +100,15 @@ struct Listing {
 #[derive(Deserialize)]
 struct Block {
     range: String,
-    state: Option<String>,
+    state: Option<State>,
+}
+
+#[derive(PartialEq, Deserialize)]
+enum State {
+    #[serde(rename = "online")]
+    Online,
+    #[serde(rename = "offline", alias = "on->off", alias = "?")]
+    Unusable,
 }
 
 impl FromStr for HostMemory {
@@ -117,7 +125,8 @@ impl FromStr for HostMemory {
             return Err(Error::NoRanges(excerpt(text.as_bytes(), 200)));
         }
         let mut ranges = Vec::new();
-        for block in blocks.iter().filter(|block| block.state.as_ref().is_none_or(|state| state == "online"))
+        for block in
+            blocks.iter().filter(|block| block.state.as_ref().is_none_or(|state| *state == State::Online))
         {
             ranges.push(
                 range(&block.range).ok_or_else(|| Error::BadRange(excerpt(block.range.as_bytes(), 200)))?,
@@ -135,9 +144,9 @@ impl FromStr for HostMemory {
 }
 
 fn table_row(line: &str) -> Option<Block> {
-    let word = |wanted: fn(&&str) -> bool| line.split_whitespace().find(wanted).map(str::to_owned);
-    let state = word(|word| ["online", "offline", "on->off", "?"].contains(word));
-    Some(Block { range: word(|word| word.starts_with("0x"))?, state })
+    let range = line.split_whitespace().find(|word| word.starts_with("0x"))?.to_owned();
+    let state = line.split_whitespace().find_map(|word| serde_json::from_value(word.into()).ok());
+    Some(Block { range, state })
 }
 
 /// `lsmem` gives the last address, not the one after it.

@@ -89,6 +89,7 @@ fn holds_the_windows_against_local_mem_size() {
 #[case("lsmem: This system does not support memory blocks", "does not support")]
 #[case("0x0000029580000000-0x00000295", "is not an address range")]
 #[case(r#"{"memory": [{"size": 5}]}"#, "missing field `range`")]
+#[case(r#"{"memory": [{"range": "0x0-0xf", "state": "up"}]}"#, "unknown variant `up`")]
 fn unreadable_memory_is_not_taken_for_none(#[case] text: &str, #[case] says: &str) {
     let error = text.parse::<HostMemory>().unwrap_err().to_string();
     assert!(error.contains(says), "{error}");
