@@ -1,9 +1,11 @@
 //! The catalogue: one module for each stack. `rankle run` links it, and nextest runs it as tests.
 
+mod ascend;
 mod cuda;
 mod mpi;
 mod openshmem;
 
+pub use ascend::MEMFABRIC;
 use rankle::Case;
 
 /// The Open MPI that cases run on unless another toolchain is named.
@@ -15,5 +17,5 @@ pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
 
 /// Every case.
 pub fn catalogue() -> Vec<Case> {
-    [mpi::cases(), openshmem::cases(), cuda::cases()].concat()
+    [mpi::cases(), openshmem::cases(), cuda::cases(), ascend::cases()].concat()
 }

@@ -23,6 +23,13 @@ pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed,
         }
         let (before, after) = (span(call, words, place, buffer)?, span(call, &new, place, buffer)?);
         let grows = after.length > before.length || after.start != before.start;
+        if grows && call.api() == Api::Ascend {
+            return Err(format!("a longer {call} would itself overrun the buffers on the device"));
+        }
+        if call.api() == Api::Ascend {
+            // Some NPUs map their memory for the CPU, so it cannot be told from the host's.
+            continue;
+        }
         if grows && !buffer.written && call.api() == Api::OpenShmem {
             return Err(format!("a longer {call} would itself overwrite the target's memory"));
         }

@@ -27,6 +27,9 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
         Err(reason) => rank.emit_within(&fault.misfires, || Event::Misfire { fault: fault.id, reason }),
     };
 
+    let profiler = rank.profiler.as_ref().filter(|_| due().next().is_some());
+    profiler.inspect(|profiler| profiler.set(true, &rank.events));
+
     // Before the call is entered, so that a late rank is working and not waiting.
     for fault in due() {
         match fault.effect {
@@ -81,6 +84,8 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
             send(rank, signal, || receipt(fault, &format!("SIG{signal} on return")));
         }
     }
+    // A fault that fires at every call keeps it on.
+    profiler.filter(|_| due().all(|fault| fault.nth.is_some())).inspect(|it| it.set(false, &rank.events));
     result
 }
 

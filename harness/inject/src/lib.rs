@@ -13,6 +13,7 @@ mod mpi;
 mod observe;
 mod pending;
 mod proc_address;
+mod profiling;
 mod rank;
 mod resolve;
 mod rounds;

@@ -12,10 +12,13 @@ use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 
+use crate::profiling::Profiler;
+
 pub struct ThisRank {
     pub plan: Plan,
     pub journal: Journal,
     pub events: EventLog,
+    pub profiler: Option<Profiler>,
     /// The faults of this rank, by call.
     pub faults: Vec<Vec<Armed>>,
 }
@@ -76,10 +79,12 @@ impl ThisRank {
         }
         line_buffer_stdout();
         let folder = job.rank(rank);
+        let events = EventLog::open(&folder.events())?;
         Ok(Self {
+            profiler: Profiler::start(&plan, &folder, &events),
             plan,
             journal: Journal::open(&folder.journal())?,
-            events: EventLog::open(&folder.events())?,
+            events,
             faults,
         })
     }

@@ -13,6 +13,7 @@ pub mod journal;
 pub mod layout;
 pub mod names;
 pub mod plan;
+pub mod profiler;
 pub mod sample;
 pub mod units;
 pub mod workload;

@@ -17,6 +17,8 @@ pub struct Plan {
     pub ranks: u32,
     /// The namespaces to make for the job.
     pub namespaces: Namespaces,
+    /// Folders that the job sees empty, and writes to in vain, if it has a mount namespace.
+    pub private_folders: Vec<PathBuf>,
     /// The launcher's whole command line.
     pub launcher: Vec<String>,
     /// The variable in which the launcher gives each rank its number.

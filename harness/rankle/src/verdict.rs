@@ -14,6 +14,7 @@ use crate::{AddressPolicy, CaseResult, ControlResult, Known, Outcome, Record, Ve
 pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
     let seen = Observations::of(record);
     let mut result = CaseResult::unjudged(record);
+    result.notes.extend(crate::check::plog::notes(record, control));
     let mut doubt = seen.doubts.first().cloned();
     result.control = match (record.case.control_case(), control) {
         (Err(reason), _) => ControlResult { reason: Some(reason.to_owned()), ..ControlResult::default() },

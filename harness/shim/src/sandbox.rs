@@ -54,6 +54,12 @@ pub fn enter(namespaces: &Namespaces, shm_size: Option<Bytes>) -> Result<()> {
     Ok(())
 }
 
+/// Covers `folder` with an empty one. The process is in a mount namespace of its own.
+pub fn make_private(folder: &std::path::Path) -> Result<()> {
+    mount("tmpfs", folder, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")
+        .with_context(|| format!("cannot mount a private {}", folder.display()))
+}
+
 fn unshare(flags: UnshareFlags, name: &str) -> Result<()> {
     // SAFETY: the flags do not include FILES, so no descriptor changes its meaning.
     unsafe { rustix::thread::unshare_unsafe(flags) }

@@ -26,6 +26,9 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         _ => None,
     });
     sandbox::enter(&plan.namespaces, shm_size)?;
+    if plan.namespaces.contains(&rankle_protocol::plan::Namespace::Mount) {
+        plan.private_folders.iter().try_for_each(|folder| sandbox::make_private(folder))?;
+    }
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
     let watched = launch(plan).and_then(|(launcher, output)| {

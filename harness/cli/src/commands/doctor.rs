@@ -15,10 +15,13 @@ pub struct Args {
     /// Print one JSON object per check
     #[arg(long)]
     json: bool,
+    /// The heap of one PE of Ascend SHMEM, for the check of a 910C's host memory
+    #[arg(long, value_name = "SIZE", default_value = "1GiB")]
+    local_mem_size: rankle::Bytes,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Status {
+pub(super) enum Status {
     Ok,
     /// Something is absent, and rankle does without it.
     Note,
@@ -26,13 +29,13 @@ enum Status {
     Problem,
 }
 
-struct Check {
+pub(super) struct Check {
     name: String,
     status: Status,
     detail: String,
 }
 
-fn check(name: impl Into<String>, status: Status, detail: impl Into<String>) -> Check {
+pub(super) fn check(name: impl Into<String>, status: Status, detail: impl Into<String>) -> Check {
     Check { name: name.into(), status, detail: detail.into() }
 }
 
@@ -40,6 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let runner = Runner::from_env()?;
     let mut checks = machine(&runner);
     checks.extend(DeviceKind::ALL.iter().map(|kind| device(*kind)));
+    checks.extend(super::doctor_ascend::checks(runner.config(), args.local_mem_size));
     checks.extend(toolchains(runner.config())?);
     checks.extend(cases(&runner)?);
 

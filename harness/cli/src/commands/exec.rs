@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use rankle::workload::Program;
 use rankle::{
     AddressPolicy, Bytes, Call, Case, Config, Device, DeviceKind, Error, Fault, Namespace, Outcome, Resource,
@@ -51,6 +51,9 @@ pub struct Args {
     /// Also run the program without the faults, and give no verdict unless that is clean
     #[arg(long)]
     control: bool,
+    /// Have CANN's service profiler record the ranks around the faults [default settings: NPU memory at 10 Hz]
+    #[arg(long, value_name = "SETTINGS.json", num_args = 0..=1, require_equals = true)]
+    profile: Option<Option<std::path::PathBuf>>,
     /// How long the job may take
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = humantime::parse_duration)]
     timeout: Duration,
@@ -118,6 +121,7 @@ impl Args {
         case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
         case.sample_on = self.sample_on;
+        case.profile = self.profile.as_ref().map(|file| profiler_settings(file.as_deref())).transpose()?;
         case.device = self.device.map(|kind| {
             let mut device = Device::new(kind);
             device.model.devices = self.devices.unwrap_or(device.model.devices);
@@ -140,6 +144,13 @@ impl Args {
         case.validate()?;
         Ok(case)
     }
+}
+
+fn profiler_settings(file: Option<&std::path::Path>) -> anyhow::Result<rankle::profiler::Config> {
+    let Some(file) = file else { return Ok(r#"{"enable": 1, "npu_memory_usage_freq": 10}"#.parse()?) };
+    let settings = rankle::profiler::Config::read(file).with_context(|| format!("cannot use {file:?}"))?;
+    settings.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    Ok(settings)
 }
 
 fn choose_toolchain(config: &Config, device: Option<DeviceKind>) -> anyhow::Result<String> {

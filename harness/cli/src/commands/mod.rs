@@ -1,6 +1,7 @@
 //! One module per subcommand.
 
 mod doctor;
+mod doctor_ascend;
 mod exec;
 mod libcost;
 mod list;

@@ -22,15 +22,13 @@ mod values;
 use std::fmt;
 
 pub use config::Config;
+pub use rankle_protocol::profiler::PATH_VARIABLE;
 pub use values::{
     BadValue, DOMAINS, DataType, DataTypes, Detail, Frequency, Level, List, Metric, Names, Steps, TaskTime,
     TaskTimeLevel, TimeLimit, Within,
 };
 
 use crate::output::printable;
-
-/// The environment variable that names the file. It is read when the service starts.
-pub const PATH_VARIABLE: &str = "SERVICE_PROF_CONFIG_PATH";
 
 /// Why a configuration could not be read or written.
 #[derive(Debug, thiserror::Error)]

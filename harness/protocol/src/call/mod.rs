@@ -8,6 +8,8 @@ mod table;
 pub enum Api {
     /// MPI, in either ABI. Each call also has a `PMPI_` name.
     Mpi,
+    /// Huawei's ACL, HCCL, Ascend SHMEM and MemFabric.
+    Ascend,
     /// OpenSHMEM.
     OpenShmem,
     /// The CUDA driver. Each call may also have a `_v2` name.

@@ -152,6 +152,42 @@ macro_rules! with_call_table {
                 CudaIpcOpenMemHandle "cudaIpcOpenMemHandle" Driver, Status [];
                 CudaIpcCloseMemHandle "cudaIpcCloseMemHandle" Driver, Status [];
             }
+            Ascend {
+                SmemShmInit "smem_shm_init" Start, Status [];
+                SmemShmUninit "smem_shm_uninit" Finish, Nothing [];
+                SmemShmCreate "smem_shm_create" Collective, Pointer [Other, Other, Other, Size];
+                SmemShmDestroy "smem_shm_destroy" Local, Status [];
+                SmemShmControlBarrier "smem_shm_control_barrier" Collective, Status [];
+                AclshmemxGetUniqueid "aclshmemx_get_uniqueid" Start, Status [];
+                AclshmemxSetAttrUniqueidArgs "aclshmemx_set_attr_uniqueid_args" Local, Status [Other, Other, Size];
+                AclshmemxInitAttr "aclshmemx_init_attr" Start, Status [];
+                AclshmemFinalize "aclshmem_finalize" Finish, Status [];
+                AclshmemMalloc "aclshmem_malloc" SymmetricAlloc, Pointer [Size];
+                AclshmemCalloc "aclshmem_calloc" SymmetricAlloc, Pointer [Elements(1), Size];
+                AclshmemAlign "aclshmem_align" SymmetricAlloc, Pointer [Other, Size];
+                AclshmemxMalloc "aclshmemx_malloc" SymmetricAlloc, Pointer [Size];
+                AclshmemFree "aclshmem_free" Collective, Nothing [];
+                AclshmemBarrierAll "aclshmem_barrier_all" Collective, Nothing [];
+                AclshmemPutmem "aclshmem_putmem" Local, Nothing [Other, Other, Other, Peer];
+                AclshmemGetmem "aclshmem_getmem" Local, Nothing [Other, Other, Other, Peer];
+                AclshmemxSetRdmaConfig "aclshmemx_set_rdma_config" Local, Status [Other, Count];
+                AclshmemxSetSdmaConfig "aclshmemx_set_sdma_config" Local, Status [Other, Count];
+                HcclGetRootInfo "HcclGetRootInfo" Start, Status [];
+                HcclCommInitRootInfo "HcclCommInitRootInfo" Start, Status [];
+                HcclCommInitRootInfoConfig "HcclCommInitRootInfoConfig" Start, Status [];
+                HcclCommInitClusterInfo "HcclCommInitClusterInfo" Start, Status [];
+                HcclCommDestroy "HcclCommDestroy" Finish, Status [];
+                HcclBarrier "HcclBarrier" Collective, Status [];
+                HcclAllReduce "HcclAllReduce" Collective, Status [IN, OUT, Elements(1)];
+                HcclAllGather "HcclAllGather" Collective, Status [];
+                HcclReduceScatter "HcclReduceScatter" Collective, Status [];
+                HcclAlltoAll "HcclAlltoAll" Collective, Status [];
+                HcclBroadcast "HcclBroadcast" Collective, Status [Other, Other, Other, Root];
+                HcclSend "HcclSend" Local, Status [Other, Other, Other, Peer];
+                HcclRecv "HcclRecv" Local, Status [Other, Other, Other, Peer];
+                AclrtSynchronizeStream "aclrtSynchronizeStream" Local, Status [];
+                AclrtSynchronizeDevice "aclrtSynchronizeDevice" Local, Status [];
+            }
             OpenShmem {
                 ShmemInit "shmem_init" Start, Nothing [];
                 ShmemInitThread "shmem_init_thread" Start, Status [];

@@ -1,10 +1,12 @@
 //! Workloads: correct multi-rank programs, as values that a case can hold.
 
+mod ascend;
 mod mpi;
 mod openshmem;
 
 use std::path::PathBuf;
 
+pub use ascend::*;
 pub use mpi::*;
 pub use openshmem::*;
 use serde::{Deserialize, Serialize};
@@ -69,6 +71,11 @@ macro_rules! workloads {
 
 workloads! {
     Program: OWN,
+    MemfabricPut: MEMFABRIC,
+    AclshmemPut: ACLSHMEM,
+    AclshmemPutOverMpi: ACLSHMEM_OVER_MPI,
+    HcclAllreduce: HCCL,
+    ProfilerControl: PROFILER,
     PointToPoint: MPI_PAIR,
     Collective: MPI,
     Window: MPI_PAIR,

@@ -83,6 +83,9 @@ pub struct Case {
     /// Whether it is left out of the default run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub slow: bool,
+    /// Whether it is skipped unless loopback is the job's only interface.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_loopback: bool,
     /// What the ranks do.
     pub workload: Workload,
     /// Variables for every rank.
@@ -97,6 +100,9 @@ pub struct Case {
     /// The GPU or NPU that it needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<Device>,
+    /// The settings of CANN's service profiler, if it is to record the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<crate::profiler::Config>,
     /// The run that must be clean for a verdict to count.
     #[serde(default, skip_serializing_if = "is_default")]
     pub control: Control,
@@ -173,6 +179,8 @@ impl Case {
             ports: BTreeSet::new(),
             error_lines: Vec::new(),
             slow: false,
+            only_loopback: false,
+            profile: None,
             workload: workload.into(),
             env: BTreeMap::new(),
             env_on: Vec::new(),
@@ -264,6 +272,17 @@ impl Case {
         Self { slow: true, ..self }
     }
 
+    /// Skips it where a job cannot have a network of its own, with loopback alone.
+    pub fn only_loopback(self) -> Self {
+        Self { only_loopback: true, ..self }
+    }
+
+    /// Has CANN's service profiler record each rank: around its faults at calls, or else throughout.
+    /// `enable` and `prof_dir` are rankle's to set. The data is in the rank's folder of the record.
+    pub fn profile(self, settings: crate::profiler::Config) -> Self {
+        Self { profile: Some(settings), ..self }
+    }
+
     /// Sets a variable for every rank.
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.env.insert(name.to_owned(), value.to_string());
@@ -324,6 +343,12 @@ impl Case {
     ) -> Self {
         self.known.push(Known { source: source.to_owned(), attempts, when, expect: defect.into() });
         self
+    }
+
+    /// The libraries that its ranks load by name.
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let profiler = self.profile.as_ref().map(|_| rankle_protocol::profiler::LIBRARY);
+        self.workload.needs().libraries.iter().copied().chain(profiler)
     }
 
     /// Whether what `rank` does counts.

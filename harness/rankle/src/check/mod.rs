@@ -6,6 +6,7 @@ pub(crate) mod expectation;
 mod growth;
 mod leaks;
 mod libraries;
+pub(crate) mod plog;
 mod premises;
 mod reports;
 
@@ -69,6 +70,7 @@ impl Observations {
         hang(record, &mut seen);
         unnoticed(record, &mut seen);
         leaks::check(record, &mut seen);
+        plog::check(record, &mut seen);
         libraries::check(record, &mut seen);
         seen.findings.sort_by_key(|finding| finding.outcome);
         seen

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use rankle_device_model::{DEVICE_VARIABLE, LIBRARIES, Ledger};
+use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger};
 
 use crate::{Device, DeviceKind, DeviceRecord, Error, Payload, Result};
 
@@ -61,18 +61,35 @@ pub struct Virtual {
     /// Preloaded, since stacks carry a runtime of their own that cannot start on a virtual driver.
     pub runtime: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
+    /// Where the stacks on this device leave files that do not belong on the host.
+    pub private_folders: Vec<PathBuf>,
 }
 
 impl Virtual {
     pub fn create(device: &Device, payload: &Payload, scratch: &Path) -> Result<Self> {
         let folder = scratch.join("devices");
         fs::create_dir(&folder).map_err(Error::io("create", &folder))?;
-        Ok(Self {
+        let mut devices = Self {
+            private_folders: Vec::new(),
             ledger: Ledger::create(&folder, &device.model).map_err(unusable)?,
             drivers: payload.drivers(device.kind.name())?,
             runtime: payload.drivers(&format!("{}-runtime", device.kind))?,
             env: [(DEVICE_VARIABLE.to_owned(), super::text(&folder)?)].into(),
-        })
+        };
+        if device.kind == DeviceKind::Ascend {
+            devices.install_cann()?;
+        }
+        Ok(devices)
+    }
+
+    fn install_cann(&mut self) -> Result<()> {
+        let libraries = self.drivers.first().and_then(|library| library.parent()).unwrap_or(Path::new("/"));
+        let cann = CannInstallation::create(&self.ledger, libraries).map_err(unusable)?;
+        self.env.insert(CannInstallation::HOME_VARIABLE.to_owned(), super::text(cann.home())?);
+        self.runtime.push(cann.preload());
+        // MemFabric leaves a trace file there for each process.
+        self.private_folders.push("/var/log".into());
+        Ok(())
     }
 
     pub fn record(&self) -> Result<DeviceRecord> {

@@ -73,8 +73,10 @@ pub fn of_case(
 /// Sends the log files that a vendor's libraries write themselves into each rank's folder.
 pub fn vendor_logs(device: Option<DeviceKind>) -> Variables {
     let folder = format!("{}/logs", Plan::RANK_FOLDER);
-    let names: &[&str] = if device == Some(DeviceKind::Ascend) { &["ASCEND_PROCESS_LOG_PATH"] } else { &[] };
-    names.iter().map(|name| (name.to_string(), folder.clone())).collect()
+    // CANN drops records under load unless it saves each at once.
+    let cann = [("ASCEND_PROCESS_LOG_PATH", folder), ("ASCEND_LOG_SYNC_SAVE", "1".into())];
+    let wanted = cann.into_iter().filter(|_| device == Some(DeviceKind::Ascend));
+    wanted.map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// glibc counts the freed blocks in its per-thread caches as in use, and those fill over thousands of rounds.

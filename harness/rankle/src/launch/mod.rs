@@ -4,6 +4,7 @@ pub(crate) mod devices;
 pub(crate) mod environment;
 mod launcher;
 mod plan;
+mod profile;
 pub(crate) mod program;
 mod progress;
 pub(crate) mod sandbox;

@@ -10,7 +10,7 @@ use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::{Job, devices, program, text};
 use crate::payload::{INJECT, SHIM};
-use crate::{Namespace, Resource, Result, Toolchain};
+use crate::{Error, Namespace, Resource, Result, Toolchain, npus};
 
 pub struct Planned {
     pub plan: Plan,
@@ -39,7 +39,12 @@ pub fn make(
     let defaults = launcher.defaults().iter().map(|(name, value)| (name.to_string(), value.to_string()));
     let base = defaults.chain(environment::inherited()).chain(recorded.env.clone());
     let base = base.chain(environment::vendor_logs(device)).collect();
-    let stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
+    let mut stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
+    let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
+    let placed =
+        npus::place(case, job.evidence, visible).map_err(|error| Error::Launch(error.to_string()))?;
+    stack_env.extend(placed.map(|visible| (npus::VISIBLE_VARIABLE.to_owned(), visible)));
+    stack_env.extend(super::profile::lay_out(case, folder)?);
 
     let mut env = toolchain.env.clone();
     env.insert("TMPDIR".into(), text(scratch)?);
@@ -77,11 +82,15 @@ pub fn make(
         // A private /dev/shm would hide the job's own files.
         namespaces.retain(|namespace| ![Namespace::Mount, Namespace::Pid].contains(namespace));
     }
+    let mut private_folders = devices.map_or(Vec::new(), |devices| devices.private_folders.clone());
+    private_folders
+        .retain(|private| private.is_dir() && !needed.iter().any(|path| path.starts_with(private)));
     let libraries =
-        needs.libraries.iter().filter_map(|name| Some((name.to_string(), toolchain.find_library(name)?)));
+        case.libraries().filter_map(|name| Some((name.to_string(), toolchain.find_library(name)?)));
     let plan = Plan {
         ranks: case.ranks,
         namespaces,
+        private_folders,
         launcher: launcher.command(&Request { ranks: case.ranks, shim: &shim, folder: &own_folder }),
         rank_variable: launcher.rank_variable().into(),
         command,

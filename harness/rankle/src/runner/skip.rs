@@ -8,7 +8,9 @@ use rankle_toolchain::{Located, Package, known_names, named_packages};
 
 use super::Runner;
 use crate::launch::{devices, environment};
+use crate::npus;
 use crate::when::Circumstances;
+use crate::workload::{ACLSHMEM_LIBRARY, HCCL_LIBRARY};
 use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Toolchain};
 
 /// The stacks whose cases `--require` can ask for by the start of their names.
@@ -60,7 +62,8 @@ impl Runner {
             return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
         }
         let mut needs_install = false;
-        let found = self.has_device(case).and_then(|()| match &located {
+        let found = has_cann(case, toolchain, &located).and_then(|()| self.has_device(case));
+        let found = found.and_then(|()| self.fits_one_group(case)).and_then(|()| match &located {
             Located::Ready(found) => has_stack(case, found),
             Located::NotInstalled => {
                 needs_install = true;
@@ -128,6 +131,13 @@ impl Runner {
         }
     }
 
+    fn fits_one_group(&self, case: &Case) -> Result<(), Obstacle> {
+        let evidence = self.evidence_for(case);
+        let env = environment::of_case(environment::inherited(), case, &[], evidence, &self.config.env);
+        let placed = npus::place(case, evidence, env.get(npus::VISIBLE_VARIABLE).map(String::as_str));
+        placed.map(drop).or_else(|misplaced| obstacle(misplaced.to_string(), &["hardware"]))
+    }
+
     fn has_sandbox(&self, case: &Case) -> Result<Result<(), Obstacle>> {
         let for_faults = case.faults.iter().filter_map(|fault| match fault.condition()? {
             Condition::MissingAddress(_) => {
@@ -140,12 +150,30 @@ impl Runner {
             .watch
             .contains(&Resource::Shm)
             .then_some((Namespace::Mount, "to see what is left in /dev/shm"));
-        for (namespace, why) in for_faults.chain(watched) {
+        let isolated =
+            case.only_loopback.then_some((Namespace::Network, "to have no interface but loopback"));
+        for (namespace, why) in for_faults.chain(watched).chain(isolated) {
             if self.known_namespaces(case)?.is_some_and(|have| !have.contains(&namespace)) {
                 return Ok(obstacle(format!("it needs a {namespace} namespace, {why}"), &["namespaces"]));
             }
         }
         Ok(Ok(()))
+    }
+}
+
+/// No toolchain that rankle can install has these libraries, so that is the first thing to say.
+fn has_cann(case: &Case, name: &str, located: &Located) -> Result<(), Obstacle> {
+    let of_cann = [ACLSHMEM_LIBRARY, HCCL_LIBRARY, rankle_protocol::profiler::LIBRARY];
+    let is_missing = |library: &&str| match located {
+        Located::Ready(toolchain) => toolchain.find_library(library).is_none(),
+        // A site's own reason says more.
+        _ => name == rankle_toolchain::SYSTEM,
+    };
+    match case.libraries().filter(|library| of_cann.contains(library)).find(is_missing) {
+        Some(library) => {
+            obstacle(format!("it needs {library} of an installed CANN, and {name} has none"), &[])
+        }
+        None => Ok(()),
     }
 }
 
@@ -164,7 +192,7 @@ fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
             &["hardware"],
         );
     }
-    match needs.libraries.iter().find(|library| toolchain.find_library(library).is_none()) {
+    match case.libraries().find(|library| toolchain.find_library(library).is_none()) {
         Some(library) => obstacle(format!("{name} has no {library}"), &[]),
         None => Ok(()),
     }

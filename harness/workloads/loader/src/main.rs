@@ -1,5 +1,6 @@
 //! The rank program that links no stack. Each workload loads its own.
 
+mod ascend;
 mod openshmem;
 
 use std::process::ExitCode;
@@ -9,6 +10,11 @@ use rankle_workload::Stop;
 
 fn main() -> ExitCode {
     rankle_workload::main(|job| match &job.plan.workload {
+        Workload::MemfabricPut(workload) => ascend::memfabric::put(job, workload),
+        Workload::AclshmemPut(workload) => ascend::aclshmem::put(job, workload, false),
+        Workload::AclshmemPutOverMpi(workload) => ascend::aclshmem::put(job, &workload.put, true),
+        Workload::HcclAllreduce(workload) => ascend::hccl::allreduce(job, workload),
+        Workload::ProfilerControl(workload) => ascend::profiler::control(job, workload),
         Workload::SymmetricPut(workload) => openshmem::symmetric_put(job, workload),
         other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),
     })

@@ -1,0 +1,134 @@
+//! A rank's NPU.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::{null, null_mut};
+
+use rankle_protocol::workload::ACL_LIBRARY;
+use rankle_workload::{Job, Library, Step, Stop};
+
+use super::succeeded;
+
+rankle_workload::functions! {
+    struct Acl {
+        fn aclInit(*const c_char) -> i32;
+        fn aclFinalize() -> i32;
+        fn aclrtGetDeviceCount(*mut u32) -> i32;
+        fn aclrtSetDevice(i32) -> i32;
+        fn aclrtResetDevice(i32) -> i32;
+        fn aclrtGetSocName() -> *const c_char;
+        fn aclrtMalloc(*mut Address, usize, i32) -> i32;
+        fn aclrtFree(Address) -> i32;
+        fn aclrtMemcpy(Address, usize, Address, usize, i32) -> i32;
+        fn aclrtCreateStream(*mut Stream) -> i32;
+        fn aclrtDestroyStream(Stream) -> i32;
+        fn aclrtSynchronizeStream(Stream) -> i32;
+    }
+}
+
+/// A pointer that only the device can follow.
+pub type Address = usize;
+pub type Stream = *mut c_void;
+
+const HUGE_PAGES_FIRST: i32 = 0;
+const HOST_TO_DEVICE: i32 = 1;
+const DEVICE_TO_HOST: i32 = 2;
+
+pub struct Npu<'job> {
+    job: &'job Job,
+    acl: Acl,
+    pub device: i32,
+}
+
+impl<'job> Npu<'job> {
+    /// Does `work` on the visible NPU number `place`, and closes it, which makes the driver log its statistics.
+    pub fn with(job: &'job Job, place: u32, work: impl FnOnce(&Self) -> Step) -> Step {
+        let npu = Self::open(job, place).inspect_err(|_| print_recent_error())?;
+        // After a failure the stack's threads still use the device, so it stays open.
+        work(&npu).inspect_err(|_| print_recent_error())?;
+        // SAFETY: neither takes a pointer.
+        unsafe {
+            npu.check("aclrtResetDevice", (npu.acl.aclrtResetDevice)(npu.device))?;
+            npu.check("aclFinalize", (npu.acl.aclFinalize)())
+        }
+    }
+
+    fn open(job: &'job Job, place: u32) -> Step<Self> {
+        let acl = Acl::load(&Library::open(job, ACL_LIBRARY)?)?;
+        let ready = |call: &str, status: i32| match status {
+            0 => Ok(()),
+            _ => Err(Stop::Unable(format!("{call} returned {status} before the stack was started"))),
+        };
+        let mut count = 0;
+        // SAFETY: `aclInit` takes null for no configuration, and the name is null or a static C string.
+        unsafe {
+            ready("aclInit", (acl.aclInit)(null()))?;
+            ready("aclrtGetDeviceCount", (acl.aclrtGetDeviceCount)(&raw mut count))?;
+            if place >= count {
+                return Err(Stop::Unable(format!("it needs NPU {place}, and only {count} are visible")));
+            }
+            ready("aclrtSetDevice", (acl.aclrtSetDevice)(place as i32))?;
+            if let Some(name) = (acl.aclrtGetSocName)().as_ref() {
+                job.note("soc", CStr::from_ptr(name).to_string_lossy());
+            }
+        }
+        Ok(Self { job, acl, device: place as i32 })
+    }
+
+    fn check(&self, call: &str, status: i32) -> Step {
+        if status == 0 { Ok(()) } else { Err(self.job.error(call, status.into())) }
+    }
+
+    /// Does `work` on a new buffer.
+    pub fn with_buffer(&self, bytes: usize, work: impl FnOnce(Address) -> Step) -> Step {
+        let mut buffer = 0;
+        // SAFETY: it stores one pointer.
+        self.check("aclrtMalloc", unsafe {
+            (self.acl.aclrtMalloc)(&raw mut buffer, bytes, HUGE_PAGES_FIRST)
+        })?;
+        work(buffer)?;
+        // SAFETY: the buffer is the driver's.
+        self.check("aclrtFree", unsafe { (self.acl.aclrtFree)(buffer) })
+    }
+
+    /// Does `work` on a new stream.
+    pub fn with_stream(&self, work: impl FnOnce(Stream) -> Step) -> Step {
+        let mut stream = null_mut();
+        // SAFETY: it stores one pointer.
+        self.check("aclrtCreateStream", unsafe { (self.acl.aclrtCreateStream)(&raw mut stream) })?;
+        work(stream)?;
+        // SAFETY: the stream is the driver's.
+        self.check("aclrtDestroyStream", unsafe { (self.acl.aclrtDestroyStream)(stream) })
+    }
+
+    pub fn synchronize(&self, stream: Stream) -> Step {
+        // SAFETY: the driver checks the handle.
+        succeeded(unsafe { (self.acl.aclrtSynchronizeStream)(stream) })
+    }
+
+    pub fn write<T: Copy>(&self, to: Address, data: &[T]) -> Step {
+        let (from, bytes) = (data.as_ptr() as Address, size_of_val(data));
+        // SAFETY: it reads `bytes` of ours, and the driver checks the device's side.
+        self.check("aclrtMemcpy", unsafe { (self.acl.aclrtMemcpy)(to, bytes, from, bytes, HOST_TO_DEVICE) })
+    }
+
+    /// `T` is an integer, for which any bytes will do.
+    pub fn read<T: Copy + From<u8>>(&self, from: Address, count: usize) -> Step<Vec<T>> {
+        let mut data = vec![T::from(0); count];
+        let (bytes, to) = (size_of_val(&data[..]), data.as_mut_ptr() as Address);
+        // SAFETY: it writes `bytes` of ours, and the driver checks the device's side.
+        self.check("aclrtMemcpy", unsafe { (self.acl.aclrtMemcpy)(to, bytes, from, bytes, DEVICE_TO_HOST) })?;
+        Ok(data)
+    }
+}
+
+/// CANN's codes, such as EI0005, are only in this text. It belongs to the thread whose call failed.
+fn print_recent_error() {
+    // SAFETY: the function has this type, and returns null or a C string that lasts until its next call.
+    unsafe {
+        let recent: Option<unsafe extern "C" fn() -> *const c_char> =
+            std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"aclGetRecentErrMsg".as_ptr()));
+        if let Some(text) = recent.and_then(|recent| recent().as_ref()) {
+            eprintln!("{}", CStr::from_ptr(text).to_string_lossy());
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Huawei's stack. Only MemFabric runs without an installed CANN.
+
+mod aclshmem;
+mod hccl;
+mod memfabric;
+mod profiler;
+
+use rankle::prelude::*;
+use rankle::workload::STORE_URL_VARIABLE;
+
+pub use memfabric::MEMFABRIC;
+
+const ADDRESS_IN_USE: &str = r"address in use for bind listen on 127\.0\.0\.1:8899";
+const ADDRESS_UNAVAILABLE: &str =
+    r"Failed to bind or listen on 192\.0\.2\.1:8899 .*Cannot assign requested address";
+const STORE_UNREACHABLE: &str = r"Failed to connect to 192\.0\.2\.1:8899 after tried \d+ times";
+
+pub fn cases() -> Vec<Case> {
+    [memfabric::cases(), aclshmem::cases(), hccl::cases(), profiler::cases()].concat()
+}
+
+fn reported() -> Expect {
+    Outcome::Reported.into()
+}
+
+fn store_at_missing_address() -> Fault {
+    Fault::on_all_ranks().missing_address(&format!("{STORE_URL_VARIABLE}=tcp://{{}}:8899"))
+}
+
+/// Puts the two ranks on the first NPU of each half of a 16-card 910B server.
+fn across_groups() -> Fault {
+    Fault::on_all_ranks().env(rankle::npus::VISIBLE_VARIABLE, "0,8").invalid_use()
+}
+
+const fn seconds(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
