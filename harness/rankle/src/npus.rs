@@ -56,7 +56,7 @@ fn host_numbers(groups: &Groups) -> Vec<u32> {
 }
 
 /// The value of [`VISIBLE_VARIABLE`] that keeps a job of `case` in one group, if it takes one.
-/// `visible` is the value that the user gave it. A fault can still set it on purpose.
+/// `visible` is the value that the user gave it.
 pub(crate) fn place(
     case: &Case,
     evidence: Evidence,

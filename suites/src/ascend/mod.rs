@@ -6,7 +6,7 @@ mod memfabric;
 mod profiler;
 
 use rankle::prelude::*;
-use rankle::workload::STORE_URL_VARIABLE;
+use rankle::workload::{NPUS_VARIABLE, STORE_URL_VARIABLE};
 
 pub use memfabric::MEMFABRIC;
 
@@ -29,7 +29,7 @@ fn store_at_missing_address() -> Fault {
 
 /// Puts the two ranks on the first NPU of each half of a 16-card 910B server.
 fn across_groups() -> Fault {
-    Fault::on_all_ranks().env(rankle::npus::VISIBLE_VARIABLE, "0,8").invalid_use()
+    Fault::on_all_ranks().env(NPUS_VARIABLE, "0,8").invalid_use()
 }
 
 const fn seconds(seconds: u64) -> Duration {

@@ -16,6 +16,8 @@ pub const HCCL_LIBRARY: &str = "libhccl.so";
 pub const STORE_PORT: u16 = 8899;
 /// Replaces the store's address, `tcp://127.0.0.1:8899`, so that a fault can.
 pub const STORE_URL_VARIABLE: &str = "RANKLE_STORE_URL";
+/// Lists the NPU of each rank, such as `0,8`, so that a fault can place them.
+pub const NPUS_VARIABLE: &str = "RANKLE_NPUS";
 /// If it is set, a rank of [`HcclAllreduce`] passes its ints as floats.
 pub const HCCL_FLOATS_VARIABLE: &str = "RANKLE_HCCL_FLOATS";
 

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
-use rankle_protocol::workload::ACL_LIBRARY;
+use rankle_protocol::workload::{ACL_LIBRARY, NPUS_VARIABLE};
 use rankle_workload::{Job, Library, Step, Stop};
 
 use super::succeeded;
@@ -58,7 +58,7 @@ impl<'job> Npu<'job> {
             0 => Ok(()),
             _ => Err(Stop::Unable(format!("{call} returned {status} before the stack was started"))),
         };
-        let mut count = 0;
+        let (place, mut count) = (chosen(place)?, 0);
         // SAFETY: `aclInit` takes null for no configuration, and the name is null or a static C string.
         unsafe {
             ready("aclInit", (acl.aclInit)(null()))?;
@@ -119,6 +119,14 @@ impl<'job> Npu<'job> {
         self.check("aclrtMemcpy", unsafe { (self.acl.aclrtMemcpy)(to, bytes, from, bytes, DEVICE_TO_HOST) })?;
         Ok(data)
     }
+}
+
+/// The NPU that a fault has chosen in place of the usual one.
+fn chosen(place: u32) -> Step<u32> {
+    let Ok(list) = std::env::var(NPUS_VARIABLE) else { return Ok(place) };
+    let number = list.split(',').nth(place as usize).and_then(|number| number.parse().ok());
+    number
+        .ok_or_else(|| Stop::Unable(format!("{NPUS_VARIABLE} is {list:?}, with no number in place {place}")))
 }
 
 /// CANN's codes, such as EI0005, are only in this text. It belongs to the thread whose call failed.

@@ -10,7 +10,7 @@ use rankle_workload::{Job, Library, Step, Stop};
 
 use super::acl::{Address, Npu};
 use super::meet::Meet;
-use super::{pattern, store_url, succeeded};
+use super::{end_round, pattern, store_url, succeeded};
 
 rankle_workload::functions! {
     struct Shmem {
@@ -81,9 +81,7 @@ pub fn put(job: &Job, workload: &AclshmemPut, over_mpi: bool) -> Step {
         for start in 0..workload.restarts {
             pe.start(start)?;
             pe.finalize()?;
-            job.barrier()?;
-            job.end_round(0);
-            job.barrier()?;
+            end_round(job)?;
         }
         match (pe.start(workload.restarts), workload.after_failure) {
             (Err(Stop::Failed), AfterFailure::Retry) => pe.start(workload.restarts + 1)?,

@@ -8,7 +8,7 @@ use rankle_workload::{Job, Library, Step, Stop};
 
 use super::acl::{Address, Npu};
 use super::meet::Meet;
-use super::{pattern, store_url, succeeded};
+use super::{end_round, pattern, store_url, succeeded};
 
 rankle_workload::functions! {
     struct Smem {
@@ -55,25 +55,16 @@ pub fn put(job: &Job, workload: &MemfabricPut) -> Step {
         let [core, interface] = MEMFABRIC_LIBRARIES;
         Library::open(job, core)?;
         let fabric = Fabric { job, npu, smem: Smem::load(&Library::open(job, interface)?)?, workload };
-        for round in 0..workload.rounds {
-            if round == 0 || workload.restart {
-                fabric.start()?;
-            }
-            fabric.use_heap(round)?;
-            // Destroying waits for nobody, and the heap lives until all ranks have let go of it.
-            job.barrier()?;
-            if !workload.restart {
-                fabric.end_round()?;
-            }
-            if workload.restart || round + 1 == workload.rounds {
-                fabric.shut_down();
-            }
-            if workload.restart {
-                job.barrier()?;
-                fabric.end_round()?;
-            }
+        if !workload.restart {
+            return fabric.while_started(|| {
+                (0..workload.rounds)
+                    .try_for_each(|round| fabric.with_heap(round).and_then(|()| end_round(job)))
+            });
         }
-        Ok(())
+        (0..workload.rounds).try_for_each(|round| {
+            fabric.while_started(|| fabric.with_heap(round).and_then(|()| job.barrier()))?;
+            end_round(job)
+        })
     })
 }
 
@@ -95,8 +86,20 @@ impl Fabric<'_> {
         }
     }
 
-    fn use_heap(&self, round: u32) -> Step {
-        let Self { job, npu, smem, workload } = self;
+    /// The library is shut down after a failure too, since its exit handlers crash otherwise.
+    fn while_started(&self, work: impl FnOnce() -> Step) -> Step {
+        self.start()?;
+        let result = work();
+        // SAFETY: neither takes a pointer.
+        unsafe {
+            (self.smem.smem_shm_uninit)(0);
+            (self.smem.smem_uninit)();
+        }
+        result
+    }
+
+    fn with_heap(&self, round: u32) -> Step {
+        let Self { job, smem, workload, .. } = self;
         let (rank, ranks) = (job.rank.0, job.plan.ranks);
         let (id, mut base) = (if workload.same_id { 0 } else { round }, 0);
         // SAFETY: it stores one pointer.
@@ -104,7 +107,16 @@ impl Fabric<'_> {
         if heap.is_null() {
             return Err(Stop::Failed);
         }
-        // SAFETY: the heap exists until the end of this function.
+        // Rank 0 returns first, and must not take the store from a peer that is still creating.
+        let used = job.barrier().and_then(|()| self.put_and_get(heap, base, round));
+        // SAFETY: the heap is not used again.
+        used.and(succeeded(unsafe { (smem.smem_shm_destroy)(heap, 0) }))
+    }
+
+    fn put_and_get(&self, heap: *mut c_void, base: Address, round: u32) -> Step {
+        let Self { job, npu, smem, .. } = self;
+        let (rank, ranks) = (job.rank.0, job.plan.ranks);
+        // SAFETY: the heap outlives this function.
         let stride = unsafe { (smem.smem_shm_get_symmetric_size)(heap) } as usize;
         // SAFETY: as above.
         let barrier = || succeeded(unsafe { (smem.smem_shm_control_barrier)(heap) });
@@ -116,22 +128,6 @@ impl Fabric<'_> {
         let (put, got) = (npu.read(share(rank), MESSAGE)?, npu.read(share(next), MESSAGE)?);
         job.verify(&format!("the put from rank {previous}"), &put, pattern(previous, round));
         job.verify(&format!("the get from rank {next}"), &got, pattern(rank, round));
-        barrier()?;
-        // SAFETY: the heap is not used again.
-        succeeded(unsafe { (smem.smem_shm_destroy)(heap, 0) })
-    }
-
-    /// No rank may start on the next heap while another is being sampled.
-    fn end_round(&self) -> Step {
-        self.job.end_round(0);
-        self.job.barrier()
-    }
-
-    fn shut_down(&self) {
-        // SAFETY: neither takes a pointer.
-        unsafe {
-            (self.smem.smem_shm_uninit)(0);
-            (self.smem.smem_uninit)();
-        }
+        barrier()
     }
 }

@@ -9,12 +9,20 @@ pub mod profiler;
 
 use std::ffi::CString;
 
+use meet::Meet;
 use rankle_protocol::workload::{STORE_PORT, STORE_URL_VARIABLE};
-use rankle_workload::{Step, Stop};
+use rankle_workload::{Job, Step, Stop};
 
 /// For a call that `inject` sees, and whose failure it has therefore recorded.
 fn succeeded(status: i32) -> Step {
     if status == 0 { Ok(()) } else { Err(Stop::Failed) }
+}
+
+/// Shared memory lives until all ranks have let go of it, and none may take more while another is sampled.
+fn end_round(job: &Job) -> Step {
+    job.barrier()?;
+    job.end_round(0);
+    job.barrier()
 }
 
 fn store_url() -> CString {

@@ -1,0 +1,178 @@
+//! Each workload against a double of the vendor's C interface, on the virtual NPU.
+//!
+//! A double is ours, so these tests look at what the workload passed and found, never at a verdict.
+
+use std::path::Path;
+use std::process::Command;
+
+use rankle::prelude::*;
+use rankle::workload::{AclshmemPut, HcclAllreduce};
+use rankle::{CaseResult, Config, Evidence, Record};
+use rankle_toolchain::{Located, SiteToolchain, locate};
+use rstest::rstest;
+
+use crate::case;
+
+struct Run {
+    result: CaseResult,
+    record: Record,
+    _folder: tempfile::TempDir,
+}
+
+fn run(case: Case) -> Run {
+    run_on(case, SiteToolchain::default())
+}
+
+fn run_on(mut case: Case, mut site: SiteToolchain) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    let libraries = folder.path().join("lib64");
+    std::fs::create_dir(&libraries).unwrap();
+    let doubles = [("shmem", "libshmem"), ("hccl", "libhccl"), ("profiler", "libms_service_profiler")];
+    for (source, library) in doubles {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/ascend/doubles/{source}.c"));
+        let mut compiler = Command::new("cc");
+        compiler.args(["-shared", "-fPIC", "-Wall", "-o"]).arg(libraries.join(format!("{library}.so")));
+        assert!(compiler.arg(source).status().unwrap().success());
+    }
+    std::fs::write(libraries.join("aclshmem_bootstrap_mpi.so"), "").unwrap();
+    site.prefix = Some(folder.path().to_owned());
+    site.versions.insert("aclshmem".into(), "1.5.2".parse().unwrap());
+
+    let mut config = Config::load().unwrap();
+    config.sites.insert("double".into(), site);
+    (config.out, config.evidence) = (Some(folder.path().join("out")), Some("virtual".into()));
+    case.device = case.device.map(|_| Device::ascend());
+    let result = Runner::new(config).unwrap().run(&case.no_control("it is a double"), "double").unwrap();
+    let record = Record::load(result.record.as_ref().unwrap_or_else(|| panic!("{result}"))).unwrap();
+    assert_ne!(result.evidence, Evidence::Hardware);
+    Run { result, record, _folder: folder }
+}
+
+impl Run {
+    fn output(&self, rank: usize) -> String {
+        self.record.ranks[rank].logs.iter().map(|log| log.text.as_str()).collect()
+    }
+
+    #[track_caller]
+    fn assert(&self, outcome: Outcome, wanted: &[&str]) {
+        let findings = self.result.findings.iter().map(|finding| finding.text.clone());
+        let all = Vec::from_iter(findings.chain((0..self.record.ranks.len()).map(|rank| self.output(rank))));
+        let all = all.join("\n");
+        assert_eq!(self.result.outcome, Some(outcome), "{}\n{all}", self.result);
+        wanted.iter().for_each(|text| assert!(all.contains(text), "no {text:?} in:\n{all}"));
+    }
+}
+
+const APART: &[&str] = &["symmetric block 2", "the put from PE"];
+
+#[rstest]
+#[case("aclshmem::bootstrap/unique_id", Outcome::Clean, &["tls=0", "flags=8 url= size=1073741824 timeouts=120,120,120"])]
+#[case("aclshmem::bootstrap/address", Outcome::Clean, &["flags=1 url=tcp://127.0.0.1:8899 size=1073741824"])]
+#[case("aclshmem::ipv6/address", Outcome::Clean, &["url=tcp6://[::1]:8899"])]
+#[case("aclshmem::tls_without_certificates", Outcome::Clean, &["tls=1"])]
+#[case("aclshmem::asymmetric_malloc", Outcome::Corruption, APART)]
+#[case("aclshmem::asymmetric_malloc/calloc", Outcome::Corruption, APART)]
+#[case("aclshmem::asymmetric_malloc/align", Outcome::Corruption, APART)]
+#[case("aclshmem::asymmetric_malloc/extended", Outcome::Corruption, APART)]
+#[case("aclshmem::free_of_null", Outcome::Unnoticed, &["freed NULL", "timeouts=20,20,20"])]
+#[case("aclshmem::unequal_local_mem_size", Outcome::Reported, &["size=1075838976", "aclshmemx_init_attr returned -1"])]
+#[case("aclshmem::small_sdma_buffer", Outcome::Unnoticed, &["sdma offset=195584 size=63 event=0"])]
+#[case("aclshmem::small_rdma_buffer", Outcome::Unnoticed, &["rdma offset=194560 size=127 event=0"])]
+#[case("aclshmem::configure_after_failed_start", Outcome::Reported, &["size=0", "sdma offset=195584 size=64"])]
+#[case("aclshmem::restart_loop", Outcome::Clean, &[])]
+#[case("hccl::mismatched_count", Outcome::Reported, &["HcclAllReduce returned 4", "got count=512 type=2", "got count=1024 type=2"])]
+#[case("hccl::mismatched_type", Outcome::Reported, &["got count=1024 type=4", "got count=1024 type=2"])]
+#[case("hccl::occupied_npu_port", Outcome::Clean, &["team=0 rank=1", "team=2000 rank=0", "team=2000 rank=1"])]
+#[case("hccl::communicator_loop", Outcome::Clean, &["team=23 rank=1"])]
+#[case("profiler::creates_config", Outcome::Clean, &[])]
+#[case("profiler::live_switch", Outcome::Clean, &["on=1", "event rankle in Request: {}"])]
+#[case("profiler::edits_within_a_second", Outcome::Corruption, &["profiling is on after edit 2"])]
+#[case("profiler::time_limit", Outcome::Clean, &["limit=2"])]
+#[case("profiler::domains", Outcome::Clean, &[])]
+#[case("profiler::bad_value/timelimit_negative", Outcome::Unnoticed, &["limit=-5"])]
+#[case("profiler::bad_path/missing_folder", Outcome::Unnoticed, &[])]
+fn a_case_reaches_the_library(#[case] label: &str, #[case] outcome: Outcome, #[case] seen: &[&str]) {
+    run(case(label)).assert(outcome, seen);
+}
+
+#[rstest]
+#[case("aclshmem::restart_loop", "leak", Outcome::Leak, "grew by 1 GiB a round")]
+#[case("hccl::communicator_loop", "leak", Outcome::Leak, "grew by 8 MiB a round")]
+#[case("hccl::occupied_npu_port", "miscount", Outcome::Corruption, "the sum: 1 of 1024 elements are wrong")]
+#[case("hccl::occupied_npu_port", "overrun", Outcome::Corruption, "beside the result")]
+#[case("profiler::creates_config", "idle", Outcome::Corruption, "no file was created")]
+#[case("profiler::live_switch", "idle", Outcome::Corruption, "left no file")]
+#[case("profiler::time_limit", "idle", Outcome::Corruption, "on long after its time limit")]
+#[case("profiler::domains", "idle", Outcome::Corruption, "\"request\" is accepted")]
+fn a_workload_catches(
+    #[case] label: &str,
+    #[case] misdeed: &str,
+    #[case] outcome: Outcome,
+    #[case] text: &str,
+) {
+    run(case(label).env("DOUBLE", misdeed)).assert(outcome, &[text]);
+}
+
+#[test]
+#[ignore = "needs Open MPI's toolchain installed"]
+fn the_mpi_bootstrap_runs_under_a_launcher() {
+    let Ok(Located::Ready(openmpi)) = locate(rankle_suites::OPENMPI, &Config::load().unwrap()) else {
+        panic!("{} is not installed", rankle_suites::OPENMPI)
+    };
+    let mut site = SiteToolchain::default();
+    (site.compiler, site.env) = (openmpi.mpi.map(|mpi| mpi.compiler), openmpi.env);
+    run_on(case("aclshmem::bootstrap/mpi"), site).assert(Outcome::Clean, &["flags=2 url= "]);
+}
+
+#[test]
+fn a_failed_start_is_tried_again() {
+    let run = run(case("aclshmem::retry_after_failed_start"));
+    run.assert(Outcome::Reported, &[]);
+    assert_eq!(run.record.ranks[0].position.calls["aclshmemx_init_attr"], 2);
+    assert_eq!(run.record.ranks[0].exit.code, Some(0));
+}
+
+#[test]
+fn a_misspelt_build_gives_no_verdict() {
+    let run = run(case("aclshmem::bootstrap/address").env("RANKLE_ACLSHMEM_BUILD", "dbg"));
+    assert_eq!(run.result.verdict, Verdict::Inconclusive);
+    assert!(run.result.reason.contains("not one of release, debug"), "{}", run.result);
+}
+
+#[test]
+fn a_rank_that_waits_for_an_absent_one_hangs() {
+    let run = run(case("hccl::rank_never_joins").patience(Duration::from_secs(1)));
+    run.assert(Outcome::Hang, &["rank 0 waits in HcclCommInitRootInfo"]);
+}
+
+#[test]
+fn a_count_is_never_raised_past_the_buffers() {
+    let longer = Fault::on_rank(1).at(Call::HcclAllReduce).count_by(1);
+    let run = run(Case::new("longer", HcclAllreduce::default()).device(Device::ascend()).inject(longer));
+    assert!(run.result.reason.contains("would itself overrun"), "{}", run.result);
+}
+
+#[test]
+fn memory_that_the_logs_do_not_put_down_to_hccl_is_not_measured() {
+    let run = run(case("hccl::buffer_memory"));
+    assert_eq!(run.result.verdict, Verdict::Inconclusive, "{}", run.result);
+    assert!(run.result.notes["plog peaks"].as_str().unwrap().starts_with("APP 8"), "{}", run.result);
+}
+
+#[test]
+fn profiling_is_on_around_a_fault_and_throughout_on_other_ranks() {
+    let settings = r#"{"enable": 0, "npu_memory_usage_freq": 10}"#.parse().unwrap();
+    let late = Fault::on_rank(1).at(Call::AclshmemMalloc).nth(2).delay(Duration::from_millis(1));
+    let case = Case::new("profiled", AclshmemPut::default()).device(Device::ascend()).inject(late);
+    let case = case.profile(settings);
+    assert_eq!(Case::from_toml(&case.to_toml().unwrap()).unwrap(), case);
+
+    let run = run(case);
+    run.assert(Outcome::Clean, &["on=1 memory=10"]);
+    for (rank, states) in [(0, "1"), (1, "010")] {
+        let output = run.output(rank);
+        let seen: String = output.lines().filter_map(|line| line.strip_prefix("on=")?.get(..1)).collect();
+        assert_eq!(seen, states);
+        assert_eq!(run.record.folder.join(format!("rank-{rank}/profile")).read_dir().unwrap().count(), 1);
+    }
+}

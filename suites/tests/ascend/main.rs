@@ -1,0 +1,13 @@
+//! The suites that need an installed CANN, tested without one.
+
+mod bindings;
+mod replay;
+mod samples;
+
+use rankle::Case;
+
+/// The catalogue's case with this name, and variant after a slash.
+fn case(label: &str) -> Case {
+    let found = rankle_suites::catalogue().into_iter().find(|case| case.label() == label);
+    found.unwrap_or_else(|| panic!("there is no case {label}"))
+}
