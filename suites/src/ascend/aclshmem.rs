@@ -348,10 +348,10 @@ fn failed_starts() -> Vec<Case> {
         ),
         case(
             "configure_after_failed_start",
-            "A start fails on an empty heap, and SDMA is configured all the same.",
+            "A start fails on a heap of over 40 GiB, and SDMA is configured all the same.",
             then(AfterFailure::CarryOn).unified_buffer(Some(Engine::Sdma)),
         )
-        .inject(attributes(Fault::on_all_ranks()).size(0.mib()).invalid_use())
+        .inject(attributes(Fault::on_all_ranks()).size(41.gib()).invalid_use())
         .expect(reported())
         .known(master(), Expect::from(Outcome::Crash).finding("SIGSEGV"), SEEN),
     ]

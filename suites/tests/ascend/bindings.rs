@@ -78,7 +78,7 @@ const APART: &[&str] = &["symmetric block 2", "the put from PE"];
 #[case("aclshmem::unequal_local_mem_size", Outcome::Reported, &["size=1075838976", "aclshmemx_init_attr returned -1"])]
 #[case("aclshmem::small_sdma_buffer", Outcome::Unnoticed, &["sdma offset=195584 size=63 event=0"])]
 #[case("aclshmem::small_rdma_buffer", Outcome::Unnoticed, &["rdma offset=194560 size=127 event=0"])]
-#[case("aclshmem::configure_after_failed_start", Outcome::Reported, &["size=0", "sdma offset=195584 size=64"])]
+#[case("aclshmem::configure_after_failed_start", Outcome::Reported, &["size=44023414784", "sdma offset=195584 size=64"])]
 #[case("aclshmem::restart_loop", Outcome::Clean, &[])]
 #[case("hccl::mismatched_count", Outcome::Reported, &["HcclAllReduce returned 4", "got count=512 type=2", "got count=1024 type=2"])]
 #[case("hccl::mismatched_type", Outcome::Reported, &["got count=1024 type=4", "got count=1024 type=2"])]

@@ -62,7 +62,7 @@ int aclshmemx_init_attr(uint32_t flags, attributes *given) {
            given->optional.init_timeout, given->optional.create_timeout, given->optional.control_timeout);
     kept = given, used = 0;
     uint64_t size = given->local_mem_size;
-    if (*(uint64_t *)from_peer(&size, sizeof size) != size || size == 0) return -1;
+    if (*(uint64_t *)from_peer(&size, sizeof size) != size || size > 40ul << 30) return -1;
     return aclrtMalloc((void **)&heap, size, 0);
 }
 

@@ -42,9 +42,9 @@ pub struct Npu<'job> {
 impl<'job> Npu<'job> {
     /// Does `work` on the visible NPU number `place`, and closes it, which makes the driver log its statistics.
     pub fn with(job: &'job Job, place: u32, work: impl FnOnce(&Self) -> Step) -> Step {
-        let npu = Self::open(job, place).inspect_err(|_| print_recent_error())?;
+        let npu = Self::open(job, place)?;
         // After a failure the stack's threads still use the device, so it stays open.
-        work(&npu).inspect_err(|_| print_recent_error())?;
+        work(&npu)?;
         // SAFETY: neither takes a pointer.
         unsafe {
             npu.check("aclrtResetDevice", (npu.acl.aclrtResetDevice)(npu.device))?;
@@ -130,12 +130,14 @@ fn chosen(place: u32) -> Step<u32> {
 }
 
 /// CANN's codes, such as EI0005, are only in this text. It belongs to the thread whose call failed.
-fn print_recent_error() {
+pub fn print_recent_error(job: &Job, stack: &Library) {
+    type Recent = unsafe extern "C" fn() -> *const c_char;
+    const NAME: &str = "aclGetRecentErrMsg";
     // SAFETY: the function has this type, and returns null or a C string that lasts until its next call.
     unsafe {
-        let recent: Option<unsafe extern "C" fn() -> *const c_char> =
-            std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"aclGetRecentErrMsg".as_ptr()));
-        if let Some(text) = recent.and_then(|recent| recent().as_ref()) {
+        // A lookup in the stack finds the ACL that it is linked to, if it is linked to one.
+        let recent = stack.function::<Recent>(NAME).or_else(|_| Library::open(job, ACL_LIBRARY)?.function(NAME));
+        if let Some(text) = recent.ok().and_then(|recent| recent().as_ref()) {
             eprintln!("{}", CStr::from_ptr(text).to_string_lossy());
         }
     }

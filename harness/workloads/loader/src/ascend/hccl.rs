@@ -9,9 +9,9 @@ use rankle_protocol::units::Rank;
 use rankle_protocol::workload::{HCCL_FLOATS_VARIABLE, HCCL_LIBRARY, HcclAllreduce};
 use rankle_workload::{Job, Library, Step, Stop};
 
-use super::acl::{Address, Npu, Stream};
+use super::acl::{Address, Npu, Stream, print_recent_error};
 use super::meet::Meet;
-use super::succeeded;
+use super::{end_round, succeeded};
 
 rankle_workload::functions! {
     struct Hccl {
@@ -49,9 +49,10 @@ pub fn allreduce(job: &Job, workload: &HcclAllreduce) -> Step {
     }
     let team = if rank < split { 0..split } else { split..ranks };
     Npu::with(job, rank - team.start, |npu| {
-        let member =
-            Member { job, npu, hccl: Hccl::load(&Library::open(job, HCCL_LIBRARY)?)?, workload, team };
-        (0..workload.rounds).try_for_each(|round| member.round(round))
+        let library = Library::open(job, HCCL_LIBRARY)?;
+        let member = Member { job, npu, hccl: Hccl::load(&library)?, workload, team };
+        let rounds = (0..workload.rounds).try_for_each(|round| member.round(round));
+        rounds.inspect_err(|_| print_recent_error(job, &library))
     })
 }
 
@@ -76,8 +77,7 @@ impl Member<'_> {
             // SAFETY: it is not used again.
             succeeded(unsafe { (self.hccl.HcclCommDestroy)(communicator) })?;
         }
-        job.end_round(0);
-        Ok(())
+        end_round(job)
     }
 
     fn join(&self, name: &str) -> Step<Communicator> {
