@@ -332,6 +332,16 @@ fn failed_starts() -> Vec<Case> {
     let attributes = |ranks: rankle::OnRanks| ranks.at(Call::AclshmemxSetAttrUniqueidArgs).nth(1);
     let then = |reaction| put().after_failure(reaction);
     vec![
+        case("failing_host_reservation", "The addresses for the host heap cannot be reserved.", put())
+            .only_on(any_stack().with_env("RANKLE_ACLSHMEM_BACKEND", "cann"))
+            .inject(Fault::on_all_ranks().at(Call::AclrtReserveMemAddress).nth(4).fail(207_001))
+            .expect(reported())
+            .known(
+                master(),
+                Expect::from(Outcome::Hang).finding("waits in aclshmemx_init_attr"),
+                &format!("{SEEN}: it takes a mutex that it already holds"),
+            )
+            .slow(),
         case(
             "retry_after_failed_start",
             "A start fails on unequal heaps, and is tried again.",

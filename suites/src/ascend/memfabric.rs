@@ -69,6 +69,13 @@ fn bootstrap() -> Vec<Case> {
 fn sizes() -> Vec<Case> {
     let put = MemfabricPut::default;
     let create = |ranks: rankle::OnRanks| ranks.at(Call::SmemShmCreate);
+    // The first call is for the library's own block, and the second for the heap.
+    let driver_fails = |name, call, about| {
+        const OUT_OF_MEMORY: i32 = 6;
+        case(name, about, put())
+            .inject(Fault::on_all_ranks().at(call).nth(2).fail(OUT_OF_MEMORY))
+            .expect(reported().finding("^smem_shm_create returned NULL"))
+    };
     vec![
         case("unaligned_size", "Every rank asks for 65 MiB, which is no multiple of 2.", put())
             .inject(create(Fault::on_all_ranks()).grow(1.mib()).invalid_use())
@@ -85,6 +92,8 @@ fn sizes() -> Vec<Case> {
             .device(Device::ascend().virtual_only())
             .inject(create(Fault::on_all_ranks()).size(32.gib()))
             .expect(reported().error("NULL").log("HalMemCreate failed")),
+        driver_fails("failing_allocation", Call::HalMemCreate, "The driver has no memory for the heap."),
+        driver_fails("failing_map", Call::HalMemMap, "The driver cannot map the heap."),
     ]
 }
 

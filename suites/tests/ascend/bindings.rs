@@ -89,7 +89,7 @@ const APART: &[&str] = &["symmetric block 2", "the put from PE"];
 #[case("profiler::edits_within_a_second", Outcome::Corruption, &["profiling is on after edit 2"])]
 #[case("profiler::time_limit", Outcome::Clean, &["limit=2"])]
 #[case("profiler::domains", Outcome::Clean, &[])]
-#[case("profiler::bad_value/timelimit_negative", Outcome::Unnoticed, &["limit=-5"])]
+#[case("profiler::bad_value/timelimit_negative", Outcome::Unnoticed, &["on=1", "limit=-5"])]
 #[case("profiler::bad_path/missing_folder", Outcome::Unnoticed, &[])]
 fn a_case_reaches_the_library(#[case] label: &str, #[case] outcome: Outcome, #[case] seen: &[&str]) {
     run(case(label)).assert(outcome, seen);

@@ -1,5 +1,6 @@
 //! The rank's GPU or NPU: what is in use on it, and the faults that concern its memory.
 
+mod ascend;
 mod cuda;
 mod faults;
 mod nvml;
@@ -66,6 +67,14 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
                 let number = ledger.devices().find(|it| it.is_at(&device.id)).map(|it| it.number);
                 let held = ledger.snapshot().map(|snapshot| snapshot.held).unwrap_or_default();
                 add_holdings(&mut device, held.iter().filter(|buffer| Some(buffer.device) == number));
+            }
+            (used, device)
+        }),
+        (DeviceKind::Ascend, _) => as_ours(ascend::measure).map(|(used, mut device)| {
+            if let Some(snapshot) = ledger.and_then(|ledger| ledger.snapshot().ok()) {
+                let number = device.number;
+                add_holdings(&mut device, snapshot.held.iter().filter(|buffer| buffer.device == number));
+                (device.name, device.foreign) = (Identity::NAME.into(), Some(0));
             }
             (used, device)
         }),

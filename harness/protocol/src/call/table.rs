@@ -185,6 +185,10 @@ macro_rules! with_call_table {
                 HcclBroadcast "HcclBroadcast" Collective, Status [Other, Other, Other, Root];
                 HcclSend "HcclSend" Local, Status [Other, Other, Other, Peer];
                 HcclRecv "HcclRecv" Local, Status [Other, Other, Other, Peer];
+                AclrtMalloc "aclrtMalloc" Driver, Status [];
+                AclrtReserveMemAddress "aclrtReserveMemAddress" Driver, Status [];
+                HalMemCreate "halMemCreate" Driver, Status [];
+                HalMemMap "halMemMap" Driver, Status [];
                 AclrtSynchronizeStream "aclrtSynchronizeStream" Local, Status [];
                 AclrtSynchronizeDevice "aclrtSynchronizeDevice" Local, Status [];
             }

@@ -41,8 +41,8 @@ bool IsEnable(uint32_t level) {
         FILE *opened = fopen(path, "r");
         text[fread(text, 1, sizeof text - 1, opened)] = 0;
         fclose(opened);
-        on = *value_of("enable") == '1';
-        int limit = told_to("idle") ? 0 : atoi(value_of("timelimit"));
+        on = *value_of("\"enable") == '1';
+        int limit = told_to("idle") ? 0 : atoi(value_of("\"timelimit"));
         deadline = limit > 0 ? now() + limit : 0;
         printf("on=%d memory=%d limit=%d\n", on, atoi(value_of("npu_memory_usage_freq")), limit);
         if (on && !told_to("idle")) leave_data();
@@ -51,7 +51,7 @@ bool IsEnable(uint32_t level) {
 }
 
 bool IsValidDomain(const char *domain) {
-    return told_to("idle") || strstr(value_of("domain"), domain);
+    return told_to("idle") || strstr(value_of("\"domain"), domain);
 }
 
 void MarkEventEx(const char *name, const char *domain, const char *message) {

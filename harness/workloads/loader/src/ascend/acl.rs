@@ -82,9 +82,7 @@ impl<'job> Npu<'job> {
     pub fn with_buffer(&self, bytes: usize, work: impl FnOnce(Address) -> Step) -> Step {
         let mut buffer = 0;
         // SAFETY: it stores one pointer.
-        self.check("aclrtMalloc", unsafe {
-            (self.acl.aclrtMalloc)(&raw mut buffer, bytes, HUGE_PAGES_FIRST)
-        })?;
+        succeeded(unsafe { (self.acl.aclrtMalloc)(&raw mut buffer, bytes, HUGE_PAGES_FIRST) })?;
         work(buffer)?;
         // SAFETY: the buffer is the driver's.
         self.check("aclrtFree", unsafe { (self.acl.aclrtFree)(buffer) })
@@ -136,7 +134,8 @@ pub fn print_recent_error(job: &Job, stack: &Library) {
     // SAFETY: the function has this type, and returns null or a C string that lasts until its next call.
     unsafe {
         // A lookup in the stack finds the ACL that it is linked to, if it is linked to one.
-        let recent = stack.function::<Recent>(NAME).or_else(|_| Library::open(job, ACL_LIBRARY)?.function(NAME));
+        let recent =
+            stack.function::<Recent>(NAME).or_else(|_| Library::open(job, ACL_LIBRARY)?.function(NAME));
         if let Some(text) = recent.ok().and_then(|recent| recent().as_ref()) {
             eprintln!("{}", CStr::from_ptr(text).to_string_lossy());
         }

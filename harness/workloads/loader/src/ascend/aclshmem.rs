@@ -9,7 +9,6 @@ use rankle_protocol::workload::{ACLSHMEM_LIBRARY, AclshmemPut, AfterFailure, All
 use rankle_workload::{Job, Library, Step, Stop};
 
 use super::acl::{Address, Npu};
-use super::meet::Meet;
 use super::{end_round, pattern, store_url, succeeded};
 
 rankle_workload::functions! {
@@ -159,7 +158,7 @@ impl Pe<'_> {
             succeeded(unsafe { (self.shmem.aclshmemx_get_uniqueid)(id) })?;
             self.job.publish(&name, &id.0)?;
         } else {
-            id.0.copy_from_slice(&self.job.await_from(Rank(0), &name)?);
+            id.0.copy_from_slice(&self.job.await_from(Rank(0), &name).ok_or(Stop::Failed)?);
         }
         Ok(id)
     }

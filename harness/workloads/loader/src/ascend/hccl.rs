@@ -10,8 +10,7 @@ use rankle_protocol::workload::{HCCL_FLOATS_VARIABLE, HCCL_LIBRARY, HcclAllreduc
 use rankle_workload::{Job, Library, Step, Stop};
 
 use super::acl::{Address, Npu, Stream, print_recent_error};
-use super::meet::Meet;
-use super::{end_round, succeeded};
+use super::{barrier, end_round, succeeded};
 
 rankle_workload::functions! {
     struct Hccl {
@@ -60,7 +59,7 @@ impl Member<'_> {
     fn round(&self, round: u32) -> Step {
         let (job, is_first_job) = (self.job, self.team.start == 0);
         if !is_first_job {
-            job.barrier()?;
+            barrier(job)?;
         }
         let mut communicators = Vec::new();
         for number in 0..self.workload.communicators {
@@ -69,10 +68,10 @@ impl Member<'_> {
             communicators.push(communicator);
         }
         if is_first_job {
-            job.barrier()?;
+            barrier(job)?;
         }
         // A rank that has left a sum out must not also take its links away.
-        job.barrier()?;
+        barrier(job)?;
         for communicator in communicators {
             // SAFETY: it is not used again.
             succeeded(unsafe { (self.hccl.HcclCommDestroy)(communicator) })?;
@@ -88,7 +87,7 @@ impl Member<'_> {
             succeeded(unsafe { (self.hccl.HcclGetRootInfo)(&raw mut info) })?;
             job.publish(name, &info)?;
         } else {
-            info.copy_from_slice(&job.await_from(root, name)?);
+            info.copy_from_slice(&job.await_from(root, name).ok_or(Stop::Failed)?);
         }
         let (size, own) = (self.team.len() as u32, job.rank.0 - root.0);
         // SAFETY: it reads one `RootInfo`, and stores one pointer.

@@ -7,8 +7,7 @@ use rankle_protocol::workload::{MEMFABRIC_LIBRARIES, MemfabricPut};
 use rankle_workload::{Job, Library, Step, Stop};
 
 use super::acl::{Address, Npu};
-use super::meet::Meet;
-use super::{end_round, pattern, store_url, succeeded};
+use super::{barrier, end_round, pattern, store_url, succeeded};
 
 rankle_workload::functions! {
     struct Smem {
@@ -62,7 +61,7 @@ pub fn put(job: &Job, workload: &MemfabricPut) -> Step {
             });
         }
         (0..workload.rounds).try_for_each(|round| {
-            fabric.while_started(|| fabric.with_heap(round).and_then(|()| job.barrier()))?;
+            fabric.while_started(|| fabric.with_heap(round).and_then(|()| barrier(job)))?;
             end_round(job)
         })
     })
@@ -108,7 +107,7 @@ impl Fabric<'_> {
             return Err(Stop::Failed);
         }
         // Rank 0 returns first, and must not take the store from a peer that is still creating.
-        let used = job.barrier().and_then(|()| self.put_and_get(heap, base, round));
+        let used = barrier(job).and_then(|()| self.put_and_get(heap, base, round));
         // SAFETY: the heap is not used again.
         used.and(succeeded(unsafe { (smem.smem_shm_destroy)(heap, 0) }))
     }
@@ -119,15 +118,15 @@ impl Fabric<'_> {
         // SAFETY: the heap outlives this function.
         let stride = unsafe { (smem.smem_shm_get_symmetric_size)(heap) } as usize;
         // SAFETY: as above.
-        let barrier = || succeeded(unsafe { (smem.smem_shm_control_barrier)(heap) });
+        let meet = || succeeded(unsafe { (smem.smem_shm_control_barrier)(heap) });
         let share = |rank: u32| base + stride * rank as usize;
         let (next, previous) = ((rank + 1) % ranks, (rank + ranks - 1) % ranks);
 
         npu.write(share(next), &Vec::from_iter((0..MESSAGE).map(pattern(rank, round))))?;
-        barrier()?;
+        meet()?;
         let (put, got) = (npu.read(share(rank), MESSAGE)?, npu.read(share(next), MESSAGE)?);
         job.verify(&format!("the put from rank {previous}"), &put, pattern(previous, round));
         job.verify(&format!("the get from rank {next}"), &got, pattern(rank, round));
-        barrier()
+        meet()
     }
 }

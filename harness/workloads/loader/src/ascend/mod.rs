@@ -3,13 +3,12 @@
 mod acl;
 pub mod aclshmem;
 pub mod hccl;
-mod meet;
 pub mod memfabric;
 pub mod profiler;
 
 use std::ffi::CString;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use meet::Meet;
 use rankle_protocol::workload::{STORE_PORT, STORE_URL_VARIABLE};
 use rankle_workload::{Job, Step, Stop};
 
@@ -18,11 +17,17 @@ fn succeeded(status: i32) -> Step {
     if status == 0 { Ok(()) } else { Err(Stop::Failed) }
 }
 
+/// One that the stack has no part in.
+fn barrier(job: &Job) -> Step {
+    static PASSED: AtomicU64 = AtomicU64::new(0);
+    job.barrier(&format!("barrier-{}", PASSED.fetch_add(1, Ordering::Relaxed)))
+}
+
 /// Shared memory lives until all ranks have let go of it, and none may take more while another is sampled.
 fn end_round(job: &Job) -> Step {
-    job.barrier()?;
+    barrier(job)?;
     job.end_round(0);
-    job.barrier()
+    barrier(job)
 }
 
 fn store_url() -> CString {

@@ -13,7 +13,7 @@ use rankle_protocol::workload::{ProfilerControl, ProfilerScenario};
 use rankle_workload::{Job, Library, Step, Stop};
 use serde_json::{Map, Value, json};
 
-use super::meet::Meet;
+use super::barrier;
 
 rankle_workload::functions! {
     struct Recorder {
@@ -86,7 +86,7 @@ impl<'a> Profiler<'a> {
 
     /// Rank 0 replaces the file, once all ranks have seen the one before.
     fn edit(&self, mut config: Value, later: Duration) -> Step {
-        self.job.barrier()?;
+        barrier(self.job)?;
         if self.job.rank == Rank(0) {
             config["prof_dir"] = self.data.to_string_lossy().into();
             if config["enable"] == 1 {
@@ -94,7 +94,7 @@ impl<'a> Profiler<'a> {
             }
             profiler::replace_config(&self.file, &config, later).map_err(unable)?;
         }
-        self.job.barrier()
+        barrier(self.job)
     }
 
     fn expect(&self, on: bool, when: &str) -> bool {
