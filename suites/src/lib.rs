@@ -4,6 +4,7 @@ mod ascend;
 mod cuda;
 mod mpi;
 mod openshmem;
+mod ucx;
 
 pub use ascend::MEMFABRIC;
 use rankle::Case;
@@ -17,5 +18,5 @@ pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
 
 /// Every case.
 pub fn catalogue() -> Vec<Case> {
-    [mpi::cases(), openshmem::cases(), cuda::cases(), ascend::cases()].concat()
+    [mpi::cases(), openshmem::cases(), cuda::cases(), ucx::cases(), ascend::cases()].concat()
 }

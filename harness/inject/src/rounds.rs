@@ -21,6 +21,10 @@ extern "C" fn rankle_end_round(buffer: u64) {
 pub fn end(rank: &ThisRank, buffer: Option<u64>) {
     static ROUNDS: AtomicU64 = AtomicU64::new(0);
     let round = ROUNDS.fetch_add(1, Relaxed) + 1;
+    if round == 1 {
+        // For a workload that makes no call of the table.
+        crate::observe::libraries(rank);
+    }
     let allocated = device::take_largest_buffer();
     if Sample::is_due(round) {
         let mut sample = Sample { buffer: buffer.or(allocated), ..Sample::take(round) };

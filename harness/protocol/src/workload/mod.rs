@@ -3,6 +3,7 @@
 mod ascend;
 mod mpi;
 mod openshmem;
+mod ucx;
 
 use std::path::PathBuf;
 
@@ -10,6 +11,7 @@ pub use ascend::*;
 pub use mpi::*;
 pub use openshmem::*;
 use serde::{Deserialize, Serialize};
+pub use ucx::*;
 
 /// What must be there for a workload to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,6 +42,7 @@ pub enum RankProgram {
 const MPI: Needs = Needs { program: RankProgram::Mpi, mpi_launcher: true, libraries: &[], min_ranks: 1 };
 const MPI_PAIR: Needs = Needs { min_ranks: 2, ..MPI };
 const OPENSHMEM: Needs = Needs { program: RankProgram::Loader, libraries: &[OPENSHMEM_LIBRARY], ..MPI_PAIR };
+const LOADER: Needs = Needs { program: RankProgram::Loader, mpi_launcher: false, ..MPI };
 const OWN: Needs = Needs { program: RankProgram::Own, mpi_launcher: false, ..MPI };
 
 macro_rules! workloads {
@@ -83,6 +86,7 @@ workloads! {
     Hoard: MPI,
     DeviceMessages: MPI_PAIR,
     SymmetricPut: OPENSHMEM,
+    UcpLoopback: Needs { libraries: &[UCP_LIBRARY], ..LOADER },
 }
 
 /// Declares a workload's parameters with their defaults, and a setter for each.

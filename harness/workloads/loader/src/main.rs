@@ -2,6 +2,7 @@
 
 mod ascend;
 mod openshmem;
+mod ucx;
 
 use std::process::ExitCode;
 
@@ -16,6 +17,7 @@ fn main() -> ExitCode {
         Workload::HcclAllreduce(workload) => ascend::hccl::allreduce(job, workload),
         Workload::ProfilerControl(workload) => ascend::profiler::control(job, workload),
         Workload::SymmetricPut(workload) => openshmem::symmetric_put(job, workload),
+        Workload::UcpLoopback(workload) => ucx::loopback(job, workload),
         other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),
     })
 }
