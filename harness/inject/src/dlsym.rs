@@ -22,7 +22,7 @@ struct Answer {
 unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
     #[cfg(target_arch = "x86_64")]
     naked_asm!(
-        "endbr64", "push rdi", "push rsi", "sub rsp, 8",
+        "endbr64", "mov rdx, [rsp]", "push rdi", "push rsi", "sub rsp, 8",
         "call {answer}",
         "add rsp, 8", "pop rsi", "pop rdi",
         "test rdx, rdx", "jz 2f", "jmp rdx",
@@ -32,7 +32,7 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
     #[cfg(target_arch = "aarch64")]
     naked_asm!(
         "stp x29, x30, [sp, -32]!", "stp x0, x1, [sp, 16]",
-        "bl {answer}",
+        "mov x2, x30", "bl {answer}",
         "mov x16, x1", "cbz x16, 2f", "ldp x0, x1, [sp, 16]",
         "2:", "ldp x29, x30, [sp], 32", "cbz x16, 3f", "br x16",
         "3:", "ret",
@@ -40,7 +40,7 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
     );
 }
 
-unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char) -> Answer {
+unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *mut c_void) -> Answer {
     let pass = Answer { symbol: null_mut(), pass_to: resolve::real_dlsym() };
     // SAFETY: the caller of `dlsym` passes a C string.
     let name = unsafe { CStr::from_ptr(name) };
@@ -58,7 +58,8 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char) -> Answer 
     }
     // SAFETY: the caller of `dlsym` vouches for the handle.
     let symbol = match unsafe { resolve::in_library(handle, name) } {
-        Some(real) if !resolve::is_ours(real) => exports::wrap_lookup(call, real),
+        Some(real) if !resolve::is_ours(real) && patches_what_it_finds(caller) => return pass,
+ Some(real) if !resolve::is_ours(real) => exports::wrap_lookup(call, real),
         // Our export must not make a program believe that its stack has the call.
         Some(_) if resolve::next(text).is_none() => null_mut(),
         _ => return pass,
@@ -71,4 +72,13 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char) -> Answer 
         }
     }
     Answer { symbol, pass_to: null_mut() }
+}
+
+/// UCX rewrites the first instructions of the allocators that it looks up. Given our wrapper, it would
+/// miss every call that reaches the driver another way.
+fn patches_what_it_finds(caller: *mut c_void) -> bool {
+    // SAFETY: the loader keeps a library's name for as long as its code runs.
+    resolve::library_of(caller).is_some_and(|library| unsafe {
+        CStr::from_ptr(library.dli_fname).to_bytes().windows(7).any(|part| part == b"/libucm")
+    })
 }

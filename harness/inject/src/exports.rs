@@ -20,21 +20,21 @@ pub enum Door {
     SecondName,
     /// The program asked a library for it at run time.
     Lookup,
+/// It asked again and found another function, as a driver has for each of a call's two names.
+SecondLookup,
 }
 
-static TARGETS: [[AtomicUsize; 3]; Call::ALL.len()] =
-    [const { [const { AtomicUsize::new(0) }; 3] }; Call::ALL.len()];
+static TARGETS: [[AtomicUsize; 4]; Call::ALL.len()] =
+    [const { [const { AtomicUsize::new(0) }; 4] }; Call::ALL.len()];
 
 /// What to hand a program that looked `call` up and found `real`.
 pub fn wrap_lookup(call: Call, real: *mut c_void) -> *mut c_void {
-    let first =
-        TARGETS[call as usize][Door::Lookup as usize].compare_exchange(0, real as usize, Relaxed, Relaxed);
-    // A second library with the same name cannot share the wrapper.
-    if first.is_ok() || first == Err(real as usize) {
-        LOOKUP_WRAPPERS[call as usize].load(Relaxed)
-    } else {
-        real
-    }
+    let mut doors = [Door::Lookup, Door::SecondLookup].into_iter().zip(&LOOKUP_WRAPPERS[call as usize]);
+    let free = doors.find(|(door, _)| {
+        let first = TARGETS[call as usize][*door as usize].compare_exchange(0, real as usize, Relaxed, Relaxed);
+        first.is_ok() || first == Err(real as usize)
+    });
+    free.map_or(real, |(_, wrapper)| wrapper.load(Relaxed))
 }
 
 #[inline(never)]
@@ -97,6 +97,13 @@ macro_rules! export_second_name {
     ($($other_api:tt)+) => {};
 }
 
+macro_rules! lookup_wrapper {
+    ($variant:ident $door:ident) => {{
+        with_words!(define_wrapper! { $variant $door });
+        AtomicPtr::new(wrapper as *mut c_void)
+    }};
+}
+
 macro_rules! export_calls {
     ($($api:ident { $($variant:ident $name:literal $kind:expr, $returns:ident [$($arg:expr),*];)+ })+) => {
         $($(
@@ -106,10 +113,8 @@ macro_rules! export_calls {
             export_second_name!($api $variant $name);
         )+)+
 
-        static LOOKUP_WRAPPERS: [AtomicPtr<c_void>; Call::ALL.len()] = [$($({
-            with_words!(define_wrapper! { $variant Lookup });
-            AtomicPtr::new(wrapper as *mut c_void)
-        },)+)+];
+        static LOOKUP_WRAPPERS: [[AtomicPtr<c_void>; 2]; Call::ALL.len()] =
+            [$($([lookup_wrapper!($variant Lookup), lookup_wrapper!($variant SecondLookup)],)+)+];
     };
 }
 rankle_protocol::with_call_table!(export_calls);

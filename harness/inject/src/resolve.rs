@@ -68,15 +68,16 @@ fn search(scope: *mut c_void, name: &str) -> Option<*mut c_void> {
 
 /// Whether `symbol` is in this library.
 pub fn is_ours(symbol: *mut c_void) -> bool {
-    let base = |address: *const c_void| {
-        // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` does not follow the address.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &mut info);
-            info.dli_fbase
-        }
-    };
-    base(symbol) == base(is_ours as *const c_void)
+    let base = |address| library_of(address).map(|library| library.dli_fbase);
+    base(symbol) == base(is_ours as *mut c_void)
+}
+
+pub fn library_of(address: *mut c_void) -> Option<libc::Dl_info> {
+    // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` does not follow the address.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null()).then_some(info)
+    }
 }
 
 /// The shared libraries that are loaded.

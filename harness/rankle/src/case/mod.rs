@@ -13,6 +13,7 @@ pub use control::{Control, Twin};
 pub use device::Device;
 pub(crate) use expect::{Demand, Rule};
 pub use expect::{Expect, Known};
+use rankle_protocol::fault::Effect;
 use rankle_protocol::units::duration_text;
 use serde::{Deserialize, Serialize};
 pub use when::When;
@@ -380,6 +381,13 @@ impl Case {
         ensure(
             self.device.is_some() || !self.watch.contains(&Resource::Device),
             "it watches a device, and has none",
+        )?;
+        let mut effects = self.faults.iter().filter_map(Fault::effect);
+        let on_device =
+            effects.any(|effect| effect.reshapes_buffers() || matches!(effect, Effect::Exhaust(_)));
+        ensure(
+            self.device.is_some() || !on_device,
+            "a fault on device memory needs a device, such as --device cuda",
         )?;
         ensure(self.known.iter().all(|known| known.attempts > 0), "attempts count from 1")?;
         ensure(self.known.iter().all(|known| !known.source.is_empty()), "a known defect needs a source")?;

@@ -115,10 +115,10 @@ mod tests {
     #[case::flat(Resource::Heap, |_| 0, false)]
     #[case::noise(Resource::Heap, jitter, false)]
     #[case::one_step(Resource::Heap, |round| if round > 300 { MIB } else { 0 }, false)]
-    #[case::cache(Resource::Heap, |round| 4096 * round.min(256), false)]
-    #[case::cache_that_fills_late(Resource::Heap, |round| 4096 * round.min(330), false)]
+    #[case::cache(Resource::Heap, |round: u64| 4096 * round.min(256), false)]
+    #[case::cache_that_fills_late(Resource::Heap, |round: u64| 4096 * round.min(330), false)]
     #[case::ever_slower(Resource::Heap, |round| MIB - MIB / round, false)]
-    #[case::settles_to_a_trickle(Resource::Heap, |round| 86 * round.min(100) + 2 * round, false)]
+    #[case::settles_to_a_trickle(Resource::Heap, |round: u64| 86 * round.min(100) + 2 * round, false)]
     #[case::sawtooth(Resource::Heap, |round| 4096 * (round % 64), false)]
     fn four_hundred_rounds(#[case] resource: Resource, #[case] held: fn(u64) -> u64, #[case] leaks: bool) {
         let points: Vec<_> =

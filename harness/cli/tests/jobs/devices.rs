@@ -1,0 +1,125 @@
+//! Faults and leak checks on the virtual CUDA device, under real Open MPI and UCX.
+
+use rankle::{CaseResult, Evidence, Outcome, Rank, Resource, Verdict};
+use rstest::rstest;
+
+use crate::support::*;
+
+const MIB: u64 = 1 << 20;
+
+fn exec(options: &str, how: &str) -> CaseResult {
+    let settings =
+        "--device cuda --evidence virtual --env OMPI_MCA_pml=ucx --env UCX_TLS=sm,self,cuda_copy,cuda_ipc";
+    Sandbox::new().exec(CUDA_OPENMPI, &format!("{settings} {options} -- @gpu_messages.c {how}"))
+}
+
+fn growing_buffers(toolchain: &str, options: &str) -> CaseResult {
+    let line = format!(
+        "run cuda::growing_buffers/fresh --evidence virtual --toolchain {toolchain} --json {options}"
+    );
+    Sandbox::new().rankle(&line).result()
+}
+
+#[test]
+fn a_leak_says_how_much_how_fast_where_and_who_holds_it() {
+    let result = growing_buffers(CUDA_OPENMPI, "");
+    assert_outcome(&result, Outcome::Leak, "rank 1 holds 8 freed buffers of rank 0 (72 MiB on device 0)");
+    assert_eq!(
+        (result.verdict, result.evidence, result.findings.len()),
+        (Verdict::Known, Evidence::Virtual, 1)
+    );
+    let leaks: Vec<_> =
+        result.leaks.iter().map(|it| (it.resource, it.rank, it.device, it.per_round, it.total)).collect();
+    assert_eq!(leaks, [(Resource::Device, Some(Rank(0)), Some(0), 12 * MIB, 70 * MIB)]);
+    assert_eq!(result.device.unwrap().ipc_attaches, 8);
+}
+
+#[rstest]
+#[case(CUDA_OPENMPI, "UCX_CUDA_IPC_CACHE=n", 2)]
+#[case("openmpi-5.0.10+ucx-1.21.0", "UCX_CUDA_IPC_CACHE_MAX_REGIONS=2", 18)]
+fn a_cure_passes_and_shows_what_is_held(#[case] toolchain: &str, #[case] setting: &str, #[case] held: u64) {
+    let result = growing_buffers(toolchain, &format!("--env {setting}"));
+    assert_outcome(&result, Outcome::Clean, &format!("({held} MiB on device 0)"));
+    assert_eq!((result.verdict, result.device.unwrap().held_bytes), (Verdict::Pass, held * MIB));
+}
+
+#[test]
+fn a_limit_that_the_version_lacks_cures_nothing() {
+    let result = growing_buffers(CUDA_OPENMPI, "--env UCX_CUDA_IPC_CACHE_MAX_REGIONS=2");
+    assert_eq!((result.outcome, result.verdict), (Some(Outcome::Leak), Verdict::Known));
+}
+
+#[test]
+fn a_run_that_never_takes_the_ipc_path_proves_nothing() {
+    assert_outcome(
+        &growing_buffers(CUDA_OPENMPI, "--env UCX_TLS=sm,self,cuda_copy"),
+        None,
+        "IPC path was not taken",
+    );
+}
+
+#[rstest]
+fn a_users_buffers_grow(#[values("linked", "by_name", "proc_address", "runtime")] how: &str) {
+    let result = exec("--sample-on MPI_Barrier --watch device --fault call=cuMemAlloc,grow=2MiB", how);
+    assert_outcome(&result, Outcome::Leak, "grew by 12 MiB a round");
+}
+
+#[rstest]
+#[case::untouched("", Outcome::Clean)]
+#[case::growing("--fault call=cuMemAlloc,grow=2MiB", Outcome::Clean)]
+#[case::moving("--fault call=cuMemAlloc,move", Outcome::Leak)]
+#[case::what_we_occupy_is_no_leak("--fault call=cuMemAlloc,move --env UCX_CUDA_IPC_CACHE=n", Outcome::Clean)]
+#[case::nor_on_a_shared_device(
+    "--fault call=cuMemAlloc,move --env UCX_CUDA_IPC_CACHE=n --devices 1",
+    Outcome::Clean
+)]
+fn where_addresses_are_reused(#[case] options: &str, #[case] outcome: Outcome) {
+    assert_outcome(
+        &exec(&format!("--reuse-addresses --sample-on MPI_Barrier --watch device {options}"), "linked"),
+        outcome,
+        "",
+    );
+}
+
+#[test]
+fn random_sizes_follow_their_seed() {
+    let held = |seed| {
+        let result = exec(
+            &format!("--sample-on MPI_Barrier --fault call=cuMemAlloc,random=64MiB,seed={seed}"),
+            "linked",
+        );
+        result.device.unwrap().held_bytes
+    };
+    assert_eq!(held(1), held(1));
+    assert_ne!(held(1), held(2));
+}
+
+#[rstest]
+#[case::exhausted(
+    "rank=1,call=cuMemAlloc,nth=4,exhaust",
+    "linked",
+    Outcome::Reported,
+    "cuMemAlloc returned 2 on rank 1"
+)]
+#[case::room_to_spare("rank=1,call=cuMemAlloc,nth=4,exhaust=64MiB", "linked", Outcome::Clean, "")]
+#[case::refused("rank=1,call=cudaMalloc,nth=3,fail=2", "runtime", Outcome::Clean, "")]
+#[case::failed_attach("call=cuIpcOpenMemHandle_v2,nth=2,fail=2", "linked", Outcome::Reported, "")]
+#[case::dead_holder(
+    "call=cuIpcOpenMemHandle,nth=2,signal_after=KILL",
+    "linked",
+    Outcome::Reported,
+    "launcher"
+)]
+fn a_driver_call(#[case] fault: &str, #[case] how: &str, #[case] outcome: Outcome, #[case] reason: &str) {
+    assert_outcome(&exec(&format!("--fault {fault}"), how), outcome, reason);
+}
+
+#[rstest]
+#[case("member", Outcome::Leak)]
+#[case("stranger", Outcome::Clean)]
+fn only_the_jobs_own_use_of_a_device_counts(#[case] who: &str, #[case] outcome: Outcome) {
+    let options = "--device cuda --evidence virtual --sample-on MPI_Barrier --watch device";
+    let ran = Sandbox::new()
+        .rankle(&format!("exec -n 1 --json --toolchain {MPICH} {options} -- @gpu_stranger.c {who}"));
+    assert_outcome(&ran.result(), outcome, "");
+}

@@ -1,0 +1,127 @@
+//! Running `rankle` in a folder of the test's own.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use rankle::{CaseResult, Config, Outcome, Runner, Verdict};
+pub use rankle_suites::{CUDA_OPENMPI, MPICH, OPENMPI};
+use tempfile::TempDir;
+
+pub const RANKLE: &str = env!("CARGO_BIN_EXE_rankle");
+
+pub fn fixture(name: &str) -> String {
+    format!("{}/tests/jobs/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+thread_local! {
+    /// Records must outlive the statement that ran their job, so folders last as long as the test.
+    static FOLDERS: RefCell<Vec<TempDir>> = const { RefCell::new(Vec::new()) };
+}
+
+pub struct Sandbox(PathBuf);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        // With a space, so that every test also shows that paths are never split.
+        let folder = tempfile::Builder::new().prefix("rankle test ").tempdir().unwrap();
+        let path = folder.path().to_owned();
+        FOLDERS.with_borrow_mut(|folders| folders.push(folder));
+        Self(path)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// `rankle` with the words of `line`, in which `@name` is a fixture.
+    pub fn command(&self, line: &str) -> Command {
+        let words = shlex::split(line).unwrap().into_iter();
+        let mut command = Command::new(RANKLE);
+        command.args(words.map(|word| word.strip_prefix('@').map_or(word.clone(), fixture)));
+        for setting in ["RANKLE_TOOLCHAINS", "RANKLE_REQUIRE", "RANKLE_OUT", "NEXTEST_RUN_ID"] {
+            command.env_remove(setting);
+        }
+        command.current_dir(&self.0);
+        command
+    }
+
+    pub fn rankle(&self, line: &str) -> Ran {
+        Ran(self.command(line).output().unwrap())
+    }
+
+    /// The result of `rankle exec` on two ranks.
+    pub fn exec(&self, toolchain: &str, line: &str) -> CaseResult {
+        self.rankle(&format!("exec -n 2 --json --toolchain {toolchain} {line}")).result()
+    }
+
+    /// A runner whose ranks are started directly, for cases that are shell scripts.
+    pub fn runner(&self) -> Runner {
+        self.ensure_installed(MPICH);
+        let mut config = Config::load().unwrap();
+        (config.out, config.launcher, config.require) =
+            (Some(self.path("out")), Some("direct".into()), vec![]);
+        Runner::new(config).unwrap()
+    }
+
+    pub fn ensure_installed(&self, toolchain: &str) {
+        assert_eq!(self.rankle(&format!("exec -n 1 --toolchain {toolchain} -- true")).status(), 0);
+    }
+
+    /// Builds a fixture as a shared library that links no MPI.
+    pub fn library(&self, source: &str) -> PathBuf {
+        let library =
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{source}-{}.so", std::process::id()));
+        let mut compiler = Command::new("cc");
+        assert!(
+            compiler
+                .args(["-shared", "-fPIC", &fixture(source), "-o"])
+                .arg(&library)
+                .status()
+                .unwrap()
+                .success()
+        );
+        library
+    }
+}
+
+pub struct Ran(pub Output);
+
+impl Ran {
+    pub fn status(&self) -> i32 {
+        self.0.status.code().unwrap_or_else(|| panic!("rankle was killed: {}", self.stderr()))
+    }
+
+    pub fn stdout(&self) -> String {
+        String::from_utf8(self.0.stdout.clone()).unwrap()
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8(self.0.stderr.clone()).unwrap()
+    }
+
+    /// Every line of standard output, each of which must be a result.
+    pub fn results(&self) -> Vec<CaseResult> {
+        assert_ne!(self.status(), 2, "{}", self.stderr());
+        self.stdout().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The one result, which must agree with the exit status.
+    pub fn result(&self) -> CaseResult {
+        let [result] = <[CaseResult; 1]>::try_from(self.results()).unwrap();
+        assert_eq!(self.status() == 0, matches!(result.verdict, Verdict::Pass | Verdict::Known), "{result}");
+        result
+    }
+}
+
+/// `None` stands for `inconclusive`.
+#[track_caller]
+pub fn assert_outcome(result: &CaseResult, outcome: impl Into<Option<Outcome>>, reason: &str) {
+    assert_ne!(result.verdict, Verdict::Skip, "\n{result}");
+    assert_eq!(result.outcome, outcome.into(), "\n{result}");
+    assert!(result.reason.contains(reason), "the reason lacks {reason:?}\n{result}");
+}
+
+pub fn output_of(result: &CaseResult, rank: u32) -> String {
+    std::fs::read_to_string(result.record.as_ref().unwrap().join(format!("rank-{rank}/stdout.log"))).unwrap()
+}

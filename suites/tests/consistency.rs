@@ -1,0 +1,35 @@
+//! What must hold of every case, whether or not it can run here.
+
+use std::collections::BTreeSet;
+
+use rankle::Case;
+use rankle_suites::catalogue;
+
+#[test]
+fn every_case_is_valid_and_the_same_as_toml() {
+    for case in catalogue() {
+        assert_eq!(Case::from_toml(&case.to_toml().unwrap()).unwrap(), case);
+    }
+}
+
+#[test]
+fn every_case_has_a_name_of_its_own_and_a_description() {
+    let mut labels = BTreeSet::new();
+    for case in catalogue() {
+        assert!(labels.insert(case.label()), "{} is there twice", case.label());
+        assert!(case.name.contains("::") && case.about.ends_with('.'), "{}", case.label());
+    }
+}
+
+#[test]
+fn the_docs_show_the_test_that_is_run() {
+    let (_, test) = include_str!("own_test.rs").split_once("\n\n").unwrap();
+    assert!(include_str!("../../docs/writing-a-case.md").contains(test));
+}
+
+#[test]
+fn the_case_file_in_the_docs_can_be_read() {
+    let (_, rest) = include_str!("../../docs/writing-a-case.md").split_once("```toml\n").unwrap();
+    let case = Case::from_toml(rest.split("```").next().unwrap()).unwrap();
+    assert_eq!(case.faults.len(), 1);
+}
