@@ -59,7 +59,7 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
     // SAFETY: the caller of `dlsym` vouches for the handle.
     let symbol = match unsafe { resolve::in_library(handle, name) } {
         Some(real) if !resolve::is_ours(real) && patches_what_it_finds(caller) => return pass,
- Some(real) if !resolve::is_ours(real) => exports::wrap_lookup(call, real),
+        Some(real) if !resolve::is_ours(real) => exports::wrap_lookup(call, real),
         // Our export must not make a program believe that its stack has the call.
         Some(_) if resolve::next(text).is_none() => null_mut(),
         _ => return pass,

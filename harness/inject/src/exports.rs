@@ -20,8 +20,8 @@ pub enum Door {
     SecondName,
     /// The program asked a library for it at run time.
     Lookup,
-/// It asked again and found another function, as a driver has for each of a call's two names.
-SecondLookup,
+    /// It asked again and found another function, as a driver has for each of a call's two names.
+    SecondLookup,
 }
 
 static TARGETS: [[AtomicUsize; 4]; Call::ALL.len()] =
@@ -31,7 +31,8 @@ static TARGETS: [[AtomicUsize; 4]; Call::ALL.len()] =
 pub fn wrap_lookup(call: Call, real: *mut c_void) -> *mut c_void {
     let mut doors = [Door::Lookup, Door::SecondLookup].into_iter().zip(&LOOKUP_WRAPPERS[call as usize]);
     let free = doors.find(|(door, _)| {
-        let first = TARGETS[call as usize][*door as usize].compare_exchange(0, real as usize, Relaxed, Relaxed);
+        let first =
+            TARGETS[call as usize][*door as usize].compare_exchange(0, real as usize, Relaxed, Relaxed);
         first.is_ok() || first == Err(real as usize)
     });
     free.map_or(real, |(_, wrapper)| wrapper.load(Relaxed))

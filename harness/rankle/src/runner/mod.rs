@@ -41,7 +41,7 @@ impl Runner {
     /// A runner with these settings. It writes nothing until a case runs.
     pub fn new(config: Config) -> Result<Self> {
         let evidence = match config.evidence.as_deref() {
-            None => None,
+            None => config.require.iter().any(|name| name == "hardware").then_some(Evidence::Hardware),
             Some("hardware") => Some(Evidence::Hardware),
             Some("virtual") => Some(Evidence::Virtual),
             Some(other) => return Err(UnknownName::new("evidence", other, ["hardware", "virtual"]).into()),
