@@ -2,7 +2,9 @@
 
 mod ascend;
 mod cuda;
+mod libcost;
 mod mpi;
+mod nccl;
 mod openshmem;
 mod ucx;
 
@@ -15,8 +17,19 @@ pub const OPENMPI: &str = "openmpi-5.0.11";
 pub const MPICH: &str = "mpich-5.0.2";
 /// The GPU-aware Open MPI that cases run on unless another toolchain is named.
 pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
+/// The NCCL that cases run on unless another toolchain is named.
+pub const NCCL: &str = "nccl-2.30.7";
 
 /// Every case.
 pub fn catalogue() -> Vec<Case> {
-    [mpi::cases(), openshmem::cases(), cuda::cases(), ucx::cases(), ascend::cases()].concat()
+    [
+        mpi::cases(),
+        openshmem::cases(),
+        cuda::cases(),
+        ucx::cases(),
+        nccl::cases(),
+        libcost::cases(),
+        ascend::cases(),
+    ]
+    .concat()
 }

@@ -23,10 +23,11 @@ pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed,
         }
         let (before, after) = (span(call, words, place, buffer)?, span(call, &new, place, buffer)?);
         let grows = after.length > before.length || after.start != before.start;
-        if grows && call.api() == Api::Ascend {
+        let on_device = matches!(call.api(), Api::Ascend | Api::Nccl);
+        if grows && on_device {
             return Err(format!("a longer {call} would itself overrun the buffers on the device"));
         }
-        if call.api() == Api::Ascend {
+        if on_device {
             // Some NPUs map their memory for the CPU, so it cannot be told from the host's.
             continue;
         }

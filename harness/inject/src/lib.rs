@@ -10,6 +10,7 @@ mod effects;
 mod exports;
 mod intercept;
 mod mpi;
+mod nccl;
 mod observe;
 mod pending;
 mod proc_address;

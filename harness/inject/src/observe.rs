@@ -8,7 +8,7 @@ use rankle_protocol::event::Event;
 
 use crate::intercept::Passage;
 use crate::rank::{Quota, ThisRank};
-use crate::{device, mpi, resolve};
+use crate::{device, mpi, nccl, resolve};
 
 #[inline]
 pub fn result(passage: &Passage<'_>, result: usize) {
@@ -47,12 +47,16 @@ fn error(passage: &Passage<'_>, result: usize) {
     if call.returns() == Returns::Pointer && requested_bytes(passage) == 0 {
         return;
     }
+    if call.api() == Api::Nccl && code == nccl::IN_PROGRESS {
+        return;
+    }
     libraries(passage.rank);
     passage.rank.emit_within(&ERRORS, || {
         let (class, message) = match (call.returns(), call.api()) {
             (Returns::Pointer, _) => (Some("NULL".into()), None),
             // An MPI that failed to start cannot be asked.
             (_, Api::Mpi) if call.kind() != Kind::Start => mpi::describe_error(code),
+            (_, Api::Nccl) => (nccl::name_of(code), None),
             _ => (None, None),
         };
         Event::Error { call: call.to_string(), code: code.into(), class, message }

@@ -15,6 +15,7 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
     let seen = Observations::of(record);
     let mut result = CaseResult::unjudged(record);
     result.notes.extend(crate::check::plog::notes(record, control));
+    result.notes.extend(seen.figures.clone());
     let mut doubt = seen.doubts.first().cloned();
     result.control = match (record.case.control_case(), control) {
         (Err(reason), _) => ControlResult { reason: Some(reason.to_owned()), ..ControlResult::default() },
@@ -67,7 +68,11 @@ fn judge_control(control: Option<&Record>) -> ControlResult {
 }
 
 fn description(seen: &Observations, result: &CaseResult) -> String {
-    let mut parts = vec![seen.findings.first().map_or("nothing went wrong".into(), |it| it.text.clone())];
+    let mut parts = Vec::from_iter(seen.findings.first().map(|it| it.text.clone()));
+    parts.extend(seen.measured.iter().cloned());
+    if parts.is_empty() {
+        parts.push("nothing went wrong".into());
+    }
     if let Some(device) = &result.device {
         let about_memory = [Outcome::Clean, Outcome::Leak].contains(&seen.outcome());
         if seen.outcome() == Outcome::Clean {

@@ -16,6 +16,8 @@ pub enum Api {
     Cuda,
     /// The CUDA runtime, where it is a shared library.
     CudaRuntime,
+    /// NCCL, and RCCL, whose calls have the same names.
+    Nccl,
 }
 
 /// What a call does, as far as the harness cares.

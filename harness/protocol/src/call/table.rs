@@ -192,6 +192,22 @@ macro_rules! with_call_table {
                 AclrtSynchronizeStream "aclrtSynchronizeStream" Local, Status [];
                 AclrtSynchronizeDevice "aclrtSynchronizeDevice" Local, Status [];
             }
+            Nccl {
+                NcclGetUniqueId "ncclGetUniqueId" Start, Status [];
+                NcclCommInitRank "ncclCommInitRank" Start, Status [Other, Count];
+                NcclCommInitRankConfig "ncclCommInitRankConfig" Start, Status [Other, Count];
+                NcclCommInitAll "ncclCommInitAll" Start, Status [];
+                NcclCommDestroy "ncclCommDestroy" Finish, Status [];
+                NcclCommGetAsyncError "ncclCommGetAsyncError" Poll { found: 1 }, Status [];
+                NcclGroupEnd "ncclGroupEnd" Local, Status [];
+                NcclAllReduce "ncclAllReduce" Collective, Status [IN, OUT, Elements(1)];
+                NcclAllGather "ncclAllGather" Collective, Status [IN, OUT, Elements(1)];
+                NcclReduceScatter "ncclReduceScatter" Collective, Status [IN, OUT, Elements(1)];
+                NcclBroadcast "ncclBroadcast" Collective, Status [IN, OUT, Elements(1)];
+                NcclReduce "ncclReduce" Collective, Status [IN, OUT, Elements(1)];
+                NcclSend "ncclSend" Local, Status [IN, Elements(1), Other, Peer];
+                NcclRecv "ncclRecv" Local, Status [OUT, Elements(1), Other, Peer];
+            }
             OpenShmem {
                 ShmemInit "shmem_init" Start, Nothing [];
                 ShmemInitThread "shmem_init_thread" Start, Status [];

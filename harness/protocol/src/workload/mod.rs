@@ -1,14 +1,18 @@
 //! Workloads: correct multi-rank programs, as values that a case can hold.
 
 mod ascend;
+mod load_cost;
 mod mpi;
+mod nccl;
 mod openshmem;
 mod ucx;
 
 use std::path::PathBuf;
 
 pub use ascend::*;
+pub use load_cost::*;
 pub use mpi::*;
+pub use nccl::*;
 pub use openshmem::*;
 use serde::{Deserialize, Serialize};
 pub use ucx::*;
@@ -46,7 +50,7 @@ const LOADER: Needs = Needs { program: RankProgram::Loader, mpi_launcher: false,
 const OWN: Needs = Needs { program: RankProgram::Own, mpi_launcher: false, ..MPI };
 
 macro_rules! workloads {
-    ($($name:ident: $needs:expr,)+) => {
+    ($($name:ident $(($value:ident))?: $needs:expr,)+) => {
         /// Any workload. In a case file, `kind` says which.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "kind", rename_all = "snake_case")]
@@ -59,7 +63,7 @@ macro_rules! workloads {
             /// What must be there for it to run.
             pub fn needs(&self) -> Needs {
                 match self {
-                    $(Self::$name(_) => $needs,)+
+                    $(Self::$name($($value,)? ..) => $needs,)+
                 }
             }
         }
@@ -86,6 +90,9 @@ workloads! {
     Hoard: MPI,
     DeviceMessages: MPI_PAIR,
     SymmetricPut: OPENSHMEM,
+    NcclUniqueId(it): it.ccl.needs(),
+    NcclAllreduce(it): it.ccl.needs(),
+    LoadCost: Needs { min_ranks: LoadCost::RANKS, ..LOADER },
     UcpLoopback: Needs { libraries: &[UCP_LIBRARY], ..LOADER },
 }
 

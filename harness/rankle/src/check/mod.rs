@@ -6,6 +6,7 @@ pub(crate) mod expectation;
 mod growth;
 mod leaks;
 mod libraries;
+mod load_cost;
 pub(crate) mod plog;
 mod premises;
 mod reports;
@@ -57,6 +58,10 @@ pub(crate) struct Observations {
     /// Reasons why the record proves nothing.
     pub doubts: Vec<String>,
     pub warnings: Vec<String>,
+    /// What was measured and is no finding, in words.
+    pub measured: Vec<String>,
+    /// Figures for the result's notes.
+    pub figures: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Observations {
@@ -71,6 +76,7 @@ impl Observations {
         unnoticed(record, &mut seen);
         leaks::check(record, &mut seen);
         plog::check(record, &mut seen);
+        load_cost::check(record, &mut seen);
         libraries::check(record, &mut seen);
         seen.findings.sort_by_key(|finding| finding.outcome);
         seen

@@ -1,6 +1,8 @@
 //! The rank program that links no stack. Each workload loads its own.
 
 mod ascend;
+mod load_cost;
+mod nccl;
 mod openshmem;
 mod ucx;
 
@@ -17,6 +19,9 @@ fn main() -> ExitCode {
         Workload::HcclAllreduce(workload) => ascend::hccl::allreduce(job, workload),
         Workload::ProfilerControl(workload) => ascend::profiler::control(job, workload),
         Workload::SymmetricPut(workload) => openshmem::symmetric_put(job, workload),
+        Workload::NcclUniqueId(workload) => nccl::unique_id(job, workload),
+        Workload::NcclAllreduce(workload) => nccl::allreduce(job, workload),
+        Workload::LoadCost(workload) => load_cost::measure(job, workload),
         Workload::UcpLoopback(workload) => ucx::loopback(job, workload),
         other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),
     })

@@ -33,4 +33,17 @@ impl Job {
         (0..self.plan.ranks).for_each(|rank| drop(self.await_from(Rank(rank), name)));
         Ok(())
     }
+
+    /// Like [`Job::barrier`], for a rank that must go on serving its stack while it waits.
+    pub fn barrier_doing(&self, name: &str, meanwhile: impl Fn() -> Step) -> Step {
+        self.publish(name, &[])?;
+        for rank in (0..self.plan.ranks).map(Rank) {
+            let arrived = self.folder.exchange().join(format!("{name}.{rank}"));
+            while !arrived.exists() && !self.folder.rank(rank).exit().exists() {
+                meanwhile()?;
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+        Ok(())
+    }
 }

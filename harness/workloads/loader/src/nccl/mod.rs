@@ -1,0 +1,143 @@
+//! Workloads on NCCL and RCCL.
+
+mod runtime;
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use rankle_protocol::event::Event;
+use rankle_protocol::guard;
+use rankle_protocol::units::Rank;
+use rankle_protocol::workload::{GPU_VARIABLE, NcclAllreduce, NcclUniqueId};
+use rankle_workload::{Job, Library, Step, Stop};
+use runtime::{Address, Runtime};
+
+rankle_workload::functions! {
+    struct Nccl {
+        fn ncclGetUniqueId(*mut UniqueId) -> c_int;
+        fn ncclCommInitRank(*mut Handle, c_int, UniqueId, c_int) -> c_int;
+        fn ncclCommGetAsyncError(Handle, *mut c_int) -> c_int;
+        fn ncclCommDestroy(Handle) -> c_int;
+        fn ncclAllReduce(Address, Address, usize, c_int, c_int, Handle, Handle) -> c_int;
+    }
+}
+
+type Handle = *mut c_void;
+
+/// It is passed by value.
+#[repr(C)]
+struct UniqueId([u8; 128]);
+
+const INT32: c_int = 2;
+const SUM: c_int = 0;
+/// `int`s on each side of the result.
+const GUARD: usize = 1024;
+const MOST_INTS: u32 = 1 << 28;
+
+/// `inject` has recorded the error.
+fn succeeded(status: c_int) -> Step {
+    if status == 0 { Ok(()) } else { Err(Stop::Failed) }
+}
+
+impl Nccl {
+    fn unique_id(&self) -> Step<UniqueId> {
+        let mut id = UniqueId([0; _]);
+        // SAFETY: it fills one id.
+        succeeded(unsafe { (self.ncclGetUniqueId)(&mut id) }).map(|()| id)
+    }
+}
+
+pub fn unique_id(job: &Job, workload: &NcclUniqueId) -> Step {
+    Nccl::load(&Library::open(job, workload.ccl.library())?)?.unique_id().map(drop)
+}
+
+pub fn allreduce(job: &Job, workload: &NcclAllreduce) -> Step {
+    if !(1..=MOST_INTS).contains(&workload.count) {
+        return Err(Stop::Unable(format!("a rank sums 1 to {MOST_INTS} ints")));
+    }
+    let unable = |text| Stop::Unable(format!("{GPU_VARIABLE} is {text:?}, and must be a device's number"));
+    let gpu =
+        std::env::var(GPU_VARIABLE).map_or(Ok(job.rank.0), |text| text.parse().map_err(|_| unable(text)));
+    let runtime = Runtime::open(job, workload.ccl, gpu?)?;
+    let member = Member::join(job, Nccl::load(&Library::open(job, workload.ccl.library())?)?)?;
+    for round in 0..workload.rounds {
+        member.round(&runtime, workload, round)?;
+        job.end_round(0);
+    }
+    // A rank that is done must not take its memory from under a peer's kernel, which would then fail.
+    job.barrier_doing("done", || member.poll())?;
+    // SAFETY: the communicator is not used again.
+    succeeded(unsafe { (member.nccl.ncclCommDestroy)(member.communicator) })
+}
+
+struct Member<'job> {
+    job: &'job Job,
+    nccl: Nccl,
+    communicator: Handle,
+}
+
+impl<'job> Member<'job> {
+    fn join(job: &'job Job, nccl: Nccl) -> Step<Self> {
+        if job.rank == Rank(0) {
+            job.publish("id", &nccl.unique_id()?.0)?;
+        }
+        let id = job.await_from(Rank(0), "id").and_then(|bytes| bytes.try_into().ok()).ok_or(Stop::Failed)?;
+        let (mut communicator, ranks, rank) = (null_mut(), job.plan.ranks as c_int, job.rank.0 as c_int);
+        // SAFETY: it stores one pointer.
+        succeeded(unsafe { (nccl.ncclCommInitRank)(&mut communicator, ranks, UniqueId(id), rank) })?;
+        Ok(Self { job, nccl, communicator })
+    }
+
+    fn round(&self, runtime: &Runtime, workload: &NcclAllreduce, round: u32) -> Step {
+        let (job, count) = (self.job, workload.count as usize);
+        let term = |rank: u32, index: usize| (1 + rank * 100 + round % 97) as i32 + (index % 1009) as i32;
+        // One buffer holds the terms, a guard, the result and a guard.
+        let mut ints = Vec::from_iter((0..count).map(|index| term(job.rank.0, index)));
+        ints.resize(2 * (count + GUARD), 0);
+        let result = count + GUARD..2 * count + GUARD;
+        let zones = [("before", count..result.start), ("past", result.end..ints.len())];
+        zones.iter().for_each(|(_, zone)| guard::fill(bytes(&mut ints[zone.clone()])));
+
+        runtime.with_copy(&mut ints, |terms| {
+            if !workload.copies_only {
+                let (sums, stream) = (terms.wrapping_add(result.start), null_mut());
+                // SAFETY: both parts of the buffer hold `count` ints, and it outlasts the work on the stream.
+                succeeded(unsafe {
+                    (self.nccl.ncclAllReduce)(terms, sums, count, INT32, SUM, self.communicator, stream)
+                })?;
+            }
+            while runtime.is_busy()? {
+                self.poll()?;
+                std::thread::sleep(Duration::from_micros(200));
+            }
+            Ok(())
+        })?;
+
+        if !workload.copies_only {
+            let sum = |index| (0..job.plan.ranks).map(|rank| term(rank, index)).sum();
+            job.verify(&format!("sum {}", round + 1), &ints[result], sum);
+        }
+        for (side, zone) in zones {
+            if let Some(damage) = guard::damage(bytes(&mut ints[zone])) {
+                job.emit(&Event::Overrun {
+                    detail: format!("{} bytes {side} the sum were written", damage.len()),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// A collective only enqueues, so this is where its errors show, and where a rank is seen to wait.
+    fn poll(&self) -> Step {
+        let mut error = 0;
+        // SAFETY: the communicator is live, and it stores one `int`.
+        succeeded(unsafe { (self.nccl.ncclCommGetAsyncError)(self.communicator, &mut error) })?;
+        if error == 0 { Ok(()) } else { Err(self.job.error("ncclCommGetAsyncError", error.into())) }
+    }
+}
+
+fn bytes(ints: &mut [i32]) -> &mut [u8] {
+    // SAFETY: any bytes are valid for both types.
+    unsafe { ints.align_to_mut().1 }
+}
