@@ -27,7 +27,7 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
         Err(reason) => rank.emit_within(&fault.misfires, || Event::Misfire { fault: fault.id, reason }),
     };
 
-    let profiler = rank.profiler.as_ref().filter(|_| due().next().is_some());
+    let profiler = rank.profiler.get().filter(|_| due().next().is_some());
     profiler.inspect(|profiler| profiler.set(true, &rank.events));
 
     // Before the call is entered, so that a late rank is working and not waiting.

@@ -18,7 +18,7 @@ pub struct ThisRank {
     pub plan: Plan,
     pub journal: Journal,
     pub events: EventLog,
-    pub profiler: Option<Profiler>,
+    pub profiler: OnceLock<Profiler>,
     /// The faults of this rank, by call.
     pub faults: Vec<Vec<Armed>>,
 }
@@ -52,14 +52,21 @@ impl ThisRank {
     #[inline]
     pub fn get() -> Option<&'static Self> {
         static THIS: OnceLock<Option<ThisRank>> = OnceLock::new();
-        THIS.get_or_init(|| {
+        let mut joined = None;
+        let this = THIS.get_or_init(|| {
             let (job, rank) = JobDir::of_this_rank()?;
+            joined = Some(job.rank(rank));
             Some(
                 Self::open(&job, rank)
                     .unwrap_or_else(|error| give_up(&format!("cannot join the job: {error}"))),
             )
-        })
-        .as_ref()
+        });
+        let this = this.as_ref()?;
+        // Only now, because the profiler makes calls that come back here.
+        if let Some(profiler) = joined.and_then(|folder| Profiler::start(&this.plan, &folder, &this.events)) {
+            this.profiler.get_or_init(|| profiler);
+        }
+        Some(this)
     }
 
     fn open(job: &JobDir, rank: Rank) -> std::io::Result<Self> {
@@ -79,12 +86,11 @@ impl ThisRank {
         }
         line_buffer_stdout();
         let folder = job.rank(rank);
-        let events = EventLog::open(&folder.events())?;
         Ok(Self {
-            profiler: Profiler::start(&plan, &folder, &events),
+            profiler: OnceLock::new(),
             plan,
             journal: Journal::open(&folder.journal())?,
-            events,
+            events: EventLog::open(&folder.events())?,
             faults,
         })
     }

@@ -160,6 +160,12 @@ fn memory_that_the_logs_do_not_put_down_to_hccl_is_not_measured() {
 }
 
 #[test]
+fn a_program_that_never_starts_the_profiler_is_pointed_out() {
+    let case = Case::new("idle", workload::Program::new("true")).profile(Default::default());
+    assert!(run(case).result.warnings[0].starts_with("rank 0 left no profile"));
+}
+
+#[test]
 fn profiling_is_on_around_a_fault_and_throughout_on_other_ranks() {
     let settings = r#"{"enable": 0, "npu_memory_usage_freq": 10}"#.parse().unwrap();
     let late = Fault::on_rank(1).at(Call::AclshmemMalloc).nth(2).delay(Duration::from_millis(1));
@@ -169,6 +175,7 @@ fn profiling_is_on_around_a_fault_and_throughout_on_other_ranks() {
 
     let run = run(case);
     run.assert(Outcome::Clean, &["on=1 memory=10"]);
+    assert_eq!(run.result.warnings, [""; 0]);
     for (rank, states) in [(0, "1"), (1, "010")] {
         let output = run.output(rank);
         let seen: String = output.lines().filter_map(|line| line.strip_prefix("on=")?.get(..1)).collect();

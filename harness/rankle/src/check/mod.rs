@@ -9,6 +9,7 @@ mod libraries;
 mod load_cost;
 pub(crate) mod plog;
 mod premises;
+mod profile;
 mod reports;
 
 pub(crate) use deaths::{died_of_fault, signal_name};
@@ -77,6 +78,7 @@ impl Observations {
         leaks::check(record, &mut seen);
         plog::check(record, &mut seen);
         load_cost::check(record, &mut seen);
+        profile::check(record, &mut seen);
         libraries::check(record, &mut seen);
         seen.findings.sort_by_key(|finding| finding.outcome);
         seen

@@ -33,6 +33,9 @@ bool IsEnable(uint32_t level) {
     const char *path = getenv("SERVICE_PROF_CONFIG_PATH");
     struct stat file;
     assert(level == 10);
+    /* A library may call ACL as it starts. */
+    void *buffer;
+    if (getenv("RANKLE_VIRTUAL_DEVICE") && !dated && aclrtMalloc(&buffer, 1, 0) == 0) aclrtFree(buffer);
     if (stat(path, &file) != 0) {
         FILE *created = told_to("idle") ? NULL : fopen(path, "w");
         if (created) fputs("{\"enable\": 0}", created), fclose(created);
