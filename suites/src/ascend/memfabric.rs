@@ -41,7 +41,11 @@ fn bootstrap() -> Vec<Case> {
             .expect(reported().error_on(0, -1).log_on(0, ADDRESS_UNAVAILABLE)),
         waiting_case("unavailable_address", "Rank 1 cannot reach the store's address, and must give up.")
             .inject(store_at_missing_address())
-            .expect(reported().error_on(1, -1).log_on(1, STORE_UNREACHABLE)),
+            .expect(reported().error_on(1, -1).log_on(1, STORE_UNREACHABLE))
+            .expect_on(
+                package("memfabric", "1.3.."),
+                reported().error_on(1, -1).log_on(1, r"connect to server failed, ip: 192\.0\.2\.1 port: 8899"),
+            ),
         case("silent_listener", "Another program listens on the store's port.", put())
             .inject(Fault::on_rank(0).silent_listener(STORE_PORT))
             .decided_by([0])
@@ -126,15 +130,20 @@ fn loops() -> Vec<Case> {
                 reported().finding("^smem_shm_create returned NULL"),
                 "seen on the virtual NPU: an id stays taken after smem_shm_destroy",
             ),
+        case("second_start", "The library is started again after it was shut down.", rounds(2).restart(true))
+            .control(Twin::running(rounds(2)))
+            .known(
+                package("memfabric", "1.1.6"),
+                reported().finding("^smem_shm_init returned").log("hybm init meta gva failed"),
+                "seen on the virtual NPU: the fixed addresses of the metadata block are never given back",
+            ),
         case("restart_loop", "The library is started, used and shut down 12 times.", rounds(12).restart(true))
             .watch(watched)
             .control(Twin::running(rounds(12)))
             .timeout(seconds(300))
-            .known(
-                package("memfabric", "1.1.6"),
-                reported().finding("^smem_shm_init returned"),
-                "seen on the virtual NPU: the second start fails",
-            )
+            // Earlier releases cannot start twice.
+            .only_on(package("memfabric", "1.2.."))
+            .toolchains(MEMFABRIC.into_iter().skip(1))
             .known(
                 package("memfabric", "1.2.1..=1.3.0").on(rankle::Evidence::Virtual),
                 Expect::from(Outcome::Leak).finding("^device . of rank . grew by 32"),
