@@ -115,13 +115,14 @@ mod tests {
 
     #[test]
     fn a_sample_sees_what_the_process_takes() {
+        // Far more than the tests that run beside this one give back.
         let before = Sample::take(1).held;
-        let _memory = std::hint::black_box(vec![1_u8; 8 << 20]);
+        let _memory = std::hint::black_box(vec![1_u8; 128 << 20]);
         let _files: Vec<_> = (0..50).map(|_| fs::File::open("/dev/null").unwrap()).collect();
         let after = Sample::take(2).held;
-        assert!(after[&Resource::Heap] > before[&Resource::Heap] + (7 << 20));
-        assert!(after[&Resource::Rss] > before[&Resource::Rss] + (4 << 20));
-        assert!(after[&Resource::Fds] > before[&Resource::Fds] + 40);
+        assert!(after[&Resource::Heap] > before[&Resource::Heap] + (64 << 20));
+        assert!(after[&Resource::Rss] > before[&Resource::Rss] + (64 << 20));
+        assert!(after[&Resource::Fds] > before[&Resource::Fds] + 25);
     }
 
     #[test]

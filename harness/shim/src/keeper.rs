@@ -1,6 +1,6 @@
 //! The parent of a rank: it sets the rank's world up, captures its output and records its end.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, PipeReader};
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
@@ -17,8 +17,8 @@ use rankle_protocol::units::Rank;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use crate::conditions;
 use crate::stream::Stream;
+use crate::{conditions, process};
 
 pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherited: &[RawFd]) -> Result<()> {
     rustix::process::setpgid(None, None)?;
@@ -120,27 +120,12 @@ fn signal_at_end(child: &Child) -> io::Result<PipeReader> {
     Ok(reader)
 }
 
-/// The descriptors that are open now.
-pub fn open_descriptors() -> io::Result<Vec<RawFd>> {
-    let entries = fs::read_dir("/proc/self/fd")?.flatten();
-    let numbers: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    // The listing's own descriptor is closed by now.
-    Ok(numbers.into_iter().filter(|fd| fs::read_link(format!("/proc/self/fd/{fd}")).is_ok()).collect())
-}
-
 /// Lets go of the launcher's pipes and sockets, whose closing tells it that a rank has gone.
 fn release(inherited: &[RawFd]) -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
     rustix::stdio::dup2_stderr(&null)?;
-    close_beyond_stdio(inherited);
+    process::close_beyond_stdio(inherited);
     Ok(())
-}
-
-pub fn close_beyond_stdio(inherited: &[RawFd]) {
-    for fd in inherited.iter().filter(|fd| **fd > 2) {
-        // SAFETY: it was open before this program opened anything, so no value here owns it.
-        unsafe { libc::close(*fd) };
-    }
 }

@@ -1,6 +1,7 @@
 //! The few process primitives that the standard library lacks.
 
-use std::io;
+use std::os::fd::RawFd;
+use std::{fs, io};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions};
 
@@ -45,13 +46,28 @@ pub fn kill_descendants() {
 
 fn children() -> Vec<Pid> {
     let own = std::process::id().to_string();
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let child = |entry: std::fs::DirEntry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
         // The name before the last parenthesis can hold anything.
         let after_name = stat.rsplit(|byte| *byte == b')').next()?;
         (after_name.split(|byte| *byte == b' ').nth(2)? == own.as_bytes()).then_some(pid)
     };
     entries.filter_map(child).collect()
+}
+
+/// The descriptors that are open now.
+pub fn open_descriptors() -> io::Result<Vec<RawFd>> {
+    let entries = fs::read_dir("/proc/self/fd")?.flatten();
+    let numbers: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    // The listing's own descriptor is closed by now.
+    Ok(numbers.into_iter().filter(|fd| fs::read_link(format!("/proc/self/fd/{fd}")).is_ok()).collect())
+}
+
+pub fn close_beyond_stdio(inherited: &[RawFd]) {
+    for fd in inherited.iter().filter(|fd| **fd > 2) {
+        // SAFETY: it was open before this program opened anything, so no value here owns it.
+        unsafe { libc::close(*fd) };
+    }
 }

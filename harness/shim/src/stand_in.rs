@@ -21,7 +21,7 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         format!("the launcher did not set {} to a rank below {}", plan.rank_variable, plan.ranks)
     })?);
 
-    let inherited = keeper::open_descriptors()?;
+    let inherited = process::open_descriptors()?;
     let (mut to_keeper, to_stand_in) = UnixStream::pair()?;
     if process::fork()?.is_none() {
         drop(to_keeper);
@@ -35,6 +35,6 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     let _ = to_keeper.read(&mut [0]);
     let exit: Exit = read_json(&job.rank(rank).exit()).context("the rank's keeper failed")?;
     // Hydra cleans up only if it sees a rank's socket close before it reaps the rank, and we die too fast.
-    keeper::close_beyond_stdio(&inherited);
+    process::close_beyond_stdio(&inherited);
     process::end_like(exit.code, exit.signal)
 }

@@ -21,6 +21,8 @@ use crate::{process, sandbox};
 pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     // A signal for the harness's group must not take away the one process that cleans up.
     let _ = rustix::process::setsid();
+    // What our caller happened to leave open would count against a rank's descriptors.
+    process::close_beyond_stdio(&process::open_descriptors()?);
     let shm_size = plan.faults.iter().find_map(|fault| match fault.condition() {
         Some(Condition::SmallShm(size)) => Some(*size),
         _ => None,
