@@ -7,7 +7,7 @@ use rankle::workload::{Ccl, GPU_VARIABLE, NcclAllreduce, NcclUniqueId, Workload}
 use crate::NCCL;
 
 const PORT: u16 = 28_900;
-const INVALID_USAGE: &str = "ncclInvalidUsage";
+const RANK_COUNTS_DIFFER: &str = "NCCL WARN Bootstrap Root : mismatch in (rank count|info) from procs";
 
 pub fn cases() -> Vec<Case> {
     Ccl::ALL.iter().flat_map(|&ccl| [start(ccl), sums(ccl)].concat()).collect()
@@ -44,7 +44,7 @@ fn start(ccl: Ccl) -> Vec<Case> {
     let rank_count =
         pair("mismatched_rank_count", "Rank 1 says that there are 3 ranks, and rank 0 that there are 2.")
             .inject(Fault::on_rank(1).at(Call::NcclCommInitRank).count_by(1).invalid_use())
-            .expect(reported());
+            .expect(reported().log(RANK_COUNTS_DIFFER));
     vec![
         missing_interface,
         pair("occupied_port", "The port on which the root is to listen is taken.")
@@ -59,15 +59,14 @@ fn start(ccl: Ccl) -> Vec<Case> {
         known(
             rank_count,
             "2.21..2.31",
-            Expect::from(Outcome::Hang)
-                .log_on(0, "NCCL WARN Bootstrap Root : mismatch in (rank count|info) from procs"),
+            Expect::from(Outcome::Hang).log_on(0, RANK_COUNTS_DIFFER),
             "seen on the host code of 2.21.5; up to 2.30.7 the root's thread warns and ends, and tells no rank",
         ),
         pair("duplicate_gpu", "Rank 1 takes the GPU of rank 0.")
             .inject(Fault::on_rank(1).env(GPU_VARIABLE, "0").invalid_use())
             .expect(
                 reported()
-                    .error(INVALID_USAGE)
+                    .error("ncclInvalidUsage")
                     .log("NCCL WARN (Duplicate GPU detected|Multiple Ranks are using the same GPU)"),
             ),
     ]

@@ -9,6 +9,8 @@ pub fn cases() -> Vec<Case> {
     // The report names two cures: fragments on the host, and no CUDA IPC.
     let uncured =
         ucx("1.21").with_env(FRAGMENTS, ".*cuda.*").with_env("UCX_TLS", r"[^^]*\b(cuda_ipc|cuda|all)\b.*");
+    // One pool of fragments is 512 MiB, and the report measured about 508 on a GPU.
+    let pool = Expect::from(Outcome::Leak).finding(r"grew by 5[01]\d(\.\d)? MiB a round");
     vec![
         Case::new("ucx::same_process_fragments", UcpLoopback::default())
             .about("Workers of one process send from device to managed memory, through a new context each round.")
@@ -20,6 +22,6 @@ pub fn cases() -> Vec<Case> {
             .env(FRAGMENTS, "cuda")
             .watch([Resource::Device])
             .control(Twin::default().env(FRAGMENTS, "host"))
-            .known(uncured, Outcome::Leak, "https://github.com/openucx/ucx/issues/11854"),
+            .known(uncured, pool, "https://github.com/openucx/ucx/issues/11854"),
     ]
 }

@@ -1,0 +1,83 @@
+/* The C interface of NCCL, or with -DHIP of RCCL, for one or two ranks. It says nothing about either. */
+#include "../../ascend/doubles/ranks.h"
+
+#ifdef HIP
+#define to_host hipMemcpyDtoH
+#define to_device hipMemcpyHtoD
+int hipGetDevice(int *device);
+extern bool stream_is_stuck __attribute__((weak));
+#else
+#define to_host cuMemcpyDtoH_v2
+#define to_device cuMemcpyHtoD_v2
+#define hipGetDevice cuCtxGetDevice
+int cuCtxGetDevice(int *device);
+static bool stream_is_stuck;
+#endif
+int to_host(void *to, const void *from, size_t bytes);
+int to_device(void *to, const void *from, size_t bytes);
+
+typedef struct {
+    char internal[128];
+} unique_id;
+
+typedef struct {
+    int ranks, rank, step;
+} communicator;
+
+/* Gives `bytes` to the other rank, and returns its own. */
+static void *trade(communicator *own, const void *data, size_t bytes) {
+    return swap(0, own->rank, own->ranks - 1 - own->rank, own->step++, data, bytes);
+}
+
+static bool peer_has_same(communicator *own, size_t number) {
+    size_t *theirs = trade(own, &number, sizeof number);
+    bool same = *theirs == number;
+    free(theirs);
+    return same;
+}
+
+int ncclGetUniqueId(unique_id *id) {
+    printf("interface=%s\n", getenv("NCCL_SOCKET_IFNAME"));
+    for (int at = 0; at < 128; at++) id->internal[at] = 127 - at;
+    return 0;
+}
+
+int ncclCommInitRank(communicator **made, int ranks, unique_id id, int rank) {
+    int device = -1;
+    for (int at = 0; at < 128; at++) assert(id.internal[at] == 127 - at);
+    assert(hipGetDevice(&device) == 0);
+    const char *root = getenv("NCCL_COMM_ID");
+    printf("rank=%d ranks=%d device=%d root=%s\n", rank, ranks, device, root ? root : "");
+    communicator *own = *made = malloc(sizeof *own);
+    *own = (communicator){.ranks = ranks > 1 ? 2 : 1, .rank = rank};
+    return peer_has_same(own, ranks) ? 0 : 5;
+}
+
+int ncclAllReduce(const void *terms, void *result, size_t count, int type, int operation, communicator *own,
+                  void *stream) {
+    assert(type == 2 && operation == 0 && stream == NULL);
+    if (own->step == 1) printf("count=%zu\n", count);
+    if (!peer_has_same(own, count)) return 4;
+    if (told_to("leak")) assert(malloc(160));
+    stream_is_stuck = own->rank == 0 && (told_to("hang") || told_to("fail_later"));
+
+    int *sums = calloc(count + 1, sizeof(int));
+    assert(to_host(sums, terms, count * sizeof(int)) == 0);
+    int *theirs = trade(own, sums, count * sizeof(int));
+    for (size_t at = 0; own->ranks == 2 && at < count - told_to("drop_last"); at++) sums[at] += theirs[at];
+    assert(to_device(result, sums, (count + told_to("overrun")) * sizeof(int)) == 0);
+    free(sums);
+    free(theirs);
+    return 0;
+}
+
+int ncclCommGetAsyncError(communicator *own, int *error) {
+    *error = stream_is_stuck && told_to("fail_later") ? 6 : 0;
+    return 0;
+}
+
+int ncclCommDestroy(communicator *own) {
+    printf("destroyed\n");
+    free(own);
+    return 0;
+}

@@ -1,0 +1,123 @@
+//! The expectations of the hardware cases, against what NCCL is on record to say.
+//!
+//! Lines of 2.21.5 were seen on its host code. Those of 2.30.7 are the formats in its binary, filled in.
+
+use rankle::prelude::*;
+use rankle::{Ending, Log, Record};
+use rankle_protocol::event::{EndedBy, Event, Exit};
+use rankle_protocol::journal::{CallSite, Position};
+use rankle_protocol::sample::Sample;
+use rankle_toolchain::{Origin, Package, Source, Toolchain};
+use rstest::rstest;
+use serde_json::json;
+
+use crate::case;
+
+const OLD: &str = "2.21.5";
+const NEW: &str = "2.30.7.1";
+const OLD_BIND: &str = "Call to bind failed : Address already in use";
+const NEW_BIND: &str = "Call to bind failed: Address already in use";
+const OLD_COUNT: &str = "Bootstrap Root : mismatch in rank count from procs 2 : 3";
+const NEW_COUNT: &str =
+    "Bootstrap Root : mismatch in info from procs, nranks 2 vs 3, nroots 1 vs 1, iroot 0 vs 0, offset 0 vs 0";
+const OLD_GPU: &str = "Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 10000";
+const NEW_GPU: &str = "Multiple Ranks are using the same GPU/Partition. Set NCCL_MULTI_RANK_GPU_ENABLE=1 to enable this configuration.";
+const NO_INTERFACE: &str = "Bootstrap : no socket interface found";
+const NO_DRIVER: &str = "Cuda failure 'CUDA driver version is insufficient for CUDA runtime version'";
+const BAD_RANK: &str = "Invalid rank requested : 5/2";
+
+/// What every rank did.
+#[derive(Clone, Copy)]
+enum Did {
+    Nothing,
+    Failed(&'static str),
+    Hung,
+    SummedWrongly,
+    Leaked,
+}
+use Did::*;
+
+const SYSTEM_ERROR: Did = Failed("ncclSystemError");
+const INVALID_USAGE: Did = Failed("ncclInvalidUsage");
+const CUDA_ERROR: Did = Failed("ncclUnhandledCudaError");
+
+fn record(case: &Case, version: &str, warning: &str, did: Did) -> Record {
+    let mut toolchain = Toolchain::new("recorded", Origin::Site);
+    toolchain.packages.push(Package::new("nccl", version.parse().unwrap(), Source::Declared));
+    let hung = matches!(did, Hung);
+    let exit = if hung {
+        Exit::without_status(EndedBy::Harness)
+    } else {
+        std::process::ExitStatus::default().into()
+    };
+    let call = Some(CallSite { name: "ncclCommInitRank".into(), arguments: [].into() });
+    let position = Position { call, inside: hung, ..Position::default() };
+    let ranks = (0..case.ranks)
+        .map(|rank| json!({"rank": rank, "started": true, "exit": exit, "position": position}));
+    let mut record: Record = serde_json::from_value(json!({
+        "format": 1, "case": case, "toolchain": toolchain, "env": {}, "evidence": "hardware", "namespaces": [],
+        "command": [], "seconds": 0, "ranks": Vec::from_iter(ranks),
+        "ending": if hung { Ending::Hung } else { Ending::Finished },
+    }))
+    .unwrap();
+    for rank in &mut record.ranks {
+        if case.faults.iter().any(|fault| fault.applies_to(rank.rank)) {
+            rank.events.push(Event::Receipt { fault: 0, detail: "fault".into() });
+        }
+        rank.events.extend(match did {
+            Failed(class) => {
+                Some(Event::Error { call: "call".into(), code: -1, class: Some(class.into()), message: None })
+            }
+            SummedWrongly => Some(Event::WrongData { detail: "the sum".into() }),
+            _ => None,
+        });
+        let held = |round| [(Resource::Heap, if matches!(did, Leaked) { 160 * round } else { 1 })].into();
+        rank.events.extend(
+            (1..=400).map(|round| Event::Sample(Sample { round, held: held(round), ..Sample::default() })),
+        );
+        let mut log = Log::default();
+        log.text = if warning.is_empty() { String::new() } else { format!("NCCL WARN {warning}\n") };
+        rank.logs.push(log);
+    }
+    record
+}
+
+#[rstest]
+#[case("rccl::missing_interface", OLD, NO_INTERFACE, INVALID_USAGE, Verdict::Pass)]
+#[case("rccl::missing_interface", OLD, NO_DRIVER, CUDA_ERROR, Verdict::Fail)]
+#[case("nccl::missing_interface", NEW, NO_INTERFACE, Nothing, Verdict::Fail)]
+#[case("nccl::occupied_port", OLD, OLD_BIND, SYSTEM_ERROR, Verdict::Pass)]
+#[case("nccl::occupied_port", NEW, NEW_BIND, SYSTEM_ERROR, Verdict::Pass)]
+#[case("nccl::occupied_port", NEW, NO_DRIVER, CUDA_ERROR, Verdict::Fail)]
+#[case("nccl::occupied_port", NEW, "", SYSTEM_ERROR, Verdict::Fail)]
+#[case("nccl::mismatched_rank_count", OLD, OLD_COUNT, Hung, Verdict::Known)]
+#[case("nccl::mismatched_rank_count", NEW, NEW_COUNT, Hung, Verdict::Known)]
+#[case("nccl::mismatched_rank_count", NEW, NEW_COUNT, INVALID_USAGE, Verdict::Fixed)]
+#[case("nccl::mismatched_rank_count", NEW, NO_DRIVER, CUDA_ERROR, Verdict::Fail)]
+#[case("nccl::mismatched_rank_count", NEW, "", Hung, Verdict::Fail)]
+#[case("nccl::mismatched_rank_count", "2.31.2", NEW_COUNT, Hung, Verdict::Fail)]
+#[case("rccl::mismatched_rank_count", NEW, NEW_COUNT, Hung, Verdict::Fail)]
+#[case("nccl::duplicate_gpu", OLD, OLD_GPU, INVALID_USAGE, Verdict::Pass)]
+#[case("nccl::duplicate_gpu", NEW, NEW_GPU, INVALID_USAGE, Verdict::Pass)]
+#[case("nccl::duplicate_gpu", OLD, BAD_RANK, Failed("ncclInvalidArgument"), Verdict::Fail)]
+#[case("nccl::duplicate_gpu", NEW, "", Nothing, Verdict::Fail)]
+#[case("nccl::mismatched_counts/far_apart", NEW, "", Hung, Verdict::Known)]
+#[case("nccl::mismatched_counts/two_apart", NEW, "", SummedWrongly, Verdict::Known)]
+#[case("nccl::mismatched_counts/two_apart", NEW, "", INVALID_USAGE, Verdict::Fixed)]
+#[case("nccl::mismatched_counts/two_apart", NEW, "", Nothing, Verdict::Fail)]
+#[case("nccl::one_rank_allreduce", "2.26.5", "", Nothing, Verdict::Pass)]
+#[case("nccl::one_rank_allreduce", "2.27.3", "", Leaked, Verdict::Known)]
+#[case("nccl::one_rank_allreduce", "2.29.3.1", "", Leaked, Verdict::Known)]
+#[case("nccl::one_rank_allreduce", "2.29.7", "", Leaked, Verdict::Fail)]
+fn verdicts(
+    #[case] label: &str,
+    #[case] version: &str,
+    #[case] warning: &str,
+    #[case] did: Did,
+    #[case] verdict: Verdict,
+) {
+    let case = case(label);
+    let control = record(&Case::new("control", case.workload.clone()), version, "", Nothing);
+    let result = rankle::judge(&record(&case, version, warning, did), Some(&control));
+    assert_eq!(result.verdict, verdict, "{result}");
+}
