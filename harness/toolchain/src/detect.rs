@@ -97,7 +97,5 @@ pub(crate) fn nccl(toolchain: &mut Toolchain) -> Option<()> {
 
 fn add(toolchain: &mut Toolchain, name: &str, version: Version, library: &Path) {
     toolchain.packages.push(Package::new(name, version, Source::Detected));
-    if let Some(folder) = library.canonicalize().ok().as_deref().and_then(Path::parent) {
-        toolchain.add_root(folder);
-    }
+    toolchain.add_folder_of(library);
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here downloads or builds; `rankle-provision` installs.
 
+mod ascend;
 mod cache;
 mod config;
 mod detect;

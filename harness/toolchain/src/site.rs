@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::process::{inherited, output, which};
 use crate::toolchain::library_folders;
-use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, detect};
+use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, ascend, detect};
 
 /// Prints the environment before and after the set-up, so that what bash itself sets cancels out.
 /// The script and the modules come as arguments, and are never read as shell code.
@@ -39,11 +39,12 @@ pub(crate) fn system() -> Result<Toolchain, String> {
     let cray = || env::var_os("CRAY_MPICH_DIR").and_then(|_| which("cc", &programs));
     let mpi =
         cray().or_else(|| which("mpicc", &programs)).map(|compiler| detect::mpi(&mut toolchain, compiler));
+    let has_ascend = ascend::detect(&mut toolchain, None);
     finish(&mut toolchain, &programs);
     match mpi {
-        _ if !toolchain.packages.is_empty() => Ok(toolchain),
+        _ if has_ascend || !toolchain.packages.is_empty() => Ok(toolchain),
         Some(Err(reason)) => Err(reason),
-        _ => Err("found no mpicc or ucx_info on PATH, and no NCCL".into()),
+        _ => Err("found no mpicc or ucx_info on PATH, no NCCL, and no CANN in ASCEND_HOME_PATH".into()),
     }
 }
 
@@ -75,6 +76,7 @@ pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, St
     if let Some(compiler) = compiler.or_else(|| which("mpicc", &own)) {
         detect::mpi(&mut toolchain, compiler)?;
     }
+    let has_ascend = ascend::detect(&mut toolchain, site.prefix.as_deref());
     finish(&mut toolchain, &own);
     if let Some(launcher) = &site.launcher {
         toolchain.launcher = Some(named("launcher", launcher)?);
@@ -89,8 +91,10 @@ pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, St
         toolchain.packages.retain(|detected| detected.name != *package);
         toolchain.packages.push(Package::new(package, version.clone(), Source::Declared));
     }
-    if toolchain.packages.is_empty() {
-        return Err("found no mpicc, ucx_info or NCCL in it; name its `compiler`, or its `versions`".into());
+    if toolchain.packages.is_empty() && !has_ascend {
+        return Err(
+            "found no mpicc, ucx_info, NCCL or CANN in it; name its `compiler`, or its `versions`".into()
+        );
     }
     Ok(toolchain)
 }

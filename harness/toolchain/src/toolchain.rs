@@ -158,6 +158,13 @@ impl Toolchain {
         }
     }
 
+    /// Makes a root of the folder that really holds `library`, if there is such a file.
+    pub(crate) fn add_folder_of(&mut self, library: &Path) {
+        if let Some(folder) = library.canonicalize().ok().as_deref().and_then(Path::parent) {
+            self.add_root(folder);
+        }
+    }
+
     pub(crate) fn add_root(&mut self, folder: &Path) {
         if let Ok(folder) = folder.canonicalize()
             && !self.roots.contains(&folder)

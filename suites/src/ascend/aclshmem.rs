@@ -12,6 +12,7 @@ use super::*;
 
 const SESSION: &str = "SHMEM_UID_SESSION_ID";
 const INTERFACE: &str = "SHMEM_UID_SOCK_IFNAME";
+const LOOPBACK: &str = "127.0.0.1:8899";
 const NO_ADDRESS: &str = "cant get available ip port";
 const ASYMMETRY: &str = "asymmetric alloc detected";
 const SEEN: &str = "seen on a source build with no NPU";
@@ -19,21 +20,18 @@ const SEEN: &str = "seen on a source build with no NPU";
 const OVERHEAD: u64 = 6 << 20;
 const GIB: u64 = 1 << 30;
 
-/// A case that leaves the address variables alone.
-fn bare_case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
+fn case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
     Case::new(format!("aclshmem::{name}"), workload)
         .about(about)
         .device(Device::ascend().at_least(2).hardware_only())
         .uses_port(STORE_PORT)
+        .env(SESSION, LOOPBACK)
+        .env(INTERFACE, UNSET)
         .env("SHMEM_LOG_TO_STDOUT", 1)
         .error_line(r" error \d+ pid\[\d+\] \[SHM_SHMEM ")
         // With a unique id the library waits for 120 s, whatever it is told.
         .patience(seconds(150))
         .timeout(seconds(600))
-}
-
-fn case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
-    bare_case(name, about, workload).env(SESSION, "127.0.0.1:8899")
 }
 
 fn put() -> AclshmemPut {
@@ -243,7 +241,10 @@ fn variables() -> Vec<Case> {
     let set = |name, value| Fault::on_all_ranks().env(name, value);
     // The control needs an address, and the case must have none.
     let without_session = |name, about| {
-        bare_case(name, about, put()).control(Twin::default().env(SESSION, "127.0.0.1:8899")).decided_by([0])
+        case(name, about, put())
+            .env(SESSION, UNSET)
+            .control(Twin::default().env(SESSION, LOOPBACK))
+            .decided_by([0])
     };
     let faq_example = "[6666:6666:6666:6666:6666:6666:6666:6666]:886";
     vec![
@@ -321,8 +322,13 @@ fn restrictions() -> Vec<Case> {
         .expect_on(any_stack().with_note("soc", "Ascend910B.*"), reported().finding("^aclshmemx_init_attr "))
         .known(
             any_stack().with_note("soc", "Ascend910B.*"),
-            [Outcome::Corruption, Outcome::Hang],
-            "SHMEM's FAQ: MTE cannot cross groups; the start succeeds with the peer unmapped",
+            Outcome::Corruption,
+            &format!("{SEEN}: the start succeeds with the peer unmapped"),
+        )
+        .known(
+            any_stack().with_note("soc", "Ascend910B.*"),
+            reported().finding("^aclrt(SynchronizeStream|Memcpy) "),
+            "SHMEM's FAQ: MTE cannot cross groups, which shows only later, as an error of the stream",
         )
         .slow(),
     ]

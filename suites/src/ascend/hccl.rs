@@ -3,7 +3,7 @@
 use rankle::prelude::*;
 use rankle::workload::{HCCL_FLOATS_VARIABLE, HcclAllreduce};
 
-use super::{reported, seconds};
+use super::{UNSET, reported, seconds};
 
 const BASE_PORT: u16 = 60_000;
 const INCONSISTENT: &str = "EI0005.*inconsistent between ranks";
@@ -13,6 +13,8 @@ fn case(name: &str, about: &str, workload: HcclAllreduce) -> Case {
         .about(about)
         .device(Device::ascend().at_least(2).hardware_only())
         .env("HCCL_CONNECT_TIMEOUT", 120)
+        // It can switch the check of arguments off, and lengthen the time-outs.
+        .env("HCCL_DFS_CONFIG", UNSET)
         // The least that every generation of cards takes.
         .env("HCCL_EXEC_TIMEOUT", 68)
         // The shortest time-out for links runs out after about 170 s.
@@ -30,6 +32,7 @@ fn ports() -> Vec<Case> {
     let host =
         case("occupied_host_port", "The port on which the root listens is taken.", HcclAllreduce::default())
             .env("HCCL_IF_BASE_PORT", BASE_PORT)
+            .env("HCCL_HOST_SOCKET_PORT_RANGE", UNSET)
             .decided_by([0])
             .expect(reported().log_on(0, "EJ0003|EI0019"))
             .expect_on(package("cann", "..8.1"), old())
@@ -44,6 +47,7 @@ fn ports() -> Vec<Case> {
         )
         .ranks(4)
         .env("HCCL_HOST_SOCKET_PORT_RANGE", "auto")
+        .env("HCCL_NPU_SOCKET_PORT_RANGE", UNSET)
         .control(Twin::default().env("HCCL_NPU_SOCKET_PORT_RANGE", "auto"))
         .decided_by([2, 3])
         .expect(reported().log(r"socket type\[[01]\], listen on .* port\[16666\] fail")),

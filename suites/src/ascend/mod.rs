@@ -10,6 +10,8 @@ use rankle::workload::{NPUS_VARIABLE, STORE_URL_VARIABLE};
 
 pub use memfabric::MEMFABRIC;
 
+/// As a value, it takes away a variable that the user has exported and that would undo the fault.
+const UNSET: &str = "";
 const ADDRESS_IN_USE: &str = r"address in use for bind listen on 127\.0\.0\.1:8899";
 const ADDRESS_UNAVAILABLE: &str =
     r"Failed to bind or listen on 192\.0\.2\.1:8899 .*Cannot assign requested address";

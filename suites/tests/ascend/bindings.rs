@@ -113,6 +113,18 @@ fn a_workload_catches(
     run(case(label).env("DOUBLE", misdeed)).assert(outcome, &[text]);
 }
 
+#[rstest]
+#[case("aclshmem::ipv6_address_as_interface", "SHMEM_UID_SESSION_ID", "session=unset\ninterface=[6666:")]
+#[case("aclshmem::bootstrap/unique_id", "SHMEM_UID_SOCK_IFNAME", "session=127.0.0.1:8899\ninterface=unset")]
+#[case("hccl::occupied_host_port", "HCCL_HOST_SOCKET_PORT_RANGE", "host ports=unset")]
+#[case("hccl::occupied_npu_port", "HCCL_NPU_SOCKET_PORT_RANGE", "host ports=auto\nnpu ports=unset")]
+fn a_sites_variable_does_not_undo_a_fault(#[case] label: &str, #[case] variable: &str, #[case] seen: &str) {
+    let mut site = SiteToolchain::default();
+    site.env.insert(variable.into(), "theirs".into());
+    let output = run_on(case(label), site).output(0);
+    assert!(output.contains(seen), "{output}");
+}
+
 #[test]
 #[ignore = "needs Open MPI's toolchain installed"]
 fn the_mpi_bootstrap_runs_under_a_launcher() {

@@ -131,7 +131,10 @@ fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
     let mut checks = Vec::new();
     for name in known_names(config) {
         let (status, detail) = match locate(&name, config)? {
-            Located::Ready(toolchain) => (Status::Ok, super::toolchain::summary(&toolchain.packages)),
+            Located::Ready(toolchain) => {
+                checks.extend(super::doctor_ascend::unknown_versions(&toolchain));
+                (Status::Ok, super::toolchain::summary(&toolchain.packages))
+            }
             Located::Unavailable(reason) if config.sites.contains_key(&name) => (Status::Problem, reason),
             Located::Unavailable(reason) => (Status::Note, reason),
             Located::NotInstalled => continue,

@@ -1,13 +1,28 @@
-//! The restrictions of Ascend SHMEM that concern a host, for `rankle doctor`.
+//! Huawei's libraries, and the restrictions of Ascend SHMEM that concern a host, for `rankle doctor`.
 
 use std::process::Command;
 
 use rankle::npus::{Host, VISIBLE_VARIABLE, check_visible};
-use rankle::{Bytes, Config};
+use rankle::workload::{ACL_LIBRARY, ACLSHMEM_LIBRARY, MEMFABRIC_LIBRARIES};
+use rankle::{Bytes, Config, Toolchain};
 use rankle_formats::dram::{HostMemory, LSMEM};
 use rankle_formats::npu_smi::{Groups, Model};
 
 use super::doctor::{Check, Status, check};
+
+/// The libraries of `toolchain` whose version is not known, so that no known defect can be matched to it.
+pub fn unknown_versions(toolchain: &Toolchain) -> impl Iterator<Item = Check> {
+    let products =
+        [("cann", ACL_LIBRARY), ("aclshmem", ACLSHMEM_LIBRARY), ("memfabric", MEMFABRIC_LIBRARIES[1])];
+    products.into_iter().filter(|(package, _)| toolchain.package(package).is_none()).filter_map(
+        |(package, library)| {
+            let library = toolchain.find_library(library)?;
+            let detail =
+                format!("no file near {library:?} names one; set versions.{package} in a site toolchain");
+            Some(check(format!("{package} version in {}", toolchain.name), Status::Note, detail))
+        },
+    )
+}
 
 /// None on a host without `npu-smi`.
 pub fn checks(config: &Config, local_mem_size: Bytes) -> Vec<Check> {

@@ -11,7 +11,7 @@ use rankle::{
     Runner, Twin, Verdict,
 };
 use rankle_formats::output::Pipe;
-use rankle_toolchain::{Located, SYSTEM, locate};
+use rankle_toolchain::{Located, SYSTEM, Toolchain, locate};
 
 use crate::prepare;
 use crate::settings::Settings;
@@ -21,7 +21,7 @@ pub struct Args {
     /// How many ranks to start
     #[arg(short = 'n', long, value_name = "RANKS")]
     ranks: u32,
-    /// The stack to run on [default: the configured one, else the system's MPI, else a pinned Open MPI]
+    /// The stack to run on [default: the configured one, else the system's MPI or CANN, else a pinned Open MPI]
     #[arg(long, value_name = "T")]
     toolchain: Option<String>,
     /// Give the job devices: cuda, rocm or ascend
@@ -73,7 +73,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut case = args.case()?;
     let config = args.settings.config(args.toolchain.as_slice())?;
-    let toolchain = choose_toolchain(&config, args.device)?;
+    let toolchain = choose_toolchain(&config, &case)?;
     let runner = Runner::new(config)?.rerun_with(|_, _| {
         let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
         ["rankle".to_owned()].into_iter().chain(typed).collect()
@@ -153,12 +153,15 @@ fn profiler_settings(file: Option<&std::path::Path>) -> anyhow::Result<rankle::p
     Ok(settings)
 }
 
-fn choose_toolchain(config: &Config, device: Option<DeviceKind>) -> anyhow::Result<String> {
+fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
+    let device = case.device.as_ref().map(|device| device.kind);
+    let serves =
+        |system: &Toolchain| system.mpi.is_some() || device == Some(DeviceKind::Ascend) && system.has_cann();
     Ok(match &config.toolchains[..] {
         [only] => only.clone(),
-        [] if matches!(locate(SYSTEM, config)?, Located::Ready(system) if system.mpi.is_some()) => {
-            SYSTEM.into()
-        }
+        // No toolchain that rankle installs has the profiler.
+        [] if case.profile.is_some() => SYSTEM.into(),
+        [] if matches!(locate(SYSTEM, config)?, Located::Ready(system) if serves(&system)) => SYSTEM.into(),
         [] if device == Some(DeviceKind::Cuda) => rankle_suites::CUDA_OPENMPI.into(),
         [] => rankle_suites::OPENMPI.into(),
         several => bail!("exec runs on one toolchain; choose among {} with --toolchain", several.join(", ")),

@@ -310,7 +310,11 @@ impl Summary {
 
     fn keep_message(&mut self, message: Message, place: impl Fn() -> Place) {
         self.counts.messages += 1;
-        let same = |(_, known): &(Place, Message)| known.pid == message.pid && known.code == message.code;
+        // Without a pid, only the text tells one process's message from another's.
+        let same = |(_, known): &(Place, Message)| {
+            (known.pid, &known.code) == (message.pid, &message.code)
+                && (known.pid.is_some() || known.text == message.text)
+        };
         if self.messages.len() < MOST_MESSAGES && !self.messages.iter().any(same) {
             self.messages.push((place(), message));
         }

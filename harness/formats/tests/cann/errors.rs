@@ -116,3 +116,11 @@ fn a_message_ends_where_other_output_begins() {
     assert_eq!(read(pasted).0.messages[0].1, messages(text)[0]);
     assert_eq!(read(text.repeat(3)).0.messages.len(), 2);
 }
+
+#[test]
+fn messages_that_name_no_process_are_told_apart_by_their_text() {
+    assert_eq!(
+        read("EI0005: count differs\nEI0005: type differs\nEI0005: count differs\n").0.messages.len(),
+        2
+    );
+}

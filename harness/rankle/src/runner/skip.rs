@@ -171,7 +171,11 @@ fn has_cann(case: &Case, name: &str, located: &Located) -> Result<(), Obstacle> 
     };
     match case.libraries().filter(|library| of_cann.contains(library)).find(is_missing) {
         Some(library) => {
-            obstacle(format!("it needs {library} of an installed CANN, and {name} has none"), &[])
+            let product = if library == ACLSHMEM_LIBRARY { "Ascend SHMEM" } else { "CANN" };
+            obstacle(
+                format!("it needs {library}, and {name} has none; source the set_env.sh of {product}"),
+                &[],
+            )
         }
         None => Ok(()),
     }

@@ -141,7 +141,7 @@ fn preloads_are_found_and_never_hold_a_space() {
 #[rstest]
 #[case("prefix = 'gone'", "", "gone\" is not a folder")]
 #[case("prefix = 'a:b'", "", "has a colon")]
-#[case("prefix = 'mpi/include'", "", "found no mpicc, ucx_info or NCCL in it")]
+#[case("prefix = 'mpi/include'", "", "found no mpicc, ucx_info, NCCL or CANN in it")]
 #[case("prefix = 'mpi'\ncompiler = 'mpicc-gone'", "", "its compiler \"mpicc-gone\" was not found")]
 #[case("prefix = 'mpi'\nlauncher = 'mpi/include/mpi.h'", "", "mpi.h\" was not found")]
 #[case("prefix = 'mpi'\npreload = ['libgone.so']", "", "its preload \"libgone.so\" was not found")]

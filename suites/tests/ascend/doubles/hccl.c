@@ -20,6 +20,8 @@ const char *aclGetRecentErrMsg(void) {
 
 int HcclGetRootInfo(root_info *info) {
     static int made;
+    printf("host ports=%s\n", getenv("HCCL_HOST_SOCKET_PORT_RANGE") ?: "unset");
+    printf("npu ports=%s\n", getenv("HCCL_NPU_SOCKET_PORT_RANGE") ?: "unset");
     info->team = 1000 * atoi(getenv("RANKLE_RANK")) + made++;
     memset(info->opaque, 'r', sizeof info->opaque);
     return 0;

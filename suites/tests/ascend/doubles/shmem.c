@@ -45,6 +45,8 @@ int aclshmemx_set_conf_store_tls(bool on, const char *certificates, uint32_t len
 
 int aclshmemx_get_uniqueid(unique_id *id) {
     assert(id->version == 0x10088);
+    printf("session=%s\n", getenv("SHMEM_UID_SESSION_ID") ?: "unset");
+    printf("interface=%s\n", getenv("SHMEM_UID_SOCK_IFNAME") ?: "unset");
     memset(id->opaque, 'u', sizeof id->opaque);
     return 0;
 }

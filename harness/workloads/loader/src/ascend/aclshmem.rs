@@ -9,7 +9,7 @@ use rankle_protocol::workload::{ACLSHMEM_LIBRARY, AclshmemPut, AfterFailure, All
 use rankle_workload::{Job, Library, Step, Stop};
 
 use super::acl::{Address, Npu};
-use super::{end_round, pattern, store_url, succeeded};
+use super::{end_round, pattern, store_url, succeeded, unset_if_empty};
 
 rankle_workload::functions! {
     struct Shmem {
@@ -71,6 +71,7 @@ struct Pe<'a> {
 }
 
 pub fn put(job: &Job, workload: &AclshmemPut, over_mpi: bool) -> Step {
+    unset_if_empty(&["SHMEM_UID_SESSION_ID", "SHMEM_UID_SOCK_IFNAME"]);
     // The library does not say how it was built, so its site does.
     note_declared(job, "build", &["release", "debug"])?;
     note_declared(job, "backend", &["default", "vmm", "legacy", "cann"])?;

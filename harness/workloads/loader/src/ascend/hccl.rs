@@ -10,7 +10,7 @@ use rankle_protocol::workload::{HCCL_FLOATS_VARIABLE, HCCL_LIBRARY, HcclAllreduc
 use rankle_workload::{Job, Library, Step, Stop};
 
 use super::acl::{Address, Npu, Stream, print_recent_error};
-use super::{barrier, end_round, succeeded};
+use super::{barrier, end_round, succeeded, unset_if_empty};
 
 rankle_workload::functions! {
     struct Hccl {
@@ -41,6 +41,7 @@ struct Member<'a> {
 }
 
 pub fn allreduce(job: &Job, workload: &HcclAllreduce) -> Step {
+    unset_if_empty(&["HCCL_HOST_SOCKET_PORT_RANGE", "HCCL_NPU_SOCKET_PORT_RANGE", "HCCL_DFS_CONFIG"]);
     let (rank, ranks) = (job.rank.0, job.plan.ranks);
     let split = if workload.second_job { ranks / 2 } else { ranks };
     if split < 2 {

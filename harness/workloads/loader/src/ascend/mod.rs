@@ -30,6 +30,14 @@ fn end_round(job: &Job) -> Step {
     barrier(job)
 }
 
+/// A case gives a variable an empty value to do without the user's. The libraries would take that for a bad one.
+fn unset_if_empty(names: &[&str]) {
+    for name in names.iter().filter(|name| std::env::var_os(name).is_some_and(|value| value.is_empty())) {
+        // SAFETY: no library has been started, so this is the only thread.
+        unsafe { std::env::remove_var(name) };
+    }
+}
+
 fn store_url() -> CString {
     let url = std::env::var(STORE_URL_VARIABLE).unwrap_or_else(|_| format!("tcp://127.0.0.1:{STORE_PORT}"));
     CString::new(url).expect("no variable holds a NUL")
