@@ -55,7 +55,7 @@ fn log(rank: &mut RankRecord, text: &str) {
     rank.logs.push(log);
 }
 
-fn error(call: &str, code: i64, class: Option<&str>) -> Event {
+pub fn error(call: &str, code: i64, class: Option<&str>) -> Event {
     Event::Error { call: call.into(), code, class: class.map(String::from), message: None }
 }
 

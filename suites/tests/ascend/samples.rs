@@ -170,6 +170,16 @@ fn samples_of_one_backend_or_build_fail_when_another_is_declared() {
 
 #[test]
 #[ignore = "needs RANKLE_SAMPLES"]
+fn samples_with_a_failing_stream_are_known_across_groups_on_a_910b_alone() {
+    for (scenario, verdict) in [("ok-uid", Known), ("topo-910c-dev0-dev8", Verdict::Fail)] {
+        let mut record = replay::aclshmem(&case("aclshmem::devices_in_different_groups"), scenario);
+        record.ranks[0].events.push(replay::error("aclrtSynchronizeStream", 507_035, None));
+        assert_eq!(replay::judge(&record).verdict, verdict, "{scenario}");
+    }
+}
+
+#[test]
+#[ignore = "needs RANKLE_SAMPLES"]
 fn samples_of_hccl() {
     let mut mismatches = Mismatches::default();
     for &(label, cann, own, code) in HCCL {
