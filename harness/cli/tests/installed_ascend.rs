@@ -89,7 +89,7 @@ fn system_has_what_the_variables_name(#[case] variables: &str, #[case] expected:
         ("runtime_only/lib64/libascendcl.so", ""),
         ("runtime_only/share/info/runtime/version.info", "\u{feff}Version=9.0.0-beta.1"),
         ("package/ARCH/lib64/libmf_smem.so", ""),
-        ("package/version.info", "Version:1.2.0\nKernel:linux\n"),
+        ("package/version.info", "Version:1.2.0\rKernel:linux\r"),
         ("wheel/lib/libmf_smem.so", ""),
         ("wheel/VERSION", "mf version info:\nmf version: 1.3.0\n"),
     ] {

@@ -110,7 +110,7 @@ impl Product {
         let read = |home: &Path, (file, start): &(&str, &str)| {
             let text = fs::read(home.join(for_this_machine(file))).ok()?;
             let text = String::from_utf8_lossy(&text).replace([' ', '\t', '\u{feff}'], "");
-            let value = text.lines().find_map(|line| line.strip_prefix(start))?;
+            let value = text.split(['\r', '\n']).find_map(|line| line.strip_prefix(start))?;
             // `version.cfg` has `[7.7.0.3.220:8.1.RC2]`, of which the second is the release.
             value.trim_end_matches(']').rsplit(':').next()?.parse().ok()
         };
