@@ -15,7 +15,7 @@ use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Too
 
 /// The stacks whose cases `--require` can ask for by the start of their names.
 const STACKS: &[&str] =
-    &["mpi", "openshmem", "ucx", "nccl", "rccl", "memfabric", "aclshmem", "hccl", "profiler"];
+    &["mpi", "openshmem", "ucx", "nccl", "rccl", "libcost", "memfabric", "aclshmem", "hccl", "profiler"];
 
 /// Why a case cannot run on a toolchain.
 #[derive(Debug, Clone, PartialEq, Eq)]
