@@ -1,9 +1,10 @@
 //! GPU-aware MPI on CUDA. Its IPC caches keep a peer's buffers mapped, and so alive after they are freed.
 
+use rankle::Evidence;
 use rankle::prelude::*;
 use rankle::workload::DeviceMessages;
 
-use crate::CUDA_OPENMPI;
+use crate::{CUDA_OPENMPI, OVER_UCX};
 
 const UCX_WITH_LIMITS: &str = "openmpi-5.0.10+ucx-1.21.0";
 const MVAPICH: &str = "mvapich-4.1";
@@ -20,15 +21,13 @@ const OFF: &str = "0|n|no|off|false";
 
 /// Messages between two GPUs, through UCX where the MPI is Open MPI.
 fn case(name: &str, about: &str, device: Device, workload: DeviceMessages) -> Case {
-    let over_ucx =
-        [("OMPI_MCA_pml", "ucx"), ("OMPI_MCA_pml_ucx_tls", "any"), ("OMPI_MCA_pml_ucx_devices", "any")];
     Case::new(format!("cuda::{name}"), workload)
         .about(about)
         .device(device)
         .toolchains([CUDA_OPENMPI, MVAPICH])
         .only_on(openmpi("..").and(ucx("..")))
         .only_on(package("mvapich", ".."))
-        .env_on(openmpi(".."), over_ucx)
+        .env_on(openmpi(".."), OVER_UCX)
         // Two ranks on one machine need no network, and UCX 1.20 cannot route in a loopback-only one.
         .env("UCX_TLS", "sm,self,cuda_copy,cuda_ipc")
 }
@@ -128,7 +127,8 @@ fn leaks() -> Vec<Case> {
             watched(
                 "random_sizes",
                 "Buffers of 2 to 10 MiB, in an order that a seed decides.",
-                fresh(),
+                // Which of them overlap on a real GPU is up to its driver.
+                fresh().virtual_only(),
                 allocations().random_sizes(8.mib(), 1),
                 24,
             ),
@@ -147,11 +147,14 @@ fn cures() -> Vec<Case> {
     let ipc = || Device::cuda().through_ipc();
     let with_ucx = |range| openmpi("..").and(ucx(range));
     let limit = |variant, about, name, value| {
+        // The last buffer has 16 MiB. UCX keeps the first, of 2 MiB, even with its cache off.
+        let within = Expect::from(Outcome::Clean).held_at_most(18.mib());
         only(
             growing("ucx_cache_limit", variant, about, ipc()).env(name, value),
             with_ucx("1.21.."),
             UCX_WITH_LIMITS,
         )
+        .expect_on(any_stack().on(Evidence::Virtual), within)
     };
     vec![
         only(

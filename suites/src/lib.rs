@@ -20,6 +20,10 @@ pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
 /// The NCCL that cases run on unless another toolchain is named.
 pub const NCCL: &str = "nccl-2.30.7";
 
+/// Makes Open MPI send through UCX, also on a machine with no fast network.
+pub const OVER_UCX: [(&str, &str); 3] =
+    [("OMPI_MCA_pml", "ucx"), ("OMPI_MCA_pml_ucx_tls", "any"), ("OMPI_MCA_pml_ucx_devices", "any")];
+
 /// Every case.
 pub fn catalogue() -> Vec<Case> {
     [

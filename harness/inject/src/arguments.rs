@@ -2,6 +2,7 @@
 
 use rankle_protocol::call::{Api, Arg, Buffer, Call, Kind};
 use rankle_protocol::fault::Effect;
+use rankle_protocol::workload::Workload;
 
 use crate::substitute::{Span, Substitute};
 use crate::{Words, mpi};
@@ -55,8 +56,8 @@ pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed,
 /// Changes every argument of the effect's role, such as both counts of a gather.
 fn rewrite(call: Call, words: &mut Words, effect: &Effect) -> Result<String, String> {
     let role = effect.target().ok_or("the fault changes no argument")?;
-    let allocates =
-        call.kind() != Kind::SymmetricAlloc && !call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)));
+    let allocates = (call.kind() != Kind::SymmetricAlloc || runs_users_program())
+        && !call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)));
     let mut detail = None;
     for (place, arg) in call.args().iter().enumerate().filter(|(_, arg)| arg.same_role(role)) {
         let old = arg.number(words[place]);
@@ -72,7 +73,9 @@ fn rewrite(call: Call, words: &mut Words, effect: &Effect) -> Result<String, Str
                     return Err(format!("{call} cannot take {new} as its {}", role.label()));
                 }
                 if role == Arg::Size && allocates && new < old {
-                    return Err(format!("the program would overrun a smaller block from {call}"));
+                    return Err(format!(
+                        "the program would overrun a smaller block from {call}; enlarge another rank's"
+                    ));
                 }
                 (new as usize, format!("{} {old} became {new}", role.label()))
             }
@@ -107,4 +110,9 @@ fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<Span,
         (Some((count, None)), Some((_, datatype))) => mpi::span(count.saturating_mul(blocks), *datatype),
         _ => Err(format!("the length of a buffer of {call} is not known")),
     }
+}
+
+/// Our own workloads have a block that they never touch; of a user's program we know nothing.
+fn runs_users_program() -> bool {
+    crate::rank::ThisRank::get().is_some_and(|rank| matches!(rank.plan.workload, Workload::Program(_)))
 }

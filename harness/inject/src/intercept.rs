@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use rankle_protocol::call::{Arg, Call, Kind, Returns};
+use rankle_protocol::call::{Api, Arg, Call, Kind, Returns};
 use rankle_protocol::journal::{KEPT_ARGUMENTS, Slot};
 
 use crate::rank::ThisRank;
@@ -121,7 +121,9 @@ fn driver_call(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) ->
                 || unsafe { libc::syscall(libc::SYS_gettid) == i64::from(libc::getpid()) };
             let internal = IN_STACK.get()
                 || !programs
-                || outer.is_some_and(|outer| outer.place_of(Arg::NewDeviceBuffer).is_none());
+                || outer.is_some_and(|outer| {
+                    outer.api() != Api::CudaRuntime && outer.place_of(Arg::NewDeviceBuffer).is_none()
+                });
             journaled(Passage { rank, call, words, internal, slot: None }, real)
         }
         None => real(words),

@@ -71,8 +71,16 @@ fn finish(rank: &ThisRank, call: Call, substitutes: Vec<Substitute>, succeeded: 
 
 /// What a call that waits or tests may complete.
 pub enum Awaited {
-    Requests { array: usize, before: Vec<usize> },
+    Requests {
+        array: usize,
+        before: Vec<usize>,
+    },
     Window(usize, Option<i32>),
+    /// A request, and the flag in which the call says whether it is complete.
+    Inspected {
+        request: usize,
+        flag: usize,
+    },
 }
 
 #[inline]
@@ -86,6 +94,9 @@ pub fn awaited_by(call: Call, words: &Words) -> Option<Awaited> {
         Some(Awaited::Requests { array, before: (0..count.max(0) as usize).map(load).collect() })
     };
     call.args().iter().enumerate().find_map(|(place, arg)| match (arg, window(call, words, place)) {
+        (Arg::InspectedRequest, _) => {
+            Some(Awaited::Inspected { request: mpi::abi().handle(words[place]), flag: words[place + 1] })
+        }
         (Arg::Request, _) => requests(words[place], 1),
         (Arg::Requests, _) => requests(words[place], words[place - 1] as i32),
         (Arg::SyncedWindow, Completion::Window(handle, peer)) => Some(Awaited::Window(handle, peer)),
@@ -104,6 +115,10 @@ impl Awaited {
                     .iter()
                     .enumerate()
                     .any(|(index, was)| *was == request && (failed || now(index) != request))
+            }
+            (Self::Inspected { request, flag }, Completion::Request(started)) => {
+                // SAFETY: a call that succeeded has stored an `int` there.
+                *request == started && (failed || unsafe { *(*flag as *const i32) } != 0)
             }
             (Self::Window(synced, only), Completion::Window(window, peer)) => {
                 *synced == window && (only.is_none() || *only == peer)

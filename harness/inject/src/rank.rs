@@ -85,6 +85,7 @@ impl ThisRank {
             }
         }
         line_buffer_stdout();
+        watch_for_exit();
         let folder = job.rank(rank);
         Ok(Self {
             profiler: OnceLock::new(),
@@ -100,6 +101,19 @@ impl ThisRank {
             self.events.emit(&event());
         }
     }
+}
+
+fn watch_for_exit() {
+    static PROCESS: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn at_exit() {
+        // A forked child inherits the handler.
+        if let Some(rank) = ThisRank::get().filter(|_| PROCESS.load(Relaxed) == std::process::id()) {
+            rank.journal.note_exit();
+        }
+    }
+    PROCESS.store(std::process::id(), Relaxed);
+    // SAFETY: a preloaded library is never unloaded.
+    unsafe { libc::atexit(at_exit) };
 }
 
 /// A rank that hangs or is killed would otherwise take its last lines with it.

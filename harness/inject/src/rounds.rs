@@ -27,8 +27,10 @@ pub fn end(rank: &ThisRank, buffer: Option<u64>) {
     }
     let allocated = device::take_largest_buffer();
     if Sample::is_due(round) {
-        let mut sample = Sample { buffer: buffer.or(allocated), ..Sample::take(round) };
+        // The device first, so that what asking it loads is in every sample of the process.
+        let mut sample = Sample { round, buffer: buffer.or(allocated), ..Sample::default() };
         device::sample(rank, &mut sample);
+        sample.held.extend(Sample::take(round).held);
         rank.events.emit(&Event::Sample(sample));
     }
 }

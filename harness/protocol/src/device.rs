@@ -27,6 +27,8 @@ pub struct DeviceSample {
     pub id: String,
     /// The driver's name for it.
     pub name: String,
+    /// The bytes in use on it, less those of processes that are known to be outside the job.
+    pub used: u64,
     /// The bytes that the driver puts down to this process.
     pub own: Option<u64>,
     /// The bytes of processes outside the job, where the driver can tell them from the job's.

@@ -25,6 +25,7 @@ struct Page {
     /// Tells a payload from another release, whose calls are numbered differently.
     table: AtomicU64,
     collectives: AtomicU64,
+    exited: AtomicU64,
     calls: [AtomicU64; Call::ALL.len()],
     slots: [Slot; SLOTS],
 }
@@ -125,6 +126,11 @@ impl Journal {
         self.page().collectives.fetch_add(1, Relaxed);
     }
 
+    /// The process that makes the calls has run its exit handlers.
+    pub fn note_exit(&self) {
+        self.page().exited.store(1, Relaxed);
+    }
+
     /// The little that is needed to tell whether the rank is getting anywhere.
     pub fn pulse(&self) -> Pulse {
         let slots = &self.page().slots;
@@ -171,6 +177,7 @@ impl Journal {
                     arguments: arguments.filter(|(_, value)| *value != NOT_AN_ARGUMENT).collect(),
                 })
             }),
+            exited: page.exited.load(Relaxed) == 1,
             collectives: page.collectives.load(Relaxed),
             calls: counts.filter(|(_, count)| *count > 0).collect(),
         }
@@ -208,6 +215,8 @@ pub struct Position {
     pub inside: bool,
     /// Whether `call` is a poll, such as `MPI_Test`.
     pub polling: bool,
+    /// Whether the process that made the calls left through `exit`, whatever a wrapper around it returned.
+    pub exited: bool,
     /// How many collectives it had finished.
     pub collectives: u64,
     /// How often it had entered each call.

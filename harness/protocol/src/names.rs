@@ -13,7 +13,8 @@ impl UnknownName {
     /// Describes `given`, which is none of `valid`.
     pub fn new<'a>(what: &'static str, given: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
         const MOST_LISTED: usize = 24;
-        let valid: Vec<&str> = valid.into_iter().collect();
+        let mut seen = std::collections::BTreeSet::new();
+        let valid: Vec<&str> = valid.into_iter().filter(|name| seen.insert(*name)).collect();
         let hint = match nearest(given, valid.iter().copied()) {
             Some(name) => format!("did you mean {name:?}?"),
             None if valid.len() <= MOST_LISTED => format!("expected one of: {}", valid.join(", ")),

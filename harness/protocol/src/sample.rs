@@ -53,6 +53,9 @@ pub struct Sample {
     /// The rank's device, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<crate::device::DeviceSample>,
+    /// Further devices on which the rank has allocated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_devices: Vec<crate::device::DeviceSample>,
 }
 
 impl Sample {
@@ -79,6 +82,12 @@ impl Sample {
         ];
         let held = readings.into_iter().filter_map(|(resource, value)| Some((resource, value?)));
         Self { round, held: held.collect(), ..Self::default() }
+    }
+
+    /// Each device that was measured, with the bytes in use on it.
+    pub fn devices(&self) -> impl Iterator<Item = (u64, &crate::device::DeviceSample)> {
+        let current = self.held.get(&Resource::Device).copied().zip(self.device.as_ref());
+        current.into_iter().chain(self.other_devices.iter().map(|device| (device.used, device)))
     }
 
     /// Whether to sample after `round`. Long runs are thinned to 512 samples per doubling.

@@ -241,8 +241,11 @@ impl RankResult {
 impl DeviceResult {
     fn of(record: &Record) -> Option<Self> {
         let device = record.case.device.as_ref()?;
-        let latest =
-            record.ranks.iter().filter_map(|rank| rank.samples().rev().find_map(|it| it.device.as_ref()));
+        let latest = record
+            .ranks
+            .iter()
+            .filter_map(|rank| rank.samples().rev().find(|it| it.device.is_some()))
+            .flat_map(|it| it.device.iter().chain(&it.other_devices));
         let latest: BTreeMap<_, _> = latest.map(|sample| (&sample.id, sample)).collect();
         let held: Vec<Holding> = latest.values().flat_map(|sample| sample.held.clone()).collect();
         Some(Self {

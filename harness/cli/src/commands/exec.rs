@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use rankle::when;
 use rankle::workload::Program;
 use rankle::{
     AddressPolicy, Bytes, Call, Case, Config, Device, DeviceKind, Error, Fault, Namespace, Outcome, Resource,
@@ -85,6 +86,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     if toolchain != SYSTEM && !runner.config().sites.contains_key(&toolchain) {
         rankle_provision::install(&toolchain, runner.config())?;
+        if args.device == Some(DeviceKind::Cuda) {
+            case = with_gpu_support(case);
+        }
     }
     if args.watch.is_empty()
         && args.sample_on.is_some()
@@ -151,6 +155,15 @@ fn profiler_settings(file: Option<&std::path::Path>) -> anyhow::Result<rankle::p
     let settings = rankle::profiler::Config::read(file).with_context(|| format!("cannot use {file:?}"))?;
     settings.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     Ok(settings)
+}
+
+/// conda-forge's Open MPI ships with GPU support off. UCX has it, unless the user has chosen a path.
+fn with_gpu_support(case: Case) -> Case {
+    let choices = ["OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_opal_cuda_support"];
+    let undecided = choices
+        .iter()
+        .fold(when::openmpi("..").and(when::ucx("..")), |stack, name| stack.unless_env(name, ".*"));
+    case.env_on(undecided, rankle_suites::OVER_UCX)
 }
 
 fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {

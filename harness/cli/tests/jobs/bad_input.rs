@@ -22,6 +22,8 @@ use crate::support::*;
 )]
 #[case("exec -n 2 --fault call=MPI_Send,grow=1MiB -- true", "allocates no device memory")]
 #[case("exec -n 2 --fault call=cuMemAlloc,move -- true", "needs a device")]
+#[case("exec -n 2 --fault call=MPI_Comm_dup,skip -- true", "use what it never got")]
+#[case("exec -n 2 --fault port=99999 -- true", "a port is 1 to 65535")]
 #[case("exec -n 0 -- true", "there must be 1 to 4096 ranks")]
 #[case("exec -n 2 -- ./missing", r#"there is no program "./missing""#)]
 #[case("exec -n 2 --toolchain mpich-5.0.2 -- no-such-program", r#"there is no program "no-such-program""#)]

@@ -43,7 +43,12 @@ fn a_file_in_shared_memory(#[case] script: &str, #[case] outcome: Outcome, #[cas
 #[case::killed_from_outside("killed", None, "nothing in the job shows why")]
 #[case::returned_error("too_long", Some(Outcome::Reported), "MPI_Recv returned MPI_ERR_TRUNCATE on rank 0")]
 #[case::fatal_error("fatal", Some(Outcome::Reported), "")]
-#[case::mpi_abort("give_up", Some(Outcome::Reported), "")]
+#[case::the_programs_own_abort(
+    "give_up",
+    Some(Outcome::Crash),
+    "rank 1 called MPI_Abort, though no call had failed"
+)]
+#[case::no_finalize("leave", Some(Outcome::Reported), "rank 1 left without finalizing")]
 #[case::alarming_words("chatter", Some(Outcome::Clean), "")]
 fn what_a_rank_does(
     #[values(MPICH, OPENMPI)] toolchain: &str,
@@ -120,4 +125,27 @@ fn a_library_from_outside_the_toolchain_is_named() {
         result.warnings,
         [format!("the job loaded {}, which is no part of {MPICH}", stranger.display())]
     );
+}
+
+#[rstest]
+#[case::passes_the_status_on("\"$0\" segfault; exit $?", Outcome::Crash, "died of SIGSEGV")]
+#[case::loses_the_status("\"$0\" segfault | cat", Outcome::Crash, "returned 0, but its program had died")]
+#[case::around_a_correct_program("\"$0\" chatter | cat", Outcome::Clean, "")]
+fn a_shell_that(#[case] script: &str, #[case] outcome: Outcome, #[case] reason: &str) {
+    let sandbox = Sandbox::new();
+    let program = sandbox.exec(OPENMPI, "-- @behaves.c chatter").record.unwrap().join("program");
+    assert_outcome(
+        &sandbox.exec(OPENMPI, &format!("-- sh -c '{script}' '{}'", program.display())),
+        outcome,
+        reason,
+    );
+}
+
+#[test]
+fn a_program_that_brings_another_mpi_says_nothing_about_the_toolchain() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.exec(OPENMPI, "-- @allreduce.c").record.unwrap().join("program");
+    let result = sandbox.exec(MPICH, &format!("-- '{}'", program.display()));
+    assert_eq!(result.outcome, None, "{result}");
+    assert!(result.warnings.iter().any(|warning| warning.contains("libmpi.so.40")), "{result}");
 }

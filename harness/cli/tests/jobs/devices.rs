@@ -8,8 +8,7 @@ use crate::support::*;
 const MIB: u64 = 1 << 20;
 
 fn exec(options: &str, how: &str) -> CaseResult {
-    let settings =
-        "--device cuda --evidence virtual --env OMPI_MCA_pml=ucx --env UCX_TLS=sm,self,cuda_copy,cuda_ipc";
+    let settings = "--device cuda --evidence virtual --env UCX_TLS=sm,self,cuda_copy,cuda_ipc";
     Sandbox::new().exec(CUDA_OPENMPI, &format!("{settings} {options} -- @gpu_messages.c {how}"))
 }
 
@@ -122,4 +121,34 @@ fn only_the_jobs_own_use_of_a_device_counts(#[case] who: &str, #[case] outcome: 
     let ran = Sandbox::new()
         .rankle(&format!("exec -n 1 --json --toolchain {MPICH} {options} -- @gpu_stranger.c {who}"));
     assert_outcome(&ran.result(), outcome, "");
+}
+
+#[rstest]
+#[case::on_a_device_that_is_not_current(
+    "-- @gpu_alone.c other",
+    Some(Outcome::Leak),
+    "device 1 of rank 0 grew by 2 MiB"
+)]
+#[case::none("-- @gpu_alone.c tidy", Some(Outcome::Clean), "")]
+#[case::none_of_ours(
+    "--reuse-addresses --fault call=cudaMalloc,move -- @gpu_alone.c tidy",
+    Some(Outcome::Clean),
+    ""
+)]
+#[case::beyond_the_model("-- @gpu_alone.c pool", None, "does not support cudaMallocAsync")]
+fn a_leak(#[case] line: &str, #[case] outcome: Option<Outcome>, #[case] reason: &str) {
+    let options = "--device cuda --evidence virtual --sample-on MPI_Barrier";
+    assert_outcome(
+        &Sandbox::new().rankle(&format!("exec -n 1 --json --toolchain {MPICH} {options} {line}")).result(),
+        outcome,
+        reason,
+    );
+}
+
+#[test]
+fn a_cache_that_overshoots_its_limit_fails() {
+    let ran = Sandbox::new().rankle(
+        "run cuda::ucx_cache_limit/regions --evidence virtual --json --env UCX_CUDA_IPC_CACHE_MAX_REGIONS=3",
+    );
+    assert_outcome(&ran.result(), Outcome::Clean, "expected at most 18 MiB held");
 }

@@ -103,3 +103,16 @@ fn an_occupied_port_cannot_be_bound(#[case] fault: &str, #[case] seen: &str) {
     let result = Sandbox::new().exec(MPICH, &format!("{fault} -- @binds.c 8899"));
     assert_eq!(output_of(&result, 0), seen);
 }
+
+#[test]
+fn stopping_every_rank_proves_nothing() {
+    let result =
+        Sandbox::new().exec(MPICH, "--patience 1s --fault call=MPI_Allreduce,signal=STOP -- @allreduce.c");
+    assert_outcome(&result, None, "stopped every rank");
+}
+
+#[rstest]
+fn data_arrives_from_our_buffer_when_a_request_is_only_inspected(#[values(MPICH, OPENMPI)] toolchain: &str) {
+    let result = Sandbox::new().exec(toolchain, "--fault rank=1,call=MPI_Irecv,count=+10 -- @inspects.c");
+    assert_eq!(output_of(&result, 1), "42\n");
+}

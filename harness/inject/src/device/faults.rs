@@ -1,7 +1,7 @@
 //! Device buffers that grow, move or vary, and a device that is full.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
@@ -13,11 +13,16 @@ use super::{as_ours, cuda};
 use crate::intercept::Passage;
 use crate::rank::Armed;
 
-/// What our faults occupy. The driver takes it back when the rank ends.
-static BALLAST: AtomicU64 = AtomicU64::new(0);
+/// What our faults occupy, by CUDA device. The driver takes it back when the rank ends.
+static BALLAST: Mutex<BTreeMap<Option<u32>, u64>> = Mutex::new(BTreeMap::new());
 
-pub fn ballast() -> u64 {
-    BALLAST.load(Relaxed)
+pub fn ballast(device: Option<u32>) -> u64 {
+    BALLAST.lock().unwrap_or_else(PoisonError::into_inner).get(&device).copied().unwrap_or(0)
+}
+
+fn add_ballast(bytes: u64) {
+    let device = as_ours(cuda::current_device);
+    *BALLAST.lock().unwrap_or_else(PoisonError::into_inner).entry(device).or_default() += bytes;
 }
 
 /// Enlarges the buffer that `passage` is about to allocate. The program uses only the part that it asked for.
@@ -64,7 +69,7 @@ pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: i
             break;
         }
         let footprint = rankle_device_model::footprint(range.end - range.start);
-        BALLAST.fetch_add(footprint, Relaxed);
+        add_ballast(footprint);
         occupied += footprint;
         status = as_ours(&allocate);
     }
@@ -85,12 +90,13 @@ pub fn exhaust(left: Bytes) -> Result<String, String> {
             if chunk == 0 {
                 break;
             }
-            if cuda::occupy(chunk).is_none() {
-                chunk /= 2;
+            match cuda::occupy(chunk) {
+                Some(()) => add_ballast(chunk),
+                None => chunk /= 2,
             }
         }
         let after = free()?;
-        BALLAST.fetch_add(before.saturating_sub(after), Relaxed);
+
         Ok(format!("the device has {} left of {}", Bytes(after).rounded(), Bytes(before).rounded()))
     })
 }

@@ -48,6 +48,9 @@ pub fn observe(passage: &Passage<'_>) {
     }
     if let Some(size) = passage.call.place_of(Arg::Size).filter(|_| !passage.internal) {
         LARGEST_BUFFER.fetch_max(passage.words[size] as u64, Relaxed);
+        if passage.rank.plan.device == Some(DeviceKind::Cuda) {
+            as_ours(cuda::note_allocation);
+        }
     }
 }
 
@@ -62,14 +65,19 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
     let Some(kind) = rank.plan.device else { return };
     let ledger = LEDGER.get_or_init(|| Ledger::from_env().ok().flatten()).as_ref();
     let measured = match (kind, ledger) {
-        (DeviceKind::Cuda, _) => as_ours(cuda::measure).map(|(used, mut device)| {
-            if let Some(ledger) = ledger {
-                let number = ledger.devices().find(|it| it.is_at(&device.id)).map(|it| it.number);
-                let held = ledger.snapshot().map(|snapshot| snapshot.held).unwrap_or_default();
-                add_holdings(&mut device, held.iter().filter(|buffer| Some(buffer.device) == number));
+        (DeviceKind::Cuda, _) => {
+            let mut devices = as_ours(cuda::measure_all);
+            for device in &mut devices {
+                device.ballast = faults::ballast(Some(device.number));
+                if let Some(ledger) = ledger {
+                    let number = ledger.devices().find(|it| it.is_at(&device.id)).map(|it| it.number);
+                    let held = ledger.snapshot().map(|snapshot| snapshot.held).unwrap_or_default();
+                    add_holdings(device, held.iter().filter(|buffer| Some(buffer.device) == number));
+                }
             }
-            (used, device)
-        }),
+            sample.other_devices = devices.split_off(devices.len().min(1));
+            devices.pop().map(|device| (device.used, device))
+        }
         (DeviceKind::Ascend, _) => as_ours(ascend::measure).map(|(used, mut device)| {
             if let Some(snapshot) = ledger.and_then(|ledger| ledger.snapshot().ok()) {
                 let number = device.number;
@@ -83,7 +91,8 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
     if let Some((used, device)) = measured {
         sample.held.insert(Resource::Device, used);
         sample.device = Some(DeviceSample {
-            ballast: faults::ballast(),
+            used,
+            ballast: device.ballast + faults::ballast(None),
             ipc_attaches: IPC_ATTACHES.load(Relaxed),
             ..device
         });

@@ -57,11 +57,20 @@ fn processes(pci_address: &str) -> Option<Vec<Process>> {
             function(c"nvmlDeviceGetHandleByPciBusId_v2"),
             [pci_address.as_ptr() as usize, address(&mut handle), 0],
         )?;
-        let mut list = vec![Process::default(); 512];
-        let mut count = list.len() as u32;
-        let running = function(c"nvmlDeviceGetComputeRunningProcesses_v3");
-        call(running, [handle, address(&mut count), list.as_mut_ptr() as usize])?;
-        list.truncate(count as usize);
+        let running = |name: &CStr| {
+            let mut list = vec![Process::default(); 512];
+            let mut count = list.len() as u32;
+            call(function(name), [handle, address(&mut count), list.as_mut_ptr() as usize])?;
+            list.truncate(count as usize);
+            Some(list)
+        };
+        let mut list = running(c"nvmlDeviceGetComputeRunningProcesses_v3")?;
+        // A virtual device draws nothing, and would put the question on record as not supported.
+        if std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_none() {
+            list.extend(running(c"nvmlDeviceGetGraphicsRunningProcesses_v3").unwrap_or_default());
+        }
+        list.sort_by_key(|process| process.pid);
+        list.dedup_by_key(|process| process.pid);
         Some(list)
     }
 }

@@ -87,6 +87,8 @@ pub enum Arg {
     NewRequest,
     /// A request that the call may complete.
     Request,
+    /// A request, by value, that the call finds complete or not without freeing it.
+    InspectedRequest,
     /// As many such requests as the argument before says.
     Requests,
     /// The window that the call reads or writes some time before the next synchronisation.
@@ -240,6 +242,13 @@ impl Call {
             place += 1;
         }
         None
+    }
+
+    /// Whether it stores a handle or an address that the program goes on to use.
+    pub fn creates_something(self) -> bool {
+        const MAKERS: [&str; 8] = ["_create", "dup", "_split", "_sub", "_merge", "_open", "lloc", "_init"];
+        let of_mpi = self.api() == Api::Mpi && MAKERS.iter().any(|part| self.name().contains(part));
+        of_mpi || self.place_of(Arg::NewDeviceBuffer).is_some()
     }
 
     /// Whether all ranks must make it alike.

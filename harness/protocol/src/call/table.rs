@@ -46,6 +46,7 @@ macro_rules! with_call_table {
                 MpiWaitany "MPI_Waitany" Local, Status [Other, Requests];
                 MpiWaitsome "MPI_Waitsome" Local, Status [Other, Requests];
                 MpiTest "MPI_Test" Poll { found: 1 }, Status [Request];
+                MpiRequestGetStatus "MPI_Request_get_status" Poll { found: 1 }, Status [InspectedRequest];
                 MpiTestall "MPI_Testall" Poll { found: 2 }, Status [Other, Requests];
                 MpiTestsome "MPI_Testsome" Poll { found: 2 }, Status [Other, Requests];
                 MpiTestany "MPI_Testany" Poll { found: 3 }, Status [Other, Requests];
@@ -128,6 +129,7 @@ macro_rules! with_call_table {
                 MpiWinPost "MPI_Win_post" Local, Status [];
                 MpiWinStart "MPI_Win_start" Local, Status [];
                 MpiWinWait "MPI_Win_wait" Local, Status [];
+                MpiWinTest "MPI_Win_test" Poll { found: 1 }, Status [];
                 MpiWinUnlock "MPI_Win_unlock" Local, Status [Peer, SyncedWindow];
                 MpiWinFlush "MPI_Win_flush" Local, Status [Peer, SyncedWindow];
                 MpiWinFlushLocal "MPI_Win_flush_local" Local, Status [Peer, SyncedWindow];
@@ -225,6 +227,22 @@ macro_rules! with_call_table {
                 ShmemFence "shmem_fence" Local, Nothing [];
                 ShmemIntWaitUntil "shmem_int_wait_until" Local, Nothing [];
                 ShmemLongWaitUntil "shmem_long_wait_until" Local, Nothing [];
+                ShmemShortWaitUntil "shmem_short_wait_until" Local, Nothing [];
+                ShmemLonglongWaitUntil "shmem_longlong_wait_until" Local, Nothing [];
+                ShmemUintWaitUntil "shmem_uint_wait_until" Local, Nothing [];
+                ShmemUlongWaitUntil "shmem_ulong_wait_until" Local, Nothing [];
+                ShmemUlonglongWaitUntil "shmem_ulonglong_wait_until" Local, Nothing [];
+                ShmemInt32WaitUntil "shmem_int32_wait_until" Local, Nothing [];
+                ShmemInt64WaitUntil "shmem_int64_wait_until" Local, Nothing [];
+                ShmemUint32WaitUntil "shmem_uint32_wait_until" Local, Nothing [];
+                ShmemUint64WaitUntil "shmem_uint64_wait_until" Local, Nothing [];
+                ShmemSizeWaitUntil "shmem_size_wait_until" Local, Nothing [];
+                ShmemSync "shmem_sync" Collective, Nothing [];
+                StartPes "start_pes" Start, Nothing [];
+                Shmalloc "shmalloc" SymmetricAlloc, Pointer [Size];
+                Shmemalign "shmemalign" SymmetricAlloc, Pointer [Other, Size];
+                Shrealloc "shrealloc" SymmetricAlloc, Pointer [Other, Size];
+                Shfree "shfree" Collective, Nothing [];
                 ShmemSetLock "shmem_set_lock" Local, Nothing [];
                 ShmemClearLock "shmem_clear_lock" Local, Nothing [];
                 ShmemPutmem "shmem_putmem" Local, Nothing [Other, IN, Size, Peer];

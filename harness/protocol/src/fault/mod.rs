@@ -336,6 +336,7 @@ impl Fault {
                     .filter(|role| call.place_of(**role).is_some())
                     .map(|role| role.label())
                     .collect();
+                keys.extend((call.returns() != Returns::Nothing).then_some("fail"));
                 keys.extend(["skip", "delay", "signal"]);
                 Err(format!(
                     "{call} has no {} that can be changed; it takes {}",
@@ -349,8 +350,8 @@ impl Fault {
             _ if effect.reshapes_buffers() && call.place_of(Arg::NewDeviceBuffer).is_none() => {
                 Err(format!("{call} allocates no device memory; use a call such as cuMemAlloc or cudaMalloc"))
             }
-            (Effect::Skip, _) if call.place_of(Arg::NewDeviceBuffer).is_some() => {
-                Err(format!("the program would use a buffer that it never got from {call}; use fail"))
+            (Effect::Skip, _) if call.creates_something() => {
+                Err(format!("the program would use what it never got from {call}; use fail"))
             }
             (Effect::Fail(_), _) if call.returns() == Returns::Nothing => {
                 Err(format!("{call} returns no status, so it cannot fail; use skip"))

@@ -171,7 +171,13 @@ fn escaped(value: &str) -> String {
 }
 
 fn number<T: FromStr>(key: &str, value: &str) -> Result<T, String> {
-    value.parse().map_err(|_| format!("{key} takes a whole number in its range, not {value:?}"))
+    value.parse().map_err(|_| match (key, value.parse::<i128>()) {
+        (_, Err(_)) => format!("{key} takes a whole number, not {value:?}"),
+        ("port" | "listen", _) => "a port is 1 to 65535".into(),
+        (_, Ok(number)) => {
+            format!("{number} is too {} for {key}", if number < 0 { "small" } else { "large" })
+        }
+    })
 }
 
 fn word<T: FromStr<Err: fmt::Display>>(value: &str) -> Result<T, String> {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Rank, When};
+use crate::{Bytes, Outcome, Rank, When};
 
 /// What a stack is to do. Patterns are regular expressions, held against one line at a time.
 ///
@@ -43,6 +43,7 @@ pub(crate) enum Demand {
     Error(String),
     Exit(i32),
     Finding(String),
+    HeldAtMost(Bytes),
 }
 
 /// A defect on record.
@@ -123,6 +124,11 @@ impl Expect {
         self.rule(None, Demand::Finding(pattern.to_owned()))
     }
 
+    /// On a virtual device, the freed buffers that peers keep alive may after no round come to more than this.
+    pub fn held_at_most(self, limit: Bytes) -> Self {
+        self.rule(None, Demand::HeldAtMost(limit))
+    }
+
     pub(crate) fn ranks(&self) -> impl Iterator<Item = Rank> {
         self.rules.iter().filter_map(|rule| rule.rank)
     }
@@ -130,7 +136,7 @@ impl Expect {
     pub(crate) fn patterns(&self) -> impl Iterator<Item = &String> {
         self.rules.iter().filter_map(|rule| match &rule.demand {
             Demand::Log(pattern) | Demand::NoLog(pattern) | Demand::Finding(pattern) => Some(pattern),
-            Demand::Error(_) | Demand::Exit(_) => None,
+            Demand::Error(_) | Demand::Exit(_) | Demand::HeldAtMost(_) => None,
         })
     }
 }
@@ -141,6 +147,7 @@ impl fmt::Display for Rule {
             Demand::Log(pattern) => write!(f, "a log line /{pattern}/"),
             Demand::NoLog(pattern) => write!(f, "no log line /{pattern}/"),
             Demand::Error(error) => write!(f, "the error {error}"),
+            Demand::HeldAtMost(limit) => write!(f, "at most {} held", limit.rounded()),
             Demand::Exit(status) => write!(f, "exit status {status}"),
             Demand::Finding(pattern) => write!(f, "a finding /{pattern}/"),
         }?;

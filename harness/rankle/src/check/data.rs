@@ -25,7 +25,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
 
 /// A rank that asked for less gets less, and so does one whose peer legally sent less. Only a rank
 /// that did all right, in a job whose invalid use went unreported, has been deceived by the stack.
-fn is_the_faults_doing(record: &Record, rank: Rank, reported: bool) -> bool {
+pub fn is_the_faults_doing(record: &Record, rank: Rank, reported: bool) -> bool {
     let mut changing = fired(record).filter(|(fault, ..)| fault.changes_data());
     changing.any(|(fault, on, _)| on == rank || reported || !fault.is_invalid_use(record.case.ranks))
 }

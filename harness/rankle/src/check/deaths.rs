@@ -7,7 +7,7 @@ use rankle_protocol::event::{CANNOT_RECORD, EndedBy};
 use rankle_protocol::fault::{Action, Effect};
 use regex::Regex;
 
-use super::{Observations, Outcome, excerpt, fired, reports};
+use super::{Observations, Outcome, data, excerpt, fired, reports};
 use crate::{Call, Ending, Rank, RankRecord, Record, Signal};
 
 /// What a launcher says about a rank that it has lost.
@@ -37,77 +37,101 @@ pub fn is_frozen(record: &Record, rank: Rank) -> bool {
 
 pub fn died_of_fault(record: &Record, rank: &RankRecord) -> bool {
     rank.exit.by == EndedBy::Fault
-        || signals_from_faults(record, rank.rank)
-            .any(|it| it == Signal::Kill || rank.exit.signal == Some(it.number()))
+        || signals_from_faults(record, rank.rank).any(|it| {
+            it == Signal::Kill
+                || rank.exit.signal == Some(it.number())
+                || rank.exit.code == Some(128 + it.number())
+        })
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
+    let launcher_line =
+        |wanted: &Regex| record.launcher_log.text.lines().find(|line| wanted.is_match(line)).map(excerpt);
     if record.ranks.iter().any(|rank| died_of_fault(record, rank))
-        && let Some(line) = record.launcher_log.text.lines().find(|line| LOSS_LINE.is_match(line))
+        && let Some(line) = launcher_line(&LOSS_LINE)
     {
-        seen.found(Outcome::Reported, None, format!("the launcher logged: {}", excerpt(line)));
+        seen.found(Outcome::Reported, None, format!("the launcher logged: {line}"));
     }
-    if record.judged().any(|rank| rank.exit.by == EndedBy::Launcher)
-        && let Some(rank) = record.ranks.iter().find(|rank| left_early(record, rank))
-    {
-        let text = format!("the launcher ended the job when rank {} left without finalizing", rank.rank);
-        seen.found(Outcome::Reported, None, text);
-    }
+    let survivors = || record.judged().filter(|rank| !died_of_fault(record, rank));
     // First, because it explains the other ranks' ends.
-    for rank in record.judged().filter(|rank| !died_of_fault(record, rank)) {
-        gave_up_in_call(rank, seen);
-    }
-    let own_ends =
-        record.judged().filter(|rank| rank.exit.by == EndedBy::Itself && !died_of_fault(record, rank));
-    own_ends.for_each(|rank| own_end(record, rank, seen));
+    survivors().for_each(|rank| gave_up_in_call(rank, seen));
+    survivors()
+        .filter(|rank| rank.exit.by == EndedBy::Itself || is_in(rank, Kind::Abort))
+        .for_each(|rank| own_end(record, rank, seen));
 
-    // Open MPI's ranks ask the launcher to end the job, which under load loses their message.
-    let misused =
-        fired(record).filter(|(fault, ..)| fault.is_invalid_use(record.case.ranks)).map(|(_, on, _)| on);
-    let mut misused = misused.map(|on| &record.ranks[on.0 as usize]);
-    if seen.findings.is_empty()
-        && let Some(status) = record.launcher_exit.and_then(|exit| exit.code).filter(|code| *code != 0)
-        && record.ranks.iter().all(|rank| rank.exit.by == EndedBy::Launcher || rank.exit.code == Some(0))
-        && let Some(rank) = misused.find(|rank| rank.exit.by == EndedBy::Launcher && rank.position.inside)
-        && let Some(call) = &rank.position.call
+    let cleaned_up = record.judged().any(|rank| rank.exit.by == EndedBy::Launcher);
+    if let Some(rank) =
+        record.ranks.iter().find(|rank| left_early(record, rank)).filter(|_| seen.findings.is_empty())
     {
-        let text = format!(
-            "the launcher aborted the job with status {status} while rank {} was in {call}",
-            rank.rank
-        );
-        seen.found(Outcome::Reported, None, text);
+        let what = format!("rank {} left without finalizing", rank.rank);
+        if cleaned_up || launcher_line(&LOSS_LINE).is_some() {
+            seen.found(Outcome::Reported, None, format!("the launcher ended the job when {what}"));
+        } else if rank.position.calls.keys().any(|name| name.starts_with("MPI_Init"))
+            && !was_refused(record, rank)
+        {
+            seen.found(Outcome::Unnoticed, Some(rank.rank), format!("{what}, and the stack said nothing"));
+        }
     }
 
+    let gave_up = |rank: &RankRecord| {
+        is_in(rank, Kind::Abort)
+            || rank.exit.by == EndedBy::Itself && rank.exit.code.is_some_and(|code| code != 0)
+    };
+    if !seen.findings.is_empty() || record.ranks.iter().any(|it| gave_up(it) || died_of_fault(record, it)) {
+        return;
+    }
+    // Open MPI's ranks ask the launcher to end the job, which under load loses their message.
+    let misused = fired(record).any(|(fault, ..)| fault.effect().is_some_and(|it| it.target().is_some()));
+    if let Some(status @ 1..128) = record.launcher_exit.and_then(|exit| exit.code)
+        && cleaned_up
+        && (misused || record.launcher_log.text.contains("show_help.c"))
+    {
+        return seen.found(
+            Outcome::Reported,
+            None,
+            format!("the stack had the launcher abort the job with status {status}"),
+        );
+    }
     let cut_short = |rank: &&RankRecord| match rank.exit.by {
-        EndedBy::Itself => rank.exit.signal.is_some_and(is_from_outside) && !died_of_fault(record, rank),
+        EndedBy::Itself => rank.exit.signal.is_some_and(is_from_outside),
         EndedBy::Harness => record.ending == Ending::Finished && rank.started,
         by => by == EndedBy::Launcher,
     };
-    let failed =
-        |rank: &RankRecord| rank.exit.by == EndedBy::Itself && rank.exit.code.is_some_and(|code| code != 0);
-    let explained =
-        !seen.findings.is_empty() || record.ranks.iter().any(|it| failed(it) || died_of_fault(record, it));
-    if let Some(rank) = record.judged().find(cut_short).filter(|_| !explained) {
+    if let Some(rank) = record.judged().find(cut_short) {
         let how = rank.exit.signal.map_or("the launcher".into(), signal_name);
         seen.doubts.push(format!("rank {} was ended by {how}, and nothing in the job shows why", rank.rank));
     }
 }
 
+pub fn is_in(rank: &RankRecord, kind: Kind) -> bool {
+    let call = rank.position.call.as_ref().and_then(|call| call.name.parse::<Call>().ok());
+    rank.position.inside && call.is_some_and(|call| call.kind() == kind)
+}
+
+/// The rank's status or signal. A shell around the program turns a crash into 128 and the signal.
+fn end_of(rank: &RankRecord) -> (Option<i32>, Option<i32>) {
+    const CRASHES: [i32; 5] = [libc::SIGILL, libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGSEGV];
+    match rank.exit.code.map(|code| code - 128) {
+        Some(signal) if CRASHES.contains(&signal) && !rank.position.exited => (None, Some(signal)),
+        _ => (rank.exit.code, rank.exit.signal),
+    }
+}
+
+fn has_called(rank: &RankRecord, kind: Kind) -> bool {
+    rank.position.calls.keys().any(|name| name.parse::<Call>().is_ok_and(|call| call.kind() == kind))
+}
+
 /// A rank in finalize has done its part, so another's abort is the cause of its death and not the effect.
 fn job_was_ending(record: &Record, rank: &RankRecord) -> bool {
-    let call = rank.position.call.as_ref().and_then(|call| call.name.parse::<Call>().ok());
-    let finalizing = rank.position.inside && call.is_some_and(|call| call.kind() == Kind::Finish);
-    reports::was_aborting(rank) || finalizing && record.ranks.iter().any(reports::was_aborting)
+    reports::was_aborting(rank) || is_in(rank, Kind::Finish) && record.ranks.iter().any(reports::was_aborting)
 }
 
 fn left_early(record: &Record, rank: &RankRecord) -> bool {
-    let is_finish = |call: &Call| call.kind() == Kind::Finish;
-    let finished = rank.position.calls.keys().any(|name| name.parse().is_ok_and(|call| is_finish(&call)));
     let skipped = fired(record).any(|(fault, on, _)| {
         on == rank.rank
-            && matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if is_finish(call))
+            && matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if call.kind() == Kind::Finish)
     });
-    rank.exit.code == Some(0) && (!finished || skipped)
+    rank.exit.code == Some(0) && !is_in(rank, Kind::Abort) && (!has_called(rank, Kind::Finish) || skipped)
 }
 
 /// The kernel's out-of-memory killer, an operator, or a launcher that reaches past the shim.
@@ -118,15 +142,11 @@ fn is_from_outside(signal: i32) -> bool {
 /// A stack whose errors are fatal exits from within the call. Its message may get lost; this does not.
 fn gave_up_in_call(rank: &RankRecord, seen: &mut Observations) {
     let Some(call) = rank.position.call.as_ref().filter(|_| rank.position.inside) else { return };
-    let number = rank.rank;
-    if call.name.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Abort) {
-        seen.found(Outcome::Reported, Some(number), format!("rank {number} called {call}"));
-    } else if let Some(code) = rank.exit.code.filter(|code| ![0, CANNOT_RECORD].contains(code)) {
-        seen.found(
-            Outcome::Reported,
-            Some(number),
-            format!("rank {number} exited with {code} from within {call}"),
-        );
+    if let Some(code) =
+        end_of(rank).0.filter(|code| ![0, CANNOT_RECORD].contains(code) && !is_in(rank, Kind::Abort))
+    {
+        let text = format!("rank {} exited with {code} from within {call}", rank.rank);
+        seen.found(Outcome::Reported, Some(rank.rank), text);
     }
 }
 
@@ -139,7 +159,33 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
         .findings
         .iter()
         .any(|it| it.outcome == Outcome::Reported && it.rank.is_none_or(|on| on == number));
-    let how = match (rank.exit.code, rank.exit.signal) {
+    // A program is right to give up when a call fails or its data is short, whoever is behind that.
+    let excused = seen.has(Outcome::Reported)
+        || was_refused(record, rank)
+        || data::is_the_faults_doing(record, number, false);
+    let mut give_up = |how: String| {
+        if !excused {
+            seen.found(
+                Outcome::Crash,
+                Some(number),
+                format!("rank {number} {how}, though no call had failed"),
+            );
+        } else if seen.findings.is_empty() && seen.measured.is_empty() {
+            seen.measured
+                .push(format!("rank {number} {how} because of the fault, and the stack did nothing wrong"));
+        }
+    };
+    let unfinished = has_called(rank, Kind::Start) && !has_called(rank, Kind::Finish) || rank.position.inside;
+    let how = match end_of(rank) {
+        _ if is_in(rank, Kind::Abort) => {
+            let status = rank.exit.code.or(record.launcher_exit.and_then(|exit| exit.code));
+            let call =
+                rank.position.call.as_ref().filter(|call| call.name == "MPI_Abort" || status != Some(0));
+            return call.map_or((), |call| give_up(format!("called {call}")));
+        }
+        (Some(0), _) if unfinished && !rank.position.exited && !reports::was_aborting(rank) => {
+            "returned 0, but its program had died".into()
+        }
         (Some(0), _) => return,
         (Some(CANNOT_RECORD), _) => {
             let reason = line(&|line| line.starts_with("rankle: "));
@@ -151,9 +197,7 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
             let reason = line(&|line| !line.is_empty()).unwrap_or_default();
             return seen.doubts.push(format!("the program did not start on rank {number}: {reason}"));
         }
-        // A program is right to give up when a call fails, whoever made it fail.
-        (Some(_), _) if seen.has(Outcome::Reported) || was_refused(record, rank) => return,
-        (Some(code), _) => format!("exited with {code} though no call failed"),
+        (Some(code), _) => return give_up(format!("exited with {code}")),
         (_, Some(signal)) if is_from_outside(signal) => return,
         // Whether this or the launcher's kill comes first is chance.
         (_, Some(signal)) if signal != libc::SIGABRT && job_was_ending(record, rank) => {
@@ -178,7 +222,7 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
 
 /// Whether the rank ended in its own code, after a fault had made a call return an error.
 fn was_refused(record: &Record, rank: &RankRecord) -> bool {
-    !rank.position.inside
+    (!rank.position.inside || is_in(rank, Kind::Abort))
         && fired(record)
             .any(|(fault, on, _)| on == rank.rank && matches!(fault.effect(), Some(Effect::Fail(_))))
 }

@@ -48,6 +48,11 @@ fn hold_rule(rule: &Rule, record: &Record, seen: &Observations) -> Result<(), Mi
         Demand::Error(wanted) => ranks().flat_map(|rank| &rank.events).any(|event| {
             matches!(event, Event::Error { code, class, .. } if class.as_ref() == Some(wanted) || code.to_string() == *wanted)
         }),
+        Demand::HeldAtMost(limit) => {
+            let devices = ranks().flat_map(|rank| rank.samples()).flat_map(|sample| sample.devices());
+            let most = devices.map(|(_, device)| device.held_bytes).max().filter(|_| record.device.is_some());
+            most.ok_or_else(|| Miss::Unknown("only the samples of a virtual device show what is held".into()))? <= limit.0
+        }
         Demand::Exit(status) => ranks().any(|rank| rank.exit.code == Some(*status)),
         Demand::Finding(pattern) => {
             let regex = regex(pattern)?;

@@ -36,12 +36,12 @@ fn floors(resource: Resource) -> (f64, f64) {
 /// The leak in `points`, of which there are at least [`FEWEST_SAMPLES`], if there is one.
 pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
     let (first, last) = (points.first()?, points.last()?);
-    let warm_up = first.round + last.round.saturating_sub(first.round) / 4;
-    let start = points.iter().position(|point| point.round > warm_up)?;
+    let start = after_warm_up(points)?;
     let series = |value: &dyn Fn(usize) -> f64| -> Vec<(f64, f64)> {
         (start..points.len()).map(|at| (points[at].round as f64, value(at))).collect()
     };
-    let (rise, rate) = steady_rise(&series(&|at| points[at].held as f64))?;
+    let held = series(&|at| points[at].held as f64);
+    let (rise, rate) = steady_rise(&held).or_else(|| staircase(&held))?;
     let (least_rate, least_rise) = floors(resource);
     if rate < least_rate || rise < least_rise {
         return None;
@@ -66,6 +66,35 @@ pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
             .div_ceil(last.round.saturating_sub(settled.round).max(1)),
         total: last.held.saturating_sub(first.held),
     })
+}
+
+fn after_warm_up(points: &[Point]) -> Option<usize> {
+    let (first, last) = (points.first()?.round, points.last()?.round);
+    points.iter().position(|point| point.round > first + last.saturating_sub(first) / 4)
+}
+
+/// A rise after warm-up that is no leak, yet too large to pass over, and not that of growing buffers.
+pub fn late_rise(resource: Resource, points: &[Point]) -> Option<u64> {
+    let (settled, last) = (points.get(after_warm_up(points)?)?, points.last()?);
+    let least = if resource.is_bytes() { 1 << 20 } else { 4 };
+    Some(last.held.saturating_sub(settled.held))
+        .filter(|rise| *rise >= least && last.buffer == settled.buffer)
+}
+
+/// The same for a pool that grows in chunks: at least three steps up and none down, spread over the
+/// series, with the next one not overdue.
+fn staircase(series: &[(f64, f64)]) -> Option<(f64, f64)> {
+    let (first, last) = (series.first()?, series.last()?);
+    let (rise, length) = (last.1 - first.1, last.0 - first.0);
+    let changes = series.windows(2).map(|pair| (pair[1].0, pair[1].1 - pair[0].1));
+    let steps: Vec<(f64, f64)> = changes.filter(|(_, change)| change.abs() >= rise / 32.0).collect();
+    let [first_step, .., before_last, last_step] = steps[..] else { return None };
+    let longest_gap = steps.windows(2).map(|pair| pair[1].0 - pair[0].0).fold(0.0, f64::max);
+    let climbs =
+        steps.iter().all(|step| step.1 > 0.0) && steps.iter().map(|step| step.1).sum::<f64>() >= 0.75 * rise;
+    let spread = first_step.0 - first.0 <= 2.0 * longest_gap && last.0 - last_step.0 <= longest_gap;
+    let goes_on = last_step.1 / (last_step.0 - before_last.0) >= rise / length / 2.0;
+    (climbs && spread && goes_on).then_some((rise, rise / length))
 }
 
 /// How much and how fast a series of rounds and values rises, if it rises from each window to the
@@ -112,6 +141,9 @@ mod tests {
     #[case::under_noise(Resource::Heap, |round| 64 * round + jitter(round), true)]
     #[case::in_steps(Resource::Rss, |round| round / 20 * 132 * 1024, true)]
     #[case::descriptors(Resource::Fds, |round| round / 10, true)]
+    #[case::in_a_few_large_steps(Resource::Heap, |round| round / 70 * MIB + jitter(round), true)]
+    #[case::a_pool_that_fills_in_steps(Resource::Heap, |round: u64| round.min(280) / 40 * MIB, false)]
+    #[case::three_steps_at_once(Resource::Heap, |round: u64| round.saturating_sub(397) * MIB, false)]
     #[case::flat(Resource::Heap, |_| 0, false)]
     #[case::noise(Resource::Heap, jitter, false)]
     #[case::one_step(Resource::Heap, |round| if round > 300 { MIB } else { 0 }, false)]

@@ -1,12 +1,14 @@
 //! Leaks of what a case watches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use rankle_protocol::device::DeviceSample;
+use rankle_protocol::fault::Effect;
 use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
-use super::{Observations, Outcome};
+use super::{Observations, Outcome, fired};
 use crate::{Bytes, Rank, RankRecord, Record, Resource};
 
 /// Growth that went on.
@@ -29,114 +31,163 @@ pub struct Leak {
 pub fn check(record: &Record, seen: &mut Observations) {
     // A job that something worse ended early need not have had all its rounds.
     let must_measure = seen.outcome() > Outcome::Leak;
-    for &resource in &record.case.watch {
-        let measured = match resource {
-            Resource::Shm => leftovers(record, seen),
-            _ => {
-                let mut devices = BTreeSet::new();
-                let mut ranks: Vec<_> = record.judged().collect();
-                // Of the ranks that share a device, the one that has most on it answers for it.
-                ranks.sort_by_key(|rank| std::cmp::Reverse(last_device(rank).and_then(|device| device.own)));
-                ranks.retain(|rank| {
-                    resource != Resource::Device
-                        || last_device(rank).is_none_or(|device| devices.insert(&device.id))
-                });
-                let results: Vec<_> =
-                    ranks.iter().map(|rank| on_rank(record, rank, resource, seen)).collect();
-                results.into_iter().collect()
-            }
+    let after =
+        seen.findings.first().map_or(String::new(), |finding| format!(", after this: {}", finding.text));
+    let mut watched = Vec::from_iter(record.case.watch.iter().copied());
+    // A driver keeps books on each buffer, so where a device leaks, the heap only follows.
+    watched.sort_by_key(|resource| *resource != Resource::Device);
+    for resource in watched {
+        let measured: Vec<_> = match resource {
+            Resource::Shm => vec![leftovers(record, seen)],
+            Resource::Device => devices(record, seen),
+            _ => record.judged().map(|rank| in_process(record, rank, resource, seen)).collect(),
         };
-        if let Err(reason) = measured
+        if let Some(reason) = measured.into_iter().find_map(Result::err)
             && must_measure
             && !seen.leaks.iter().any(|leak| leak.resource == resource)
         {
-            seen.doubts.push(reason);
+            seen.doubts.push(format!("{reason}{after}"));
         }
     }
 }
 
-fn last_device(rank: &RankRecord) -> Option<&rankle_protocol::device::DeviceSample> {
-    rank.samples().rev().find_map(|sample| sample.device.as_ref())
-}
-
-/// What the faults of all ranks occupy on this rank's device.
-fn ballast_by_round(record: &Record, rank: &RankRecord) -> BTreeMap<u64, u64> {
-    let (id, mut ballast) = (last_device(rank).map(|device| &device.id), BTreeMap::<u64, u64>::new());
-    for sample in record.ranks.iter().flat_map(RankRecord::samples) {
-        if let Some(device) = sample.device.as_ref().filter(|device| Some(&device.id) == id) {
-            let sum = ballast.entry(sample.round).or_default();
-            *sum = sum.saturating_add(device.ballast);
-        }
-    }
-    ballast
-}
-
-fn on_rank(
+fn in_process(
     record: &Record,
     rank: &RankRecord,
     resource: Resource,
     seen: &mut Observations,
 ) -> Result<(), String> {
-    let ballast = if resource == Resource::Device { ballast_by_round(record, rank) } else { BTreeMap::new() };
     let point = |sample: &Sample| {
-        let held =
-            sample.held.get(&resource)?.saturating_sub(ballast.get(&sample.round).copied().unwrap_or(0));
-        Some(Point { round: sample.round, held, buffer: sample.buffer })
+        Some(Point { round: sample.round, held: *sample.held.get(&resource)?, buffer: sample.buffer })
     };
-    let points: Vec<Point> = rank.samples().filter_map(point).collect();
-    if points.len() < FEWEST_SAMPLES {
-        let (number, rounds) = (rank.rank, rank.samples().count());
-        return Err(match rounds {
-            0..FEWEST_SAMPLES => {
-                format!("rank {number} ended {rounds} rounds, and a leak check needs {FEWEST_SAMPLES}")
-            }
-            _ => format!("{resource} could not be measured on rank {number}"),
-        });
+    let series = Series { rank, resource, device: None, points: rank.samples().filter_map(point).collect() };
+    let growth = series.growth()?;
+    let moves = fired(record).any(|(fault, on, _)| on == rank.rank && fault.effect() == Some(&Effect::Move));
+    let occupies = rank.samples().flat_map(Sample::devices).any(|(_, device)| device.ballast > 0);
+    if growth.is_some() && moves && occupies {
+        seen.warnings.push(format!(
+            "{resource} of rank {} is not judged: the ranges that the fault occupies add to it",
+            rank.rank
+        ));
+    } else {
+        series.report(growth, seen);
     }
-    let growth = growth::leak(resource, &points);
-    let device = last_device(rank).filter(|_| resource == Resource::Device);
-    if device.is_some() {
-        rule_out_strangers(record, rank, growth.is_some())?;
-    }
-    let Some(Growth { per_round, total }) = growth else { return Ok(()) };
-
-    let amount = |amount: u64| if resource.is_bytes() { Bytes(amount).rounded() } else { amount.to_string() };
-    let place = device.map_or_else(|| resource.to_string(), |device| format!("device {}", device.number));
-    let rounds = points[points.len() - 1].round;
-    let mut text = format!(
-        "{place} of rank {} grew by {} a round, {} in {rounds} rounds",
-        rank.rank,
-        amount(per_round),
-        amount(total)
-    );
-    for holding in device.iter().flat_map(|device| &device.held) {
-        text += &format!("; {holding}");
-    }
-    seen.found(Outcome::Leak, Some(rank.rank), text);
-    seen.leaks.push(Leak {
-        resource,
-        rank: Some(rank.rank),
-        per_round,
-        total,
-        device: device.map(|it| it.number),
-    });
     Ok(())
 }
 
-/// Where the driver cannot say which bytes are another process's, there must be no such process.
-fn rule_out_strangers(record: &Record, rank: &RankRecord, grew: bool) -> Result<(), String> {
-    let mut unsorted =
-        rank.samples().filter_map(|sample| sample.device.as_ref()).filter(|it| it.foreign.is_none());
-    unsorted.try_for_each(|device| match device.processes {
-        Some(count) if count > record.case.ranks => Err(format!(
-            "another process uses device {}, and its memory cannot be told from the job's",
-            device.number
-        )),
-        None if grew => {
-            Err(format!("device {} filled up, but its driver does not say who uses it", device.number))
+/// One rank's samples of one device.
+type View<'a> = (&'a RankRecord, Vec<(&'a Sample, u64, &'a DeviceSample)>);
+
+fn devices(record: &Record, seen: &mut Observations) -> Vec<Result<(), String>> {
+    let mut by_id: BTreeMap<&str, BTreeMap<Rank, View>> = BTreeMap::new();
+    for (rank, sample) in
+        record.ranks.iter().flat_map(|rank| rank.samples().map(move |sample| (rank, sample)))
+    {
+        for (used, device) in sample.devices() {
+            let views = by_id.entry(&device.id).or_default();
+            views.entry(rank.rank).or_insert((rank, Vec::new())).1.push((sample, used, device));
         }
-        _ => Ok(()),
-    })
+    }
+    let blind = record.judged().filter(|rank| !by_id.values().any(|views| views.contains_key(&rank.rank)));
+    let blind =
+        blind.map(|rank| Series { rank, resource: Resource::Device, device: None, points: Vec::new() });
+    let mut results: Vec<_> = blind.map(|series| series.growth().map(drop)).collect();
+    results.extend(by_id.values().map(|views| on_device(record, views, seen)));
+    results
+}
+
+fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observations) -> Result<(), String> {
+    // Of the ranks that share a device, the one whose own share grew most answers for it.
+    let own_growth =
+        |(_, samples): &&View| Some(samples.last()?.2.own?.saturating_sub(samples.first()?.2.own?));
+    let judged = views.values().rev().filter(|(rank, _)| record.case.judges(rank.rank));
+    let Some((rank, samples)) = judged.max_by_key(own_growth) else { return Ok(()) };
+
+    let mut ballast = BTreeMap::<u64, u64>::new();
+    for (sample, _, device) in views.values().flat_map(|(_, samples)| samples) {
+        let sum = ballast.entry(sample.round).or_default();
+        *sum = sum.saturating_add(device.ballast);
+    }
+    let points = samples.iter().map(|(sample, used, _)| Point {
+        round: sample.round,
+        held: used.saturating_sub(ballast[&sample.round]),
+        buffer: sample.buffer,
+    });
+    let device = samples.last().map(|(.., device)| *device);
+    let series = Series { rank, resource: Resource::Device, device, points: points.collect() };
+    let growth = series.growth()?;
+
+    // Where the driver cannot say which bytes are another process's, there must be no such process.
+    // Peers may have a context here too, so only growth calls for the stricter count.
+    let ours = if growth.is_some() { views.len() as u32 } else { record.case.ranks };
+    for (.., DeviceSample { number, processes, .. }) in
+        samples.iter().filter(|(.., device)| device.foreign.is_none())
+    {
+        match processes {
+            Some(count) if *count > ours => {
+                return Err(format!(
+                    "another process uses device {number}, and its memory cannot be told from the job's"
+                ));
+            }
+            None if growth.is_some() => {
+                return Err(format!("device {number} filled up, but its driver does not say who uses it"));
+            }
+            _ => {}
+        }
+    }
+    series.report(growth, seen);
+    Ok(())
+}
+
+/// What one rank held of one thing, round by round.
+struct Series<'a> {
+    rank: &'a RankRecord,
+    resource: Resource,
+    device: Option<&'a DeviceSample>,
+    points: Vec<Point>,
+}
+
+impl Series<'_> {
+    fn growth(&self) -> Result<Option<Growth>, String> {
+        let (number, resource) = (self.rank.rank, self.resource);
+        match (self.points.len(), self.rank.samples().count()) {
+            (FEWEST_SAMPLES.., _) => Ok(growth::leak(resource, &self.points)),
+            (_, FEWEST_SAMPLES..) => Err(format!("{resource} could not be measured on rank {number}")),
+            (_, rounds) => {
+                Err(format!("rank {number} ended {rounds} rounds, and a leak check needs {FEWEST_SAMPLES}"))
+            }
+        }
+    }
+
+    fn report(&self, growth: Option<Growth>, seen: &mut Observations) {
+        let Self { resource, device, .. } = *self;
+        let amount =
+            |amount: u64| if resource.is_bytes() { Bytes(amount).rounded() } else { amount.to_string() };
+        let place = device.map_or_else(|| resource.to_string(), |device| format!("device {}", device.number));
+        let (rank, rounds) = (self.rank.rank, self.points.last().map_or(0, |point| point.round));
+        let Some(Growth { per_round, total }) = growth else {
+            let rise = growth::late_rise(resource, &self.points).map(amount);
+            return seen.measured.extend(rise.map(|rise| {
+                format!("{place} of rank {rank} rose by {rise} after warm-up, but not steadily: more rounds would tell")
+            }));
+        };
+        let mut text = format!(
+            "{place} of rank {rank} grew by {} a round, {} in {rounds} rounds",
+            amount(per_round),
+            amount(total)
+        );
+        for holding in device.iter().flat_map(|device| &device.held) {
+            text += &format!("; {holding}");
+        }
+        seen.found(Outcome::Leak, Some(rank), text);
+        seen.leaks.push(Leak {
+            resource,
+            rank: Some(rank),
+            per_round,
+            total,
+            device: device.map(|it| it.number),
+        });
+    }
 }
 
 fn leftovers(record: &Record, seen: &mut Observations) -> Result<(), String> {

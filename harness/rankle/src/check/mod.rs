@@ -80,6 +80,7 @@ impl Observations {
         load_cost::check(record, &mut seen);
         profile::check(record, &mut seen);
         libraries::check(record, &mut seen);
+        premises::virtual_limits(record, &mut seen);
         seen.findings.sort_by_key(|finding| finding.outcome);
         seen
     }
@@ -113,7 +114,11 @@ fn hang(record: &Record, seen: &mut Observations) {
     let places: Vec<_> = waiting
         .filter_map(|rank| Some(format!("rank {} waits in {}", rank.rank, rank.position.call.as_ref()?)))
         .collect();
-    if record.ending == Ending::Hung && !places.is_empty() {
+    if record.ending == Ending::Hung && places.is_empty() {
+        seen.doubts.push(
+            "the fault stopped every rank that was left, so none could show what the stack does".into(),
+        );
+    } else if record.ending == Ending::Hung {
         const MOST_NAMED: usize = 8;
         let more = places.len().saturating_sub(MOST_NAMED);
         let rest = if more > 0 { format!("; and {more} more") } else { String::new() };

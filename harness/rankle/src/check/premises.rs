@@ -3,8 +3,9 @@
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::Action;
 
-use super::{Observations, deaths, excerpt};
-use crate::{Ending, Record};
+use super::{Observations, Outcome, deaths, excerpt};
+use crate::workload::Workload;
+use crate::{Ending, Record, Resource};
 
 pub fn check(record: &Record, seen: &mut Observations) {
     if let Some(rank) = record.judged().find(|rank| !rank.started) {
@@ -35,6 +36,35 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
+/// A program that asks a virtual device for more than it models is not to blame for what follows.
+pub fn virtual_limits(record: &Record, seen: &mut Observations) {
+    let Some(device) =
+        record.device.as_ref().filter(|_| matches!(record.case.workload, Workload::Program(_)))
+    else {
+        return;
+    };
+    // Stacks ask this, and do without the answer.
+    let refused = device
+        .at_end
+        .unsupported
+        .iter()
+        .map(String::as_str)
+        .filter(|call| *call != "cuMemGetAllocationGranularity");
+    let refused: Vec<&str> = refused.collect();
+    if refused.is_empty() {
+        return;
+    }
+    let hint =
+        if refused.contains(&"cuGetExportTable") { "; link the runtime with -cudart shared" } else { "" };
+    let text = format!("the virtual device does not support {}{hint}", refused.join(", "));
+    let allocates = refused.iter().any(|call| call.contains("lloc") || *call == "cuMemCreate");
+    if seen.has(Outcome::Crash) || allocates && record.case.watch.contains(&Resource::Device) {
+        seen.doubts.push(text);
+    } else {
+        seen.warnings.push(text);
+    }
+}
+
 fn why_unfired(record: &Record, number: usize) -> String {
     let fault = &record.case.faults[number];
     let struck = || record.ranks.iter().filter(|rank| fault.applies_to(rank.rank));
@@ -44,8 +74,12 @@ fn why_unfired(record: &Record, number: usize) -> String {
     });
     match (misfire, &fault.action) {
         (Some(reason), _) => format!(": {reason}"),
-        (None, Action::AtCall { call, .. }) => {
+        (None, Action::AtCall { call, nth, effect }) => {
             match struck().filter_map(|rank| rank.position.calls.get(call.name())).max() {
+                Some(times) if effect.reshapes_buffers() && *times > nth.map_or(1, |nth| nth - 1) => {
+                    ": the stack or a thread of its own made that call, and their buffers are left alone"
+                        .into()
+                }
                 Some(1) => format!(": {call} was called only once"),
                 Some(times) => format!(": {call} was called only {times} times"),
                 None => format!(": {call} was not called"),

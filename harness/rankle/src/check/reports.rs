@@ -2,20 +2,26 @@
 
 use std::sync::LazyLock;
 
+use rankle_protocol::call::Kind;
 use rankle_protocol::event::Event;
 use regex::Regex;
 
-use super::{Observations, Outcome, excerpt};
+use super::{Observations, Outcome, deaths, excerpt};
 use crate::{Log, RankRecord, Record};
 
 /// What a stack prints as it ends the job.
-const FATAL: &str = r"\*\*\* An error occurred in \w+|Fatal error in (P?MPI|internal)_\w+|^Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
+const FATAL: &str = r"\*\*\* An error occurred in \w+|Fatal error in (P?MPI|internal)_\w+";
+/// What it prints for an abort, be that its own or the program's.
+const ABORT: &str = r"^Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
 /// What it prints as it gives a call up. Warnings are not among these.
 const FAILED: &str = r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed";
 
-static FATAL_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(FATAL).expect("the pattern is valid"));
-static ERROR_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!("{FATAL}|{FAILED}")).expect("the pattern is valid"));
+static FATAL_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, ABORT]));
+static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, FAILED]));
+
+fn any_of(patterns: &[&str]) -> Regex {
+    Regex::new(&patterns.join("|")).expect("the patterns are valid")
+}
 
 /// Whether the rank was in a call in which the stack had already announced the end of the job.
 pub fn was_aborting(rank: &RankRecord) -> bool {
@@ -35,8 +41,12 @@ fn gist(message: &str) -> String {
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
-    let of_case: Vec<Regex> =
+    let mut of_case: Vec<Regex> =
         record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).collect();
+    // Only the outermost call is in the journal, so an abort that is there is the program's.
+    if !record.ranks.iter().any(|rank| deaths::is_in(rank, Kind::Abort)) {
+        of_case.push(FATAL_LINE.clone());
+    }
     let error_line = |logs: &[Log]| {
         let mut lines = logs.iter().flat_map(|log| log.text.lines());
         lines

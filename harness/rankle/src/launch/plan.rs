@@ -74,8 +74,14 @@ pub fn make(
 
     let preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload].concat();
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
-    let command =
-        program::command(&case.workload, toolchain, payload, &folder.0, &[drivers, runtime].concat())?;
+    let command = program::command(
+        &case.workload,
+        toolchain,
+        payload,
+        &folder.0,
+        &[drivers, runtime].concat(),
+        &stack_env,
+    )?;
     let mut namespaces = job.namespaces.clone();
     let needed = [&shim, &own_folder, &command[0]].map(PathBuf::from);
     if needed.iter().chain(&toolchain.roots).any(|path| path.starts_with("/dev/shm")) {

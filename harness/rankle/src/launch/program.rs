@@ -7,6 +7,7 @@ use std::process::Stdio;
 use rankle_formats::output::printable;
 use rankle_protocol::workload::{Program, RankProgram, Workload};
 
+use super::environment::Variables;
 use crate::payload::LOADER;
 use crate::{Error, Payload, Result, Toolchain};
 
@@ -17,10 +18,11 @@ pub fn command(
     payload: &Payload,
     folder: &Path,
     drivers: &[PathBuf],
+    env: &Variables,
 ) -> Result<Vec<String>> {
     let (path, arguments) = match workload {
         Workload::Program(program) if is_c(program) => {
-            (compile(&find(program, toolchain)?, toolchain, folder, drivers)?, &program.args[..])
+            (compile(&find(program, toolchain)?, toolchain, folder, drivers, env)?, &program.args[..])
         }
         Workload::Program(program) => (find(program, toolchain)?, &program.args[..]),
         ours if ours.needs().program == RankProgram::Mpi => (payload.mpi_program(toolchain)?, &[][..]),
@@ -60,7 +62,13 @@ fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
-fn compile(source: &Path, toolchain: &Toolchain, folder: &Path, drivers: &[PathBuf]) -> Result<PathBuf> {
+fn compile(
+    source: &Path,
+    toolchain: &Toolchain,
+    folder: &Path,
+    drivers: &[PathBuf],
+    env: &Variables,
+) -> Result<PathBuf> {
     let code = std::fs::read(source).map_err(Error::io("read", source))?;
     let copy = folder.join("program.c");
     std::fs::write(&copy, &code).map_err(Error::io("write", &copy))?;
@@ -72,6 +80,17 @@ fn compile(source: &Path, toolchain: &Toolchain, folder: &Path, drivers: &[PathB
     let binary = folder.join("program");
     let mut command = toolchain.command(&compiler);
     command.env("OSHMEM_CC", toolchain.env.get("OMPI_CC").map_or("cc", String::as_str));
+    command.envs(
+        env.iter().filter(|(name, _)| ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH"].contains(&name.as_str())),
+    );
+    let cuda = std::env::var_os("CUDA_HOME").map_or("/usr/local/cuda".into(), PathBuf::from).join("include");
+    let targets = toolchain
+        .roots
+        .iter()
+        .map(|root| root.join(format!("targets/{}-linux/include", std::env::consts::ARCH)));
+    for headers in [cuda].into_iter().chain(targets).filter(|folder| folder.is_dir()) {
+        command.arg("-idirafter").arg(headers);
+    }
     // No optimisation, which would drop the very allocations that a reproducer leaks.
     command.args(["-g", "-pthread", "-o"]).arg(&binary).arg(source);
     command.arg("-Wl,--as-needed").args(drivers).args(["-lm", "-ldl", "-lrt"]);
