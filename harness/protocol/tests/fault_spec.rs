@@ -30,7 +30,7 @@ fn a_spec_means_what_the_builder_does(#[case] spec: &str, #[case] fault: Fault) 
 #[case("rank=0,rank=1,absent", "rank is given twice")]
 #[case("count=1", "count needs a call")]
 #[case("call=MPI_Send,port=80", "port holds from the start")]
-#[case("port=70000", "port takes a whole number in its range")]
+#[case("port=70000", "a port is 1 to 65535")]
 #[case("call=shmem_putmem,fail=1", "cannot fail")]
 #[case("call=MPI_Send,delay=2", "is not a time")]
 #[case("", "it does nothing")]

@@ -4,14 +4,20 @@
 //! lives to tell that clean-up from a crash, and to save the rank's last words.
 
 use std::io::Read;
+use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use rankle_protocol::call::Call;
 use rankle_protocol::event::{Exit, give_up};
+use rankle_protocol::fault::Action;
+use rankle_protocol::journal::Journal;
 use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::Shutdown;
 
 use crate::{keeper, process};
 
@@ -34,7 +40,32 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     // The keeper closes its end when the exit is on record.
     let _ = to_keeper.read(&mut [0]);
     let exit: Exit = read_json(&job.rank(rank).exit()).context("the rank's keeper failed")?;
-    // Hydra cleans up only if it sees a rank's socket close before it reaps the rank, and we die too fast.
-    process::close_beyond_stdio(&inherited);
+    if left_mpi_early(job, plan, rank) {
+        hang_up(&inherited);
+    }
     process::end_like(exit.code, exit.signal)
+}
+
+fn left_mpi_early(job: &JobDir, plan: &Plan, rank: Rank) -> bool {
+    let calls = Journal::open(&job.rank(rank).journal()).map(|journal| journal.position().calls);
+    let called = |call: Call| calls.as_ref().is_ok_and(|calls| calls.contains_key(call.name()));
+    let finalize_is_faulty = plan
+        .faults_on(rank)
+        .any(|(_, fault)| matches!(fault.action, Action::AtCall { call: Call::MpiFinalize, .. }));
+    (called(Call::MpiInit) || called(Call::MpiInitThread))
+        && (!called(Call::MpiFinalize) || finalize_is_faulty)
+}
+
+/// Hydra ends the other ranks only if it sees this one's socket close before it reaps it, and otherwise
+/// leaves them waiting. So we close our side, and stay until it has answered, which it does with a kill.
+fn hang_up(inherited: &[RawFd]) {
+    let socket = std::env::var("PMI_FD").ok().and_then(|number| number.parse().ok());
+    let Some(socket) = socket.filter(|socket| inherited.contains(socket)) else { return };
+    // SAFETY: it was open when this program started, and nothing here closes it.
+    let socket = unsafe { BorrowedFd::borrow_raw(socket) };
+    if rustix::net::shutdown(socket, Shutdown::Write).is_ok() {
+        // With no events asked for, only the launcher's own hang-up ends the wait.
+        let _ =
+            poll(&mut [PollFd::new(&socket, PollFlags::empty())], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }));
+    }
 }

@@ -246,6 +246,15 @@ fn variables() -> Vec<Case> {
             .control(Twin::default().env(SESSION, LOOPBACK))
             .decided_by([0])
     };
+    // Only the user knows which of the machine's interfaces has such an address.
+    let named_interface = |variant, family: &str| {
+        let mut case =
+            case("named_interface", "The unique id is made from the interface that you name.", put());
+        case.env.remove(INTERFACE);
+        case.variant(variant)
+            .env(SESSION, UNSET)
+            .only_on(any_stack().with_env(INTERFACE, &format!(".+:{family}")))
+    };
     let faq_example = "[6666:6666:6666:6666:6666:6666:6666:6666]:886";
     vec![
         without_session("no_address_variables", "Neither address variable is set, and only loopback is up.")
@@ -254,6 +263,8 @@ fn variables() -> Vec<Case> {
         without_session("missing_interface", "The interface that is named does not exist.")
             .inject(Fault::on_all_ranks().missing_interface(&format!("{INTERFACE}={{}}:inet4")))
             .expect(no_id(NO_ADDRESS)),
+        named_interface("ipv4", "inet4"),
+        named_interface("ipv6", "inet6"),
         without_session("ipv6_address_as_interface", "The interface is set to the FAQ's own IPv6 example.")
             .inject(set(INTERFACE, faq_example))
             .expect(no_id(NO_ADDRESS)),

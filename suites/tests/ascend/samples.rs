@@ -37,6 +37,8 @@ const ACLSHMEM: &[(&str, &[&str], &[&str])] = &[
     ("peer_dies", &["peer-killed-rank0-default-5s"], &[]),
     ("no_address_variables", &["env-none-no-nic", "v1.0.0-env-none-no-nic", "v1.3.0-env-none-no-nic", "v1.5.1-env-none-no-nic"], &[]),
     ("missing_interface", &["env-ifname-missing"], &[]),
+    ("named_interface/ipv4", &["env-ifname-inet4"], &[]),
+    ("named_interface/ipv6", &["ipv6-ifname-inet6"], &[]),
     ("ipv6_address_as_interface", &["ipv6-doc-example-as-ifname", "v1.3.0-ipv6-doc-example-as-ifname"], &[]),
     ("both_address_variables", &["env-both-bad-ifname", "env-both"], &[]),
     ("session_without_port", &["ip-uidaddr-no-port"], &[]),

@@ -56,7 +56,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     // First, because it explains the other ranks' ends.
     survivors().for_each(|rank| gave_up_in_call(rank, seen));
     survivors()
-        .filter(|rank| rank.exit.by == EndedBy::Itself || is_in(rank, Kind::Abort))
+        .filter(|rank| rank.exit.by == EndedBy::Itself || has_called(rank, Kind::Abort))
         .for_each(|rank| own_end(record, rank, seen));
 
     let cleaned_up = record.judged().any(|rank| rank.exit.by == EndedBy::Launcher);
@@ -74,7 +74,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 
     let gave_up = |rank: &RankRecord| {
-        is_in(rank, Kind::Abort)
+        has_called(rank, Kind::Abort)
             || rank.exit.by == EndedBy::Itself && rank.exit.code.is_some_and(|code| code != 0)
     };
     if !seen.findings.is_empty() || record.ranks.iter().any(|it| gave_up(it) || died_of_fault(record, it)) {
@@ -103,7 +103,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
-pub fn is_in(rank: &RankRecord, kind: Kind) -> bool {
+fn is_in(rank: &RankRecord, kind: Kind) -> bool {
     let call = rank.position.call.as_ref().and_then(|call| call.name.parse::<Call>().ok());
     rank.position.inside && call.is_some_and(|call| call.kind() == kind)
 }
@@ -117,7 +117,7 @@ fn end_of(rank: &RankRecord) -> (Option<i32>, Option<i32>) {
     }
 }
 
-fn has_called(rank: &RankRecord, kind: Kind) -> bool {
+pub fn has_called(rank: &RankRecord, kind: Kind) -> bool {
     rank.position.calls.keys().any(|name| name.parse::<Call>().is_ok_and(|call| call.kind() == kind))
 }
 
@@ -131,7 +131,9 @@ fn left_early(record: &Record, rank: &RankRecord) -> bool {
         on == rank.rank
             && matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if call.kind() == Kind::Finish)
     });
-    rank.exit.code == Some(0) && !is_in(rank, Kind::Abort) && (!has_called(rank, Kind::Finish) || skipped)
+    rank.exit.code == Some(0)
+        && !has_called(rank, Kind::Abort)
+        && (!has_called(rank, Kind::Finish) || skipped)
 }
 
 /// The kernel's out-of-memory killer, an operator, or a launcher that reaches past the shim.
@@ -143,7 +145,7 @@ fn is_from_outside(signal: i32) -> bool {
 fn gave_up_in_call(rank: &RankRecord, seen: &mut Observations) {
     let Some(call) = rank.position.call.as_ref().filter(|_| rank.position.inside) else { return };
     if let Some(code) =
-        end_of(rank).0.filter(|code| ![0, CANNOT_RECORD].contains(code) && !is_in(rank, Kind::Abort))
+        end_of(rank).0.filter(|code| ![0, CANNOT_RECORD].contains(code) && !has_called(rank, Kind::Abort))
     {
         let text = format!("rank {} exited with {code} from within {call}", rank.rank);
         seen.found(Outcome::Reported, Some(rank.rank), text);
@@ -177,11 +179,13 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
     };
     let unfinished = has_called(rank, Kind::Start) && !has_called(rank, Kind::Finish) || rank.position.inside;
     let how = match end_of(rank) {
-        _ if is_in(rank, Kind::Abort) => {
+        _ if has_called(rank, Kind::Abort) => {
             let status = rank.exit.code.or(record.launcher_exit.and_then(|exit| exit.code));
-            let call =
-                rank.position.call.as_ref().filter(|call| call.name == "MPI_Abort" || status != Some(0));
-            return call.map_or((), |call| give_up(format!("called {call}")));
+            // MPICH's abort can return before the kill comes, so it need not be the last call.
+            let mut calls = rank.position.calls.keys().flat_map(|name| name.parse::<Call>());
+            let abort = calls.find(|call| call.kind() == Kind::Abort);
+            let abort = abort.filter(|call| *call == Call::MpiAbort || status != Some(0));
+            return abort.map_or((), |call| give_up(format!("called {call}")));
         }
         (Some(0), _) if unfinished && !rank.position.exited && !reports::was_aborting(rank) => {
             "returned 0, but its program had died".into()
@@ -222,7 +226,7 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
 
 /// Whether the rank ended in its own code, after a fault had made a call return an error.
 fn was_refused(record: &Record, rank: &RankRecord) -> bool {
-    (!rank.position.inside || is_in(rank, Kind::Abort))
+    (!rank.position.inside || has_called(rank, Kind::Abort))
         && fired(record)
             .any(|(fault, on, _)| on == rank.rank && matches!(fault.effect(), Some(Effect::Fail(_))))
 }

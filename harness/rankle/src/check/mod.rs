@@ -114,11 +114,12 @@ fn hang(record: &Record, seen: &mut Observations) {
     let places: Vec<_> = waiting
         .filter_map(|rank| Some(format!("rank {} waits in {}", rank.rank, rank.position.call.as_ref()?)))
         .collect();
-    if record.ending == Ending::Hung && places.is_empty() {
+    let frozen = record.judged().any(|rank| deaths::is_frozen(record, rank.rank));
+    if record.ending == Ending::Hung && places.is_empty() && frozen {
         seen.doubts.push(
             "the fault stopped every rank that was left, so none could show what the stack does".into(),
         );
-    } else if record.ending == Ending::Hung {
+    } else if record.ending == Ending::Hung && !places.is_empty() {
         const MOST_NAMED: usize = 8;
         let more = places.len().saturating_sub(MOST_NAMED);
         let rest = if more > 0 { format!("; and {more} more") } else { String::new() };

@@ -44,7 +44,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let mut of_case: Vec<Regex> =
         record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).collect();
     // Only the outermost call is in the journal, so an abort that is there is the program's.
-    if !record.ranks.iter().any(|rank| deaths::is_in(rank, Kind::Abort)) {
+    if !record.ranks.iter().any(|rank| deaths::has_called(rank, Kind::Abort)) {
         of_case.push(FATAL_LINE.clone());
     }
     let error_line = |logs: &[Log]| {
