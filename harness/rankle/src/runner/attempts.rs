@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::Event;
+use rankle_protocol::journal::Position;
 use sha2::{Digest, Sha256};
 
 use super::store::Store;
@@ -58,10 +59,14 @@ fn failed_by_itself(record: &Record) -> bool {
         return false;
     }
     if record.case.faults.is_empty() {
-        let mut last_calls =
-            record.ranks.iter().map(|rank| rank.position.call.as_ref()?.name.parse::<Call>().ok());
+        let in_first_start = |position: &Position| {
+            position.call.as_ref().is_some_and(|call| {
+                call.name.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Start)
+                    && position.calls.get(&call.name) == Some(&1)
+            })
+        };
         return record.case.expect.outcomes.contains(&crate::Outcome::Clean)
-            && last_calls.any(|call| call.is_some_and(|call| call.kind() == Kind::Start));
+            && record.ranks.iter().any(|rank| in_first_start(&rank.position));
     }
     !record.ranks.iter().flat_map(|rank| &rank.events).any(|event| matches!(event, Event::Receipt { .. }))
 }
