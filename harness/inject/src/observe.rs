@@ -17,6 +17,10 @@ pub fn result(passage: &Passage<'_>, result: usize) {
     }
     match passage.call.kind() {
         Kind::SymmetricAlloc => symmetric_block(passage, result),
+        // MPICH's abort returns and counts on the launcher's kill, which the shim passes on a little late.
+        Kind::Abort if passage.call.api() == Api::Mpi => {
+            std::thread::sleep(std::time::Duration::from_secs(2))
+        }
         Kind::Driver if !passage.failed(result) => device::observe(passage),
         // Stacks load their plug-ins as they start, and some only at the first transfer.
         Kind::Start | Kind::Finish => libraries(passage.rank),

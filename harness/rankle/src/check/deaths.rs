@@ -54,7 +54,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
     let survivors = || record.judged().filter(|rank| !died_of_fault(record, rank));
     // First, because it explains the other ranks' ends.
-    survivors().for_each(|rank| gave_up_in_call(rank, seen));
+    survivors().filter(|_| !program_aborted(record)).for_each(|rank| gave_up_in_call(rank, seen));
     survivors()
         .filter(|rank| rank.exit.by == EndedBy::Itself || has_called(rank, Kind::Abort))
         .for_each(|rank| own_end(record, rank, seen));
@@ -117,7 +117,13 @@ fn end_of(rank: &RankRecord) -> (Option<i32>, Option<i32>) {
     }
 }
 
-pub fn has_called(rank: &RankRecord, kind: Kind) -> bool {
+/// Only the outermost call is in the journal, so an abort that is there is the program's. What the
+/// stack says as the job is then torn down is no report.
+pub fn program_aborted(record: &Record) -> bool {
+    record.ranks.iter().any(|rank| has_called(rank, Kind::Abort))
+}
+
+fn has_called(rank: &RankRecord, kind: Kind) -> bool {
     rank.position.calls.keys().any(|name| name.parse::<Call>().is_ok_and(|call| call.kind() == kind))
 }
 
@@ -181,7 +187,7 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
     let how = match end_of(rank) {
         _ if has_called(rank, Kind::Abort) => {
             let status = rank.exit.code.or(record.launcher_exit.and_then(|exit| exit.code));
-            // MPICH's abort can return before the kill comes, so it need not be the last call.
+
             let mut calls = rank.position.calls.keys().flat_map(|name| name.parse::<Call>());
             let abort = calls.find(|call| call.kind() == Kind::Abort);
             let abort = abort.filter(|call| *call == Call::MpiAbort || status != Some(0));
@@ -201,6 +207,7 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
             let reason = line(&|line| !line.is_empty()).unwrap_or_default();
             return seen.doubts.push(format!("the program did not start on rank {number}: {reason}"));
         }
+        (Some(_), _) if rank.position.inside && program_aborted(record) => return,
         (Some(code), _) => return give_up(format!("exited with {code}")),
         (_, Some(signal)) if is_from_outside(signal) => return,
         // Whether this or the launcher's kill comes first is chance.

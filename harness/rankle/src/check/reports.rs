@@ -7,7 +7,7 @@ use rankle_protocol::event::Event;
 use regex::Regex;
 
 use super::{Observations, Outcome, deaths, excerpt};
-use crate::{Log, RankRecord, Record};
+use crate::{Call, Log, RankRecord, Record};
 
 /// What a stack prints as it ends the job.
 const FATAL: &str = r"\*\*\* An error occurred in \w+|Fatal error in (P?MPI|internal)_\w+";
@@ -17,7 +17,7 @@ const ABORT: &str = r"^Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
 const FAILED: &str = r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed";
 
 static FATAL_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, ABORT]));
-static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, FAILED]));
+static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, ABORT, FAILED]));
 
 fn any_of(patterns: &[&str]) -> Regex {
     Regex::new(&patterns.join("|")).expect("the patterns are valid")
@@ -41,22 +41,20 @@ fn gist(message: &str) -> String {
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
-    let mut of_case: Vec<Regex> =
+    let mut signs: Vec<Regex> =
         record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).collect();
-    // Only the outermost call is in the journal, so an abort that is there is the program's.
-    if !record.ranks.iter().any(|rank| deaths::has_called(rank, Kind::Abort)) {
-        of_case.push(FATAL_LINE.clone());
-    }
+    let aborted = deaths::program_aborted(record);
+    signs.extend((!aborted).then(|| ERROR_LINE.clone()));
     let error_line = |logs: &[Log]| {
         let mut lines = logs.iter().flat_map(|log| log.text.lines());
-        lines
-            .find(|line| ERROR_LINE.is_match(line) || of_case.iter().any(|it| it.is_match(line)))
-            .map(excerpt)
+        lines.find(|line| signs.iter().any(|it| it.is_match(line))).map(excerpt)
     };
     for rank in record.judged() {
         let number = rank.rank;
         for event in &rank.events {
-            if let Event::Error { call, code, class, message } = event {
+            if let Event::Error { call, code, class, message } = event
+                && !(aborted && call.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Finish))
+            {
                 let what = class.clone().unwrap_or_else(|| code.to_string());
                 let words = message.as_deref().map(gist).filter(|words| !words.is_empty());
                 let words =
