@@ -41,6 +41,28 @@ pub const LIBRARIES: &[Library] = &[
         installed: "libcudart.so.12",
         symlinks: &["libcudart.so"],
     },
+    // A C file is linked against these in order, so it gets HIP 6.
+    Library {
+        package: "rankle-virtual-hip6",
+        built: "librankle_virtual_hip6.so",
+        folder: "rocm",
+        installed: "libamdhip64.so.6",
+        symlinks: &["libamdhip64.so"],
+    },
+    Library {
+        package: "rankle-virtual-hip5",
+        built: "librankle_virtual_hip5.so",
+        folder: "rocm",
+        installed: "libamdhip64.so.5",
+        symlinks: &[],
+    },
+    Library {
+        package: "rankle-virtual-hsa",
+        built: "librankle_virtual_hsa.so",
+        folder: "rocm",
+        installed: "libhsa-runtime64.so.1",
+        symlinks: &["libhsa-runtime64.so"],
+    },
     // The loader knows a file by its inode, so all of these names share one state.
     Library {
         package: "rankle-virtual-ascend",

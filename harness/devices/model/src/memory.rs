@@ -128,6 +128,11 @@ impl Memory {
                 }
             }
         }
+        self.attach(handle, context)
+    }
+
+    /// Attaches a buffer at a new address, even if this process has it already.
+    pub fn attach(&mut self, handle: &Handle, context: u64) -> Result<usize> {
         let buffer = self.session.attach(handle)?;
         self.place(Kind::Imported, buffer, context)
             .or_else(|error| self.session.detach(buffer).and(Err(error)))

@@ -1,0 +1,146 @@
+//! Devices, and each thread's current one.
+
+use std::cell::Cell;
+use std::ffi::c_char;
+
+use rankle_device_ffi::{Out, Text, export};
+
+use crate::hsa::Node;
+use crate::memory;
+use crate::runtime::{Runtime, with_runtime};
+use crate::status::{Code, Status, recorded};
+
+export! {
+    count as hipGetDeviceCount,
+    get_current as hipGetDevice,
+    set_current as hipSetDevice,
+    get as hipDeviceGet,
+    name as hipDeviceGetName,
+    uuid as hipDeviceGetUuid,
+    pci_address as hipDeviceGetPCIBusId,
+    by_pci_address as hipDeviceGetByPCIBusId,
+    total_memory as hipDeviceTotalMem,
+    memory_info as hipMemGetInfo,
+    synchronize as hipDeviceSynchronize,
+    reset as hipDeviceReset,
+}
+
+pub type Ordinal = i32;
+
+thread_local! {
+    static CURRENT: Cell<Ordinal> = const { Cell::new(0) };
+}
+
+pub fn current() -> Ordinal {
+    CURRENT.get()
+}
+
+impl Runtime {
+    pub fn device(&self, ordinal: Ordinal) -> Status<&Node> {
+        usize::try_from(ordinal).ok().and_then(|index| self.devices.get(index)).ok_or(Code::InvalidDevice)
+    }
+}
+
+impl Node {
+    /// The digits after `GPU-`, which HIP hands out as they are.
+    pub fn uuid_bytes(&self) -> [u8; 16] {
+        self.uuid.as_bytes().last_chunk().copied().unwrap_or_default()
+    }
+
+    fn pci_address(&self) -> String {
+        format!("0000:{:02x}:00.0", self.pci_bus)
+    }
+}
+
+/// The list picks from the GPUs that HSA shows, and ends at the first entry that names none.
+pub fn visible(gpus: Vec<Node>) -> Vec<Node> {
+    let variables = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+    let Some(list) = variables.into_iter().filter_map(std::env::var_os).find(|list| !list.is_empty()) else {
+        return gpus;
+    };
+    let named = |entry: &str| match entry.parse::<usize>() {
+        Ok(index) => gpus.get(index),
+        Err(_) => gpus.iter().find(|gpu| gpu.uuid == entry),
+    };
+    let mut devices = Vec::<Node>::new();
+    for gpu in list.to_string_lossy().split(',').map(str::trim).map_while(named) {
+        if devices.iter().all(|device| device.agent != gpu.agent) {
+            devices.push(gpu.clone());
+        }
+    }
+    devices
+}
+
+extern "C" fn count(count: Out<i32>) -> Status {
+    // Programs read it without looking at the status.
+    count.offer(0);
+    with_runtime(|runtime| Ok(count.set(runtime.devices.len() as i32)?))
+}
+
+extern "C" fn get_current(device: Out<Ordinal>) -> Status {
+    get(device, current())
+}
+
+extern "C" fn set_current(device: Ordinal) -> Status {
+    with_runtime(|runtime| runtime.device(device).map(|_| CURRENT.set(device)))
+}
+
+extern "C" fn get(device: Out<Ordinal>, ordinal: Ordinal) -> Status {
+    with_runtime(|runtime| runtime.device(ordinal).and_then(|_| Ok(device.set(ordinal)?)))
+}
+
+extern "C" fn name(text: Out<c_char>, capacity: i32, device: Ordinal) -> Status {
+    // SAFETY: the capacity is the caller's.
+    with_runtime(|runtime| {
+        Ok(unsafe { text.set_text(&runtime.device(device)?.name, capacity.max(0) as usize) }?)
+    })
+}
+
+extern "C" fn uuid(uuid: Out<[u8; 16]>, device: Ordinal) -> Status {
+    with_runtime(|runtime| Ok(uuid.set(runtime.device(device)?.uuid_bytes())?))
+}
+
+extern "C" fn pci_address(text: Out<c_char>, capacity: i32, device: Ordinal) -> Status {
+    with_runtime(|runtime| {
+        let address = runtime.device(device)?.pci_address();
+        // SAFETY: the capacity is the caller's.
+        Ok(unsafe { text.set_text(&address, capacity.max(0) as usize) }?)
+    })
+}
+
+extern "C" fn by_pci_address(device: Out<Ordinal>, address: Text) -> Status {
+    with_runtime(|runtime| {
+        let address = address.get()?;
+        let found = runtime.devices.iter().position(|it| it.pci_address().eq_ignore_ascii_case(&address));
+        Ok(device.set(found.ok_or(Code::InvalidValue)? as Ordinal)?)
+    })
+}
+
+extern "C" fn total_memory(bytes: Out<u64>, device: Ordinal) -> Status {
+    with_runtime(|runtime| Ok(bytes.set(runtime.device(device)?.total_bytes()?)?))
+}
+
+extern "C" fn memory_info(free: Out<u64>, total: Out<u64>) -> Status {
+    with_runtime(|runtime| {
+        let device = runtime.device(current())?;
+        free.offer(device.free_bytes()?);
+        total.offer(device.total_bytes()?);
+        Ok(())
+    })
+}
+
+extern "C" fn synchronize() -> Status {
+    with_runtime(|_| Ok(()))
+}
+
+extern "C" fn reset() -> Status {
+    recorded(|| {
+        let mut runtime = Runtime::lock()?;
+        runtime.streams.retain(|_, stream| stream.device != current());
+        runtime.peers.retain(|(device, _)| *device != current());
+        let doomed: Vec<_> =
+            runtime.allocations.values().filter(|it| it.device == current()).copied().collect();
+        drop(runtime);
+        doomed.into_iter().try_for_each(|allocation| memory::release(allocation.start, &[allocation.kind]))
+    })
+}

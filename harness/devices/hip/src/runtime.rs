@@ -1,0 +1,73 @@
+//! The state of the runtime in one process.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::MutexGuard;
+
+use rankle_device_ffi::{PerProcess, export};
+
+use crate::device::{self, Ordinal};
+use crate::event::Event;
+use crate::hsa::{Node, Pool, hsa_init};
+use crate::memory::Allocation;
+use crate::status::{Code, Status, recorded, require};
+use crate::stream::Stream;
+
+export!(init as hipInit);
+
+/// Below this lie null and the handles of the default streams.
+const FIRST_HANDLE: usize = 0x1000;
+
+static RUNTIME: PerProcess<Runtime> = PerProcess::new();
+
+pub struct Runtime {
+    /// The visible devices, by ordinal.
+    pub devices: Vec<Node>,
+    pub host_pool: Pool,
+    /// By first address.
+    pub allocations: BTreeMap<usize, Allocation>,
+    pub streams: BTreeMap<usize, Stream>,
+    pub events: BTreeMap<usize, Event>,
+    /// Each device, with a peer that it has been given access to.
+    pub peers: BTreeSet<(Ordinal, Ordinal)>,
+    last_handle: usize,
+}
+
+impl Runtime {
+    /// Waits for the runtime, which starts at its first use. It must not be held while memory is
+    /// allocated or freed, since a stack's hook on those calls may come back here.
+    pub fn lock() -> Status<MutexGuard<'static, Self>> {
+        RUNTIME.start(Self::start)?;
+        RUNTIME.lock().ok_or(Code::NotInitialized)
+    }
+
+    fn start() -> Status<Self> {
+        hsa_init().status().map_err(|_| Code::NoDevice)?;
+        let (gpus, cpus): (Vec<_>, Vec<_>) = Node::all()?.into_iter().partition(|node| node.is_gpu);
+        Ok(Self {
+            devices: Some(device::visible(gpus))
+                .filter(|devices| !devices.is_empty())
+                .ok_or(Code::NoDevice)?,
+            host_pool: cpus.first().ok_or(Code::NoDevice)?.pool,
+            allocations: BTreeMap::new(),
+            streams: BTreeMap::new(),
+            events: BTreeMap::new(),
+            peers: BTreeSet::new(),
+            last_handle: FIRST_HANDLE,
+        })
+    }
+
+    /// Handles are numbers that never come back, so the use of a destroyed one is always an error.
+    pub fn new_handle(&mut self) -> usize {
+        self.last_handle += align_of::<u128>();
+        self.last_handle
+    }
+}
+
+/// The body of an entry point that needs nothing but the runtime's own state.
+pub fn with_runtime(body: impl FnOnce(&mut Runtime) -> Status) -> Status {
+    recorded(|| body(&mut *Runtime::lock()?))
+}
+
+extern "C" fn init(flags: u32) -> Status {
+    with_runtime(|_| require(flags == 0))
+}

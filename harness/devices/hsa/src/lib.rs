@@ -1,0 +1,15 @@
+//! A virtual `libhsa-runtime64.so.1`: AMD's HSA runtime on rankle's memory model.
+//!
+//! Agents, memory, IPC and signals work. No kernel runs, so all work is done by the time its call
+//! returns. Every other call of ROCm 6.1 is refused and named in the ledger.
+
+mod agent;
+mod copy;
+mod ipc;
+mod memory;
+mod pointer;
+mod pool;
+mod runtime;
+mod signal;
+mod status;
+mod unsupported;
