@@ -37,7 +37,7 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
                 receipt(fault, &format!("delayed by {delay:?}"));
                 std::thread::sleep(delay);
             }
-            Effect::Exhaust(left) => report(fault, device::exhaust(left)),
+            Effect::Exhaust(left) => report(fault, device::exhaust(rank, left)),
             Effect::Grow(_) | Effect::Random { .. } => report(fault, device::resize(passage, fault)),
             _ => {}
         }

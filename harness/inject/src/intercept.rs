@@ -58,6 +58,8 @@ pub struct Passage<'a> {
     pub words: &'a mut Words,
     /// Whether the stack or a driver makes it, whose failures are their own affair.
     pub internal: bool,
+    /// The driver call that makes it, if one does.
+    pub within: Option<Call>,
     /// A driver call is no step of the stack, and has none.
     slot: Option<&'static Slot>,
 }
@@ -103,7 +105,10 @@ pub fn intercept(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) 
         return real(words);
     }
     let result = match ThisRank::get() {
-        Some(rank) => journaled(Passage { rank, call, words, internal: false, slot: Some(slot(rank)) }, real),
+        Some(rank) => journaled(
+            Passage { rank, call, words, internal: false, within: None, slot: Some(slot(rank)) },
+            real,
+        ),
         None => real(words),
     };
     IN_STACK.set(false);
@@ -124,7 +129,7 @@ fn driver_call(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) ->
                 || outer.is_some_and(|outer| {
                     outer.api() != Api::CudaRuntime && outer.place_of(Arg::NewDeviceBuffer).is_none()
                 });
-            journaled(Passage { rank, call, words, internal, slot: None }, real)
+            journaled(Passage { rank, call, words, internal, within: outer, slot: None }, real)
         }
         None => real(words),
     };

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 use rankle_protocol::device::DeviceSample;
 
-use super::cuda::{address, call};
+use super::foreign::{address, call};
 use crate::resolve;
 
 /// The bytes in use on the current NPU. As on a GPU, the whole device is measured.

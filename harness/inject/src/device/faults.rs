@@ -9,19 +9,19 @@ use rankle_protocol::call::Arg;
 use rankle_protocol::fault::Effect;
 use rankle_protocol::units::Bytes;
 
-use super::{as_ours, cuda};
+use super::{as_ours, gpu};
 use crate::intercept::Passage;
-use crate::rank::Armed;
+use crate::rank::{Armed, ThisRank};
 
-/// What our faults occupy, by CUDA device. The driver takes it back when the rank ends.
+/// What our faults occupy, by device. The driver takes it back when the rank ends.
 static BALLAST: Mutex<BTreeMap<Option<u32>, u64>> = Mutex::new(BTreeMap::new());
 
 pub fn ballast(device: Option<u32>) -> u64 {
     BALLAST.lock().unwrap_or_else(PoisonError::into_inner).get(&device).copied().unwrap_or(0)
 }
 
-fn add_ballast(bytes: u64) {
-    let device = as_ours(cuda::current_device);
+fn add_ballast(rank: &ThisRank, bytes: u64) {
+    let device = as_ours(|| gpu::of(rank)?.current_device());
     *BALLAST.lock().unwrap_or_else(PoisonError::into_inner).entry(device).or_default() += bytes;
 }
 
@@ -69,7 +69,7 @@ pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: i
             break;
         }
         let footprint = rankle_device_model::footprint(range.end - range.start);
-        add_ballast(footprint);
+        add_ballast(passage.rank, footprint);
         occupied += footprint;
         status = as_ours(&allocate);
     }
@@ -77,9 +77,10 @@ pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: i
 }
 
 /// Takes the free memory of the current device, all but `left`.
-pub fn exhaust(left: Bytes) -> Result<String, String> {
+pub fn exhaust(rank: &ThisRank, left: Bytes) -> Result<String, String> {
     const PAGE: u64 = 2 << 20;
-    let free = || cuda::memory().map(|(free, _)| free).ok_or("the rank has no current CUDA context");
+    let gpu = gpu::of(rank).ok_or("the job has no GPU")?;
+    let free = || gpu.memory().map(|(free, _)| free).ok_or("the rank has no current GPU context");
     as_ours(|| {
         let (before, mut chunk) = (free()?, u64::MAX);
         loop {
@@ -90,8 +91,8 @@ pub fn exhaust(left: Bytes) -> Result<String, String> {
             if chunk == 0 {
                 break;
             }
-            match cuda::occupy(chunk) {
-                Some(()) => add_ballast(chunk),
+            match gpu.occupy(chunk) {
+                Some(()) => add_ballast(rank, chunk),
                 None => chunk /= 2,
             }
         }

@@ -3,7 +3,12 @@
 mod ascend;
 mod cuda;
 mod faults;
+mod foreign;
+mod gpu;
+mod kfd;
 mod nvml;
+mod rocm;
+mod users;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -15,7 +20,6 @@ pub use faults::{elsewhere, exhaust, resize};
 use rankle_device_model::{HeldBuffer, Identity, Ledger};
 use rankle_protocol::call::{Arg, Call};
 use rankle_protocol::device::{DeviceKind, DeviceSample, Holding};
-use rankle_protocol::layout::JobDir;
 use rankle_protocol::sample::{Resource, Sample};
 use rankle_protocol::units::Rank;
 
@@ -43,13 +47,19 @@ fn as_ours<T>(calls: impl FnOnce() -> T) -> T {
 
 /// Takes note of a driver call that succeeded.
 pub fn observe(passage: &Passage<'_>) {
-    if passage.call == Call::CuIpcOpenMemHandle {
+    let attaches = match passage.call {
+        Call::CuIpcOpenMemHandle | Call::HipIpcOpenMemHandle => true,
+        // HIP attaches through HSA, and that is one attach.
+        Call::HsaAmdIpcMemoryAttach => passage.within != Some(Call::HipIpcOpenMemHandle),
+        _ => false,
+    };
+    if attaches {
         IPC_ATTACHES.fetch_add(1, Relaxed);
     }
     if let Some(size) = passage.call.place_of(Arg::Size).filter(|_| !passage.internal) {
         LARGEST_BUFFER.fetch_max(passage.words[size] as u64, Relaxed);
-        if passage.rank.plan.device == Some(DeviceKind::Cuda) {
-            as_ours(cuda::note_allocation);
+        if let Some(gpu) = gpu::of(passage.rank) {
+            as_ours(|| gpu::note_allocation(gpu));
         }
     }
 }
@@ -59,14 +69,19 @@ pub fn take_largest_buffer() -> Option<u64> {
     Some(LARGEST_BUFFER.swap(0, Relaxed)).filter(|size| *size > 0)
 }
 
+/// The job's virtual devices, if it has any.
+fn ledger() -> Option<&'static Ledger> {
+    static LEDGER: OnceLock<Option<Ledger>> = OnceLock::new();
+    LEDGER.get_or_init(|| Ledger::from_env().ok().flatten()).as_ref()
+}
+
 /// Adds the device to `sample`, if the job has one and it can be measured.
 pub fn sample(rank: &ThisRank, sample: &mut Sample) {
-    static LEDGER: OnceLock<Option<Ledger>> = OnceLock::new();
     let Some(kind) = rank.plan.device else { return };
-    let ledger = LEDGER.get_or_init(|| Ledger::from_env().ok().flatten()).as_ref();
-    let measured = match (kind, ledger) {
-        (DeviceKind::Cuda, _) => {
-            let mut devices = as_ours(cuda::measure_all);
+    let ledger = ledger();
+    let measured = match (kind, gpu::of(rank)) {
+        (_, Some(gpu)) => {
+            let mut devices = as_ours(|| gpu::measure_all(gpu));
             for device in &mut devices {
                 device.ballast = faults::ballast(Some(device.number));
                 if let Some(ledger) = ledger {
@@ -86,7 +101,7 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
             }
             (used, device)
         }),
-        (_, ledger) => ledger.and_then(own_share),
+        _ => None,
     };
     if let Some((used, device)) = measured {
         sample.held.insert(Resource::Device, used);
@@ -97,23 +112,6 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
             ..device
         });
     }
-}
-
-/// What counts for this rank in the ledger, for the virtual devices whose driver we do not ask.
-fn own_share(ledger: &Ledger) -> Option<(u64, DeviceSample)> {
-    let ((_, Rank(rank)), snapshot) = (JobDir::of_this_rank()?, ledger.snapshot().ok()?);
-    let used = snapshot.used_by(rank);
-    let mut entries = snapshot.ranks.iter().filter(|entry| entry.rank == Some(rank) && entry.used > 0);
-    let mut device = DeviceSample {
-        number: entries.next().map_or(rank, |entry| entry.device),
-        id: format!("the share of rank {rank}"),
-        name: Identity::NAME.into(),
-        own: Some(used),
-        foreign: Some(0),
-        ..DeviceSample::default()
-    };
-    add_holdings(&mut device, snapshot.held.iter().filter(|buffer| buffer.owner == Some(rank)));
-    Some((used, device))
 }
 
 fn add_holdings<'a>(sample: &mut DeviceSample, buffers: impl Iterator<Item = &'a HeldBuffer>) {

@@ -4,9 +4,9 @@ use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
 
 use rankle_protocol::device::DeviceSample;
-use rankle_protocol::layout::JOB_VARIABLE;
 
-use super::cuda::{address, call};
+use super::foreign::{address, call};
+use super::users::{self, User};
 use crate::resolve;
 
 #[repr(C)]
@@ -22,24 +22,10 @@ const NOT_AVAILABLE: u64 = u64::MAX;
 pub fn add_processes(device: &mut DeviceSample) {
     let Some(processes) = processes(&device.id) else { return };
     device.processes = Some(processes.len() as u32);
-    let (ours, others): (Vec<Process>, Vec<Process>) = processes.iter().partition(|it| is_in_job(it.pid));
-    // In a container the driver gives the host's ids, so that none of ours seems to be there.
-    if (ours.is_empty() && !others.is_empty()) || processes.iter().any(|it| it.bytes == NOT_AVAILABLE) {
-        return;
+    if processes.iter().all(|it| it.bytes != NOT_AVAILABLE) {
+        let users: Vec<_> = processes.iter().map(|it| User { pid: it.pid, bytes: it.bytes }).collect();
+        users::add_shares(device, &users);
     }
-    device.own = Some(ours.iter().filter(|it| it.pid == std::process::id()).map(|it| it.bytes).sum());
-    device.foreign = Some(others.iter().map(|it| it.bytes).sum());
-}
-
-fn is_in_job(pid: u32) -> bool {
-    let ours = [
-        JOB_VARIABLE.as_bytes(),
-        b"=",
-        std::env::var_os(JOB_VARIABLE).unwrap_or_default().as_encoded_bytes(),
-    ]
-    .concat();
-    let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    environment.split(|byte| *byte == 0).any(|variable| variable == ours)
 }
 
 fn processes(pci_address: &str) -> Option<Vec<Process>> {

@@ -16,6 +16,10 @@ pub enum Api {
     Cuda,
     /// The CUDA runtime, where it is a shared library.
     CudaRuntime,
+    /// AMD's HIP runtime.
+    Hip,
+    /// AMD's HSA runtime, on which HIP and UCX rest.
+    Hsa,
     /// NCCL, and RCCL, whose calls have the same names.
     Nccl,
 }

@@ -154,6 +154,20 @@ macro_rules! with_call_table {
                 CudaIpcOpenMemHandle "cudaIpcOpenMemHandle" Driver, Status [];
                 CudaIpcCloseMemHandle "cudaIpcCloseMemHandle" Driver, Status [];
             }
+            Hip {
+                HipMalloc "hipMalloc" Driver, Status [NewDeviceBuffer, Size];
+                HipMallocManaged "hipMallocManaged" Driver, Status [NewDeviceBuffer, Size];
+                HipFree "hipFree" Driver, Status [];
+                HipIpcGetMemHandle "hipIpcGetMemHandle" Driver, Status [];
+                HipIpcOpenMemHandle "hipIpcOpenMemHandle" Driver, Status [];
+                HipIpcCloseMemHandle "hipIpcCloseMemHandle" Driver, Status [];
+            }
+            // Not its allocator, whose imports UCX redirects to learn which memory is a GPU's.
+            Hsa {
+                HsaAmdIpcMemoryCreate "hsa_amd_ipc_memory_create" Driver, Status [];
+                HsaAmdIpcMemoryAttach "hsa_amd_ipc_memory_attach" Driver, Status [];
+                HsaAmdIpcMemoryDetach "hsa_amd_ipc_memory_detach" Driver, Status [];
+            }
             Ascend {
                 SmemShmInit "smem_shm_init" Start, Status [];
                 SmemShmUninit "smem_shm_uninit" Finish, Nothing [];

@@ -347,9 +347,9 @@ impl Fault {
             (Effect::Grow(Bytes(0)) | Effect::Random { most: Bytes(0), .. }, _) => {
                 Err("the amount must be more than 0".into())
             }
-            _ if effect.reshapes_buffers() && call.place_of(Arg::NewDeviceBuffer).is_none() => {
-                Err(format!("{call} allocates no device memory; use a call such as cuMemAlloc or cudaMalloc"))
-            }
+            _ if effect.reshapes_buffers() && call.place_of(Arg::NewDeviceBuffer).is_none() => Err(format!(
+                "{call} allocates no device memory; use a call such as cuMemAlloc, cudaMalloc or hipMalloc"
+            )),
             (Effect::Skip, _) if call.creates_something() => {
                 Err(format!("the program would use what it never got from {call}; use fail"))
             }

@@ -39,6 +39,11 @@ impl Device {
         Self::new(DeviceKind::Cuda)
     }
 
+    /// AMD GPUs.
+    pub fn rocm() -> Self {
+        Self::new(DeviceKind::Rocm)
+    }
+
     /// Huawei NPUs.
     pub fn ascend() -> Self {
         Self::new(DeviceKind::Ascend)

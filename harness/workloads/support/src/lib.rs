@@ -2,12 +2,12 @@
 //! that are loaded by name.
 
 mod buffer;
-mod cuda;
 mod exchange;
+mod gpu;
 mod job;
 mod library;
 
 pub use buffer::Guarded;
-pub use cuda::{DeviceBuffer, Gpu};
+pub use gpu::{DeviceBuffer, Gpu};
 pub use job::{Job, Step, Stop, main};
 pub use library::Library;

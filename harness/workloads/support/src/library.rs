@@ -19,6 +19,13 @@ impl Library {
         Ok(Self(Box::leak(Box::new(library.map_err(|error| unable(name, &error))?))))
     }
 
+    /// The library called `name`, if the process has it already.
+    pub fn already_loaded(name: &str) -> Option<Self> {
+        // SAFETY: nothing is loaded, so no initialiser runs.
+        let library = unsafe { unix::Library::open(Some(name), unix::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        Some(Self(Box::leak(Box::new(library.ok()?))))
+    }
+
     /// The function called `name`. `inject` hooks the lookup, so faults reach it.
     ///
     /// # Safety

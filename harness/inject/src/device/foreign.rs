@@ -1,0 +1,30 @@
+//! Calling a vendor's library without its header.
+
+use std::ffi::{CStr, c_int, c_void};
+
+use crate::resolve;
+
+/// Calls a function whose arguments are integers and pointers, and whose result is 0 for success.
+///
+/// # Safety
+/// The function takes at most these arguments, and the pointers among them are what it expects.
+pub unsafe fn call(function: Option<*mut c_void>, [a, b, c]: [usize; 3]) -> Option<()> {
+    type Function = unsafe extern "C" fn(usize, usize, usize) -> c_int;
+    // SAFETY: the caller vouches for the arguments, and a C function ignores those past its last.
+    (unsafe { std::mem::transmute::<*mut c_void, Function>(function?)(a, b, c) } == 0).then_some(())
+}
+
+pub fn address<T>(place: &mut T) -> usize {
+    std::ptr::from_mut(place) as usize
+}
+
+/// Asks for a text about a device.
+///
+/// # Safety
+/// The function takes a buffer, its length and a device.
+pub unsafe fn text_of_device(function: &str, number: u32) -> Option<String> {
+    let mut text = [0_u8; 256];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { call(resolve::next(function), [address(&mut text), text.len() - 1, number as usize]) }?;
+    Some(CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy().into_owned())
+}

@@ -1,0 +1,58 @@
+//! What sampling and the faults need of a GPU, whoever made it.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use rankle_protocol::device::{DeviceKind, DeviceSample};
+
+use super::cuda::Cuda;
+use super::rocm::Rocm;
+use crate::rank::ThisRank;
+
+/// The vendor's library that the rank has loaded, real or virtual.
+pub trait Gpu {
+    /// The number of this thread's device.
+    fn current_device(&self) -> Option<u32>;
+
+    /// The free and the total memory of the current device.
+    fn memory(&self) -> Option<(u64, u64)>;
+
+    /// Takes memory that is never given back.
+    fn occupy(&self, bytes: u64) -> Option<()>;
+
+    /// The names of a device, and who uses it.
+    fn describe(&self, number: u32) -> Option<DeviceSample>;
+
+    /// Measures a device that is not the current one, and leaves the current one as it was.
+    fn measure_other(&self, number: u32) -> Option<DeviceSample>;
+
+    /// The whole device is measured, because a buffer that only a peer keeps alive may count for no process.
+    fn measure(&self) -> Option<DeviceSample> {
+        let ((free, total), device) = (self.memory()?, self.describe(self.current_device()?)?);
+        let used = total.saturating_sub(free).saturating_sub(device.foreign.unwrap_or(0));
+        Some(DeviceSample { used, ..device })
+    }
+}
+
+/// The GPUs of the job.
+pub fn of(rank: &ThisRank) -> Option<&'static dyn Gpu> {
+    match rank.plan.device? {
+        DeviceKind::Cuda => Some(&Cuda),
+        DeviceKind::Rocm => Some(&Rocm),
+        _ => None,
+    }
+}
+
+static ALLOCATED_ON: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+pub fn note_allocation(gpu: &dyn Gpu) {
+    ALLOCATED_ON.lock().unwrap_or_else(PoisonError::into_inner).extend(gpu.current_device());
+}
+
+/// The current device, and then every other on which the program has allocated.
+pub fn measure_all(gpu: &dyn Gpu) -> Vec<DeviceSample> {
+    let (current, others) =
+        (gpu.current_device(), ALLOCATED_ON.lock().unwrap_or_else(PoisonError::into_inner).clone());
+    let others = others.into_iter().filter(|number| Some(*number) != current);
+    gpu.measure().into_iter().chain(others.filter_map(|number| gpu.measure_other(number))).collect()
+}

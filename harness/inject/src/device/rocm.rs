@@ -1,0 +1,69 @@
+//! What we ask of the HIP runtime that the rank has loaded, real or virtual.
+
+use std::path::Path;
+
+use rankle_device_model::Ledger;
+use rankle_protocol::device::DeviceSample;
+
+use super::foreign::{address, call, text_of_device};
+use super::gpu::Gpu;
+use super::users::{self, User};
+use super::{kfd, ledger};
+use crate::resolve;
+
+pub struct Rocm;
+
+impl Gpu for Rocm {
+    fn current_device(&self) -> Option<u32> {
+        let mut number = 0_u32;
+        // SAFETY: it stores one `int`.
+        unsafe { call(resolve::next("hipGetDevice"), [address(&mut number), 0, 0]) }.map(|()| number)
+    }
+
+    fn memory(&self) -> Option<(u64, u64)> {
+        let (mut free, mut total) = (0_u64, 0_u64);
+        // SAFETY: it stores two `size_t`s.
+        unsafe { call(resolve::next("hipMemGetInfo"), [address(&mut free), address(&mut total), 0]) }?;
+        Some((free, total))
+    }
+
+    fn occupy(&self, bytes: u64) -> Option<()> {
+        // SAFETY: it stores one device pointer.
+        unsafe { call(resolve::next("hipMalloc"), [address(&mut 0_u64), bytes as usize, 0]) }
+    }
+
+    fn describe(&self, number: u32) -> Option<DeviceSample> {
+        // SAFETY: both functions take a buffer, its length and a device.
+        let (id, name) = unsafe {
+            (text_of_device("hipDeviceGetPCIBusId", number)?, text_of_device("hipDeviceGetName", number)?)
+        };
+        let users = match ledger() {
+            Some(ledger) => users_in_ledger(ledger, &id),
+            None => kfd::users(Path::new(kfd::FOLDER), &id),
+        };
+        let mut device = DeviceSample { number, id, name, ..DeviceSample::default() };
+        if let Some(users) = users {
+            // Each process that has started the runtime is listed for every GPU, used or not.
+            device.processes = Some(users.iter().filter(|user| user.bytes > 0).count() as u32);
+            users::add_shares(&mut device, &users);
+        }
+        Some(device)
+    }
+
+    fn measure_other(&self, number: u32) -> Option<DeviceSample> {
+        // SAFETY: it takes one `int`.
+        let select = |number: u32| unsafe { call(resolve::next("hipSetDevice"), [number as usize, 0, 0]) };
+        let current = self.current_device()?;
+        select(number)?;
+        let sample = self.measure();
+        select(current).and(sample)
+    }
+}
+
+fn users_in_ledger(ledger: &Ledger, pci_address: &str) -> Option<Vec<User>> {
+    let number = ledger.devices().find(|device| device.is_at(pci_address))?.number;
+    let entries = ledger.snapshot().ok()?.ranks.into_iter().filter(|entry| entry.device == number);
+    // The ledger leaves out a process that has nothing on the device, as this one may.
+    let this = User { pid: std::process::id(), bytes: 0 };
+    Some(entries.map(|entry| User { pid: entry.pid, bytes: entry.used }).chain([this]).collect())
+}

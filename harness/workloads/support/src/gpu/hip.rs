@@ -1,0 +1,65 @@
+//! An AMD GPU, through HIP.
+
+use std::ffi::{c_int, c_uint};
+
+use rankle_protocol::workload::HIP_LIBRARY;
+
+use super::{Calls, IpcHandle, usable};
+use crate::{Job, Library, Step, Stop};
+
+/// Newest first. The last is a link that only a development package has.
+const NAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", HIP_LIBRARY];
+
+crate::functions! {
+    struct Runtime {
+        fn hipGetDeviceCount(*mut c_int) -> c_int;
+        fn hipSetDevice(c_int) -> c_int;
+        fn hipDeviceSynchronize() -> c_int;
+        fn hipMalloc(*mut u64, usize) -> c_int;
+        fn hipMallocManaged(*mut u64, usize, c_uint) -> c_int;
+        fn hipFree(u64) -> c_int;
+        fn hipIpcGetMemHandle(*mut IpcHandle, u64) -> c_int;
+        fn hipMemcpyHtoD(u64, *const u8, usize) -> c_int;
+        fn hipMemcpyDtoH(*mut u8, u64, usize) -> c_int;
+    }
+}
+
+/// Makes the device current.
+pub fn open(job: &Job, number: u32) -> Step<Calls> {
+    let (hip, mut count) = (Runtime::load(&library(job)?)?, 0);
+    // SAFETY: the one pointer is to an `int`.
+    unsafe {
+        usable("ROCm", "hipGetDeviceCount", (hip.hipGetDeviceCount)(&mut count))?;
+        usable("ROCm", "hipSetDevice", (hip.hipSetDevice)(number as c_int % count.max(1)))?;
+    }
+    Ok(Calls {
+        allocate: hip.hipMalloc,
+        allocate_managed: hip.hipMallocManaged,
+        free: hip.hipFree,
+        export: hip.hipIpcGetMemHandle,
+        to_device: ("hipMemcpyHtoD", hip.hipMemcpyHtoD),
+        to_host: ("hipMemcpyDtoH", hip.hipMemcpyDtoH),
+        synchronize: ("hipDeviceSynchronize", hip.hipDeviceSynchronize),
+    })
+}
+
+/// A HIP knows only its own allocations, so one that the stack has brought in comes first.
+fn library(job: &Job) -> Step<Library> {
+    if let Some(library) = NAMES.into_iter().find_map(Library::already_loaded) {
+        return Ok(library);
+    }
+    // A real HIP of a release that has no virtual twin would not find the virtual device.
+    let is_virtual = std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some();
+    let mut reasons = Vec::new();
+    for name in NAMES.into_iter().filter(|name| !is_virtual || has_virtual_twin(name)) {
+        match Library::open(job, name) {
+            Err(Stop::Unable(reason)) => reasons.push(reason),
+            opened => return opened,
+        }
+    }
+    Err(Stop::Unable(reasons.join("; ")))
+}
+
+fn has_virtual_twin(name: &str) -> bool {
+    rankle_device_model::LIBRARIES.iter().any(|library| library.installed == name)
+}
