@@ -1,6 +1,6 @@
 //! Calling a driver by name, as programs do.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, CString, c_void};
 use std::sync::OnceLock;
 
 use libloading::Library;
@@ -14,6 +14,22 @@ pub struct Api {
 impl Api {
     pub const fn new(soname: &'static str) -> Self {
         Self { soname, library: OnceLock::new() }
+    }
+
+    pub fn is_installed(&self) -> bool {
+        // SAFETY: a driver is made to be loaded.
+        unsafe { Library::new(self.soname) }.map(|library| self.library.set(library)).is_ok()
+    }
+
+    /// Whether a program that imports `name` with this `version` would find it.
+    pub fn has(&self, name: &CStr, version: &CStr) -> bool {
+        let soname = CString::new(self.soname).unwrap();
+        // SAFETY: all three are C strings, and the library stays open.
+        unsafe {
+            let library = libc::dlopen(soname.as_ptr(), libc::RTLD_LAZY);
+            assert!(!library.is_null(), "cannot load {soname:?}");
+            !libc::dlvsym(library, name.as_ptr(), version.as_ptr()).is_null()
+        }
     }
 
     pub fn address(&self, name: &str) -> *const c_void {

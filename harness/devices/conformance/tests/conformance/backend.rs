@@ -17,7 +17,9 @@ pub fn on_virtual(vendor: &Vendor, role: &str) -> Result<(), Failed> {
     Ledger::create(&devices, &Config::default())?;
     let mut command = this_program(role);
     command.env("LD_LIBRARY_PATH", libraries).env(DEVICE_VARIABLE, devices).env(RANK_VARIABLE, "0");
-    command.env_remove("CUDA_VISIBLE_DEVICES").env_remove("ASCEND_RT_VISIBLE_DEVICES");
+    for prefix in ["CUDA", "ROCR", "HIP", "ASCEND_RT"] {
+        command.env_remove(format!("{prefix}_VISIBLE_DEVICES"));
+    }
     run(command.env(CannInstallation::LOG_VARIABLE, logs))
 }
 
@@ -25,8 +27,11 @@ pub fn on_hardware(vendor: &Vendor, role: &str) -> Result<(), Failed> {
     // Checks measure the whole device, so they take turns. Its node is a file that all can open.
     let node = File::open(vendor.device_node).map_err(|error| format!("{}: {error}", vendor.device_node))?;
     node.lock()?;
+    let mut command = this_program(role);
+    // The only one of ROCm's IPC modes that is modelled.
+    command.env("HSA_ENABLE_IPC_MODE_LEGACY", "1");
     // Should the path lead to a virtual driver, that has no device now.
-    run(this_program(role).env_remove(DEVICE_VARIABLE))
+    run(command.env_remove(DEVICE_VARIABLE))
 }
 
 pub fn this_program(role: &str) -> Command {

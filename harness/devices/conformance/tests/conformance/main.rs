@@ -8,6 +8,7 @@ mod ascend;
 mod backend;
 mod cuda;
 mod peer;
+mod rocm;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -16,7 +17,7 @@ const ROLE_VARIABLE: &str = "RANKLE_CONFORMANCE_ROLE";
 
 const MIB: usize = 1 << 20;
 
-const VENDORS: &[Vendor] = &[cuda::VENDOR, ascend::VENDOR];
+const VENDORS: &[Vendor] = &[cuda::VENDOR, rocm::VENDOR, ascend::VENDOR];
 
 struct Vendor {
     name: &'static str,

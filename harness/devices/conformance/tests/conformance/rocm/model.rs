@@ -1,0 +1,62 @@
+//! How the virtual runtimes follow their ledger.
+
+use rankle_device_model::{Config, DEVICE_VARIABLE};
+
+use super::ipc::shared_buffer;
+use super::{HIP, HSA, LARGE, allocate};
+use crate::api::{get, is_readable, ok, status};
+use crate::backend::{ledger, set_variable, use_devices};
+
+/// Not for hardware, where it depends on the size of the PCI window.
+pub fn the_cpu_reaches_device_memory() {
+    let buffer = allocate(LARGE);
+    assert!(is_readable(buffer));
+    ok!(HIP.hipFree(buffer));
+    assert!(!is_readable(buffer));
+}
+
+pub fn the_ledger_names_who_holds_whose_buffer() {
+    let (buffer, _peer) = shared_buffer();
+    ok!(HIP.hipFree(buffer));
+    let snapshot = ledger().snapshot().unwrap();
+    let held = snapshot.held.iter().map(|held| (held.bytes, held.owner, held.holders.clone()));
+    assert_eq!(Vec::from_iter(held), [(LARGE as u64, Some(0), vec![1])]);
+    assert_eq!((snapshot.counters.ipc_attaches, snapshot.unsupported.len()), (1, 0));
+}
+
+pub fn hip_picks_from_the_devices_that_hsa_shows() {
+    let ledger = use_devices(Config { devices: 4, ..Config::default() });
+    set_variable("ROCR_VISIBLE_DEVICES", "3,2,9,0");
+    set_variable("HIP_VISIBLE_DEVICES", "1,2,0");
+    assert_eq!(get!(i32: HIP.hipGetDeviceCount()), 1);
+    allocate(LARGE);
+    assert_eq!([0, 1, 2, 3].map(|device| ledger.used(device).unwrap()), [0, 0, LARGE as u64, 0]);
+}
+
+pub fn a_reset_frees_only_the_current_device() {
+    allocate(LARGE);
+    ok!(HIP.hipSetDevice(1i32));
+    allocate(LARGE);
+    ok!(HIP.hipDeviceReset());
+    assert_eq!([0, 1].map(|device| ledger().used(device).unwrap()), [LARGE as u64, 0]);
+}
+
+pub fn what_is_not_modelled_is_refused_and_named() {
+    const NOT_SUPPORTED: i32 = 801;
+    const HSA_ERROR: i32 = 0x1000;
+
+    assert_eq!([status!(HIP.hipLaunchKernel()), status!(HIP.hipGetLastError())], [NOT_SUPPORTED; 2]);
+    assert_eq!(status!(HSA.hsa_queue_create()), HSA_ERROR);
+    assert_eq!(
+        Vec::from_iter(ledger().snapshot().unwrap().unsupported),
+        ["hipLaunchKernel", "hsa_queue_create"]
+    );
+}
+
+pub fn without_a_ledger_there_is_no_device() {
+    const NO_DEVICE: i32 = 100;
+
+    set_variable(DEVICE_VARIABLE, "");
+    let mut count = 7i32;
+    assert_eq!((status!(HIP.hipGetDeviceCount(&raw mut count)), count), (NO_DEVICE, 0));
+}
