@@ -1,4 +1,4 @@
-//! Faults and leak checks on the virtual CUDA device, under real Open MPI and UCX.
+//! Faults and leak checks on the virtual GPUs: CUDA under real Open MPI and UCX, and ROCm in C programs.
 
 use rankle::{CaseResult, Evidence, Outcome, Rank, Resource, Verdict};
 use rstest::rstest;
@@ -151,4 +151,59 @@ fn a_cache_that_overshoots_its_limit_fails() {
         "run cuda::ucx_cache_limit/regions --evidence virtual --json --env UCX_CUDA_IPC_CACHE_MAX_REGIONS=3",
     );
     assert_outcome(&ran.result(), Outcome::Clean, "expected at most 18 MiB held");
+}
+
+fn on_rocm(ranks: u32, line: &str) -> CaseResult {
+    let options = "--device rocm --evidence virtual --sample-on MPI_Barrier --watch device";
+    Sandbox::new().rankle(&format!("exec -n {ranks} --json --toolchain {MPICH} {options} {line}")).result()
+}
+
+#[rstest]
+fn on_rocm_a_peers_open_handles_are_a_leak(#[values("keep", "keep_hsa", "by_name")] how: &str) {
+    let result = on_rocm(2, &format!("-- @hip_rounds.c {how}"));
+    assert_outcome(&result, Outcome::Leak, "rank 1 holds 8 freed buffers of rank 0 (16 MiB on device 0)");
+    assert_eq!((result.evidence, result.device.unwrap().ipc_attaches), (Evidence::Virtual, 8));
+}
+
+#[rstest]
+#[case::untouched("", "tidy", Outcome::Clean, "")]
+#[case::growing("--fault rank=0,call=hipMalloc,grow=2MiB", "keep", Outcome::Leak, "grew by 12 MiB a round")]
+#[case::growing_by_name(
+    "--fault rank=0,call=hipMalloc,grow=2MiB",
+    "by_name",
+    Outcome::Leak,
+    "grew by 12 MiB a round"
+)]
+#[case::random("--fault rank=0,call=hipMalloc,random=8MiB,seed=1", "tidy", Outcome::Clean, "")]
+#[case::what_we_occupy_is_no_leak(
+    "--reuse-addresses --fault rank=0,call=hipMalloc,move",
+    "tidy",
+    Outcome::Clean,
+    ""
+)]
+#[case::room_to_spare("--fault rank=0,call=hipMalloc,nth=4,exhaust=64MiB", "tidy", Outcome::Clean, "")]
+fn on_rocm_a_fault(#[case] options: &str, #[case] how: &str, #[case] outcome: Outcome, #[case] reason: &str) {
+    let result = on_rocm(2, &format!("{options} -- @hip_rounds.c {how}"));
+    assert_outcome(&result, outcome, reason);
+    assert_eq!(result.faults.iter().filter(|fault| fault.fired).count(), options.matches("--fault").count());
+}
+
+#[rstest]
+#[case::on_a_device_that_is_not_current("other", Some(Outcome::Leak), "device 1 of rank 0 grew by 2 MiB")]
+#[case::of_a_member("member", Some(Outcome::Leak), "device 0 of rank 0 grew by 2 MiB")]
+#[case::of_a_stranger("stranger", Some(Outcome::Clean), "")]
+#[case::beyond_the_model("kernel", None, "does not support hipLaunchKernel")]
+fn on_rocm_a_leak(#[case] how: &str, #[case] outcome: Option<Outcome>, #[case] reason: &str) {
+    assert_outcome(&on_rocm(1, &format!("-- @hip_alone.c {how}")), outcome, reason);
+}
+
+#[rstest]
+#[case::exhausted("rank=0,call=hipMalloc,nth=4,exhaust", "hipMalloc returned 2 on rank 0")]
+#[case::under_hip(
+    "rank=1,call=hsa_amd_ipc_memory_attach,nth=2,fail=4104",
+    "hipIpcOpenMemHandle returned 2 on rank 1"
+)]
+fn on_rocm_a_call_fails(#[case] fault: &str, #[case] reason: &str) {
+    let line = format!("--device rocm --evidence virtual --fault {fault} -- @hip_rounds.c tidy");
+    assert_outcome(&Sandbox::new().exec(MPICH, &line), Outcome::Reported, reason);
 }
