@@ -90,8 +90,8 @@ extern "C" fn get(device: Out<Ordinal>, ordinal: Ordinal) -> Status {
 }
 
 extern "C" fn name(text: Out<c_char>, capacity: i32, device: Ordinal) -> Status {
-    // SAFETY: the capacity is the caller's.
     with_runtime(|runtime| {
+        // SAFETY: the capacity is the caller's.
         Ok(unsafe { text.set_text(&runtime.device(device)?.name, capacity.max(0) as usize) }?)
     })
 }
