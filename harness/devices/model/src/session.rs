@@ -62,7 +62,7 @@ impl Handle {
 pub struct Session {
     ledger: Ledger,
     member: Member,
-    _proof_of_life: Reservation,
+    _proof_of_life: (Reservation, Option<File>),
 }
 
 impl Session {
@@ -81,16 +81,16 @@ impl Session {
     pub(crate) fn start(ledger: Ledger, rank: Option<u32>) -> Result<Self> {
         let mut table = Table::lock(&ledger)?;
         let session = table.update_header(|header| header.sessions += 1)?.sessions;
-        let (path, file) = ledger.open_table()?;
-        lock::acquire(&file, session).at(&path)?;
-        let proof_of_life = lock::keep(file)?;
-        if !table.is_alive(session)? {
-            let reason = "its file system does not keep the locks of a mapped file".into();
-            return Err(Error::Format { path, reason });
-        }
+        let locked = || {
+            let (path, file) = ledger.open_table()?;
+            lock::acquire(&file, session).at(&path).map(|()| file)
+        };
+        let mapping = lock::keep(locked()?)?;
+        // On overlayfs a mapping keeps no locks. A descriptor does, but a forked child shares it.
+        let descriptor = if table.is_alive(session)? { None } else { Some(locked()?) };
         drop(table);
         let pid = std::process::id();
-        Ok(Self { ledger, member: Member { rank, session, pid }, _proof_of_life: proof_of_life })
+        Ok(Self { ledger, member: Member { rank, session, pid }, _proof_of_life: (mapping, descriptor) })
     }
 
     /// The ledger that this session belongs to.
