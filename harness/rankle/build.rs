@@ -8,8 +8,16 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-const PAYLOAD: [&str; 5] =
-    ["harness/protocol", "harness/shim", "harness/inject", "harness/workloads", "harness/devices"];
+const PAYLOAD: [&str; 8] = [
+    "containers",
+    "harness/devices",
+    "harness/inject",
+    "harness/protocol",
+    "harness/shim",
+    "harness/survey",
+    "harness/toolchain",
+    "harness/workloads",
+];
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 

@@ -4,6 +4,7 @@ use rankle::Evidence;
 use rankle::prelude::*;
 use rankle::workload::DeviceMessages;
 
+use crate::ipc::{self, OFF};
 use crate::{CUDA_OPENMPI, OVER_UCX};
 
 const UCX_WITH_LIMITS: &str = "openmpi-5.0.10+ucx-1.21.0";
@@ -17,7 +18,6 @@ const MVAPICH_REPORT: &str =
 
 /// CUDA's `CUDA_ERROR_OUT_OF_MEMORY`.
 const OUT_OF_MEMORY: i32 = 2;
-const OFF: &str = "0|n|no|off|false";
 
 /// Messages between two GPUs, through UCX where the MPI is Open MPI.
 fn case(name: &str, about: &str, device: Device, workload: DeviceMessages) -> Case {
@@ -48,11 +48,12 @@ fn allocations() -> AtCall {
     Fault::on_all_ranks().at(Call::CuMemAlloc)
 }
 
-/// A leak case, whose control keeps one pair of buffers.
 fn watched(name: &str, about: &str, device: Device, fault: Fault, rounds: u32) -> Case {
-    let messages = DeviceMessages::default().rounds(rounds);
-    let control = Twin::running(messages.clone().keep_buffers(true));
-    case(name, about, device, messages).inject(fault).watch([Resource::Device]).control(control)
+    ipc::watched(
+        |messages| case(name, about, device, messages),
+        DeviceMessages::default().rounds(rounds),
+        fault,
+    )
 }
 
 /// Buffers of 2, 4 and so on to 16 MiB.
@@ -84,7 +85,7 @@ fn with_known_caches(case: Case, defect: Expect) -> Case {
 }
 
 pub fn cases() -> Vec<Case> {
-    [leaks(), cures(), failures()].concat()
+    [leaks(), cures(), settings(), failures()].concat()
 }
 
 fn leaks() -> Vec<Case> {
@@ -192,6 +193,22 @@ fn cures() -> Vec<Case> {
             "2",
         ),
         limit("size", "UCX may cache 16 MiB, and must keep to that.", "UCX_CUDA_IPC_CACHE_MAX_SIZE", "16M"),
+    ]
+}
+
+fn settings() -> Vec<Case> {
+    let row = |(variant, device, setting): (&str, Device, Option<(&str, &str)>)| {
+        let about = "Growing buffers under one of UCX's settings, and the bandwidth that it leaves.";
+        let case = |messages| case("ipc_settings", about, device, messages).variant(variant).slow();
+        let case =
+            ipc::watched(case, DeviceMessages::default().bandwidth(true), allocations().growing(2.mib()));
+        only(case.settings(setting), openmpi("..").and(ucx("..")), CUDA_OPENMPI)
+    };
+    let ipc = || Device::cuda().through_ipc();
+    vec![
+        with_known_caches(row(("default", ipc(), None)), Outcome::Leak.into()),
+        row(("ipc_off", Device::cuda(), Some(("UCX_TLS", "sm,self,cuda_copy")))),
+        row(("cache_off", ipc(), Some(("UCX_CUDA_IPC_CACHE", "n")))),
     ]
 }
 

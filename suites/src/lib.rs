@@ -1,11 +1,14 @@
 //! The catalogue: one module for each stack. `rankle run` links it, and nextest runs it as tests.
 
 mod ascend;
+mod cray;
 mod cuda;
+mod ipc;
 mod libcost;
 mod mpi;
 mod nccl;
 mod openshmem;
+mod rocm;
 mod ucx;
 
 pub use ascend::MEMFABRIC;
@@ -17,6 +20,10 @@ pub const OPENMPI: &str = "openmpi-5.0.11";
 pub const MPICH: &str = "mpich-5.0.2";
 /// The GPU-aware Open MPI that cases run on unless another toolchain is named.
 pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
+/// The ROCm-aware Open MPI that cases run on unless another toolchain is named. It is in an image.
+pub const ROCM_OPENMPI: &str = "trixie-openmpi";
+/// The MPICH in the same image.
+pub const ROCM_MPICH: &str = "trixie-mpich";
 /// The NCCL that cases run on unless another toolchain is named.
 pub const NCCL: &str = "nccl-2.30.7";
 
@@ -30,6 +37,8 @@ pub fn catalogue() -> Vec<Case> {
         mpi::cases(),
         openshmem::cases(),
         cuda::cases(),
+        rocm::cases(),
+        cray::cases(),
         ucx::cases(),
         nccl::cases(),
         libcost::cases(),

@@ -7,7 +7,8 @@ use crate::OPENMPI;
 
 fn case(name: &str, about: &str, workload: SymmetricPut) -> Case {
     let case = Case::new(format!("openshmem::{name}"), workload).about(about).toolchains([OPENMPI]);
-    case.patience(Duration::from_secs(3))
+    // Debian installs it beside MPICH too, whose launcher would start each PE as a job of its own.
+    case.only_on(openmpi("..")).patience(Duration::from_secs(3))
 }
 
 pub fn cases() -> Vec<Case> {

@@ -1,17 +1,44 @@
-//! Getting a toolchain ready to run on.
+//! Getting toolchains ready to run on.
 
 use rankle::{Config, Payload, Toolchain};
+use rankle_toolchain::container::Image;
+use rankle_toolchain::{Located, locate};
 
-/// Builds the rank programs for `toolchain`, so that nothing more is needed offline.
-pub fn payload(toolchain: &Toolchain, config: &Config) -> anyhow::Result<()> {
+/// Installs packages: `rankle_provision::install`, or its `repair`.
+type Install = fn(&str, &Config) -> rankle_provision::Result<Toolchain>;
+
+/// Installs the toolchains called `names` and builds their rank programs, so that nothing more is needed offline.
+pub fn toolchains(names: &[&str], config: &Config, install: Install) -> anyhow::Result<Vec<Toolchain>> {
+    let provide = |name: &&str| match (Image::of(name, config), locate(name, config)?) {
+        (Some(_), Located::Ready(toolchain)) => anyhow::Ok(toolchain),
+        (Some(image), _) => survey(&image, config),
+        (None, Located::Ready(toolchain)) if config.sites.contains_key(*name) => Ok(toolchain),
+        (None, _) => Ok(install(name, config)?),
+    };
+    let toolchains: Vec<Toolchain> = names.iter().map(provide).collect::<Result<_, _>>()?;
     let payload = Payload::new(config);
-    if !payload.is_built_for(toolchain) {
-        if toolchain.mpi.is_some() && std::env::var_os("LIBCLANG_PATH").is_none() {
-            rankle_provision::install_build_tools(config)?;
+    let unbuilt: Vec<_> = toolchains.iter().filter(|toolchain| !payload.is_built_for(toolchain)).collect();
+    // Before any build, since a payload that was built without them is built again.
+    let has_libclang = std::env::var_os("LIBCLANG_PATH").is_some();
+    if unbuilt.iter().any(|it| it.container.is_some() || it.mpi.is_some() && !has_libclang) {
+        rankle_provision::install_build_tools(config)?;
+    }
+    for toolchain in unbuilt {
+        if let Some(pin) = payload.needs_pin(toolchain) {
+            rankle_provision::install(pin, config)?;
         }
         payload.build_for(toolchain)?;
     }
-    Ok(())
+    Ok(toolchains)
+}
+
+fn survey(image: &Image, config: &Config) -> anyhow::Result<Toolchain> {
+    let engine = rankle_provision::install_image(image, config)?;
+    let payload = Payload::new(config).for_images();
+    if !payload.is_built_for(&Toolchain::new("none", rankle_toolchain::Origin::Image)) {
+        rankle_provision::install_build_tools(config)?;
+    }
+    Ok(image.survey(engine, &payload.survey_program()?)?)
 }
 
 /// From now on the first Ctrl-C ends the jobs and lets us report. A second one ends us at once, and

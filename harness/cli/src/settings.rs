@@ -15,7 +15,7 @@ pub struct Settings {
     /// Fail, not skip, for want of this: toolchain, namespaces, hardware, a device, a stack or a toolchain's name
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',')]
     require: Vec<String>,
-    /// What starts the ranks of an MPI: mpirun, mpiexec, hydra, direct, or a file [default: the toolchain's]
+    /// What starts the ranks of an MPI: mpirun, mpiexec, hydra, srun, direct, or a file [default: the toolchain's]
     #[arg(long)]
     launcher: Option<String>,
     /// One more argument for the launcher
@@ -27,6 +27,9 @@ pub struct Settings {
     /// Each job's sandbox: auto, off, or a list of user, network, mount and pid
     #[arg(long, value_name = "LIST")]
     namespaces: Option<String>,
+    /// What runs images: podman, docker or apptainer [default: the first of them that is there]
+    #[arg(long)]
+    engine: Option<rankle_toolchain::container::Engine>,
     /// Download nothing
     #[arg(long)]
     offline: bool,
@@ -52,6 +55,7 @@ impl Settings {
         config.launcher = options.launcher.or(config.launcher);
         config.nodes = options.nodes.or(config.nodes);
         config.namespaces = options.namespaces.or(config.namespaces);
+        config.containers.engine = options.engine.or(config.containers.engine);
         config.out = options.out.or(config.out);
         config.offline |= options.offline;
         if !toolchains.is_empty() {
@@ -68,6 +72,9 @@ impl Settings {
             [("evidence", &self.evidence), ("launcher", &self.launcher), ("namespaces", &self.namespaces)];
         let single =
             single.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
-        env.chain(single).chain(arguments).collect()
+        env.chain(single)
+            .chain(self.engine.map(|engine| format!("--engine={engine}")))
+            .chain(arguments)
+            .collect()
     }
 }

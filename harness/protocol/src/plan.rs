@@ -17,10 +17,16 @@ pub struct Plan {
     pub ranks: u32,
     /// The namespaces to make for the job.
     pub namespaces: Namespaces,
+    /// Whether a container engine has made them already.
+    #[serde(default)]
+    pub contained: bool,
     /// Folders that the job sees empty, and writes to in vain, if it has a mount namespace.
     pub private_folders: Vec<PathBuf>,
     /// The launcher's whole command line.
     pub launcher: Vec<String>,
+    /// Whether the ranks descend from a daemon, so that only the launcher can end them.
+    #[serde(default)]
+    pub uses_daemon: bool,
     /// The variable in which the launcher gives each rank its number.
     pub rank_variable: String,
     /// Each rank's command line.

@@ -32,6 +32,9 @@ pub enum Error {
     /// A verified archive that cannot be unpacked.
     #[error("cannot unpack {}: {}", one_line(file), one_line(reason))]
     Unpack { file: String, reason: String },
+    /// An image that the engine did not build or pull.
+    #[error("cannot {action} the image {name:?}: {}; {advice}", one_line(reason))]
+    Image { action: &'static str, name: String, reason: String, advice: String },
     /// A cache whose path toolchains cannot work under.
     #[error("cannot install under {path:?}: {reason}; set RANKLE_CACHE to another folder")]
     CachePath { path: PathBuf, reason: &'static str },

@@ -34,8 +34,14 @@ pub fn install_build_tools(config: &Config) -> Result<BuildTools> {
 fn provide(name: &str, config: &Config, depth: Depth) -> Result<Toolchain> {
     match locate(name, config)? {
         Located::Unavailable(reason) => Err(Error::Unavailable { name: name.to_owned(), reason }),
-        Located::Ready(toolchain) if matches!(toolchain.origin, Origin::System | Origin::Site) => {
+        Located::Ready(toolchain)
+            if matches!(toolchain.origin, Origin::System | Origin::Site | Origin::Image) =>
+        {
             Ok(toolchain)
+        }
+        _ if Origin::of(name, config) == Origin::Image => {
+            let reason = "its image is not ready; run `rankle toolchain install`".into();
+            Err(Error::Unavailable { name: name.to_owned(), reason })
         }
         _ => fill(&Folder::of(name, &config.cache), config, depth),
     }

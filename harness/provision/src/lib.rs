@@ -5,13 +5,16 @@
 mod conda;
 mod downloads;
 mod error;
+mod image;
 mod install;
 mod inventory;
 mod progress;
 mod resolve;
+mod scratch;
 mod wheel;
 
 pub use error::{Error, Result};
+pub use image::install_image;
 pub use install::{install, install_build_tools, repair};
 #[doc(hidden)]
 pub use resolve::pin;

@@ -23,3 +23,11 @@ pub(crate) fn bar(activity: &'static str, bytes: u64) -> ProgressBar {
     bar.enable_steady_tick(Duration::from_millis(200));
     bar
 }
+
+/// The same for work of unknown length.
+pub(crate) fn spinner(activity: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:>13} {spinner} {elapsed}").expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_message(activity);
+    spinner.enable_steady_tick(Duration::from_millis(200));
+    spinner.with_finish(ProgressFinish::AndClear)
+}

@@ -33,18 +33,20 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
         return Err(Error::Offline { what: name.to_owned() });
     }
     if [BUILD_TOOLS, PIP].contains(&name) {
-        return pin(name, &[if name == PIP { "pip" } else { "libclang13" }.into()], platform(), config);
+        let specs = if name == PIP { &["pip"][..] } else { &["libclang13", "sysroot_{platform}=2.28"] };
+        return pin(name, &Vec::from_iter(specs.iter().map(|spec| spec.to_string())), platform(), config);
     }
     pin(name, &[], platform(), config)
 }
 
-/// The archives of `name` on `platform`, with the conda match specifications in `also`.
+/// The archives of `name` on `platform`, with the conda match specifications in `also`, in which
+/// `{platform}` stands for that.
 pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Result<Vec<Archive>> {
     let unsolvable = |reason| Error::Unsolvable { name: name.to_owned(), reason };
     let mut packages =
         if [BUILD_TOOLS, PIP].contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
     let in_conda = |stack: &Stack| stack.offers.contains(&Offer::Conda);
-    let mut specs = also.to_vec();
+    let mut specs = Vec::from_iter(also.iter().map(|spec| spec.replace("{platform}", platform)));
     let named = packages.iter().filter(|(stack, _)| in_conda(stack)).map(|(stack, _)| stack.name.to_owned());
     let roots: Vec<String> = named.chain(specs.clone()).collect();
     let index = if roots.is_empty() {

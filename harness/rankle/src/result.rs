@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use rankle_protocol::event::EndedBy;
 use rankle_toolchain::Package;
+use rankle_toolchain::container::Container;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -85,6 +86,12 @@ pub struct CaseResult {
     pub notes: BTreeMap<String, serde_json::Value>,
     /// The communication libraries of the toolchain, with their builds and sources.
     pub packages: Vec<Package>,
+    /// The image that it ran in.
+    #[serde(default)]
+    pub container: Option<Container>,
+    /// The settings that it ran with, if it is a row of a table of settings.
+    #[serde(default)]
+    pub settings: Option<BTreeMap<String, String>>,
     /// Its devices.
     pub device: Option<DeviceResult>,
     /// The records of earlier runs: of one that failed before its fault fired, or that did not show an
@@ -181,6 +188,8 @@ impl CaseResult {
             warnings: Vec::new(),
             notes: BTreeMap::new(),
             packages: Vec::new(),
+            container: None,
+            settings: None,
             device: None,
             earlier_attempts: Vec::new(),
             rerun: None,
@@ -207,6 +216,11 @@ impl CaseResult {
                 .filter(|package| package.is_stack())
                 .cloned()
                 .collect(),
+            container: record.toolchain.container.clone(),
+            settings: record.case.settings.as_ref().map(|names| {
+                let value = |name: &String| record.env.get(name).or(record.case.env.get(name)).cloned();
+                names.iter().filter_map(|name| Some((name.clone(), value(name)?))).collect()
+            }),
             device: DeviceResult::of(record),
             ..result
         }

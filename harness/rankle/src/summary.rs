@@ -36,6 +36,9 @@ impl CaseResult {
         for finding in self.findings.iter().filter(|it| !self.reason.contains(&it.text)).take(MOST_FINDINGS) {
             row("finding", format!("{}: {}", finding.outcome, finding.text));
         }
+        self.container
+            .iter()
+            .for_each(|it| row("image", format!("{} ({}), under {}", it.image, it.digest, it.engine)));
         self.device.iter().for_each(|device| row("device", device.to_string()));
         self.notes.iter().for_each(|(name, value)| row("note", format!("{name} = {value}")));
         // With many ranks, those that ended well are of least interest.

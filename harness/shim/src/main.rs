@@ -13,7 +13,9 @@ mod stand_in;
 mod stream;
 mod warden;
 
-use std::process::ExitCode;
+use std::collections::BTreeMap;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use rankle_protocol::event::CANNOT_RECORD;
@@ -38,6 +40,13 @@ fn run() -> Result<ExitCode> {
         ["job", folder] => with_plan(folder, warden::run),
         ["rank", folder] => with_plan(folder, stand_in::run),
         ["spawn", folder] => with_plan(folder, spawn::run),
+        // A container's first process. It takes its variables from a file.
+        ["with", file, program, arguments @ ..] => {
+            let variables: BTreeMap<String, String> = read_json(file.as_ref())
+                .with_context(|| format!("cannot read {file}; the engine must run on this machine"))?;
+            Err(Command::new(program).args(arguments).envs(variables).exec())
+                .with_context(|| format!("cannot start {program}"))
+        }
         ["probe", names @ ..] => {
             let namespaces: Namespaces = names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
             sandbox::enter(&namespaces, None).map(|()| ExitCode::SUCCESS)

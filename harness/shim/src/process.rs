@@ -27,6 +27,17 @@ pub fn end_like(code: Option<i32>, signal: Option<i32>) -> ! {
     std::process::exit(code.or(signal.map(|signal| 128 + signal)).unwrap_or(1))
 }
 
+/// Gives `child`, unless it is reaped already, a few seconds to clean up after a SIGTERM.
+pub fn ask_to_end(child: Pid) {
+    let is_running = || matches!(rustix::process::waitpid(Some(child), WaitOptions::NOHANG), Ok(None));
+    if is_running() && rustix::process::kill_process(child, Signal::TERM).is_ok() {
+        let start = std::time::Instant::now();
+        while is_running() && start.elapsed().as_secs() < 10 {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    }
+}
+
 /// Kills every descendant of a subreaper. Only children are signalled, because their ids cannot
 /// be reused before we reap them; their orphans are children in the next pass.
 pub fn kill_descendants() {

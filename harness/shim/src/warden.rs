@@ -27,14 +27,21 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         Some(Condition::SmallShm(size)) => Some(*size),
         _ => None,
     });
-    sandbox::enter(&plan.namespaces, shm_size)?;
-    if plan.namespaces.contains(&rankle_protocol::plan::Namespace::Mount) {
-        plan.private_folders.iter().try_for_each(|folder| sandbox::make_private(folder))?;
+    if !plan.contained {
+        sandbox::enter(&plan.namespaces, shm_size)?;
+        if plan.namespaces.contains(&Namespace::Mount) {
+            plan.private_folders.iter().try_for_each(|folder| sandbox::make_private(folder))?;
+        }
     }
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
     let watched = launch(plan).and_then(|(launcher, output)| {
-        watch(job, plan, launcher, Stream::new(output, Capture::create(&job.launcher_log())?)?)
+        let watched = Capture::create(&job.launcher_log()).map_err(Into::into);
+        let watched = watched.and_then(|log| watch(job, plan, launcher, Stream::new(output, log)?));
+        if plan.uses_daemon {
+            process::ask_to_end(launcher);
+        }
+        watched
     });
     process::kill_descendants();
     watched.map(|()| ExitCode::SUCCESS)

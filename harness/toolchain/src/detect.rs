@@ -65,9 +65,12 @@ fn identify(header: &str) -> Option<(MpiAbi, &'static str, Version)> {
     })
 }
 
-/// The launcher that belongs to `mpi`. Debian installs both families side by side, under suffixes.
-pub(crate) fn launcher(mpi: &Mpi, programs: &[PathBuf]) -> Option<PathBuf> {
+/// The launcher that belongs to its MPI. Debian installs both families side by side, under suffixes.
+pub(crate) fn launcher(toolchain: &Toolchain, programs: &[PathBuf]) -> Option<PathBuf> {
+    let mpi = toolchain.mpi.as_ref()?;
     let names: &[&str] = match mpi.abi {
+        // It has no Hydra, and a Cray's mpiexec is another program.
+        _ if toolchain.package("cray-mpich").is_some() => &["srun"],
         MpiAbi::OpenMpi => &["mpirun.openmpi", "mpirun"],
         MpiAbi::Mpich => &["mpiexec.hydra", "mpiexec", "srun"],
     };

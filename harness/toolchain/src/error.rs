@@ -22,6 +22,9 @@ pub enum Error {
     /// A variable with a value that makes no sense.
     #[error("{name}={value:?}: expected {expected}")]
     Variable { name: &'static str, value: String, expected: &'static str },
+    /// A container image that jobs cannot run in.
+    #[error("cannot use the image {name:?}: {}", reason.replace(char::is_control, " "))]
+    Image { name: String, reason: String },
     /// A file or folder that cannot be used.
     #[error("cannot {action} {path:?}: {cause}")]
     Io { action: &'static str, path: PathBuf, cause: io::Error },

@@ -2,9 +2,11 @@
 //!
 //! Nothing here downloads or builds; `rankle-provision` installs.
 
+mod amd;
 mod ascend;
 mod cache;
 mod config;
+pub mod container;
 mod detect;
 mod error;
 mod locate;
@@ -12,14 +14,17 @@ mod locate;
 pub mod packaged;
 mod process;
 mod site;
+mod survey;
 mod toolchain;
 mod version;
 
 pub use cache::{Cache, CacheLock};
-pub use config::{Config, Mirrors, SiteToolchain};
+pub use config::{Config, Containers, Mirrors, SiteToolchain};
 pub use error::{Error, Result};
 pub use locate::{
     BuildTools, Located, SYSTEM, build_tools, known_names, locate, named_packages, pinned_names,
 };
+#[doc(hidden)]
+pub use survey::survey;
 pub use toolchain::{Mpi, MpiAbi, Origin, Package, Source, Toolchain};
 pub use version::{Version, VersionRange};

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use rankle_protocol::names::{UnknownName, nearest};
 
+use crate::container::{self, Image};
 use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, pinned};
 use crate::{Config, Error, Origin, Package, Result, SiteToolchain, Source, Toolchain, site};
 
@@ -17,7 +18,7 @@ pub const SYSTEM: &str = "system";
 pub enum Located {
     /// It can.
     Ready(Toolchain),
-    /// It is made of packages that are not in the cache yet.
+    /// Its packages are not in the cache yet, or its image is not ready.
     NotInstalled,
     /// It is not on this machine, and rankle cannot install it.
     Unavailable(String),
@@ -25,10 +26,12 @@ pub enum Located {
 
 /// Finds the toolchain called `name`, without downloading or building. Fails if nothing can be called that.
 pub fn locate(name: &str, config: &Config) -> Result<Located> {
-    let found = if name == SYSTEM {
+    let found = if let Some(image) = Image::of(name, config) {
+        return Ok(image.locate());
+    } else if name == SYSTEM {
         site::system()
     } else if let Some(description) = config.sites.get(name) {
-        site::describe(name, description)
+        site::describe(Toolchain::new(name, Origin::Site), description)
     } else {
         check_name(name, &config.sites)?;
         return Ok(Folder::of(name, &config.cache).toolchain().map_or(Located::NotInstalled, Located::Ready));
@@ -41,6 +44,7 @@ impl Origin {
     pub fn of(name: &str, config: &Config) -> Self {
         match name {
             SYSTEM => Self::System,
+            _ if Image::of(name, config).is_some() => Self::Image,
             _ if config.sites.contains_key(name) => Self::Site,
             _ if Pin::archives(name).is_some() => Self::Pinned,
             _ => Self::Resolved,
@@ -48,12 +52,15 @@ impl Origin {
     }
 }
 
-/// The pinned toolchains, others in the cache, `system`, and the site's own.
+/// The pinned toolchains, others in the cache, rankle's Debian images, `system`, and the site's own.
 pub fn known_names(config: &Config) -> Vec<String> {
     let mut names = pinned_names();
     names.extend(Folder::installed(&config.cache).filter(|name| name.parse::<PackageList>().is_ok()));
     names.sort();
     names.dedup();
+    names.extend(
+        container::NAMES.into_iter().filter(|name| !config.sites.contains_key(*name)).map(String::from),
+    );
     names.push(SYSTEM.to_owned());
     names.extend(config.sites.keys().cloned());
     names
@@ -64,7 +71,7 @@ pub fn pinned_names() -> Vec<String> {
     pinned().filter(|name| Pin::archives(name).is_some()).map(String::from).collect()
 }
 
-/// The packages of a pinned toolchain, or else those in the name. Fails for `system` and a site's own.
+/// The packages of a pinned toolchain, or else those in the name. Fails for `system`, an image and a site's own.
 pub fn named_packages(name: &str) -> Result<Vec<Package>> {
     let PackageList(named) = parse(name, &[])?;
     Ok(match Pin::archives(name) {
@@ -78,7 +85,7 @@ pub fn named_packages(name: &str) -> Result<Vec<Package>> {
 
 /// Fails if no toolchain can be called `name`.
 pub(crate) fn check_name(name: &str, sites: &BTreeMap<String, SiteToolchain>) -> Result<()> {
-    if name == SYSTEM || sites.contains_key(name) {
+    if name == SYSTEM || sites.contains_key(name) || Image::built_in(name, &Default::default()).is_some() {
         return Ok(());
     }
     parse(name, &Vec::from_iter(sites.keys())).map(drop)
@@ -86,10 +93,21 @@ pub(crate) fn check_name(name: &str, sites: &BTreeMap<String, SiteToolchain>) ->
 
 fn parse(name: &str, sites: &[&String]) -> Result<PackageList> {
     name.parse().map_err(|error| {
+        let stem = name.split(['-', ':']).next();
+        if stem == Some("image") {
+            return Error::malformed("toolchain", name, "write image:NAME, or image:FILE.sif");
+        }
+        if let Some(example) = container::VENDOR_EXAMPLES.iter().find(|it| it.split('-').next() == stem) {
+            return Error::malformed(
+                "toolchain",
+                name,
+                format!("give the vendor's version, as in {example:?}"),
+            );
+        }
         if matches!(error, Error::Malformed { what: "toolchain", .. }) {
             return error;
         }
-        let others = || sites.iter().map(|site| site.as_str()).chain([SYSTEM]);
+        let others = || sites.iter().map(|site| site.as_str()).chain([SYSTEM]).chain(container::NAMES);
         if !name.contains(|c: char| c.is_ascii_digit()) {
             // A bare package is nearer to a short version than to the latest.
             let packages = pinned().filter_map(|pin| pin.split('-').next());
@@ -105,16 +123,19 @@ fn parse(name: &str, sites: &[&String]) -> Result<PackageList> {
     })
 }
 
-/// What building against an MPI needs beyond Rust and a C compiler.
+/// What building against an MPI, or for an image, needs beyond Rust and a C compiler.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BuildTools {
     /// For `LIBCLANG_PATH`. Clang's own headers are not there, so bindgen needs the C compiler's include folder.
     pub libclang_dir: PathBuf,
+    /// glibc 2.28, to link against, so that the payload loads in any image.
+    pub sysroot: PathBuf,
 }
 
 /// The build tools, if they are in the cache.
 pub fn build_tools(config: &Config) -> Option<BuildTools> {
     let libclang_dir = Folder::of(BUILD_TOOLS, &config.cache).toolchain()?.library_path.pop()?;
-    Some(BuildTools { libclang_dir })
+    let sysroot = libclang_dir.with_file_name(format!("{}-conda-linux-gnu/sysroot", std::env::consts::ARCH));
+    Some(BuildTools { libclang_dir, sysroot })
 }

@@ -67,7 +67,9 @@ impl Toolchain {
         let mut command = Command::new(program.as_ref());
         command.envs(&self.env);
         for (variable, front) in [("PATH", &self.bin_path), ("LD_LIBRARY_PATH", &self.library_path)] {
-            if let Ok(joined) = env::join_paths(front.iter().cloned().chain(inherited(variable))) {
+            let rest = self.variable(variable).unwrap_or_default();
+            let rest = env::split_paths(&rest).filter(|path| path.is_absolute());
+            if let Ok(joined) = env::join_paths(front.iter().cloned().chain(rest)) {
                 command.env(variable, joined);
             }
         }

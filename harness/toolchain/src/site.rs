@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::process::{inherited, output, which};
 use crate::toolchain::library_folders;
-use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, ascend, detect};
+use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, amd, ascend, detect};
 
 /// Prints the environment before and after the set-up, so that what bash itself sets cancels out.
 /// The script and the modules come as arguments, and are never read as shell code.
@@ -30,26 +30,31 @@ rankle_env=$(command -v env)
 
 pub(crate) fn system() -> Result<Toolchain, String> {
     let mut toolchain = Toolchain::new(SYSTEM, Origin::System);
-    toolchain.library_path = inherited("LD_LIBRARY_PATH");
-    for root in ["/usr/local", "/usr", "/lib", "/lib64"] {
-        toolchain.add_root(Path::new(root));
-    }
+    add_system(&mut toolchain);
     let programs = inherited("PATH");
-    // On a Cray the wrapper is plain `cc`.
-    let cray = || env::var_os("CRAY_MPICH_DIR").and_then(|_| which("cc", &programs));
-    let mpi =
-        cray().or_else(|| which("mpicc", &programs)).map(|compiler| detect::mpi(&mut toolchain, compiler));
+    let mpi = wrapper(&toolchain, &programs).map(|compiler| detect::mpi(&mut toolchain, compiler));
     let has_ascend = ascend::detect(&mut toolchain, None);
     finish(&mut toolchain, &programs);
+    amd::rocm(&mut toolchain);
     match mpi {
         _ if has_ascend || !toolchain.packages.is_empty() => Ok(toolchain),
         Some(Err(reason)) => Err(reason),
-        _ => Err("found no mpicc or ucx_info on PATH, no NCCL, and no CANN in ASCEND_HOME_PATH".into()),
+        _ => {
+            Err("found no mpicc or ucx_info on PATH, no NCCL or ROCm, and no CANN in ASCEND_HOME_PATH".into())
+        }
     }
 }
 
-pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, String> {
-    let mut toolchain = Toolchain::new(name, Origin::Site);
+fn add_system(toolchain: &mut Toolchain) {
+    toolchain.library_path.extend(inherited("LD_LIBRARY_PATH"));
+    for root in ["/usr/local", "/usr", "/lib", "/lib64"] {
+        toolchain.add_root(Path::new(root));
+    }
+}
+
+/// Fills the empty `toolchain` in as `site` says.
+pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result<Toolchain, String> {
+    let is_image = toolchain.origin == Origin::Image;
     if let Some(prefix) = &site.prefix {
         if !prefix.is_dir() {
             return Err(format!("its prefix {prefix:?} is not a folder"));
@@ -65,6 +70,9 @@ pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, St
     if site.script.is_some() || !site.modules.is_empty() {
         adopt(&mut toolchain, set_up(site)?);
     }
+    if is_image {
+        add_system(&mut toolchain);
+    }
 
     let everywhere = [toolchain.bin_path.clone(), inherited("PATH")].concat();
     // An MPI on `PATH` is no part of a prefix that has none.
@@ -73,11 +81,15 @@ pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, St
         which(program, &everywhere).ok_or_else(|| format!("its {what} {program:?} was not found"))
     };
     let compiler = site.compiler.as_ref().map(|compiler| named("compiler", compiler)).transpose()?;
-    if let Some(compiler) = compiler.or_else(|| which("mpicc", &own)) {
+    if let Some(compiler) = compiler.or_else(|| wrapper(&toolchain, &own)) {
         detect::mpi(&mut toolchain, compiler)?;
     }
     let has_ascend = ascend::detect(&mut toolchain, site.prefix.as_deref());
     finish(&mut toolchain, &own);
+    // The machine's own ROCm may serve the site's MPI, but does not make up for one that is missing.
+    if is_image || !toolchain.packages.is_empty() || toolchain.env.contains_key("ROCM_PATH") {
+        amd::rocm(&mut toolchain);
+    }
     if let Some(launcher) = &site.launcher {
         toolchain.launcher = Some(named("launcher", launcher)?);
     }
@@ -91,12 +103,18 @@ pub(crate) fn describe(name: &str, site: &SiteToolchain) -> Result<Toolchain, St
         toolchain.packages.retain(|detected| detected.name != *package);
         toolchain.packages.push(Package::new(package, version.clone(), Source::Declared));
     }
-    if toolchain.packages.is_empty() && !has_ascend {
+    if toolchain.packages.is_empty() && !has_ascend && !is_image {
         return Err(
             "found no mpicc, ucx_info, NCCL or CANN in it; name its `compiler`, or its `versions`".into()
         );
     }
     Ok(toolchain)
+}
+
+/// On a Cray it is plain `cc`.
+fn wrapper(toolchain: &Toolchain, programs: &[PathBuf]) -> Option<PathBuf> {
+    let cray = toolchain.variable("CRAY_MPICH_DIR").and_then(|_| which("cc", programs));
+    cray.or_else(|| which("mpicc", programs))
 }
 
 fn finish(toolchain: &mut Toolchain, programs: &[PathBuf]) {
@@ -105,9 +123,8 @@ fn finish(toolchain: &mut Toolchain, programs: &[PathBuf]) {
     }
     detect::ucx(toolchain, programs);
     detect::nccl(toolchain);
-    if let Some(mpi) = &toolchain.mpi {
-        toolchain.launcher = detect::launcher(mpi, programs);
-    }
+    amd::cray_gtl(toolchain);
+    toolchain.launcher = detect::launcher(toolchain, programs);
 }
 
 /// Adds `variables` behind those that the toolchain has, with the search paths in their own fields.

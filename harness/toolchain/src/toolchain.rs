@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::Version;
+use crate::container::Container;
 use crate::packaged::Stack;
 
 rankle_protocol::named_enum! {
@@ -21,6 +22,8 @@ rankle_protocol::named_enum! {
         System = "system",
         /// Described in `rankle.toml`.
         Site = "site",
+        /// A container image.
+        Image = "image",
     }
 }
 
@@ -114,6 +117,9 @@ pub struct Toolchain {
     pub launcher_args: Vec<String>,
     /// Its MPI, if it has one.
     pub mpi: Option<Mpi>,
+    /// The image that it is in, if it is not on the machine itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<Container>,
 }
 
 impl Toolchain {
@@ -131,6 +137,7 @@ impl Toolchain {
             launcher: None,
             launcher_args: Vec::new(),
             mpi: None,
+            container: None,
         }
     }
 
@@ -141,8 +148,32 @@ impl Toolchain {
 
     /// The toolchain's own copy of a library. `libucp.so` also finds `libucp.so.0`.
     pub fn find_library(&self, name: &str) -> Option<PathBuf> {
+        match &self.container {
+            Some(container) => container.files.iter().find(|file| is_version_of(file, name)).cloned(),
+            None => self.library_folders().find_map(|folder| library_in(&folder, name)),
+        }
+    }
+
+    /// Whether it has a program or a library at `path`.
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.container.as_ref().map_or_else(|| path.is_file(), |it| it.files.iter().any(|file| file == path))
+    }
+
+    /// The value of a variable for its programs, before the search paths go in front.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.env.get(name).cloned().or_else(|| std::env::var(name).ok().filter(|_| self.container.is_none()))
+    }
+
+    pub(crate) fn library_folders(&self) -> impl Iterator<Item = PathBuf> {
         let under_roots = self.roots.iter().flat_map(|root| library_folders(root).chain([root.clone()]));
-        self.library_path.iter().cloned().chain(under_roots).find_map(|folder| library_in(&folder, name))
+        self.library_path.iter().cloned().chain(under_roots)
+    }
+
+    pub(crate) fn add_library_folder(&mut self, folder: PathBuf) {
+        if folder.is_absolute() && folder.is_dir() && !self.library_path.contains(&folder) {
+            self.add_root(&folder);
+            self.library_path.push(folder);
+        }
     }
 
     /// `LD_PRELOAD` is split at spaces, and `LD_LIBRARY_PATH` is not.
@@ -185,11 +216,13 @@ pub(crate) fn library_in(folder: &Path, name: &str) -> Option<PathBuf> {
     if exact.is_file() {
         return Some(exact);
     }
-    let is_versioned = |file: &str| {
-        let suffix = file.strip_prefix(name).and_then(|rest| rest.strip_prefix('.'));
-        suffix.is_some_and(|suffix| suffix.chars().all(|c| c.is_ascii_digit() || c == '.'))
-    };
-    let entries = fs::read_dir(folder).ok()?.flatten();
-    let versioned = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_versioned));
-    versioned.map(|entry| entry.path()).filter(|path| path.is_file()).min()
+    let entries = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    entries.filter(|path| is_version_of(path, name) && path.is_file()).min()
+}
+
+fn is_version_of(file: &Path, name: &str) -> bool {
+    let suffix = file.file_name().and_then(|file| file.to_str()?.strip_prefix(name));
+    let is_numbers =
+        |text: &str| text.starts_with('.') && text.chars().all(|c| c.is_ascii_digit() || c == '.');
+    suffix.is_some_and(|suffix| suffix.is_empty() || is_numbers(suffix))
 }

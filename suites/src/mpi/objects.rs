@@ -39,9 +39,9 @@ pub fn cases() -> Vec<Case> {
         .inject(Fault::on_rank(1).at(Call::MpiAllocMem).size((1 << 32).gib()).invalid_use())
         .expect(reported().error_on(1, "MPI_ERR_NO_MEM"))
         .known(
-            mpich("4.3..=5.0.2"),
+            mpich("4.0.2..=5.0.2"),
             Expect::from(Outcome::Crash).finding("rank 1 died of SIGSEGV"),
-            "seen on 4.3.2 and 5.0.2: MPI_Alloc_mem returns success, and an address just past null",
+            "seen on 4.0.2, 4.2.1, 4.3.2 and 5.0.2: MPI_Alloc_mem returns success, and an address just past null",
         ),
     ]
 }

@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode};
 use rankle::workload::Program;
 use rankle::{Case, Config, Device, DeviceKind, Namespace, Payload, Runner, Toolchain};
 use rankle_formats::output::{Pipe, json_line, table};
+use rankle_toolchain::container::Engine;
 use rankle_toolchain::{Located, Origin, known_names, locate};
 use serde_json::json;
 
@@ -25,6 +26,8 @@ pub(super) enum Status {
     Ok,
     /// Something is absent, and rankle does without it.
     Note,
+    /// A setting does not do what its user means.
+    Warning,
     /// Jobs will fail.
     Problem,
 }
@@ -44,6 +47,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut checks = machine(&runner);
     checks.extend(DeviceKind::ALL.iter().map(|kind| device(*kind)));
     checks.extend(super::doctor_ascend::checks(runner.config(), args.local_mem_size));
+    checks.push(engine(runner.config()));
+    checks.extend(super::doctor_variables::misnamed(runner.config()));
     checks.extend(toolchains(runner.config())?);
     checks.extend(cases(&runner)?);
 
@@ -51,6 +56,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let word = |status| match status {
         Status::Ok => "ok",
         Status::Note => "note",
+        Status::Warning => "warning",
         Status::Problem => "problem",
     };
     if args.json {
@@ -127,15 +133,28 @@ fn device(kind: DeviceKind) -> Check {
     }
 }
 
+fn engine(config: &Config) -> Check {
+    let wanted = config.containers.engine;
+    match Engine::find(wanted) {
+        Ok(engine) => check("container engine", Status::Ok, engine.name()),
+        Err(reason) => {
+            check("container engine", if wanted.is_some() { Status::Problem } else { Status::Note }, reason)
+        }
+    }
+}
+
 fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
     let mut checks = Vec::new();
     for name in known_names(config) {
         let (status, detail) = match locate(&name, config)? {
             Located::Ready(toolchain) => {
                 checks.extend(super::doctor_ascend::unknown_versions(&toolchain));
+                checks.extend(super::doctor_variables::on_toolchain(&toolchain, config));
                 (Status::Ok, super::toolchain::summary(&toolchain.packages))
             }
             Located::Unavailable(reason) if config.sites.contains_key(&name) => (Status::Problem, reason),
+            // The check of the engine says why.
+            Located::Unavailable(_) if Origin::of(&name, config) == Origin::Image => continue,
             Located::Unavailable(reason) => (Status::Note, reason),
             Located::NotInstalled => continue,
         };

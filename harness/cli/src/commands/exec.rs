@@ -12,7 +12,7 @@ use rankle::{
     Runner, Twin, Verdict,
 };
 use rankle_formats::output::Pipe;
-use rankle_toolchain::{Located, SYSTEM, Toolchain, locate};
+use rankle_toolchain::{Located, Origin, SYSTEM, Toolchain, locate};
 
 use crate::prepare;
 use crate::settings::Settings;
@@ -81,14 +81,22 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     });
     // A program that is plainly missing should not wait for a download.
     let program = &args.command[0];
-    if (program.contains('/') || program.ends_with(".c")) && !std::path::Path::new(program).is_file() {
+    let origin = Origin::of(&toolchain, runner.config());
+    let is_here = program.ends_with(".c")
+        || program.contains('/') && !(origin == Origin::Image && program.starts_with('/'));
+    if is_here && !std::path::Path::new(program).is_file() {
         bail!("there is no program {program:?}");
     }
-    if toolchain != SYSTEM && !runner.config().sites.contains_key(&toolchain) {
+    if origin == Origin::Image {
+        prepare::toolchains(&[&toolchain], runner.config(), rankle_provision::install)?;
+    } else if ![Origin::System, Origin::Site].contains(&origin) {
         rankle_provision::install(&toolchain, runner.config())?;
-        if args.device == Some(DeviceKind::Cuda) {
-            case = with_gpu_support(case);
-        }
+    }
+    let is_ours = toolchain != SYSTEM
+        && !runner.config().sites.contains_key(&toolchain)
+        && !toolchain.starts_with("image:");
+    if is_ours && matches!(args.device, Some(DeviceKind::Cuda | DeviceKind::Rocm)) {
+        case = with_gpu_support(case);
     }
     if args.watch.is_empty()
         && args.sample_on.is_some()
@@ -157,7 +165,7 @@ fn profiler_settings(file: Option<&std::path::Path>) -> anyhow::Result<rankle::p
     Ok(settings)
 }
 
-/// conda-forge's Open MPI ships with GPU support off. UCX has it, unless the user has chosen a path.
+/// The Open MPI of conda-forge and of Debian uses no GPU by default. UCX does, unless the user has chosen a path.
 fn with_gpu_support(case: Case) -> Case {
     let choices = ["OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_opal_cuda_support"];
     let undecided = choices
@@ -176,6 +184,7 @@ fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
         [] if case.profile.is_some() => SYSTEM.into(),
         [] if matches!(locate(SYSTEM, config)?, Located::Ready(system) if serves(&system)) => SYSTEM.into(),
         [] if device == Some(DeviceKind::Cuda) => rankle_suites::CUDA_OPENMPI.into(),
+        [] if device == Some(DeviceKind::Rocm) => rankle_suites::ROCM_OPENMPI.into(),
         [] => rankle_suites::OPENMPI.into(),
         several => bail!("exec runs on one toolchain; choose among {} with --toolchain", several.join(", ")),
     })

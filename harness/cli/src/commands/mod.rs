@@ -2,6 +2,7 @@
 
 mod doctor;
 mod doctor_ascend;
+mod doctor_variables;
 mod exec;
 mod libcost;
 mod list;

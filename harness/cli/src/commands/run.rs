@@ -13,7 +13,6 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rankle::{Case, CaseResult, Error, Runner, Verdict};
 use rankle_formats::output::{Pipe, printable};
 use rankle_report::terminal;
-use rankle_toolchain::Located;
 
 use crate::prepare;
 use crate::selection::Selection;
@@ -85,6 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     if !results.is_empty() {
         writeln!(text, "\n{}", terminal::tables(&results))?;
+        rankle_report::settings::tables(&results).iter().try_for_each(|table| writeln!(text, "{table}"))?;
         let (tally, folder) = (terminal::tally(&results), printable(&runner.folder().to_string_lossy()));
         writeln!(text, "{tally} in {:.1} s; records are in {folder}", start.elapsed().as_secs_f64())?;
     }
@@ -106,17 +106,10 @@ fn install(runner: &Runner, pairs: &[(&Case, String)]) -> anyhow::Result<()> {
     for (case, toolchain) in pairs {
         let can_install = !config.offline || !config.toolchains.is_empty();
         if runner.skip(case, toolchain)?.is_none_or(|skip| skip.needs_install && can_install) {
-            needed.insert(toolchain);
+            needed.insert(toolchain.as_str());
         }
     }
-    for name in needed {
-        let toolchain = match rankle_toolchain::locate(name, config)? {
-            Located::Ready(toolchain) if config.sites.contains_key(name) => toolchain,
-            _ => rankle_provision::install(name, config)?,
-        };
-        prepare::payload(&toolchain, config)?;
-    }
-    Ok(())
+    prepare::toolchains(&Vec::from_iter(needed), config, rankle_provision::install).map(drop)
 }
 
 /// The results that were finished, in the order of their tasks, and what stopped the rest.

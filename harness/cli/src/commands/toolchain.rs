@@ -15,15 +15,15 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show the pinned toolchains, others in the cache, and the site's own
+    /// Show the pinned toolchains, others in the cache, rankle's images, and the site's own
     List {
         /// Print one JSON object per toolchain, with all its packages
         #[arg(long)]
         json: bool,
     },
-    /// Download, verify and unpack toolchains, or repair them, and build the rank programs for them
+    /// Download and verify toolchains or repair them, build or pull images, and build the rank programs for them
     Install {
-        /// Such as openmpi-5.0.11 or openmpi-5.0.10+ucx-1.20.1; any released version will do
+        /// Such as openmpi-5.0.11 or openmpi-5.0.10+ucx-1.20.1, in any released version; or trixie-mpich, rocm-6.4.3, image:NAME
         #[arg(required = true, value_name = "TOOLCHAIN")]
         names: Vec<String>,
         /// Use only what the cache holds
@@ -50,10 +50,13 @@ fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Re
     for name in names.iter().filter(|name| !config.sites.contains_key(*name)) {
         locate(name, config)?;
     }
-    for name in names {
-        let toolchain = rankle_provision::repair(name, config)?;
-        crate::prepare::payload(&toolchain, config)?;
-        writeln!(out, "{name} is ready: {}", printable(&summary(&toolchain.packages)))?;
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    for toolchain in crate::prepare::toolchains(&names, config, rankle_provision::repair)? {
+        writeln!(
+            out,
+            "{}",
+            printable(&format!("{} is ready: {}", toolchain.name, summary(&toolchain.packages)))
+        )?;
     }
     Ok(())
 }
@@ -63,9 +66,13 @@ fn list(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<(
     for name in known_names(config) {
         let (state, origin, packages, roots, reason) = match locate(&name, config)? {
             Located::Ready(found) => ("ready", found.origin, found.packages, found.roots, None),
-            Located::NotInstalled => {
-                ("not installed", Origin::of(&name, config), named_packages(&name)?, vec![], None)
-            }
+            Located::NotInstalled => (
+                "not installed",
+                Origin::of(&name, config),
+                named_packages(&name).unwrap_or_default(),
+                vec![],
+                None,
+            ),
             Located::Unavailable(reason) => {
                 ("unavailable", Origin::of(&name, config), vec![], vec![], Some(reason))
             }

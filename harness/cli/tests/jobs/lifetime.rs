@@ -10,7 +10,7 @@ use rstest::rstest;
 
 use crate::support::*;
 
-fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
     let happened = (0..6000).any(|_| {
         std::thread::sleep(Duration::from_millis(20));
         holds()
@@ -18,7 +18,7 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
     assert!(happened, "never: {what}");
 }
 
-fn send(signal: &str, process: &Child) {
+pub fn send(signal: &str, process: &Child) {
     assert!(
         Command::new("sh")
             .args(["-c", &format!("kill -{signal} {}", process.id())])

@@ -1,6 +1,7 @@
 //! Workloads: correct multi-rank programs, as values that a case can hold.
 
 mod ascend;
+mod gpu;
 mod load_cost;
 mod mpi;
 mod nccl;
@@ -10,6 +11,7 @@ mod ucx;
 use std::path::PathBuf;
 
 pub use ascend::*;
+pub use gpu::*;
 pub use load_cost::*;
 pub use mpi::*;
 pub use nccl::*;
@@ -89,6 +91,7 @@ workloads! {
     Churn: MPI_PAIR,
     Hoard: MPI,
     DeviceMessages: MPI_PAIR,
+    ExportThenFree: LOADER,
     SymmetricPut: OPENSHMEM,
     NcclUniqueId(it): it.ccl.needs(),
     NcclAllreduce(it): it.ccl.needs(),

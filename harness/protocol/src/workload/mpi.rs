@@ -119,9 +119,18 @@ parameters! {
     pub struct DeviceMessages {
         /// The size of a message, and of its buffer unless a fault changes that.
         size: crate::units::Bytes = crate::units::Bytes(2 << 20),
-        /// How many messages there are.
+        /// How many rounds there are.
         rounds: u32 = 8,
         /// Allocates the buffers once, and keeps them.
         keep_buffers: bool = false,
+        /// How many messages a round has. Each has its own buffers, and all are under way at once.
+        in_flight: u32 = 1,
+        /// After the last round, times messages between buffers that stay, and notes `bandwidth` in bytes a second.
+        bandwidth: bool = false,
     }
+}
+
+impl DeviceMessages {
+    /// The name of the note that holds the bandwidth.
+    pub const BANDWIDTH: &str = "bandwidth";
 }

@@ -1,7 +1,6 @@
 //! Native libraries that come in wheels.
 
 mod pip;
-mod scratch;
 mod unpack;
 
 pub(crate) use pip::Pip;

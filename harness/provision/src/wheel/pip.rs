@@ -8,9 +8,9 @@ use std::{env, fs};
 use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
 use rankle_toolchain::{Cache, Config, Source, Version};
 
-use super::scratch::Scratch;
 use crate::error::io;
 use crate::inventory::Depth;
+use crate::scratch::Scratch;
 use crate::{Error, Result, downloads, install};
 
 /// The first with `pip index`.

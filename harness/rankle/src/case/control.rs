@@ -69,6 +69,7 @@ impl Case {
             error_lines: self.error_lines.clone(),
             env: self.env.clone(),
             env_on: self.env_on.clone(),
+            preload: self.preload.clone(),
             // A cure may well be to keep off that path.
             device: self.device.clone().map(|device| crate::Device { through_ipc: false, ..device }),
             ..plain

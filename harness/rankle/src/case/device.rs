@@ -4,7 +4,7 @@ use rankle_device_model as model;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::{AddressPolicy, Bytes, DeviceKind, Evidence};
+use crate::{AddressPolicy, Bytes, DeviceKind, Evidence, When};
 
 /// The devices of a case: real ones where there are some, and virtual ones otherwise.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Device {
     /// Whether a run in which no rank attached a peer's buffer is `inconclusive`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub through_ipc: bool,
+    /// The settings that switch IPC off on purpose, with which no attach is asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ipc_off: Vec<When>,
     /// The fewest real devices that will do, if one will not.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at_least: u32,
@@ -31,7 +34,14 @@ pub struct Device {
 impl Device {
     /// Devices of this kind.
     pub fn new(kind: DeviceKind) -> Self {
-        Self { kind, only: None, through_ipc: false, at_least: 0, model: model::Config::default() }
+        Self {
+            kind,
+            only: None,
+            through_ipc: false,
+            ipc_off: Vec::new(),
+            at_least: 0,
+            model: model::Config::default(),
+        }
     }
 
     /// NVIDIA GPUs.
@@ -62,6 +72,12 @@ impl Device {
     /// The case is about the IPC path, so a run that never takes it is `inconclusive`.
     pub fn through_ipc(self) -> Self {
         Self { through_ipc: true, ..self }
+    }
+
+    /// The same, but for runs in which IPC is switched `off` as a cure.
+    pub fn through_ipc_unless(mut self, off: When) -> Self {
+        self.ipc_off.push(off);
+        self.through_ipc()
     }
 
     /// Sets how many virtual devices there are.

@@ -87,11 +87,17 @@ pub struct Case {
     /// Whether it is skipped unless loopback is the job's only interface.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only_loopback: bool,
+    /// Libraries of the toolchain to preload into the ranks. It is skipped where one is missing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preload: Vec<String>,
     /// What the ranks do.
     pub workload: Workload,
     /// Variables for every rank.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    /// Those of its variables that tell it from the other variants, if it is a row of a table of settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<BTreeSet<String>>,
     /// Variables for every rank on some stacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) env_on: Vec<StackEnv>,
@@ -184,6 +190,8 @@ impl Case {
             profile: None,
             workload: workload.into(),
             env: BTreeMap::new(),
+            settings: None,
+            preload: Vec::new(),
             env_on: Vec::new(),
             only_on: Vec::new(),
             device: None,
@@ -287,6 +295,22 @@ impl Case {
     /// Sets a variable for every rank.
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.env.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Sets variables for every rank, and makes it a row of the table of settings that its variants form.
+    pub fn settings<'a>(mut self, settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let names = self.settings.get_or_insert_default();
+        for (name, value) in settings {
+            names.insert(name.to_owned());
+            self.env.insert(name.to_owned(), value.to_owned());
+        }
+        self
+    }
+
+    /// Preloads the toolchain's library `name` into the ranks, and skips it where there is none.
+    pub fn preload(mut self, name: &str) -> Self {
+        self.preload.push(name.to_owned());
         self
     }
 
@@ -402,6 +426,7 @@ impl Case {
             return Err(format!("rank {rank} is out of range: the job has ranks 0 to {}", self.ranks - 1));
         }
         let whens = conditional.iter().map(|(when, _)| *when).chain(&self.only_on);
+        let whens = whens.chain(self.device.iter().flat_map(|device| &device.ipc_off));
         let whens = whens.chain(self.env_on.iter().map(|it| &it.when));
         let patterns = expectations().flat_map(Expect::patterns).chain(whens.flat_map(When::patterns));
         for pattern in patterns.chain(&self.error_lines) {

@@ -159,6 +159,18 @@ impl Series<'_> {
         }
     }
 
+    /// What the freed buffers on a virtual device came to after each of the first rounds.
+    fn held_by_round(&self) -> Option<String> {
+        const SHOWN: usize = 8;
+        let id = &self.device.filter(|device| device.held_bytes > 0)?.id;
+        let samples = self.rank.samples().flat_map(Sample::devices).filter(|(_, device)| device.id == *id);
+        let mib = |bytes: u64| (bytes as f64 / f64::from(1 << 20) * 100.0).round() / 100.0;
+        let held =
+            Vec::from_iter(samples.take(SHOWN + 1).map(|(_, device)| mib(device.held_bytes).to_string()));
+        let rest = if held.len() > SHOWN { " ..." } else { "" };
+        Some(format!("; held by round: {}{rest} MiB", held[..held.len().min(SHOWN)].join(", ")))
+    }
+
     fn report(&self, growth: Option<Growth>, seen: &mut Observations) {
         let Self { resource, device, .. } = *self;
         let amount =
@@ -179,6 +191,7 @@ impl Series<'_> {
         for holding in device.iter().flat_map(|device| &device.held) {
             text += &format!("; {holding}");
         }
+        text.extend(self.held_by_round());
         seen.found(Outcome::Leak, Some(rank), text);
         seen.leaks.push(Leak {
             resource,

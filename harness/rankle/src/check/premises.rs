@@ -5,7 +5,7 @@ use rankle_protocol::fault::Action;
 
 use super::{Observations, Outcome, deaths, excerpt};
 use crate::workload::Workload;
-use crate::{Ending, Record, Resource};
+use crate::{Device, Ending, Record, Resource};
 
 pub fn check(record: &Record, seen: &mut Observations) {
     if let Some(rank) = record.judged().find(|rank| !rank.started) {
@@ -31,7 +31,9 @@ pub fn check(record: &Record, seen: &mut Observations) {
             seen.doubts.push(format!("the fault {fault} never fired{}", why_unfired(record, number)));
         }
     }
-    if record.case.device.as_ref().is_some_and(|device| device.through_ipc) && record.ipc_attaches() == 0 {
+    let needs_ipc =
+        |device: &Device| device.through_ipc && !device.ipc_off.iter().any(|off| record.meets(off));
+    if record.case.device.as_ref().is_some_and(needs_ipc) && record.ipc_attaches() == 0 {
         seen.doubts.push("no rank attached a peer's buffer, so the IPC path was not taken".into());
     }
 }

@@ -8,7 +8,7 @@ use rankle_protocol::plan::Plan;
 use rankle_toolchain::Package;
 
 use crate::when::Circumstances;
-use crate::{Case, DeviceKind, Error, Evidence, Result};
+use crate::{Case, DeviceKind, Error, Evidence, Result, Toolchain};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -80,9 +80,9 @@ pub fn vendor_logs(device: Option<DeviceKind>) -> Variables {
 }
 
 /// glibc counts the freed blocks in its per-thread caches as in use, and those fill over thousands of rounds.
-pub fn count_heap_exactly(variables: &mut Variables) {
+pub fn count_heap_exactly(variables: &mut Variables, toolchain: &Toolchain) {
     const NAME: &str = "GLIBC_TUNABLES";
-    let theirs = variables.get(NAME).cloned().or_else(|| std::env::var(NAME).ok());
+    let theirs = variables.get(NAME).cloned().or_else(|| toolchain.variable(NAME));
     let tunables: Vec<_> = ["glibc.malloc.tcache_count=0".to_owned()].into_iter().chain(theirs).collect();
     variables.insert(NAME.into(), tunables.join(":"));
 }

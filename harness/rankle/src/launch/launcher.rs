@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use rankle_toolchain::MpiAbi;
 
-use crate::{Config, Error, Result, Toolchain};
+use crate::workload::RankProgram;
+use crate::{Case, Config, Error, Result, Toolchain};
 
 /// What a launcher is asked to start.
 pub struct Request<'a> {
@@ -24,6 +25,11 @@ pub trait Launcher {
     /// Variables that make it fit for tests. Any other setting overrides them.
     fn defaults(&self) -> &'static [(&'static str, &'static str)] {
         &[]
+    }
+
+    /// Whether a daemon starts the ranks, so that they are neither in our sandbox nor ours to kill.
+    fn uses_daemon(&self) -> bool {
+        false
     }
 }
 
@@ -85,6 +91,30 @@ impl Launcher for Hydra {
     }
 }
 
+/// Starts a step of the allocation that we are in, on the node that we are on.
+struct Srun {
+    program: Program,
+    node: String,
+}
+
+impl Launcher for Srun {
+    fn command(&self, request: &Request) -> Vec<String> {
+        let node = format!("--nodelist={}", self.node);
+        self.program.command(
+            &["--nodes=1", &node, "--overlap", "--overcommit", "--export=ALL", "--kill-on-bad-exit=1"],
+            request,
+        )
+    }
+
+    fn rank_variable(&self) -> &'static str {
+        "SLURM_PROCID"
+    }
+
+    fn uses_daemon(&self) -> bool {
+        true
+    }
+}
+
 /// For stacks that bring no launcher.
 struct Direct;
 
@@ -99,7 +129,9 @@ impl Launcher for Direct {
 }
 
 /// The configured launcher, or else the toolchain's. Ranks that use no MPI are started directly.
-pub fn choose(toolchain: &Toolchain, config: &Config, uses_mpi: bool) -> Result<Box<dyn Launcher>> {
+pub fn choose(case: &Case, toolchain: &Toolchain, config: &Config) -> Result<Box<dyn Launcher>> {
+    let needs = case.workload.needs();
+    let uses_mpi = needs.mpi_launcher || needs.program == RankProgram::Own;
     let named = config.launcher.as_deref();
     let Some(mpi) = toolchain.mpi.as_ref().filter(|_| uses_mpi && named != Some("direct")) else {
         return Ok(Box::new(Direct));
@@ -108,17 +140,26 @@ pub fn choose(toolchain: &Toolchain, config: &Config, uses_mpi: bool) -> Result<
         Some("hydra") => find("mpiexec.hydra", toolchain)?,
         Some(name) => find(name, toolchain)?,
         None => toolchain.launcher.clone().ok_or_else(|| {
-            Error::Launch(format!("{} has no mpirun or mpiexec; name one with --launcher", toolchain.name))
+            Error::Launch(format!(
+                "{} has no mpirun, mpiexec or srun; name one with --launcher",
+                toolchain.name
+            ))
         })?,
     };
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    if ["srun", "jsrun", "aprun", "flux"].contains(&name.as_str()) {
+    if ["jsrun", "aprun", "flux"].contains(&name.as_str()) {
         return Err(Error::Launch(format!(
-            "{name} is not supported; use Open MPI's mpirun or MPICH's Hydra"
+            "{name} is not supported; use Open MPI's mpirun, MPICH's Hydra or srun"
         )));
     }
     let program = Program { path, arguments: [&toolchain.launcher_args[..], &config.launcher_args].concat() };
     Ok(match mpi.abi {
+        _ if name == "srun" => {
+            // Ranks write their journals through a mapping, which only their own node sees at once.
+            let node = std::env::var("SLURMD_NODENAME").ok().filter(|_| toolchain.container.is_none());
+            let advice = "with srun, run rankle on a compute node within an allocation, as in a batch script, and in no image";
+            Box::new(Srun { program, node: node.ok_or_else(|| Error::Launch(advice.into()))? })
+        }
         MpiAbi::OpenMpi if !name.contains("hydra") => Box::new(Mpirun(program)),
         _ => Box::new(Hydra(program)),
     })
@@ -127,7 +168,21 @@ pub fn choose(toolchain: &Toolchain, config: &Config, uses_mpi: bool) -> Result<
 fn find(name: &str, toolchain: &Toolchain) -> Result<PathBuf> {
     super::program::search(Path::new(name), toolchain).ok_or_else(|| {
         Error::Launch(format!(
-            "there is no launcher {name:?}; name mpirun, mpiexec, hydra, direct, or a file"
+            "there is no launcher {name:?}; name mpirun, mpiexec, hydra, srun, direct, or a file"
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn srun_stays_on_our_node_and_the_users_arguments_come_last() {
+        let program = Program { path: "srun".into(), arguments: vec!["--mpi=pmi2".into()] };
+        let words =
+            Srun { program, node: "n1".into() }.command(&Request { ranks: 2, shim: "shim", folder: "job" });
+        let options = "--nodes=1 --nodelist=n1 --overlap --overcommit --export=ALL --kill-on-bad-exit=1";
+        assert_eq!(words.join(" "), format!("srun {options} --mpi=pmi2 -n 2 shim rank job"));
+    }
 }

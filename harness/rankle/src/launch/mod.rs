@@ -1,8 +1,10 @@
 //! From a case to a record: one job, planned, run in its sandbox, and observed.
 
+mod compile;
+mod container;
 pub(crate) mod devices;
 pub(crate) mod environment;
-mod launcher;
+pub(crate) mod launcher;
 mod plan;
 mod profile;
 pub(crate) mod program;
@@ -57,7 +59,9 @@ impl Job<'_> {
 
         let _turns = self.take_turns()?;
         let start = Instant::now();
-        let mut warden = Warden::start(&self.payload.file(SHIM)?, &job, &planned.launcher_env)?;
+        let mut command = Command::new(self.payload.file(SHIM)?);
+        command.arg("job").arg(folder).envs(&planned.launcher_env);
+        let mut warden = Warden::start(container::enclose(command, self, folder, scratch.path())?)?;
         let ending = watch::until_over(self.case, &job, &journals, &mut warden.0)?;
         // Before the ranks that are left get killed, so that their deaths are known to be ours.
         let ranks =
@@ -93,10 +97,11 @@ impl Job<'_> {
         record.save().map(|()| record)
     }
 
-    /// Waits for what jobs cannot share: real devices, and ports outside a network namespace.
+    /// Waits for what jobs cannot share: real devices, timing, and ports outside a network namespace.
     fn take_turns(&self) -> Result<Vec<fs::File>> {
         let device = self.case.device.iter().filter(|_| self.evidence == Evidence::Hardware);
         let mut names: Vec<String> = device.map(|device| format!("device-{}", device.kind)).collect();
+        names.extend(self.case.settings.iter().map(|_| "bandwidth".to_owned()));
         if !self.namespaces.contains(&crate::Namespace::Network) {
             let mut ports = self.case.ports.clone();
             ports.extend(self.case.faults.iter().filter_map(crate::Fault::port));
@@ -154,15 +159,13 @@ fn observe(job: &JobDir, rank: Rank, journal: &Journal) -> RankRecord {
     }
 }
 
-/// The shim process that owns a job. Closing its input ends every process of the job.
+/// The shim process that owns a job, or the engine that runs it. Closing its input ends every process of the job.
 struct Warden(Child);
 
 impl Warden {
-    fn start(shim: &Path, job: &JobDir, env: &Variables) -> Result<Self> {
-        let mut command = Command::new(shim);
-        command.arg("job").arg(&job.0).envs(env);
+    fn start(mut command: Command) -> Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-        command.spawn().map(Self).map_err(Error::io("start", shim))
+        command.spawn().map(Self).map_err(Error::io("start", command.get_program().as_ref()))
     }
 
     fn dismiss(mut self) -> Result<()> {
@@ -171,6 +174,7 @@ impl Warden {
         }
         let mut reason = String::new();
         let _ = self.0.stderr.take().map(|mut stderr| stderr.read_to_string(&mut reason));
+        let reason = rankle_formats::output::printable(&reason.trim().replace('\n', "; "));
         let reason = if reason.is_empty() {
             "its warden was killed"
         } else {

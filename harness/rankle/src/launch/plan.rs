@@ -9,7 +9,7 @@ use rankle_protocol::workload::RankProgram;
 use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::{Job, devices, program, text};
-use crate::payload::{INJECT, SHIM};
+use crate::payload::{INJECT, SHIM, stand_in};
 use crate::{Error, Namespace, Resource, Result, Toolchain, npus};
 
 pub struct Planned {
@@ -29,13 +29,13 @@ pub fn make(
 ) -> Result<Planned> {
     let Job { case, toolchain, payload, .. } = *job;
     let needs = case.workload.needs();
-    let launcher =
-        launcher::choose(toolchain, job.config, needs.mpi_launcher || needs.program == RankProgram::Own)?;
+    let launcher = launcher::choose(case, toolchain, job.config)?;
     let (drivers, runtime) = devices.map_or((&[][..], &[][..]), |it| (&it.drivers[..], &it.runtime[..]));
     let device = case.device.as_ref().map(|device| device.kind);
 
     let mut recorded = toolchain.clone();
     recorded.env.retain(|name, _| environment::concerns_a_stack(name));
+    recorded.container.iter_mut().for_each(|container| container.files.clear());
     let defaults = launcher.defaults().iter().map(|(name, value)| (name.to_string(), value.to_string()));
     let base = defaults.chain(environment::inherited()).chain(recorded.env.clone());
     let base = base.chain(environment::vendor_logs(device)).collect();
@@ -50,13 +50,16 @@ pub fn make(
     env.insert("TMPDIR".into(), text(scratch)?);
     env.extend(stack_env.clone());
     if case.watch.contains(&Resource::Heap) {
-        environment::count_heap_exactly(&mut env);
+        environment::count_heap_exactly(&mut env, toolchain);
     }
     environment::prepend(&mut env, "PATH", &toolchain.bin_path, scratch)?;
     let mut library_path = toolchain.library_path.clone();
     // Our MPI program has no run path, since it serves many MPIs.
     let mpi_folder = toolchain.mpi.as_ref().and_then(|mpi| mpi.library.parent()).map(PathBuf::from);
     library_path.extend(mpi_folder.filter(|folder| !toolchain.library_path.contains(folder)));
+    if needs.program == RankProgram::Mpi {
+        library_path.extend(link_mpi(toolchain, scratch)?);
+    }
     environment::prepend(&mut env, "LD_LIBRARY_PATH", &library_path, scratch)?;
 
     let mut driver_path: Vec<_> =
@@ -72,19 +75,15 @@ pub fn make(
         stack_env.contains_key(name) || name == "LD_PRELOAD" || launcher_env.get(name) != Some(value)
     });
 
-    let preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload].concat();
+    let of_case = case.preload.iter().filter_map(|name| toolchain.find_library(name));
+    let of_case = of_case.collect::<Vec<_>>();
+    let preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
-    let command = program::command(
-        &case.workload,
-        toolchain,
-        payload,
-        &folder.0,
-        &[drivers, runtime].concat(),
-        &stack_env,
-    )?;
+    let command = program::command(job, &folder.0, scratch, &[drivers, runtime].concat(), &stack_env)?;
+    let contained = toolchain.container.as_ref().is_some_and(|it| it.engine.makes_namespaces());
     let mut namespaces = job.namespaces.clone();
     let needed = [&shim, &own_folder, &command[0]].map(PathBuf::from);
-    if needed.iter().chain(&toolchain.roots).any(|path| path.starts_with("/dev/shm")) {
+    if !contained && needed.iter().chain(&toolchain.roots).any(|path| path.starts_with("/dev/shm")) {
         // A private /dev/shm would hide the job's own files.
         namespaces.retain(|namespace| ![Namespace::Mount, Namespace::Pid].contains(namespace));
     }
@@ -96,8 +95,10 @@ pub fn make(
     let plan = Plan {
         ranks: case.ranks,
         namespaces,
+        contained,
         private_folders,
         launcher: launcher.command(&Request { ranks: case.ranks, shim: &shim, folder: &own_folder }),
+        uses_daemon: launcher.uses_daemon(),
         rank_variable: launcher.rank_variable().into(),
         command,
         workload: case.workload.clone(),
@@ -112,4 +113,16 @@ pub fn make(
         device,
     };
     Ok(Planned { plan, launcher_env, stack_env, toolchain: recorded })
+}
+
+/// A folder in which an image's MPI has the name that our program asks for, if it has another, as Debian's MPICH does.
+fn link_mpi(toolchain: &Toolchain, scratch: &Path) -> Result<Option<PathBuf>> {
+    let Some(mpi) = toolchain.mpi.as_ref().filter(|_| toolchain.container.is_some()) else { return Ok(None) };
+    let ((_, soname), folder) = (stand_in(mpi), scratch.join("mpi"));
+    if toolchain.find_library(soname).is_some() {
+        return Ok(None);
+    }
+    let link = std::fs::create_dir(&folder)
+        .and_then(|()| std::os::unix::fs::symlink(&mpi.library, folder.join(soname)));
+    link.map_err(Error::io("create", &folder)).map(|()| Some(folder))
 }

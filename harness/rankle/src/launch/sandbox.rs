@@ -54,6 +54,13 @@ impl Sandbox {
         }
     }
 
+    /// Those that a container engine makes, which needs no user namespace of ours.
+    pub fn of_engine(&self) -> Namespaces {
+        let is_wanted =
+            |namespace: &Namespace| !matches!(self, Self::Exactly(wanted) if !wanted.contains(namespace));
+        ISOLATING.into_iter().filter(is_wanted).collect()
+    }
+
     /// The part of `available` that a job on this evidence gets.
     pub fn for_job(&self, mut available: Namespaces, evidence: Evidence) -> Namespaces {
         if *self == Self::Auto && evidence == Evidence::Hardware {

@@ -8,8 +8,9 @@ use std::process::{Command, Stdio};
 
 use rankle_device_model::LIBRARIES;
 use rankle_formats::output::printable;
+use rankle_toolchain::BuildTools;
 
-use super::{INJECT, LOADER, SHIM, sources};
+use super::{INJECT, LOADER, SHIM, SURVEY, sources};
 use crate::{Config, Error, Result, Toolchain};
 
 const MPI_PACKAGE: &str = "rankle-mpi";
@@ -23,7 +24,7 @@ pub struct File {
 }
 
 pub fn common_files() -> impl Iterator<Item = File> {
-    let programs = [(SHIM, SHIM), ("rankle-inject", INJECT), (LOADER, LOADER)];
+    let programs = [(SHIM, SHIM), ("rankle-inject", INJECT), (LOADER, LOADER), (SURVEY, SURVEY)];
     let programs =
         programs.map(|(package, built)| File { name: built.into(), package, built, symlinks: &[] });
     let drivers = LIBRARIES.iter().map(|library| File {
@@ -37,7 +38,12 @@ pub fn common_files() -> impl Iterator<Item = File> {
 
 /// Builds the common files into `folder`, and with a toolchain the MPI program under the given name.
 /// The caller holds the cache's lock.
-pub fn build(config: &Config, folder: &Path, mpi: Option<(&Toolchain, &str)>) -> Result<()> {
+pub fn build(
+    config: &Config,
+    folder: &Path,
+    tools: Option<&BuildTools>,
+    mpi: Option<(&Toolchain, &str)>,
+) -> Result<()> {
     let work = config.cache.root().join("payload").join(format!("{}-build", std::env::consts::ARCH));
     sources::unpack(&work.join("src"))?;
     let cargo = |subcommand: &str| {
@@ -45,6 +51,7 @@ pub fn build(config: &Config, folder: &Path, mpi: Option<(&Toolchain, &str)>) ->
             mpi.map_or_else(|| Command::new(cargo()), |(toolchain, _)| toolchain.command(cargo()));
         command.args([subcommand, "--profile", "payload", "--target-dir"]).arg(work.join("target"));
         command.args(config.offline.then_some("--offline")).current_dir(work.join("src"));
+        command.envs(tools.map(|tools| ("CARGO_ENCODED_RUSTFLAGS", link_against(&tools.sysroot))));
         // Meant for the build that we are a test of.
         for variable in ["CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR", "RUSTC_WORKSPACE_WRAPPER"] {
             command.env_remove(variable);
@@ -57,7 +64,7 @@ pub fn build(config: &Config, folder: &Path, mpi: Option<(&Toolchain, &str)>) ->
     let output = work.join("target/payload");
     match mpi {
         Some((toolchain, name)) => {
-            build.envs(mpi_variables(config, toolchain)?);
+            build.envs(mpi_variables(tools, toolchain)?);
             eprintln!("Building the rank programs for {} (once)", printable(&toolchain.name));
             forget_bindings(&output).map_err(Error::io("clear", &output))?;
             files.push(File { name: name.into(), package: MPI_PACKAGE, built: MPI_PACKAGE, symlinks: &[] });
@@ -72,6 +79,20 @@ pub fn build(config: &Config, folder: &Path, mpi: Option<(&Toolchain, &str)>) ->
         install(&output.join(file.built), &path, file.symlinks).map_err(Error::io("write", &path))?;
     }
     Ok(())
+}
+
+/// Flags that take the C library from `sysroot`. The compiler's own folders would still come first, and so
+/// would those of an MPI that is installed beside the machine's C library.
+fn link_against(sysroot: &Path) -> String {
+    let root = sysroot.display();
+    let flags = [
+        format!("-Lnative={root}/usr/lib64"),
+        format!("-Clink-arg=--sysroot={root}"),
+        format!("-Clink-arg=-B{root}/usr/lib64"),
+        // This machine's libgcc and MPI may need a later one, but they are not shipped.
+        "-Clink-arg=-Wl,--allow-shlib-undefined".into(),
+    ];
+    flags.join("\x1f")
 }
 
 /// `mpi-sys` does not notice that `MPICC` names another MPI.
@@ -95,10 +116,10 @@ fn cargo() -> PathBuf {
     named.into_iter().chain(folders).find(|path| path.is_file()).unwrap_or_else(|| "cargo".into())
 }
 
-fn mpi_variables(config: &Config, toolchain: &Toolchain) -> Result<Vec<(&'static str, OsString)>> {
+fn mpi_variables(tools: Option<&BuildTools>, toolchain: &Toolchain) -> Result<Vec<(&'static str, OsString)>> {
     let mut variables =
         Vec::from_iter(toolchain.mpi.iter().map(|mpi| ("MPICC", mpi.compiler.clone().into())));
-    match rankle_toolchain::build_tools(config) {
+    match tools {
         Some(tools) => {
             let headers = Command::new("cc").arg("-print-file-name=include").output();
             let headers =
@@ -108,7 +129,7 @@ fn mpi_variables(config: &Config, toolchain: &Toolchain) -> Result<Vec<(&'static
                 "BINDGEN_EXTRA_CLANG_ARGS",
                 shlex::try_quote(&flag).unwrap_or_default().as_ref().into(),
             ));
-            variables.push(("LIBCLANG_PATH", tools.libclang_dir.into()));
+            variables.push(("LIBCLANG_PATH", tools.libclang_dir.clone().into()));
         }
         None if std::env::var_os("LIBCLANG_PATH").is_some() => {}
         None => {

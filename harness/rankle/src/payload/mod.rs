@@ -6,7 +6,7 @@ mod sources;
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::LIBRARIES;
-use rankle_toolchain::Mpi;
+use rankle_toolchain::{Located, Mpi, MpiAbi, build_tools, locate};
 
 use crate::{Config, Error, Result, Toolchain};
 
@@ -14,6 +14,7 @@ const VARIABLE: &str = "RANKLE_PAYLOAD";
 pub(crate) const SHIM: &str = "rankle-shim";
 pub(crate) const INJECT: &str = "librankle_inject.so";
 pub(crate) const LOADER: &str = "rankle-loader";
+const SURVEY: &str = "rankle-survey";
 
 /// Finds the payload's files: in the folder that `RANKLE_PAYLOAD` names, then in `rankle-payload` beside
 /// the executable, then in the cache, where they are built from sources that this crate carries.
@@ -21,6 +22,8 @@ pub(crate) const LOADER: &str = "rankle-loader";
 pub struct Payload {
     prebuilt: Vec<PathBuf>,
     config: Config,
+    /// Whether a payload that needs this machine's glibc will not do.
+    portable: bool,
 }
 
 impl Payload {
@@ -28,10 +31,32 @@ impl Payload {
     pub fn new(config: &Config) -> Self {
         let named = std::env::var_os(VARIABLE).and_then(|folder| std::path::absolute(folder).ok());
         let beside = std::env::current_exe().ok().map(|exe| exe.with_file_name("rankle-payload"));
-        Self { prebuilt: named.into_iter().chain(beside).collect(), config: config.clone() }
+        Self { prebuilt: named.into_iter().chain(beside).collect(), config: config.clone(), portable: false }
     }
 
-    /// Where in the cache this release's payload is built.
+    /// The payload that loads in any container image. Building it takes the build tools.
+    #[must_use]
+    pub fn for_images(&self) -> Self {
+        Self { portable: true, ..self.clone() }
+    }
+
+    pub(crate) fn for_toolchain(&self, toolchain: &Toolchain) -> Self {
+        Self { portable: self.portable || toolchain.container.is_some(), ..self.clone() }
+    }
+
+    /// The program that [`Image::survey`](rankle_toolchain::container::Image::survey) runs.
+    pub fn survey_program(&self) -> Result<PathBuf> {
+        self.for_images().file(SURVEY)
+    }
+
+    /// The toolchain that must be installed before the rank program for `toolchain` can be built, if any.
+    pub fn needs_pin(&self, toolchain: &Toolchain) -> Option<&'static str> {
+        let (name, payload) = (mpi_program_name(toolchain)?, self.for_toolchain(toolchain));
+        let mpi = toolchain.container.as_ref().and(toolchain.mpi.as_ref());
+        mpi.filter(|_| payload.find(&name).is_none()).map(|mpi| stand_in(mpi).0)
+    }
+
+    /// Where in the cache this release's payload is built, if the build tools are installed.
     pub fn cache_folder(&self) -> PathBuf {
         self.config.cache.root().join("payload").join(format!(
             "{}-{}",
@@ -42,8 +67,8 @@ impl Payload {
 
     /// Whether all that jobs on `toolchain` need is there.
     pub fn is_built_for(&self, toolchain: &Toolchain) -> bool {
-        let program = toolchain.mpi.iter().map(mpi_program_name);
-        compile::common_files().map(|file| file.name).chain(program).all(|name| self.find(&name).is_some())
+        let mut names = compile::common_files().map(|file| file.name).chain(mpi_program_name(toolchain));
+        names.all(|name| self.for_toolchain(toolchain).find(&name).is_some())
     }
 
     /// Builds what jobs on `toolchain` need and is not there. An MPI takes the build tools.
@@ -51,12 +76,22 @@ impl Payload {
         if toolchain.mpi.is_some() {
             self.mpi_program(toolchain)?;
         }
-        compile::common_files().try_for_each(|file| self.file(&file.name).map(drop))
+        compile::common_files().try_for_each(|file| self.for_toolchain(toolchain).file(&file.name).map(drop))
+    }
+
+    /// Where it is built without the build tools, against this machine's own glibc.
+    fn native_folder(&self) -> PathBuf {
+        self.cache_folder().with_extension("native")
+    }
+
+    /// Where its files are looked for, in order.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        let native = (!self.portable).then(|| self.native_folder());
+        self.prebuilt.iter().cloned().chain([self.cache_folder()]).chain(native)
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<PathBuf> {
-        let folders = self.prebuilt.iter().cloned().chain([self.cache_folder()]);
-        folders.map(|folder| folder.join(name)).find(|path| path.is_file())
+        self.folders().map(|folder| folder.join(name)).find(|path| path.is_file())
     }
 
     /// One of the files that do not depend on a stack.
@@ -65,9 +100,14 @@ impl Payload {
     }
 
     pub(crate) fn mpi_program(&self, toolchain: &Toolchain) -> Result<PathBuf> {
-        let mpi =
-            toolchain.mpi.as_ref().ok_or_else(|| Error::Payload(format!("{} has no MPI", toolchain.name)))?;
-        self.find_or_build(&mpi_program_name(mpi), Some(toolchain))
+        let name = mpi_program_name(toolchain)
+            .ok_or_else(|| Error::Payload(format!("{} has no MPI", toolchain.name)))?;
+        let payload = self.for_toolchain(toolchain);
+        match self.needs_pin(toolchain).map(|pin| locate(pin, &self.config)).transpose()? {
+            None => payload.find_or_build(&name, Some(toolchain)),
+            Some(Located::Ready(pinned)) => payload.find_or_build(&name, Some(&pinned)),
+            Some(_) => Err(not_built(&toolchain.name)),
+        }
     }
 
     /// The virtual drivers that go on the search path together.
@@ -82,15 +122,37 @@ impl Payload {
         }
         let _lock = self.config.cache.lock("payload")?;
         if self.find(name).is_none() {
-            compile::build(&self.config, &self.cache_folder(), mpi.map(|toolchain| (toolchain, name)))?;
+            let tools = build_tools(&self.config);
+            let folder = match tools {
+                Some(_) => self.cache_folder(),
+                None if self.portable => return Err(not_built("TOOLCHAIN")),
+                None => self.native_folder(),
+            };
+            compile::build(&self.config, &folder, tools.as_ref(), mpi.map(|toolchain| (toolchain, name)))?;
         }
         self.find(name).ok_or_else(|| Error::Payload(format!("the payload has no {name}")))
     }
 }
 
+fn not_built(toolchain: &str) -> Error {
+    Error::Payload(format!(
+        "the rank programs for images are not built; run `rankle toolchain install {toolchain}`"
+    ))
+}
+
+/// An image has no Rust, so its MPI runs the program of a pinned one with its ABI. This is that pin and its soname.
+pub(crate) fn stand_in(mpi: &Mpi) -> (&'static str, &'static str) {
+    match mpi.abi {
+        MpiAbi::OpenMpi => ("openmpi-5.0.11", "libmpi.so.40"),
+        MpiAbi::Mpich => ("mpich-5.0.2", "libmpi.so.12"),
+    }
+}
+
 /// One build serves every MPI with the same ABI and soname.
-fn mpi_program_name(mpi: &Mpi) -> String {
-    format!("rankle-mpi-{}-{}", mpi.abi, soname(&mpi.library))
+fn mpi_program_name(toolchain: &Toolchain) -> Option<String> {
+    let mpi = toolchain.mpi.as_ref()?;
+    let soname = if toolchain.container.is_some() { stand_in(mpi).1.into() } else { soname(&mpi.library) };
+    Some(format!("rankle-mpi-{}-{soname}", mpi.abi))
 }
 
 fn soname(library: &Path) -> String {

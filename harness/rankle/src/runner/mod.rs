@@ -14,10 +14,10 @@ pub use skip::{Skip, capabilities};
 use store::Store;
 
 use crate::launch::sandbox::Sandbox;
-use crate::launch::{Job, devices, program};
+use crate::launch::{Job, devices, launcher, program};
 use crate::payload::SHIM;
 use crate::workload::Workload;
-use crate::{Case, CaseResult, Config, Error, Evidence, Namespaces, Payload, Result, Verdict};
+use crate::{Case, CaseResult, Config, Error, Evidence, Namespaces, Payload, Result, Toolchain, Verdict};
 
 /// Runs cases. Threads can share one, and their jobs then run side by side.
 #[derive(Debug)]
@@ -119,7 +119,10 @@ impl Runner {
             skip = self.skip(case, toolchain)?;
         }
         let mut result = match (skip, self.locate(toolchain)?) {
-            (None, Located::Ready(toolchain)) => attempts::run(&self.job(case, &toolchain)?, &self.store)?,
+            (None, Located::Ready(toolchain)) => {
+                let payload = self.payload.for_toolchain(&toolchain);
+                attempts::run(&self.job(case, &toolchain, &payload)?, &self.store)?
+            }
             (skip, _) => self.skipped(case, toolchain, skip),
         };
         result.repeat = repeat;
@@ -127,7 +130,7 @@ impl Runner {
         self.store.keep(&result).map(|()| result)
     }
 
-    fn job<'a>(&'a self, case: &'a Case, toolchain: &'a crate::Toolchain) -> Result<Job<'a>> {
+    fn job<'a>(&'a self, case: &'a Case, toolchain: &'a Toolchain, payload: &'a Payload) -> Result<Job<'a>> {
         let evidence = self.evidence_for(case);
         if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware) {
             device.hardware()?;
@@ -135,14 +138,16 @@ impl Runner {
         if let Workload::Program(program) = &case.workload {
             program::find(program, toolchain)?;
         }
-        let (config, payload, overrides) = (&self.config, &self.payload, self.config.env.clone());
+        let (config, overrides) = (&self.config, self.config.env.clone());
         Ok(Job {
             case,
             toolchain,
             config,
             payload,
             evidence,
-            namespaces: self.namespaces_for(case)?,
+            namespaces: self
+                .namespaces_of_others(case, toolchain)
+                .map_or_else(|| self.namespaces_for(case), Ok)?,
             overrides,
         })
     }
@@ -158,8 +163,20 @@ impl Runner {
         }
     }
 
+    /// The namespaces of a job, if they are not for the shim to make: a container engine's, or under Slurm none.
+    fn namespaces_of_others(&self, case: &Case, toolchain: &Toolchain) -> Option<Namespaces> {
+        if launcher::choose(case, toolchain, &self.config).is_ok_and(|launcher| launcher.uses_daemon()) {
+            return Some(Namespaces::new());
+        }
+        let makes = toolchain.container.as_ref()?.engine.makes_namespaces();
+        makes.then(|| self.sandbox.for_job(self.sandbox.of_engine(), self.evidence_for(case)))
+    }
+
     /// `None` where finding out would mean building the payload.
-    fn known_namespaces(&self, case: &Case) -> Result<Option<Namespaces>> {
+    fn known_namespaces(&self, case: &Case, toolchain: &Toolchain) -> Result<Option<Namespaces>> {
+        if let Some(namespaces) = self.namespaces_of_others(case, toolchain) {
+            return Ok(Some(namespaces));
+        }
         match &self.sandbox {
             Sandbox::Exactly(namespaces) => Ok(Some(namespaces.clone())),
             Sandbox::Auto => self.payload.find(SHIM).map(|_| self.namespaces_for(case)).transpose(),

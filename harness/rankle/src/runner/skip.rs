@@ -14,8 +14,19 @@ use crate::workload::{ACLSHMEM_LIBRARY, HCCL_LIBRARY};
 use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Toolchain};
 
 /// The stacks whose cases `--require` can ask for by the start of their names.
-const STACKS: &[&str] =
-    &["mpi", "openshmem", "ucx", "nccl", "rccl", "libcost", "memfabric", "aclshmem", "hccl", "profiler"];
+const STACKS: &[&str] = &[
+    "mpi",
+    "openshmem",
+    "ucx",
+    "nccl",
+    "rccl",
+    "libcost",
+    "memfabric",
+    "aclshmem",
+    "hccl",
+    "profiler",
+    "cray",
+];
 
 /// Why a case cannot run on a toolchain.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,7 +66,8 @@ impl Runner {
         let located = self.locate(toolchain)?;
         let packages = match &located {
             Located::Ready(toolchain) => Some(toolchain.packages.clone()),
-            Located::NotInstalled => Some(named_packages(toolchain)?),
+            // What an image holds is not known until it is there.
+            Located::NotInstalled => named_packages(toolchain).ok(),
             Located::Unavailable(_) => None,
         };
         if let Some(reason) = packages.and_then(|packages| self.other_stack(case, &packages)) {
@@ -75,9 +87,9 @@ impl Runner {
                 obstacle(format!("{toolchain}: {reason}"), &["toolchain", toolchain])
             }
         });
-        let found = match found {
-            Ok(()) => self.has_sandbox(case)?,
-            obstacle => obstacle,
+        let found = match (found, &located) {
+            (Ok(()), Located::Ready(toolchain)) => self.has_sandbox(case, toolchain)?,
+            (obstacle, _) => obstacle,
         };
         Ok(found.err().map(|(reason, mut wants)| {
             // A runner that must have a stack need not have all the devices and namespaces that its cases can use.
@@ -138,7 +150,7 @@ impl Runner {
         placed.map(drop).or_else(|misplaced| obstacle(misplaced.to_string(), &["hardware"]))
     }
 
-    fn has_sandbox(&self, case: &Case) -> Result<Result<(), Obstacle>> {
+    fn has_sandbox(&self, case: &Case, toolchain: &Toolchain) -> Result<Result<(), Obstacle>> {
         let for_faults = case.faults.iter().filter_map(|fault| match fault.condition()? {
             Condition::MissingAddress(_) => {
                 Some((Namespace::Network, "so that no packet goes to a foreign address"))
@@ -153,7 +165,7 @@ impl Runner {
         let isolated =
             case.only_loopback.then_some((Namespace::Network, "to have no interface but loopback"));
         for (namespace, why) in for_faults.chain(watched).chain(isolated) {
-            if self.known_namespaces(case)?.is_some_and(|have| !have.contains(&namespace)) {
+            if self.known_namespaces(case, toolchain)?.is_some_and(|have| !have.contains(&namespace)) {
                 return Ok(obstacle(format!("it needs a {namespace} namespace, {why}"), &["namespaces"]));
             }
         }
@@ -196,7 +208,12 @@ fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
             &["hardware"],
         );
     }
-    match case.libraries().find(|library| toolchain.find_library(library).is_none()) {
+    match case
+        .libraries()
+        .map(String::from)
+        .chain(case.preload.clone())
+        .find(|library| toolchain.find_library(library).is_none())
+    {
         Some(library) => obstacle(format!("{name} has no {library}"), &[]),
         None => Ok(()),
     }

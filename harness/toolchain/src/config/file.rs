@@ -10,7 +10,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Table};
 
-use super::{Config, EVIDENCE, Mirrors, SiteToolchain};
+use super::{Config, Containers, EVIDENCE, Mirrors, SiteToolchain};
+use crate::container::Image;
 use crate::locate::check_name;
 use crate::packaged::PackageList;
 use crate::{Cache, Error, Result, SYSTEM};
@@ -22,6 +23,7 @@ const MOST_BYTES: u64 = 1 << 20;
 struct Document {
     run: Run,
     mirrors: Mirrors,
+    containers: Containers,
     toolchain: BTreeMap<Spanned<String>, SiteToolchain>,
 }
 
@@ -54,7 +56,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
     let line_at = |offset: usize| 1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count();
     let text = str::from_utf8(&bytes)
         .map_err(|error| mistake(line_at(error.valid_up_to()), "save this file as UTF-8".into()))?;
-    let Document { run, mirrors, toolchain } = toml::from_str(text).map_err(|error| {
+    let Document { run, mirrors, containers, toolchain } = toml::from_str(text).map_err(|error| {
         let line = line_at(error.span().map_or(0, |span| span.start));
         mistake(line, with_advice(error.message(), text.lines().nth(line - 1).unwrap_or_default()))
     })?;
@@ -95,6 +97,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         out: run.out.map(|out| anchor(folder, out)),
         env: run.env,
         mirrors,
+        containers: Containers { base: containers.base.map(|base| anchor_image(folder, base)), ..containers },
         sites,
     })
 }
@@ -144,7 +147,14 @@ pub(super) fn anchor(folder: &Path, path: PathBuf) -> PathBuf {
     }
 }
 
+fn anchor_image(folder: &Path, image: String) -> String {
+    if image.ends_with(".sif") { anchor(folder, image.into()).to_string_lossy().into_owned() } else { image }
+}
+
 fn anchor_site(folder: &Path, site: SiteToolchain) -> SiteToolchain {
+    if let Some(image) = site.image.clone() {
+        return SiteToolchain { image: Some(anchor_image(folder, image)), ..site };
+    }
     // A bare name is left for the toolchain's search paths.
     let unless_bare = |path: PathBuf| if path.components().count() > 1 { anchor(folder, path) } else { path };
     SiteToolchain {
@@ -154,6 +164,15 @@ fn anchor_site(folder: &Path, site: SiteToolchain) -> SiteToolchain {
         launcher: site.launcher.map(unless_bare),
         preload: site.preload.into_iter().map(unless_bare).collect(),
         ..site
+    }
+}
+
+pub(super) fn image<'de, D: Deserializer<'de>>(text: D) -> Result<Option<String>, D::Error> {
+    match Option::<String>::deserialize(text)? {
+        Some(name) if !Image::can_be_called(&name) => {
+            Err(D::Error::custom(format!("{name:?} names no image")))
+        }
+        name => Ok(name),
     }
 }
 

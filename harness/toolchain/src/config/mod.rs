@@ -7,8 +7,9 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use crate::container::{Engine, Image};
 use crate::{Cache, Error, Result, Version};
 
 /// Every setting. The command line overrides the fields directly.
@@ -41,6 +42,8 @@ pub struct Config {
     pub env: BTreeMap<String, String>,
     /// Where packages come from.
     pub mirrors: Mirrors,
+    /// How images are run and built.
+    pub containers: Containers,
     /// The site's own toolchains, by name.
     pub sites: BTreeMap<String, SiteToolchain>,
 }
@@ -56,11 +59,29 @@ pub struct Mirrors {
     pub pypi: Option<String>,
 }
 
-/// A `[toolchain.NAME]` table.
+/// The `[containers]` table.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 #[non_exhaustive]
+pub struct Containers {
+    /// The engine to use, in place of the first that is there.
+    pub engine: Option<Engine>,
+    /// The image on which the Debian images are built.
+    #[serde(deserialize_with = "file::image")]
+    pub base: Option<String>,
+    /// Arguments for the Containerfiles that have them.
+    #[serde(deserialize_with = "file::variables")]
+    pub build_args: BTreeMap<String, String>,
+}
+
+/// A `[toolchain.NAME]` table.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+#[non_exhaustive]
 pub struct SiteToolchain {
+    /// The container image that it is in, in which all its paths then are.
+    #[serde(deserialize_with = "file::image")]
+    pub image: Option<String>,
     /// The folder that holds `bin` and `lib`.
     pub prefix: Option<PathBuf>,
     /// Environment modules to load, after the script.
@@ -101,6 +122,7 @@ impl Default for Config {
             out: None,
             env: BTreeMap::new(),
             mirrors: Mirrors::default(),
+            containers: Containers::default(),
             sites: BTreeMap::new(),
         }
     }
@@ -143,7 +165,7 @@ const EVIDENCE: [&str; 2] = ["hardware", "virtual"];
 type Setter = fn(&mut Config, &str) -> Option<()>;
 
 /// Each variable's name, what it must hold, and where it goes.
-const TEXT_VARIABLES: [(&str, &str, Setter); 10] = [
+const TEXT_VARIABLES: [(&str, &str, Setter); 12] = [
     ("RANKLE_OFFLINE", "1 or 0", |config, text| switch(text).map(|on| config.offline = on)),
     ("RANKLE_TOOLCHAINS", "names", |config, text| set(&mut config.toolchains, list(text))),
     ("RANKLE_REQUIRE", "names", |config, text| set(&mut config.require, list(text))),
@@ -158,6 +180,12 @@ const TEXT_VARIABLES: [(&str, &str, Setter); 10] = [
         set(&mut config.nodes, Some(text.parse().ok().filter(|&nodes| nodes > 0)?))
     }),
     ("RANKLE_NAMESPACES", "text", |config, text| set(&mut config.namespaces, Some(text.into()))),
+    ("RANKLE_ENGINE", "podman, docker or apptainer", |config, text| {
+        set(&mut config.containers.engine, Some(text.parse().ok()?))
+    }),
+    ("RANKLE_BASE_IMAGE", "the name of an image", |config, text| {
+        Image::can_be_called(text).then(|| config.containers.base = Some(text.into()))
+    }),
     ("RANKLE_CONDA_MIRROR", "an address", |config, text| set(&mut config.mirrors.conda, Some(text.into()))),
     ("RANKLE_PYPI_MIRROR", "an address", |config, text| set(&mut config.mirrors.pypi, Some(text.into()))),
 ];

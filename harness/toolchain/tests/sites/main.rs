@@ -65,7 +65,8 @@ fn a_derivative_of_mpich_goes_by_its_own_name(#[case] line: &str, #[case] expect
     let toolchain = site.describe("prefix = 'mpi'").unwrap();
     assert_eq!(packages(&toolchain), format!("{expected} detected"));
     assert_eq!(toolchain.mpi.unwrap().abi, MpiAbi::Mpich);
-    assert_eq!(toolchain.launcher, Some(site.path("mpi/bin/mpiexec")));
+    // A Cray's mpiexec is not Hydra.
+    assert_eq!(toolchain.launcher, Some(site.path("mpi/bin/mpiexec")).filter(|_| !line.contains("CRAY")));
 }
 
 #[rstest]
@@ -159,4 +160,21 @@ fn what_is_not_there_is_explained(#[case] keys: &str, #[case] script: &str, #[ca
     mpi(&site.path("unknown"), "#define MPI_VERSION 3");
     let reason = site.describe(keys).unwrap_err();
     assert!(reason.contains(says), "{reason}");
+}
+
+#[test]
+fn a_cray_has_the_versions_of_its_mpi_its_gtl_and_rocm() {
+    let site = Site::new();
+    mpi(&site.path("pe"), "#define CRAY_MPICH_VERSION 9.1.0");
+    program(&site.path("pe/bin/srun"), "");
+    file(&site.path("mpich/9.0.1/gtl/lib/libmpi_gtl_hsa.so.0"), "");
+    file(&site.path("rocm/.info/version"), "6.4.2-120\n");
+    file(&site.path("rocm/lib/libamdhip64.so.6.4.60402"), "");
+    let (root, rocm) = (site.path("mpich/9.0.1"), site.path("rocm"));
+    let keys = format!("prefix = 'pe'\nenv.CRAY_MPICH_ROOTDIR = {root:?}\nenv.ROCM_PATH = {rocm:?}");
+    let toolchain = site.describe(&keys).unwrap();
+    let expected = "cray-mpich 9.1.0, cray-gtl 9.0.1, rocm 6.4.2, hip 6.4.60402";
+    assert_eq!(packages(&toolchain).replace(" detected", ""), expected);
+    assert_eq!(toolchain.launcher, Some(site.path("pe/bin/srun")));
+    assert!(toolchain.find_library("libmpi_gtl_hsa.so").unwrap().starts_with(root));
 }

@@ -1,6 +1,7 @@
 //! The rank program that links no stack. Each workload loads its own.
 
 mod ascend;
+mod export_then_free;
 mod load_cost;
 mod nccl;
 mod openshmem;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
         Workload::SymmetricPut(workload) => openshmem::symmetric_put(job, workload),
         Workload::NcclUniqueId(workload) => nccl::unique_id(job, workload),
         Workload::NcclAllreduce(workload) => nccl::allreduce(job, workload),
+        Workload::ExportThenFree(workload) => export_then_free::run(job, workload),
         Workload::LoadCost(workload) => load_cost::measure(job, workload),
         Workload::UcpLoopback(workload) => ucx::loopback(job, workload),
         other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),

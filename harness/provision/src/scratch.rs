@@ -8,20 +8,20 @@ use crate::{Result, downloads};
 /// A folder beside the downloads that goes when this is dropped.
 ///
 /// Its name is fixed and locked, so that the next attempt clears what an interrupted one left.
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     path: PathBuf,
     _lock: CacheLock,
 }
 
 impl Scratch {
-    pub(super) fn new(name: &str, cache: &Cache) -> Result<Self> {
+    pub(crate) fn new(name: &str, cache: &Cache) -> Result<Self> {
         let scratch = Self { _lock: cache.lock(name)?, path: downloads::folder(cache).join(name) };
         scratch.clear();
         cache.create(&scratch.path)?;
         Ok(scratch)
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 

@@ -1,0 +1,157 @@
+//! Building and pulling container images.
+
+mod definition;
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rankle_toolchain::Config;
+use rankle_toolchain::container::{Engine, Host, Image, Recipe};
+use rankle_toolchain::packaged::share;
+
+use crate::error::io;
+use crate::scratch::Scratch;
+use crate::{Error, Result, progress};
+
+/// The engine that has `image`, after building or pulling it if need be.
+pub fn install_image(image: &Image, config: &Config) -> Result<Engine> {
+    let engine =
+        image.engine().map_err(|reason| Error::Unavailable { name: image.toolchain.clone(), reason })?;
+    if image.state(engine).is_some() {
+        return Ok(engine);
+    }
+    if config.offline {
+        return Err(Error::Offline { what: format!("the image of {}", image.toolchain) });
+    }
+    let workshop =
+        Workshop { image, engine, host: Host::here(), scratch: Scratch::new("image", &config.cache)? };
+    // Another run may have made it while we waited for the folder.
+    if image.state(engine).is_none() {
+        match &image.recipe {
+            Some(recipe) => workshop.build(recipe)?,
+            None => workshop.pull()?,
+        }
+        if engine == Engine::Apptainer {
+            let file = image.file();
+            config.cache.create(file.parent().unwrap_or(&file))?;
+            fs::rename(workshop.draft(), &file).and_then(|()| share(&file)).map_err(io("write", &file))?;
+        }
+    }
+    Ok(engine)
+}
+
+struct Workshop<'a> {
+    image: &'a Image,
+    engine: Engine,
+    host: Host,
+    scratch: Scratch,
+}
+
+impl Workshop<'_> {
+    /// Where Apptainer's file grows, since one that is in place counts as whole.
+    fn draft(&self) -> std::path::PathBuf {
+        self.scratch.path().join("draft.sif")
+    }
+
+    fn pull(&self) -> Result<()> {
+        let name = &self.image.name;
+        progress::announce(&format!("Pulling {name:?} with {}", self.engine));
+        let mut pull = self.engine.command(&self.host);
+        match self.engine {
+            Engine::Apptainer if name.contains("://") => pull.arg("pull").arg(self.draft()).arg(name),
+            Engine::Apptainer => pull.arg("pull").arg(self.draft()).arg(format!("docker://{name}")),
+            _ => pull.args(["pull", "--quiet", name]),
+        };
+        let advice = format!("check the name, or load the image into {} yourself", self.engine);
+        self.run(&mut pull).map_err(|reason| Error::Image {
+            action: "pull",
+            name: name.clone(),
+            reason,
+            advice,
+        })
+    }
+
+    fn build(&self, recipe: &Recipe) -> Result<()> {
+        progress::announce(&format!(
+            "Building the {} image with {} (once; it takes minutes)",
+            recipe.name, self.engine
+        ));
+        let mut arguments = recipe.arguments.clone();
+        arguments.extend(
+            recipe.debian_suite().and_then(|suite| self.bootstrap(suite)).map(|base| ("BASE".into(), base)),
+        );
+
+        let context = self.scratch.path().join("context");
+        let file = context.join("Containerfile");
+        let mut build = self.engine.command(&self.host);
+        let text = if self.engine == Engine::Apptainer {
+            build.arg("build").arg(self.draft()).arg(&file);
+            definition::from_containerfile(recipe.containerfile, &arguments)
+        } else {
+            // With the host's network, apt reaches what the host's does.
+            build
+                .args(["build", "--force-rm", "--network=host", "--tag", &self.image.name])
+                .args(self.host.limits());
+            build.args(arguments.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
+            build.arg("--file").arg(&file).arg(&context);
+            recipe.containerfile.to_owned()
+        };
+        fs::create_dir(&context).and_then(|()| fs::write(&file, text)).map_err(io("write", &file))?;
+        let advice = match (recipe.debian_suite(), self.engine) {
+            (Some(_), Engine::Apptainer) => {
+                "with no image registry, set RANKLE_BASE_IMAGE to a .sif file of Debian"
+            }
+            (Some(_), _) => "with no image registry, install mmdebstrap or set RANKLE_BASE_IMAGE",
+            (None, _) => "check that the base image exists, and that the engine can reach it",
+        };
+        let (name, advice) = (self.image.toolchain.clone(), advice.to_owned());
+        self.run(&mut build).map_err(|reason| Error::Image { action: "build", name, reason, advice })
+    }
+
+    /// A base made of Debian's packages, where mmdebstrap is installed. It takes no image registry.
+    fn bootstrap(&self, suite: &str) -> Option<String> {
+        let (name, archive) =
+            (format!("localhost/rankle-base:{suite}"), self.scratch.path().join("base.tar"));
+        if self.engine == Engine::Apptainer {
+            return None;
+        }
+        if self.engine.inspect(&name).is_some() {
+            return Some(name);
+        }
+        let absent = Command::new("mmdebstrap").arg("--version").output();
+        if absent.is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            return None;
+        }
+        let made = self.run(Command::new("mmdebstrap").args(["--variant=apt", suite]).arg(&archive));
+        match made
+            .and_then(|()| self.run(self.engine.command(&self.host).arg("import").arg(&archive).arg(&name)))
+        {
+            Ok(()) => Some(name),
+            Err(reason) => {
+                progress::announce(&format!(
+                    "mmdebstrap made no base, so Debian's image is used: {reason:?}"
+                ));
+                None
+            }
+        }
+    }
+
+    /// Runs `command`, or gives the last that it said.
+    fn run(&self, command: &mut Command) -> Result<(), String> {
+        let path = self.scratch.path().join("log");
+        let _spinner = progress::spinner("working");
+        let status = File::create(&path)
+            .and_then(|log| command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status())
+            .map_err(|error| error.to_string())?;
+        if status.success() { Ok(()) } else { Err(last_words(&path)) }
+    }
+}
+
+fn last_words(log: &Path) -> String {
+    const MOST: usize = 500;
+    let text: Vec<char> =
+        String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim().chars().collect();
+    text[text.len().saturating_sub(MOST)..].iter().collect()
+}

@@ -1,0 +1,82 @@
+//! Which settings stop a leak, and what each costs in bandwidth.
+
+use rankle::workload::DeviceMessages;
+use rankle::{Bytes, CaseResult, Evidence, Outcome};
+use rankle_formats::output::{printable, table};
+
+/// One table for each case and toolchain whose variants are [settings](rankle::Case::settings).
+pub fn tables(results: &[CaseResult]) -> Vec<String> {
+    let compared = results.iter().filter(|result| result.settings.is_some());
+    grouped(compared, |result| (&result.case, &result.toolchain)).iter().map(|group| of_case(group)).collect()
+}
+
+/// In the order of first appearance. No group is empty.
+fn grouped<'a, K: PartialEq>(
+    results: impl Iterator<Item = &'a CaseResult>,
+    key: impl Fn(&'a CaseResult) -> K,
+) -> Vec<Vec<&'a CaseResult>> {
+    let mut groups: Vec<Vec<&CaseResult>> = Vec::new();
+    for result in results {
+        match groups.iter_mut().find(|group| key(group[0]) == key(result)) {
+            Some(group) => group.push(result),
+            None => groups.push(vec![result]),
+        }
+    }
+    groups
+}
+
+fn of_case(results: &[&CaseResult]) -> String {
+    let variants = grouped(results.iter().copied(), |result| &result.variant);
+    let is_default =
+        |repeats: &&Vec<&CaseResult>| repeats[0].settings.as_ref().is_some_and(|it| it.is_empty());
+    let reference = variants.iter().find(is_default).and_then(|repeats| bandwidth(repeats));
+    let row = |repeats: &Vec<&CaseResult>| {
+        let settings = repeats[0].settings.iter().flatten().map(|(name, value)| format!("{name}={value}"));
+        let settings = Some(Vec::from_iter(settings).join(" ")).filter(|text| !text.is_empty());
+        let speed = bandwidth(repeats);
+        let share =
+            speed.zip(reference).map(|(speed, reference)| format!("{:.0}%", 100.0 * speed / reference));
+        let speed = speed.map_or("not measured".into(), |speed| format!("{:.2} GB/s", speed / 1e9));
+        [leak(repeats), speed, share.unwrap_or("-".into()), settings.unwrap_or("(default)".into())]
+    };
+    let CaseResult { case, toolchain, evidence, packages, .. } = results[0];
+    let versions = Vec::from_iter(packages.iter().map(|it| format!("{} {}", it.name, it.version))).join(", ");
+    let heading = printable(&format!("Settings of {case} on {toolchain} ({versions}) [{evidence}]"));
+    let mut rows = Vec::new();
+    let _ = table(&mut rows, ["leak", "bandwidth", "of default", "settings"], variants.iter().map(row));
+    let caveat = match evidence {
+        Evidence::Virtual => {
+            "Bandwidth on a virtual device is that of copies on the host, and no guide to hardware.\n"
+        }
+        _ => "",
+    };
+    format!("{heading}\n{}{caveat}", String::from_utf8_lossy(&rows))
+}
+
+/// The median of the repeats. A job that did worse than leak has none that counts.
+fn bandwidth(repeats: &[&CaseResult]) -> Option<f64> {
+    let sound =
+        repeats.iter().filter(|result| matches!(result.outcome, Some(Outcome::Clean | Outcome::Leak)));
+    let mut speeds =
+        Vec::from_iter(sound.filter_map(|result| result.notes.get(DeviceMessages::BANDWIDTH)?.as_f64()));
+    speeds.sort_by(f64::total_cmp);
+    speeds.get(speeds.len() / 2).copied().filter(|speed| *speed > 0.0)
+}
+
+/// "none" only if every repeat was clean.
+fn leak(repeats: &[&CaseResult]) -> String {
+    let largest = repeats.iter().flat_map(|result| &result.leaks).max_by_key(|leak| leak.per_round);
+    match (repeats.iter().filter_map(|result| result.outcome).min(), largest) {
+        (Some(Outcome::Leak), Some(leak)) => {
+            let amount = if leak.resource.is_bytes() {
+                Bytes(leak.per_round).rounded()
+            } else {
+                leak.per_round.to_string()
+            };
+            format!("{amount} a round{}", leak.rank.map_or(String::new(), |rank| format!(" on rank {rank}")))
+        }
+        (Some(outcome), _) if outcome != Outcome::Clean => format!("unknown: {outcome}"),
+        _ if repeats.iter().any(|result| result.outcome.is_none()) => "unknown: inconclusive".into(),
+        _ => "none".into(),
+    }
+}

@@ -1,0 +1,63 @@
+//! The images that rankle builds, from the Containerfiles in `containers/images`.
+
+use std::collections::BTreeMap;
+
+use crate::{SiteToolchain, Version};
+
+macro_rules! containerfile {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../../../containers/images/", $name, ".Containerfile")))
+    };
+}
+
+const DEBIAN: [(&str, &str); 2] = [containerfile!("cpu"), containerfile!("trixie")];
+const VENDORS: [(&str, &str); 3] = [containerfile!("rocm"), containerfile!("cann"), containerfile!("cuda")];
+
+/// The toolchains of the Debian images, each of which holds both families of MPI.
+pub(crate) const NAMES: [&str; 4] = ["cpu-mpich", "cpu-openmpi", "trixie-mpich", "trixie-openmpi"];
+pub(crate) const VENDOR_EXAMPLES: [&str; 3] = ["rocm-6.4.3", "cann-9.0.0", "cuda-12.9.1"];
+
+/// How to build an image.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// The stem of its file's name.
+    pub name: &'static str,
+    /// The file's text.
+    pub containerfile: &'static str,
+    /// Its arguments, where they are not the defaults.
+    pub arguments: BTreeMap<String, String>,
+}
+
+impl Recipe {
+    /// The recipe of the toolchain called `name`, and where the stack is in its image.
+    pub(super) fn of(name: &str, settings: &crate::Containers) -> Option<(Self, SiteToolchain)> {
+        let (stem, rest) = name.split_once('-')?;
+        let mut site = SiteToolchain::default();
+        let mut arguments = settings.build_args.clone();
+        let (name, containerfile) = DEBIAN.into_iter().chain(VENDORS).find(|(name, _)| *name == stem)?;
+        if NAMES.contains(&format!("{stem}-{rest}").as_str()) {
+            site.compiler = Some(format!("mpicc.{rest}").into());
+            arguments.extend(settings.base.clone().map(|base| ("BASE".into(), base)));
+        } else {
+            let is_tag = rest.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+            let version = rest.split('-').next()?.parse::<Version>().ok();
+            let version = version.filter(|_| is_tag && VENDORS.iter().any(|(vendor, _)| *vendor == stem))?;
+            arguments.insert("VERSION".into(), rest.into());
+            match stem {
+                "cann" => site.script = Some("/usr/local/Ascend/ascend-toolkit/set_env.sh".into()),
+                "cuda" => drop(site.versions.insert("cuda".into(), version)),
+                _ => {}
+            }
+        }
+        // Another recipe's argument must not make this one's image look new.
+        arguments.retain(|argument, _| containerfile.contains(&format!("\nARG {argument}=")));
+        Some((Self { name, containerfile, arguments }, site))
+    }
+
+    /// The release of Debian that it starts from, unless it has another base.
+    pub fn debian_suite(&self) -> Option<&'static str> {
+        let suite = self.containerfile.lines().find_map(|line| line.strip_prefix("ARG BASE=debian:"));
+        suite.filter(|_| !self.arguments.contains_key("BASE"))
+    }
+}
