@@ -30,6 +30,9 @@ pub struct Settings {
     /// What runs images: podman, docker or apptainer [default: the first of them that is there]
     #[arg(long)]
     engine: Option<rankle_toolchain::container::Engine>,
+    /// Let jobs in an image read and write this file or folder too
+    #[arg(long = "mount", value_name = "PATH")]
+    mounts: Vec<PathBuf>,
     /// Download nothing
     #[arg(long)]
     offline: bool,
@@ -56,6 +59,7 @@ impl Settings {
         config.nodes = options.nodes.or(config.nodes);
         config.namespaces = options.namespaces.or(config.namespaces);
         config.containers.engine = options.engine.or(config.containers.engine);
+        config.containers.mounts.extend(options.mounts);
         config.out = options.out.or(config.out);
         config.offline |= options.offline;
         if !toolchains.is_empty() {
@@ -68,6 +72,7 @@ impl Settings {
     pub fn words(&self) -> Vec<String> {
         let env = self.env.iter().map(|(name, value)| format!("--env={name}={value}"));
         let arguments = self.launcher_args.iter().map(|argument| format!("--launcher-arg={argument}"));
+        let arguments = arguments.chain(self.mounts.iter().map(|path| format!("--mount={}", path.display())));
         let single =
             [("evidence", &self.evidence), ("launcher", &self.launcher), ("namespaces", &self.namespaces)];
         let single =

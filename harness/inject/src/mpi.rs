@@ -136,6 +136,16 @@ fn query<A: Default, B: Default>(name: &str, subject: usize) -> Result<(A, B), S
     if status == 0 { Ok(results) } else { Err(format!("{name} returned {status}")) }
 }
 
+/// The size of `MPI_COMM_WORLD`, once MPI has started.
+pub fn world_size() -> Option<i32> {
+    let world = match abi() {
+        Abi::OpenMpi => resolve::global("ompi_mpi_comm_world")? as usize,
+        // A library with neither ABI, such as the standard one, would abort on this handle.
+        Abi::Mpich => resolve::global("MPIR_Dup_fn").map(|_| 0x4400_0000)?,
+    };
+    query::<i32, ()>("PMPI_Comm_size", world).ok().map(|(size, ())| size)
+}
+
 pub fn rank_and_size(comm: usize) -> Result<(i32, i32), String> {
     if query::<i32, ()>("PMPI_Comm_test_inter", comm)?.0 != 0 {
         return Err("collectives on an intercommunicator cannot be changed".into());

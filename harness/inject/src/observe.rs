@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Api, Arg, Kind, Returns};
+use rankle_protocol::call::{Api, Arg, Call, Kind, Returns};
 use rankle_protocol::event::Event;
 
 use crate::intercept::Passage;
@@ -15,6 +15,9 @@ pub fn result(passage: &Passage<'_>, result: usize) {
     if passage.failed(result) && !passage.internal {
         error(passage, result);
     }
+    if matches!(passage.call, Call::MpiInit | Call::MpiInitThread) && !passage.failed(result) {
+        world(passage.rank);
+    }
     match passage.call.kind() {
         Kind::SymmetricAlloc => symmetric_block(passage, result),
         // MPICH's abort returns and counts on the launcher's kill, which the shim passes on a little late.
@@ -25,6 +28,16 @@ pub fn result(passage: &Passage<'_>, result: usize) {
         // Stacks load their plug-ins as they start, and some only at the first transfer.
         Kind::Start | Kind::Finish => libraries(passage.rank),
         _ => {}
+    }
+}
+
+/// Under a launcher that is not its own, an MPI makes each rank a job by itself, and says nothing.
+#[cold]
+fn world(rank: &ThisRank) {
+    if rank.plan.ranks > 1 && mpi::world_size() == Some(1) {
+        let reason =
+            "its MPI_COMM_WORLD has one rank, so the launcher does not belong to the program's MPI".into();
+        rank.events.emit(&Event::Unable { reason });
     }
 }
 

@@ -217,10 +217,7 @@ impl CaseResult {
                 .cloned()
                 .collect(),
             container: record.toolchain.container.clone(),
-            settings: record.case.settings.as_ref().map(|names| {
-                let value = |name: &String| record.env.get(name).or(record.case.env.get(name)).cloned();
-                names.iter().filter_map(|name| Some((name.clone(), value(name)?))).collect()
-            }),
+            settings: settings_of(record),
             device: DeviceResult::of(record),
             ..result
         }
@@ -237,6 +234,21 @@ impl CaseResult {
     pub fn assert_ok(&self) {
         assert!(matches!(self.verdict, Verdict::Pass | Verdict::Known), "\n{self}");
     }
+}
+
+/// Those that make the case a row, and those from outside the case that can change a leak just as well.
+fn settings_of(record: &Record) -> Option<BTreeMap<String, String>> {
+    const OF_TRANSPORTS: [&str; 7] =
+        ["GTL_", "HSA_", "MPICH_GPU_", "MPIR_CVAR_", "OMPI_MCA_btl", "OMPI_MCA_pml", "UCX_"];
+    let (case, own) = (&record.case, record.case.settings.as_ref()?);
+    let is_foreign = |name: &str, value: &String| {
+        let mut of_case = case.env_on.iter().map(|it| &it.env).chain([&case.env]);
+        OF_TRANSPORTS.iter().any(|start| name.starts_with(start))
+            && !of_case.any(|env| env.get(name) == Some(value))
+    };
+    let mut settings = record.env.clone();
+    settings.retain(|name, value| own.contains(name) || is_foreign(name, value));
+    Some(settings)
 }
 
 impl RankResult {

@@ -27,12 +27,16 @@ fn grouped<'a, K: PartialEq>(
 
 fn of_case(results: &[&CaseResult]) -> String {
     let variants = grouped(results.iter().copied(), |result| &result.variant);
-    let is_default =
-        |repeats: &&Vec<&CaseResult>| repeats[0].settings.as_ref().is_some_and(|it| it.is_empty());
-    let reference = variants.iter().find(is_default).and_then(|repeats| bandwidth(repeats));
+    let reference =
+        variants.iter().find(|it| it[0].label() == it[0].case).and_then(|repeats| bandwidth(repeats));
+    let assignments = |result: &CaseResult| {
+        Vec::from_iter(result.settings.iter().flatten().map(|(name, value)| format!("{name}={value}")))
+    };
+    let mut common = assignments(results[0]);
+    common.retain(|setting| variants.len() > 1 && results.iter().all(|it| assignments(it).contains(setting)));
     let row = |repeats: &Vec<&CaseResult>| {
-        let settings = repeats[0].settings.iter().flatten().map(|(name, value)| format!("{name}={value}"));
-        let settings = Some(Vec::from_iter(settings).join(" ")).filter(|text| !text.is_empty());
+        let own = assignments(repeats[0]).into_iter().filter(|setting| !common.contains(setting));
+        let settings = Some(Vec::from_iter(own).join(" ")).filter(|text| !text.is_empty());
         let speed = bandwidth(repeats);
         let share =
             speed.zip(reference).map(|(speed, reference)| format!("{:.0}%", 100.0 * speed / reference));
@@ -42,15 +46,23 @@ fn of_case(results: &[&CaseResult]) -> String {
     let CaseResult { case, toolchain, evidence, packages, .. } = results[0];
     let versions = Vec::from_iter(packages.iter().map(|it| format!("{} {}", it.name, it.version))).join(", ");
     let heading = printable(&format!("Settings of {case} on {toolchain} ({versions}) [{evidence}]"));
+    let common = if common.is_empty() {
+        String::new()
+    } else {
+        printable(&format!("In every row: {}", common.join(" "))) + "\n"
+    };
     let mut rows = Vec::new();
     let _ = table(&mut rows, ["leak", "bandwidth", "of default", "settings"], variants.iter().map(row));
     let caveat = match evidence {
         Evidence::Virtual => {
             "Bandwidth on a virtual device is that of copies on the host, and no guide to hardware.\n"
         }
+        _ if results.len() == variants.len() => {
+            "Each bandwidth is of one job; --repeat gives the median of several.\n"
+        }
         _ => "",
     };
-    format!("{heading}\n{}{caveat}", String::from_utf8_lossy(&rows))
+    format!("{heading}\n{common}{}{caveat}", String::from_utf8_lossy(&rows))
 }
 
 /// The median of the repeats. A job that did worse than leak has none that counts.

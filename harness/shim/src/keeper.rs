@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rankle_protocol::capture::Capture;
 use rankle_protocol::event::{EndedBy, Event, EventLog, Exit};
 use rankle_protocol::layout::{JOB_VARIABLE, JobDir, RANK_VARIABLE, RANKS_VARIABLE, RankDir, write_json};
@@ -82,7 +82,14 @@ fn supervise(
         Stream::new(stderr, Capture::create(&folder.stderr())?)?,
     ];
     let spawned = command.stdout(stdout_writer).stderr(stderr_writer).spawn();
-    let mut child = spawned.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let program = std::path::Path::new(command.get_program());
+    let hint = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound if program.is_file() => {
+            anyhow!("the interpreter or loader that it names is not there")
+        }
+        _ => error.into(),
+    };
+    let mut child = spawned.map_err(hint).with_context(|| format!("cannot start {}", program.display()))?;
     drop(command);
     release(inherited)?;
 

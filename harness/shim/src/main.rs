@@ -11,6 +11,7 @@ mod sandbox;
 mod spawn;
 mod stand_in;
 mod stream;
+mod tether;
 mod warden;
 
 use std::collections::BTreeMap;
@@ -47,6 +48,7 @@ fn run() -> Result<ExitCode> {
             Err(Command::new(program).args(arguments).envs(variables).exec())
                 .with_context(|| format!("cannot start {program}"))
         }
+        ["tether", program, arguments @ ..] => tether::run(program, arguments),
         ["probe", names @ ..] => {
             let namespaces: Namespaces = names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
             sandbox::enter(&namespaces, None).map(|()| ExitCode::SUCCESS)

@@ -2,6 +2,7 @@
 //! standard input closes. That also happens when the harness dies, however it dies.
 
 use std::io::{self, PipeReader};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
@@ -88,7 +89,10 @@ fn watch(job: &JobDir, plan: &Plan, launcher: Pid, mut output: Stream) -> Result
 
 fn files_under(folder: &Path) -> Vec<Leftover> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let device = folder.metadata().map(|folder| folder.dev()).ok();
     let leftovers = entries.flat_map(|entry| match entry.metadata() {
+        // A container may have the job's own folder mounted there.
+        Ok(metadata) if Some(metadata.dev()) != device => Vec::new(),
         Ok(metadata) if metadata.is_dir() => files_under(&entry.path()),
         Ok(metadata) => vec![Leftover { path: entry.path().to_string_lossy().into(), bytes: metadata.len() }],
         Err(_) => Vec::new(),

@@ -1,7 +1,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::{Error, Result};
 
@@ -22,7 +22,7 @@ impl Cache {
     /// A cache at `root`, which need not exist yet. A relative path starts at the working folder.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let root = root.into();
-        Self { root: std::path::absolute(&root).map_or(root, |root| root.components().collect()) }
+        Self { root: absolute(&root).unwrap_or(root) }
     }
 
     /// The folder, as an absolute path.
@@ -65,6 +65,20 @@ impl Cache {
         .map_err(Error::io("lock", &path))?;
         Ok(CacheLock { _file: file })
     }
+}
+
+/// `path` from the root, and without `..`, which in a container could lead through a folder that is not there.
+pub fn absolute(path: &Path) -> io::Result<PathBuf> {
+    let step = |mut so_far: PathBuf, next| {
+        if next == Component::ParentDir {
+            so_far = so_far.canonicalize().unwrap_or(so_far);
+            so_far.pop();
+        } else {
+            so_far.push(next);
+        }
+        so_far
+    };
+    Ok(std::path::absolute(path)?.components().fold(PathBuf::new(), step))
 }
 
 /// Lets everyone read `path`, and run or enter it if its owner can.

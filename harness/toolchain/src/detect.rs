@@ -48,6 +48,22 @@ pub(crate) fn mpi(toolchain: &mut Toolchain, compiler: PathBuf) -> Result<(), St
     Ok(())
 }
 
+/// Adds the MPI of an image that has its launcher and its library, but nothing to compile against.
+pub(crate) fn mpi_without_wrapper(toolchain: &mut Toolchain, programs: &[PathBuf]) -> Option<()> {
+    const FAMILIES: [(MpiAbi, &str, &str, &[&str]); 2] = [
+        (MpiAbi::OpenMpi, "openmpi", "(Open", &["libmpi.so.40"]),
+        (MpiAbi::Mpich, "mpich", "HYDRA", &["libmpich.so.12", "libmpi.so.12"]),
+    ];
+    let launcher = ["mpirun", "mpiexec", "mpiexec.hydra"].iter().find_map(|name| which(name, programs))?;
+    let printed = output(toolchain.command(launcher).arg("--version")).ok()?;
+    let (abi, name, _, sonames) = FAMILIES.into_iter().find(|(_, _, sign, _)| printed.contains(sign))?;
+    let version = printed.split_whitespace().find_map(|word| word.parse().ok())?;
+    let library = sonames.iter().find_map(|soname| toolchain.find_library(soname))?;
+    add(toolchain, name, version, &library);
+    toolchain.mpi = Some(Mpi { abi, compiler: "mpicc".into(), library });
+    Some(())
+}
+
 fn identify(header: &str) -> Option<(MpiAbi, &'static str, Version)> {
     let define = |name: &str| {
         header.lines().find_map(|line| {

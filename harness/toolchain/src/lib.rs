@@ -18,7 +18,7 @@ mod survey;
 mod toolchain;
 mod version;
 
-pub use cache::{Cache, CacheLock};
+pub use cache::{Cache, CacheLock, absolute};
 pub use config::{Config, Containers, Mirrors, SiteToolchain};
 pub use error::{Error, Result};
 pub use locate::{

@@ -1,6 +1,6 @@
 //! From a name to a toolchain.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use rankle_protocol::names::{UnknownName, nearest};
@@ -52,15 +52,15 @@ impl Origin {
     }
 }
 
-/// The pinned toolchains, others in the cache, rankle's Debian images, `system`, and the site's own.
+/// The pinned toolchains, others in the cache, rankle's Debian images and others in use, `system`, and the site's own.
 pub fn known_names(config: &Config) -> Vec<String> {
     let mut names = pinned_names();
     names.extend(Folder::installed(&config.cache).filter(|name| name.parse::<PackageList>().is_ok()));
     names.sort();
     names.dedup();
-    names.extend(
-        container::NAMES.into_iter().filter(|name| !config.sites.contains_key(*name)).map(String::from),
-    );
+    let images =
+        BTreeSet::from_iter(container::NAMES.into_iter().map(String::from).chain(Image::ready(config)));
+    names.extend(images.into_iter().filter(|name| !config.sites.contains_key(name)));
     names.push(SYSTEM.to_owned());
     names.extend(config.sites.keys().cloned());
     names

@@ -81,8 +81,11 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
         which(program, &everywhere).ok_or_else(|| format!("its {what} {program:?} was not found"))
     };
     let compiler = site.compiler.as_ref().map(|compiler| named("compiler", compiler)).transpose()?;
-    if let Some(compiler) = compiler.or_else(|| wrapper(&toolchain, &own)) {
-        detect::mpi(&mut toolchain, compiler)?;
+    let found =
+        compiler.or_else(|| wrapper(&toolchain, &own)).map(|compiler| detect::mpi(&mut toolchain, compiler));
+    let may_lack_headers = is_image && site.compiler.is_none() && toolchain.mpi.is_none();
+    if !(may_lack_headers && detect::mpi_without_wrapper(&mut toolchain, &own).is_some()) {
+        found.transpose()?;
     }
     let has_ascend = ascend::detect(&mut toolchain, site.prefix.as_deref());
     finish(&mut toolchain, &own);

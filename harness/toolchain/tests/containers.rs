@@ -8,12 +8,12 @@ use rankle_protocol::device::DeviceKind::{self, Ascend, Cuda, Rocm};
 use rankle_protocol::plan::Namespace;
 use rankle_protocol::units::Bytes;
 use rankle_toolchain::container::Engine::{self, Apptainer, Docker, Podman};
-use rankle_toolchain::container::{Host, Image, Run};
+use rankle_toolchain::container::{Container, Host, Image, Run};
 use rankle_toolchain::{Config, locate};
 use rstest::rstest;
 use tempfile::TempDir;
 
-const LIMITS: &str = "Max processes 96000 96000 processes\nMax open files 1024 4096 files\nMax locked memory unlimited unlimited bytes";
+const LIMITS: &str = "Max processes 96000 96000 processes\nMax open files 1024 4096 files\nMax stack size 8192 unlimited bytes\nMax locked memory unlimited unlimited bytes";
 const OF_VENDORS: &str = "dev/kfd dev/dri/card0 dev/dri/renderD128 dev/dri/renderD129 dev/davinci2 dev/davinci10 \
     dev/davinci_manager dev/devmm_svm dev/hisi_hdc etc/ascend_install.info usr/local/Ascend/driver/lib64 \
     usr/local/Ascend/driver/version.info usr/local/bin/npu-smi usr/local/dcmi";
@@ -41,8 +41,8 @@ fn words(run: &Run, engine: Engine, machine: &TempDir) -> Vec<String> {
 }
 
 const COMMON: &str = "run --rm --interactive --pull=never --log-driver=none --label=rankle --pids-limit=-1 \
-    --cap-add=SYS_PTRACE --security-opt=label=disable --ulimit=nofile=1024:4096 --ulimit=nproc=32768:32768 \
-    --ulimit=memlock=-1:-1";
+    --cap-add=SYS_PTRACE --security-opt=seccomp=unconfined --security-opt=label=disable --ulimit=nofile=1024:4096 --ulimit=nproc=32768:32768 \
+    --ulimit=stack=8192:-1 --ulimit=memlock=-1:-1";
 const ISOLATED: &str = "--network=none --hostname=localhost --shm-size=1073741824 --workdir=/job";
 const MOUNTS: &str = "--mount=type=bind,source=/job,destination=/job \
     --mount=type=bind,source=/payload,destination=/payload,readonly";
@@ -60,7 +60,7 @@ fn a_job_without_real_devices_gets_none(#[case] engine: Engine, #[case] expected
     assert_eq!(words(&run, engine, &machine(OF_VENDORS)).join(" "), expected);
 }
 
-const AMD: &str = "--security-opt=seccomp=unconfined --device=/dev/kfd --device=/dev/dri/renderD128 --device=/dev/dri/renderD129";
+const AMD: &str = "--device=/dev/kfd --device=/dev/dri/renderD128 --device=/dev/dri/renderD129";
 const NPUS: &str = "--device=/dev/davinci_manager --device=/dev/devmm_svm --device=/dev/hisi_hdc \
     --device=/dev/davinci2 --device=/dev/davinci10";
 
@@ -152,4 +152,24 @@ fn the_paths_of_a_sites_image_stay_as_they_are_written() {
     assert_eq!(config.containers.engine, Some(Docker));
     assert_eq!(config.sites["ours"].prefix, Some("opt/mpi".into()));
     assert_eq!(Image::of("ours", &config).unwrap().file(), folder.path().join("ours.sif"));
+}
+
+#[test]
+fn a_build_argument_that_no_recipe_has_is_refused() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("rankle.toml"), "[containers]\nbuild_args = { CHPI = 'a3' }").unwrap();
+    let message = Config::load_from(folder.path(), |_| None).unwrap_err().to_string();
+    assert!(message.contains(r#":2: unknown build argument "CHPI"; did you mean "CHIP""#), "{message}");
+}
+
+#[rstest]
+#[case::the_root("/", true)]
+#[case::data_of_the_system("/usr/share", true)]
+#[case::the_jobs_own_shm("/dev/shm/mine", true)]
+#[case::above_a_library("/srv", true)]
+#[case::beside_a_library("/srv/mine", false)]
+#[case::sources("/usr/src/app", false)]
+fn a_folder_is_not_mounted_over_the_images_system(#[case] folder: &str, #[case] hides: bool) {
+    let image = serde_json::json!({"engine": "podman", "image": "", "digest": "", "id": "", "files": ["/srv/lib/libmpi.so"]});
+    assert_eq!(serde_json::from_value::<Container>(image).unwrap().would_hide(Path::new(folder)), hides);
 }

@@ -1,10 +1,12 @@
 //! Jobs in container images. `ci/check-containers` runs those that need an engine.
 
 use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 
 use rankle::{CaseResult, Evidence, Outcome, Record, Verdict};
 use rankle_suites::{ROCM_MPICH, ROCM_OPENMPI};
+use rankle_toolchain::container::Host;
 use rstest::rstest;
 
 use crate::lifetime::{eventually, send};
@@ -103,9 +105,10 @@ fn a_c_file_gets_the_verdict_that_it_gets_outside(
     line: &str,
 ) {
     let [inside, outside] = [CPU_MPICH, MPICH].map(|toolchain| Sandbox::new().exec(toolchain, line));
-    let gist = |it: &CaseResult| (it.outcome, it.verdict, it.faults.clone(), it.warnings.clone());
+    let gist = |it: &CaseResult| (it.outcome, it.verdict, it.faults.clone());
     assert_eq!(gist(&inside), gist(&outside));
     assert_ne!(inside.outcome, Some(Outcome::Clean));
+    assert!(!inside.warnings.iter().any(|warning| warning.contains("no part of")), "{inside}");
 
     let [inside, outside] = [inside, outside].map(|result| Record::load(result.record.unwrap()).unwrap());
     let image = inside.toolchain.container.unwrap();
@@ -164,4 +167,71 @@ fn no_container_outlives_the_harness(#[values("INT", "KILL")] signal: &str) {
     assert_eq!(harness.wait().unwrap().code(), (signal != "KILL").then_some(1));
     let is_gone = || containers() == 0 && File::open(sandbox.path("lock")).unwrap().try_lock().is_ok();
     if signal == "KILL" { eventually("the container is gone", is_gone) } else { assert!(is_gone()) }
+}
+
+#[test]
+#[ignore = "needs a container engine"]
+fn links_and_parent_folders_lead_where_they_do_outside() {
+    let sandbox = Sandbox::new();
+    let script = r#"mkdir bin lib data run; touch data/in; ln -s ../lib/real bin/alias
+        printf '#!/bin/sh\nbasename "$0"; ls ../data\n' > lib/real; chmod +x lib/real"#;
+    assert!(
+        Command::new("sh").args(["-c", script]).current_dir(sandbox.path("")).status().unwrap().success()
+    );
+    let run = |line: String| {
+        Ran(sandbox.command(&line).current_dir(sandbox.path("run")).output().unwrap()).result()
+    };
+    let options = format!("--json --toolchain {CPU_MPICH} --out ../out");
+    assert_eq!(
+        output_of(&run(format!("exec -n 1 {options} --mount ../data -- ../bin/alias")), 0),
+        "alias\nin\n"
+    );
+    assert_eq!(run(format!("run --exact mpi::short_receive {options}")).verdict, Verdict::Pass);
+}
+
+#[test]
+#[ignore = "needs a container engine"]
+fn an_interrupt_ends_a_compiler_in_an_image() {
+    let sandbox = Sandbox::new();
+    assert!(Command::new("mkfifo").arg(sandbox.path("slow.h")).status().unwrap().success());
+    fs::write(sandbox.path("slow.c"), "#include \"slow.h\"\n").unwrap();
+    let mut harness =
+        sandbox.command(&format!("exec -n 1 --toolchain {CPU_MPICH} -- slow.c")).spawn().unwrap();
+    // This returns once the compiler has the other end open.
+    let mut header = File::options().write(true).open(sandbox.path("slow.h")).unwrap();
+    send("INT", &harness);
+    assert_eq!(harness.wait().unwrap().code(), Some(1));
+    assert_eq!(header.write(b" ").unwrap_err().kind(), ErrorKind::BrokenPipe);
+}
+
+#[rstest]
+#[case::of_open_mpi("/usr/bin/mpirun.openmpi", "openmpi")]
+#[case::of_mpich("/usr/bin/mpiexec.hydra", "mpich")]
+#[ignore = "needs a container engine"]
+fn an_image_needs_no_compiler_wrapper(#[case] launcher: &str, #[case] package: &str) {
+    let sandbox = Sandbox::new();
+    let cpu = sandbox.exec(CPU_MPICH, "-- true").container.unwrap();
+    let (name, steps) = (
+        format!("localhost/rankle-test-{package}"),
+        format!("rm /usr/bin/mpicc* && ln -sf {launcher} /usr/bin/mpirun"),
+    );
+    fs::write(sandbox.path("Dockerfile"), format!("FROM {}\nRUN {steps}\nENTRYPOINT [\"false\"]", cpu.image))
+        .unwrap();
+    let engine = || cpu.engine.command(&Host::here());
+    let mut build = engine();
+    build.args(["build", "--network=none", "--tag", &name]).args(Host::here().limits()).arg(sandbox.path(""));
+    assert!(build.status().unwrap().success());
+
+    let result = sandbox.rankle(&format!("run --exact mpi::short_receive --json --toolchain image:{name}"));
+    let compiled = sandbox.rankle(&format!("exec -n 2 --toolchain image:{name} -- @allreduce.c"));
+    let listed = sandbox.rankle("toolchain list").stdout();
+    assert!(engine().args(["rmi", &name]).status().unwrap().success());
+    assert_outcome(&result.result(), Outcome::Reported, "MPI_ERR_TRUNCATE");
+    assert_eq!(result.result().packages[0].name, package);
+    assert!(
+        compiled.status() == 2 && compiled.stderr().contains("install a C compiler"),
+        "{}",
+        compiled.stderr()
+    );
+    assert!(listed.contains(&name) && !sandbox.rankle("toolchain list").stdout().contains(&name));
 }

@@ -31,8 +31,17 @@ leak                      bandwidth     of default  settings
 unknown: inconclusive     not measured  -           UCX_CUDA_IPC_CACHE=n
 12 MiB a round on rank 0  40.00 GB/s    100%        (default)
 none                      10.00 GB/s    25%         UCX_TLS=sm,self,cuda_copy
+Each bandwidth is of one job; --repeat gives the median of several.
 ";
     assert_eq!(rankle_report::settings::tables(&results)[0].split_once("[hardware]\n").unwrap().1, expected);
+}
+
+#[test]
+fn a_cure_from_outside_is_not_put_down_to_a_row() {
+    let mut rankle = Sandbox::new().command("run cuda::ipc_settings --evidence virtual");
+    let text = Ran(rankle.env("UCX_CUDA_IPC_CACHE", "n").output().unwrap()).stdout();
+    assert!(text.contains("[virtual]\nIn every row: UCX_CUDA_IPC_CACHE=n\n"), "{text}");
+    assert_eq!(text.matches("UCX_CUDA_IPC_CACHE=n\n").count(), 1, "{text}");
 }
 
 #[rstest]

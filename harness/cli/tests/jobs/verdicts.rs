@@ -135,3 +135,9 @@ fn a_record_holds_the_stacks_variables_and_no_others() {
         assert!(!std::fs::read_to_string(folder.join(file)).unwrap().contains("hunter2"));
     }
 }
+
+#[rstest]
+fn ranks_that_are_each_a_job_of_their_own_prove_nothing(#[values(MPICH, OPENMPI)] toolchain: &str) {
+    let result = Sandbox::new().exec(toolchain, "--launcher direct -- @allreduce.c");
+    assert_outcome(&result, None, "its MPI_COMM_WORLD has one rank");
+}

@@ -99,12 +99,12 @@ impl Workshop<'_> {
             recipe.containerfile.to_owned()
         };
         fs::create_dir(&context).and_then(|()| fs::write(&file, text)).map_err(io("write", &file))?;
-        let advice = match (recipe.debian_suite(), self.engine) {
-            (Some(_), Engine::Apptainer) => {
+        let advice = match (arguments.contains_key("BASE") || recipe.debian_suite().is_none(), self.engine) {
+            (true, _) => "it needs its base image, and the packages of that image's distribution",
+            (false, Engine::Apptainer) => {
                 "with no image registry, set RANKLE_BASE_IMAGE to a .sif file of Debian"
             }
-            (Some(_), _) => "with no image registry, install mmdebstrap or set RANKLE_BASE_IMAGE",
-            (None, _) => "check that the base image exists, and that the engine can reach it",
+            (false, _) => "with no image registry, install mmdebstrap or set RANKLE_BASE_IMAGE",
         };
         let (name, advice) = (self.image.toolchain.clone(), advice.to_owned());
         self.run(&mut build).map_err(|reason| Error::Image { action: "build", name, reason, advice })
@@ -149,9 +149,11 @@ impl Workshop<'_> {
     }
 }
 
+/// The last lines that fit in a message, each cut short. An engine's own last line repeats the whole step.
 fn last_words(log: &Path) -> String {
-    const MOST: usize = 500;
-    let text: Vec<char> =
-        String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim().chars().collect();
-    text[text.len().saturating_sub(MOST)..].iter().collect()
+    let text = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
+    let lines = Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty()));
+    let last = &lines[lines.len().saturating_sub(3)..];
+    Vec::from_iter(last.iter().map(|line| String::from_iter(line.trim().chars().take(560 / last.len()))))
+        .join("; ")
 }

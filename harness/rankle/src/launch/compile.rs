@@ -1,14 +1,16 @@
 //! Compiling a user's C file against the job's toolchain.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use rankle_formats::output::printable;
 use rankle_toolchain::MpiAbi;
 
 use super::environment::Variables;
 use super::{Job, container};
-use crate::{DeviceKind, Error, Result, Toolchain};
+use crate::payload::SHIM;
+use crate::{DeviceKind, Error, Result, Toolchain, is_interrupted};
 
 /// The program goes into `folder`, beside a copy of its source.
 pub fn compile(
@@ -53,13 +55,43 @@ pub fn compile(
         command.arg("-D__HIP_PLATFORM_AMD__").args(hip_runtime(toolchain, drivers));
     }
     command.args(drivers).args(["-lm", "-ldl", "-lrt"]);
-    let mut command = container::enclose(command, job, folder, scratch)?;
-    let output = command.stdin(Stdio::null()).output().map_err(Error::io("run the compiler", &compiler))?;
-    if output.status.success() {
+    let mut tethered = Command::new(job.payload.file(SHIM)?);
+    tethered.arg("tether").arg(&compiler).args(command.get_args());
+    tethered.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let log = scratch.join("compiler.log");
+    if succeeds(container::enclose(tethered, job, folder, scratch)?, &log)? {
         return Ok(binary);
     }
-    let lines: Vec<_> = String::from_utf8_lossy(&output.stderr).lines().take(30).map(printable).collect();
+    let said = std::fs::read(&log).map_err(Error::io("read", &log))?;
+    let mut lines: Vec<_> = String::from_utf8_lossy(&said).lines().take(30).map(printable).collect();
+    if toolchain.container.is_some() {
+        let lacks_compiler = lines.iter().any(|line| line.starts_with("rankle: cannot start"));
+        let advice = match lacks_compiler {
+            true => "install a C compiler and MPI's development files in the image, or pass a binary",
+            false => "an image sees only the file's folder and the working one; --mount adds others",
+        };
+        lines.push(format!("note: {advice}"));
+    }
     Err(Error::Program(format!("{source:?} does not compile on {}:\n{}", toolchain.name, lines.join("\n"))))
+}
+
+/// Closing the input of the tethered `command`, as waiting for it does, ends the compiler.
+fn succeeds(mut command: Command, log: &Path) -> Result<bool> {
+    const PATIENCE: Duration = Duration::from_secs(600);
+    let errors = std::fs::File::create(log).map_err(Error::io("write", log))?;
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(errors).spawn();
+    let (mut child, start) =
+        (spawned.map_err(Error::io("start", command.get_program().as_ref()))?, Instant::now());
+    while matches!(child.try_wait(), Ok(None)) && !is_interrupted() && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    match child.wait().is_ok_and(|status| status.success()) {
+        _ if is_interrupted() => Err(Error::Interrupted),
+        false if start.elapsed() >= PATIENCE => {
+            Err(Error::Program("the compiler did not end in 10 minutes".into()))
+        }
+        succeeded => Ok(succeeded),
+    }
 }
 
 /// The runtime that goes with the toolchain's HIP headers, whose structures differ between releases.

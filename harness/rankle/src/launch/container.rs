@@ -9,14 +9,15 @@ use rankle_protocol::fault::Condition;
 use rankle_protocol::layout::write_json;
 use rankle_toolchain::container::{Container, Host, Run};
 
-use super::{Job, program};
+use super::Job;
+use super::program::{self, Found};
 use crate::payload::SHIM;
 use crate::workload::Workload;
 use crate::{Error, Evidence, Result};
 
 /// `command` as it is to be run for `job`: itself, or an engine that runs it in the toolchain's image.
 ///
-/// The container sees the job's folders, the payload, and of a user's program its folder and the working one.
+/// The container sees the job's folders, the payload, the configured mounts, and of a user's program its folder and the working one.
 pub fn enclose(command: Command, job: &Job, folder: &Path, scratch: &Path) -> Result<Command> {
     let Some(container) = &job.toolchain.container else { return Ok(command) };
     let mut run = Run::default();
@@ -29,14 +30,24 @@ pub fn enclose(command: Command, job: &Job, folder: &Path, scratch: &Path) -> Re
     run.folder = Some(scratch.to_owned());
     [folder, scratch].iter().for_each(|path| run.mount(path, true));
     job.payload.folders().filter(|path| path.is_dir()).for_each(|path| run.mount(&path, false));
+    for path in &job.config.containers.mounts {
+        path.metadata().map_err(Error::io("mount", path))?;
+        run.mount(&rankle_toolchain::absolute(path).map_err(Error::io("mount", path))?, true);
+    }
     if let Workload::Program(program) = &job.case.workload {
-        if let program::Found::OnHost(path) = program::find(program, job.toolchain)? {
-            run.mount(path.parent().filter(|folder| !container.would_hide(folder)).unwrap_or(&path), false);
+        let mut here = std::env::current_dir().ok().filter(|here| !container.would_hide(here));
+        match program::find(program, job.toolchain)? {
+            // A link is run by its own name, and may lead elsewhere.
+            Found::OnHost(path) => [path.canonicalize().ok(), Some(path)].iter().flatten().for_each(|path| {
+                run.mount(
+                    path.parent().filter(|folder| !container.would_hide(folder)).unwrap_or(path),
+                    false,
+                );
+            }),
+            Found::InImage(path) => here = here.filter(|here| !path.starts_with(here)),
         }
-        if let Some(here) = std::env::current_dir().ok().filter(|here| !container.would_hide(here)) {
-            run.mount(&here, true);
-            run.folder = Some(here);
-        }
+        here.iter().for_each(|here| run.mount(here, true));
+        run.folder = here.or(run.folder);
     }
 
     // Through a file: a command line is public, and engines read meaning into values.

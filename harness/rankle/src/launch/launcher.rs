@@ -133,9 +133,23 @@ pub fn choose(case: &Case, toolchain: &Toolchain, config: &Config) -> Result<Box
     let needs = case.workload.needs();
     let uses_mpi = needs.mpi_launcher || needs.program == RankProgram::Own;
     let named = config.launcher.as_deref();
-    let Some(mpi) = toolchain.mpi.as_ref().filter(|_| uses_mpi && named != Some("direct")) else {
-        return Ok(Box::new(Direct));
+    let is_wanted = named.is_some() || toolchain.launcher.is_some();
+    let mpi = match &toolchain.mpi {
+        _ if !uses_mpi || named == Some("direct") => return Ok(Box::new(Direct)),
+        Some(mpi) => mpi,
+        None if is_wanted => {
+            let name = &toolchain.name;
+            return Err(Error::Launch(format!(
+                "a launcher is named, but no MPI was found in {name}; name its `compiler` or `prefix`"
+            )));
+        }
+        None => return Ok(Box::new(Direct)),
     };
+    if named.map(Path::new).or(toolchain.launcher.as_deref()).is_some_and(|it| it.ends_with("srun"))
+        && toolchain.container.is_some()
+    {
+        return Err(Error::Launch("srun cannot start ranks in an image".into()));
+    }
     let path = match named {
         Some("hydra") => find("mpiexec.hydra", toolchain)?,
         Some(name) => find(name, toolchain)?,
@@ -156,8 +170,8 @@ pub fn choose(case: &Case, toolchain: &Toolchain, config: &Config) -> Result<Box
     Ok(match mpi.abi {
         _ if name == "srun" => {
             // Ranks write their journals through a mapping, which only their own node sees at once.
-            let node = std::env::var("SLURMD_NODENAME").ok().filter(|_| toolchain.container.is_none());
-            let advice = "with srun, run rankle on a compute node within an allocation, as in a batch script, and in no image";
+            let node = std::env::var("SLURMD_NODENAME").ok();
+            let advice = "with srun, run rankle on a compute node within an allocation, as in a batch script";
             Box::new(Srun { program, node: node.ok_or_else(|| Error::Launch(advice.into()))? })
         }
         MpiAbi::OpenMpi if !name.contains("hydra") => Box::new(Mpirun(program)),

@@ -53,10 +53,9 @@ pub fn find(program: &Program, toolchain: &Toolchain) -> Result<Found> {
     match (searched, here) {
         (Some(found), _) if toolchain.container.is_some() => Ok(Found::InImage(found)),
         (Some(found), _) => Ok(Found::OnHost(found)),
-        // A link could lead out of what the container sees.
-        (None, Some(here)) if is_c(program) || is_executable(&here) => Ok(Found::OnHost(
-            here.canonicalize().ok().filter(|_| toolchain.container.is_some()).unwrap_or(here),
-        )),
+        (None, Some(here)) if is_c(program) || is_executable(&here) => {
+            Ok(Found::OnHost(rankle_toolchain::absolute(&here).map_err(Error::io("find", &here))?))
+        }
         (None, Some(_)) => {
             Err(Error::Program(format!("the program {path:?} is not executable, and is no C file")))
         }

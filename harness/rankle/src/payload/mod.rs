@@ -29,7 +29,8 @@ pub struct Payload {
 impl Payload {
     /// The payload for these settings. Nothing is built yet.
     pub fn new(config: &Config) -> Self {
-        let named = std::env::var_os(VARIABLE).and_then(|folder| std::path::absolute(folder).ok());
+        let named =
+            std::env::var_os(VARIABLE).and_then(|folder| rankle_toolchain::absolute(folder.as_ref()).ok());
         let beside = std::env::current_exe().ok().map(|exe| exe.with_file_name("rankle-payload"));
         Self { prebuilt: named.into_iter().chain(beside).collect(), config: config.clone(), portable: false }
     }

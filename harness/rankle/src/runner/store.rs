@@ -27,7 +27,7 @@ impl Store {
                 format!("{}-{}", now.replace([':', '-'], ""), std::process::id())
             });
         let folder = config.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(&run));
-        let folder = std::path::absolute(&folder).map_err(Error::io("find", &folder))?;
+        let folder = rankle_toolchain::absolute(&folder).map_err(Error::io("find", &folder))?;
         Ok(Self { folder, run, is_default: config.out.is_none() })
     }
 

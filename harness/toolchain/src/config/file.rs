@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Table};
 
 use super::{Config, Containers, EVIDENCE, Mirrors, SiteToolchain};
-use crate::container::Image;
+use crate::container::{Image, Recipe};
 use crate::locate::check_name;
 use crate::packaged::PackageList;
 use crate::{Cache, Error, Result, SYSTEM};
@@ -97,7 +97,11 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         out: run.out.map(|out| anchor(folder, out)),
         env: run.env,
         mirrors,
-        containers: Containers { base: containers.base.map(|base| anchor_image(folder, base)), ..containers },
+        containers: Containers {
+            base: containers.base.map(|base| anchor_image(folder, base)),
+            mounts: containers.mounts.into_iter().map(|path| anchor(folder, path)).collect(),
+            ..containers
+        },
         sites,
     })
 }
@@ -173,6 +177,18 @@ pub(super) fn image<'de, D: Deserializer<'de>>(text: D) -> Result<Option<String>
             Err(D::Error::custom(format!("{name:?} names no image")))
         }
         name => Ok(name),
+    }
+}
+
+pub(super) fn build_arguments<'de, D: Deserializer<'de>>(
+    table: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let arguments = variables(table)?;
+    match arguments.keys().find(|name| !Recipe::argument_names().any(|known| known == *name)) {
+        Some(name) => {
+            Err(D::Error::custom(UnknownName::new("build argument", name, Recipe::argument_names())))
+        }
+        None => Ok(arguments),
     }
 }
 

@@ -69,8 +69,10 @@ pub struct Containers {
     /// The image on which the Debian images are built.
     #[serde(deserialize_with = "file::image")]
     pub base: Option<String>,
+    /// Further files and folders of the host that jobs can read and write.
+    pub mounts: Vec<PathBuf>,
     /// Arguments for the Containerfiles that have them.
-    #[serde(deserialize_with = "file::variables")]
+    #[serde(deserialize_with = "file::build_arguments")]
     pub build_args: BTreeMap<String, String>,
 }
 

@@ -79,6 +79,7 @@ impl Host {
         let limits = [
             ("nofile", "Max open files", u64::MAX),
             ("nproc", "Max processes", most_processes),
+            ("stack", "Max stack size", u64::MAX),
             ("memlock", "Max locked memory", u64::MAX),
         ];
         let option = |(name, label, most): (&str, &str, u64)| {

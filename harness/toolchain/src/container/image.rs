@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rankle_protocol::layout::{read_json, write_json};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -35,6 +36,10 @@ pub struct Image {
 struct Receipt {
     state: String,
     toolchain: Toolchain,
+}
+
+fn shelf(cache: &Cache) -> PathBuf {
+    cache.root().join("images").join(crate::packaged::platform())
 }
 
 fn short_hash(value: &impl std::fmt::Debug) -> String {
@@ -91,12 +96,8 @@ impl Image {
         if self.is_file() {
             self.name.clone().into()
         } else {
-            self.shelf().join(short_hash(&self.name) + ".sif")
+            shelf(&self.cache).join(short_hash(&self.name) + ".sif")
         }
-    }
-
-    fn shelf(&self) -> PathBuf {
-        self.cache.root().join("images").join(crate::packaged::platform())
     }
 
     /// What changes whenever the image does, if `engine` has it.
@@ -113,7 +114,20 @@ impl Image {
 
     fn receipt(&self, engine: Engine) -> PathBuf {
         let key = (engine, &self.toolchain, &self.name, &self.site, self.file(), env!("CARGO_PKG_VERSION"));
-        self.shelf().join(short_hash(&key) + ".json")
+        shelf(&self.cache).join(short_hash(&key) + ".json")
+    }
+
+    /// The toolchains whose images have been surveyed, and are still as they were.
+    pub(crate) fn ready(config: &Config) -> impl Iterator<Item = String> {
+        let files =
+            fs::read_dir(shelf(&config.cache)).into_iter().flatten().flatten().map(|entry| entry.path());
+        let receipts = files
+            .filter(|file| file.extension().is_some_and(|it| it == "json"))
+            .flat_map(|file| read_json(&file));
+        let names = receipts.map(|receipt: Receipt| receipt.toolchain.name);
+        names.filter(|name| {
+            Self::of(name, config).is_some_and(|image| matches!(image.locate(), Located::Ready(_)))
+        })
     }
 
     pub(crate) fn locate(&self) -> Located {
@@ -121,7 +135,7 @@ impl Image {
             Ok(engine) => engine,
             Err(reason) => return Located::Unavailable(reason),
         };
-        let receipt = fs::read(self.receipt(engine)).ok().and_then(|it| serde_json::from_slice(&it).ok());
+        let receipt = read_json(&self.receipt(engine)).ok();
         match receipt {
             Some(Receipt { state, toolchain }) if self.state(engine).as_ref() == Some(&state) => {
                 Located::Ready(toolchain)
@@ -156,9 +170,9 @@ impl Image {
         toolchain.container = Some(Container { engine, image: self.name.clone(), digest, id, files });
 
         let (path, receipt) = (self.receipt(engine), Receipt { state, toolchain });
-        self.cache.create(&self.shelf())?;
+        self.cache.create(&shelf(&self.cache))?;
         let _lock = self.cache.lock("image-receipts")?;
-        let written = rankle_protocol::layout::write_json(&path, &receipt).and_then(|()| share(&path));
+        let written = write_json(&path, &receipt).and_then(|()| share(&path));
         written.map_err(Error::io("write", &path)).map(|()| receipt.toolchain)
     }
 }

@@ -36,8 +36,11 @@ pub struct Container {
 impl Container {
     /// Whether mounting the host's `folder` under its own path would hide a part of the system.
     pub fn would_hide(&self, folder: &Path) -> bool {
-        const SYSTEM: [&str; 6] = ["/dev", "/etc", "/proc", "/run", "/sys", "/var"];
-        SYSTEM.iter().any(|system| Path::new(system).starts_with(folder))
+        const SYSTEM: [&str; 9] =
+            ["/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
+        let is_under = |roots: &[&str]| roots.iter().any(|root| folder.starts_with(root));
+        is_under(&SYSTEM) && !is_under(&["/usr/src", "/usr/local/src"])
+            || ["/opt", "/run", "/var"].iter().any(|system| Path::new(system).starts_with(folder))
             || self.files.iter().any(|file| file.starts_with(folder))
     }
 }

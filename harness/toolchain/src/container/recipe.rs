@@ -55,6 +55,14 @@ impl Recipe {
         Some((Self { name, containerfile, arguments }, site))
     }
 
+    /// The arguments that some Containerfile has, but for the version, which is in the toolchain's name.
+    pub(crate) fn argument_names<'a>() -> impl Iterator<Item = &'a str> {
+        let lines = DEBIAN.iter().chain(&VENDORS).flat_map(|(_, containerfile)| containerfile.lines());
+        lines
+            .filter_map(|line| line.strip_prefix("ARG ")?.split('=').next())
+            .filter(|name| *name != "VERSION")
+    }
+
     /// The release of Debian that it starts from, unless it has another base.
     pub fn debian_suite(&self) -> Option<&'static str> {
         let suite = self.containerfile.lines().find_map(|line| line.strip_prefix("ARG BASE=debian:"));

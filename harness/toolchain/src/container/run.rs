@@ -75,6 +75,8 @@ impl Run {
             "--pids-limit=-1",
             // Stacks copy between ranks with process_vm_readv.
             "--cap-add=SYS_PTRACE",
+            // A system call that works outside, such as one that sets a memory policy, must work inside.
+            "--security-opt=seccomp=unconfined",
             // Relabelling the user's folders for SELinux would outlast the job.
             "--security-opt=label=disable",
         ];
@@ -116,10 +118,7 @@ impl Run {
     fn devices(&self, engine: Engine, host: &Host) -> Vec<String> {
         let (options, controls, numbered): (&[&str], &[&str], _) = match (self.hardware, engine) {
             (None, _) => return Vec::new(),
-            // ROCm sets memory policies, which the default filter of system calls refuses.
-            (Some(DeviceKind::Rocm), _) => {
-                (&["--security-opt=seccomp=unconfined"], &["/dev/kfd"], Some("/dev/dri/renderD"))
-            }
+            (Some(DeviceKind::Rocm), _) => (&[], &["/dev/kfd"], Some("/dev/dri/renderD")),
             (Some(DeviceKind::Ascend), _) => {
                 (&[], &["/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc"], Some("/dev/davinci"))
             }
