@@ -41,6 +41,8 @@ pub fn cases() -> Vec<Case> {
                 "seen on 4.3.2 and 5.0.2, which touch their segment without having reserved it",
             ),
         case("few_descriptors", "Rank 1 may have only 12 descriptors.", allreduce())
+            // Debian's UCX starts a thread for that as it loads, which can take the last one before we see the rank.
+            .env("UCX_VFS_ENABLE", "n")
             .inject(Fault::on_rank(1).few_descriptors(12))
             .expect([Outcome::Clean, Outcome::Reported]),
         openmpi_case("mismatched_transport", "Rank 1 alone selects the UCX messaging layer.", allreduce())
