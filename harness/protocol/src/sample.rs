@@ -38,6 +38,11 @@ impl Resource {
     pub const fn is_bytes(self) -> bool {
         !matches!(self, Self::Fds | Self::Maps | Self::Threads)
     }
+
+    /// An amount of it, for people to read.
+    pub fn amount(self, amount: u64) -> String {
+        if self.is_bytes() { crate::units::Bytes(amount).rounded() } else { amount.to_string() }
+    }
 }
 
 /// One rank's holdings after one round. What could not be measured is absent, never zero.

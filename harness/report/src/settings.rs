@@ -1,7 +1,7 @@
 //! Which settings stop a leak, and what each costs in bandwidth.
 
 use rankle::workload::DeviceMessages;
-use rankle::{Bytes, CaseResult, Evidence, Outcome};
+use rankle::{CaseResult, Evidence, Outcome};
 use rankle_formats::output::{printable, table};
 
 /// One table for each case and toolchain whose variants are [settings](rankle::Case::settings).
@@ -80,11 +80,7 @@ fn leak(repeats: &[&CaseResult]) -> String {
     let largest = repeats.iter().flat_map(|result| &result.leaks).max_by_key(|leak| leak.per_round);
     match (repeats.iter().filter_map(|result| result.outcome).min(), largest) {
         (Some(Outcome::Leak), Some(leak)) => {
-            let amount = if leak.resource.is_bytes() {
-                Bytes(leak.per_round).rounded()
-            } else {
-                leak.per_round.to_string()
-            };
+            let amount = leak.resource.amount(leak.per_round);
             format!("{amount} a round{}", leak.rank.map_or(String::new(), |rank| format!(" on rank {rank}")))
         }
         (Some(outcome), _) if outcome != Outcome::Clean => format!("unknown: {outcome}"),

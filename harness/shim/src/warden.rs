@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use anyhow::{Context, Result};
 use rankle_protocol::capture::Capture;
 use rankle_protocol::event::{Exit, Leftover};
-use rankle_protocol::fault::Condition;
+use rankle_protocol::fault::Fault;
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::plan::{Namespace, Plan};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -24,12 +24,8 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     let _ = rustix::process::setsid();
     // What our caller happened to leave open would count against a rank's descriptors.
     process::close_beyond_stdio(&process::open_descriptors()?);
-    let shm_size = plan.faults.iter().find_map(|fault| match fault.condition() {
-        Some(Condition::SmallShm(size)) => Some(*size),
-        _ => None,
-    });
     if !plan.contained {
-        sandbox::enter(&plan.namespaces, shm_size)?;
+        sandbox::enter(&plan.namespaces, plan.faults.iter().find_map(Fault::shm_size))?;
         if plan.namespaces.contains(&Namespace::Mount) {
             plan.private_folders.iter().try_for_each(|folder| sandbox::make_private(folder))?;
         }

@@ -261,6 +261,14 @@ impl Fault {
         }
     }
 
+    /// The size that it gives `/dev/shm`, if it is such a fault.
+    pub fn shm_size(&self) -> Option<Bytes> {
+        match self.condition()? {
+            Condition::SmallShm(size) => Some(*size),
+            _ => None,
+        }
+    }
+
     /// Its effect, if it is a fault at a call.
     pub fn effect(&self) -> Option<&Effect> {
         match &self.action {

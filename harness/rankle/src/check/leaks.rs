@@ -173,8 +173,7 @@ impl Series<'_> {
 
     fn report(&self, growth: Option<Growth>, seen: &mut Observations) {
         let Self { resource, device, .. } = *self;
-        let amount =
-            |amount: u64| if resource.is_bytes() { Bytes(amount).rounded() } else { amount.to_string() };
+        let amount = |amount| resource.amount(amount);
         let place = device.map_or_else(|| resource.to_string(), |device| format!("device {}", device.number));
         let (rank, rounds) = (self.rank.rank, self.points.last().map_or(0, |point| point.round));
         let Some(Growth { per_round, total }) = growth else {

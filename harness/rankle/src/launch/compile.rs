@@ -8,20 +8,21 @@ use rankle_formats::output::printable;
 use rankle_toolchain::MpiAbi;
 
 use super::environment::Variables;
+use super::program::Found;
 use super::{Job, container};
 use crate::payload::SHIM;
 use crate::{DeviceKind, Error, Result, Toolchain, is_interrupted};
 
 /// The program goes into `folder`, beside a copy of its source.
 pub fn compile(
-    source: &Path,
+    program: &Found,
     job: &Job,
     folder: &Path,
     scratch: &Path,
     drivers: &[PathBuf],
     env: &Variables,
 ) -> Result<PathBuf> {
-    let toolchain = job.toolchain;
+    let (source, toolchain) = (program.path(), job.toolchain);
     let code = std::fs::read(source).map_err(Error::io("read", source))?;
     let copy = folder.join("program.c");
     std::fs::write(&copy, &code).map_err(Error::io("write", &copy))?;
@@ -33,7 +34,8 @@ pub fn compile(
         openshmem.filter(|it| toolchain.has_file(it) && String::from_utf8_lossy(&code).contains("shmem.h"));
     let compiler = openshmem.or(wrapper).unwrap_or_else(|| "cc".into());
     let binary = folder.join("program");
-    let mut command = toolchain.command(&compiler);
+    let mut command = toolchain.command(job.payload.file(SHIM)?);
+    command.arg("tether").arg(compiler);
     command.env("OSHMEM_CC", toolchain.env.get("OMPI_CC").map_or("cc", String::as_str));
     command.envs(
         env.iter().filter(|(name, _)| ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH"].contains(&name.as_str())),
@@ -55,11 +57,8 @@ pub fn compile(
         command.arg("-D__HIP_PLATFORM_AMD__").args(hip_runtime(toolchain, drivers));
     }
     command.args(drivers).args(["-lm", "-ldl", "-lrt"]);
-    let mut tethered = Command::new(job.payload.file(SHIM)?);
-    tethered.arg("tether").arg(&compiler).args(command.get_args());
-    tethered.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let log = scratch.join("compiler.log");
-    if succeeds(container::enclose(tethered, job, folder, scratch)?, &log)? {
+    if succeeds(container::enclose(command, job, Some(program), folder, scratch)?, &log)? {
         return Ok(binary);
     }
     let said = std::fs::read(&log).map_err(Error::io("read", &log))?;

@@ -5,28 +5,29 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use rankle_protocol::fault::Condition;
 use rankle_protocol::layout::write_json;
 use rankle_toolchain::container::{Container, Host, Run};
 
 use super::Job;
-use super::program::{self, Found};
+use super::program::Found;
 use crate::payload::SHIM;
-use crate::workload::Workload;
-use crate::{Error, Evidence, Result};
+use crate::{Error, Evidence, Fault, Result};
 
 /// `command` as it is to be run for `job`: itself, or an engine that runs it in the toolchain's image.
 ///
 /// The container sees the job's folders, the payload, the configured mounts, and of a user's program its folder and the working one.
-pub fn enclose(command: Command, job: &Job, folder: &Path, scratch: &Path) -> Result<Command> {
+pub fn enclose(
+    command: Command,
+    job: &Job,
+    program: Option<&Found>,
+    folder: &Path,
+    scratch: &Path,
+) -> Result<Command> {
     let Some(container) = &job.toolchain.container else { return Ok(command) };
     let mut run = Run::default();
     run.namespaces = job.namespaces.clone();
     run.hardware = job.case.device.as_ref().map(|it| it.kind).filter(|_| job.evidence == Evidence::Hardware);
-    run.shm = job.case.faults.iter().find_map(|fault| match fault.condition()? {
-        Condition::SmallShm(size) => Some(*size),
-        _ => None,
-    });
+    run.shm = job.case.faults.iter().find_map(Fault::shm_size);
     run.folder = Some(scratch.to_owned());
     [folder, scratch].iter().for_each(|path| run.mount(path, true));
     job.payload.folders().filter(|path| path.is_dir()).for_each(|path| run.mount(&path, false));
@@ -34,16 +35,18 @@ pub fn enclose(command: Command, job: &Job, folder: &Path, scratch: &Path) -> Re
         path.metadata().map_err(Error::io("mount", path))?;
         run.mount(&rankle_toolchain::absolute(path).map_err(Error::io("mount", path))?, true);
     }
-    if let Workload::Program(program) = &job.case.workload {
+    if let Some(program) = program {
         let mut here = std::env::current_dir().ok().filter(|here| !container.would_hide(here));
-        match program::find(program, job.toolchain)? {
+        match program {
             // A link is run by its own name, and may lead elsewhere.
-            Found::OnHost(path) => [path.canonicalize().ok(), Some(path)].iter().flatten().for_each(|path| {
-                run.mount(
-                    path.parent().filter(|folder| !container.would_hide(folder)).unwrap_or(path),
-                    false,
-                );
-            }),
+            Found::OnHost(path) => {
+                [path.canonicalize().ok(), Some(path.clone())].iter().flatten().for_each(|path| {
+                    run.mount(
+                        path.parent().filter(|folder| !container.would_hide(folder)).unwrap_or(path),
+                        false,
+                    );
+                })
+            }
             Found::InImage(path) => here = here.filter(|here| !path.starts_with(here)),
         }
         here.iter().for_each(|here| run.mount(here, true));

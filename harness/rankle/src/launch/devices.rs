@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger};
+use rankle_toolchain::container::Host;
 
 use crate::{Device, DeviceKind, DeviceRecord, Error, Payload, Result};
 
@@ -23,14 +24,7 @@ pub fn hardware_count(kind: DeviceKind) -> u32 {
     if !Path::new(control).exists() {
         return 0;
     }
-    let entries = Path::new(prefix).parent().and_then(|folder| fs::read_dir(folder).ok());
-    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_device = |path: &PathBuf| {
-        path.to_str()
-            .and_then(|path| path.strip_prefix(prefix))
-            .is_some_and(|rest| rest.parse::<u32>().is_ok())
-    };
-    paths.filter(is_device).count() as u32
+    Host::under("/").numbered(prefix).len() as u32
 }
 
 impl Device {

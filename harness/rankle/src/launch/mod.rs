@@ -61,7 +61,8 @@ impl Job<'_> {
         let start = Instant::now();
         let mut command = Command::new(self.payload.file(SHIM)?);
         command.arg("job").arg(folder).envs(&planned.launcher_env);
-        let mut warden = Warden::start(container::enclose(command, self, folder, scratch.path())?)?;
+        let command = container::enclose(command, self, planned.program.as_ref(), folder, scratch.path())?;
+        let mut warden = Warden::start(command)?;
         let ending = watch::until_over(self.case, &job, &journals, &mut warden.0)?;
         // Before the ranks that are left get killed, so that their deaths are known to be ours.
         let ranks =

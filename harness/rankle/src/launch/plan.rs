@@ -15,6 +15,8 @@ use crate::{Error, Namespace, Resource, Result, Toolchain, npus};
 pub struct Planned {
     pub plan: Plan,
     pub launcher_env: Variables,
+    /// The user's program. Looking for it can take a container.
+    pub program: Option<program::Found>,
     /// The variables that go on record.
     pub stack_env: Variables,
     /// The toolchain as it goes on record, without what a site's set-up script exports besides.
@@ -79,7 +81,8 @@ pub fn make(
     let of_case = of_case.collect::<Vec<_>>();
     let preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
-    let command = program::command(job, &folder.0, scratch, &[drivers, runtime].concat(), &stack_env)?;
+    let (command, program) =
+        program::command(job, &folder.0, scratch, &[drivers, runtime].concat(), &stack_env)?;
     let contained = toolchain.container.as_ref().is_some_and(|it| it.engine.makes_namespaces());
     let mut namespaces = job.namespaces.clone();
     let needed = [&shim, &own_folder, &command[0]].map(PathBuf::from);
@@ -112,7 +115,7 @@ pub fn make(
         sample_on: case.sample_on,
         device,
     };
-    Ok(Planned { plan, launcher_env, stack_env, toolchain: recorded })
+    Ok(Planned { plan, launcher_env, program, stack_env, toolchain: recorded })
 }
 
 /// A folder in which an image's MPI has the name that our program asks for, if it has another, as Debian's MPICH does.

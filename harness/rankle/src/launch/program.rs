@@ -11,6 +11,8 @@ use super::{Job, container};
 use crate::payload::LOADER;
 use crate::{Error, Result, Toolchain};
 
+/// The command line of `job`, and where its program is if that is the user's.
+///
 /// A C file is compiled into `folder`, against the job's toolchain and the libraries in `drivers`.
 pub fn command(
     job: &Job,
@@ -18,21 +20,23 @@ pub fn command(
     scratch: &Path,
     drivers: &[PathBuf],
     env: &Variables,
-) -> Result<Vec<String>> {
-    let (path, arguments) = match &job.case.workload {
+) -> Result<(Vec<String>, Option<Found>)> {
+    let (path, arguments, found) = match &job.case.workload {
         Workload::Program(program) => {
-            let (Found::OnHost(path) | Found::InImage(path)) = find(program, job.toolchain)?;
-            (
-                if is_c(program) { compile(&path, job, folder, scratch, drivers, env)? } else { path },
-                &program.args[..],
-            )
+            let found = find(program, job.toolchain)?;
+            let path = if is_c(program) {
+                compile(&found, job, folder, scratch, drivers, env)?
+            } else {
+                found.path().to_owned()
+            };
+            (path, &program.args[..], Some(found))
         }
         ours if ours.needs().program == RankProgram::Mpi => {
-            (job.payload.mpi_program(job.toolchain)?, &[][..])
+            (job.payload.mpi_program(job.toolchain)?, &[][..], None)
         }
-        _ => (job.payload.file(LOADER)?, &[][..]),
+        _ => (job.payload.file(LOADER)?, &[][..], None),
     };
-    Ok([&[super::text(&path)?], arguments].concat())
+    Ok(([&[super::text(&path)?], arguments].concat(), found))
 }
 
 fn is_c(program: &Program) -> bool {
@@ -43,6 +47,13 @@ fn is_c(program: &Program) -> bool {
 pub enum Found {
     OnHost(PathBuf),
     InImage(PathBuf),
+}
+
+impl Found {
+    pub fn path(&self) -> &Path {
+        let (Self::OnHost(path) | Self::InImage(path)) = self;
+        path
+    }
 }
 
 /// An image's program comes before the host's of the same name, as the host's `PATH` does before its working folder.

@@ -41,7 +41,7 @@ impl Host {
     }
 
     /// The paths that start with `prefix` and end in a number, such as `/dev/davinci0`.
-    pub(super) fn numbered(&self, prefix: &str) -> Vec<String> {
+    pub fn numbered(&self, prefix: &str) -> Vec<String> {
         let (folder, stem) = prefix.rsplit_once('/').unwrap_or_default();
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
         let number = |name: &Path| name.to_str()?.strip_prefix(stem)?.parse::<u32>().ok();

@@ -26,7 +26,7 @@ pub fn measure(job: &Job, workload: &LoadCost) -> Step {
         probe(job, None)?;
     }
     if job.rank.0 != 0 {
-        if is_loaded(&settings.library) {
+        if Library::already_loaded(&settings.library).is_some() {
             return Err(Stop::Unable(format!(
                 "{} is loaded before the measurement starts",
                 settings.library
@@ -35,13 +35,6 @@ pub fn measure(job: &Job, workload: &LoadCost) -> Step {
         probe(job, Some((&Library::open(job, &settings.library)?, &settings)))?;
     }
     Ok(())
-}
-
-fn is_loaded(library: &str) -> bool {
-    // SAFETY: the name is a C string, and nothing gets loaded.
-    let open =
-        |name: std::ffi::CString| unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-    std::ffi::CString::new(library).is_ok_and(|name| !open(name).is_null())
 }
 
 /// Allocates and frees a few bytes, and takes a sample.

@@ -8,6 +8,6 @@ mod job;
 mod library;
 
 pub use buffer::Guarded;
-pub use gpu::{DeviceBuffer, Gpu};
+pub use gpu::{DeviceBuffer, Gpu, select_hip_device};
 pub use job::{Job, Step, Stop, main};
 pub use library::Library;

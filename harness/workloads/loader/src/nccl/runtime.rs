@@ -4,20 +4,13 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use rankle_protocol::workload::{Ccl, HIP_LIBRARY};
-use rankle_workload::{Gpu, Job, Library, Step, Stop};
+use rankle_workload::{Gpu, Job, Library, Step, select_hip_device};
 
 /// An address on the device, which the host must not follow.
 pub type Address = *mut i32;
 
 /// The status of a stream that still has work, in both.
 const NOT_READY: c_int = 600;
-
-rankle_workload::functions! {
-    struct HipDevices {
-        fn hipGetDeviceCount(*mut c_int) -> c_int;
-        fn hipSetDevice(c_int) -> c_int;
-    }
-}
 
 pub struct Runtime<'job> {
     job: &'job Job,
@@ -34,10 +27,9 @@ impl<'job> Runtime<'job> {
     /// Makes the device with this number current, counted round the devices that there are.
     pub fn open(job: &'job Job, ccl: Ccl, number: u32) -> Step<Self> {
         let (library, [allocate, free, to_device, to_host, query]) = if ccl == Ccl::Rccl {
-            (
-                open_hip(job, number)?,
-                ["hipMalloc", "hipFree", "hipMemcpyHtoD", "hipMemcpyDtoH", "hipStreamQuery"],
-            )
+            let hip = Library::open(job, HIP_LIBRARY)?;
+            select_hip_device(&hip, number)?;
+            (hip, ["hipMalloc", "hipFree", "hipMemcpyHtoD", "hipMemcpyDtoH", "hipStreamQuery"])
         } else {
             Gpu::open(job, number)?;
             let names =
@@ -82,19 +74,4 @@ impl<'job> Runtime<'job> {
     fn check(&self, call: &str, status: c_int) -> Step {
         if status == 0 { Ok(()) } else { Err(self.job.error(call.trim_end_matches("_v2"), status.into())) }
     }
-}
-
-fn open_hip(job: &Job, number: u32) -> Step<Library> {
-    let library = Library::open(job, HIP_LIBRARY)?;
-    let (hip, mut count) = (HipDevices::load(&library)?, 0);
-    let usable = |call: &str, status| match status {
-        0 => Ok(()),
-        _ => Err(Stop::Unable(format!("the ROCm device is unusable: {call} returned {status}"))),
-    };
-    // SAFETY: the one pointer is to an `int`.
-    unsafe {
-        usable("hipGetDeviceCount", (hip.hipGetDeviceCount)(&mut count))?;
-        usable("hipSetDevice", (hip.hipSetDevice)((number % count.max(1).cast_unsigned()).cast_signed()))?;
-    }
-    Ok(library)
 }

@@ -11,9 +11,14 @@ use crate::{Job, Library, Step, Stop};
 const NAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", HIP_LIBRARY];
 
 crate::functions! {
-    struct Runtime {
+    struct Devices {
         fn hipGetDeviceCount(*mut c_int) -> c_int;
         fn hipSetDevice(c_int) -> c_int;
+    }
+}
+
+crate::functions! {
+    struct Runtime {
         fn hipDeviceSynchronize() -> c_int;
         fn hipMalloc(*mut u64, usize) -> c_int;
         fn hipMallocManaged(*mut u64, usize, c_uint) -> c_int;
@@ -24,14 +29,25 @@ crate::functions! {
     }
 }
 
-/// Makes the device current.
-pub fn open(job: &Job, number: u32) -> Step<Calls> {
-    let (hip, mut count) = (Runtime::load(&library(job)?)?, 0);
+/// Makes the device with this number current in `hip`, counted round the devices that there are.
+pub fn select_hip_device(hip: &Library, number: u32) -> Step {
+    let (hip, mut count) = (Devices::load(hip)?, 0);
     // SAFETY: the one pointer is to an `int`.
     unsafe {
         usable("ROCm", "hipGetDeviceCount", (hip.hipGetDeviceCount)(&mut count))?;
-        usable("ROCm", "hipSetDevice", (hip.hipSetDevice)(number as c_int % count.max(1)))?;
+        usable(
+            "ROCm",
+            "hipSetDevice",
+            (hip.hipSetDevice)((number % count.max(1).cast_unsigned()).cast_signed()),
+        )
     }
+}
+
+/// Makes the device current.
+pub fn open(job: &Job, number: u32) -> Step<Calls> {
+    let library = library(job)?;
+    let hip = Runtime::load(&library)?;
+    select_hip_device(&library, number)?;
     Ok(Calls {
         allocate: hip.hipMalloc,
         allocate_managed: hip.hipMallocManaged,

@@ -5,6 +5,7 @@ mod hip;
 
 use std::ffi::{c_int, c_uint, c_void};
 
+pub use hip::select_hip_device;
 use rankle_protocol::device::DeviceKind;
 
 use crate::{Job, Step, Stop};
