@@ -1,5 +1,6 @@
 //! One module per subcommand.
 
+mod completions;
 mod doctor;
 mod doctor_ascend;
 mod doctor_variables;
@@ -7,6 +8,7 @@ mod exec;
 mod libcost;
 mod list;
 mod plog;
+mod report;
 mod run;
 mod toolchain;
 
@@ -22,6 +24,8 @@ pub enum Command {
     List(list::Args),
     /// Run your own program, with faults injected, and judge what the stack did
     Exec(exec::Args),
+    /// Show stored runs, and what changed against a baseline
+    Report(report::Args),
     /// Check what this machine can run
     Doctor(doctor::Args),
     /// Estimate the device memory that loading a CUDA or HIP library takes
@@ -30,6 +34,8 @@ pub enum Command {
     Plog(plog::Args),
     /// List or install the stacks that jobs run on
     Toolchain(toolchain::Args),
+    /// Print the completion script for a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -38,10 +44,12 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::List(args) => list::run(args),
             Self::Exec(args) => exec::run(args),
+            Self::Report(args) => report::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Libcost(args) => libcost::run(args),
             Self::Plog(args) => plog::run(args),
             Self::Toolchain(args) => toolchain::run(args),
+            Self::Completions(args) => completions::run(args),
         }
     }
 }

@@ -1,0 +1,19 @@
+//! `rankle completions`: the script with which a shell completes rankle's options.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use rankle_formats::output::Pipe;
+
+#[derive(clap::Args)]
+pub struct Args {
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "rankle", &mut script);
+    Pipe(io::stdout()).write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
