@@ -6,7 +6,7 @@ use rankle_protocol::call::{Api, Arg, Call, Kind, Returns};
 use rankle_protocol::journal::{KEPT_ARGUMENTS, Slot};
 
 use crate::rank::ThisRank;
-use crate::{Words, device, effects, observe, pending, rounds};
+use crate::{Words, device, effects, history, observe, pending, rounds};
 
 thread_local! {
     /// A stack calls its own entry points, and `MPI_X` calls `PMPI_X`. Only the outermost counts.
@@ -78,7 +78,12 @@ impl Passage<'_> {
     #[inline]
     pub fn make(&self, real: impl FnOnce(&Words) -> usize) -> usize {
         let awaited = pending::awaited_by(self.call, self.words);
+        let recorder = self.rank.history.as_ref();
+        let entry = recorder.and_then(|recorder| history::before(recorder, self.call, self.words));
         let result = real(self.words);
+        if let Some(recorder) = recorder.filter(|_| !self.failed(result)) {
+            history::after(recorder, self.call, self.words, entry, self.rank.plan.ranks);
+        }
         if let Some(awaited) = awaited {
             awaited.settle(self.rank, self.failed(result));
         }

@@ -8,6 +8,7 @@ mod device;
 mod dlsym;
 mod effects;
 mod exports;
+mod history;
 mod intercept;
 mod mpi;
 mod nccl;

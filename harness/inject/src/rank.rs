@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use rankle_protocol::call::Call;
 use rankle_protocol::event::{Event, EventLog, give_up};
 use rankle_protocol::fault::{Action, Effect};
+use rankle_protocol::history::Recorder;
 use rankle_protocol::journal::Journal;
-use rankle_protocol::layout::{JobDir, read_json};
+use rankle_protocol::layout::{JobDir, KEEPER_VARIABLE, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 
@@ -17,6 +18,8 @@ use crate::profiling::Profiler;
 pub struct ThisRank {
     pub plan: Plan,
     pub journal: Journal,
+    /// The verdict does not rest on it, so a rank that cannot have one goes on without.
+    pub history: Option<Recorder>,
     pub events: EventLog,
     pub profiler: OnceLock<Profiler>,
     /// The faults of this rank, by call.
@@ -86,11 +89,13 @@ impl ThisRank {
         }
         line_buffer_stdout();
         watch_for_exit();
+        allow_debugger();
         let folder = job.rank(rank);
         Ok(Self {
             profiler: OnceLock::new(),
             plan,
             journal: Journal::open(&folder.journal())?,
+            history: Recorder::create(&folder.history()).ok(),
             events: EventLog::open(&folder.events())?,
             faults,
         })
@@ -114,6 +119,15 @@ fn watch_for_exit() {
     PROCESS.store(std::process::id(), Relaxed);
     // SAFETY: a preloaded library is never unloaded.
     unsafe { libc::atexit(at_exit) };
+}
+
+/// Where Yama lets only ancestors attach, the keeper's debugger is none.
+fn allow_debugger() {
+    if let Some(keeper) = std::env::var(KEEPER_VARIABLE).ok().and_then(|id| id.parse::<libc::c_ulong>().ok())
+    {
+        // SAFETY: this option takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, keeper, 0, 0, 0) };
+    }
 }
 
 /// A rank that hangs or is killed would otherwise take its last lines with it.

@@ -14,6 +14,8 @@ pub const JOB_VARIABLE: &str = "RANKLE_JOB";
 pub const RANK_VARIABLE: &str = "RANKLE_RANK";
 /// Holds the number of ranks in every rank.
 pub const RANKS_VARIABLE: &str = "RANKLE_RANKS";
+/// Holds the process id of its keeper in every rank, whose debugger the rank lets attach.
+pub const KEEPER_VARIABLE: &str = "RANKLE_KEEPER";
 
 /// A job's folder.
 #[derive(Debug, Clone)]
@@ -46,6 +48,11 @@ impl JobDir {
         self.0.join("leftovers.json")
     }
 
+    /// The ranks whose backtraces the harness wants, once the job is stuck.
+    pub fn backtraces_wanted(&self) -> PathBuf {
+        self.0.join("backtraces-wanted.json")
+    }
+
     /// Where ranks that have no MPI meet and hand each other identifiers.
     pub fn exchange(&self) -> PathBuf {
         self.0.join("exchange")
@@ -65,6 +72,16 @@ impl RankDir {
     /// The [`Journal`](crate::journal::Journal).
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.bin")
+    }
+
+    /// The [`History`](crate::history::History).
+    pub fn history(&self) -> PathBuf {
+        self.0.join("history.bin")
+    }
+
+    /// What a debugger said of the rank, if the job was stuck.
+    pub fn backtrace(&self) -> PathBuf {
+        self.0.join("backtrace.txt")
     }
 
     /// The [`Event`](crate::event::Event)s, one to a line.

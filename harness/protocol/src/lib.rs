@@ -9,6 +9,7 @@ pub mod device;
 pub mod event;
 pub mod fault;
 pub mod guard;
+pub mod history;
 pub mod journal;
 pub mod layout;
 pub mod names;

@@ -17,11 +17,13 @@
 
 mod case;
 mod check;
+mod diagnosis;
 mod error;
 mod launch;
 pub mod nextest;
 pub mod npus;
 mod payload;
+mod ranks;
 mod record;
 mod result;
 mod runner;
@@ -43,7 +45,8 @@ pub use rankle_protocol::sample::Resource;
 pub use rankle_protocol::units::{ByteUnits, Bytes, Rank};
 pub use rankle_protocol::workload;
 pub use rankle_toolchain::{Config, Toolchain};
-pub use record::{DeviceRecord, Ending, Evidence, Log, RankRecord, Record};
+pub use ranks::{RankGroup, group_ranks, ranges};
+pub use record::{DeviceRecord, Ending, Evidence, Given, Log, RankRecord, Record};
 pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, RankResult, Verdict};
 pub use runner::{Runner, Skip, capabilities};
 pub use verdict::judge;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use rankle_device_model::Snapshot;
 use rankle_protocol::capture::CUT_MARK;
 use rankle_protocol::event::{Event, Exit, Leftover, read_events};
+use rankle_protocol::history::History;
 use rankle_protocol::journal::Position;
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::sample::Sample;
@@ -60,6 +61,9 @@ pub struct Record {
     pub toolchain: Toolchain,
     /// The variables that concern the stack. Never the whole environment.
     pub env: BTreeMap<String, String>,
+    /// The settings that came from outside the case. Earlier releases did not record them.
+    #[serde(default)]
+    pub given: Option<Given>,
     /// On what kind of device.
     pub evidence: Evidence,
     /// The job's sandbox.
@@ -85,6 +89,19 @@ pub struct Record {
     pub control: Option<PathBuf>,
 }
 
+/// What a job was given besides its case and toolchain, and needs again to be replayed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Given {
+    /// The variables that were set for the ranks, and those of the stacks that they inherited.
+    pub env: BTreeMap<String, String>,
+    /// The launcher that was named in place of the toolchain's.
+    pub launcher: Option<String>,
+    /// Further arguments for the launcher.
+    pub launcher_args: Vec<String>,
+}
+
 /// One rank, as it was observed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -103,6 +120,12 @@ pub struct RankRecord {
     /// Its standard error and output, and the files that the stack wrote for it.
     #[serde(skip)]
     pub logs: Vec<Log>,
+    /// The arguments of its collectives and messages.
+    #[serde(skip)]
+    pub history: History,
+    /// What a debugger said of it, if the job was stuck.
+    #[serde(skip)]
+    pub backtrace: String,
 }
 
 /// The virtual devices of a job.
@@ -171,6 +194,8 @@ impl Record {
         for rank in &mut self.ranks {
             let folder = job.rank(rank.rank);
             rank.events = read_events(&folder.events()).map_err(Error::io("read", &folder.events()))?;
+            rank.history = History::read(&folder.history());
+            rank.backtrace = Log::read(folder.backtrace()).unwrap_or_default().text;
             let mut paths = vec![folder.stderr(), folder.stdout()];
             files_under(&folder.vendor_logs(), &mut paths)
                 .map_err(Error::io("read", &folder.vendor_logs()))?;

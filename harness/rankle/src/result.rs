@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AddressPolicy, Case, DeviceKind, Evidence, Finding, Holding, Leak, Outcome, Rank, RankRecord, Record,
+    diagnosis,
 };
 
 const SCHEMA: u32 = 1;
@@ -74,6 +75,9 @@ pub struct CaseResult {
     pub leaks: Vec<Leak>,
     /// Every finding, worst first.
     pub findings: Vec<Finding>,
+    /// One sentence on the odd rank out of a job that was stuck, and on an argument that differs between ranks.
+    #[serde(default)]
+    pub diagnosis: Option<String>,
     /// What it was held against.
     pub expected: String,
     /// The source of the known defect that it shows, or no longer shows.
@@ -127,6 +131,15 @@ pub struct RankResult {
     pub blocked_in: Option<String>,
     /// Who ended it.
     pub ended_by: EndedBy,
+    /// Where it was then, such as `in MPI_Recv(count=1, peer=0, tag=7)`, unless it left normally.
+    #[serde(default)]
+    pub state: Option<String>,
+    /// How many collectives it had finished.
+    #[serde(default)]
+    pub collectives: u64,
+    /// Its frames, the innermost first, if the job was stuck and a debugger is installed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backtrace: Vec<String>,
 }
 
 /// What became of a control.
@@ -182,6 +195,7 @@ impl CaseResult {
             ranks: Vec::new(),
             leaks: Vec::new(),
             findings: Vec::new(),
+            diagnosis: None,
             expected: case.expect.to_string(),
             source: None,
             control: ControlResult::default(),
@@ -208,6 +222,7 @@ impl CaseResult {
             seconds: (record.seconds * 1000.0).round() / 1000.0,
             record: Some(record.folder.clone()),
             ranks: record.ranks.iter().map(|rank| RankResult::of(record, rank)).collect(),
+            diagnosis: diagnosis::diagnose(record),
             notes: record.notes(),
             packages: record
                 .toolchain
@@ -260,7 +275,16 @@ impl RankResult {
         let waited =
             [EndedBy::Launcher, EndedBy::Harness].contains(&exit.by) && (position.inside || position.polling);
         let blocked_in = position.call.as_ref().filter(|_| waited).map(|call| call.name.clone());
-        Self { rank: rank.rank, exit: exit.code, signal: exit.signal, blocked_in, ended_by: exit.by }
+        Self {
+            rank: rank.rank,
+            exit: exit.code,
+            signal: exit.signal,
+            blocked_in,
+            ended_by: exit.by,
+            state: diagnosis::state(rank),
+            collectives: position.collectives,
+            backtrace: diagnosis::frames(&rank.backtrace),
+        }
     }
 }
 

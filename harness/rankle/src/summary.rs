@@ -1,15 +1,18 @@
 //! A result as a small report: what was expected, what each rank did, and where to look next.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Formatter};
 
 use rankle_formats::output::printable;
 use rankle_protocol::event::EndedBy;
 
 use crate::check::{excerpt, signal_name};
-use crate::{CaseResult, DeviceResult, RankResult, Record, Verdict};
+use crate::{CaseResult, DeviceResult, Finding, Outcome, RankResult, Record, Verdict, group_ranks};
 
 const MOST_RANKS: usize = 16;
 const MOST_FINDINGS: usize = 12;
+const MOST_BACKTRACES: usize = 3;
+const MOST_FRAMES: usize = 10;
 const LINES_PER_LOG: usize = 6;
 
 impl fmt::Display for CaseResult {
@@ -33,7 +36,11 @@ impl CaseResult {
         for fault in &self.faults {
             row("fault", format!("{}: {}", fault.spec, fault.receipt.as_deref().unwrap_or("never fired")));
         }
-        for finding in self.findings.iter().filter(|it| !self.reason.contains(&it.text)).take(MOST_FINDINGS) {
+        let diagnosis = self.diagnosis.iter().filter(|diagnosis| !self.reason.contains(*diagnosis));
+        diagnosis.for_each(|diagnosis| row("diagnosis", diagnosis.clone()));
+        // The rows of the ranks say where each waits.
+        let is_news = |it: &&Finding| !self.reason.contains(&it.text) && it.outcome != Outcome::Hang;
+        for finding in self.findings.iter().filter(is_news).take(MOST_FINDINGS) {
             row("finding", format!("{}: {}", finding.outcome, finding.text));
         }
         self.container
@@ -41,10 +48,20 @@ impl CaseResult {
             .for_each(|it| row("image", format!("{} ({}), under {}", it.image, it.digest, it.engine)));
         self.device.iter().for_each(|device| row("device", device.to_string()));
         self.notes.iter().for_each(|(name, value)| row("note", format!("{name} = {value}")));
-        // With many ranks, those that ended well are of least interest.
-        let of_interest = |rank: &&RankResult| self.ranks.len() <= MOST_RANKS || rank.exit != Some(0);
-        for rank in self.ranks.iter().filter(of_interest).take(MOST_RANKS) {
-            row(&format!("rank {}", rank.rank), rank.to_string());
+        let mut groups = group_ranks(self);
+        if groups.len() > MOST_RANKS {
+            groups.sort_by_key(|group| group.ranks.len());
+        }
+        groups.iter().take(MOST_RANKS).for_each(|group| row(&group.to_string(), group.text.clone()));
+        // Ranks in one call have one backtrace, and the fewest are of most interest.
+        groups.sort_by_key(|group| group.ranks.len());
+        let mut shown = BTreeSet::new();
+        let ranks =
+            groups.iter().flat_map(|group| &group.ranks).filter_map(|it| self.ranks.get(it.0 as usize));
+        let traced = ranks.filter(|rank| !rank.backtrace.is_empty() && shown.insert(&rank.blocked_in));
+        for rank in traced.take(MOST_BACKTRACES) {
+            let outer = &rank.backtrace[rank.backtrace.len().saturating_sub(MOST_FRAMES)..];
+            outer.iter().for_each(|frame| row("stack", format!("rank {} | {frame}", rank.rank)));
         }
         match (&self.control.reason, &self.control.record) {
             (_, Some(record)) => row(
@@ -87,7 +104,16 @@ impl fmt::Display for RankResult {
             (EndedBy::Itself, _, Some(signal)) => write!(f, "died of {}", signal_name(signal)),
             (by, ..) => write!(f, "was ended by the {by}"),
         }?;
-        self.blocked_in.iter().try_for_each(|call| write!(f, " in {call}"))
+        match (&self.state, &self.blocked_in) {
+            (Some(state), _) => write!(f, " {state}"),
+            (None, Some(call)) => write!(f, " in {call}"),
+            (None, None) => Ok(()),
+        }?;
+        match self.collectives {
+            0 if self.state.is_none() && self.blocked_in.is_none() => Ok(()),
+            1 => write!(f, ", with 1 collective finished"),
+            count => write!(f, ", with {count} collectives finished"),
+        }
     }
 }
 

@@ -11,14 +11,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use rankle_protocol::capture::Capture;
 use rankle_protocol::event::{EndedBy, Event, EventLog, Exit};
-use rankle_protocol::layout::{JOB_VARIABLE, JobDir, RANK_VARIABLE, RANKS_VARIABLE, RankDir, write_json};
+use rankle_protocol::layout::{
+    JOB_VARIABLE, JobDir, KEEPER_VARIABLE, RANK_VARIABLE, RANKS_VARIABLE, write_json,
+};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::stream::Stream;
-use crate::{conditions, process};
+use crate::{conditions, debugger, process};
+
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
 pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherited: &[RawFd]) -> Result<()> {
     rustix::process::setpgid(None, None)?;
@@ -30,7 +34,7 @@ pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherite
     let exit = if world.absent {
         Exit { code: Some(0), signal: None, by: EndedBy::Fault }
     } else {
-        supervise(command, &folder, &stand_in, inherited).unwrap_or_else(|error| {
+        supervise(command, job, rank, &stand_in, inherited).unwrap_or_else(|error| {
             events.emit(&Event::Unable { reason: format!("{error:#}") });
             Exit { code: Some(127), signal: None, by: EndedBy::Harness }
         })
@@ -64,6 +68,7 @@ fn command(job: &JobDir, plan: &Plan, rank: Rank) -> Result<Command> {
         .env(JOB_VARIABLE, &job.0)
         .env(RANK_VARIABLE, rank.to_string())
         .env(RANKS_VARIABLE, plan.ranks.to_string())
+        .env(KEEPER_VARIABLE, std::process::id().to_string())
         .process_group(0);
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
@@ -72,10 +77,12 @@ fn command(job: &JobDir, plan: &Plan, rank: Rank) -> Result<Command> {
 
 fn supervise(
     mut command: Command,
-    folder: &RankDir,
+    job: &JobDir,
+    rank: Rank,
     stand_in: &UnixStream,
     inherited: &[RawFd],
 ) -> Result<Exit> {
+    let folder = job.rank(rank);
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
     let mut streams = [
         Stream::new(stdout, Capture::create(&folder.stdout())?)?,
@@ -94,12 +101,13 @@ fn supervise(
     release(inherited)?;
 
     let ended = signal_at_end(&child)?;
-    let mut cleaned_up = false;
+    let (mut cleaned_up, mut debugged) = (false, false);
     loop {
         let mut sources = vec![PollFd::new(&ended, PollFlags::IN)];
         sources.extend((!cleaned_up).then(|| PollFd::new(stand_in, PollFlags::IN)));
         sources.extend(streams.iter().filter_map(Stream::poll_fd));
-        rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
+        rustix::io::retry_on_intr(|| poll(&mut sources, Some(&TICK)))?;
+        debugged = debugged || debugger::answer(job, rank, Pid::from_child(&child));
         let has_ended = !sources[0].revents().is_empty();
         if !cleaned_up && !sources[1].revents().is_empty() {
             cleaned_up = true;

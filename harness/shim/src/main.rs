@@ -5,6 +5,7 @@
 //! ```
 
 mod conditions;
+mod debugger;
 mod keeper;
 mod process;
 mod sandbox;

@@ -3,12 +3,14 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use crate::packaged::Archive;
 use crate::{Error, Result};
 
 /// The folder that holds downloads, installed toolchains and built payloads.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cache {
     root: PathBuf,
+    pin: Option<(String, Vec<Archive>)>,
 }
 
 /// Excludes other threads and processes until it is dropped, or its process dies.
@@ -22,7 +24,17 @@ impl Cache {
     /// A cache at `root`, which need not exist yet. A relative path starts at the working folder.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let root = root.into();
-        Self { root: absolute(&root).unwrap_or(root) }
+        Self { root: absolute(&root).unwrap_or(root), pin: None }
+    }
+
+    /// From now on the toolchain called `name` is these archives, in a folder of their own.
+    #[doc(hidden)]
+    pub fn pin(&mut self, name: &str, archives: Vec<Archive>) {
+        self.pin = Some((name.to_owned(), archives));
+    }
+
+    pub(crate) fn pinned(&self, name: &str) -> Option<Vec<Archive>> {
+        self.pin.clone().filter(|(pinned, _)| pinned == name).map(|(_, archives)| archives)
     }
 
     /// The folder, as an absolute path.

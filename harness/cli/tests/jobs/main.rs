@@ -4,6 +4,7 @@ mod bad_input;
 mod catalogue;
 mod checkers;
 mod devices;
+mod diagnosis;
 mod images;
 mod injection;
 mod lifetime;

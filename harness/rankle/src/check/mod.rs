@@ -12,10 +12,11 @@ mod premises;
 mod profile;
 mod reports;
 
-pub(crate) use deaths::{died_of_fault, signal_name};
+pub(crate) use deaths::{died_of_fault, is_frozen, signal_name};
 pub use leaks::Leak;
 use serde::{Deserialize, Serialize};
 
+use crate::diagnosis::diagnose;
 use crate::{Ending, Fault, Rank, Record};
 
 rankle_protocol::named_enum! {
@@ -81,6 +82,12 @@ impl Observations {
         profile::check(record, &mut seen);
         libraries::check(record, &mut seen);
         premises::virtual_limits(record, &mut seen);
+        if seen.findings.is_empty() {
+            // A mismatch that the stack let pass is then all that there is to say.
+            seen.measured.extend(diagnose(record));
+        }
+        let refusal = record.ranks.iter().find_map(|rank| crate::diagnosis::refusal(&rank.backtrace));
+        seen.warnings.extend(refusal.map(|reason| format!("the debugger gave no backtrace: {reason}")));
         seen.findings.sort_by_key(|finding| finding.outcome);
         seen
     }
@@ -121,6 +128,9 @@ fn hang(record: &Record, seen: &mut Observations) {
         );
     } else if record.ending == Ending::Hung && !places.is_empty() {
         const MOST_NAMED: usize = 8;
+        if let Some(sentence) = diagnose(record).filter(|_| places.len() > 2) {
+            seen.found(Outcome::Hang, None, sentence);
+        }
         let more = places.len().saturating_sub(MOST_NAMED);
         let rest = if more > 0 { format!("; and {more} more") } else { String::new() };
         seen.found(Outcome::Hang, None, format!("{}{rest}", places[..places.len() - more].join("; ")));

@@ -1,5 +1,6 @@
 //! From a case to a record: one job, planned, run in its sandbox, and observed.
 
+mod backtraces;
 mod compile;
 mod container;
 pub(crate) mod devices;
@@ -27,7 +28,8 @@ pub use watch::{interrupt, is_interrupted};
 
 use crate::payload::SHIM;
 use crate::{
-    Case, Config, Error, Evidence, Log, Namespaces, Payload, Rank, RankRecord, Record, Result, Toolchain,
+    Case, Config, Error, Evidence, Given, Log, Namespaces, Payload, Rank, RankRecord, Record, Result,
+    Toolchain,
 };
 
 /// One run of a case.
@@ -65,10 +67,12 @@ impl Job<'_> {
         let mut warden = Warden::start(command)?;
         let ending = watch::until_over(self.case, &job, &journals, &mut warden.0)?;
         // Before the ranks that are left get killed, so that their deaths are known to be ours.
-        let ranks =
+        let ranks: Vec<_> =
             journals.iter().zip(0..).map(|(journal, rank)| observe(&job, Rank(rank), journal)).collect();
         let (launcher_exit, leftovers) =
             (read_json(&job.launcher_exit()).ok(), read_json(&job.leftovers()).ok());
+        let seconds = start.elapsed().as_secs_f64();
+        backtraces::take(self.case, ending, &job, &ranks);
         warden.dismiss()?;
 
         let ranks_logs =
@@ -81,12 +85,13 @@ impl Job<'_> {
             folder: job.0,
             case: self.case.clone(),
             toolchain: planned.toolchain,
+            given: Some(self.given(&planned.stack_env)),
             env: planned.stack_env,
             evidence: self.evidence,
             namespaces: planned.plan.namespaces,
             command: planned.plan.launcher,
             ending,
-            seconds: start.elapsed().as_secs_f64(),
+            seconds,
             launcher_exit,
             launcher_log: Log::default(),
             leftovers,
@@ -96,6 +101,17 @@ impl Job<'_> {
         };
         record.read_files()?;
         record.save().map(|()| record)
+    }
+
+    fn given(&self, stack_env: &Variables) -> Given {
+        let mut env = environment::inherited();
+        env.extend(self.overrides.clone());
+        env.retain(|name, value| stack_env.get(name) == Some(value));
+        Given {
+            env,
+            launcher: self.config.launcher.clone(),
+            launcher_args: self.config.launcher_args.clone(),
+        }
     }
 
     /// Waits for what jobs cannot share: real devices, timing, and ports outside a network namespace.
@@ -157,6 +173,8 @@ fn observe(job: &JobDir, rank: Rank, journal: &Journal) -> RankRecord {
         position: journal.position(),
         events: Vec::new(),
         logs: Vec::new(),
+        history: Default::default(),
+        backtrace: String::new(),
     }
 }
 

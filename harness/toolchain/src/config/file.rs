@@ -40,6 +40,7 @@ struct Run {
     nodes: Option<Spanned<toml::Value>>,
     namespaces: Option<String>,
     out: Option<PathBuf>,
+    cases: Vec<PathBuf>,
     #[serde(deserialize_with = "variables")]
     env: BTreeMap<String, String>,
 }
@@ -95,6 +96,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         nodes: run.nodes.map(nodes).transpose()?,
         namespaces: run.namespaces,
         out: run.out.map(|out| anchor(folder, out)),
+        cases: run.cases.into_iter().map(|cases| anchor(folder, cases)).collect(),
         env: run.env,
         mirrors,
         containers: Containers {

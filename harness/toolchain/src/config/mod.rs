@@ -38,6 +38,8 @@ pub struct Config {
     pub namespaces: Option<String>,
     /// Where records go.
     pub out: Option<PathBuf>,
+    /// Folders of case files. Empty for the nearest `rankle-cases`.
+    pub cases: Vec<PathBuf>,
     /// Variables for every rank.
     pub env: BTreeMap<String, String>,
     /// Where packages come from.
@@ -122,6 +124,7 @@ impl Default for Config {
             nodes: None,
             namespaces: None,
             out: None,
+            cases: Vec::new(),
             env: BTreeMap::new(),
             mirrors: Mirrors::default(),
             containers: Containers::default(),
@@ -151,6 +154,10 @@ impl Config {
             config.cache = Cache::new(file::anchor(folder, cache.into()));
         }
         config.out = variable("RANKLE_OUT").map(|out| file::anchor(folder, out.into())).or(config.out);
+        if let Some(folders) = variable("RANKLE_CASES") {
+            let named = env::split_paths(&folders).filter(|path| !path.as_os_str().is_empty());
+            config.cases = named.map(|path| file::anchor(folder, path)).collect();
+        }
         for (name, expected, set) in TEXT_VARIABLES {
             if let Some(value) = variable(name) {
                 value.to_str().and_then(|text| set(&mut config, text.trim())).ok_or_else(|| {

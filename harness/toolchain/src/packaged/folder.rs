@@ -34,7 +34,7 @@ pub struct Folder {
 impl Folder {
     /// The path depends on the platform and the pin, so that other machines and releases can share the cache.
     pub fn of(name: &str, cache: &Cache) -> Self {
-        let pin = Pin::archives(name);
+        let pin = cache.pinned(name).or_else(|| Pin::archives(name));
         let digests =
             pin.iter().flatten().filter_map(|archive| u32::from_str_radix(archive.sha256.get(..8)?, 16).ok());
         let leaf = match digests.reduce(|all, one| all ^ one) {

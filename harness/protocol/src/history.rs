@@ -1,0 +1,301 @@
+//! The arguments of a rank's collectives and messages, for comparing ranks once the job is over.
+//!
+//! It is a mapped file, as the [journal](crate::journal) is, but part of the record: its layout and
+//! its numbering of calls, datatypes and operations never change.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use memmap2::MmapRaw;
+
+use crate::call::Call;
+
+const FORMAT: u64 = 1;
+/// This many of the first entries are kept, and as many of the last.
+pub const KEPT: usize = 200;
+/// Of the requests that one call awaits.
+pub const KEPT_REQUESTS: usize = 4;
+/// The group of `MPI_COMM_WORLD`.
+pub const WORLD: u64 = 1;
+
+/// MPI's predefined datatypes: the standard's name, Open MPI's object and MPICH's constant.
+pub const DATATYPES: [(&str, &str, u32); 26] = [
+    ("MPI_INT", "int", 0x4c00_0405),
+    ("MPI_DOUBLE", "double", 0x4c00_080b),
+    ("MPI_FLOAT", "float", 0x4c00_040a),
+    ("MPI_BYTE", "byte", 0x4c00_010d),
+    ("MPI_CHAR", "char", 0x4c00_0101),
+    ("MPI_LONG", "long", 0x4c00_0807),
+    ("MPI_LONG_LONG", "long_long_int", 0x4c00_0809),
+    ("MPI_SHORT", "short", 0x4c00_0203),
+    ("MPI_UNSIGNED", "unsigned", 0x4c00_0406),
+    ("MPI_UNSIGNED_LONG", "unsigned_long", 0x4c00_0808),
+    ("MPI_UNSIGNED_LONG_LONG", "unsigned_long_long", 0x4c00_0819),
+    ("MPI_UNSIGNED_CHAR", "unsigned_char", 0x4c00_0102),
+    ("MPI_INT8_T", "int8_t", 0x4c00_0137),
+    ("MPI_INT16_T", "int16_t", 0x4c00_0238),
+    ("MPI_INT32_T", "int32_t", 0x4c00_0439),
+    ("MPI_INT64_T", "int64_t", 0x4c00_083a),
+    ("MPI_UINT8_T", "uint8_t", 0x4c00_013b),
+    ("MPI_UINT16_T", "uint16_t", 0x4c00_023c),
+    ("MPI_UINT32_T", "uint32_t", 0x4c00_043d),
+    ("MPI_UINT64_T", "uint64_t", 0x4c00_083e),
+    ("MPI_INTEGER", "integer", 0x4c00_041b),
+    ("MPI_REAL", "real", 0x4c00_041c),
+    ("MPI_DOUBLE_PRECISION", "dblprec", 0x4c00_081f),
+    ("MPI_COMPLEX", "cplex", 0x4c00_081e),
+    ("MPI_DOUBLE_COMPLEX", "dblcplex", 0x4c00_1022),
+    ("MPI_CHARACTER", "character", 0x4c00_011a),
+];
+
+/// MPI's predefined reductions, likewise.
+pub const OPERATIONS: [(&str, &str, u32); 12] = [
+    ("MPI_SUM", "op_sum", 0x5800_0003),
+    ("MPI_MAX", "op_max", 0x5800_0001),
+    ("MPI_MIN", "op_min", 0x5800_0002),
+    ("MPI_PROD", "op_prod", 0x5800_0004),
+    ("MPI_LAND", "op_land", 0x5800_0005),
+    ("MPI_BAND", "op_band", 0x5800_0006),
+    ("MPI_LOR", "op_lor", 0x5800_0007),
+    ("MPI_BOR", "op_bor", 0x5800_0008),
+    ("MPI_LXOR", "op_lxor", 0x5800_0009),
+    ("MPI_BXOR", "op_bxor", 0x5800_000a),
+    ("MPI_MINLOC", "op_minloc", 0x5800_000b),
+    ("MPI_MAXLOC", "op_maxloc", 0x5800_000c),
+];
+
+/// One collective, send or receive, with the arguments that the stack got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry {
+    /// The call.
+    pub call: Call,
+    /// Its communicator, by a number that is the same on all its ranks. 0 if that is not known.
+    pub group: u64,
+    /// Of a collective, which one on its communicator it is, from 1. Of a message, its request or 0.
+    pub key: u64,
+    /// Its count, for each peer.
+    pub count: i64,
+    /// The root, or the other rank.
+    pub peer: i32,
+    /// A message's tag.
+    pub tag: i32,
+    /// Its place in [`DATATYPES`].
+    pub datatype: Option<u8>,
+    /// Its place in [`OPERATIONS`].
+    pub operation: Option<u8>,
+    /// Whether it is a receive.
+    pub receives: bool,
+}
+
+const ENTRY_WORDS: usize = 5;
+
+/// Calls by a hash of their name, since their order changes between releases.
+static NAME_HASHES: [u32; Call::ALL.len()] = {
+    let (mut hashes, mut call) = ([0x811c_9dc5_u32; Call::ALL.len()], 0);
+    while call < hashes.len() {
+        let (name, mut at) = (Call::ALL[call].name().as_bytes(), 0);
+        while at < name.len() {
+            hashes[call] = (hashes[call] ^ name[at] as u32).wrapping_mul(0x0100_0193);
+            at += 1;
+        }
+        call += 1;
+    }
+    hashes
+};
+
+impl Entry {
+    /// `call` on `group`, with no arguments yet.
+    pub const fn new(call: Call, group: u64) -> Self {
+        let (datatype, operation) = (None, None);
+        Self { call, group, key: 0, count: 0, peer: 0, tag: 0, datatype, operation, receives: false }
+    }
+
+    /// The name of its datatype, if that is a predefined one.
+    pub fn datatype_name(&self) -> Option<&'static str> {
+        Some(DATATYPES.get(usize::from(self.datatype?))?.0)
+    }
+
+    /// The name of its reduction, if that is a predefined one.
+    pub fn operation_name(&self) -> Option<&'static str> {
+        Some(OPERATIONS.get(usize::from(self.operation?))?.0)
+    }
+
+    #[inline]
+    fn to_words(self) -> [u64; ENTRY_WORDS] {
+        let byte = |place: Option<u8>| u64::from(place.unwrap_or(u8::MAX));
+        let small = byte(self.datatype) | byte(self.operation) << 8 | u64::from(self.receives) << 16;
+        let envelope = u64::from(self.peer as u32) | u64::from(self.tag as u32) << 32;
+        [
+            u64::from(NAME_HASHES[self.call as usize]) | small << 32,
+            self.group,
+            self.key,
+            self.count as u64,
+            envelope,
+        ]
+    }
+
+    fn from_words(&[head, group, key, count, envelope]: &[u64; ENTRY_WORDS]) -> Option<Self> {
+        static CALLS: LazyLock<HashMap<u32, Call>> =
+            LazyLock::new(|| NAME_HASHES.into_iter().zip(Call::ALL.iter().copied()).collect());
+        let place = |shift: u32| Some((head >> shift) as u8).filter(|place| *place != u8::MAX);
+        Some(Self {
+            call: *CALLS.get(&(head as u32))?,
+            group,
+            key,
+            count: count as i64,
+            peer: envelope as i32,
+            tag: (envelope >> 32) as i32,
+            datatype: place(32),
+            operation: place(40),
+            receives: head >> 48 & 1 == 1,
+        })
+    }
+}
+
+// Where things are, in words. A list is its length, and then room for twice `KEPT` entries.
+const PROCESS: usize = 1;
+const AWAITED: usize = 2;
+const LIST_WORDS: usize = 1 + 2 * KEPT * ENTRY_WORDS;
+const COLLECTIVES: usize = AWAITED + 1 + KEPT_REQUESTS;
+const MESSAGES: usize = COLLECTIVES + LIST_WORDS;
+const WORDS: usize = MESSAGES + LIST_WORDS;
+
+/// The first word of the entry with this number, from 0, in the list at `list`.
+#[inline]
+fn place_of(list: usize, number: u64) -> usize {
+    let kept = KEPT as u64;
+    list + 1 + ENTRY_WORDS * if number < kept { number } else { kept + number % kept } as usize
+}
+
+/// The writing end.
+#[derive(Debug)]
+pub struct Recorder(MmapRaw);
+
+impl Recorder {
+    /// Starts the file anew, so that of a script's programs the latest is on record.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        // Written out, because a store into a hole of a full disk is a SIGBUS in the rank.
+        let mut bytes = vec![0; WORDS * 8];
+        bytes[..8].copy_from_slice(&FORMAT.to_ne_bytes());
+        bytes[PROCESS * 8..][..8].copy_from_slice(&u64::from(std::process::id()).to_ne_bytes());
+        // A new file, since another process may still have the old one mapped.
+        let draft = path.with_extension(std::process::id().to_string());
+        std::fs::write(&draft, bytes)?;
+        let mapping = MmapRaw::map_raw(&File::options().read(true).write(true).open(&draft)?)?;
+        std::fs::rename(draft, path).map(|()| Self(mapping))
+    }
+
+    #[inline]
+    fn words(&self) -> &[AtomicU64; WORDS] {
+        // SAFETY: the mapping is page-aligned and of this length, and any bytes are a valid atomic.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    /// Notes a call that is about to be made.
+    #[inline]
+    pub fn push(&self, entry: Entry) {
+        let list = if entry.call.is_collective() { COLLECTIVES } else { MESSAGES };
+        let place = place_of(list, self.words()[list].fetch_add(1, Relaxed));
+        for (word, value) in self.words()[place..].iter().zip(entry.to_words()) {
+            word.store(value, Relaxed);
+        }
+    }
+
+    /// Notes the `count` requests that a call is about to wait for or test.
+    #[inline]
+    pub fn await_requests(&self, count: usize, requests: impl Iterator<Item = u64>) {
+        self.words()[AWAITED].store(count as u64, Relaxed);
+        for (word, request) in self.words()[AWAITED + 1..COLLECTIVES].iter().zip(requests) {
+            word.store(request, Relaxed);
+        }
+    }
+}
+
+/// The first and the last entries of one kind, in order.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Entries {
+    /// Those that were kept.
+    pub kept: Vec<Entry>,
+    /// Whether some are missing after the first [`KEPT`].
+    pub has_gap: bool,
+}
+
+impl Entries {
+    /// Those from the start up to any gap.
+    pub fn first(&self) -> &[Entry] {
+        if self.has_gap { &self.kept[..KEPT.min(self.kept.len())] } else { &self.kept }
+    }
+}
+
+/// What a [`Recorder`] left.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct History {
+    /// The process that made the calls, by its id in the job's namespace.
+    pub process: Option<u32>,
+    /// Its collectives.
+    pub collectives: Entries,
+    /// Its sends and receives.
+    pub messages: Entries,
+    /// How many requests its latest wait or test was for.
+    pub awaited_count: u64,
+    /// The first of these.
+    pub awaited: Vec<u64>,
+}
+
+impl History {
+    /// Reads the file. A rank that made no call has none, and a damaged one tells nothing.
+    pub fn read(path: &Path) -> Self {
+        let mut bytes = vec![0; WORDS * 8];
+        let read = File::open(path).and_then(|mut file| file.read_exact(&mut bytes));
+        let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
+        if read.is_err() || words[0] != FORMAT {
+            return Self::default();
+        }
+        let entries = |list: usize| {
+            let (length, kept) = (words[list], KEPT as u64);
+            let numbers = (0..length.min(kept)).chain(length.saturating_sub(kept).max(kept)..length);
+            let entry = |number| Entry::from_words(words[place_of(list, number)..].first_chunk()?);
+            Entries { kept: numbers.filter_map(entry).collect(), has_gap: length > 2 * kept }
+        };
+        let awaited = words[AWAITED + 1..COLLECTIVES].iter().copied();
+        Self {
+            process: words[PROCESS].try_into().ok(),
+            collectives: entries(COLLECTIVES),
+            messages: entries(MESSAGES),
+            awaited_count: words[AWAITED],
+            awaited: awaited.take(words[AWAITED].min(KEPT_REQUESTS as u64) as usize).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_and_the_last_entries_are_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("history.bin");
+        let recorder = Recorder::create(&path).unwrap();
+        let broadcast =
+            |key| Entry { key, count: -1, peer: 3, datatype: Some(1), ..Entry::new(Call::MpiBcast, 9) };
+        let receive = Entry { peer: -2, tag: -1, receives: true, ..Entry::new(Call::MpiIrecv, WORLD) };
+        (1..=1050).for_each(|number| recorder.push(broadcast(number)));
+        recorder.push(receive);
+
+        let history = History::read(&path);
+        assert_eq!(history.collectives.kept, Vec::from_iter((1..=200).chain(851..=1050).map(broadcast)));
+        assert_eq!(history.collectives.first().len(), 200);
+        assert_eq!(history.messages, Entries { kept: vec![receive], has_gap: false });
+    }
+
+    #[test]
+    fn no_two_calls_share_a_hash() {
+        assert_eq!(std::collections::BTreeSet::from(NAME_HASHES).len(), Call::ALL.len());
+    }
+}

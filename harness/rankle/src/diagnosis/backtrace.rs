@@ -1,0 +1,57 @@
+//! Reading what gdb or eu-stack said of a rank.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::check::excerpt;
+
+const OUR_LIBRARY: &str = "librankle_inject";
+const MOST_FRAMES: usize = 40;
+
+/// A frame's number and address, and the folder of its library, tell a reader nothing.
+static NOISE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^#\d+\s+(0x\w+\s+(in )?)?|( from| -) /.*/").expect("the pattern is valid"));
+
+/// The frames of the thread that is in a call of the stack, or else of the first. The innermost comes first.
+pub fn frames(text: &str) -> Vec<String> {
+    let lines: Vec<&str> = text.lines().collect();
+    let threads: Vec<&[&str]> =
+        lines.split(|line| !line.starts_with('#')).filter(|it| !it.is_empty()).collect();
+    let in_call = threads.iter().find(|frames| frames.iter().any(|frame| frame.contains(OUR_LIBRARY)));
+    // gdb lists the first thread last.
+    let first = if text.starts_with("PID ") { threads.first() } else { threads.last() };
+    let theirs =
+        in_call.or(first).into_iter().flat_map(|it| it.iter()).filter(|it| !it.contains(OUR_LIBRARY));
+    let plain = |frame: &&str| {
+        let shorter = |found: &regex::Captures| if found.get(3).is_some() { " from " } else { "" };
+        excerpt(&NOISE.replace_all(frame, shorter))
+    };
+    let mut frames: Vec<String> = theirs.take(MOST_FRAMES).map(plain).collect();
+    frames.dedup();
+    frames
+}
+
+/// Why a debugger that ran gave no frames.
+pub fn refusal(text: &str) -> Option<String> {
+    let last = text.lines().rev().find(|line| !line.trim().is_empty());
+    last.filter(|_| frames(text).is_empty()).map(excerpt)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_thread_in_the_call_is_shown_without_our_frames() {
+        let text = "Thread 2 (LWP 9):\n#0  0x7f1 in poll () from /my libs/libc.so.6\n\
+            #1  0x7f2 in MPI_Recv () from /p/librankle_inject.so\n#2  worker (a=...) at /src/x.c:7\n\n\
+            Thread 1 (LWP 8):\n#0  0x7f3 in pthread_join () from /lib/libc.so.6\n";
+        assert_eq!(frames(text), ["poll () from libc.so.6", "worker (a=...) at /src/x.c:7"]);
+        assert_eq!(refusal(text), None);
+        assert_eq!(
+            refusal("ptrace: Operation not permitted.\n").unwrap(),
+            "ptrace: Operation not permitted."
+        );
+    }
+}

@@ -1,0 +1,164 @@
+//! The first argument on which the ranks disagree, whether or not the stack says so.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rankle_protocol::call::{Api, Arg};
+use rankle_protocol::event::Event;
+use rankle_protocol::history::{Entry, WORLD};
+
+use super::state::{awaited, is_waiting};
+use crate::ranks::{by_value, named};
+use crate::{Call, Ending, Rank, RankRecord, Record};
+
+const MOST_VALUES: usize = 4;
+
+pub fn first(record: &Record) -> Option<String> {
+    let in_messages = || messages(record).or_else(|| tags(record));
+    collectives(record).or_else(|| blocks(record)).or_else(in_messages).or_else(|| current_calls(record))
+}
+
+/// `90 on rank 1, 100 on ranks 0, 2-7`, if the values differ.
+fn differing(values: impl IntoIterator<Item = (Rank, String)>) -> Option<String> {
+    let mut groups = by_value(values);
+    groups.sort_by_key(|(_, ranks)| ranks.len());
+    let each = groups.iter().take(MOST_VALUES).map(|(value, ranks)| format!("{value} on {}", named(ranks)));
+    let more = (groups.len() > MOST_VALUES).then(|| format!("{} more", groups.len() - MOST_VALUES));
+    (groups.len() > 1).then(|| Vec::from_iter(each.chain(more)).join(" and "))
+}
+
+/// An argument's name, and its value where ranks must agree on that.
+type Argument = (&'static str, fn(&Entry) -> Option<String>);
+
+const ARGUMENTS: [Argument; 4] = [
+    ("root", |it| it.call.place_of(Arg::Root).map(|_| it.peer.to_string())),
+    ("datatype", |it| it.datatype_name().filter(|_| it.count != 0).map(String::from)),
+    // With a derived datatype, another count can be the same data.
+    ("count", |it| {
+        let is_comparable = it.datatype.is_some() || it.operation.is_some() || it.call.api() != Api::Mpi;
+        is_comparable.then(|| it.count.to_string())
+    }),
+    ("operation", |it| it.operation_name().map(String::from)),
+];
+
+fn collectives(record: &Record) -> Option<String> {
+    let mut calls: BTreeMap<(u64, u64), Vec<(Rank, &Entry)>> = BTreeMap::new();
+    for rank in &record.ranks {
+        for entry in &rank.history.collectives.kept {
+            calls.entry((entry.group, entry.key)).or_default().push((rank.rank, entry));
+        }
+    }
+    let mut unequal = calls.iter().filter(|(_, entries)| entries.iter().any(|(_, it)| *it != entries[0].1));
+    unequal.find_map(|((group, number), entries)| {
+        let compare = |value: fn(&Entry) -> Option<String>| {
+            differing(entries.iter().filter_map(|(rank, entry)| Some((*rank, value(entry)?))))
+        };
+        let of = if *group == WORLD { "MPI_COMM_WORLD" } else { "a communicator" };
+        if let Some(values) = compare(|it| Some(it.call.to_string())) {
+            return Some(format!("collective {number} of {of} is {values}"));
+        }
+        let (name, values) = ARGUMENTS.iter().find_map(|(name, value)| Some((name, compare(*value)?)))?;
+        Some(format!("the {name} of {} (collective {number} of {of}) is {values}", entries[0].1.call))
+    })
+}
+
+fn blocks(record: &Record) -> Option<String> {
+    let mut sizes: Vec<(&str, Vec<(Rank, u64)>)> = Vec::new();
+    for rank in &record.ranks {
+        let blocks = rank.events.iter().filter_map(|event| match event {
+            Event::SymmetricBlock { call, size, .. } => Some((call.as_str(), *size)),
+            _ => None,
+        });
+        for (number, (call, size)) in blocks.enumerate() {
+            sizes.extend((number == sizes.len()).then(|| (call, Vec::new())));
+            sizes[number].1.push((rank.rank, size));
+        }
+    }
+    sizes.iter().zip(1..).find_map(|((call, sizes), number)| {
+        let values = differing(sizes.iter().map(|(rank, size)| (*rank, size.to_string())))?;
+        Some(format!("the size of {call} (block {number}) is {values}"))
+    })
+}
+
+/// Whether the history has all of the rank's sends and receives.
+fn tells_all(rank: &RankRecord) -> bool {
+    const UNSEEN: [Call; 4] = [Call::MpiStart, Call::MpiStartall, Call::MpiMrecv, Call::MpiSendrecvReplace];
+    !UNSEEN.iter().chain([&Call::MpiCancel]).any(|call| rank.position.calls.contains_key(call.name()))
+}
+
+/// Messages between two ranks with one tag arrive in order, so the nth send meets the nth receive.
+fn messages(record: &Record) -> Option<String> {
+    let in_world = |rank: &'_ RankRecord, receives: bool| -> Vec<Entry> {
+        let known = rank.history.messages.first().iter().filter(|_| tells_all(rank));
+        known.filter(|it| it.group == WORLD && it.receives == receives).copied().collect()
+    };
+    let mut sends: HashMap<(i32, i32, i32), Vec<Entry>> = HashMap::new();
+    for rank in &record.ranks {
+        for send in in_world(rank, false).into_iter().rev() {
+            sends.entry((rank.rank.0 as i32, send.peer, send.tag)).or_default().push(send);
+        }
+    }
+    record.ranks.iter().find_map(|rank| {
+        // After a wildcard, it is no longer known which messages are left.
+        let mut receives = in_world(rank, true).into_iter().take_while(|it| it.peer >= 0 && it.tag >= 0);
+        receives.find_map(|receive| {
+            let send = sends.get_mut(&(receive.peer, rank.rank.0 as i32, receive.tag))?.pop()?;
+            let (sent, received) = (send.datatype_name()?, receive.datatype_name()?);
+            let (name, sent, received) = match sent == received {
+                false if send.count > 0 => ("datatype", sent.to_owned(), received.to_owned()),
+                true if send.count > receive.count => {
+                    ("count", send.count.to_string(), receive.count.to_string())
+                }
+                _ => return None,
+            };
+            let (from, to) = (receive.peer, rank.rank);
+            Some(format!(
+                "the {name} is {sent} in rank {from}'s {} and {received} in rank {to}'s {}",
+                send.call, receive.call
+            ))
+        })
+    })
+}
+
+/// A receive that waits, while its peer has sent it a tag that it never asked for.
+fn tags(record: &Record) -> Option<String> {
+    let stuck = record.ranks.iter().filter(|rank| record.ending == Ending::Hung && is_waiting(rank));
+    stuck.filter(|rank| tells_all(rank) && !rank.history.messages.has_gap).find_map(|rank| {
+        let (own, call) = (&rank.history.messages.kept, rank.position.call.as_ref()?);
+        let blocking = own.last().filter(|it| it.call.name() == call.name).copied();
+        awaited(rank).into_iter().chain(blocking).filter(|it| it.receives && it.group == WORLD).find_map(
+            |wanted| {
+                let peer = record.ranks.get(usize::try_from(wanted.peer).ok()?)?;
+                let is_asked_for = |send: &Entry| {
+                    own.iter().any(|it| {
+                        it.receives
+                            && (it.peer < 0 || it.peer == wanted.peer)
+                            && (it.tag < 0 || it.tag == send.tag)
+                    })
+                };
+                let mut sends =
+                    peer.history.messages.kept.iter().rev().filter(|it| !it.receives && it.group == WORLD);
+                let send = sends.find(|it| it.peer == rank.rank.0 as i32 && !is_asked_for(it))?;
+                let (from, to) = (peer.rank, rank.rank);
+                Some(format!(
+                    "the tag is {} in rank {from}'s {} and {} in rank {to}'s {}",
+                    send.tag, send.call, wanted.tag, wanted.call
+                ))
+            },
+        )
+    })
+}
+
+/// For stacks of which there is no history: all ranks are in one collective, with other arguments.
+fn current_calls(record: &Record) -> Option<String> {
+    let site_of = |rank: &RankRecord| rank.position.call.clone().filter(|_| rank.position.inside);
+    let sites: Vec<_> = record.ranks.iter().map(site_of).collect::<Option<_>>()?;
+    let call: Call = sites.first()?.name.parse().ok()?;
+    let alike =
+        call.is_collective() && call.api() != Api::Mpi && sites.iter().all(|it| it.name == call.name());
+    sites[0].arguments.keys().filter(|_| alike).find_map(|name| {
+        let values = record.ranks.iter().zip(&sites);
+        let values =
+            values.filter_map(|(rank, site)| Some((rank.rank, site.arguments.get(name)?.to_string())));
+        Some(format!("the {name} of {call} is {}", differing(values)?))
+    })
+}

@@ -1,0 +1,129 @@
+//! One sentence on where the ranks of a stuck job are, with the few before the many.
+
+use std::collections::HashMap;
+
+use rankle_protocol::call::Kind;
+use rankle_protocol::event::EndedBy;
+
+use super::state::{awaited, is_waiting};
+use crate::check::{died_of_fault, is_frozen};
+use crate::ranks::{by_value, named};
+use crate::{Call, Rank, RankRecord, Record};
+
+const MOST_CLAUSES: usize = 4;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Place<'a> {
+    NotStarted,
+    Gone(&'static str),
+    Stopped,
+    Working,
+    /// The call, and for a collective which one of its name this is.
+    Waiting(&'a str, Option<u64>),
+}
+
+impl<'a> Place<'a> {
+    fn of(record: &Record, rank: &'a RankRecord) -> Self {
+        match &rank.position.call {
+            _ if !rank.started => Self::NotStarted,
+            _ if is_frozen(record, rank.rank) => Self::Stopped,
+            _ if died_of_fault(record, rank) => Self::Gone("been ended by the fault"),
+            _ if rank.exit.code.is_some() => Self::Gone("exited"),
+            _ if rank.exit.by != EndedBy::Harness => Self::Gone("died"),
+            Some(site) if is_waiting(rank) => {
+                let is_collective = site.name.parse().is_ok_and(Call::is_collective);
+                Self::Waiting(
+                    &site.name,
+                    rank.position.calls.get(&site.name).copied().filter(|_| is_collective),
+                )
+            }
+            _ => Self::Working,
+        }
+    }
+
+    /// Whether it is where ranks end up that wait for all the others.
+    fn gathers(&self) -> bool {
+        let is_barrier =
+            |call: Call| call.is_collective() || matches!(call.kind(), Kind::Start | Kind::Finish);
+        matches!(self, Self::Waiting(name, _) if name.parse().is_ok_and(is_barrier))
+    }
+
+    fn predicate(&self, ranks: usize, is_odd: bool) -> String {
+        let [is, has, waits, its] =
+            if ranks == 1 { ["is", "has", "waits", "its"] } else { ["are", "have", "wait", "their"] };
+        let verb = if is_odd { is } else { waits };
+        match self {
+            Self::NotStarted => format!("{has} not started"),
+            Self::Gone(how) => format!("{has} {how}"),
+            Self::Stopped => format!("{has} been stopped by the fault"),
+            Self::Working => format!("{is} at work outside the stack"),
+            Self::Waiting(call, None) => format!("{verb} in {call}"),
+            Self::Waiting(call, Some(nth)) => format!("{verb} in {its} {} {call}", ordinal(*nth)),
+        }
+    }
+}
+
+pub fn sentence(record: &Record) -> Option<String> {
+    let mut groups = by_value(record.ranks.iter().map(|rank| (rank.rank, Place::of(record, rank))));
+    if !groups.iter().any(|(place, _)| matches!(place, Place::Waiting(..))) {
+        return None;
+    }
+    groups.sort_by_key(|(place, ranks)| (ranks.len(), matches!(place, Place::Waiting(..)), place.gathers()));
+    let (usual, many) = groups.pop()?;
+    let predicate = usual.predicate(many.len(), false);
+    if groups.is_empty() {
+        let all = if many.len() == 1 { named(&many) } else { format!("all {} ranks", many.len()) };
+        return Some(format!("{all} {predicate}{}", circle(record).unwrap_or_default()));
+    }
+    let clause = |(place, ranks): &(Place, Vec<Rank>)| {
+        format!("{} {}", named(ranks), place.predicate(ranks.len(), true))
+    };
+    let mut clauses: Vec<String> = groups.iter().take(MOST_CLAUSES).map(clause).collect();
+    let unnamed: usize = groups.iter().skip(MOST_CLAUSES).map(|(_, ranks)| ranks.len()).sum();
+    clauses.extend((unnamed > 0).then(|| format!("{unnamed} more are elsewhere")));
+    let is_most = many.len() > 1 && groups.iter().all(|(_, ranks)| ranks.len() < many.len());
+    clauses.push(format!("{} {predicate}", if is_most { "the others".into() } else { named(&many) }));
+    Some(clauses.join("; "))
+}
+
+/// Where all are in one call, the odd ones are those that wait for each other.
+fn circle(record: &Record) -> Option<String> {
+    let peer = |rank: &RankRecord| {
+        // Peers are numbered within their communicator, which only for the world gives the ranks.
+        let entry = awaited(rank).pop().or(rank.history.messages.kept.last().copied());
+        let site = rank.position.call.as_ref()?;
+        let entry = entry.filter(|entry| entry.key != 0 || entry.call.name() == site.name)?;
+        let peer = u32::try_from(entry.peer).ok().filter(|_| entry.group == rankle_protocol::history::WORLD);
+        record.ranks.get(peer? as usize)
+    };
+    let (mut path, mut places, mut rank) = (Vec::new(), HashMap::new(), record.ranks.first()?);
+    while !places.contains_key(&rank.rank) {
+        places.insert(rank.rank, path.len());
+        path.push(rank.rank);
+        rank = peer(rank)?;
+    }
+    let mut circle = path.split_off(places[&rank.rank]);
+    circle.sort();
+    Some(match circle.len() {
+        1 => format!(", {} for itself", named(&circle)),
+        all if all == record.ranks.len() => ", each for another".into(),
+        _ => format!(", {} for each other", named(&circle)),
+    })
+}
+
+fn ordinal(number: u64) -> String {
+    match (number, number % 100 / 10, number % 10) {
+        (1..=3, ..) => ["first", "second", "third"][number as usize - 1].into(),
+        (_, 1, _) | (.., 0 | 4..) => format!("{number}th"),
+        (.., last) => format!("{number}{}", ["st", "nd", "rd"][last as usize - 1]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ordinals() {
+        let words = [1, 3, 4, 11, 21, 100, 112, 122].map(super::ordinal);
+        assert_eq!(words, ["first", "third", "4th", "11th", "21st", "100th", "112th", "122nd"]);
+    }
+}

@@ -1,0 +1,55 @@
+//! Backtraces of a rank whose job hangs.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rankle_protocol::history::History;
+use rankle_protocol::layout::{JobDir, read_json};
+use rankle_protocol::units::Rank;
+use rustix::process::{Pid, Signal};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Does the keeper's part if the harness has asked for backtraces, and says whether it has.
+pub fn answer(job: &JobDir, rank: Rank, child: Pid) -> bool {
+    let Ok(wanted) = read_json::<Vec<Rank>>(&job.backtraces_wanted()) else { return false };
+    // Waiting ranks spin, and would starve the debuggers.
+    let _ = rustix::process::kill_process_group(child, Signal::STOP);
+    if wanted.contains(&rank) {
+        let folder = job.rank(rank);
+        // Under a script, the process that makes the calls is not our child.
+        let caller = History::read(&folder.history()).process.and_then(|id| Pid::from_raw(id as i32));
+        let caller = caller.filter(|caller| rustix::process::getpgid(Some(*caller)) == Ok(child));
+        let draft = folder.backtrace().with_extension("partial");
+        // With no debugger it stays empty, which tells the harness not to wait.
+        let _ = debuggers(caller.unwrap_or(child)).into_iter().find_map(|it| run(it, &draft).ok());
+        let _ = fs::rename(draft, folder.backtrace());
+    }
+    true
+}
+
+fn debuggers(process: Pid) -> [Command; 2] {
+    let process = process.as_raw_nonzero().to_string();
+    let (mut gdb, mut elfutils) = (Command::new("gdb"), Command::new("eu-stack"));
+    gdb.args(["-nx", "-batch", "-iex", "set auto-load off", "-iex", "set print frame-arguments none"]);
+    gdb.args(["-p", &process, "-ex", "thread apply all bt 40"]);
+    elfutils.args(["-m", "-s", "-p", &process]);
+    [gdb, elfutils]
+}
+
+fn run(mut debugger: Command, output: &Path) -> io::Result<()> {
+    // The toolchain's libraries are not the debugger's, and no symbols are to be downloaded.
+    for variable in ["LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME", "PYTHONPATH", "DEBUGINFOD_URLS"] {
+        debugger.env_remove(variable);
+    }
+    let file = File::create(output)?;
+    let mut running = debugger.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn()?;
+    let start = Instant::now();
+    while running.try_wait()?.is_none() && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    running.kill().and_then(|()| running.wait()).map(drop)
+}
