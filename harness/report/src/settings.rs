@@ -4,25 +4,12 @@ use rankle::workload::DeviceMessages;
 use rankle::{CaseResult, Evidence, Outcome};
 use rankle_formats::output::{printable, table};
 
+use crate::grouped;
+
 /// One table for each case and toolchain whose variants are [settings](rankle::Case::settings).
 pub fn tables(results: &[CaseResult]) -> Vec<String> {
     let compared = results.iter().filter(|result| result.settings.is_some());
     grouped(compared, |result| (&result.case, &result.toolchain)).iter().map(|group| of_case(group)).collect()
-}
-
-/// In the order of first appearance. No group is empty.
-fn grouped<'a, K: PartialEq>(
-    results: impl Iterator<Item = &'a CaseResult>,
-    key: impl Fn(&'a CaseResult) -> K,
-) -> Vec<Vec<&'a CaseResult>> {
-    let mut groups: Vec<Vec<&CaseResult>> = Vec::new();
-    for result in results {
-        match groups.iter_mut().find(|group| key(group[0]) == key(result)) {
-            Some(group) => group.push(result),
-            None => groups.push(vec![result]),
-        }
-    }
-    groups
 }
 
 fn of_case(results: &[&CaseResult]) -> String {

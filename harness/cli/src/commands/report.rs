@@ -1,26 +1,68 @@
-//! `rankle report`: stored runs.
+//! `rankle report`: stored runs, and what changed against a baseline.
 
+use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
-use rankle::CaseResult;
+use anyhow::{Context, ensure};
 use rankle_formats::output::Pipe;
+use rankle_report::{Report, Runs, html, json, junit, markdown, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folders of runs
+    /// A run's folder, or a folder that holds several
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
+    /// Earlier runs to compare with. What has got worse or no longer runs fails the report
+    #[arg(long, value_name = "DIR")]
+    baseline: Option<PathBuf>,
+    /// Write one page that holds everything and works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write a summary in Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Print one JSON object per change and then a summary, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut results: Vec<CaseResult> = Vec::new();
-    for path in args.folders.iter().map(|folder| folder.join("results.jsonl")) {
-        let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {path:?}"))?;
-        results.extend(text.lines().map(serde_json::from_str).collect::<Result<Vec<_>, _>>()?);
+    let runs = Runs::load(&args.folders)?;
+    let baseline = args.baseline.map(|folder| Runs::load(&[folder])).transpose();
+    let baseline = baseline.context("cannot use the baseline")?;
+    let report = Report::new(&runs, baseline.as_ref());
+    let text = terminal::render(&report);
+    if args.json {
+        json::write(&report, &mut Pipe(io::stdout()))?;
+        write!(Pipe(io::stderr()), "{text}")?;
+    } else {
+        write!(Pipe(io::stdout()), "{text}")?;
     }
-    writeln!(Pipe(io::stdout()), "{}", rankle_report::terminal::tables(&results))?;
-    Ok(super::exit_status(&results, true))
+    // One file that cannot be written does not cost the others.
+    let written = [
+        args.html.map(|path| save(&path, &html::render(&report))),
+        args.junit.map(|path| save(&path, &junit::render(&report)?)),
+        args.markdown.map(|path| save(&path, &markdown::render(&report))),
+    ];
+    written.into_iter().flatten().collect::<anyhow::Result<()>>()?;
+    Ok(ExitCode::from(u8::from(!report.passes())))
+}
+
+fn save(path: &Path, text: &str) -> anyhow::Result<()> {
+    ensure!(!path.ends_with("results.jsonl"), "{path:?} is where results are kept; name another file");
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| fs::write(path, text)).with_context(|| format!("cannot write {path:?}"))
+}
+
+/// Writes the page of the run in `folder`, and returns its path. `unfinished` says why results are missing.
+pub fn save_page(folder: &Path, unfinished: Option<String>) -> anyhow::Result<PathBuf> {
+    let mut runs = Runs::load(&[folder])?;
+    runs.problems.extend(unfinished.map(rankle_report::Problem::unfinished));
+    let path = folder.join("report.html");
+    save(&path, &html::render(&Report::new(&runs, None))).map(|()| path)
 }

@@ -87,6 +87,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         rankle_report::settings::tables(&results).iter().try_for_each(|table| writeln!(text, "{table}"))?;
         let (tally, folder) = (terminal::tally(&results), printable(&runner.folder().to_string_lossy()));
         writeln!(text, "{tally} in {:.1} s; records are in {folder}", start.elapsed().as_secs_f64())?;
+        let unfinished = (results.len() < tasks.len())
+            .then(|| format!("it stopped after {} of {} results", results.len(), tasks.len()));
+        // The results are safe without it, so it does not decide the exit status.
+        match super::report::save_page(runner.folder(), unfinished) {
+            Ok(page) => writeln!(text, "the report is {}", printable(&page.to_string_lossy()))?,
+            Err(error) => eprintln!("warning: there is no report: {error:#}"),
+        }
     }
     if results.iter().any(|result| result.verdict == Verdict::Skip) && tasks.len() > 20 {
         writeln!(text, "`rankle list` gives the reason for each skip")?;

@@ -3,9 +3,10 @@
 use rankle_protocol::event::Event;
 use regex::Regex;
 
-use super::{Observations, excerpt};
+use super::{Observations, excerpt, reports};
 use crate::case::{Demand, Rule};
-use crate::{Expect, Log, Record};
+use crate::verdict::{good_behaviour, known_defects};
+use crate::{Expect, Log, Rank, Record};
 
 /// Why a record does not meet an expectation.
 pub enum Miss {
@@ -60,4 +61,32 @@ fn hold_rule(rule: &Rule, record: &Record, seen: &Observations) -> Result<(), Mi
         }
     };
     if holds { Ok(()) } else { Err(Miss::Differs(format!("expected {rule}"))) }
+}
+
+impl Record {
+    /// A function that says why a line of a rank's logs, or with `None` of the launcher's, bears on the
+    /// verdict: `forbidden` or `expected` by the good behaviour, `known` as the sign of a defect on record,
+    /// or an `error` that the stack reported.
+    pub fn line_marker(&self) -> impl Fn(Option<Rank>, &str) -> Option<&'static str> {
+        let good = good_behaviour(self).rules.iter().map(|rule| (rule, "expected"));
+        let known = known_defects(self).flat_map(|it| &it.expect.rules).map(|rule| (rule, "known"));
+        let patterns = good.chain(known).filter_map(|(rule, mark)| match &rule.demand {
+            Demand::Log(pattern) => Some((rule.rank, Regex::new(pattern).ok()?, mark)),
+            Demand::NoLog(pattern) if mark == "expected" => {
+                Some((rule.rank, Regex::new(pattern).ok()?, "forbidden"))
+            }
+            _ => None,
+        });
+        let mut patterns = Vec::from_iter(patterns);
+        patterns.sort_by_key(|(.., mark)| *mark != "forbidden");
+        patterns.extend(reports::signs(self).into_iter().map(|sign| (None, sign, "error")));
+        move |rank, line| {
+            let judged = rank.is_none_or(|rank| self.case.judges(rank));
+            let applies = |on: Option<Rank>| if on.is_some() { on == rank } else { judged };
+            patterns
+                .iter()
+                .find(|(on, regex, _)| applies(*on) && regex.is_match(line))
+                .map(|(.., mark)| *mark)
+        }
+    }
 }

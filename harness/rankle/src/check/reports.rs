@@ -40,11 +40,14 @@ fn gist(message: &str) -> String {
     }
 }
 
+/// The patterns of the lines that count as the stack's report in this job.
+pub fn signs(record: &Record) -> Vec<Regex> {
+    let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern));
+    own.chain((!deaths::program_aborted(record)).then(|| ERROR_LINE.clone())).collect()
+}
+
 pub fn check(record: &Record, seen: &mut Observations) {
-    let mut signs: Vec<Regex> =
-        record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).collect();
-    let aborted = deaths::program_aborted(record);
-    signs.extend((!aborted).then(|| ERROR_LINE.clone()));
+    let (signs, aborted) = (signs(record), deaths::program_aborted(record));
     let error_line = |logs: &[Log]| {
         let mut lines = logs.iter().flat_map(|log| log.text.lines());
         lines.find(|line| signs.iter().any(|it| it.is_match(line))).map(excerpt)

@@ -1,9 +1,14 @@
 //! Results as plain text.
 
+mod report;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankle::{CaseResult, Evidence, Verdict};
 use rankle_formats::output::printable;
+pub use report::render;
+
+use crate::grouped;
 
 /// One result on one line, followed by its warnings.
 pub fn line(result: &CaseResult) -> String {
@@ -18,14 +23,11 @@ pub fn line(result: &CaseResult) -> String {
 
 /// Tables of cases by toolchains. Stacks on other toolchains get a table of their own, which keeps each narrow.
 pub fn tables(results: &[CaseResult]) -> String {
-    let mut groups: Vec<Vec<&CaseResult>> = Vec::new();
-    let mut by_stack: BTreeMap<&str, usize> = BTreeMap::new();
-    for result in results {
-        let stack = result.case.split("::").next().unwrap_or_default();
-        let group = *by_stack.entry(stack).or_insert(groups.len());
-        groups.resize_with(groups.len().max(group + 1), Vec::new);
-        groups[group].push(result);
-    }
+    tables_of(results.iter())
+}
+
+fn tables_of<'a>(results: impl Iterator<Item = &'a CaseResult>) -> String {
+    let mut groups = grouped(results, |result| result.case.split("::").next());
     let toolchains = |group: &[&CaseResult]| BTreeSet::from_iter(group.iter().map(|it| it.toolchain.clone()));
     groups.dedup_by(|next, before| {
         let merges = toolchains(next).is_subset(&toolchains(before));
@@ -36,15 +38,11 @@ pub fn tables(results: &[CaseResult]) -> String {
 }
 
 fn table(results: &[&CaseResult]) -> String {
-    let (mut labels, mut toolchains) = (Vec::new(), Vec::new());
+    let labels = grouped(results, |result| result.label()).into_iter().map(|group| group[0].label());
+    let toolchains = grouped(results, |result| &result.toolchain);
+    let toolchains = Vec::from_iter(toolchains.iter().map(|group| group[0].toolchain.as_str()));
     let mut cells: BTreeMap<(String, &str), Vec<&CaseResult>> = BTreeMap::new();
     for result in results {
-        if !labels.contains(&result.label()) {
-            labels.push(result.label());
-        }
-        if !toolchains.contains(&result.toolchain.as_str()) {
-            toolchains.push(result.toolchain.as_str());
-        }
         cells.entry((result.label(), &result.toolchain)).or_default().push(result);
     }
     let mut rows =

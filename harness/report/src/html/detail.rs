@@ -1,0 +1,187 @@
+//! The evidence behind each cell, in a panel that its link opens.
+
+use maud::{Markup, html};
+use rankle::{CaseResult, Record};
+
+use super::{badge, evidence, logs, overview, plot, state};
+use crate::cell::{Cell, severity};
+use crate::report::Change;
+use crate::{Report, clipped, counted, grouped};
+
+/// The logs and plots of a page come to about this many bytes at most.
+const BUDGET: usize = 8 << 20;
+const MOST_ITEMS: usize = 12;
+const LONGEST_TEXT: usize = 2000;
+
+pub fn render_all(report: &Report) -> Markup {
+    let changes = report.changes_by_cell();
+    // Those that someone will open come first, so the budget is never spent on passes before them.
+    let mut places = Vec::from_iter(0..report.cells.len());
+    places.sort_by_key(|&place| {
+        let cell = &report.cells[place];
+        let change = changes[place].iter().map(|change| change.kind).find(|kind| !kind.is_coverage());
+        let is_bad = cell.needs_attention() || change.is_some_and(|kind| kind.fails());
+        (!is_bad, change.is_none(), std::cmp::Reverse(severity(cell.worst.verdict)))
+    });
+    let mut spent = 0;
+    let panels = places.into_iter().map(|place| {
+        let (cell, before) = (&report.cells[place], report.partner(place));
+        let record = cell.worst.record.as_ref().map(|folder| match spent < BUDGET {
+            true => Record::load(folder)
+                .map_err(|error| format!("The record cannot be shown: {}", with_cause(&error))),
+            false => {
+                Err("Logs and plots are left out to keep this page small. They are in the record.".into())
+            }
+        });
+        let observed = match &record {
+            Some(Ok(record)) => Observed {
+                about: &record.case.about,
+                plots: plot::render(cell.worst, record, before.filter(|_| !changes[place].is_empty())),
+                logs: logs::render(cell.worst, record),
+            },
+            Some(Err(reason)) => Observed { logs: html! { p.absent { (reason) } }, ..Observed::default() },
+            None => Observed::default(),
+        };
+        spent += observed.plots.0.len() + observed.logs.0.len();
+        panel(report, cell, before, &changes[place], &observed)
+    });
+    html! { @for panel in panels { (panel) } }
+}
+
+fn with_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+}
+
+/// What only the record has.
+#[derive(Default)]
+struct Observed<'a> {
+    about: &'a str,
+    plots: Markup,
+    logs: Markup,
+}
+
+fn panel(
+    report: &Report,
+    cell: &Cell,
+    before: Option<&Cell>,
+    changes: &[&Change],
+    seen: &Observed,
+) -> Markup {
+    let result = cell.worst;
+    html! {
+        aside.panel id=(cell.anchor()) tabindex="-1" {
+            a.close href="#closed" { "Close" }
+            h2 { (cell.label()) }
+            p.on { (state(cell)) " on " b { (cell.toolchain()) } " " (evidence(cell)) }
+            @if !seen.about.is_empty() { p.about { (clipped(seen.about, LONGEST_TEXT)) } }
+            @for change in changes {
+                p.change.bad[change.kind.fails()] { b { (change.kind.nouns().0) } (overview::what(report, change)) }
+            }
+            p.why { (clipped(&result.reason, LONGEST_TEXT)) }
+            (seen.plots)
+            dl {
+                @if cell.ran() { (facts(result)) }
+                (row("Repeats", repeats(cell)))
+                (row("Baseline", before.map(|before| html! {
+                    (state(before)) " on " (before.toolchain()) " " (evidence(before))
+                    @if !changes.is_empty() { br; (clipped(&before.worst.reason, LONGEST_TEXT)) }
+                })))
+                (row("Run again", result.rerun.as_ref().map(|command| html! { code.command { (command) } })))
+            }
+            (ranks(result))
+            (seen.logs)
+        }
+    }
+}
+
+/// Nothing, if there are no items.
+fn row<T: maud::Render>(name: &str, items: impl IntoIterator<Item = T>) -> Markup {
+    let mut items = items.into_iter().peekable();
+    html! {
+        @if items.peek().is_some() {
+            dt { (name) }
+            @for item in items.by_ref().take(MOST_ITEMS) { dd { (item) } }
+            @if items.peek().is_some() { dd.quiet { "and " (items.count()) " more" } }
+        }
+    }
+}
+
+fn facts(result: &CaseResult) -> Markup {
+    let text = |text: &str| clipped(text, LONGEST_TEXT);
+    let faults = result.faults.iter().map(|fault| {
+        html! {
+            code { (fault.spec) } br;
+            (text(fault.receipt.as_deref().unwrap_or(if fault.fired { "fired" } else { "never fired" })))
+        }
+    });
+    let findings = grouped(&result.findings, |it| (it.outcome, logs::shape(&it.text)));
+    let findings = findings.iter().filter(|like| like.len() > 1 || !result.reason.contains(&like[0].text));
+    let findings = findings.map(|like| {
+        html! {
+            b { (like[0].outcome) } " " (text(&like[0].text))
+            @if like.len() > 1 { span.quiet { " and " (like.len() - 1) " more like it" } }
+        }
+    });
+    let control = match (&result.control.reason, &result.control.record) {
+        (Some(reason), None) => Some(format!("none: {}", text(reason))),
+        (reason, Some(_)) => Some(text(reason.as_deref().unwrap_or("clean"))),
+        (None, None) => None,
+    };
+    let packages = result.packages.iter().map(|it| html! {
+        (it.name) " " (it.version.to_string()) " " span.quiet { (it.build.as_deref().unwrap_or_default()) " " (it.source) }
+    });
+    let settings =
+        result.settings.iter().flatten().map(|(name, value)| html! { code { (name) "=" (value) } });
+    let notes = result.notes.iter().map(|(name, value)| text(&format!("{name} = {value}")));
+    let folder = |folder: &std::path::PathBuf| html! { code { (folder.to_string_lossy()) } };
+    html! {
+        @if result.faults.is_empty() { dt { "Fault" } dd.quiet { "none" } } @else { (row("Fault", faults)) }
+        (row("Expected", Some(&result.expected).filter(|text| !text.is_empty())))
+        (row("On record", result.source.as_deref().map(source)))
+        (row("Findings", findings))
+        (row("Warnings", result.warnings.iter().map(|warning| text(warning))))
+        (row("Control", control))
+        (row("Device", result.device.as_ref().map(ToString::to_string)))
+        (row("Settings", settings))
+        (row("Notes", notes))
+        (row("Versions", packages))
+        (row("Image", result.container.as_ref().map(|it| format!("{} ({}), under {}", it.image, it.digest, it.engine))))
+        (row("Record", result.record.as_ref().map(|it| html! { (folder(it)) span.quiet { " " (result.seconds) " s" } })))
+        (row("Earlier tries", result.earlier_attempts.iter().map(folder)))
+    }
+}
+
+/// Only a word that is an `https` address becomes a link.
+fn source(text: &str) -> Markup {
+    html! { @for word in clipped(text, LONGEST_TEXT).split_inclusive(' ') {
+        @let address = word.trim_end_matches([' ', ',', ';', ':', '.', ')']);
+        @if address.starts_with("https://") && address.bytes().all(|byte| byte.is_ascii_graphic()) {
+            a href=(address) rel="noreferrer" { (address) } (word[address.len()..])
+        } @else { (word) }
+    } }
+}
+
+fn repeats(cell: &Cell) -> Vec<Markup> {
+    let kinds = grouped(&cell.results, |result| (result.verdict, result.outcome, result.evidence));
+    let kinds = kinds.iter().filter(|_| cell.results.len() > 1).map(|like| {
+        html! {
+            @let outcome = like[0].outcome.map_or(String::new(), |outcome| format!(" ({outcome})"));
+            (badge(like[0].verdict, format!("{}{outcome}", like[0].verdict)))
+            " " (counted(like.len(), "time", "times")) ", " (like[0].evidence)
+        }
+    });
+    kinds.collect()
+}
+
+fn ranks(result: &CaseResult) -> Markup {
+    let groups = grouped(&result.ranks, |rank| rank.to_string());
+    html! {
+        @if !groups.is_empty() {
+            h3 { "Ranks" }
+            dl.ranks { @for like in groups.iter().take(MOST_ITEMS) {
+                dt { (logs::names(like.iter().map(|it| it.rank))) }
+                dd { (like[0].to_string()) }
+            } }
+        }
+    }
+}

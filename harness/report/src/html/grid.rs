@@ -1,0 +1,144 @@
+//! Cases by toolchains, in one table for each suite.
+
+use std::collections::BTreeSet;
+
+use maud::{Markup, html};
+use rankle::{Evidence, Verdict};
+
+use super::{link, symbol};
+use crate::cell::Cell;
+use crate::change::Kind;
+use crate::report::Change;
+use crate::{Report, grouped, pairing};
+
+/// A result, or the gap that a missing one has left.
+struct Square<'a> {
+    cell: &'a Cell<'a>,
+    change: Option<Kind>,
+}
+
+impl Square<'_> {
+    /// Most cases are meant for some stacks only, and their skips on the others are no news.
+    fn is_news(&self) -> bool {
+        self.cell.ran() || self.change.is_some()
+    }
+}
+
+pub fn render(report: &Report) -> Markup {
+    let first_kind = |changes: Vec<&Change>| changes.first().map(|change| change.kind);
+    let present = report.cells.iter().zip(report.changes_by_cell().into_iter().map(first_kind));
+    let missing = report.changes.iter().filter(|change| change.now.is_none());
+    let missing = missing.map(|change| (report.subject(change), Some(change.kind)));
+    let mut squares = Vec::from_iter(present.chain(missing).map(|(cell, change)| Square { cell, change }));
+    squares.sort_by_cached_key(|square| (&square.cell.worst.case, square.cell.label()));
+    let some_news = squares.iter().any(Square::is_news);
+    let suites = grouped(&squares, |square| suite(square.cell));
+    html! {
+        @if !suites.is_empty() {
+            section #results {
+                h2 { "All results" }
+                (filter(report, some_news))
+                @for squares in &suites { (table(squares, some_news)) }
+            }
+        }
+    }
+}
+
+fn suite<'a>(cell: &Cell<'a>) -> &'a str {
+    cell.worst.case.split_once("::").map_or("other", |(suite, _)| suite)
+}
+
+fn filter(report: &Report, some_news: bool) -> Markup {
+    let evidence = BTreeSet::from_iter(report.cells.iter().flat_map(Cell::evidence));
+    html! {
+        form #filter hidden role="search" {
+            input name="words" type="search" aria-label="Filter" autocomplete="off"
+                placeholder="Filter by case, toolchain or outcome";
+            select name="show" aria-label="Results to show" {
+                @if some_news { option value="news" { "All but skips" } }
+                option value="" { "All" }
+                @if report.baseline.is_some() { option value="changed" { "Changed" } }
+                option value="attention" { "Needs attention" }
+                @for verdict in report.tally().keys() { option value=(verdict) { "Verdict: " (verdict) } }
+            }
+            select name="evidence" aria-label="Evidence" {
+                option value="" { "Any evidence" }
+                @for evidence in evidence { option value=(evidence) { (evidence) } }
+            }
+            output #count aria-live="polite" {}
+            span.keys { kbd { "/" } " filter " kbd { "←↑↓→" } " move " kbd { "Enter" } " open " kbd { "Esc" } " close" }
+        }
+    }
+}
+
+fn table(squares: &[&Square], hides_skips: bool) -> Markup {
+    let mut columns = grouped(squares.iter().copied(), |square| square.cell.toolchain());
+    columns.sort_by_cached_key(|column| pairing::order(column[0].cell.toolchain()));
+    let is_hidden = |squares: &[&Square]| hides_skips && !squares.iter().any(|square| square.is_news());
+    let columns =
+        Vec::from_iter(columns.iter().map(|column| (column[0].cell.toolchain(), is_hidden(column))));
+    let rows = grouped(squares.iter().copied(), |it| (&it.cell.worst.case, &it.cell.worst.variant));
+    html! {
+        table.grid hidden[is_hidden(squares)] {
+            thead { tr {
+                th scope="col" { (suite(squares[0].cell)) }
+                @for (toolchain, hidden) in &columns {
+                    th scope="col" hidden[*hidden] { @for part in toolchain.split_inclusive('+') { span { (part) } } }
+                }
+            } }
+            tbody { @for row in &rows {
+                @let ran = row.iter().filter(|square| square.cell.ran());
+                @let evidence = BTreeSet::<Evidence>::from_iter(ran.flat_map(|square| square.cell.evidence()));
+                tr hidden[is_hidden(row)] {
+                    th scope="row" {
+                        (row[0].cell.label()) " "
+                        @for evidence in &evidence { span class={ "evidence " (evidence) } { (evidence) } }
+                    }
+                    @for (toolchain, hidden) in &columns {
+                        td hidden[*hidden] {
+                            @if let Some(it) = row.iter().find(|square| square.cell.toolchain() == *toolchain) {
+                                (square(it, evidence.len() > 1))
+                            }
+                        }
+                    }
+                }
+            } }
+        }
+    }
+}
+
+fn square(square: &Square, names_evidence: bool) -> Markup {
+    let (cell, verdict) = (square.cell, square.cell.worst.verdict);
+    let is_missing = square.change == Some(Kind::Missing);
+    let mut tags = if is_missing { vec!["missing"] } else { vec![verdict.name()] };
+    tags.extend(cell.evidence().into_iter().map(Evidence::name));
+    tags.extend(square.is_news().then_some("news"));
+    tags.extend((cell.needs_attention() && !is_missing).then_some("attention"));
+    tags.extend(
+        square.change.iter().flat_map(|kind| ["changed", if kind.fails() { "worse" } else { "harmless" }]),
+    );
+    let flag = square.change.map(|kind| match kind {
+        Kind::Regression => "▲ worse",
+        Kind::LeakGrew => "▲ grew",
+        Kind::NowSkipped => "▲ ran before",
+        Kind::Missing => "▲ missing",
+        Kind::NowVirtual => "▲ was hardware",
+        Kind::Fix => "▼ better",
+        Kind::Different => "changed",
+        Kind::New => "new",
+    });
+    html! {
+        @if is_missing {
+            span class={ "cell " (tags.join(" ")) } { em { (flag.unwrap_or_default()) } }
+        } @else {
+            a class={ "cell " (tags.join(" ")) } href=(link(cell)) {
+                i aria-hidden="true" { (symbol(verdict)) }
+                b { (verdict) }
+                @if let Some(outcome) = cell.worst.outcome { " " (outcome) }
+                @if cell.results.len() > 1 { " " (cell.like_worst()) "/" (cell.results.len()) }
+                @if names_evidence && verdict != Verdict::Skip { " · " (cell.evidence_text()) }
+                @if let Some(flag) = flag { " " em { (flag) } }
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The top of the page: whether the report passes, and what changed.
+
+use maud::{Markup, html};
+
+use super::{badge, evidence, link, state};
+use crate::cell::Cell;
+use crate::change::Kind;
+use crate::report::{Change, Section};
+use crate::{Report, clipped, counted};
+
+/// The rest of a list is folded, so that the next list stays in sight.
+const MOST_UNFOLDED: usize = 6;
+const LONGEST_REASON: usize = 300;
+
+pub fn render(report: &Report) -> Markup {
+    let (bad, harmless): (Vec<_>, Vec<_>) = report.sections().into_iter().partition(|it| it.kind.fails());
+    let attention = report.attention();
+    html! {
+        header class=(report.status().to_lowercase()) {
+            p.runs {
+                b { "rankle" } " " code { (report.runs.name()) }
+                @if let Some(baseline) = report.baseline { " against " code { (baseline.name()) } }
+            }
+            h1 { strong { (report.status()) ":" } " " (report.headline()) }
+            p.tally { @for (verdict, count) in report.tally() { (badge(verdict, format!("{count} {verdict}"))) " " } }
+        }
+        @if !report.problems.is_empty() {
+            section.changes.bad {
+                h2 { "Results are missing" }
+                ul { @for problem in &report.problems {
+                    li.entry { b { (problem.title) } pre { @for line in problem.reason.lines() { (line) br; } } }
+                } }
+            }
+        }
+        @for it in &bad { (section(report, it)) }
+        @if !attention.is_empty() {
+            (list("bad", &report.attention_title(attention.len()), attention.iter().map(|cell| html! {
+                a.entry href=(link(cell)) { (heading(cell)) span.what { (state(cell)) } (reason(cell)) }
+            })))
+        }
+        @for it in &harmless { (section(report, it)) }
+        @if !report.notes.is_empty() {
+            ul.notes { @for note in &report.notes { li { "Note: " (note) } } }
+        }
+    }
+}
+
+fn section(report: &Report, section: &Section) -> Markup {
+    let tone = match section.kind {
+        kind if kind.fails() => "bad",
+        Kind::Fix => "good",
+        _ => "plain",
+    };
+    list(tone, &section.title, section.entries.iter().map(|changes| entry(report, changes)))
+}
+
+fn list(tone: &str, title: &str, mut entries: impl ExactSizeIterator<Item = Markup>) -> Markup {
+    let more = entries.len().saturating_sub(MOST_UNFOLDED);
+    html! {
+        section class={ "changes " (tone) } {
+            h2 { (title) }
+            ul { @for entry in entries.by_ref().take(MOST_UNFOLDED) { li { (entry) } } }
+            @if more > 0 {
+                details.more { summary { (more) " more" } ul { @for entry in entries { li { (entry) } } } }
+            }
+        }
+    }
+}
+
+fn entry(report: &Report, changes: &[&Change]) -> Markup {
+    let (first, cell) = (changes[0], report.subject(changes[0]));
+    html! {
+        @if changes.len() > 1 {
+            details.entry {
+                summary {
+                    span.name { b { (counted(changes.len(), "case", "cases")) } " on " (cell.toolchain()) }
+                    (what(report, first))
+                }
+                ul.names { @for change in changes {
+                    @let cell = report.subject(change);
+                    li { @if change.now.is_some() { a href=(link(cell)) { (cell.label()) } } @else { (cell.label()) } }
+                } }
+            }
+        } @else if first.now.is_some() {
+            a.entry href=(link(cell)) {
+                (heading(cell)) (what(report, first))
+                @if !first.kind.is_coverage() { (reason(cell)) }
+            }
+        } @else {
+            div.entry { (heading(cell)) (what(report, first)) }
+        }
+    }
+}
+
+fn heading(cell: &Cell) -> Markup {
+    html! { span.name { b { (cell.label()) } " on " (cell.toolchain()) " " (evidence(cell)) } }
+}
+
+fn reason(cell: &Cell) -> Markup {
+    html! { span.reason { (clipped(&cell.worst.reason, LONGEST_REASON)) } }
+}
+
+/// From what to what, and the versions that differ.
+pub fn what(report: &Report, change: &Change) -> Markup {
+    let now = report.subject(change);
+    html! {
+        span.what {
+            @match report.before(change).filter(|before| change.text == crate::change::transition(before, now)) {
+                Some(before) => { (state(before)) " → " (state(now)) }
+                None => span { (change.text) },
+            }
+            @if let Some(versions) = change.versions_text() { " " span.versions { (versions) } }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A report as Markdown, short enough for a job's summary or a comment.
+
+use std::collections::BTreeMap;
+
+use rankle::Verdict;
+use rankle_formats::output::printable;
+
+use crate::cell::Cell;
+use crate::report::Change;
+use crate::{Report, clipped, pairing};
+
+const MOST_ENTRIES: usize = 25;
+const MOST_NAMES: usize = 8;
+const LONGEST_TEXT: usize = 400;
+
+pub fn render(report: &Report) -> String {
+    let against = report.baseline.map_or(String::new(), |runs| format!(" against {}", code(&runs.name())));
+    let mut parts = vec![
+        format!("# {}: {}", report.status(), report.headline()),
+        format!("{}{against}: {}.", code(&report.runs.name()), crate::terminal::tally(&report.runs.results)),
+    ];
+    let problems = report.problems.iter().map(|it| format!("{}: {}", code(&it.title), code(&it.reason)));
+    parts.extend(list("Results are missing", problems));
+    let attention = report.attention();
+    let (bad, harmless): (Vec<_>, Vec<_>) = report.sections().into_iter().partition(|it| it.kind.fails());
+    let of_section = |it: &crate::report::Section| {
+        list(&it.title, it.entries.iter().map(|changes| entry(report, changes)))
+    };
+    parts.extend(bad.iter().filter_map(of_section));
+    let cells = attention.iter().map(|cell| format!("{}: {cell}{}", heading(cell), details(cell)));
+    parts.extend(list(&report.attention_title(attention.len()), cells));
+    parts.extend(harmless.iter().filter_map(of_section));
+    parts.extend((!report.cells.is_empty()).then(|| table(report)));
+    parts.extend(list("Notes", report.notes.iter().map(|note| code(note))));
+    parts.join("\n\n") + "\n"
+}
+
+fn list(title: &str, items: impl ExactSizeIterator<Item = String>) -> Option<String> {
+    let more = items.len().checked_sub(MOST_ENTRIES).filter(|more| *more > 0);
+    let items = items.take(MOST_ENTRIES).chain(more.map(|more| format!("and {more} more")));
+    let items = Vec::from_iter(items.map(|item| format!("- {item}")));
+    (!items.is_empty()).then(|| format!("## {title}\n\n{}", items.join("\n")))
+}
+
+fn entry(report: &Report, changes: &[&Change]) -> String {
+    let (first, cell) = (changes[0], report.subject(changes[0]));
+    let versions = first.versions_text().map_or(String::new(), |versions| format!(", {}", code(&versions)));
+    let what = format!("{}{versions}", code(&first.text));
+    if changes.len() == 1 {
+        let details = if first.kind.is_coverage() { String::new() } else { details(cell) };
+        return format!("{}: {what}{details}", heading(cell));
+    }
+    let names = Vec::from_iter(changes.iter().take(MOST_NAMES).map(|it| code(&report.subject(it).label())));
+    let more = if changes.len() > MOST_NAMES { ", ..." } else { "" };
+    format!(
+        "**{} cases** on {}: {what}\n  - {}{more}",
+        changes.len(),
+        code(cell.toolchain()),
+        names.join(", ")
+    )
+}
+
+fn heading(cell: &Cell) -> String {
+    format!("**{}** on {} ({})", code(&cell.label()), code(cell.toolchain()), cell.evidence_text())
+}
+
+fn details(cell: &Cell) -> String {
+    let again = cell.worst.rerun.iter().map(|command| format!("\n  - again: {}", span(command)));
+    format!("\n  - {}{}", code(&cell.worst.reason), String::from_iter(again))
+}
+
+fn table(report: &Report) -> String {
+    let mut rows = BTreeMap::<_, (BTreeMap<Verdict, usize>, std::collections::BTreeSet<_>)>::new();
+    for cell in &report.cells {
+        let (counts, evidence) =
+            rows.entry((pairing::order(cell.toolchain()), cell.toolchain())).or_default();
+        cell.results.iter().for_each(|result| *counts.entry(result.verdict).or_default() += 1);
+        evidence.extend(cell.evidence().into_iter().filter(|_| cell.ran()).map(rankle::Evidence::name));
+    }
+    let verdicts = Vec::from_iter(report.tally().into_keys());
+    let names = String::from_iter(verdicts.iter().map(|verdict| format!(" {verdict} |")));
+    let rows = rows.into_iter().map(|((_, toolchain), (counts, evidence))| {
+        let counts = verdicts.iter().map(|verdict| format!(" {} |", counts.get(verdict).unwrap_or(&0)));
+        // In a table a bar ends the cell even within a code span, and renderers differ on how to escape one.
+        let name = code(&toolchain.replace('|', "\u{a6}"));
+        format!("\n| {name} | {} |{}", Vec::from_iter(evidence).join(", "), String::from_iter(counts))
+    });
+    let rule = "--:|".repeat(verdicts.len());
+    format!("## Results\n\n| Toolchain | Evidence |{names}\n|---|---|{rule}{}", String::from_iter(rows))
+}
+
+fn code(text: &str) -> String {
+    span(&clipped(text, LONGEST_TEXT))
+}
+
+/// Only in a code span is text safe from markup, links and mentions alike.
+fn span(text: &str) -> String {
+    let text = printable(text);
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let pad = if text.is_empty() || text.contains('`') { " " } else { "" };
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[rstest::rstest]
+    #[case("a *b* <i> @c", "`a *b* <i> @c`")]
+    #[case("`a`` [b](c)", "``` `a`` [b](c) ```")]
+    #[case("a\n\n# b", r"`a\n\n# b`")]
+    #[case("", "`  `")]
+    fn text_cannot_leave_its_span(#[case] text: &str, #[case] span: &str) {
+        assert_eq!(super::span(text), span);
+    }
+}

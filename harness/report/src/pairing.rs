@@ -1,0 +1,125 @@
+//! Which result of the baseline a result is held against.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use rankle::CaseResult;
+use rankle_toolchain::Version;
+use serde::Serialize;
+
+use crate::cell::Cell;
+
+/// A toolchain's name without its versions, and those. Names sort by it as their versions do.
+pub fn order(toolchain: &str) -> (Vec<String>, Vec<Version>) {
+    let split = |package: &str| {
+        let (mut words, mut versions) = (Vec::new(), Vec::new());
+        for word in package.split('-') {
+            match word.parse::<Version>().ok().filter(|_| word.starts_with(|c: char| c.is_ascii_digit())) {
+                Some(version) => versions.push(version),
+                None => words.push(word),
+            }
+        }
+        (words.join("-"), versions)
+    };
+    let mut packages = Vec::from_iter(toolchain.split('+').map(split));
+    packages.sort();
+    let (names, versions): (_, Vec<Vec<Version>>) = packages.into_iter().unzip();
+    (names, versions.concat())
+}
+
+/// A cell's counterpart in the baseline.
+#[derive(Debug, Clone, Copy)]
+pub struct Partner {
+    /// Its place there.
+    pub place: usize,
+    /// How many differed only in versions, where none had the same toolchain.
+    pub candidates: usize,
+}
+
+/// For each of `cells`: the same case and variant on the same toolchain, or else on one that differs only in
+/// versions. Of several such, one that ran: the nearest older, or else the nearest newer.
+pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
+    let mut families = BTreeMap::<_, Vec<_>>::new();
+    let mut same = BTreeMap::new();
+    for (place, cell) in baseline.iter().enumerate() {
+        let CaseResult { case, variant, toolchain, .. } = cell.worst;
+        let (family, versions) = order(toolchain);
+        same.insert((case, variant, toolchain), place);
+        families.entry((case, variant, family)).or_default().push((versions, place));
+    }
+    let partner = |cell: &Cell| {
+        let CaseResult { case, variant, toolchain, .. } = cell.worst;
+        if let Some(&place) = same.get(&(case, variant, toolchain)) {
+            return Some(Partner { place, candidates: 0 });
+        }
+        let (family, own) = order(toolchain);
+        let family = families.get(&(case, variant, family))?;
+        let some_ran = family.iter().any(|(_, place)| baseline[*place].ran());
+        let candidates = family.iter().filter(|(_, place)| baseline[*place].ran() == some_ran);
+        let older = candidates.clone().filter(|(versions, _)| *versions <= own).max();
+        let (_, place) = older.or_else(|| candidates.clone().min())?;
+        Some(Partner { place: *place, candidates: candidates.count() })
+    };
+    cells.iter().map(partner).collect()
+}
+
+/// A part of the stack that is not what it was.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Difference {
+    pub name: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [from, to] = [&self.from, &self.to].map(|version| version.as_deref().unwrap_or("none"));
+        write!(f, "{} {from} → {to}", self.name)
+    }
+}
+
+/// The packages and the image that differ. A skip lists none, so there the toolchains' names must do.
+pub fn differences(before: &CaseResult, now: &CaseResult) -> Vec<Difference> {
+    let mut parts = Vec::new();
+    if !before.packages.is_empty() && !now.packages.is_empty() {
+        for name in BTreeSet::from_iter(before.packages.iter().chain(&now.packages).map(|it| &it.name)) {
+            let both = [before, now].map(|result| result.packages.iter().find(|it| it.name == *name));
+            let rebuilt = matches!(both, [Some(from), Some(to)] if from.version == to.version);
+            let text = |it: &rankle_toolchain::Package| match it.build.as_ref().filter(|_| rebuilt) {
+                Some(build) => format!("{} ({build})", it.version),
+                None => it.version.to_string(),
+            };
+            parts.push((name.as_str(), both.map(|package| package.map(text))));
+        }
+    }
+    if let (Some(from), Some(to)) = (&before.container, &now.container) {
+        const SHORT_DIGEST: usize = "sha256:".len() + 12;
+        parts.push(("image", [from, to].map(|it| Some(it.digest.chars().take(SHORT_DIGEST).collect()))));
+    }
+    parts.retain(|(_, [from, to])| from != to);
+    if parts.is_empty() && before.toolchain != now.toolchain {
+        parts.push(("toolchain", [before, now].map(|result| Some(result.toolchain.clone()))));
+    }
+    parts.into_iter().map(|(name, [from, to])| Difference { name: name.into(), from, to }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::order;
+
+    #[rstest]
+    #[case("ucx-1.9.0", "ucx-1.20.1", true)]
+    #[case("openmpi-5.0.10+ucx-1.20.1", "ucx-1.21.0+openmpi-5.0.10", true)]
+    #[case("cann-8.2.RC1", "cann-8.2.0", true)]
+    #[case("cray-8.1.25-gnu", "cray-8.1.31-gnu", true)]
+    #[case("cray-8.1.25-gnu", "cray-8.1.31-intel", false)]
+    #[case("openmpi-5.0.10", "openmpi-5.0.10+ucx-1.20.1", false)]
+    #[case("mpich-4.1", "mvapich-4.1", false)]
+    #[case("trixie-mpich", "trixie-openmpi", false)]
+    fn names_differ_only_in_versions(#[case] older: &str, #[case] newer: &str, #[case] related: bool) {
+        assert_eq!(order(older).0 == order(newer).0, related);
+        assert!(order(older) < order(newer));
+    }
+}

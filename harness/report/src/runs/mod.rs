@@ -1,0 +1,141 @@
+//! Finding stored runs, wherever their folders have been moved.
+
+mod results;
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use rankle::CaseResult;
+
+use crate::{clipped, counted};
+
+const RESULTS: &str = "results.jsonl";
+/// Stands in the folder of a toolchain that could not be set up, and says why.
+const BROKEN: &str = "broken.txt";
+/// Enough for a night's folder inside a downloaded artifact, and too few to search a whole disk.
+const DEEPEST: usize = 3;
+const LONGEST_REASON: usize = 4000;
+
+/// Why runs cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot read {0:?}")]
+    Read(PathBuf, #[source] io::Error),
+    #[error("{0:?} holds no run: there is no {RESULTS} in it, or up to {DEEPEST} folders below")]
+    NoRun(PathBuf),
+    #[error("{path:?}, line {line}: {problem}")]
+    Line { path: PathBuf, line: usize, problem: String },
+}
+
+/// A reason why results are absent. It fails a report.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Problem {
+    /// The toolchain that is broken, if that is the reason.
+    pub toolchain: Option<String>,
+    /// In a few words.
+    pub title: String,
+    /// In full, perhaps on several lines.
+    pub reason: String,
+}
+
+impl Problem {
+    pub fn unfinished(reason: String) -> Self {
+        Self { toolchain: None, title: "a run did not finish".into(), reason }
+    }
+}
+
+/// The results of one run or of several.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Runs {
+    /// As they were named.
+    pub folders: Vec<PathBuf>,
+    /// With the paths of their records leading to where those are now.
+    pub results: Vec<CaseResult>,
+    pub problems: Vec<Problem>,
+    /// What a reader should know that fails nothing.
+    pub notes: Vec<String>,
+}
+
+impl Runs {
+    /// Reads each of `folders`: a run's own, or one that holds those of several.
+    pub fn load(folders: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let (mut runs, mut seen) = (Self::default(), BTreeSet::new());
+        for folder in folders.iter().map(AsRef::as_ref) {
+            let folder = folder.parent().filter(|_| folder.ends_with(RESULTS)).unwrap_or(folder);
+            let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+            let found = find(folder, DEEPEST)?;
+            if found.is_empty() {
+                return Err(Error::NoRun(folder.to_owned()));
+            }
+            for run in found {
+                // `latest` is a link to a run that is found under its own name too.
+                if seen.insert(run.canonicalize().map_err(|error| Error::Read(run.clone(), error))?) {
+                    runs.add(&run)?;
+                }
+            }
+            runs.folders.push(folder.to_owned());
+        }
+        Ok(runs)
+    }
+
+    fn add(&mut self, folder: &Path) -> Result<(), Error> {
+        let (broken, results) = (folder.join(BROKEN), folder.join(RESULTS));
+        if broken.exists() {
+            let read = |error| Error::Read(broken.clone(), error);
+            let reason = fs::read(&broken).map_err(read)?;
+            let folder = folder.canonicalize().map_err(read)?;
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            self.problems.push(Problem {
+                title: format!("{name} is broken"),
+                toolchain: Some(name.into_owned()),
+                reason: clipped(String::from_utf8_lossy(&reason).trim(), LONGEST_REASON),
+            });
+        }
+        if !results.exists() {
+            return Ok(());
+        }
+        let mut lost = 0;
+        for mut result in results::read(&results, self)? {
+            let others = result.control.record.iter_mut().chain(&mut result.earlier_attempts);
+            result.record.iter_mut().chain(others).for_each(|path| *path = relocated(path, folder));
+            lost += usize::from(result.record.as_ref().is_some_and(|record| !record.is_dir()));
+            self.results.push(result);
+        }
+        if lost > 0 {
+            let lost = counted(lost, "record is", "records are");
+            self.notes.push(format!("{lost} not in {}, so logs and plots are missing", folder.display()));
+        }
+        Ok(())
+    }
+
+    /// The folders' names, for a heading.
+    pub(crate) fn name(&self) -> String {
+        Vec::from_iter(self.folders.iter().map(|folder| folder.to_string_lossy())).join(", ")
+    }
+}
+
+fn find(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
+    if [RESULTS, BROKEN].iter().any(|name| folder.join(name).exists()) {
+        return Ok(vec![folder.to_owned()]);
+    }
+    let Some(depth) = depth.checked_sub(1) else { return Ok(Vec::new()) };
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
+    let mut inside: Vec<PathBuf> = entries.map_err(|error| Error::Read(folder.to_owned(), error))?;
+    inside.retain(|path| path.is_dir());
+    inside.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
+    let found = inside.iter().map(|path| find(path, depth)).collect::<Result<Vec<_>, _>>()?;
+    Ok(found.concat())
+}
+
+/// Where the record that was written to `path` is now. Never at `path` itself unless that is in `folder`,
+/// since after a move another run may have taken the place.
+fn relocated(path: &Path, folder: &Path) -> PathBuf {
+    let names = Vec::from_iter(path.components().filter(|part| matches!(part, Component::Normal(_))));
+    let with_last =
+        |count: usize| folder.join(PathBuf::from_iter(&names[names.len().saturating_sub(count)..]));
+    // A record is two folders below its run, or more where the results of several runs were joined.
+    (2..=2 + DEEPEST).map(with_last).find(|path| path.is_dir()).unwrap_or_else(|| with_last(2))
+}
