@@ -1,6 +1,6 @@
 //! Leaks of what a case watches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankle_protocol::device::DeviceSample;
 use rankle_protocol::fault::Effect;
@@ -8,7 +8,7 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
-use super::{Observations, Outcome, fired};
+use super::{Observations, Outcome};
 use crate::{Bytes, Rank, RankRecord, Record, Resource};
 
 /// Growth that went on.
@@ -62,7 +62,9 @@ fn in_process(
     };
     let series = Series { rank, resource, device: None, points: rank.samples().filter_map(point).collect() };
     let growth = series.growth()?;
-    let moves = fired(record).any(|(fault, on, _)| on == rank.rank && fault.effect() == Some(&Effect::Move));
+    let mut faults = record.case.faults.iter().enumerate();
+    let moves =
+        faults.any(|(number, it)| it.effect() == Some(&Effect::Move) && rank.receipt(number).is_some());
     let occupies = rank.samples().flat_map(Sample::devices).any(|(_, device)| device.ballast > 0);
     if growth.is_some() && moves && occupies {
         seen.warnings.push(format!(
@@ -88,7 +90,8 @@ fn devices(record: &Record, seen: &mut Observations) -> Vec<Result<(), String>> 
             views.entry(rank.rank).or_insert((rank, Vec::new())).1.push((sample, used, device));
         }
     }
-    let blind = record.judged().filter(|rank| !by_id.values().any(|views| views.contains_key(&rank.rank)));
+    let sighted = BTreeSet::from_iter(by_id.values().flat_map(BTreeMap::keys));
+    let blind = record.judged().filter(|rank| !sighted.contains(&rank.rank));
     let blind =
         blind.map(|rank| Series { rank, resource: Resource::Device, device: None, points: Vec::new() });
     let mut results: Vec<_> = blind.map(|series| series.growth().map(drop)).collect();

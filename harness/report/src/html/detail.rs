@@ -1,7 +1,7 @@
 //! The evidence behind each cell, in a panel that its link opens.
 
 use maud::{Markup, html};
-use rankle::{CaseResult, Record};
+use rankle::{CaseResult, RankGroup, Record};
 
 use super::{badge, evidence, logs, overview, plot, state};
 use crate::cell::{Cell, severity};
@@ -11,6 +11,8 @@ use crate::{Report, clipped, counted, grouped};
 /// The logs and plots of a page come to about this many bytes at most.
 const BUDGET: usize = 8 << 20;
 const MOST_ITEMS: usize = 12;
+const MOST_FRAMES: usize = 40;
+const LONGEST_FRAME: usize = 200;
 const LONGEST_TEXT: usize = 2000;
 
 pub fn render_all(report: &Report) -> Markup {
@@ -78,6 +80,9 @@ fn panel(
                 p.change.bad[change.kind.fails()] { b { (change.kind.nouns().0) } (overview::what(report, change)) }
             }
             p.why { (clipped(&result.reason, LONGEST_TEXT)) }
+            @if let Some(diagnosis) = result.diagnosis.as_ref().filter(|it| !result.reason.contains(*it)) {
+                p.diagnosis { (clipped(diagnosis, LONGEST_TEXT)) }
+            }
             (seen.plots)
             dl {
                 @if cell.ran() { (facts(result)) }
@@ -173,15 +178,34 @@ fn repeats(cell: &Cell) -> Vec<Markup> {
     kinds.collect()
 }
 
+/// Like ranks together, each group with the backtrace of its first rank that has one.
 fn ranks(result: &CaseResult) -> Markup {
-    let groups = grouped(&result.ranks, |rank| rank.to_string());
+    let mut groups = rankle::group_ranks(result);
+    // The odd ones out first.
+    groups.sort_by_key(|group| group.ranks.len());
+    let backtrace = |group: &RankGroup| {
+        let mut ranks = group.ranks.iter().filter_map(|rank| result.ranks.get(rank.0 as usize));
+        ranks.find(|rank| !rank.backtrace.is_empty())
+    };
+    let rest = Vec::from_iter(groups.iter().skip(MOST_ITEMS).flat_map(|group| group.ranks.clone()));
     html! {
         @if !groups.is_empty() {
             h3 { "Ranks" }
-            dl.ranks { @for like in groups.iter().take(MOST_ITEMS) {
-                dt { (logs::names(like.iter().map(|it| it.rank))) }
-                dd { (like[0].to_string()) }
-            } }
+            dl.ranks {
+                @for group in groups.iter().take(MOST_ITEMS) {
+                    dt { (group.to_string()) }
+                    dd {
+                        (clipped(&group.text, LONGEST_TEXT))
+                        @if let Some(rank) = backtrace(group) {
+                            details.more {
+                                summary { "Backtrace of rank " (rank.rank.0) }
+                                pre { @for frame in rank.backtrace.iter().take(MOST_FRAMES) { (clipped(frame, LONGEST_FRAME)) br; } }
+                            }
+                        }
+                    }
+                }
+                @if !rest.is_empty() { dt { (logs::names(rest)) } dd.quiet { "ended in further ways, which results.jsonl has" } }
+            }
         }
     }
 }

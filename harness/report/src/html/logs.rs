@@ -61,16 +61,8 @@ pub fn render(result: &CaseResult, record: &Record) -> Markup {
 
 /// Such as `rank 1` and `ranks 0, 2-7`.
 pub fn names(ranks: impl IntoIterator<Item = Rank>) -> String {
-    let ranks = Vec::from_iter(BTreeSet::from_iter(ranks));
-    let runs = ranks.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    format!(
-        "{} {}",
-        if ranks.len() == 1 { "rank" } else { "ranks" },
-        clipped(&Vec::from_iter(runs).join(", "), 120)
-    )
+    let ranks = BTreeSet::from_iter(ranks);
+    format!("{} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, rankle::ranges(ranks))
 }
 
 /// `text` without its numbers, such as ranks, process ids, times and addresses.
