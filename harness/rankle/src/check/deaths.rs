@@ -73,6 +73,8 @@ pub fn check(record: &Record, seen: &mut Observations) {
         }
     }
 
+    lost_status(record, seen);
+
     let gave_up = |rank: &RankRecord| {
         has_called(rank, Kind::Abort)
             || rank.exit.by == EndedBy::Itself && rank.exit.code.is_some_and(|code| code != 0)
@@ -100,6 +102,17 @@ pub fn check(record: &Record, seen: &mut Observations) {
     if let Some(rank) = record.judged().find(cut_short) {
         let how = rank.exit.signal.map_or("the launcher".into(), signal_name);
         seen.doubts.push(format!("rank {} was ended by {how}, and nothing in the job shows why", rank.rank));
+    }
+}
+
+/// Where nothing else tells of a failed job, a script that started it goes by the launcher's status.
+fn lost_status(record: &Record, seen: &mut Observations) {
+    let failed =
+        |rank: &RankRecord| rank.exit.by == EndedBy::Itself && rank.exit.code.is_some_and(|it| it != 0);
+    let succeeded = record.launcher_exit.is_some_and(|exit| exit.code == Some(0));
+    if succeeded && seen.findings.is_empty() && record.ranks.iter().all(failed) {
+        seen.measured.clear();
+        seen.found(Outcome::Unnoticed, None, "the launcher returned 0, though every rank had failed".into());
     }
 }
 
