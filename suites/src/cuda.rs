@@ -11,8 +11,8 @@ const UCX_WITH_LIMITS: &str = "openmpi-5.0.10+ucx-1.21.0";
 const MVAPICH: &str = "mvapich-4.1";
 
 /// Why an IPC cache keeps what it keeps, on each of the three paths.
-const UCX_REPORT: &str = "https://github.com/open-mpi/ompi/issues/12849";
-const SMCUDA_REPORT: &str = "https://github.com/open-mpi/ompi/issues/12971";
+const UCX_REPORT: &str = "https://github.com/open-mpi/ompi/issues/9051";
+const SMCUDA_REPORT: &str = "https://github.com/open-mpi/ompi/issues/12849";
 const MVAPICH_REPORT: &str =
     "seen on 4.1, whose handle cache drops an entry only when its address comes back";
 

@@ -8,6 +8,7 @@ mod libcost;
 mod mpi;
 mod nccl;
 mod openshmem;
+mod public;
 mod rocm;
 mod ucx;
 
@@ -36,6 +37,7 @@ pub fn catalogue() -> Vec<Case> {
     [
         mpi::cases(),
         openshmem::cases(),
+        public::cases(),
         cuda::cases(),
         rocm::cases(),
         cray::cases(),

@@ -18,6 +18,7 @@ fn over_tcp(name: &str, about: &str) -> Case {
 pub fn cases() -> Vec<Case> {
     let allreduce = Collective::default;
     vec![
+        // The error of https://github.com/open-mpi/ompi/issues/7130, which is the right one.
         over_tcp("occupied_port", "Two ranks have two TCP ports to listen on, and one of them is taken.")
             .env("OMPI_MCA_btl_tcp_port_min_v4", PORT)
             .env("OMPI_MCA_btl_tcp_port_range_v4", 2)
@@ -26,6 +27,7 @@ pub fn cases() -> Vec<Case> {
             .expect(
                 reported().log(&format!(r"bind\(\) failed: no port available in the range \[{PORT}\.\.")),
             ),
+        // The trigger of https://github.com/open-mpi/ompi/issues/1435. No release that was tried has its segfault.
         over_tcp("missing_interface", "The TCP transport is told to use an interface that does not exist.")
             .inject(Fault::on_all_ranks().missing_interface("OMPI_MCA_btl_tcp_if_include"))
             .expect(reported()),

@@ -47,7 +47,7 @@ pub enum RankProgram {
 
 const MPI: Needs = Needs { program: RankProgram::Mpi, mpi_launcher: true, libraries: &[], min_ranks: 1 };
 const MPI_PAIR: Needs = Needs { min_ranks: 2, ..MPI };
-const OPENSHMEM: Needs = Needs { program: RankProgram::Loader, libraries: &[OPENSHMEM_LIBRARY], ..MPI_PAIR };
+const OPENSHMEM: Needs = Needs { program: RankProgram::Loader, libraries: &[OPENSHMEM_LIBRARY], ..MPI };
 const LOADER: Needs = Needs { program: RankProgram::Loader, mpi_launcher: false, ..MPI };
 const OWN: Needs = Needs { program: RankProgram::Own, mpi_launcher: false, ..MPI };
 
@@ -90,6 +90,9 @@ workloads! {
     Window: MPI_PAIR,
     Churn: MPI_PAIR,
     Hoard: MPI,
+    Sessions: MPI,
+    Graphs: MPI_PAIR,
+    BlockBroadcast: MPI_PAIR,
     DeviceMessages: MPI_PAIR,
     ExportThenFree: LOADER,
     SymmetricPut: OPENSHMEM,

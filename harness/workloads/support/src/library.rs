@@ -26,6 +26,11 @@ impl Library {
         Some(Self(Box::leak(Box::new(library.ok()?))))
     }
 
+    /// All that the program was linked with, for functions that only some releases have.
+    pub fn linked() -> Self {
+        Self(Box::leak(Box::new(unix::Library::this())))
+    }
+
     /// The function called `name`. `inject` hooks the lookup, so faults reach it.
     ///
     /// # Safety
