@@ -31,6 +31,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         "passed": report.passes(),
         "summary": report.headline(),
         "verdicts": report.tally(),
+        "versions": report.versions(),
         "problems": Vec::from_iter(problems),
         "notes": report.notes,
     });

@@ -31,6 +31,7 @@ pub fn render(report: &Report) -> String {
     parts.extend(list(&report.attention_title(attention.len()), cells));
     parts.extend(harmless.iter().filter_map(of_section));
     parts.extend((!report.cells.is_empty()).then(|| table(report)));
+    parts.extend(list("Since the baseline", report.versions().iter().map(|it| code(&it.to_string()))));
     parts.extend(list("Notes", report.notes.iter().map(|note| code(note))));
     parts.join("\n\n") + "\n"
 }

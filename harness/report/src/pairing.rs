@@ -64,7 +64,7 @@ pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
 }
 
 /// A part of the stack that is not what it was.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Difference {
     pub name: String,
     pub from: Option<String>,

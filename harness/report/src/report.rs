@@ -142,6 +142,14 @@ impl<'a> Report<'a> {
         cell.expect("a change has a cell on at least one side")
     }
 
+    /// All that differs between the stacks that were compared, whether or not a result changed.
+    pub(crate) fn versions(&self) -> BTreeSet<Difference> {
+        let pairs =
+            self.cells.iter().enumerate().filter_map(|(place, now)| Some((self.partner(place)?, now)));
+        let pairs = pairs.filter(|(before, now)| before.ran() && now.ran());
+        pairs.flat_map(|(before, now)| pairing::differences(before.worst, now.worst)).collect()
+    }
+
     /// For each cell its changes, the most important first.
     pub(crate) fn changes_by_cell(&self) -> Vec<Vec<&Change>> {
         let mut changes = vec![Vec::new(); self.cells.len()];

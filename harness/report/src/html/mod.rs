@@ -47,7 +47,7 @@ pub fn render(report: &Report) -> String {
             body {
                 // Markup is escaped by now. This makes control characters and marks that reorder text visible.
                 (PreEscaped(printable(&content.0)))
-                script { (PreEscaped(SCRIPT)) }
+                script type="module" { (PreEscaped(SCRIPT)) }
             }
         }
     };

@@ -14,7 +14,7 @@ const LONGEST_REASON: usize = 300;
 
 pub fn render(report: &Report) -> Markup {
     let (bad, harmless): (Vec<_>, Vec<_>) = report.sections().into_iter().partition(|it| it.kind.fails());
-    let attention = report.attention();
+    let (attention, versions) = (report.attention(), report.versions());
     html! {
         header class=(report.status().to_lowercase()) {
             p.runs {
@@ -22,7 +22,11 @@ pub fn render(report: &Report) -> Markup {
                 @if let Some(baseline) = report.baseline { " against " code { (baseline.name()) } }
             }
             h1 { strong { (report.status()) ":" } " " (report.headline()) }
-            p.tally { @for (verdict, count) in report.tally() { (badge(verdict, format!("{count} {verdict}"))) " " } }
+            p.tally {
+                @for (verdict, count) in report.tally() { (badge(verdict, format!("{count} {verdict}"))) " " }
+                @if !versions.is_empty() { span.quiet { "Since the baseline" } }
+                @for difference in &versions { " " span.versions { (difference.to_string()) } }
+            }
         }
         @if !report.problems.is_empty() {
             section.changes.bad {

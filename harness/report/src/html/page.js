@@ -1,5 +1,4 @@
 // The filter, the keys and the copy button. It never makes markup from text.
-"use strict";
 
 /**
  * A result in the grid.
@@ -42,7 +41,7 @@ function narrow(table, squares, isWanted) {
   }
   for (const row of table.rows) {
     row.toggleAttribute("hidden", !rows.has(row));
-    [...row.cells].forEach((place, column) => place.toggleAttribute("hidden", !columns.has(column)));
+    for (const [column, place] of [...row.cells].entries()) place.toggleAttribute("hidden", !columns.has(column));
   }
   table.toggleAttribute("hidden", wanted.size === 0);
   return wanted.size;
@@ -70,8 +69,10 @@ function setUpFilter(form) {
     count.value = shown === 0 ? "Nothing matches" : `${shown} of ${total}`;
   };
   const query = new URLSearchParams(location.search);
-  for (const { field } of fields) {
-    field.value = query.get(field.name) ?? field.value;
+  for (const { field, initial } of fields) {
+    field.value = query.get(field.name) ?? initial;
+    // Another night's page may lack the option that a link names.
+    if (field instanceof HTMLSelectElement && field.selectedIndex < 0) field.value = initial;
   }
   form.addEventListener("input", () => {
     apply();
@@ -143,10 +144,13 @@ let current = null;
 function followAddress() {
   const panel = document.getElementById(location.hash.slice(1))?.closest(".panel");
   document.body.classList.toggle("open", Boolean(panel));
-  document.querySelectorAll("[aria-current]").forEach((link) => link.removeAttribute("aria-current"));
-  if (!panel) return focus(current);
+  for (const link of document.querySelectorAll("[aria-current]")) link.removeAttribute("aria-current");
+  if (!panel) {
+    focus(current);
+    return;
+  }
   const links = [...document.querySelectorAll(`a[href="#${CSS.escape(panel.id)}"]`)];
-  links.forEach((link) => link.setAttribute("aria-current", "true"));
+  for (const link of links) link.setAttribute("aria-current", "true");
   current = links.find((link) => link === current) ?? links.at(-1) ?? null;
   const command = panel.querySelector(".command:first-child");
   if (command) addCopyButton(command);

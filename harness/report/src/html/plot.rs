@@ -137,8 +137,12 @@ fn figure(title: &str, resource: Resource, series: &[Series]) -> Markup {
                 }
             }
             ul.legend { @for it in series {
-                @let [from, to] = [0, it.points.len() - 1].map(|place| resource.amount(it.points[place].1));
-                li class=(it.kind) { (it.name) span.quiet { " " (from) " → " (to) } }
+                @let [from, to] = [0, it.points.len() - 1].map(|place| it.points[place].1);
+                li class=(it.kind) { (it.name) " " span.quiet {
+                    (resource.amount(from))
+                    @if it.points.iter().all(|(_, held)| *held == from) { " throughout" }
+                    @else { " → " (resource.amount(to)) " (" (signed(to as f64 - from as f64)) ")" }
+                } }
             } }
         }
     }

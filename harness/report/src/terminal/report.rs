@@ -35,8 +35,12 @@ pub fn render(report: &Report) -> String {
 
     let against = report.baseline.map_or(String::new(), |baseline| format!(", against {}", baseline.name()));
     let tally = format!("{} in {}{against}", super::tally(results), report.runs.name());
+    let versions = Vec::from_iter(report.versions().iter().map(ToString::to_string)).join(", ");
+    let versions = (!versions.is_empty()).then(|| format!("since the baseline: {versions}"));
     // Again, because the end is what stays on the screen.
-    parts.push(paragraph(report.notes.iter().map(|note| format!("note: {note}")).chain([tally, headline])));
+    parts.push(paragraph(
+        report.notes.iter().map(|note| format!("note: {note}")).chain(versions).chain([tally, headline]),
+    ));
     parts.join("\n\n") + "\n"
 }
 
