@@ -27,8 +27,9 @@ struct Series {
 
 /// One plot for each resource that the case watches, those that leak first.
 pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Markup {
-    let leak_of =
-        |resource| result.leaks.iter().filter(|it| it.resource == resource).max_by_key(|it| it.per_round);
+    let leak_of = |resource| {
+        result.leaks.iter().rev().filter(|it| it.resource == resource).max_by_key(|it| it.per_round)
+    };
     let mut watched = Vec::from_iter(record.case.watch.iter().copied().filter(|it| *it != Resource::Shm));
     if watched.is_empty() {
         return Markup::default();
