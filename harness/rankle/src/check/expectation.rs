@@ -1,5 +1,7 @@
 //! Holding a record against an expectation.
 
+use std::borrow::Cow;
+
 use rankle_protocol::event::Event;
 use regex::Regex;
 
@@ -77,7 +79,7 @@ impl Record {
             }
             _ => None,
         });
-        let mut patterns = Vec::from_iter(patterns);
+        let mut patterns = Vec::from_iter(patterns.map(|(on, regex, mark)| (on, Cow::Owned(regex), mark)));
         patterns.sort_by_key(|(.., mark)| *mark != "forbidden");
         patterns.extend(reports::signs(self).into_iter().map(|sign| (None, sign, "error")));
         move |rank, line| {

@@ -1,5 +1,6 @@
 //! Errors that the stack raised: returned from a call, or written to a log.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use rankle_protocol::call::Kind;
@@ -41,9 +42,10 @@ fn gist(message: &str) -> String {
 }
 
 /// The patterns of the lines that count as the stack's report in this job.
-pub fn signs(record: &Record) -> Vec<Regex> {
-    let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern));
-    own.chain((!deaths::program_aborted(record)).then(|| ERROR_LINE.clone())).collect()
+pub fn signs(record: &Record) -> Vec<Cow<'static, Regex>> {
+    let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).map(Cow::Owned);
+    // Borrowed, since a clone would build its automaton anew for each record.
+    own.chain((!deaths::program_aborted(record)).then(|| Cow::Borrowed(&*ERROR_LINE))).collect()
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
