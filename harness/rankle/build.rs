@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-const PAYLOAD: [&str; 8] = [
-    "containers",
+const PAYLOAD: [&str; 9] = [
+    "containers/images",
+    "containers/toolchains",
     "harness/devices",
     "harness/inject",
     "harness/protocol",

@@ -69,6 +69,9 @@ fn listed(home: &TempDir, name: &str, variables: &[(&str, &str)]) -> Value {
     "install a",
     "toolchain \"a\" is not available: its prefix"
 )]
+#[case::payload_among_other_files("", "payload mpi", "it is not empty")]
+#[case::payload_in_a_file("", "payload rankle.toml", "Not a directory")]
+#[case::payload_offline("", "payload --offline new", "cannot download build-tools while offline")]
 #[case::mistake_in_file("[run]\nofline = true", "list", "rankle.toml:2: unknown key \"ofline\"")]
 fn a_mistake_gets_one_message(#[case] config: &str, #[case] arguments: &str, #[case] says: &str) {
     assert_refused(toolchain(&home(config), arguments, &[]), says);

@@ -1,8 +1,10 @@
 //! `rankle toolchain`: the stacks that jobs run on.
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use rankle::Payload;
 use rankle_formats::output::{Pipe, json_line, printable, table};
 use rankle_toolchain::{Config, Located, Origin, Package, known_names, locate, named_packages};
 use serde_json::json;
@@ -30,6 +32,14 @@ enum Action {
         #[arg(long)]
         offline: bool,
     },
+    /// Build all that runs on ranks, and copy it to a folder for machines that have no Rust
+    Payload {
+        /// New or empty. rankle finds it as rankle-payload beside its executable, or through RANKLE_PAYLOAD
+        folder: PathBuf,
+        /// Use only what the cache holds
+        #[arg(long)]
+        offline: bool,
+    },
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -40,6 +50,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Action::Install { names, offline } => {
             config.offline |= offline;
             install(&names, &config, out)?;
+        }
+        Action::Payload { folder, offline } => {
+            config.offline |= offline;
+            export_payload(&folder, &config)?;
+            writeln!(out, "the payload is in {}", printable(&folder.to_string_lossy()))?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -59,6 +74,13 @@ fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Re
         )?;
     }
     Ok(())
+}
+
+fn export_payload(folder: &Path, config: &Config) -> anyhow::Result<()> {
+    Payload::new(config).export(folder, |pin| {
+        rankle_provision::install_build_tools(config)?;
+        Ok(rankle_provision::install(pin, config)?)
+    })
 }
 
 fn list(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<()> {

@@ -20,7 +20,7 @@ pub struct File {
     pub name: String,
     package: &'static str,
     built: &'static str,
-    symlinks: &'static [&'static str],
+    pub symlinks: &'static [&'static str],
 }
 
 pub fn common_files() -> impl Iterator<Item = File> {
@@ -162,7 +162,7 @@ fn run(command: &mut Command, offline: bool) -> Result<()> {
 }
 
 /// The file appears last and whole, since its presence is what tells that it is built.
-fn install(built: &Path, path: &Path, symlinks: &[&str]) -> std::io::Result<()> {
+pub fn install(built: &Path, path: &Path, symlinks: &[&str]) -> std::io::Result<()> {
     for link in symlinks.iter().map(|name| path.with_file_name(name)).filter(|link| !link.is_symlink()) {
         symlink(path.file_name().unwrap_or_default(), link)?;
     }

@@ -1,26 +1,29 @@
 //! The payload is all that runs on a rank: the shim, `inject`, the rank programs and the virtual drivers.
 
 mod compile;
+mod prebuilt;
 mod sources;
 
 use std::path::{Path, PathBuf};
 
-use rankle_device_model::LIBRARIES;
+use rankle_device_model::{LIBRARIES, Library};
 use rankle_toolchain::{Located, Mpi, MpiAbi, build_tools, locate};
 
 use crate::{Config, Error, Result, Toolchain};
 
-const VARIABLE: &str = "RANKLE_PAYLOAD";
 pub(crate) const SHIM: &str = "rankle-shim";
 pub(crate) const INJECT: &str = "librankle_inject.so";
 pub(crate) const LOADER: &str = "rankle-loader";
 const SURVEY: &str = "rankle-survey";
 
 /// Finds the payload's files: in the folder that `RANKLE_PAYLOAD` names, then in `rankle-payload` beside
-/// the executable, then in the cache, where they are built from sources that this crate carries.
+/// the executable or in a test's target folder, then in the cache, where they are built from sources that
+/// this crate carries.
 #[derive(Debug, Clone)]
 pub struct Payload {
     prebuilt: Vec<PathBuf>,
+    /// Prebuilt folders of another release or platform.
+    passed_over: Vec<PathBuf>,
     config: Config,
     /// Whether a payload that needs this machine's glibc will not do.
     portable: bool,
@@ -29,10 +32,8 @@ pub struct Payload {
 impl Payload {
     /// The payload for these settings. Nothing is built yet.
     pub fn new(config: &Config) -> Self {
-        let named =
-            std::env::var_os(VARIABLE).and_then(|folder| rankle_toolchain::absolute(folder.as_ref()).ok());
-        let beside = std::env::current_exe().ok().map(|exe| exe.with_file_name("rankle-payload"));
-        Self { prebuilt: named.into_iter().chain(beside).collect(), config: config.clone(), portable: false }
+        let (prebuilt, passed_over) = prebuilt::places().partition(|folder| prebuilt::is_ours(folder));
+        Self { prebuilt, passed_over, config: config.clone(), portable: false }
     }
 
     /// The payload that loads in any container image. Building it takes the build tools.
@@ -52,23 +53,19 @@ impl Payload {
 
     /// The toolchain that must be installed before the rank program for `toolchain` can be built, if any.
     pub fn needs_pin(&self, toolchain: &Toolchain) -> Option<&'static str> {
-        let (name, payload) = (mpi_program_name(toolchain)?, self.for_toolchain(toolchain));
+        let (name, payload) = (self.mpi_program_name(toolchain)?, self.for_toolchain(toolchain));
         let mpi = toolchain.container.as_ref().and(toolchain.mpi.as_ref());
         mpi.filter(|_| payload.find(&name).is_none()).map(|mpi| stand_in(mpi).0)
     }
 
     /// Where in the cache this release's payload is built, if the build tools are installed.
     pub fn cache_folder(&self) -> PathBuf {
-        self.config.cache.root().join("payload").join(format!(
-            "{}-{}",
-            std::env::consts::ARCH,
-            sources::VERSION
-        ))
+        self.config.cache.root().join("payload").join(release())
     }
 
     /// Whether all that jobs on `toolchain` need is there.
     pub fn is_built_for(&self, toolchain: &Toolchain) -> bool {
-        let mut names = compile::common_files().map(|file| file.name).chain(mpi_program_name(toolchain));
+        let mut names = compile::common_files().map(|file| file.name).chain(self.mpi_program_name(toolchain));
         names.all(|name| self.for_toolchain(toolchain).find(&name).is_some())
     }
 
@@ -101,7 +98,8 @@ impl Payload {
     }
 
     pub(crate) fn mpi_program(&self, toolchain: &Toolchain) -> Result<PathBuf> {
-        let name = mpi_program_name(toolchain)
+        let name = self
+            .mpi_program_name(toolchain)
             .ok_or_else(|| Error::Payload(format!("{} has no MPI", toolchain.name)))?;
         let payload = self.for_toolchain(toolchain);
         match self.needs_pin(toolchain).map(|pin| locate(pin, &self.config)).transpose()? {
@@ -114,7 +112,31 @@ impl Payload {
     /// The virtual drivers that go on the search path together.
     pub(crate) fn drivers(&self, folder: &str) -> Result<Vec<PathBuf>> {
         let libraries = LIBRARIES.iter().filter(|library| library.folder == folder);
-        libraries.map(|library| self.file(&format!("{folder}/{}", library.installed))).collect()
+        let driver = |library: &Library| {
+            let path = self.file(&format!("{folder}/{}", library.installed))?;
+            prebuilt::restore_links(&path, library.symlinks)
+                .map_err(Error::io("restore the links to", &path))?;
+            Ok(path)
+        };
+        libraries.map(driver).collect()
+    }
+
+    /// Whether `toolchain` runs the program that was built for the pinned MPI of its ABI.
+    pub(crate) fn uses_stand_in(&self, toolchain: &Toolchain) -> bool {
+        let Some(mpi) = &toolchain.mpi else { return false };
+        let is_prebuilt = |name: String| self.prebuilt.iter().any(|folder| folder.join(&name).is_file());
+        // MPICH's family has one ABI under many sonames, whereas Open MPI's soname is the version of its ABI.
+        toolchain.container.is_some()
+            || mpi.abi == MpiAbi::Mpich
+                && self.find(&program_name(mpi.abi, &soname(&mpi.library))).is_none()
+                && is_prebuilt(program_name(mpi.abi, stand_in(mpi).1))
+    }
+
+    fn mpi_program_name(&self, toolchain: &Toolchain) -> Option<String> {
+        let mpi = toolchain.mpi.as_ref()?;
+        let soname =
+            if self.uses_stand_in(toolchain) { stand_in(mpi).1.into() } else { soname(&mpi.library) };
+        Some(program_name(mpi.abi, &soname))
     }
 
     fn find_or_build(&self, name: &str, mpi: Option<&Toolchain>) -> Result<PathBuf> {
@@ -123,6 +145,9 @@ impl Payload {
         }
         let _lock = self.config.cache.lock("payload")?;
         if self.find(name).is_none() {
+            for folder in &self.passed_over {
+                eprintln!("Not using {folder:?}, which is for another release or platform");
+            }
             let tools = build_tools(&self.config);
             let folder = match tools {
                 Some(_) => self.cache_folder(),
@@ -141,19 +166,26 @@ fn not_built(toolchain: &str) -> Error {
     ))
 }
 
-/// An image has no Rust, so its MPI runs the program of a pinned one with its ABI. This is that pin and its soname.
+/// Names the payloads that can take each other's place.
+fn release() -> String {
+    format!("{}-{}", std::env::consts::ARCH, sources::VERSION)
+}
+
+/// Where there is no Rust, an MPI runs the program of a pinned one with its ABI. This is that pin and its soname.
 pub(crate) fn stand_in(mpi: &Mpi) -> (&'static str, &'static str) {
-    match mpi.abi {
+    pinned_mpi(mpi.abi)
+}
+
+fn pinned_mpi(abi: MpiAbi) -> (&'static str, &'static str) {
+    match abi {
         MpiAbi::OpenMpi => ("openmpi-5.0.11", "libmpi.so.40"),
         MpiAbi::Mpich => ("mpich-5.0.2", "libmpi.so.12"),
     }
 }
 
 /// One build serves every MPI with the same ABI and soname.
-fn mpi_program_name(toolchain: &Toolchain) -> Option<String> {
-    let mpi = toolchain.mpi.as_ref()?;
-    let soname = if toolchain.container.is_some() { stand_in(mpi).1.into() } else { soname(&mpi.library) };
-    Some(format!("rankle-mpi-{}-{soname}", mpi.abi))
+fn program_name(abi: MpiAbi, soname: &str) -> String {
+    format!("rankle-mpi-{abi}-{soname}")
 }
 
 fn soname(library: &Path) -> String {
