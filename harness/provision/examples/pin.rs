@@ -1,6 +1,7 @@
 //! Writes a pin: `cargo run -p rankle-provision --example pin -- NAME [SPEC]...`
 //!
 //! Each SPEC is a further conda match specification. With none, those of the present pin are used.
+//! The NAME `tools/NAME` is a pin in `containers/tools`, which holds only what its SPECs name.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -8,12 +9,15 @@ use std::path::Path;
 use std::{env, fs};
 
 use rankle_toolchain::Config;
-use rankle_toolchain::packaged::{Archive, Pin};
+use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Pin};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = env::args().skip(1);
     let name = arguments.next().ok_or("usage: pin NAME [SPEC]...")?;
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../containers/toolchains/{name}.toml"));
+    // Like the build tools, these have no packages in their name.
+    let (folder, packages) =
+        if name.starts_with("tools/") { (".", BUILD_TOOLS) } else { ("toolchains", &*name) };
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../containers/{folder}/{name}.toml"));
     let mut also: Vec<String> = arguments.collect();
     if also.is_empty() && path.exists() {
         also = toml::from_str::<Pin>(&fs::read_to_string(&path)?)?.also;
@@ -22,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let config = Config::load()?;
     let mut platforms = String::new();
     for platform in ["linux-64", "linux-aarch64"] {
-        match rankle_provision::pin(&name, &also, platform, &config) {
+        match rankle_provision::pin(packages, &also, platform, &config) {
             Ok(archives) => {
                 writeln!(platforms, "{platform} = [")?;
                 for archive in &archives {

@@ -3,11 +3,12 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
 use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Folder};
 use rankle_toolchain::{BuildTools, Config, Located, Origin, Source, Toolchain, build_tools, locate};
+use ring::digest::{SHA256, digest};
 
 use crate::error::io;
 use crate::inventory::{self, Depth};
@@ -29,6 +30,14 @@ pub fn repair(name: &str, config: &Config) -> Result<Toolchain> {
 pub fn install_build_tools(config: &Config) -> Result<BuildTools> {
     fill(&Folder::of(BUILD_TOOLS, &config.cache), config, Depth::Sizes)?;
     build_tools(config).ok_or_else(|| lacks_libraries(BUILD_TOOLS))
+}
+
+/// The prefix of packages that are no toolchain, such as a linter, installed first if they are absent.
+pub fn install_tools(name: &str, archives: Vec<Archive>, config: &Config) -> Result<PathBuf> {
+    let hashes: String = archives.iter().map(|archive| archive.sha256.as_str()).collect();
+    let name = format!("{name}_{:.8}", downloads::hex(digest(&SHA256, hashes.as_bytes()).as_ref()));
+    let folder = Folder { pin: Some(archives), ..Folder::of(&name, &config.cache) };
+    fill(&folder, config, Depth::Sizes).map(|_| folder.path)
 }
 
 fn provide(name: &str, config: &Config, depth: Depth) -> Result<Toolchain> {

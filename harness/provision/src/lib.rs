@@ -15,6 +15,8 @@ mod wheel;
 
 pub use error::{Error, Result};
 pub use image::install_image;
+#[doc(hidden)]
+pub use install::install_tools;
 pub use install::{install, install_build_tools, repair};
 #[doc(hidden)]
 pub use resolve::pin;
