@@ -23,6 +23,7 @@ pub fn cases() -> Vec<Case> {
 
 fn sessions() -> Vec<Case> {
     let twice = |name, about, workload: Sessions| {
+        // With an info object, the broken releases crash after even one session, as it is freed.
         let once = Twin::running(Sessions::default().sessions(1));
         case(name, about, workload).ranks(1).only_on(openmpi("5..")).only_on(mpich("4..")).control(once)
     };
@@ -84,7 +85,7 @@ fn broadcasts() -> Vec<Case> {
     .into()
 }
 
-/// A communicator's tags count down through two that graphs use, at about its ninth graph. Whether messages
+/// A communicator's tags count down through two that graphs use, at its sixth to ninth graph. Whether messages
 /// then cross is a race, so each of many rounds starts from a new communicator.
 fn graphs() -> Case {
     let graphs = Graphs::default().rounds(40);
@@ -99,7 +100,7 @@ fn graphs() -> Case {
     .known_sometimes(
         openmpi("4.1..=5.0.10"),
         Expect::from(Outcome::Hang).finding("waits in MPI_Dist_graph_create"),
-        10,
+        20,
         "https://github.com/open-mpi/ompi/issues/13918",
     )
 }
@@ -120,6 +121,7 @@ fn datatypes() -> Case {
         )
 }
 
+/// A race between the ranks' ends, which showed in about one run of four.
 fn exit_status() -> Case {
     let about = "Both ranks exit with an error in place of finalizing; the launcher must not return 0.";
     case("mpi::all_ranks_fail", about, Collective::default())
@@ -128,7 +130,7 @@ fn exit_status() -> Case {
         .inject(Fault::on_all_ranks().at(Call::MpiFinalize).fail(1))
         .expect([Outcome::Clean, Outcome::Reported])
         .known_sometimes(
-            mpich("4.1..4.3"),
+            mpich("4.1..=4.2.2"),
             Expect::from(Outcome::Unnoticed).finding("^the launcher returned 0"),
             300,
             "https://github.com/pmodels/mpich/issues/7057",
