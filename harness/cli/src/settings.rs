@@ -21,9 +21,15 @@ pub struct Settings {
     /// One more argument for the launcher
     #[arg(long = "launcher-arg", value_name = "ARG", allow_hyphen_values = true)]
     launcher_args: Vec<String>,
-    /// How many nodes a job spans; only 1 is supported
+    /// How many nodes a job spans: with srun, or the first so many of --hosts [default: 1, or all of --hosts]
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
+    /// The machines to start ranks on, which must share --out and the cache with this one
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    hosts: Vec<String>,
+    /// Spread the ranks over so many hosts made of namespaces on this machine
+    #[arg(long, value_name = "N")]
+    virtual_hosts: Option<u32>,
     /// Each job's sandbox: auto, off, or a list of user, network, mount and pid
     #[arg(long, value_name = "LIST")]
     namespaces: Option<String>,
@@ -57,6 +63,10 @@ impl Settings {
         config.evidence = options.evidence.or(config.evidence);
         config.launcher = options.launcher.or(config.launcher);
         config.nodes = options.nodes.or(config.nodes);
+        config.virtual_hosts = options.virtual_hosts.or(config.virtual_hosts);
+        if !options.hosts.is_empty() {
+            config.hosts = options.hosts;
+        }
         config.namespaces = options.namespaces.or(config.namespaces);
         config.containers.engine = options.engine.or(config.containers.engine);
         config.containers.mounts.extend(options.mounts);
@@ -73,8 +83,14 @@ impl Settings {
         let env = self.env.iter().map(|(name, value)| format!("--env={name}={value}"));
         let arguments = self.launcher_args.iter().map(|argument| format!("--launcher-arg={argument}"));
         let arguments = arguments.chain(self.mounts.iter().map(|path| format!("--mount={}", path.display())));
-        let single =
-            [("evidence", &self.evidence), ("launcher", &self.launcher), ("namespaces", &self.namespaces)];
+        let single = [
+            ("evidence", &self.evidence),
+            ("launcher", &self.launcher),
+            ("namespaces", &self.namespaces),
+            ("nodes", &self.nodes.map(|count| count.to_string())),
+            ("hosts", &Some(self.hosts.join(",")).filter(|hosts| !hosts.is_empty())),
+            ("virtual-hosts", &self.virtual_hosts.map(|count| count.to_string())),
+        ];
         let single =
             single.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
         env.chain(single)

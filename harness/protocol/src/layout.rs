@@ -53,6 +53,11 @@ impl JobDir {
         self.0.join("backtraces-wanted.json")
     }
 
+    /// Appears when the job is over, for keepers on other nodes.
+    pub fn over(&self) -> PathBuf {
+        self.0.join("over")
+    }
+
     /// Where ranks that have no MPI meet and hand each other identifiers.
     pub fn exchange(&self) -> PathBuf {
         self.0.join("exchange")
@@ -94,7 +99,12 @@ impl RankDir {
         self.0.join("exit.json")
     }
 
-    /// Appears once the rank's faults from the start are in place.
+    /// The latest [`Status`](crate::node::Status), if the rank is on another node than the harness.
+    pub fn status(&self) -> PathBuf {
+        self.0.join("status.json")
+    }
+
+    /// The rank's [`Placement`](crate::node::Placement). It appears once its faults from the start are in place.
     pub fn started(&self) -> PathBuf {
         self.0.join("started")
     }

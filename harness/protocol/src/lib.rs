@@ -13,6 +13,7 @@ pub mod history;
 pub mod journal;
 pub mod layout;
 pub mod names;
+pub mod node;
 pub mod plan;
 pub mod profiler;
 pub mod sample;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::fault::Fault;
+use crate::node::{Remote, VirtualHosts};
 use crate::units::Rank;
 use crate::workload::Workload;
 
@@ -27,6 +28,15 @@ pub struct Plan {
     /// Whether the ranks descend from a daemon, so that only the launcher can end them.
     #[serde(default)]
     pub uses_daemon: bool,
+    /// Set if the ranks are on other machines than the harness.
+    #[serde(default)]
+    pub remote: Option<Remote>,
+    /// The hosts to make for the ranks.
+    #[serde(default)]
+    pub virtual_hosts: Option<VirtualHosts>,
+    /// The variable in which the launcher names each rank's node, if that may not be its host name.
+    #[serde(default)]
+    pub node_variable: Option<String>,
     /// The variable in which the launcher gives each rank its number.
     pub rank_variable: String,
     /// Each rank's command line.

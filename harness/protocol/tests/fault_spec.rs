@@ -16,6 +16,8 @@ use rstest::rstest;
 #[case(r"rank=1,env=UCX_TLS=sm\,self", Fault::on_rank(1).env("UCX_TLS", "sm,self"))]
 #[case("address=URL=tcp://{}:80", Fault::on_all_ranks().missing_address("URL=tcp://{}:80"))]
 #[case("shm=64MiB", Fault::on_all_ranks().small_shm(64.mib()))]
+#[case("rank=1,cut=4MiB", Fault::on_rank(1).cut_link(4.mib()))]
+#[case("blackhole", Fault::on_all_ranks().black_hole_link(0.mib()))]
 fn a_spec_means_what_the_builder_does(#[case] spec: &str, #[case] fault: Fault) {
     assert_eq!(spec.parse(), Ok(fault.clone()));
     assert_eq!(fault.to_string().parse(), Ok(fault));
@@ -33,6 +35,9 @@ fn a_spec_means_what_the_builder_does(#[case] spec: &str, #[case] fault: Fault) 
 #[case("port=70000", "a port is 1 to 65535")]
 #[case("call=shmem_putmem,fail=1", "cannot fail")]
 #[case("call=MPI_Send,delay=2", "is not a time")]
+#[case("cut=soon", "is not a size")]
+#[case("call=MPI_Send,cut=1MiB", "cut holds from the start")]
+#[case("black_hole=1MiB", r#"did you mean "blackhole"?"#)]
 #[case("", "it does nothing")]
 fn a_bad_spec_names_its_cause(#[case] spec: &str, #[case] cause: &str) {
     let message = spec.parse::<Fault>().unwrap_err().to_string();

@@ -1,6 +1,6 @@
 //! All that was observed of one job. It is a folder on disk, and all that a checker reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -100,6 +100,10 @@ pub struct Given {
     pub launcher: Option<String>,
     /// Further arguments for the launcher.
     pub launcher_args: Vec<String>,
+    /// How many nodes a job was to span.
+    pub nodes: Option<u32>,
+    /// The machines that were listed for it.
+    pub hosts: Vec<String>,
 }
 
 /// One rank, as it was observed.
@@ -110,6 +114,12 @@ pub struct RankRecord {
     pub rank: Rank,
     /// Whether the launcher got as far as starting it.
     pub started: bool,
+    /// The node that it ran on. Earlier releases did not record it.
+    #[serde(default)]
+    pub node: Option<String>,
+    /// The devices that it was bound to, as in `CUDA_VISIBLE_DEVICES=1`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub visible_devices: Option<String>,
     /// How it ended.
     pub exit: Exit,
     /// Where it was then.
@@ -214,14 +224,16 @@ impl Record {
         self.ranks.iter().filter(|rank| self.case.judges(rank.rank))
     }
 
-    /// What the workload noted. Of two ranks' notes with one name, the lower rank's stands.
+    /// What the workload noted, and `nodes` if the ranks were on several. Of two ranks' notes with one name,
+    /// the lower rank's stands.
     pub fn notes(&self) -> BTreeMap<String, serde_json::Value> {
         let events = self.ranks.iter().rev().flat_map(|rank| &rank.events);
         let notes = events.filter_map(|event| match event {
             Event::Note { name, value } => Some((name.clone(), value.clone())),
             _ => None,
         });
-        notes.collect()
+        let nodes = BTreeSet::from_iter(self.ranks.iter().flat_map(|rank| &rank.node)).len();
+        notes.chain((nodes > 1).then(|| ("nodes".into(), nodes.into()))).collect()
     }
 
     /// How many IPC handles the job's ranks opened.

@@ -4,18 +4,22 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rankle_protocol::event::{Event, EventLog};
 use rankle_protocol::fault::{Condition, MISSING_ADDRESS, MISSING_INTERFACE, Template};
-use rankle_protocol::layout::JobDir;
+use rankle_protocol::layout::{JobDir, write_json};
+use rankle_protocol::node::{Placement, VISIBLE_DEVICES, refresh};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::{Bytes, Rank};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 use rustix::process::{Resource, Rlimit};
+
+use crate::{courier, process};
 
 #[derive(Default)]
 pub struct World {
@@ -32,21 +36,43 @@ pub fn set_up(
     events: &EventLog,
 ) -> Result<World> {
     let mut world = World::default();
-    for (fault, condition) in plan.faults_on(rank).filter_map(|(id, fault)| Some((id, fault.condition()?))) {
+    // Links are the warden's.
+    let ours = plan.faults_on(rank).filter(|(_, fault)| !fault.breaks_link());
+    for (fault, condition) in ours.filter_map(|(id, fault)| Some((id, fault.condition()?))) {
         events.emit(&match apply(condition, command, &mut world) {
             Ok(detail) => Event::Receipt { fault, detail },
             Err(error) => Event::Misfire { fault, reason: format!("{error:#}") },
         });
     }
-    std::fs::write(job.rank(rank).started(), "")?;
+    write_json(&job.rank(rank).started(), &placement(plan))?;
 
     let port_faults = plan.faults.iter().filter(|fault| fault.port().is_some());
     for holder in port_faults.filter_map(|fault| fault.rank) {
-        while !job.rank(holder).started().exists() {
-            std::thread::sleep(Duration::from_millis(2));
-        }
+        wait_for(job, &job.rank(holder).started());
     }
     Ok(world)
+}
+
+/// Waits for a file of another rank, which may be on another node, or for the end of the job.
+pub fn wait_for(job: &JobDir, file: &Path) {
+    let mut pause = Duration::from_millis(2);
+    while !file.exists() && !courier::is_over(job) {
+        std::thread::sleep(pause);
+        pause = Duration::from_millis(50).min(2 * pause);
+        file.parent().into_iter().for_each(refresh);
+    }
+}
+
+pub fn node_name(plan: &Plan) -> String {
+    plan.node_variable.as_ref().and_then(|name| std::env::var(name).ok()).unwrap_or_else(process::host_name)
+}
+
+fn placement(plan: &Plan) -> Placement {
+    let binding = |name: &&str| {
+        let value = plan.env.get(*name).cloned().or_else(|| std::env::var(name).ok())?;
+        Some(format!("{name}={value}"))
+    };
+    Placement { node: node_name(plan), visible_devices: VISIBLE_DEVICES.iter().find_map(binding) }
 }
 
 fn apply(condition: &Condition, command: &mut Command, world: &mut World) -> Result<String> {

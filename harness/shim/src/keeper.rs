@@ -6,7 +6,6 @@ use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use rankle_protocol::capture::Capture;
@@ -19,6 +18,7 @@ use rankle_protocol::units::Rank;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
+use crate::courier::Courier;
 use crate::stream::Stream;
 use crate::{conditions, debugger, process};
 
@@ -31,14 +31,24 @@ pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherite
     let mut command = command(job, plan, rank)?;
     let world = conditions::set_up(job, plan, rank, &mut command, &events)?;
 
+    let mut courier = plan.remote.as_ref().map(|_| Courier::new(job, rank)).transpose()?;
+    if courier.is_some() {
+        // No warden is on this node to end what the rank leaves running.
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    }
+
     let exit = if world.absent {
         Exit { code: Some(0), signal: None, by: EndedBy::Fault }
     } else {
-        supervise(command, job, rank, &stand_in, inherited).unwrap_or_else(|error| {
+        supervise(command, job, rank, &stand_in, inherited, courier.as_mut()).unwrap_or_else(|error| {
             events.emit(&Event::Unable { reason: format!("{error:#}") });
             Exit { code: Some(127), signal: None, by: EndedBy::Harness }
         })
     };
+    if let Some(courier) = &mut courier {
+        process::kill_descendants();
+        courier.publish(true)?;
+    }
     write_json(&folder.exit(), &exit)?;
     drop(stand_in);
 
@@ -47,9 +57,7 @@ pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherite
             release(inherited)?;
         }
         // A port stays occupied for the ranks that outlive this one.
-        while (0..plan.ranks).any(|other| !job.rank(Rank(other)).exit().exists()) {
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        (0..plan.ranks).for_each(|other| conditions::wait_for(job, &job.rank(Rank(other)).exit()));
     }
     Ok(())
 }
@@ -81,6 +89,7 @@ fn supervise(
     rank: Rank,
     stand_in: &UnixStream,
     inherited: &[RawFd],
+    mut courier: Option<&mut Courier>,
 ) -> Result<Exit> {
     let folder = job.rank(rank);
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
@@ -109,7 +118,8 @@ fn supervise(
         rustix::io::retry_on_intr(|| poll(&mut sources, Some(&TICK)))?;
         debugged = debugged || debugger::answer(job, rank, Pid::from_child(&child));
         let has_ended = !sources[0].revents().is_empty();
-        if !cleaned_up && !sources[1].revents().is_empty() {
+        let outstayed = courier.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
+        if !cleaned_up && (outstayed || !sources[1].revents().is_empty()) {
             cleaned_up = true;
             let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
             child.kill()?;

@@ -5,7 +5,10 @@
 //! ```
 
 mod conditions;
+mod courier;
 mod debugger;
+mod hosts;
+mod interface;
 mod keeper;
 mod process;
 mod sandbox;
@@ -17,11 +20,13 @@ mod warden;
 
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rankle_protocol::event::CANNOT_RECORD;
 use rankle_protocol::layout::{JobDir, read_json};
+use rankle_protocol::node::{DOES_NOT_SEE, ENTER_HOST};
 use rankle_protocol::plan::{Namespaces, Plan};
 
 fn main() -> ExitCode {
@@ -33,8 +38,12 @@ fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if std::env::args_os().next().is_some_and(|name| Path::new(&name).ends_with(ENTER_HOST)) {
+        return hosts::run_as_ssh(&arguments);
+    }
     let with_plan = |folder: &str, mode: fn(&JobDir, &Plan) -> Result<ExitCode>| {
         let job = JobDir(folder.into());
+        ensure!(job.plan().exists(), "{} {DOES_NOT_SEE} {folder}", process::host_name());
         let plan = read_json(&job.plan()).with_context(|| format!("cannot read {}", job.plan().display()))?;
         mode(&job, &plan)
     };
@@ -49,6 +58,7 @@ fn run() -> Result<ExitCode> {
             Err(Command::new(program).args(arguments).envs(variables).exec())
                 .with_context(|| format!("cannot start {program}"))
         }
+        ["on", host, program, arguments @ ..] => hosts::run_on(host, program, arguments),
         ["tether", program, arguments @ ..] => tether::run(program, arguments),
         ["probe", names @ ..] => {
             let namespaces: Namespaces = names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;

@@ -68,6 +68,18 @@ fn children() -> Vec<Pid> {
     entries.filter_map(child).collect()
 }
 
+pub fn host_name() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+}
+
+pub fn set_host_name(name: &str) -> io::Result<()> {
+    // SAFETY: the call only reads so many bytes of the name.
+    match unsafe { libc::sethostname(name.as_ptr().cast(), name.len()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
 /// The descriptors that are open now.
 pub fn open_descriptors() -> io::Result<Vec<RawFd>> {
     let entries = fs::read_dir("/proc/self/fd")?.flatten();

@@ -2,7 +2,6 @@
 
 use std::ffi::CString;
 use std::fs;
-use std::os::fd::AsRawFd;
 
 use anyhow::{Context, Result};
 use rankle_protocol::plan::{Namespace, Namespaces};
@@ -12,6 +11,7 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Signal, WaitOptions};
 use rustix::thread::UnshareFlags;
 
+use crate::interface::set_up;
 use crate::process;
 
 /// Moves into new namespaces. With a PID namespace this returns in its first process, and the
@@ -60,21 +60,12 @@ pub fn make_private(folder: &std::path::Path) -> Result<()> {
         .with_context(|| format!("cannot mount a private {}", folder.display()))
 }
 
-fn unshare(flags: UnshareFlags, name: &str) -> Result<()> {
+pub fn unshare(flags: UnshareFlags, name: &str) -> Result<()> {
     // SAFETY: the flags do not include FILES, so no descriptor changes its meaning.
     unsafe { rustix::thread::unshare_unsafe(flags) }
         .with_context(|| format!("cannot make a {name} namespace"))
 }
 
-fn raise_loopback() -> std::io::Result<()> {
-    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
-    // SAFETY: all zeros is a valid `ifreq`.
-    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
-    request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_RUNNING) as _;
-    // SAFETY: the request outlives the call, which only reads it.
-    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) } {
-        0 => Ok(()),
-        _ => Err(std::io::Error::last_os_error()),
-    }
+pub fn raise_loopback() -> std::io::Result<()> {
+    set_up(rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?, "lo", true)
 }

@@ -18,8 +18,9 @@ use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::Shutdown;
+use rustix::process::WaitOptions;
 
-use crate::{keeper, process};
+use crate::{conditions, courier, keeper, process};
 
 pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     let number = std::env::var(&plan.rank_variable).ok().and_then(|text| text.parse().ok());
@@ -27,20 +28,33 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         format!("the launcher did not set {} to a rank below {}", plan.rank_variable, plan.ranks)
     })?);
 
+    if let Some(remote) = &plan.remote {
+        courier::check_node(remote, &conditions::node_name(plan))?;
+    }
+
     let inherited = process::open_descriptors()?;
     let (mut to_keeper, to_stand_in) = UnixStream::pair()?;
-    if process::fork()?.is_none() {
+    let Some(keeper) = process::fork()? else {
         drop(to_keeper);
         match keeper::run(job, plan, rank, to_stand_in, &inherited) {
             Ok(()) => return Ok(ExitCode::SUCCESS),
             Err(error) => give_up(&format!("rank {rank}: {error:#}")),
         }
-    }
+    };
     drop(to_stand_in);
     // The keeper closes its end when the exit is on record.
     let _ = to_keeper.read(&mut [0]);
-    let exit: Exit = read_json(&job.rank(rank).exit()).context("the rank's keeper failed")?;
-    if left_mpi_early(job, plan, rank) {
+    let exit = read_json::<Exit>(&job.rank(rank).exit());
+    // Slurm's clean-up can reach the keeper before it reaches us.
+    if exit.is_err()
+        && let Ok(Some((_, status))) = rustix::process::waitpid(Some(keeper), WaitOptions::empty())
+        && status.signaled()
+    {
+        process::end_like(None, status.terminating_signal());
+    }
+    let exit = exit.context("the rank's keeper failed")?;
+    // Slurm has such a socket too, but only fills its log when it closes.
+    if plan.rank_variable == "PMI_RANK" && left_mpi_early(job, plan, rank) {
         hang_up(&inherited);
     }
     process::end_like(exit.code, exit.signal)

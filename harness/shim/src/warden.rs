@@ -16,6 +16,7 @@ use rankle_protocol::plan::{Namespace, Plan};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions};
 
+use crate::hosts::{Cluster, FOLDER_VARIABLE};
 use crate::stream::Stream;
 use crate::{process, sandbox};
 
@@ -31,16 +32,23 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         }
     }
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let cluster = plan.virtual_hosts.as_ref().map(|hosts| Cluster::start(job, plan, hosts));
+    let cluster = cluster.transpose().context("cannot make virtual hosts")?;
 
     let watched = launch(plan).and_then(|(launcher, output)| {
         let watched = Capture::create(&job.launcher_log()).map_err(Into::into);
         let watched = watched.and_then(|log| watch(job, plan, launcher, Stream::new(output, log)?));
+        if plan.remote.is_some() {
+            // Keepers end their ranks at this, should the launcher fail to.
+            let _ = std::fs::write(job.over(), "");
+        }
         if plan.uses_daemon {
             process::ask_to_end(launcher);
         }
         watched
     });
     process::kill_descendants();
+    cluster.into_iter().for_each(Cluster::finish);
     watched.map(|()| ExitCode::SUCCESS)
 }
 
@@ -49,6 +57,7 @@ fn launch(plan: &Plan) -> Result<(Pid, PipeReader)> {
     let (output, writer) = io::pipe()?;
     let launcher = Command::new(program)
         .args(arguments)
+        .envs(plan.virtual_hosts.iter().map(|hosts| (FOLDER_VARIABLE, &hosts.folder)))
         .stdin(Stdio::null())
         .stdout(writer.try_clone()?)
         .stderr(writer)

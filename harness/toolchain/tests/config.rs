@@ -35,6 +35,7 @@ fn every_key_is_read(#[case] text: String) {
         (&*folder.join("my cache"), Some("/scratch/records".into()))
     );
     assert_eq!((config.offline, config.nodes), (true, Some(2)));
+    assert_eq!((config.hosts.join("|"), config.virtual_hosts), ("n1|n2.site".into(), Some(3)));
     assert_eq!(
         [config.toolchains, config.require, config.launcher_args].map(|list| list.join("|")),
         ["mpich-5.0.2|hpcx-2.21", "cuda", "--time|5"]
@@ -66,6 +67,8 @@ fn every_variable_overrides_its_key() {
         ("RANKLE_OUT", "records"),
         ("RANKLE_OFFLINE", "No"),
         ("RANKLE_NODES", " 4"),
+        ("RANKLE_HOSTS", "a, b"),
+        ("RANKLE_VIRTUAL_HOSTS", "2"),
         ("RANKLE_TOOLCHAINS", "system, ucx-1.22.0"),
         ("RANKLE_REQUIRE", "rocm ascend"),
         ("RANKLE_LAUNCHER_ARGS", "-J 'my job'"),
@@ -80,6 +83,7 @@ fn every_variable_overrides_its_key() {
     assert_eq!(config.cache.root(), env::home_dir().unwrap().join("cache"));
     assert_eq!(config.out, Some(folder.path().join("below/records")));
     assert_eq!((config.offline, config.nodes), (false, Some(4)));
+    assert_eq!((config.hosts.join("|"), config.virtual_hosts), ("a|b".into(), Some(2)));
     assert_eq!(
         [config.toolchains, config.require, config.launcher_args].map(|list| list.join("|")),
         ["system|ucx-1.22.0", "rocm|ascend", "-J|my job"]
@@ -108,6 +112,7 @@ fn a_variable_names_another_file() {
 #[case("RANKLE_OFFLINE", "maybe", "RANKLE_OFFLINE=\"maybe\": expected 1 or 0")]
 #[case("RANKLE_EVIDENCE", "real", "RANKLE_EVIDENCE=\"real\": expected hardware or virtual")]
 #[case("RANKLE_NODES", "0", "RANKLE_NODES=\"0\": expected a number of nodes")]
+#[case("RANKLE_HOSTS", "a,-oProxyCommand=b", "expected names of hosts")]
 #[case("RANKLE_LAUNCHER_ARGS", "'open", "with every quote closed")]
 #[case("RANKLE_CONFIG", "gone.toml", "gone.toml\": No such file")]
 #[case("RANKLE_CONFIG", "/dev/zero", "larger than the limit of 1 MiB")]
@@ -133,6 +138,9 @@ fn a_bad_variable_is_named(#[case] name: &str, #[case] value: &str, #[case] says
     b"[run]\ntoolchains = [\n'mine',\n'mien']\n[toolchain.mine]",
     "4: unknown toolchain \"mien\"; did you mean"
 )]
+#[case(b"[run]\nhosts = ['a', 'A']", "2: the host A is listed twice")]
+#[case(b"[run]\nhosts = ['n[1-4]']", "2: \"n[1-4]\" names no host")]
+#[case(b"[run]\nvirtual_hosts = 0", "2: virtual_hosts is a number from 1")]
 #[case(b"[run]\nnodes = 0", "2: nodes is a number from 1")]
 #[case(b"[run]\nnodes = '2'", "2: nodes is a number from 1, without quotes")]
 #[case(b"[run]\nevidence = 'Hardware.'", "2: unknown evidence \"Hardware.\"; did you mean \"hardware\"?")]

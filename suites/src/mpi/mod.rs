@@ -3,7 +3,9 @@
 mod collectives;
 mod deaths;
 mod environment;
+mod links;
 mod messages;
+mod nodes;
 mod objects;
 mod windows;
 
@@ -25,6 +27,8 @@ pub fn cases() -> Vec<Case> {
         windows::cases(),
         deaths::cases(),
         environment::cases(),
+        links::cases(),
+        nodes::cases(),
         objects::cases(),
     ]
     .concat()

@@ -12,7 +12,17 @@ use crate::support::*;
 #[case("run --evidence hardwear", r#"did you mean "hardware"?"#)]
 #[case("run --require namespace", r#"did you mean "namespaces"?"#)]
 #[case("run --namespaces net", "namespaces is auto, off, or a list")]
-#[case("run --nodes 2", "one node")]
+#[case("run --nodes 0", "nodes is a number from 1")]
+#[case("run --nodes 3 --hosts a,b", "the list of hosts has only 2")]
+#[case("run --hosts a:4", r#""a:4" names no host"#)]
+#[case("run --virtual-hosts 2 --nodes 2", "go with neither nodes nor hosts")]
+#[case("run --virtual-hosts 1000", "1 to 32 virtual hosts")]
+#[case("exec -n 1 --fault cut=1MiB -- true", "at least 2 ranks on 2 virtual hosts")]
+#[case(
+    "exec -n 2 --toolchain mpich-5.0.2 --nodes 2 -- true",
+    "list them with --hosts, or use --launcher srun"
+)]
+#[case("exec -n 2 --toolchain mpich-5.0.2 --nodes 2 --launcher direct -- true", "on this machine only")]
 #[case("run --offline --toolchain mpich-4.0.3 mpi::short_receive", "offline")]
 #[case("exec -n 2 --fault call=MPI_Alreduce,skip -- true", r#"did you mean "MPI_Allreduce"?"#)]
 #[case("exec -n 2 --fault call=MPI_Send,cuont=1 -- true", r#"did you mean "count"?"#)]

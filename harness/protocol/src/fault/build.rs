@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Change, Condition, Datatype, Effect, Fault, Signal, Template, Usage};
+use super::{Action, Breakage, Change, Condition, Datatype, Effect, Fault, Signal, Template, Usage};
 use crate::call::Call;
 use crate::units::{Bytes, Rank};
 
@@ -79,6 +79,16 @@ impl OnRanks {
     /// The rank has a variable that the others do not.
     pub fn env(self, name: &str, value: &str) -> Fault {
         self.from_start(Condition::Env(name.to_owned(), value.to_owned()))
+    }
+
+    /// The interface of the rank's virtual host goes down, once `after` has crossed it.
+    pub fn cut_link(self, after: Bytes) -> Fault {
+        self.from_start(Condition::BrokenLink(Breakage::Cut, after))
+    }
+
+    /// The link of the rank's virtual host loses every packet, once `after` has crossed it.
+    pub fn black_hole_link(self, after: Bytes) -> Fault {
+        self.from_start(Condition::BrokenLink(Breakage::BlackHole, after))
     }
 
     /// The rank never starts.

@@ -112,6 +112,19 @@ pub enum Condition {
     Env(String, String),
     /// The rank never starts; the launcher sees it exit with status 0.
     Absent,
+    /// The link of the rank's virtual host breaks once it has carried this much.
+    BrokenLink(Breakage, Bytes),
+}
+
+crate::named_enum! {
+    /// How a link breaks.
+    #[non_exhaustive]
+    pub enum Breakage as "breakage" {
+        /// The host's interface goes down.
+        Cut = "cut",
+        /// The interface stays up, and every packet to or from it is lost.
+        BlackHole = "blackhole",
+    }
 }
 
 /// A variable, and its value with `{}` where a name goes.
@@ -267,6 +280,11 @@ impl Fault {
             Condition::SmallShm(size) => Some(*size),
             _ => None,
         }
+    }
+
+    /// Whether it breaks a link, and so needs virtual hosts.
+    pub fn breaks_link(&self) -> bool {
+        matches!(self.condition(), Some(Condition::BrokenLink(..)))
     }
 
     /// Its effect, if it is a fault at a call.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Action, Change, Condition, Effect, Fault, Signal, Template};
+use super::{Action, Breakage, Change, Condition, Effect, Fault, Signal, Template};
 use crate::call::Call;
 use crate::names::UnknownName;
 use crate::units::{Bytes, Rank};
@@ -37,6 +37,8 @@ const KEYS: &[&str] = &[
     "fds",
     "env",
     "absent",
+    "cut",
+    "blackhole",
 ];
 
 /// A fault that makes no sense.
@@ -115,6 +117,7 @@ fn parse_deviation(key: &str, raw: &str) -> Result<Deviation, String> {
     use Deviation::{Condition as Start, Effect as AtCall};
     let value = raw.trim();
     let count = |digits: &str| number::<u32>(key, digits).map(i64::from);
+    let amount = || if value.is_empty() { Ok(Bytes(0)) } else { word(value) };
     Ok(match key {
         "skip" | "absent" | "move" if !value.is_empty() => return Err(format!("{key} takes no value")),
         "count" => AtCall(Effect::Count(change(value, count)?)),
@@ -136,7 +139,7 @@ fn parse_deviation(key: &str, raw: &str) -> Result<Deviation, String> {
         "grow" => AtCall(Effect::Grow(word(value.trim_start_matches('+'))?)),
         "random" => AtCall(Effect::Random { most: word(value)?, seed: 0 }),
         "move" => AtCall(Effect::Move),
-        "exhaust" => AtCall(Effect::Exhaust(if value.is_empty() { Bytes(0) } else { word(value)? })),
+        "exhaust" => AtCall(Effect::Exhaust(amount()?)),
         "port" => Start(Condition::PortBound(number(key, value)?)),
         "listen" => Start(Condition::PortSilent(number(key, value)?)),
         "interface" => Start(Condition::MissingInterface(Template::new(value))),
@@ -148,6 +151,8 @@ fn parse_deviation(key: &str, raw: &str) -> Result<Deviation, String> {
             Start(Condition::Env(name.trim().to_owned(), value.to_owned()))
         }
         "absent" => Start(Condition::Absent),
+        "cut" => Start(Condition::BrokenLink(Breakage::Cut, amount()?)),
+        "blackhole" => Start(Condition::BrokenLink(Breakage::BlackHole, amount()?)),
         _ => return Err(UnknownName::new("fault key", key, KEYS.iter().copied()).to_string()),
     })
 }
@@ -253,6 +258,7 @@ impl fmt::Display for Condition {
             Self::FewDescriptors(limit) => write!(f, "fds={limit}"),
             Self::Env(name, value) => write!(f, "env={}={}", escaped(name), escaped(value)),
             Self::Absent => f.write_str("absent"),
+            Self::BrokenLink(how, after) => write!(f, "{how}={after}"),
         }
     }
 }

@@ -4,6 +4,7 @@ mod control;
 mod device;
 mod expect;
 mod file;
+mod nodes;
 pub mod when;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -54,6 +55,12 @@ pub struct Case {
     /// How many ranks it has.
     #[serde(default = "default_ranks")]
     pub ranks: u32,
+    /// How many hosts made of namespaces its ranks are spread over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub virtual_hosts: Option<u32>,
+    /// Whether its ranks stay on one node, however many a job may span.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub one_node: bool,
     /// What goes wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
@@ -176,6 +183,8 @@ impl Case {
             variant: default_variant(),
             about: String::new(),
             ranks: default_ranks(),
+            virtual_hosts: None,
+            one_node: false,
             faults: Vec::new(),
             toolchains: Vec::new(),
             watch: BTreeSet::new(),
@@ -413,6 +422,7 @@ impl Case {
             self.device.is_some() || !on_device,
             "a fault on device memory needs a device, such as --device cuda",
         )?;
+        self.problem_with_hosts()?;
         ensure(self.known.iter().all(|known| known.attempts > 0), "attempts count from 1")?;
         ensure(self.known.iter().all(|known| !known.source.is_empty()), "a known defect needs a source")?;
 

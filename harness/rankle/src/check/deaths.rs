@@ -12,7 +12,10 @@ use crate::{Call, Ending, Rank, RankRecord, Record, Signal};
 
 /// What a launcher says about a rank that it has lost.
 static LOSS_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("noticed that process rank|exiting improperly|BAD TERMINATION").expect("the pattern is valid")
+    Regex::new(
+        "noticed that process rank|exiting improperly|BAD TERMINATION|^srun: error: \\S+: tasks? [-,0-9]+: ",
+    )
+    .expect("the pattern is valid")
 });
 /// An abort after one of these is the process falling apart, whatever was reported before.
 static BREAKDOWN_LINE: LazyLock<Regex> = LazyLock::new(|| {

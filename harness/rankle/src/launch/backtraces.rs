@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rankle_protocol::event::EndedBy;
 use rankle_protocol::layout::{JobDir, write_json};
+use rankle_protocol::node::refresh;
 
 use crate::workload::Workload;
 use crate::{Case, Ending, Outcome, RankRecord, is_interrupted};
@@ -32,6 +33,7 @@ pub fn take(case: &Case, ending: Ending, job: &JobDir, ranks: &[RankRecord]) {
     let (asked, start) = (write_json(&job.backtraces_wanted(), &wanted).is_ok(), Instant::now());
     while asked && !wanted.is_empty() && start.elapsed() < PATIENCE && !is_interrupted() {
         std::thread::sleep(Duration::from_millis(10));
+        wanted.iter().for_each(|rank| refresh(&job.rank(*rank).0));
         wanted.retain(|rank| !job.rank(*rank).backtrace().exists() && !job.rank(*rank).exit().exists());
     }
 }

@@ -18,6 +18,11 @@ fn nodes(kind: DeviceKind) -> (&'static str, &'static str) {
     }
 }
 
+/// The file that shows that a machine has the driver for this kind.
+pub fn control_node(kind: DeviceKind) -> PathBuf {
+    nodes(kind).0.into()
+}
+
 /// How many real devices of this kind the machine has.
 pub fn hardware_count(kind: DeviceKind) -> u32 {
     let (control, prefix) = nodes(kind);

@@ -79,6 +79,19 @@ pub fn vendor_logs(device: Option<DeviceKind>) -> Variables {
     wanted.map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
+/// Keeps the stacks off the network over which the launcher reaches virtual hosts.
+pub fn over_fabric() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let names = [
+        "FI_SOCKETS_IFACE",
+        "FI_TCP_IFACE",
+        "HCCL_SOCKET_IFNAME",
+        "NCCL_SOCKET_IFNAME",
+        "OMPI_MCA_btl_tcp_if_include",
+        "UCX_NET_DEVICES",
+    ];
+    names.into_iter().map(|name| (name, rankle_protocol::node::FABRIC))
+}
+
 /// glibc counts the freed blocks in its per-thread caches as in use, and those fill over thousands of rounds.
 pub fn count_heap_exactly(variables: &mut Variables, toolchain: &Toolchain) {
     const NAME: &str = "GLIBC_TUNABLES";
@@ -114,6 +127,12 @@ pub fn preloadable(library: &Path, scratch: &Path) -> Result<PathBuf> {
 fn listable(folder: &Path, separators: &[char], scratch: &Path) -> Result<PathBuf> {
     if !folder.to_string_lossy().contains(separators) {
         return Ok(folder.to_owned());
+    }
+    if scratch.to_string_lossy().contains(separators) {
+        return Err(Error::Launch(format!(
+            "the loader cannot name {folder:?}, nor a link to it in {scratch:?}; \
+             choose an --out with none of {separators:?} in its path"
+        )));
     }
     let mut links = (0..).map(|number| scratch.join(format!("link-{number}")));
     let link = links.find(|link| !link.is_symlink()).unwrap_or_default();

@@ -5,12 +5,16 @@ mod compile;
 mod container;
 pub(crate) mod devices;
 pub(crate) mod environment;
+mod journals;
 pub(crate) mod launcher;
+mod mpirun;
+pub(crate) mod nodes;
 mod plan;
 mod profile;
 pub(crate) mod program;
 mod progress;
 pub(crate) mod sandbox;
+mod srun;
 mod watch;
 
 use std::fs;
@@ -20,10 +24,12 @@ use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use environment::Variables;
+use journals::Journals;
 use rankle_protocol::capture::seal;
 use rankle_protocol::event::{EndedBy, Exit};
 use rankle_protocol::journal::Journal;
 use rankle_protocol::layout::{JobDir, read_json, write_json};
+use rankle_protocol::node::Placement;
 pub use watch::{interrupt, is_interrupted};
 
 use crate::payload::SHIM;
@@ -58,21 +64,30 @@ impl Job<'_> {
             .transpose()?;
         let planned = plan::make(self, &job, scratch.path(), devices.as_ref())?;
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
+        let mut journals = Journals::new(journals, planned.plan.remote.is_some());
 
         let _turns = self.take_turns()?;
-        let start = Instant::now();
         let mut command = Command::new(self.payload.file(SHIM)?);
         command.arg("job").arg(folder).envs(&planned.launcher_env);
         let command = container::enclose(command, self, planned.program.as_ref(), folder, scratch.path())?;
         let mut warden = Warden::start(command)?;
-        let ending = watch::until_over(self.case, &job, &journals, &mut warden.0)?;
+        if planned.is_scheduled {
+            watch::until_started(&job, &mut warden.0)?;
+        }
+        let start = Instant::now();
+        let ending = watch::until_over(self.case, &job, &mut journals, &mut warden.0)?;
         // Before the ranks that are left get killed, so that their deaths are known to be ours.
-        let ranks: Vec<_> =
-            journals.iter().zip(0..).map(|(journal, rank)| observe(&job, Rank(rank), journal)).collect();
         let (launcher_exit, leftovers) =
             (read_json(&job.launcher_exit()).ok(), read_json(&job.leftovers()).ok());
+        // A scheduler kills keepers too, and then no exit is written down.
+        let swept = planned.is_scheduled && launcher_exit.is_some();
+        let unaccounted = if swept { EndedBy::Launcher } else { EndedBy::Harness };
+        let mut ranks = Vec::from_iter(
+            (0..self.case.ranks).map(|rank| observe(&job, Rank(rank), &journals, unaccounted)),
+        );
         let seconds = start.elapsed().as_secs_f64();
         backtraces::take(self.case, ending, &job, &ranks);
+        journals.bring_home(&job, &mut ranks);
         warden.dismiss()?;
 
         let ranks_logs =
@@ -100,6 +115,9 @@ impl Job<'_> {
             control: None,
         };
         record.read_files()?;
+        if planned.plan.uses_daemon {
+            nodes::check_started(&record, &text(&self.payload.file(SHIM)?)?)?;
+        }
         record.save().map(|()| record)
     }
 
@@ -111,6 +129,8 @@ impl Job<'_> {
             env,
             launcher: self.config.launcher.clone(),
             launcher_args: self.config.launcher_args.clone(),
+            nodes: self.config.nodes,
+            hosts: self.config.hosts.clone(),
         }
     }
 
@@ -164,13 +184,16 @@ fn lay_out(job: &JobDir, plan: &rankle_protocol::plan::Plan) -> std::io::Result<
     (0..plan.ranks).map(journal).collect()
 }
 
-fn observe(job: &JobDir, rank: Rank, journal: &Journal) -> RankRecord {
+fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) -> RankRecord {
     let folder = job.rank(rank);
+    let placement = read_json::<Placement>(&folder.started()).ok();
     RankRecord {
         rank,
-        started: folder.started().exists(),
-        exit: read_json(&folder.exit()).unwrap_or(Exit::without_status(EndedBy::Harness)),
-        position: journal.position(),
+        started: placement.is_some(),
+        node: placement.as_ref().map(|it| it.node.clone()),
+        visible_devices: placement.and_then(|it| it.visible_devices),
+        exit: read_json(&folder.exit()).unwrap_or(Exit::without_status(unaccounted)),
+        position: journals.position(job, rank),
         events: Vec::new(),
         logs: Vec::new(),
         history: Default::default(),

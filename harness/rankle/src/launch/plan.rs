@@ -1,8 +1,10 @@
 //! What the shim, the launcher and the ranks are told.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rankle_protocol::layout::JobDir;
+use rankle_protocol::node::{ENTER_HOST, Remote, VISIBLE_DEVICES, VirtualHosts};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::workload::RankProgram;
 
@@ -15,6 +17,7 @@ use crate::{Error, Namespace, Resource, Result, Toolchain, npus};
 pub struct Planned {
     pub plan: Plan,
     pub launcher_env: Variables,
+    pub is_scheduled: bool,
     /// The user's program. Looking for it can take a container.
     pub program: Option<program::Found>,
     /// The variables that go on record.
@@ -38,23 +41,33 @@ pub fn make(
     let mut recorded = toolchain.clone();
     recorded.env.retain(|name, _| environment::concerns_a_stack(name));
     recorded.container.iter_mut().for_each(|container| container.files.clear());
-    let defaults = launcher.defaults().iter().map(|(name, value)| (name.to_string(), value.to_string()));
-    let base = defaults.chain(environment::inherited()).chain(recorded.env.clone());
+    let virtual_hosts =
+        case.virtual_host_count().map(|count| VirtualHosts { count, folder: scratch.join("hosts") });
+    let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+    let mut inherited = environment::inherited();
+    // A scheduler gives each rank its own devices.
+    inherited.retain(|name, _| !launcher.is_scheduler() || !VISIBLE_DEVICES.contains(&name.as_str()));
+    let base = launcher.defaults().into_iter().map(owned).chain(inherited).chain(recorded.env.clone());
+    // Virtual hosts have none of the interfaces that a site may have chosen.
+    let base = base.chain(environment::over_fabric().filter(|_| virtual_hosts.is_some()).map(owned));
     let base = base.chain(environment::vendor_logs(device)).collect();
     let mut stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
     let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
-    let placed =
-        npus::place(case, job.evidence, visible).map_err(|error| Error::Launch(error.to_string()))?;
+    // This machine's NPUs say nothing of another's.
+    let placed = if launcher.is_remote() { Ok(None) } else { npus::place(case, job.evidence, visible) };
+    let placed = placed.map_err(|error| Error::Launch(error.to_string()))?;
     stack_env.extend(placed.map(|visible| (npus::VISIBLE_VARIABLE.to_owned(), visible)));
     stack_env.extend(super::profile::lay_out(case, folder)?);
 
     let mut env = toolchain.env.clone();
-    env.insert("TMPDIR".into(), text(scratch)?);
+    // Other nodes have their own temporary folders, and find our links only in the shared one.
+    env.extend((!launcher.is_remote()).then_some(("TMPDIR".into(), text(scratch)?)));
+    let links = if launcher.is_remote() { &folder.0 } else { scratch };
     env.extend(stack_env.clone());
     if case.watch.contains(&Resource::Heap) {
         environment::count_heap_exactly(&mut env, toolchain);
     }
-    environment::prepend(&mut env, "PATH", &toolchain.bin_path, scratch)?;
+    environment::prepend(&mut env, "PATH", &toolchain.bin_path, links)?;
     let mut library_path = toolchain.library_path.clone();
     // Our MPI program has no run path, since it serves many MPIs.
     let mpi_folder = toolchain.mpi.as_ref().and_then(|mpi| mpi.library.parent()).map(PathBuf::from);
@@ -62,12 +75,12 @@ pub fn make(
     if needs.program == RankProgram::Mpi {
         library_path.extend(link_mpi(toolchain, scratch)?);
     }
-    environment::prepend(&mut env, "LD_LIBRARY_PATH", &library_path, scratch)?;
+    environment::prepend(&mut env, "LD_LIBRARY_PATH", &library_path, links)?;
 
     let mut driver_path: Vec<_> =
         drivers.iter().chain(runtime).filter_map(|it| it.parent()).map(PathBuf::from).collect();
     driver_path.dedup();
-    environment::prepend(&mut env, "LD_LIBRARY_PATH", &driver_path, scratch)?;
+    environment::prepend(&mut env, "LD_LIBRARY_PATH", &driver_path, links)?;
     // Some launchers link the driver too, but none needs a device.
     let mut launcher_env = env.clone();
     launcher_env.remove("LD_PRELOAD");
@@ -95,27 +108,56 @@ pub fn make(
         .retain(|private| private.is_dir() && !needed.iter().any(|path| path.starts_with(private)));
     let libraries =
         case.libraries().filter_map(|name| Some((name.to_string(), toolchain.find_library(name)?)));
+    let libraries: BTreeMap<_, _> = libraries.collect();
+    let remote = launcher.is_remote().then(|| Remote {
+        shared: [&needed[2..], &preload, &toolchain.library_path]
+            .into_iter()
+            .flatten()
+            .chain(libraries.values())
+            .chain(toolchain.mpi.as_ref().map(|mpi| &mpi.library))
+            .filter(|path| path.exists())
+            .cloned()
+            .collect(),
+        driver: device.map(devices::control_node),
+    });
+    let request = Request {
+        ranks: case.ranks,
+        shim: &shim,
+        folder: &own_folder,
+        agent: virtual_hosts.as_ref().map(|hosts| text(&hosts.folder.join(ENTER_HOST))).transpose()?,
+        variables: launcher_env.keys().map(String::as_str).collect(),
+    };
     let plan = Plan {
         ranks: case.ranks,
         namespaces,
         contained,
         private_folders,
-        launcher: launcher.command(&Request { ranks: case.ranks, shim: &shim, folder: &own_folder }),
+        launcher: launcher.command(&request),
         uses_daemon: launcher.uses_daemon(),
+        remote,
+        virtual_hosts,
+        node_variable: launcher.node_variable().map(String::from),
         rank_variable: launcher.rank_variable().into(),
         command,
         workload: case.workload.clone(),
-        libraries: libraries.collect(),
+        libraries,
         env,
         preload: preload
             .iter()
-            .map(|library| environment::preloadable(library, scratch))
+            .map(|library| environment::preloadable(library, links))
             .collect::<Result<_>>()?,
         faults: case.faults.clone(),
         sample_on: case.sample_on,
         device,
     };
-    Ok(Planned { plan, launcher_env, program, stack_env, toolchain: recorded })
+    Ok(Planned {
+        plan,
+        launcher_env,
+        is_scheduled: launcher.is_scheduler(),
+        program,
+        stack_env,
+        toolchain: recorded,
+    })
 }
 
 /// A folder in which an image's MPI has the name that our program asks for, if it has another, as Debian's MPICH does.

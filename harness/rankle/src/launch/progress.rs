@@ -33,15 +33,6 @@ impl Stall {
     }
 }
 
-/// What a second of the clock is worth to a job now: less on a machine with far more runnable
-/// threads than cores, where a call that is merely slow would look like a hang.
-pub fn share_of_machine() -> f64 {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from) as f64;
-    let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
-    let runnable = load.split([' ', '/']).nth(3).and_then(|count| count.parse::<f64>().ok());
-    runnable.map_or(1.0, |runnable| (3.0 * cores / runnable).clamp(0.25, 1.0))
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::store::Store;
 use crate::check::Observations;
+use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
 use crate::verdict::known_defects;
 use crate::workload::Workload;
@@ -77,9 +78,10 @@ fn control(job: &Job, store: &Store) -> Result<Option<Record>> {
     let overrides = job.overrides.clone().into_iter().chain(twin_env).collect();
     let job = Job { case: &case, overrides, namespaces: job.namespaces.clone(), ..*job };
     let (launcher, arguments) = (&job.config.launcher, &job.config.launcher_args);
+    let nodes = Nodes::of(&case, job.config);
     let settings = format!(
         "{:?}",
-        (&case, job.toolchain, &job.overrides, job.evidence, &job.namespaces, launcher, arguments)
+        (&case, job.toolchain, &job.overrides, job.evidence, &job.namespaces, launcher, arguments, nodes)
     );
     let key = &format!("{:x}", Sha256::digest(settings))[..12];
 

@@ -4,6 +4,7 @@ mod attempts;
 mod skip;
 mod store;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -13,11 +14,12 @@ use rankle_toolchain::{Located, locate};
 pub use skip::{Skip, capabilities};
 use store::Store;
 
+use crate::launch::nodes::Nodes;
 use crate::launch::sandbox::Sandbox;
-use crate::launch::{Job, devices, launcher, program};
+use crate::launch::{Job, devices, launcher, nodes, program};
 use crate::payload::SHIM;
 use crate::workload::Workload;
-use crate::{Case, CaseResult, Config, Error, Evidence, Namespaces, Payload, Result, Toolchain, Verdict};
+use crate::{Case, CaseResult, Config, Evidence, Namespaces, Payload, Result, Toolchain, Verdict};
 
 /// Runs cases. Threads can share one, and their jobs then run side by side.
 #[derive(Debug)]
@@ -46,9 +48,7 @@ impl Runner {
             Some("virtual") => Some(Evidence::Virtual),
             Some(other) => return Err(UnknownName::new("evidence", other, ["hardware", "virtual"]).into()),
         };
-        if config.nodes.is_some_and(|nodes| nodes != 1) {
-            return Err(Error::Launch("jobs run on one node; more are not supported".into()));
-        }
+        nodes::check(&config)?;
         if !config.require.is_empty() {
             let valid = capabilities(&config);
             let is_valid = |name: &&String| valid.contains(name) || locate(name, &config).is_ok();
@@ -111,6 +111,7 @@ impl Runner {
 
     /// Like [`Runner::run`], for one of several runs of the same case.
     pub fn run_repeat(&self, case: &Case, toolchain: &str, repeat: u32) -> Result<CaseResult> {
+        let case = &*self.spread(case);
         case.validate()?;
         let mut skip = self.skip(case, toolchain)?;
         if skip.is_none() && self.payload.find(SHIM).is_none() {
@@ -132,7 +133,9 @@ impl Runner {
 
     fn job<'a>(&'a self, case: &'a Case, toolchain: &'a Toolchain, payload: &'a Payload) -> Result<Job<'a>> {
         let evidence = self.evidence_for(case);
-        if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware) {
+        if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware)
+            && !self.is_remote(case, Some(toolchain))
+        {
             device.hardware()?;
         }
         if let Workload::Program(program) = &case.workload {
@@ -152,6 +155,23 @@ impl Runner {
         })
     }
 
+    /// `case`, on the configured virtual hosts unless it has its own idea of where its ranks go.
+    fn spread<'a>(&self, case: &'a Case) -> Cow<'a, Case> {
+        match self.config.virtual_hosts.filter(|_| case.virtual_hosts.is_none() && !case.stays_on_one_node())
+        {
+            Some(count) => Cow::Owned(case.clone().virtual_hosts(count)),
+            None => Cow::Borrowed(case),
+        }
+    }
+
+    /// Whether its ranks are on other machines, as far as can be told without its toolchain if that is not there.
+    fn is_remote(&self, case: &Case, toolchain: Option<&Toolchain>) -> bool {
+        match toolchain.map(|toolchain| launcher::choose(case, toolchain, &self.config)) {
+            Some(Ok(launcher)) => launcher.is_remote(),
+            _ => matches!(Nodes::of(case, &self.config), Nodes::Any(_) | Nodes::Named(_)),
+        }
+    }
+
     fn skipped(&self, case: &Case, toolchain: &str, skip: Option<Skip>) -> CaseResult {
         let reason = skip.as_ref().map_or("the toolchain has gone".into(), ToString::to_string);
         let result = CaseResult::skipped(case, toolchain, self.evidence_for(case), reason);
@@ -163,7 +183,7 @@ impl Runner {
         }
     }
 
-    /// The namespaces of a job, if they are not for the shim to make: a container engine's, or under Slurm none.
+    /// The namespaces of a job, if they are not for the shim to make: a container engine's, or under a daemon none.
     fn namespaces_of_others(&self, case: &Case, toolchain: &Toolchain) -> Option<Namespaces> {
         if launcher::choose(case, toolchain, &self.config).is_ok_and(|launcher| launcher.uses_daemon()) {
             return Some(Namespaces::new());

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::File;
 
 use rankle_protocol::fault::Condition;
-use rankle_toolchain::{Located, Package, known_names, named_packages};
+use rankle_protocol::node::TAP_DEVICE;
+use rankle_toolchain::{Located, Origin, Package, known_names, named_packages};
 
 use super::Runner;
-use crate::launch::{devices, environment};
+use crate::launch::nodes::Nodes;
+use crate::launch::{devices, environment, launcher};
 use crate::npus;
 use crate::when::Circumstances;
 use crate::workload::{ACLSHMEM_LIBRARY, HCCL_LIBRARY};
@@ -63,7 +66,7 @@ fn obstacle<T>(reason: String, wants: &[&str]) -> Result<T, Obstacle> {
 impl Runner {
     /// Why `case` cannot run on the toolchain called `toolchain`, if it cannot. It neither downloads nor builds.
     pub fn skip(&self, case: &Case, toolchain: &str) -> Result<Option<Skip>> {
-        let located = self.locate(toolchain)?;
+        let (case, located) = (&*self.spread(case), self.locate(toolchain)?);
         let packages = match &located {
             Located::Ready(toolchain) => Some(toolchain.packages.clone()),
             // What an image holds is not known until it is there.
@@ -73,10 +76,23 @@ impl Runner {
         if let Some(reason) = packages.and_then(|packages| self.other_stack(case, &packages)) {
             return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
         }
+        if case.virtual_host_count().is_some() && Origin::of(toolchain, &self.config) == Origin::Image {
+            let reason = "it needs virtual hosts, which cannot be made in an image".into();
+            return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
+        }
         let mut needs_install = false;
-        let found = has_cann(case, toolchain, &located).and_then(|()| self.has_device(case));
-        let found = found.and_then(|()| self.fits_one_group(case)).and_then(|()| match &located {
-            Located::Ready(found) => has_stack(case, found),
+        let ready = if let Located::Ready(toolchain) = &located { Some(toolchain) } else { None };
+        let found = has_cann(case, toolchain, &located).and_then(|()| match self.is_remote(case, ready) {
+            // Each node checks that it has real ones.
+            true if self.evidence == Some(Evidence::Hardware) => Ok(()),
+            true => self.has_no_virtual_device(case).and(self.has_device(case)),
+            false if case.virtual_host_count() > Some(1) => {
+                self.has_no_virtual_device(case).and(self.has_device(case))
+            }
+            false => self.has_device(case).and_then(|()| self.fits_one_group(case)),
+        });
+        let found = found.and_then(|()| match &located {
+            Located::Ready(found) => has_stack(case, found).and_then(|()| self.reaches_hosts(case, found)),
             Located::NotInstalled => {
                 needs_install = true;
                 let reason =
@@ -117,6 +133,26 @@ impl Runner {
         let stacks: Vec<_> = case.only_on.iter().map(ToString::to_string).collect();
         let fits = stacks.is_empty() || case.only_on.iter().any(|when| when.holds(&now));
         (!fits).then(|| format!("it is only for {}", stacks.join(", or ")))
+    }
+
+    /// A list of hosts is for the whole run, in which some toolchains bring no launcher.
+    fn reaches_hosts(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+        if toolchain.mpi.is_some() || !matches!(Nodes::of(case, &self.config), Nodes::Named(_)) {
+            return Ok(());
+        }
+        launcher::choose(case, toolchain, &self.config)
+            .map(drop)
+            .or_else(|error| obstacle(error.to_string(), &[]))
+    }
+
+    fn has_no_virtual_device(&self, case: &Case) -> Result<(), Obstacle> {
+        let Some(device) = case.device.as_ref().filter(|_| self.evidence_for(case) == Evidence::Virtual)
+        else {
+            return Ok(());
+        };
+        let reason =
+            "virtual devices serve only ranks on rankle's own node; for real ones pass --evidence hardware";
+        obstacle(reason.into(), &["hardware", device.kind.name()])
     }
 
     fn has_device(&self, case: &Case) -> Result<(), Obstacle> {
@@ -164,12 +200,21 @@ impl Runner {
             .then_some((Namespace::Mount, "to see what is left in /dev/shm"));
         let isolated =
             case.only_loopback.then_some((Namespace::Network, "to have no interface but loopback"));
-        for (namespace, why) in for_faults.chain(watched).chain(isolated) {
+        let has_hosts = case.virtual_host_count().is_some();
+        let for_hosts =
+            [Namespace::Network, Namespace::Mount].map(|namespace| (namespace, "for virtual hosts"));
+        let for_hosts = for_hosts.into_iter().filter(|_| has_hosts);
+        for (namespace, why) in for_faults.chain(watched).chain(isolated).chain(for_hosts) {
             if self.known_namespaces(case, toolchain)?.is_some_and(|have| !have.contains(&namespace)) {
                 return Ok(obstacle(format!("it needs a {namespace} namespace, {why}"), &["namespaces"]));
             }
         }
-        Ok(Ok(()))
+        Ok(match has_hosts.then(|| File::options().read(true).write(true).open(TAP_DEVICE)) {
+            Some(Err(error)) => {
+                obstacle(format!("it needs {TAP_DEVICE}, for virtual hosts: {error}"), &["namespaces"])
+            }
+            _ => Ok(()),
+        })
     }
 }
 

@@ -38,6 +38,8 @@ struct Run {
     launcher: Option<String>,
     launcher_args: Vec<String>,
     nodes: Option<Spanned<toml::Value>>,
+    hosts: Option<Spanned<Vec<String>>>,
+    virtual_hosts: Option<Spanned<toml::Value>>,
     namespaces: Option<String>,
     out: Option<PathBuf>,
     cases: Vec<PathBuf>,
@@ -79,10 +81,14 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         let error = UnknownName::new("evidence", word.get_ref(), EVIDENCE);
         return Err(mistake(line_at(word.span().start), error.to_string()));
     }
-    let nodes = |value: Spanned<toml::Value>| {
+    if let Some(hosts) = &run.hosts {
+        Config::check_hosts(hosts.get_ref())
+            .map_err(|problem| mistake(line_at(hosts.span().start), problem))?;
+    }
+    let count = |key: &str, value: Spanned<toml::Value>| {
         let count = value.get_ref().as_integer().and_then(|count| u32::try_from(count).ok());
-        let advice = "nodes is a number from 1, without quotes";
-        count.filter(|&count| count > 0).ok_or_else(|| mistake(line_at(value.span().start), advice.into()))
+        let advice = format!("{key} is a number from 1, without quotes");
+        count.filter(|&count| count > 0).ok_or_else(|| mistake(line_at(value.span().start), advice))
     };
     Ok(Config {
         file: Some(file.to_owned()),
@@ -93,7 +99,9 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         evidence: run.evidence.map(Spanned::into_inner),
         launcher: run.launcher,
         launcher_args: run.launcher_args,
-        nodes: run.nodes.map(nodes).transpose()?,
+        nodes: run.nodes.map(|value| count("nodes", value)).transpose()?,
+        hosts: run.hosts.map(Spanned::into_inner).unwrap_or_default(),
+        virtual_hosts: run.virtual_hosts.map(|value| count("virtual_hosts", value)).transpose()?,
         namespaces: run.namespaces,
         out: run.out.map(|out| anchor(folder, out)),
         cases: run.cases.into_iter().map(|cases| anchor(folder, cases)).collect(),

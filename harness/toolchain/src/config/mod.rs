@@ -34,6 +34,10 @@ pub struct Config {
     pub launcher_args: Vec<String>,
     /// How many nodes a job spans.
     pub nodes: Option<u32>,
+    /// The machines to start ranks on. Empty for this one, or for Slurm's choice.
+    pub hosts: Vec<String>,
+    /// Over how many hosts made of namespaces a job is spread.
+    pub virtual_hosts: Option<u32>,
     /// Which namespaces a job gets.
     pub namespaces: Option<String>,
     /// Where records go.
@@ -122,6 +126,8 @@ impl Default for Config {
             launcher: None,
             launcher_args: Vec::new(),
             nodes: None,
+            hosts: Vec::new(),
+            virtual_hosts: None,
             namespaces: None,
             out: None,
             cases: Vec::new(),
@@ -167,6 +173,22 @@ impl Config {
         }
         Ok(config)
     }
+
+    /// Says what is wrong with a list of hosts. Launchers pass the names to ssh and to shells, so they must be plain.
+    pub fn check_hosts(hosts: &[String]) -> Result<(), String> {
+        let mut seen = std::collections::BTreeSet::new();
+        for name in hosts {
+            let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+            if !is_plain {
+                return Err(format!("{name:?} names no host; list plain names, with no slots or ranges"));
+            }
+            if !seen.insert(name.to_ascii_lowercase()) {
+                return Err(format!("the host {name} is listed twice"));
+            }
+        }
+        Ok(())
+    }
 }
 
 const EVIDENCE: [&str; 2] = ["hardware", "virtual"];
@@ -174,7 +196,7 @@ const EVIDENCE: [&str; 2] = ["hardware", "virtual"];
 type Setter = fn(&mut Config, &str) -> Option<()>;
 
 /// Each variable's name, what it must hold, and where it goes.
-const TEXT_VARIABLES: [(&str, &str, Setter); 12] = [
+const TEXT_VARIABLES: [(&str, &str, Setter); 14] = [
     ("RANKLE_OFFLINE", "1 or 0", |config, text| switch(text).map(|on| config.offline = on)),
     ("RANKLE_TOOLCHAINS", "names", |config, text| set(&mut config.toolchains, list(text))),
     ("RANKLE_REQUIRE", "names", |config, text| set(&mut config.require, list(text))),
@@ -187,6 +209,12 @@ const TEXT_VARIABLES: [(&str, &str, Setter); 12] = [
     }),
     ("RANKLE_NODES", "a number of nodes, from 1", |config, text| {
         set(&mut config.nodes, Some(text.parse().ok().filter(|&nodes| nodes > 0)?))
+    }),
+    ("RANKLE_HOSTS", "names of hosts, each once", |config, text| {
+        set(&mut config.hosts, Some(list(text)).filter(|hosts| Config::check_hosts(hosts).is_ok())?)
+    }),
+    ("RANKLE_VIRTUAL_HOSTS", "a number of hosts, from 1", |config, text| {
+        set(&mut config.virtual_hosts, Some(text.parse().ok().filter(|&hosts| hosts > 0)?))
     }),
     ("RANKLE_NAMESPACES", "text", |config, text| set(&mut config.namespaces, Some(text.into()))),
     ("RANKLE_ENGINE", "podman, docker or apptainer", |config, text| {

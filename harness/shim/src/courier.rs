@@ -1,0 +1,96 @@
+//! What a keeper does besides when the harness is on another node, and sees only what reaches the shared folder.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rankle_protocol::journal::Journal;
+use rankle_protocol::layout::{JobDir, RankDir, write_json};
+use rankle_protocol::node::{DOES_NOT_SEE, HAS_NO_DEVICE, Remote, Status, refresh, share_of_machine};
+use rankle_protocol::units::Rank;
+use rustix::process::{Pid, Signal};
+
+const BEAT: Duration = Duration::from_millis(190);
+/// For the launcher to end a rank of a job that is over, before its keeper does.
+const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
+
+pub struct Courier<'a> {
+    job: &'a JobDir,
+    folder: RankDir,
+    journal: Journal,
+    beat: u64,
+    published: Option<Instant>,
+    stopped: Option<Instant>,
+}
+
+impl<'a> Courier<'a> {
+    pub fn new(job: &'a JobDir, rank: Rank) -> Result<Self> {
+        let folder = job.rank(rank);
+        let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
+        Ok(Self { job, folder, journal, beat: 0, published: None, stopped: None })
+    }
+
+    /// Publishes the status if that is due, and says whether the rank has outstayed its job.
+    pub fn tend(&mut self, rank: Pid) -> Result<bool> {
+        if self.published.is_some_and(|time| time.elapsed() < BEAT) {
+            return Ok(false);
+        }
+        // The rank's program waits for files there, on this node.
+        refresh(&self.job.exchange());
+        match self.stopped {
+            // A kill would make ranks on other nodes, which hear of the end later, report a lost peer.
+            None if is_over(self.job) => {
+                let _ = rustix::process::kill_process_group(rank, Signal::STOP);
+                self.stopped = Some(Instant::now());
+                self.published = self.stopped;
+            }
+            None => self.publish(false)?,
+            Some(since) if since.elapsed() > LAUNCHER_GRACE => return Ok(true),
+            Some(_) => self.publish(true)?,
+        }
+        Ok(false)
+    }
+
+    pub fn publish(&mut self, is_last: bool) -> Result<()> {
+        if is_last {
+            flush(&self.folder.0).context("cannot write the rank's files out")?;
+        }
+        self.beat += 1;
+        let (pulse, position) = (self.journal.pulse(), self.journal.position());
+        let status = Status { beat: self.beat, pulse, position, share: share_of_machine(), is_last };
+        write_json(&self.folder.status(), &status).context("cannot publish the rank's status")?;
+        self.published = Some(Instant::now());
+        Ok(())
+    }
+}
+
+/// Whether the harness has seen enough, or has gone and taken the folder with it.
+pub fn is_over(job: &JobDir) -> bool {
+    refresh(&job.0);
+    job.over().exists() || job.plan().try_exists().is_ok_and(|exists| !exists)
+}
+
+/// Checks that this node has what the job needs, since the loader ignores a preload that is not there.
+pub fn check_node(remote: &Remote, node: &str) -> Result<()> {
+    for path in &remote.shared {
+        ensure!(path.exists(), "{node} {DOES_NOT_SEE} {}", path.display());
+    }
+    if let Some(driver) = &remote.driver {
+        ensure!(driver.exists(), "{node} {HAS_NO_DEVICE}: {} is not there", driver.display());
+    }
+    Ok(())
+}
+
+fn flush(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        match entry.file_type()? {
+            kind if kind.is_dir() => flush(&entry.path())?,
+            kind if kind.is_file() => File::open(entry.path())?.sync_data()?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
