@@ -29,32 +29,43 @@ pub fn read(path: &Path, runs: &mut Runs) -> Result<Vec<CaseResult>, Error> {
     while let Some((number, line)) = lines.next() {
         let place = || format!("{}, line {number}", path.display());
         let passed_over = || format!("{} was cut off, and the run went on after it", place());
-        match parse(line) {
+        match parse(line).map_err(|problem| (problem, after_a_cut(line))) {
             Ok(result) => results.push(result),
-            Err(Unreadable::Cut) if lines.peek().is_some() => runs.notes.push(passed_over()),
-            Err(Unreadable::Cut) => runs
-                .problems
-                .push(Problem::unfinished(format!("{} is cut off, so at least one result is lost", place()))),
-            Err(Unreadable::Malformed(problem)) => {
-                // A run that resumes appends straight after the cut.
-                let rest = line.rfind(START).filter(|start| *start > 0).map(|start| line.split_at(start));
-                let rest = rest.filter(|(cut, _)| matches!(parse(cut), Err(Unreadable::Cut)));
-                let result = rest.and_then(|(_, rest)| parse(rest).ok());
-                results.push(result.ok_or(Error::Line { path: path.to_owned(), line: number, problem })?);
+            Err((_, Some(result))) => {
+                results.push(result);
                 runs.notes.push(passed_over());
+            }
+            Err((Unreadable::Cut, _)) if lines.peek().is_some() => runs.notes.push(passed_over()),
+            Err((Unreadable::Cut, _)) => {
+                let reason = format!("{} is cut off, so at least one result is lost", place());
+                runs.problems.push(Problem::unfinished(reason));
+            }
+            Err((Unreadable::Malformed(problem), _)) => {
+                return Err(Error::Line { path: path.to_owned(), line: number, problem });
             }
         }
     }
     Ok(latest(results, path, &mut runs.notes))
 }
 
+/// A run that resumes appends straight after the cut.
+fn after_a_cut(line: &str) -> Option<CaseResult> {
+    let (start, rest) = line.split_at(line.rfind(START)?);
+    matches!(parse(start), Err(Unreadable::Cut)).then(|| parse(rest).ok())?
+}
+
 fn parse(line: &str) -> Result<CaseResult, Unreadable> {
     if let Some(result) = serde_json::from_str::<CaseResult>(line).ok().filter(|it| it.schema == SCHEMA) {
         return Ok(result);
     }
-    let mut value: Value = serde_json::from_str(line).map_err(|error| match error.is_eof() {
-        true => Unreadable::Cut,
-        false => Unreadable::Malformed(format!("it is not JSON from column {}", error.column())),
+    let mut value: Value = serde_json::from_str(line).map_err(|error| {
+        if error.is_eof() && line.starts_with("{\"") {
+            return Unreadable::Cut;
+        }
+        let column = error.column();
+        Unreadable::Malformed(format!(
+            "it is not JSON at column {column}; each line must hold one whole result"
+        ))
     })?;
     if let Some(schema) = value["schema"].as_u64().filter(|schema| *schema != u64::from(SCHEMA)) {
         return Err(Unreadable::Malformed(format!("it has schema {schema}, and this rankle reads {SCHEMA}")));

@@ -34,6 +34,7 @@ fn text(runs: &Runs) -> String {
 #[case::cut_off("$A\n$C", 1, false, "line 2 is cut off")]
 #[case::cut_off_by_a_crash("$A\n$C\0\0\0", 1, false, "line 2 is cut off")]
 #[case::resumed_after_a_cut("$A\n$C$B\n", 2, true, "line 2 was cut off, and the run went on")]
+#[case::resumed_where_a_value_was_due("$A\n{\"schema\":1,\"ranks\":[$B\n", 2, true, "line 2 was cut off")]
 #[case::resumed_on_a_new_line("$A\n$C\n$B\n", 2, true, "line 2 was cut off, and the run went on")]
 #[case::twice("$A\n$B\n$A\n", 2, true, "1 result more than once, and the last counts")]
 #[case::empty("", 0, false, "nothing ran")]
@@ -45,6 +46,7 @@ fn a_file_is_read(#[case] file: &str, #[case] results: usize, #[case] passes: bo
 
 #[rstest]
 #[case("$A\nrubbish\n$B\n", "line 2: it is not JSON")]
+#[case("{\n  \"schema\": 1\n}\n", "line 1: it is not JSON at column 1; each line must hold one")]
 #[case("[1]\n", "line 1: it is no result")]
 #[case("{\"schema\":1}\n", "line 1: it is no result: missing field `case`")]
 #[case("$A\n{\"schema\":2,\"name\":[]}\n", "line 2: it has schema 2, and this rankle reads 1")]
