@@ -38,6 +38,7 @@ pub fn render_all(report: &Report) -> Markup {
         let observed = match &record {
             Some(Ok(record)) => Observed {
                 about: &record.case.about,
+                nodes: nodes(record),
                 plots: plot::render(cell.worst, record, before.filter(|_| !changes[place].is_empty())),
                 logs: logs::render(cell.worst, record),
             },
@@ -54,10 +55,20 @@ fn with_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
 }
 
+/// Which ranks ran where, if they were on several nodes.
+fn nodes(record: &Record) -> Vec<String> {
+    let nodes = grouped(&record.ranks, |rank| &rank.node);
+    let nodes = nodes.iter().filter(|_| nodes.len() > 1).filter_map(|ranks| {
+        Some(format!("{}: {}", ranks[0].node.as_ref()?, logs::names(ranks.iter().map(|it| it.rank))))
+    });
+    nodes.collect()
+}
+
 /// What only the record has.
 #[derive(Default)]
 struct Observed<'a> {
     about: &'a str,
+    nodes: Vec<String>,
     plots: Markup,
     logs: Markup,
 }
@@ -86,6 +97,7 @@ fn panel(
             (seen.plots)
             dl {
                 @if cell.ran() { (facts(result)) }
+                (row("Nodes", &seen.nodes))
                 (row("Repeats", repeats(cell)))
                 (row("Baseline", before.map(|before| html! {
                     (state(before)) " on " (before.toolchain()) " " (evidence(before))

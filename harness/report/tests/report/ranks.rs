@@ -30,7 +30,7 @@ fn like_ranks_are_grouped(
     let alike = format!("{} ranks, alike but for numbers; this is rank 0", ranks - 1);
     let faulted = format!("<b>rank {}</b> <span class=\"tag\">fault fired here", ranks - 1);
     let group = format!("<dt>{}</dt>", Vec::from_iter(row.split(' ').take(2)).join(" "));
-    for shown in [on_page, &alike, &faulted, &group] {
+    for shown in [on_page, &alike, &faulted, &group, "node1: ranks 8-15"] {
         assert!(page.contains(shown), "{shown} is not in {page}");
     }
     assert!(page.len() < 30_000, "{}", page.len());

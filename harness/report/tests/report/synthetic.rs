@@ -87,7 +87,7 @@ pub fn write_record(folder: &Path, case: &Case, toolchain: &str, doings: impl Fn
         let call = inside.unwrap_or("MPI_Finalize");
         let position = json!({"call": {"name": call, "arguments": {}}, "inside": inside.is_some(),
             "polling": false, "exited": inside.is_none(), "collectives": 0, "calls": {"MPI_Init": 1, call: 1}});
-        json!({"rank": rank, "started": true, "exit": exit, "position": position})
+        json!({"rank": rank, "node": format!("node{}", rank / 8), "started": true, "exit": exit, "position": position})
     };
     let ranks = Vec::from_iter((0..case.ranks).map(&mut write_rank));
     let record = json!({"format": 1, "case": case, "toolchain": Toolchain::new(toolchain, Origin::Site), "env": {},
