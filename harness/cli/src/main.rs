@@ -2,6 +2,7 @@
 
 mod commands;
 mod prepare;
+mod releases;
 mod selection;
 mod settings;
 

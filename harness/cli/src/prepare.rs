@@ -1,8 +1,9 @@
 //! Getting toolchains ready to run on.
 
-use rankle::{Config, Payload, Toolchain};
+use rankle::workload::Workload;
+use rankle::{Case, Config, Payload, Toolchain};
 use rankle_toolchain::container::Image;
-use rankle_toolchain::{Located, locate};
+use rankle_toolchain::{Located, Origin, locate};
 
 /// Installs packages: `rankle_provision::install`, or its `repair`.
 type Install = fn(&str, &Config) -> rankle_provision::Result<Toolchain>;
@@ -32,10 +33,20 @@ pub fn toolchains(names: &[&str], config: &Config, install: Install) -> anyhow::
     Ok(toolchains)
 }
 
+/// Gets the toolchain called `name` ready for `case`. The user's program needs none of ours for its MPI.
+pub fn for_case(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
+    let is_own = matches!(case.workload, Workload::Program(_));
+    match Origin::of(name, config) {
+        Origin::System | Origin::Site if is_own => Ok(()),
+        Origin::Pinned | Origin::Resolved if is_own => Ok(rankle_provision::install(name, config).map(drop)?),
+        _ => toolchains(&[name], config, rankle_provision::install).map(drop),
+    }
+}
+
 fn survey(image: &Image, config: &Config) -> anyhow::Result<Toolchain> {
     let engine = rankle_provision::install_image(image, config)?;
     let payload = Payload::new(config).for_images();
-    if !payload.is_built_for(&Toolchain::new("none", rankle_toolchain::Origin::Image)) {
+    if !payload.is_built_for(&Toolchain::new("none", Origin::Image)) {
         rankle_provision::install_build_tools(config)?;
     }
     Ok(image.survey(engine, &payload.survey_program()?)?)

@@ -27,6 +27,7 @@ mod ranks;
 mod record;
 mod result;
 mod runner;
+mod sources;
 mod summary;
 mod verdict;
 
@@ -49,6 +50,7 @@ pub use ranks::{RankGroup, group_ranks, ranges};
 pub use record::{DeviceRecord, Ending, Evidence, Given, Log, RankRecord, Record};
 pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, RankResult, Verdict};
 pub use runner::{Runner, Skip, capabilities};
+pub use sources::{SourceFile, Sources};
 pub use verdict::judge;
 
 /// All that a file of cases needs.

@@ -73,5 +73,9 @@ pub fn group_ranks(result: &CaseResult) -> Vec<RankGroup> {
         groups =
             grouped(|rank| RankResult { state: None, backtrace: Vec::new(), ..rank.clone() }.to_string());
     }
-    groups.into_iter().map(|(text, ranks)| RankGroup { ranks, text }).collect()
+    let group = |(text, ranks): (String, Vec<Rank>)| match text.strip_prefix("was ") {
+        Some(rest) if ranks.len() > 1 => RankGroup { ranks, text: format!("were {rest}") },
+        _ => RankGroup { ranks, text },
+    };
+    groups.into_iter().map(group).collect()
 }

@@ -12,7 +12,7 @@ use crate::{CaseResult, DeviceResult, Finding, Outcome, RankResult, Record, Verd
 const MOST_RANKS: usize = 16;
 const MOST_FINDINGS: usize = 12;
 const MOST_BACKTRACES: usize = 3;
-const MOST_FRAMES: usize = 10;
+const MOST_FRAMES: usize = 8;
 const LINES_PER_LOG: usize = 6;
 
 impl fmt::Display for CaseResult {
@@ -60,8 +60,7 @@ impl CaseResult {
             groups.iter().flat_map(|group| &group.ranks).filter_map(|it| self.ranks.get(it.0 as usize));
         let traced = ranks.filter(|rank| !rank.backtrace.is_empty() && shown.insert(&rank.blocked_in));
         for rank in traced.take(MOST_BACKTRACES) {
-            let outer = &rank.backtrace[rank.backtrace.len().saturating_sub(MOST_FRAMES)..];
-            outer.iter().for_each(|frame| row("stack", format!("rank {} | {frame}", rank.rank)));
+            around_call(rank).for_each(|frame| row("stack", format!("rank {} | {frame}", rank.rank)));
         }
         match (&self.control.reason, &self.control.record) {
             (_, Some(record)) => row(
@@ -73,7 +72,7 @@ impl CaseResult {
         }
         self.warnings.iter().for_each(|warning| row("warning", warning.clone()));
         if self.verdict != Verdict::Pass && self.verdict != Verdict::Known {
-            Record::load(folder).iter().flat_map(last_lines).for_each(|line| row("log", line));
+            Record::load(folder).iter().flat_map(Record::last_lines).for_each(|line| row("log", line));
         }
         self.earlier_attempts.iter().for_each(|earlier| row("earlier", earlier.display().to_string()));
         row("record", folder.display().to_string());
@@ -82,19 +81,30 @@ impl CaseResult {
     }
 }
 
-fn last_lines(record: &Record) -> Vec<String> {
-    let of_ranks =
-        record.ranks.iter().flat_map(|it| it.logs.iter().map(|log| (format!("rank {}", it.rank), log)));
-    let logs = of_ranks
-        .chain([("launcher".to_owned(), &record.launcher_log)])
-        .filter(|(_, log)| !log.text.is_empty());
-    let lines = logs.take(MOST_RANKS).flat_map(|(source, log)| {
-        let lines = log.text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
-        let last: Vec<_> =
-            lines.take(LINES_PER_LOG).map(|line| format!("{source} | {}", excerpt(line))).collect();
-        last.into_iter().rev()
-    });
-    lines.collect()
+/// The frames on both sides of the program's call, or else the innermost.
+fn around_call(rank: &RankResult) -> impl Iterator<Item = &String> {
+    let name = rank.blocked_in.as_ref().map(|name| name.to_lowercase());
+    let call =
+        name.and_then(|name| rank.backtrace.iter().rposition(|frame| frame.to_lowercase().contains(&name)));
+    rank.backtrace.iter().skip(call.unwrap_or(0).saturating_sub(MOST_FRAMES / 2)).take(MOST_FRAMES)
+}
+
+impl Record {
+    /// The last few lines of each log, each after the name of its rank or the launcher.
+    pub fn last_lines(&self) -> Vec<String> {
+        let of_ranks =
+            self.ranks.iter().flat_map(|it| it.logs.iter().map(|log| (format!("rank {}", it.rank), log)));
+        let logs = of_ranks
+            .chain([("launcher".to_owned(), &self.launcher_log)])
+            .filter(|(_, log)| !log.text.is_empty());
+        let lines = logs.take(MOST_RANKS).flat_map(|(source, log)| {
+            let lines = log.text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
+            let last: Vec<_> =
+                lines.take(LINES_PER_LOG).map(|line| format!("{source} | {}", excerpt(line))).collect();
+            last.into_iter().rev()
+        });
+        lines.collect()
+    }
 }
 
 impl fmt::Display for RankResult {

@@ -55,6 +55,11 @@ impl Version {
         }
     }
 
+    /// Whether it comes before its release, as `5.0.0rc1` does.
+    pub fn is_candidate(&self) -> bool {
+        self.tags[0].0 < Stage::Final
+    }
+
     fn significant(&self) -> &[u64] {
         &self.numbers[..self.numbers.iter().rposition(|&number| number != 0).map_or(0, |last| last + 1)]
     }

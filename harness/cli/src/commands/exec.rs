@@ -1,6 +1,8 @@
 //! `rankle exec`: the user's own program as a case.
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -8,11 +10,11 @@ use anyhow::{Context, bail};
 use rankle::when;
 use rankle::workload::Program;
 use rankle::{
-    AddressPolicy, Bytes, Call, Case, Config, Device, DeviceKind, Error, Fault, Namespace, Outcome, Resource,
-    Runner, Twin, Verdict,
+    AddressPolicy, Bytes, Call, Case, Config, Control, Device, DeviceKind, Error, Fault, Namespace, Outcome,
+    Resource, Runner, Twin, Verdict,
 };
 use rankle_formats::output::Pipe;
-use rankle_toolchain::{Located, Origin, SYSTEM, Toolchain, locate};
+use rankle_toolchain::{Located, Origin, SYSTEM, locate};
 
 use crate::prepare;
 use crate::settings::Settings;
@@ -54,19 +56,22 @@ pub struct Args {
     control: bool,
     /// Have CANN's service profiler record the ranks around the faults [default settings: NPU memory at 10 Hz]
     #[arg(long, value_name = "SETTINGS.json", num_args = 0..=1, require_equals = true)]
-    profile: Option<Option<std::path::PathBuf>>,
+    profile: Option<Option<PathBuf>>,
     /// How long the job may take
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = humantime::parse_duration)]
     timeout: Duration,
     /// How long all ranks must wait without progress for a hang
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
     patience: Duration,
+    /// Also write this invocation as a case file; run and nextest pick up those in rankle-cases
+    #[arg(long, value_name = "FILE.toml")]
+    save: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     settings: Settings,
-    /// A binary, a script, or a C file to compile against the toolchain; then its arguments
+    /// A binary, a script, or a C, C++ or Fortran file to compile against the toolchain; then its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<String>,
 }
@@ -75,23 +80,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut case = args.case()?;
     let config = args.settings.config(args.toolchain.as_slice())?;
     let toolchain = choose_toolchain(&config, &case)?;
-    let runner = Runner::new(config)?.rerun_with(|_, _| {
-        let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        ["rankle".to_owned()].into_iter().chain(typed).collect()
-    });
+    let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command());
     // A program that is plainly missing should not wait for a download.
     let program = &args.command[0];
     let origin = Origin::of(&toolchain, runner.config());
     let is_here = program.ends_with(".c")
         || program.contains('/') && !(origin == Origin::Image && program.starts_with('/'));
-    if is_here && !std::path::Path::new(program).is_file() {
+    if is_here && !Path::new(program).is_file() {
         bail!("there is no program {program:?}");
     }
-    if origin == Origin::Image {
-        prepare::toolchains(&[&toolchain], runner.config(), rankle_provision::install)?;
-    } else if ![Origin::System, Origin::Site].contains(&origin) {
-        rankle_provision::install(&toolchain, runner.config())?;
+    if let Some(file) = args.save.as_ref().filter(|file| file.symlink_metadata().is_ok()) {
+        bail!("{file:?} is there already; remove it, or save under another name");
     }
+    prepare::for_case(&case, &toolchain, runner.config())?;
     let is_ours = toolchain != SYSTEM
         && !runner.config().sites.contains_key(&toolchain)
         && !toolchain.starts_with("image:");
@@ -104,13 +105,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     {
         case = case.watch([Resource::Shm]);
     }
+    args.save.iter().try_for_each(|file| save(case.clone(), file, &toolchain, &runner))?;
 
     prepare::for_interrupts()?;
     let result = match runner.run(&case, &toolchain) {
-        Err(Error::Interrupted) => {
-            eprintln!("interrupted");
-            return Ok(ExitCode::FAILURE);
-        }
+        Err(Error::Interrupted) => return Ok(super::interrupted()),
         result => result?,
     };
     if result.verdict == Verdict::Skip
@@ -126,10 +125,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 impl Args {
     fn case(&self) -> anyhow::Result<Case> {
         let program = Program::new(&self.command[0]).args(&self.command[1..]);
-        let name =
-            program.path.file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, "_");
-        let name: String = name.chars().take(40).collect();
-        let mut case = Case::new(format!("exec::{name}"), program).ranks(self.ranks);
+        let name = name_after(program.path.file_name().unwrap_or_default());
+        let mut case = Case::new(name, program).ranks(self.ranks);
         case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
         case.sample_on = self.sample_on;
@@ -158,7 +155,7 @@ impl Args {
     }
 }
 
-fn profiler_settings(file: Option<&std::path::Path>) -> anyhow::Result<rankle::profiler::Config> {
+fn profiler_settings(file: Option<&Path>) -> anyhow::Result<rankle::profiler::Config> {
     let Some(file) = file else { return Ok(r#"{"enable": 1, "npu_memory_usage_freq": 10}"#.parse()?) };
     let settings = rankle::profiler::Config::read(file).with_context(|| format!("cannot use {file:?}"))?;
     settings.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
@@ -175,17 +172,33 @@ fn with_gpu_support(case: Case) -> Case {
 }
 
 fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
-    let device = case.device.as_ref().map(|device| device.kind);
-    let serves =
-        |system: &Toolchain| system.mpi.is_some() || device == Some(DeviceKind::Ascend) && system.has_cann();
-    Ok(match &config.toolchains[..] {
-        [only] => only.clone(),
-        // No toolchain that rankle installs has the profiler.
-        [] if case.profile.is_some() => SYSTEM.into(),
-        [] if matches!(locate(SYSTEM, config)?, Located::Ready(system) if serves(&system)) => SYSTEM.into(),
-        [] if device == Some(DeviceKind::Cuda) => rankle_suites::CUDA_OPENMPI.into(),
-        [] if device == Some(DeviceKind::Rocm) => rankle_suites::ROCM_OPENMPI.into(),
-        [] => rankle_suites::OPENMPI.into(),
+    match &config.toolchains[..] {
+        [only] => Ok(only.clone()),
+        [] => Ok(crate::selection::default_toolchain(case, config)?),
         several => bail!("exec runs on one toolchain; choose among {} with --toolchain", several.join(", ")),
-    })
+    }
+}
+
+/// The invocation as a case file, which is named after that file so that several can share a folder.
+fn save(mut case: Case, file: &Path, toolchain: &str, runner: &Runner) -> anyhow::Result<()> {
+    let config = runner.config();
+    case.name = name_after(file.file_stem().unwrap_or_default());
+    case.toolchains = vec![toolchain.to_owned()];
+    case.env.extend(config.env.clone());
+    if matches!(case.control, Control::None(_)) {
+        case = case.no_control("it was saved without --control");
+    }
+    let evidence = config.evidence.is_some().then(|| runner.evidence_for(&case));
+    case.device.iter_mut().for_each(|device| device.only = evidence);
+    case.save(file)?;
+    eprintln!("saved {} as {file:?}", case.name);
+    if config.launcher.is_some() || !config.launcher_args.is_empty() {
+        eprintln!("warning: a case holds no launcher or arguments for one; put them into rankle.toml");
+    }
+    Ok(())
+}
+
+fn name_after(file: &OsStr) -> String {
+    let name: String = file.to_string_lossy().replace(char::is_control, "_").chars().take(40).collect();
+    format!("exec::{name}")
 }

@@ -1,5 +1,7 @@
 //! One module per subcommand.
 
+mod bisect;
+mod bundle;
 mod completions;
 mod doctor;
 mod doctor_ascend;
@@ -8,6 +10,7 @@ mod exec;
 mod libcost;
 mod list;
 mod plog;
+mod replay;
 mod report;
 mod run;
 mod toolchain;
@@ -24,6 +27,12 @@ pub enum Command {
     List(list::Args),
     /// Run your own program, with faults injected, and judge what the stack did
     Exec(exec::Args),
+    /// Run a record, a bundle or a case file again, and say whether the outcome is the same
+    Replay(replay::Args),
+    /// Pack a record into one file for someone else, and print a summary to paste into an issue
+    Bundle(bundle::Args),
+    /// Find the releases of a package at which a case's outcome changes
+    Bisect(bisect::Args),
     /// Show stored runs, and what changed against a baseline
     Report(report::Args),
     /// Check what this machine can run
@@ -44,6 +53,9 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::List(args) => list::run(args),
             Self::Exec(args) => exec::run(args),
+            Self::Replay(args) => replay::run(args),
+            Self::Bundle(args) => bundle::run(args),
+            Self::Bisect(args) => bisect::run(args),
             Self::Report(args) => report::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Libcost(args) => libcost::run(args),
@@ -52,6 +64,17 @@ impl Command {
             Self::Completions(args) => completions::run(args),
         }
     }
+}
+
+/// Our own command line, to run the same again.
+fn typed_command() -> Vec<String> {
+    let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    ["rankle".to_owned()].into_iter().chain(typed).collect()
+}
+
+fn interrupted() -> ExitCode {
+    eprintln!("interrupted");
+    ExitCode::FAILURE
 }
 
 /// Success needs a `complete` run in which something ran, and no verdict that needs attention.

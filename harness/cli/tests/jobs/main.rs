@@ -8,6 +8,7 @@ mod diagnosis;
 mod images;
 mod injection;
 mod lifetime;
+mod reproduce;
 mod settings;
 mod support;
 mod verdicts;

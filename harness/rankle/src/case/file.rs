@@ -1,38 +1,272 @@
-//! A case as TOML.
+//! A case as TOML, and folders of such files.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
-use crate::{Case, Error, Result};
+use rankle_formats::output::printable;
+use rankle_protocol::names::UnknownName;
+
+use crate::sources::rename_files;
+use crate::workload::Workload;
+use crate::{Case, Config, Error, Result};
 
 pub const FORMAT: u32 = 1;
 const LARGEST: usize = 1 << 20;
+const DEFAULT_FOLDER: &str = "rankle-cases";
+/// Finding the line of a mistake reads the text once for each line.
+const MOST_LINES_SEARCHED: usize = 500;
 
-impl Case {
-    /// Reads and validates a case. A mistake is shown with its line.
-    pub fn from_toml(text: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
+struct Mistake {
+    message: String,
+    /// Where the parser stopped, if it was the parser that did.
+    offset: Option<usize>,
+}
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        let message = error.message().trim();
+        let unknown = ["field", "variant"].into_iter().zip(["key", "value"]).find_map(|(word, what)| {
+            let (given, valid) =
+                message.strip_prefix(&format!("unknown {word} `"))?.rsplit_once("`, expected ")?;
+            Some(UnknownName::new(what, given, valid.split('`').skip(1).step_by(2)).to_string())
+        });
+        Self { message: unknown.unwrap_or_else(|| message.into()), offset: error.span().map(|it| it.start) }
+    }
+}
+
+fn parse(text: &str) -> Result<Case, Mistake> {
+    let mistake = |message: String| Mistake { message, offset: None };
+    let table: toml::Table = text.parse()?;
+    match table.get("format").map(toml::Value::as_integer) {
+        None => {
+            return Err(Mistake {
+                offset: Some(0),
+                ..mistake(format!("missing field `format`; start with format = {FORMAT}"))
+            });
         }
-        if text.len() > LARGEST {
-            return Err(Error::Case("a case file has at most 1 MiB".into()));
-        }
-        let located = |error: toml::de::Error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            Error::Case(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
-        };
-        let Header { format } = toml::from_str(text).map_err(located)?;
-        if format != FORMAT {
-            return Err(Error::Case(format!(
+        Some(Some(format)) if format != i64::from(FORMAT) => {
+            return Err(mistake(format!(
                 "the case has format {format}, and this rankle reads format {FORMAT}"
             )));
         }
-        let case: Self = toml::from_str(text).map_err(located)?;
-        case.validate().map(|()| case)
+        _ => {}
+    }
+    let case: Case = toml::from_str(text)?;
+    if let Some(keys) = overfull_rule(&table.into()) {
+        return Err(mistake(format!("a rule has one demand, and perhaps a rank, but this one has {keys}")));
+    }
+    case.validate().map_err(|error| mistake(error.to_string())).map(|()| case)
+}
+
+/// serde takes one demand from a rule, and would drop the rest without a word.
+fn overfull_rule(value: &toml::Value) -> Option<String> {
+    let rules = value.get("rules").and_then(toml::Value::as_array).into_iter().flatten();
+    let demands = |rule: &toml::Table| Vec::from_iter(rule.keys().filter(|key| *key != "rank").cloned());
+    let own = rules.filter_map(toml::Value::as_table).map(demands).find(|keys| keys.len() > 1);
+    own.map(|keys| keys.join(" and ")).or_else(|| match value {
+        toml::Value::Table(table) => table.values().find_map(overfull_rule),
+        toml::Value::Array(array) => array.iter().find_map(overfull_rule),
+        _ => None,
+    })
+}
+
+/// The parser can only point at a whole workload, and validation at nothing. The line at fault is then the
+/// one without which the mistake goes away.
+fn line_of(mistake: &Mistake, text: &str) -> usize {
+    let lines: Vec<&str> = text.lines().collect();
+    let before = mistake.offset.and_then(|offset| text.get(..offset));
+    let pointed = before.map(|before| before.matches('\n').count());
+    let opens = |line: &&str| line.trim_start().starts_with('[') || line.trim_end().ends_with('[');
+    let is_header = |line: usize| lines.get(line).is_some_and(opens);
+    let is_exact = mistake.message.starts_with("missing field") || text.parse::<toml::Table>().is_err();
+    if pointed.is_some_and(|line| is_exact || !is_header(line)) || lines.len() > MOST_LINES_SEARCHED {
+        return pointed.unwrap_or(0) + 1;
+    }
+    let suspicion = |&line: &usize| {
+        let (key, value) = lines[line].split_once('=').unwrap_or((lines[line], lines[line]));
+        let words = [key.trim().trim_end_matches('s'), value.trim().trim_matches(['"', ','])];
+        // The case's name is in every message of validation.
+        let problem = mistake.message.split_once("\": ").map_or(mistake.message.as_str(), |it| it.1);
+        let is_named = words.iter().filter(|word| word.len() > 1 && problem.contains(*word)).count();
+        match parse(&[&lines[..line], &lines[line + 1..]].concat().join("\n")) {
+            Ok(_) => 6 + is_named,
+            Err(other) if other.message == mistake.message || is_header(line) => 0,
+            Err(other) if other.message.starts_with("missing field") => is_named,
+            Err(other) => is_named + if other.offset.is_none() { 3 } else { 0 },
+        }
+    };
+    let likeliest = (0..lines.len()).map(|line| (suspicion(&line), line)).max();
+    likeliest.filter(|(suspicion, _)| *suspicion > 0).map(|(_, line)| line).or(pointed).unwrap_or(0) + 1
+}
+
+impl Case {
+    /// In the program of a case file and in its arguments, this stands for the file's folder.
+    pub const HERE: &str = "{here}";
+
+    /// Reads and validates a case. A mistake is shown with its line.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        if text.len() > LARGEST {
+            return Err(Error::Case("a case file has at most 1 MiB".into()));
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        parse(text)
+            .map_err(|it| Error::Case(format!("line {}: {}", line_of(&it, text), printable(&it.message))))
     }
 
     /// Writes what [`Case::from_toml`] reads.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(self).map_err(|error| Error::Case(format!("cannot write {}: {error}", self.label())))
+    }
+
+    /// Reads a case file. Its program is looked for beside it, and then on `PATH`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
+        read.map_err(Error::io("read", path))?;
+        let case = match str::from_utf8(&bytes) {
+            Err(error) if bytes.len() <= LARGEST => {
+                let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+                Err(Error::Case(format!("line {line}: save this file as UTF-8")))
+            }
+            _ => Self::from_toml(&String::from_utf8_lossy(&bytes)),
+        };
+        let case = case.map_err(|error| Error::Format { path: path.into(), problem: error.to_string() })?;
+        Ok(case.beside(&folder_of(path)?))
+    }
+
+    /// Every variable that it sets, on any stack.
+    pub fn all_env(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.env.iter().chain(self.env_on.iter().flat_map(|it| &it.env))
+    }
+
+    fn beside(mut self, folder: &Path) -> Self {
+        if let Workload::Program(program) = &mut self.workload {
+            let anchor = |word: &str| word.replace(Self::HERE, &folder.to_string_lossy());
+            program.args = program.args.iter().map(|word| anchor(word)).collect();
+            let path = PathBuf::from(anchor(&program.path.to_string_lossy()));
+            let is_file = path.components().count() > 1 || folder.join(&path).is_file();
+            let is_file = is_file || path.extension().is_some_and(|extension| extension == "c");
+            program.path = if is_file { folder.join(path) } else { path };
+        }
+        self
+    }
+
+    /// Writes a new case file, which finds the files that its program names from any working folder.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, mut case) = (path.as_ref(), self.clone());
+        let folder = folder_of(path)?;
+        fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+        if let Workload::Program(program) = &mut case.workload {
+            let working = std::env::current_dir().map_err(Error::io("find", ".".as_ref()))?;
+            rename_files(program, &working, |file| file.is_file().then(|| seen_from(&folder, file)));
+        }
+        let text = case.to_toml()?;
+        let written =
+            File::create_new(path).and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
+        written.map_err(Error::io("create", path))
+    }
+
+    /// The cases in the configured folders, or else in the nearest `rankle-cases`, each with its file.
+    /// Folders within these are not read, so a program's own TOML files can go there.
+    pub fn load_all(config: &Config) -> Result<Vec<(PathBuf, Self)>> {
+        let working = std::env::current_dir().unwrap_or_default();
+        let nearest = working.ancestors().map(|it| it.join(DEFAULT_FOLDER)).find(|it| it.is_dir());
+        let mut files = Vec::new();
+        for place in config.cases.iter().chain(nearest.iter().filter(|_| config.cases.is_empty())) {
+            if place.is_file() {
+                files.push(place.clone());
+                continue;
+            }
+            let entries = fs::read_dir(place).map_err(Error::io("read the cases in", place))?;
+            let is_case =
+                |name: String| name.ends_with(".toml") && !name.starts_with('.') && name != "rankle.toml";
+            let entries =
+                entries.flatten().filter(|it| is_case(it.file_name().to_string_lossy().to_lowercase()));
+            files.extend(entries.map(|entry| entry.path()));
+        }
+        files.sort();
+        files.dedup();
+        let mut cases = BTreeMap::new();
+        for file in files {
+            let case = Self::load(&file)?;
+            if let Some((first, case)) = cases.insert(case.label(), (file.clone(), case)) {
+                return Err(Error::Case(format!(
+                    "{first:?} and {file:?} are both called {:?}",
+                    case.label()
+                )));
+            }
+        }
+        Ok(cases.into_values().collect())
+    }
+}
+
+fn folder_of(file: &Path) -> Result<PathBuf> {
+    let mut path = rankle_toolchain::absolute(file).map_err(Error::io("find", file))?;
+    path.pop();
+    Ok(path)
+}
+
+/// `file` from `folder`, unless the two have nothing in common and so would not be moved together.
+fn seen_from(folder: &Path, file: &Path) -> String {
+    let mut ancestors = folder.ancestors().enumerate().filter(|(_, ancestor)| ancestor.parent().is_some());
+    match ancestors.find_map(|(steps, ancestor)| Some((steps, file.strip_prefix(ancestor).ok()?))) {
+        Some((steps, rest)) => format!("{}/{}{}", Case::HERE, "../".repeat(steps), rest.display()),
+        None => file.display().to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    const GOOD: &str = r#"format = 1
+name = "mine::x"
+ranks = 3
+faults = [
+  "rank=0,call=MPI_Send,delay=1s",
+  "rank=1,call=MPI_Recv,count=50",
+]
+patience = "2s"
+
+[workload]
+kind = "point_to_point"
+count = 100
+
+[expect]
+outcomes = ["reported"]
+rules = [{ rank = 1, log = "trunc" }]
+"#;
+
+    #[rstest]
+    #[case("format = 1", "format = 2", "line 1: the case has format 2")]
+    #[case("format = 1\n", "", "line 1: missing field `format`")]
+    #[case("mine::x", "", "line 2: ")]
+    #[case("ranks = 3", "ranks = 1", "line 3: ")]
+    #[case("ranks = 3", "rank = 3", "line 3: unknown key \"rank\"; did you mean \"ranks\"?")]
+    #[case("MPI_Recv", "MPI_Recieve", "line 6: ")]
+    #[case("rank=1,call", "rank=7,call", "line 6: ")]
+    #[case("\"2s\"", "\"0s\"", "line 8: ")]
+    #[case("\"2s\"", "2s", "line 8: ")]
+    #[case("point_to_point", "point_to_pint", "line 11: unknown value")]
+    #[case("count = 100", "cont = 100", "line 12: unknown key \"cont\"; did you mean \"count\"?")]
+    #[case("count = 100", "count = \"many\"", "line 12: ")]
+    #[case("[\"reported\"]", "[]", "line 15: ")]
+    #[case("\"reported\"", "\"reportd\"", "line 15: ")]
+    #[case("\"trunc\"", "\"(\"", "line 16: ")]
+    #[case("rank = 1, log", "rnk = 1, log", "line 16: a rule has one demand")]
+    #[case("rank = 1, log", "rank = 5, log", "line 16: ")]
+    fn a_mistake_is_shown_with_its_line(#[case] good: &str, #[case] bad: &str, #[case] start: &str) {
+        let error = Case::from_toml(&GOOD.replacen(good, bad, 1)).unwrap_err().to_string();
+        assert!(error.starts_with(start), "{error}");
+    }
+
+    #[test]
+    fn a_file_from_windows_is_the_same_case() {
+        let saved = format!("\u{feff}{}", GOOD.replace('\n', "\r\n"));
+        assert_eq!(Case::from_toml(&saved).unwrap(), Case::from_toml(GOOD).unwrap());
     }
 }

@@ -1,11 +1,11 @@
-//! Compiling a user's C file against the job's toolchain.
+//! Compiling a user's source file against the job's toolchain.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rankle_formats::output::printable;
-use rankle_toolchain::MpiAbi;
+use rankle_toolchain::{MpiAbi, Origin};
 
 use super::environment::Variables;
 use super::program::Found;
@@ -13,7 +13,65 @@ use super::{Job, container};
 use crate::payload::SHIM;
 use crate::{DeviceKind, Error, Result, Toolchain, is_interrupted};
 
-/// The program goes into `folder`, beside a copy of its source.
+/// Those of the ranks' variables that the compiler gets too.
+const OF_COMPILERS: [&str; 7] =
+    ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "OMPI_CXX", "OMPI_FC", "MPICH_CXX", "MPICH_FC"];
+
+/// A language other than C, whose wrapper stands beside the C one.
+struct Language {
+    extensions: &'static [&'static str],
+    /// The usual name, an older one, and Cray's.
+    wrappers: [&'static str; 3],
+    /// The end of the variables that tell a wrapper its compiler.
+    variable: &'static str,
+    compiler: &'static str,
+}
+
+const LANGUAGES: [Language; 2] = [
+    Language {
+        extensions: &["cc", "cpp", "cxx"],
+        wrappers: ["mpicxx", "mpic++", "CC"],
+        variable: "CXX",
+        compiler: "c++",
+    },
+    Language {
+        extensions: &["f", "F", "f90", "F90", "f08", "F08"],
+        wrappers: ["mpifort", "mpif90", "ftn"],
+        variable: "FC",
+        compiler: "gfortran",
+    },
+];
+
+fn language_of(file: &Path) -> Option<&'static Language> {
+    let extension = file.extension()?.to_str()?;
+    LANGUAGES.iter().find(|language| language.extensions.contains(&extension))
+}
+
+/// Whether `file` is compiled before it is run.
+pub fn is_source(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "c") || language_of(file).is_some()
+}
+
+impl Language {
+    fn wrapper(&self, toolchain: &Toolchain) -> Result<PathBuf> {
+        let Some(mpi) = &toolchain.mpi else { return Ok(self.compiler.into()) };
+        let mut wrappers = self.wrappers.iter().map(|name| mpi.compiler.with_file_name(name));
+        wrappers.find(|wrapper| toolchain.has_file(wrapper)).ok_or_else(|| {
+            Error::Program(format!("{} has no {}; pass a binary", toolchain.name, self.wrappers[0]))
+        })
+    }
+
+    /// conda's wrappers call conda's compilers, which are not installed.
+    fn variables(&self, toolchain: &Toolchain) -> impl Iterator<Item = (String, &str)> {
+        let names = ["OMPI", "MPICH"].map(|mpi| format!("{mpi}_{}", self.variable));
+        let is_ours = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
+        let unset: Vec<_> =
+            names.into_iter().filter(|name| is_ours && toolchain.variable(name).is_none()).collect();
+        unset.into_iter().map(|name| (name, self.compiler))
+    }
+}
+
+/// The program goes into `folder`.
 pub fn compile(
     program: &Found,
     job: &Job,
@@ -24,22 +82,23 @@ pub fn compile(
 ) -> Result<PathBuf> {
     let (source, toolchain) = (program.path(), job.toolchain);
     let code = std::fs::read(source).map_err(Error::io("read", source))?;
-    let copy = folder.join("program.c");
-    std::fs::write(&copy, &code).map_err(Error::io("write", &copy))?;
+    let language = language_of(source);
 
     let wrapper = toolchain.mpi.as_ref().map(|mpi| mpi.compiler.clone());
     let open_mpi = toolchain.mpi.as_ref().filter(|mpi| mpi.abi == MpiAbi::OpenMpi);
     let openshmem = open_mpi.map(|mpi| mpi.compiler.with_file_name("oshcc"));
     let openshmem =
         openshmem.filter(|it| toolchain.has_file(it) && String::from_utf8_lossy(&code).contains("shmem.h"));
-    let compiler = openshmem.or(wrapper).unwrap_or_else(|| "cc".into());
+    let compiler = match language {
+        Some(language) => language.wrapper(toolchain)?,
+        None => openshmem.or(wrapper).unwrap_or_else(|| "cc".into()),
+    };
     let binary = folder.join("program");
     let mut command = toolchain.command(job.payload.file(SHIM)?);
     command.arg("tether").arg(compiler);
     command.env("OSHMEM_CC", toolchain.env.get("OMPI_CC").map_or("cc", String::as_str));
-    command.envs(
-        env.iter().filter(|(name, _)| ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH"].contains(&name.as_str())),
-    );
+    command.envs(language.into_iter().flat_map(|language| language.variables(toolchain)));
+    command.envs(env.iter().filter(|(name, _)| OF_COMPILERS.contains(&name.as_str())));
     let homes = [("CUDA_HOME", "/usr/local/cuda"), ("ROCM_PATH", "/opt/rocm")];
     let homes = homes
         .map(|(name, usual)| Path::new(toolchain.variable(name).as_deref().unwrap_or(usual)).join("include"));
@@ -47,7 +106,8 @@ pub fn compile(
         .roots
         .iter()
         .map(|root| root.join(format!("targets/{}-linux/include", std::env::consts::ARCH)));
-    for headers in homes.into_iter().chain(targets) {
+    for headers in homes.into_iter().chain(targets).filter(|_| language.is_none_or(|it| it.variable != "FC"))
+    {
         command.arg("-idirafter").arg(headers);
     }
     // No optimisation, which would drop the very allocations that a reproducer leaks.
@@ -63,6 +123,12 @@ pub fn compile(
     }
     let said = std::fs::read(&log).map_err(Error::io("read", &log))?;
     let mut lines: Vec<_> = String::from_utf8_lossy(&said).lines().take(30).map(printable).collect();
+    if lines.iter().any(|line| line.contains("different version of GNU Fortran")) {
+        lines.push(
+            "note: name the gfortran that this MPI was built with in OMPI_FC or MPICH_FC, or include mpif.h"
+                .into(),
+        );
+    }
     if toolchain.container.is_some() {
         let lacks_compiler = lines.iter().any(|line| line.starts_with("rankle: cannot start"));
         let advice = match lacks_compiler {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rankle_protocol::workload::{Program, RankProgram, Workload};
 
-use super::compile::compile;
+use super::compile::{compile, is_source};
 use super::environment::Variables;
 use super::{Job, container};
 use crate::payload::LOADER;
@@ -13,7 +13,7 @@ use crate::{Error, Result, Toolchain};
 
 /// The command line of `job`, and where its program is if that is the user's.
 ///
-/// A C file is compiled into `folder`, against the job's toolchain and the libraries in `drivers`.
+/// A source file is compiled into `folder`, against the job's toolchain and the libraries in `drivers`.
 pub fn command(
     job: &Job,
     folder: &Path,
@@ -24,7 +24,8 @@ pub fn command(
     let (path, arguments, found) = match &job.case.workload {
         Workload::Program(program) => {
             let found = find(program, job.toolchain)?;
-            let path = if is_c(program) {
+            crate::sources::keep(program, folder)?;
+            let path = if is_source(&program.path) {
                 compile(&found, job, folder, scratch, drivers, env)?
             } else {
                 found.path().to_owned()
@@ -37,10 +38,6 @@ pub fn command(
         _ => (job.payload.file(LOADER)?, &[][..], None),
     };
     Ok(([&[super::text(&path)?], arguments].concat(), found))
-}
-
-fn is_c(program: &Program) -> bool {
-    program.path.extension().is_some_and(|extension| extension == "c")
 }
 
 /// The user's program, as an absolute path.
@@ -60,17 +57,17 @@ impl Found {
 pub fn find(program: &Program, toolchain: &Toolchain) -> Result<Found> {
     let path = &program.path;
     let here = std::path::absolute(path).ok().filter(|path| path.is_file());
-    let searched = (!is_c(program)).then(|| search(path, toolchain)).flatten();
+    let searched = (!is_source(&program.path)).then(|| search(path, toolchain)).flatten();
     match (searched, here) {
         (Some(found), _) if toolchain.container.is_some() => Ok(Found::InImage(found)),
         (Some(found), _) => Ok(Found::OnHost(found)),
-        (None, Some(here)) if is_c(program) || is_executable(&here) => {
+        (None, Some(here)) if is_source(&program.path) || is_executable(&here) => {
             Ok(Found::OnHost(rankle_toolchain::absolute(&here).map_err(Error::io("find", &here))?))
         }
-        (None, Some(_)) => {
-            Err(Error::Program(format!("the program {path:?} is not executable, and is no C file")))
-        }
-        (None, None) if toolchain.container.is_some() && !is_c(program) => {
+        (None, Some(_)) => Err(Error::Program(format!(
+            "the program {path:?} is not executable, and is no C file, nor C++ or Fortran"
+        ))),
+        (None, None) if toolchain.container.is_some() && !is_source(&program.path) => {
             Err(Error::Program(format!("there is no program {path:?}, here or in the image")))
         }
         (None, None) => Err(Error::Program(format!("there is no program {path:?}"))),

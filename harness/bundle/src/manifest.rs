@@ -1,0 +1,79 @@
+//! What a bundle ran on, and what came of it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use rankle::{Config, Evidence, Given, Outcome, Verdict};
+use rankle_toolchain::packaged::{Archive, Folder, PackageList, platform};
+use rankle_toolchain::{MpiAbi, Origin, Package};
+use serde::{Deserialize, Serialize};
+
+use crate::archive::stays_inside;
+
+pub const FORMAT: u32 = 1;
+
+/// A bundle's `manifest.json`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub(crate) format: u32,
+    /// The release that wrote it.
+    pub rankle: String,
+    /// conda's name for the machine's platform.
+    pub platform: String,
+    pub toolchain: String,
+    pub origin: Origin,
+    pub abi: Option<MpiAbi>,
+    /// The communication libraries.
+    pub packages: Vec<Package>,
+    /// The exact archives of a toolchain that is made of packages.
+    pub pins: Vec<Archive>,
+    /// The digest of a toolchain's image.
+    pub image: Option<String>,
+    pub evidence: Evidence,
+    pub outcome: Option<Outcome>,
+    pub verdict: Verdict,
+    pub reason: String,
+    /// Those of its faults, which the case holds too.
+    pub seeds: Vec<u64>,
+    pub given: Given,
+    /// Where the program runs, within its sources.
+    pub working_folder: PathBuf,
+    /// What the job had and the bundle does not.
+    pub left_out: Vec<String>,
+}
+
+impl Manifest {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let Header { format } = serde_json::from_str(text)?;
+        ensure!(format == FORMAT, "it has format {format}, and this rankle reads format {FORMAT}");
+        let manifest: Self = serde_json::from_str(text)?;
+        ensure!(stays_inside(&manifest.working_folder), "the working folder is outside the bundle");
+        if !manifest.pins.is_empty() {
+            manifest.toolchain.parse::<PackageList>()?;
+        }
+        // These become paths in the cache, addresses and arguments of pip.
+        for Archive { name, file, sha256, .. } in &manifest.pins {
+            let is_plain = |text: &str| {
+                text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+                    && text.chars().all(|c| c.is_ascii_alphanumeric() || "._+-!=".contains(c))
+            };
+            let is_hash = sha256.len() == 64 && sha256.chars().all(|c| c.is_ascii_hexdigit());
+            let is_file = file.split('/').all(is_plain) && stays_inside(Path::new(file));
+            ensure!(is_plain(name) && is_file && is_hash, "the pin of {name:?} is malformed");
+        }
+        Ok(manifest)
+    }
+
+    /// Makes its toolchain's name stand for the very archives that it ran on, if they are for this platform.
+    pub fn pin(&self, config: &mut Config) {
+        let folder = Folder::of(&self.toolchain, &config.cache);
+        let present = folder.pin.clone().or_else(|| folder.recorded_archives());
+        if !self.pins.is_empty() && self.platform == platform() && present.as_ref() != Some(&self.pins) {
+            config.cache.pin(&self.toolchain, self.pins.clone());
+        }
+    }
+}

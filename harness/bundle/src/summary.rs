@@ -1,0 +1,104 @@
+//! The text to paste into an issue. All that came from a user or a rank is in code blocks.
+
+use std::fmt::Write;
+
+use rankle::workload::Workload;
+use rankle::{CaseResult, Evidence, Record, group_ranks};
+use rankle_formats::output::printable;
+
+use crate::archive::Files;
+use crate::{Manifest, SOURCES};
+
+/// Issue trackers take about 65,000 characters.
+const LONGEST_SOURCE: usize = 12_000;
+const MOST_SOURCES: usize = 3;
+const MOST_ROWS: usize = 16;
+
+pub fn markdown(manifest: &Manifest, record: &Record, result: &CaseResult, files: &Files) -> String {
+    let outcome = result.outcome.map_or("no outcome", |outcome| outcome.name());
+    let on = match result.evidence {
+        Evidence::Cpu => "on the CPU",
+        Evidence::Virtual => "with the real library on a virtual device",
+        Evidence::Hardware => "on real devices",
+    };
+    let mut text = format!(
+        "**{outcome}** with {} ranks {on} (rankle's verdict: {})\n",
+        record.case.ranks, result.verdict
+    );
+    let mut section = |title: &str, language: &str, lines: Vec<String>| {
+        // Tabs are the one control character that source code needs.
+        let safe = |line: &String| Vec::from_iter(line.split('\t').map(printable)).join("\t");
+        let body = Vec::from_iter(lines.iter().map(safe)).join("\n");
+        let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+        if !lines.is_empty() {
+            let _ = write!(text, "\n### {title}\n\n{fence}{language}\n{body}\n{fence}\n");
+        }
+    };
+    section("What happened", "text", what_happened(result));
+    section("Set-up", "text", set_up(manifest, record, result));
+    section("Last lines of the logs", "text", record.last_lines());
+    let odd = result.ranks.iter().filter(|rank| !rank.backtrace.is_empty());
+    let group_size = |rank: &&rankle::RankResult| {
+        result.ranks.iter().filter(|it| it.blocked_in == rank.blocked_in).count()
+    };
+    if let Some(rank) = odd.min_by_key(group_size) {
+        section(&format!("Backtrace of rank {}", rank.rank), "text", rank.backtrace.clone());
+    }
+    let sources =
+        files.iter().filter(|(_, file)| file.bytes.len() <= LONGEST_SOURCE).filter_map(|(path, file)| {
+            let language = ["c", "cc", "cpp", "h", "f90", "py", "sh"]
+                .into_iter()
+                .find(|it| path.extension() == Some(it.as_ref()))?;
+            Some((path.strip_prefix(SOURCES).ok()?, language, str::from_utf8(&file.bytes).ok()?))
+        });
+    for (path, language, code) in sources.take(MOST_SOURCES) {
+        let comment = match language {
+            "py" | "sh" => "#",
+            "f90" => "!",
+            _ => "//",
+        };
+        let heading = format!("{comment} {}", path.display());
+        section("Source", language, [heading].into_iter().chain(code.lines().map(String::from)).collect());
+    }
+    section("Not in the bundle", "text", manifest.left_out.clone());
+    section("To run it again", "sh", vec!["rankle replay BUNDLE".into()]);
+    text
+}
+
+fn what_happened(result: &CaseResult) -> Vec<String> {
+    let mut lines = vec![result.reason.clone()];
+    lines.extend(result.diagnosis.clone().filter(|diagnosis| !result.reason.contains(diagnosis)));
+    lines.push(format!("expected: {}", result.expected));
+    lines.extend(result.source.iter().map(|source| format!("on record: {source}")));
+    lines.extend(group_ranks(result).iter().take(MOST_ROWS).map(|group| format!("{group}: {}", group.text)));
+    lines.extend(result.warnings.iter().take(MOST_ROWS).map(|warning| format!("warning: {warning}")));
+    lines
+}
+
+fn set_up(manifest: &Manifest, record: &Record, result: &CaseResult) -> Vec<String> {
+    let mut lines = vec![format!("case: {}", result.label())];
+    lines.extend(Some(record.case.about.clone()).filter(|about| !about.is_empty()));
+    if let Workload::Program(program) = &record.case.workload {
+        let name = program.path.file_name().unwrap_or_default().to_string_lossy();
+        let words = [&*name].into_iter().chain(program.args.iter().map(String::as_str));
+        lines.extend(shlex::try_join(words).map(|words| format!("program: {words}")));
+    }
+    let fault = |it: &rankle::FaultResult| {
+        format!("fault: {} ({})", it.spec, it.receipt.as_deref().unwrap_or("never fired"))
+    };
+    lines.extend(result.faults.iter().map(fault));
+    lines.push(format!("toolchain: {} on {}", manifest.toolchain, manifest.platform));
+    lines.extend(manifest.packages.iter().map(|package| {
+        let build = package.build.as_ref().map(|build| format!(", build {build}")).unwrap_or_default();
+        format!("  {} {} ({}{build})", package.name, package.version, package.source)
+    }));
+    lines.extend(manifest.image.iter().map(|digest| format!("image: {digest}")));
+    lines.extend(result.device.iter().map(|device| format!("device: {device}")));
+    let is_set =
+        |name: &&String| record.case.env.contains_key(*name) || manifest.given.env.contains_key(*name);
+    lines.extend(
+        record.env.iter().filter(|(name, _)| is_set(name)).map(|(name, value)| format!("{name}={value}")),
+    );
+    lines.push(format!("rankle {}", manifest.rankle));
+    lines
+}

@@ -1,0 +1,182 @@
+//! `rankle bisect`: the releases of a package at which a case's outcome changes.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{bail, ensure};
+use rankle::{Case, Config, Error, Runner};
+use rankle_formats::output::{Pipe, json_line, printable};
+use rankle_toolchain::Version;
+use rankle_toolchain::packaged::{PackageList, Stack};
+use serde_json::json;
+
+use crate::releases::{Release, changes, is_intermittent, wants_more};
+use crate::settings::Settings;
+use crate::{prepare, selection};
+
+/// Enough to notice most defects that come and go.
+const RUNS: u32 = 3;
+/// A defect that shows in one run of four stays away from this many once in 300 times.
+const RUNS_IF_INTERMITTENT: u32 = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A case's name, or name/variant, or a case file
+    #[arg(value_name = "CASE|CASE.toml")]
+    case: String,
+    /// The package whose releases are tried: openmpi, mpich, mvapich, ucx, nccl or memfabric
+    #[arg(long, value_name = "NAME")]
+    package: String,
+    /// The first release
+    #[arg(long, value_name = "VERSION")]
+    from: Version,
+    /// The last release, or a series such as 5.0
+    #[arg(long, value_name = "VERSION")]
+    to: Version,
+    /// The toolchain whose other packages stay as they are [default: the case's]
+    #[arg(long, value_name = "T")]
+    toolchain: Option<String>,
+    /// How often each release is run [default: 3, and up to 20 if the outcome varies]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    repeat: Option<u32>,
+    /// Print one JSON object per release, and last one with the changes
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let config = args.settings.config(args.toolchain.as_slice())?;
+    let (stack, mut case) = (Stack::named(&args.package)?, selection::one_case(&args.case, &config)?);
+    let others = other_packages(stack, &case, &config)?;
+    let mut releases: Vec<Release> = in_range(&args, &config)?
+        .into_iter()
+        .map(|version| {
+            let (own, others) = ([format!("{}-{version}", stack.name)], &others[..]);
+            let parts = if stack.abi.is_some() { [&own, others] } else { [others, &own] };
+            Release::new(version, parts.concat().join("+"))
+        })
+        .collect();
+    // What is on record would only make a release that lacks the defect run again.
+    let declared = std::mem::take(&mut case.known).iter().map(|known| known.attempts).max().unwrap_or(1);
+    let runner = Runner::new(config)?;
+
+    let runs = args.repeat.unwrap_or(RUNS);
+    eprintln!(
+        "Trying all {} releases, since a defect can come and go between two that agree",
+        releases.len()
+    );
+    for release in &mut releases {
+        // Not while installing, where Ctrl-C should end us at once.
+        match prepare::for_case(&case, &release.toolchain, runner.config()) {
+            Ok(()) => {}
+            Err(error) => release.problem = Some(format!("{error:#}")),
+        }
+    }
+    prepare::for_interrupts()?;
+    let mut complete =
+        releases.iter_mut().all(|release| sample(&runner, &case, release, |it| it.runs() < runs));
+    if complete && (declared > 1 || is_intermittent(&releases)) {
+        let (most, more) = (args.repeat.unwrap_or(RUNS_IF_INTERMITTENT).max(declared), wants_more(&releases));
+        eprintln!("The outcome can vary, so a release counts as good only after {most} runs");
+        complete = releases
+            .iter_mut()
+            .all(|release| sample(&runner, &case, release, |it| it.runs() < most && more(it)));
+    }
+    if !complete {
+        return Ok(super::interrupted());
+    }
+    show(&args, &releases)?;
+    eprintln!("records are in {}", printable(&runner.folder().to_string_lossy()));
+    let tested = releases.iter().filter(|release| release.outcome().is_some()).count();
+    Ok(ExitCode::from(u8::from(tested < 2)))
+}
+
+/// Runs `release` for as long as it is `wanted`. Returns false if we were interrupted.
+fn sample(runner: &Runner, case: &Case, release: &mut Release, wanted: impl Fn(&Release) -> bool) -> bool {
+    let before = release.runs();
+    while release.problem.is_none() && wanted(release) {
+        match runner.run_repeat(case, &release.toolchain, release.runs()) {
+            Ok(result) => release.add(result),
+            Err(Error::Interrupted) => return false,
+            Err(error) => release.problem = Some(error.to_string()),
+        }
+    }
+    if release.runs() > before {
+        eprintln!("  {}: {}", release.toolchain, release.tally());
+    }
+    true
+}
+
+/// The parts of the toolchain's name that stay.
+fn other_packages(stack: &Stack, case: &Case, config: &Config) -> anyhow::Result<Vec<String>> {
+    let lists: Vec<PackageList> = match &config.toolchains[..] {
+        [] => case.toolchains.iter().filter_map(|name| name.parse().ok()).collect(),
+        [name] => match name.parse() {
+            Ok(list) => vec![list],
+            Err(_) => {
+                bail!("only a toolchain that is named by its packages can be bisected, and {name:?} is not")
+            }
+        },
+        several => bail!("choose among {} with --toolchain", several.join(", ")),
+    };
+    let has_it = |list: &&PackageList| list.0.iter().any(|(other, _)| *other == stack);
+    let packages = lists.iter().find(has_it).or(lists.first()).into_iter().flat_map(|list| &list.0);
+    let stays =
+        packages.filter(|(other, _)| *other != stack && !(other.abi.is_some() && stack.abi.is_some()));
+    Ok(stays.map(|(other, version)| format!("{}-{version}", other.name)).collect())
+}
+
+fn in_range(args: &Args, config: &Config) -> anyhow::Result<Vec<Version>> {
+    let (package, from, to) = (&args.package, &args.from, &args.to);
+    ensure!(from < to || from.is_in_series(to), "--from {from} must come before --to {to}");
+    let all = rankle_provision::releases(package, config)?;
+    let is_candidate = |it: &Version| it.is_candidate() && it != from && it != to;
+    let mut releases: Vec<Version> = all
+        .iter()
+        .filter(|it| *it >= from && (*it <= to || it.is_in_series(to)) && !is_candidate(it))
+        .cloned()
+        .collect();
+    // Packagers add to a release's version, as in 1.14.1.post2.
+    releases.dedup_by(|later, earlier| {
+        earlier.numbers().len() >= 3 && !earlier.is_candidate() && later.is_in_series(earlier)
+    });
+    let known = || Vec::from_iter(all.iter().map(Version::to_string)).join(", ");
+    ensure!(
+        releases.len() >= 2,
+        "{package} has fewer than two releases from {from} to {to}; there are {}",
+        known()
+    );
+    for end in [from, to].into_iter().filter(|end| !releases.iter().any(|it| it.is_in_series(end))) {
+        eprintln!("warning: no source has {package} {end}");
+    }
+    Ok(releases)
+}
+
+fn show(args: &Args, releases: &[Release]) -> anyhow::Result<()> {
+    let (out, changes) = (&mut Pipe(io::stdout()), changes(releases));
+    if args.json {
+        releases.iter().try_for_each(|release| json_line(out, &release.to_json()))?;
+        return Ok(writeln!(
+            out,
+            "{}",
+            json!({"changes": Vec::from_iter(changes.iter().map(|it| it.to_json()))})
+        )?);
+    }
+    let width = releases.iter().map(|release| release.version.to_string().len()).max().unwrap_or(0);
+    for release in releases {
+        let (version, package) = (release.version.to_string(), &args.package);
+        writeln!(out, "{package} {version:<width$}  {}", printable(&release.describe()))?;
+    }
+    writeln!(out)?;
+    changes.iter().try_for_each(|change| writeln!(out, "{} {change}", args.package))?;
+    match &Vec::from_iter(releases.iter().filter_map(Release::outcome))[..] {
+        [] | [_] => writeln!(out, "Fewer than two releases could be tested."),
+        all @ [first, ..] if changes.is_empty() => {
+            writeln!(out, "The outcome is {first} in all {} tested releases.", all.len())
+        }
+        _ => Ok(()),
+    }?;
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! What the runs of a case on a series of releases come to.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use rankle::{CaseResult, Evidence, Outcome, Verdict};
+use rankle_toolchain::Version;
+use serde_json::{Value, json};
+
+pub struct Release {
+    pub version: Version,
+    pub toolchain: String,
+    /// Why it cannot be run, or not again.
+    pub problem: Option<String>,
+    runs: Vec<Run>,
+}
+
+#[derive(Default)]
+struct Run {
+    outcome: Option<Outcome>,
+    reason: String,
+    evidence: Option<Evidence>,
+    record: Option<PathBuf>,
+}
+
+impl Release {
+    pub fn new(version: Version, toolchain: String) -> Self {
+        Self { version, toolchain, problem: None, runs: Vec::new() }
+    }
+
+    pub fn add(&mut self, result: CaseResult) {
+        let CaseResult { outcome, reason, evidence, record, verdict, .. } = result;
+        match verdict {
+            Verdict::Skip => self.problem = Some(reason),
+            _ => self.runs.push(Run { outcome, reason, evidence: Some(evidence), record }),
+        }
+    }
+
+    pub fn runs(&self) -> u32 {
+        self.runs.len() as u32
+    }
+
+    /// The worst of its runs. `None` if it is untested.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.outcomes().min()
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = Outcome> {
+        self.runs.iter().filter_map(|run| run.outcome)
+    }
+
+    fn shown(&self) -> usize {
+        self.outcomes().filter(|outcome| Some(*outcome) == self.outcome()).count()
+    }
+
+    fn worst(&self) -> Option<&Run> {
+        self.runs.iter().find(|run| run.outcome == self.outcome())
+    }
+
+    fn reason(&self) -> &str {
+        self.worst().map(|run| run.reason.as_str()).or(self.problem.as_deref()).unwrap_or_default()
+    }
+
+    pub fn tally(&self) -> String {
+        self.outcome()
+            .map_or("untested".into(), |it| format!("{it} in {} of {} runs", self.shown(), self.runs()))
+    }
+
+    pub fn describe(&self) -> String {
+        let evidence =
+            self.worst().and_then(|run| run.evidence).map(|it| format!(" [{it}]")).unwrap_or_default();
+        match self.outcome() {
+            Some(Outcome::Clean) => format!("{}{evidence}", self.tally()),
+            _ => format!("{}{evidence}: {}", self.tally(), self.reason()),
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({"version": self.version, "toolchain": self.toolchain, "outcome": self.outcome(),
+            "untested": self.outcome().is_none(), "runs": self.runs(), "shown": self.shown(), "reason": self.reason(),
+            "evidence": self.worst().map(|run| run.evidence), "record": self.worst().map(|run| &run.record)})
+    }
+}
+
+/// Whether some release disagrees with itself.
+pub fn is_intermittent(releases: &[Release]) -> bool {
+    releases.iter().any(|release| release.shown() < release.outcomes().count())
+}
+
+/// Which releases further runs could still show to be worse: those that are clean, or better than another.
+pub fn wants_more(releases: &[Release]) -> impl Fn(&Release) -> bool + use<> {
+    let worst = releases.iter().filter_map(Release::outcome).min();
+    move |release| release.outcome().is_some_and(|it| it == Outcome::Clean || Some(it) > worst)
+}
+
+pub struct Change {
+    version: Version,
+    from: Outcome,
+    to: Outcome,
+    /// The releases just before it, in any of which the change may really lie.
+    untested: Vec<Version>,
+}
+
+pub fn changes(releases: &[Release]) -> Vec<Change> {
+    let (mut changes, mut last, mut untested) = (Vec::new(), None, Vec::new());
+    for release in releases {
+        let version = release.version.clone();
+        let Some(to) = release.outcome() else {
+            untested.push(version);
+            continue;
+        };
+        let untested = std::mem::take(&mut untested);
+        changes.extend(last.replace(to).filter(|from| *from != to).map(|from| Change {
+            version,
+            from,
+            to,
+            untested,
+        }));
+    }
+    changes
+}
+
+impl Change {
+    pub fn to_json(&self) -> Value {
+        let mut change = json!({"version": self.version, "from": self.from, "to": self.to});
+        if !self.untested.is_empty() {
+            change["untested"] = json!(self.untested);
+        }
+        change
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} changes the outcome from {} to {}", self.version, self.from, self.to)?;
+        match &Vec::from_iter(self.untested.iter().map(Version::to_string))[..] {
+            [] => write!(f, "."),
+            versions => write!(f, ", unless the untested {} did.", versions.join(" or ")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One word for each release from 1 on, and one letter for each run: clean, hang, or inconclusive.
+    fn releases(runs: &str) -> Vec<Release> {
+        let run = |letter| Run {
+            outcome: [('c', Outcome::Clean), ('h', Outcome::Hang)]
+                .iter()
+                .find(|it| it.0 == letter)
+                .map(|it| it.1),
+            ..Run::default()
+        };
+        let release = |(word, number): (&str, u32)| Release {
+            runs: word.chars().map(run).collect(),
+            ..Release::new(number.to_string().parse().unwrap(), String::new())
+        };
+        runs.split(' ').zip(1..).map(release).collect()
+    }
+
+    #[test]
+    fn a_defect_between_equal_ends_is_found_and_a_gap_is_owned_up_to() {
+        let found = Vec::from_iter(changes(&releases("? cc ? cc hh ?? cc")).iter().map(Change::to_json));
+        let came = json!({"version": "5", "from": "clean", "to": "hang"});
+        assert_eq!(found, [came, json!({"version": "7", "from": "hang", "to": "clean", "untested": ["6"]})]);
+    }
+
+    #[test]
+    fn one_bad_run_decides_and_casts_doubt_on_the_clean_releases() {
+        assert!(!is_intermittent(&releases("c?c hhh")));
+        let releases = releases("ccc chc ???");
+        assert!(is_intermittent(&releases));
+        assert_eq!(releases[1].tally(), "hang in 1 of 3 runs");
+        assert_eq!(Vec::from_iter(releases.iter().map(wants_more(&releases))), [true, false, false]);
+    }
+}

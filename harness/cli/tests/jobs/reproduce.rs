@@ -1,0 +1,103 @@
+//! Case files, bundles and replays.
+
+use std::fs;
+use std::process::Command;
+
+use rankle::{Outcome, Record, Verdict, judge};
+use serde_json::Value;
+
+use crate::support::*;
+
+/// It crashes only with its header, its input file and a stack's variable.
+const PROGRAM: &str = r#"#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "../inc/answer.h"
+int main(int argc, char **argv) {
+    int read = 0;
+    MPI_Init(&argc, &argv);
+    fscanf(fopen(argv[1], "r"), "%d", &read);
+    puts("``` <b>\033[2J");
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (read == ANSWER && getenv("MPICH_TRIGGER")) abort();
+    return MPI_Finalize();
+}
+"#;
+
+fn with_program() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, text) in [("src/my prog.c", PROGRAM), ("inc/answer.h", "#define ANSWER 42"), ("in.txt", "42")]
+    {
+        fs::create_dir_all(sandbox.path(name).parent().unwrap()).unwrap();
+        fs::write(sandbox.path(name), text).unwrap();
+    }
+    sandbox
+}
+
+fn json(ran: &Ran) -> Value {
+    serde_json::from_str(&ran.stdout()).unwrap_or_else(|_| panic!("{}", ran.stderr()))
+}
+
+#[test]
+fn a_saved_invocation_runs_from_its_folder_wherever_that_is_moved() {
+    let (first, second) = (with_program(), Sandbox::new());
+    let line = "--save rankle-cases/boom.toml --env MPICH_TRIGGER=1 --expect crash -- 'src/my prog.c' in.txt";
+    assert_outcome(&first.exec(MPICH, line), Outcome::Crash, "SIGABRT");
+    let again = first.rankle(&format!("exec -n 2 --toolchain {MPICH} {line}"));
+    assert!(again.status() == 2 && again.stderr().contains("is there already"));
+
+    fs::rename(first.path(""), second.path("moved")).unwrap();
+    let ran = Ran(second.command("run --json boom").current_dir(second.path("moved/inc")).output().unwrap());
+    let result = ran.result();
+    assert_eq!((&*result.case, &*result.toolchain, result.verdict), ("exec::boom", MPICH, Verdict::Pass));
+    assert_eq!(second.rankle("replay --json moved/rankle-cases/boom.toml").result().verdict, Verdict::Pass);
+
+    fs::write(second.path("moved/rankle-cases/bad.toml"), "format = 1\nname = \"a::b\"\nrank = 2\n").unwrap();
+    let ran = Ran(second.command("list").env("RANKLE_CASES", "moved/rankle-cases").output().unwrap());
+    assert!(
+        ran.status() == 2 && ran.stderr().contains("bad.toml\": line 3: unknown key"),
+        "{}",
+        ran.stderr()
+    );
+}
+
+#[test]
+fn a_bundle_holds_what_the_job_needs_and_no_more() {
+    let (first, second) = (with_program(), Sandbox::new());
+    let mut exec = first.command(&format!("exec -n 2 --json --toolchain {MPICH} -- 'src/my prog.c' in.txt"));
+    exec.envs([("MPICH_TRIGGER", "1"), ("UNRELATED", "hush1"), ("NCCL_API_TOKEN", "hush2")]);
+    assert_outcome(&Ran(exec.output().unwrap()).result(), Outcome::Crash, "SIGABRT");
+    fs::write(first.path("in.txt"), "0").unwrap();
+
+    assert!(first.rankle("bundle rankle-results/latest -o in.txt").stderr().contains("is no bundle"));
+    let bundled = first.rankle("bundle rankle-results/latest -o bug.tar.gz");
+    assert!(bundled.stdout().contains("````text\nrank 0 | ``` <b>\\u{1b}[2J"), "{}", bundled.stdout());
+    fs::rename(first.path("bug.tar.gz"), second.path("bug.tar.gz")).unwrap();
+    fs::remove_dir_all(first.path("")).unwrap();
+    let content = Command::new("gzip").arg("-dc").arg(second.path("bug.tar.gz")).output().unwrap().stdout;
+    let content = String::from_utf8_lossy(&content);
+    assert!(content.contains("MPICH_TRIGGER") && !content.contains("hush"));
+
+    let shown = second.rankle("replay --dry-run bug.tar.gz");
+    assert!(shown.stderr().contains("sources/src/my prog.c") && shown.stderr().contains("MPICH_TRIGGER=1"));
+    assert_eq!((shown.status(), shown.stdout()), (0, String::new()));
+
+    let replayed = json(&second.rankle("replay --json --out new bug.tar.gz"));
+    assert_eq!((&replayed["outcome"], &replayed["replay"]["same"]), (&"crash".into(), &true.into()));
+    let record = Record::load(second.path("new/replayed/record")).unwrap();
+    assert_eq!(judge(&record, None).outcome, Some(Outcome::Crash));
+}
+
+#[test]
+fn a_replay_on_another_toolchain_says_what_differs() {
+    let sandbox = Sandbox::new();
+    let first = sandbox
+        .rankle(&format!("run --json --exact mpi::short_receive_overrun --toolchain {OPENMPI} --out a"));
+    assert_eq!(first.result().outcome, Some(Outcome::Corruption));
+    let replayed = sandbox.rankle(&format!("replay a --toolchain {MPICH} --out b"));
+    let said = "The outcome differs: it was corruption and is reported; mpich was none and is 5.0.2";
+    assert!(replayed.stdout().contains(said), "{}{}", replayed.stdout(), replayed.stderr());
+
+    let record = Record::load(sandbox.path("b/replayed/record")).unwrap();
+    assert_eq!(judge(&record, record.load_control().unwrap().as_ref()).verdict, Verdict::Known);
+}
