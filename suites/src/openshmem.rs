@@ -42,6 +42,7 @@ pub fn cases() -> Vec<Case> {
             .expect(Expect::from(Outcome::Reported).error("NULL")),
         case("invalid_pe", "PE 0 puts to a PE that does not exist.", put())
             .inject(Fault::on_rank(0).at(Call::ShmemPutmem).peer(2).invalid_use())
+            .error_line("Target PE #2 is not in valid range")
             .expect(Outcome::Reported),
         case(
             "skipped_free",

@@ -131,6 +131,9 @@ pub struct RankResult {
     pub blocked_in: Option<String>,
     /// Who ended it.
     pub ended_by: EndedBy,
+    /// The node that it ran on.
+    #[serde(default)]
+    pub node: Option<String>,
     /// Where it was then, such as `in MPI_Recv(count=1, peer=0, tag=7)`, unless it left normally.
     #[serde(default)]
     pub state: Option<String>,
@@ -281,6 +284,7 @@ impl RankResult {
             signal: exit.signal,
             blocked_in,
             ended_by: exit.by,
+            node: rank.node.clone(),
             state: diagnosis::state(rank),
             collectives: position.collectives,
             backtrace: diagnosis::frames(&rank.backtrace),

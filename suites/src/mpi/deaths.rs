@@ -30,7 +30,13 @@ pub fn cases() -> Vec<Case> {
 .known(any_stack(), Expect::from(Outcome::Hang).finding("^rank 0 waits in MPI_Init"), "seen with mpirun 4.1.6 and 5.0.11 and Hydra 4.3.2 and 5.0.2, which take the rank for one that needs no MPI").slow(),
         case("skipped_finalize", "Rank 1 exits with 0 without MPI_Finalize.", rounds())
             .inject(Fault::on_rank(1).at(Call::MpiFinalize).skip().invalid_use())
-            .expect(reported()),
+            .expect(reported())
+            // rankle sets that variable for srun alone.
+            .known(
+                any_stack().with_env("SLURM_KILL_BAD_EXIT", ".*").unless_env("SLURM_WAIT", ".*"),
+                [Outcome::Hang, Outcome::Unnoticed],
+                "seen on Slurm 22.05 with PMI-2 and PMIx: srun ends no job for a task that exits with 0",
+            ),
         case("killed_rank_leaves_segments", "Rank 1 is killed; nothing may stay in /dev/shm.", rounds())
             .inject(third().kill())
             .watch([Resource::Shm])

@@ -3,6 +3,7 @@
 use rankle::prelude::*;
 use rankle::workload::{Churn, Hoard, Object};
 
+use super::nodes::leaks_across_nodes;
 use super::{case, reported};
 
 pub fn cases() -> Vec<Case> {
@@ -12,12 +13,12 @@ pub fn cases() -> Vec<Case> {
             .no_control("the loop itself is the trigger")
     };
     vec![
-        churn(
+        leaks_across_nodes(churn(
             "communicator_loop",
             "400 communicators are duplicated, used and freed in turn.",
             Object::Communicator,
-        ),
-        churn("window_loop", "400 windows are created, used and freed in turn.", Object::Window),
+        )),
+        leaks_across_nodes(churn("window_loop", "400 windows are created, used and freed in turn.", Object::Window)),
         churn("datatype_loop", "400 datatypes are committed, used and freed in turn.", Object::Datatype),
         churn(
             "request_loop",
