@@ -73,7 +73,7 @@ pub fn make(
     let mpi_folder = toolchain.mpi.as_ref().and_then(|mpi| mpi.library.parent()).map(PathBuf::from);
     library_path.extend(mpi_folder.filter(|folder| !toolchain.library_path.contains(folder)));
     if needs.program == RankProgram::Mpi {
-        library_path.extend(link_mpi(toolchain, scratch)?);
+        library_path.splice(..0, link_mpi(job, links)?);
     }
     environment::prepend(&mut env, "LD_LIBRARY_PATH", &library_path, links)?;
 
@@ -160,11 +160,14 @@ pub fn make(
     })
 }
 
-/// A folder in which an image's MPI has the name that our program asks for, if it has another, as Debian's MPICH does.
-fn link_mpi(toolchain: &Toolchain, scratch: &Path) -> Result<Option<PathBuf>> {
-    let Some(mpi) = toolchain.mpi.as_ref().filter(|_| toolchain.container.is_some()) else { return Ok(None) };
-    let ((_, soname), folder) = (stand_in(mpi), scratch.join("mpi"));
-    if toolchain.find_library(soname).is_some() {
+/// A folder in which the MPI has the name that a prebuilt program asks for, if it has another, as Debian's MPICH does.
+fn link_mpi(&Job { toolchain, payload, .. }: &Job, links: &Path) -> Result<Option<PathBuf>> {
+    let Some(mpi) = toolchain.mpi.as_ref().filter(|_| payload.uses_stand_in(toolchain)) else {
+        return Ok(None);
+    };
+    let ((_, soname), folder) = (stand_in(mpi), links.join("mpi"));
+    // Outside an image, a library of that name would be another MPI's.
+    if toolchain.container.is_some() && toolchain.find_library(soname).is_some() {
         return Ok(None);
     }
     let link = std::fs::create_dir(&folder)
