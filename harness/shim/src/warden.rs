@@ -31,7 +31,10 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
             plan.private_folders.iter().try_for_each(|folder| sandbox::make_private(folder))?;
         }
     }
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    // The first process of a PID namespace is a reaper already, and qemu-user before 8.2 refuses the call.
+    if !rustix::process::getpid().is_init() {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    }
     let cluster = plan.virtual_hosts.as_ref().map(|hosts| Cluster::start(job, plan, hosts));
     let cluster = cluster.transpose().context("cannot make virtual hosts")?;
 
