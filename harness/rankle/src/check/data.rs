@@ -2,19 +2,20 @@
 
 use rankle_protocol::event::Event;
 
-use super::{Observations, Outcome, fired};
-use crate::{Bytes, Rank, RankRecord, Record};
+use super::{Observations, Outcome, fired, fired_on};
+use crate::{Bytes, Fault, Rank, RankRecord, Record};
 
 pub fn check(record: &Record, seen: &mut Observations) {
     let reported = seen.has(Outcome::Reported);
     symmetric_blocks(record, reported, seen);
+    let is_the_faults_doing = faults_doing(record, reported);
     for rank in record.judged() {
         let mut overruns = rank.events.iter().filter_map(|event| match event {
             Event::Overrun { detail } => Some(detail),
             _ => None,
         });
         let mut wrong = rank.events.iter().filter_map(|event| match event {
-            Event::WrongData { detail } if !is_the_faults_doing(record, rank.rank, reported) => Some(detail),
+            Event::WrongData { detail } if !is_the_faults_doing(rank.rank) => Some(detail),
             _ => None,
         });
         for detail in overruns.next().into_iter().chain(wrong.next()) {
@@ -25,9 +26,10 @@ pub fn check(record: &Record, seen: &mut Observations) {
 
 /// A rank that asked for less gets less, and so does one whose peer legally sent less. Only a rank
 /// that did all right, in a job whose invalid use went unreported, has been deceived by the stack.
-pub fn is_the_faults_doing(record: &Record, rank: Rank, reported: bool) -> bool {
+pub fn faults_doing(record: &Record, reported: bool) -> impl Fn(Rank) -> bool {
     let mut changing = fired(record).filter(|(fault, ..)| fault.changes_data());
-    changing.any(|(fault, on, _)| on == rank || reported || !fault.is_invalid_use(record.case.ranks))
+    let on_all = changing.any(|(fault, ..)| reported || !fault.is_invalid_use(record.case.ranks));
+    move |rank| on_all || fired_on(record, rank).any(Fault::changes_data)
 }
 
 struct Block<'a> {

@@ -7,7 +7,7 @@ use rankle_protocol::event::{CANNOT_RECORD, EndedBy};
 use rankle_protocol::fault::{Action, Effect};
 use regex::Regex;
 
-use super::{Observations, Outcome, data, excerpt, fired, reports};
+use super::{Observations, Outcome, data, excerpt, fired, fired_on, reports};
 use crate::{Call, Ending, Rank, RankRecord, Record, Signal};
 
 /// What a launcher says about a rank that it has lost.
@@ -28,7 +28,7 @@ pub fn was_live(rank: &RankRecord) -> bool {
 }
 
 fn signals_from_faults(record: &Record, rank: Rank) -> impl Iterator<Item = Signal> {
-    fired(record).filter(move |(_, on, _)| *on == rank).filter_map(|(fault, ..)| match fault.effect()? {
+    fired_on(record, rank).filter_map(|fault| match fault.effect()? {
         Effect::Signal(signal) | Effect::SignalAfter(signal) => Some(*signal),
         _ => None,
     })
@@ -47,6 +47,15 @@ pub fn died_of_fault(record: &Record, rank: &RankRecord) -> bool {
         })
 }
 
+/// What the end of each rank is held against. It takes a pass over all ranks, so it is found once.
+struct Job<'a> {
+    /// By the program.
+    aborted: bool,
+    /// The stack, on some rank.
+    was_aborting: bool,
+    is_the_faults_doing: &'a dyn Fn(Rank) -> bool,
+}
+
 pub fn check(record: &Record, seen: &mut Observations) {
     let launcher_line =
         |wanted: &Regex| record.launcher_log.text.lines().find(|line| wanted.is_match(line)).map(excerpt);
@@ -56,11 +65,16 @@ pub fn check(record: &Record, seen: &mut Observations) {
         seen.found(Outcome::Reported, None, format!("the launcher logged: {line}"));
     }
     let survivors = || record.judged().filter(|rank| !died_of_fault(record, rank));
+    let job = Job {
+        aborted: program_aborted(record),
+        was_aborting: record.ranks.iter().any(reports::was_aborting),
+        is_the_faults_doing: &data::faults_doing(record, false),
+    };
     // First, because it explains the other ranks' ends.
-    survivors().filter(|_| !program_aborted(record)).for_each(|rank| gave_up_in_call(rank, seen));
+    survivors().filter(|_| !job.aborted).for_each(|rank| gave_up_in_call(rank, seen));
     survivors()
         .filter(|rank| rank.exit.by == EndedBy::Itself || has_called(rank, Kind::Abort))
-        .for_each(|rank| own_end(record, rank, seen));
+        .for_each(|rank| own_end(record, &job, rank, seen));
 
     let cleaned_up = record.judged().any(|rank| rank.exit.by == EndedBy::Launcher);
     if let Some(rank) =
@@ -144,14 +158,13 @@ fn has_called(rank: &RankRecord, kind: Kind) -> bool {
 }
 
 /// A rank in finalize has done its part, so another's abort is the cause of its death and not the effect.
-fn job_was_ending(record: &Record, rank: &RankRecord) -> bool {
-    reports::was_aborting(rank) || is_in(rank, Kind::Finish) && record.ranks.iter().any(reports::was_aborting)
+fn job_was_ending(job: &Job, rank: &RankRecord) -> bool {
+    reports::was_aborting(rank) || is_in(rank, Kind::Finish) && job.was_aborting
 }
 
 fn left_early(record: &Record, rank: &RankRecord) -> bool {
-    let skipped = fired(record).any(|(fault, on, _)| {
-        on == rank.rank
-            && matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if call.kind() == Kind::Finish)
+    let skipped = fired_on(record, rank.rank).any(|fault| {
+        matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if call.kind() == Kind::Finish)
     });
     rank.exit.code == Some(0)
         && !has_called(rank, Kind::Abort)
@@ -174,19 +187,15 @@ fn gave_up_in_call(rank: &RankRecord, seen: &mut Observations) {
     }
 }
 
-fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
+fn own_end(record: &Record, job: &Job, rank: &RankRecord, seen: &mut Observations) {
     let number = rank.rank;
     let line = |wanted: &dyn Fn(&str) -> bool| {
         rank.logs.iter().flat_map(|log| log.text.lines()).find(|line| wanted(line)).map(excerpt)
     };
-    let reported = seen
-        .findings
-        .iter()
-        .any(|it| it.outcome == Outcome::Reported && it.rank.is_none_or(|on| on == number));
+    let reported = seen.has_on(Outcome::Reported, number);
     // A program is right to give up when a call fails or its data is short, whoever is behind that.
-    let excused = seen.has(Outcome::Reported)
-        || was_refused(record, rank)
-        || data::is_the_faults_doing(record, number, false);
+    let excused =
+        seen.has(Outcome::Reported) || was_refused(record, rank) || (job.is_the_faults_doing)(number);
     let mut give_up = |how: String| {
         if !excused {
             seen.found(
@@ -223,11 +232,11 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
             let reason = line(&|line| !line.is_empty()).unwrap_or_default();
             return seen.doubts.push(format!("the program did not start on rank {number}: {reason}"));
         }
-        (Some(_), _) if rank.position.inside && program_aborted(record) => return,
+        (Some(_), _) if rank.position.inside && job.aborted => return,
         (Some(code), _) => return give_up(format!("exited with {code}")),
         (_, Some(signal)) if is_from_outside(signal) => return,
         // Whether this or the launcher's kill comes first is chance.
-        (_, Some(signal)) if signal != libc::SIGABRT && job_was_ending(record, rank) => {
+        (_, Some(signal)) if signal != libc::SIGABRT && job_was_ending(job, rank) => {
             let signal = signal_name(signal);
             return seen
                 .warnings
@@ -250,8 +259,7 @@ fn own_end(record: &Record, rank: &RankRecord, seen: &mut Observations) {
 /// Whether the rank ended in its own code, after a fault had made a call return an error.
 fn was_refused(record: &Record, rank: &RankRecord) -> bool {
     (!rank.position.inside || has_called(rank, Kind::Abort))
-        && fired(record)
-            .any(|(fault, on, _)| on == rank.rank && matches!(fault.effect(), Some(Effect::Fail(_))))
+        && fired_on(record, rank.rank).any(|fault| matches!(fault.effect(), Some(Effect::Fail(_))))
 }
 
 pub fn signal_name(signal: i32) -> String {

@@ -8,7 +8,7 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
-use super::{Observations, Outcome};
+use super::{Observations, Outcome, fired_on};
 use crate::{Bytes, Rank, RankRecord, Record, Resource};
 
 /// Growth that went on.
@@ -62,9 +62,7 @@ fn in_process(
     };
     let series = Series { rank, resource, device: None, points: rank.samples().filter_map(point).collect() };
     let growth = series.growth()?;
-    let mut faults = record.case.faults.iter().enumerate();
-    let moves =
-        faults.any(|(number, it)| it.effect() == Some(&Effect::Move) && rank.receipt(number).is_some());
+    let moves = fired_on(record, rank.rank).any(|fault| fault.effect() == Some(&Effect::Move));
     let occupies = rank.samples().flat_map(Sample::devices).any(|(_, device)| device.ballast > 0);
     if growth.is_some() && moves && occupies {
         seen.warnings.push(format!(

@@ -12,6 +12,8 @@ mod premises;
 mod profile;
 mod reports;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 pub(crate) use deaths::{died_of_fault, is_frozen, signal_name};
 pub use leaks::Leak;
 use serde::{Deserialize, Serialize};
@@ -56,6 +58,8 @@ pub struct Finding {
 pub(crate) struct Observations {
     /// Worst first.
     pub findings: Vec<Finding>,
+    /// Their texts by outcome and rank, since each of thousands of ranks asks what has been found.
+    index: BTreeMap<Outcome, BTreeMap<Option<Rank>, BTreeSet<String>>>,
     pub leaks: Vec<Leak>,
     /// Reasons why the record proves nothing.
     pub doubts: Vec<String>,
@@ -97,15 +101,28 @@ impl Observations {
     }
 
     fn found(&mut self, outcome: Outcome, rank: Option<Rank>, text: String) {
-        let finding = Finding { outcome, rank, text };
-        if !self.findings.contains(&finding) {
-            self.findings.push(finding);
+        if self.index.entry(outcome).or_default().entry(rank).or_default().insert(text.clone()) {
+            self.findings.push(Finding { outcome, rank, text });
         }
     }
 
     fn has(&self, outcome: Outcome) -> bool {
-        self.findings.iter().any(|finding| finding.outcome == outcome)
+        self.index.contains_key(&outcome)
     }
+
+    /// On this rank, or in the job as a whole.
+    fn has_on(&self, outcome: Outcome, rank: Rank) -> bool {
+        self.index
+            .get(&outcome)
+            .is_some_and(|ranks| ranks.contains_key(&None) || ranks.contains_key(&Some(rank)))
+    }
+}
+
+/// The faults that fired on one rank.
+fn fired_on(record: &Record, rank: Rank) -> impl Iterator<Item = &Fault> {
+    let rank = record.ranks.get(rank.0 as usize);
+    let faults = record.case.faults.iter().enumerate();
+    faults.filter_map(move |(number, fault)| rank?.receipt(number).map(|_| fault))
 }
 
 /// The faults that fired, each with a rank and the receipt from there.
