@@ -46,7 +46,7 @@ pub use rankle_protocol::sample::Resource;
 pub use rankle_protocol::units::{ByteUnits, Bytes, Rank};
 pub use rankle_protocol::workload;
 pub use rankle_toolchain::{Config, Toolchain};
-pub use ranks::{RankGroup, group_ranks, ranges};
+pub use ranks::{RankGroup, group_ranks, ranges, shape};
 pub use record::{DeviceRecord, Ending, Evidence, Given, Log, RankRecord, Record};
 pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, RankResult, Verdict};
 pub use runner::{Runner, Skip, capabilities};

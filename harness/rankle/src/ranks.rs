@@ -33,6 +33,17 @@ pub(crate) fn named(ranks: &[Rank]) -> String {
     format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, ranges(ranks.iter().copied()))
 }
 
+/// `text` without its numbers, such as ranks, process ids, times and addresses. Like ranks' logs have one shape.
+///
+/// ```
+/// assert_eq!(rankle::shape("[node7:4711] lost 0x7f00"), rankle::shape("[node12:98] lost 0xa0"));
+/// assert_ne!(rankle::shape("rank 1 lost"), rankle::shape("rank 1 won"));
+/// ```
+pub fn shape(text: &str) -> String {
+    let words = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
+    words.map(|word| if word.bytes().any(|byte| byte.is_ascii_digit()) { "0" } else { word }).collect()
+}
+
 /// The ranks that have each value, in the order of their first.
 pub(crate) fn by_value<T: Eq + Hash + Clone>(
     values: impl IntoIterator<Item = (Rank, T)>,

@@ -7,12 +7,16 @@ use rankle_formats::output::printable;
 use rankle_protocol::event::EndedBy;
 
 use crate::check::{excerpt, signal_name};
-use crate::{CaseResult, DeviceResult, Finding, Outcome, RankResult, Record, Verdict, group_ranks};
+use crate::ranks::{by_value, named, shape};
+use crate::{
+    CaseResult, DeviceResult, Finding, Log, Outcome, Rank, RankResult, Record, Verdict, group_ranks,
+};
 
 const MOST_RANKS: usize = 16;
 const MOST_FINDINGS: usize = 12;
 const MOST_BACKTRACES: usize = 3;
 const MOST_FRAMES: usize = 8;
+const MOST_LOGS: usize = 4;
 const LINES_PER_LOG: usize = 6;
 
 impl fmt::Display for CaseResult {
@@ -40,8 +44,14 @@ impl CaseResult {
         diagnosis.for_each(|diagnosis| row("diagnosis", diagnosis.clone()));
         // The rows of the ranks say where each waits.
         let is_news = |it: &&Finding| !self.reason.contains(&it.text) && it.outcome != Outcome::Hang;
-        for finding in self.findings.iter().filter(is_news).take(MOST_FINDINGS) {
-            row("finding", format!("{}: {}", finding.outcome, finding.text));
+        let findings = Vec::from_iter(self.findings.iter().filter(is_news));
+        let likeness = if findings.len() > MOST_FINDINGS { shape } else { str::to_owned };
+        // Grouped by their places in the list, as ranks are by their numbers.
+        let alike = by_value((0..).map(Rank).zip(findings.iter().map(|it| (it.outcome, likeness(&it.text)))));
+        for (_, places) in alike.iter().take(MOST_FINDINGS) {
+            let Finding { outcome, text, .. } = findings[places[0].0 as usize];
+            let more = (places.len() > 1).then(|| format!(", and {} more like it", places.len() - 1));
+            row("finding", format!("{outcome}: {text}{}", more.unwrap_or_default()));
         }
         self.container
             .iter()
@@ -91,17 +101,26 @@ fn around_call(rank: &RankResult) -> impl Iterator<Item = &String> {
 
 impl Record {
     /// The last few lines of each log, each after the name of its rank or the launcher.
+    /// In a large job, ranks whose logs end alike but for numbers are shown once, the fewest first.
     pub fn last_lines(&self) -> Vec<String> {
-        let of_ranks =
-            self.ranks.iter().flat_map(|it| it.logs.iter().map(|log| (format!("rank {}", it.rank), log)));
-        let logs = of_ranks
-            .chain([("launcher".to_owned(), &self.launcher_log)])
-            .filter(|(_, log)| !log.text.is_empty());
-        let lines = logs.take(MOST_RANKS).flat_map(|(source, log)| {
-            let lines = log.text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
-            let last: Vec<_> =
-                lines.take(LINES_PER_LOG).map(|line| format!("{source} | {}", excerpt(line))).collect();
-            last.into_iter().rev()
+        let of_logs = |logs: &[Log]| {
+            let ends = logs.iter().flat_map(|log| {
+                let lines = log.text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
+                Vec::from_iter(lines.take(LINES_PER_LOG).map(excerpt)).into_iter().rev()
+            });
+            Vec::from_iter(ends.take(MOST_LOGS * LINES_PER_LOG))
+        };
+        let likeness = if self.ranks.len() > MOST_RANKS { shape } else { str::to_owned };
+        let ends = self.ranks.iter().map(|it| (it.rank, likeness(&of_logs(&it.logs).join("\n"))));
+        let mut alike = by_value(ends.filter(|(_, end)| !end.is_empty()));
+        alike.sort_by_key(|(_, ranks)| ranks.len());
+        let of_ranks = alike
+            .iter()
+            .take(MOST_RANKS)
+            .map(|(_, ranks)| (named(ranks), &self.ranks[ranks[0].0 as usize].logs[..]));
+        let sources = of_ranks.chain([("launcher".to_owned(), std::slice::from_ref(&self.launcher_log))]);
+        let lines = sources.flat_map(|(source, logs)| {
+            of_logs(logs).into_iter().map(move |line| format!("{source} | {line}"))
         });
         lines.collect()
     }

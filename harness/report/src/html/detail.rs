@@ -131,7 +131,7 @@ fn facts(result: &CaseResult) -> Markup {
             (text(fault.receipt.as_deref().unwrap_or(if fault.fired { "fired" } else { "never fired" })))
         }
     });
-    let likeness = if result.findings.len() > MOST_ITEMS { logs::shape } else { str::to_owned };
+    let likeness = if result.findings.len() > MOST_ITEMS { rankle::shape } else { str::to_owned };
     let findings = grouped(&result.findings, |it| (it.outcome, likeness(&it.text)));
     let findings = findings.iter().filter(|like| like.len() > 1 || !result.reason.contains(&like[0].text));
     let findings = findings.map(|like| {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use maud::{Markup, html};
-use rankle::{CaseResult, Log, Rank, RankRecord, Record};
+use rankle::{CaseResult, Log, Rank, RankRecord, Record, shape};
 
 use crate::{clipped, counted, grouped};
 
@@ -63,12 +63,6 @@ pub fn render(result: &CaseResult, record: &Record) -> Markup {
 pub fn names(ranks: impl IntoIterator<Item = Rank>) -> String {
     let ranks = BTreeSet::from_iter(ranks);
     format!("{} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, rankle::ranges(ranks))
-}
-
-/// `text` without its numbers, such as ranks, process ids, times and addresses.
-pub fn shape(text: &str) -> String {
-    let words = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
-    words.map(|word| if word.bytes().any(|byte| byte.is_ascii_digit()) { "0" } else { word }).collect()
 }
 
 /// The starts of the lines that findings quote.

@@ -24,7 +24,10 @@ fn like_ranks_are_grouped(
 
     let text = terminal::render(&report);
     assert!(Vec::from_iter(text.split_whitespace()).join(" ").contains(row), "{text}");
-    assert!(text.lines().count() < 80, "{text}");
+    assert!(
+        text.lines().count() < 30 && text.contains(&format!("ranks 0-{} | rank 0 has", ranks - 1)),
+        "{text}"
+    );
 
     let page = html::render(&report);
     let alike = format!("{} ranks, alike but for numbers; this is rank 0", ranks - 1);
