@@ -8,11 +8,13 @@ mod libcost;
 mod mpi;
 mod nccl;
 mod openshmem;
+mod own;
 mod public;
 mod rocm;
 mod ucx;
 
 pub use ascend::MEMFABRIC;
+pub use own::{all_cases, default_toolchain, with_toolchain};
 use rankle::Case;
 
 /// The Open MPI that cases run on unless another toolchain is named.

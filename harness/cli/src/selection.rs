@@ -1,11 +1,13 @@
 //! Choosing cases from the catalogue and from the user's files.
 
-use anyhow::bail;
-use rankle::{Case, Config, DeviceKind, Toolchain};
-use rankle_protocol::names::UnknownName;
-use rankle_toolchain::{Located, SYSTEM, locate};
+use std::path::PathBuf;
 
-#[derive(clap::Args)]
+use anyhow::bail;
+use rankle::{Case, Config};
+use rankle_protocol::names::UnknownName;
+use rankle_suites::{all_cases, with_toolchain};
+
+#[derive(clap::Args, Default)]
 pub struct Selection {
     /// Part of a case's name, or of name/variant [default: every case]
     #[arg(value_name = "FILTER")]
@@ -16,12 +18,24 @@ pub struct Selection {
     /// Use this toolchain in place of each case's own
     #[arg(long = "toolchain", value_name = "T")]
     pub toolchains: Vec<String>,
+    /// A case file, or a folder of them, to add to the catalogue [default: the nearest rankle-cases]
+    #[arg(long = "cases", value_name = "DIR")]
+    folders: Vec<PathBuf>,
 }
 
 impl Selection {
+    /// The options that finding a case again takes, as they are typed.
+    pub fn words(&self) -> Vec<String> {
+        self.folders.iter().map(|folder| format!("--cases={}", folder.display())).collect()
+    }
+
     /// The cases that match. Slow ones are among them only if a filter has their whole name, or `with_slow`.
     pub fn cases(&self, with_slow: bool) -> anyhow::Result<Vec<Case>> {
-        let mut cases = all_cases(&Config::load()?)?;
+        let mut config = Config::load()?;
+        if !self.folders.is_empty() {
+            config.cases = self.folders.clone();
+        }
+        let mut cases = all_cases(&config)?;
         let names = |filter: &str, case: &Case| {
             [case.name.clone(), case.label(), format!("{}/{}", case.name, case.variant)]
                 .iter()
@@ -50,24 +64,12 @@ impl Selection {
     }
 }
 
-/// The catalogue, and the user's case files.
-fn all_cases(config: &Config) -> anyhow::Result<Vec<Case>> {
-    let mut cases = rankle_suites::catalogue();
-    for (file, case) in Case::load_all(config)? {
-        if cases.iter().any(|other| other.label() == case.label()) {
-            bail!("{file:?} is called {:?}, as a case of the catalogue is", case.label());
-        }
-        cases.push(with_toolchain(case, config)?);
-    }
-    Ok(cases)
-}
-
 /// The case in the file `name`, or the one that is called that.
 pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
     if name.ends_with(".toml") {
-        return with_toolchain(Case::load(name)?, config);
+        return Ok(with_toolchain(Case::load(name)?, config)?);
     }
-    let selection = Selection { filters: vec![name.to_owned()], exact: false, toolchains: Vec::new() };
+    let selection = Selection { filters: vec![name.to_owned()], ..Selection::default() };
     let mut cases = selection.cases(true)?;
     if cases.iter().any(|case| case.label() == name) {
         cases.retain(|case| case.label() == name);
@@ -79,28 +81,4 @@ pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
             bail!("{name:?} matches {} cases; name one, such as {labels}", several.len())
         }
     }
-}
-
-/// A case file that names no toolchain gets the one that `exec` would take.
-pub fn with_toolchain(mut case: Case, config: &Config) -> anyhow::Result<Case> {
-    if case.toolchains.is_empty() {
-        case.toolchains.push(default_toolchain(&case, config)?);
-    }
-    Ok(case)
-}
-
-/// The system's stack if that serves, or else a pinned one.
-pub fn default_toolchain(case: &Case, config: &Config) -> rankle::Result<String> {
-    let device = case.device.as_ref().map(|device| device.kind);
-    let serves =
-        |system: &Toolchain| system.mpi.is_some() || device == Some(DeviceKind::Ascend) && system.has_cann();
-    let name = match device {
-        // No toolchain that rankle installs has the profiler.
-        _ if case.profile.is_some() => SYSTEM,
-        _ if matches!(locate(SYSTEM, config)?, Located::Ready(system) if serves(&system)) => SYSTEM,
-        Some(DeviceKind::Cuda) => rankle_suites::CUDA_OPENMPI,
-        Some(DeviceKind::Rocm) => rankle_suites::ROCM_OPENMPI,
-        _ => rankle_suites::OPENMPI,
-    };
-    Ok(name.into())
 }

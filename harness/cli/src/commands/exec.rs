@@ -174,7 +174,7 @@ fn with_gpu_support(case: Case) -> Case {
 fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
     match &config.toolchains[..] {
         [only] => Ok(only.clone()),
-        [] => Ok(crate::selection::default_toolchain(case, config)?),
+        [] => Ok(rankle_suites::default_toolchain(case, config)?),
         several => bail!("exec runs on one toolchain; choose among {} with --toolchain", several.join(", ")),
     }
 }
@@ -185,6 +185,7 @@ fn save(mut case: Case, file: &Path, toolchain: &str, runner: &Runner) -> anyhow
     case.name = name_after(file.file_stem().unwrap_or_default());
     case.toolchains = vec![toolchain.to_owned()];
     case.env.extend(config.env.clone());
+    case.virtual_hosts = config.virtual_hosts;
     if matches!(case.control, Control::None(_)) {
         case = case.no_control("it was saved without --control");
     }

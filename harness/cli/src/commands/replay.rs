@@ -13,8 +13,8 @@ use rankle_formats::output::{Pipe, printable};
 use rankle_toolchain::{Located, Origin, Package, locate};
 use serde_json::json;
 
+use crate::prepare;
 use crate::settings::Settings;
-use crate::{prepare, selection};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command());
     let (case, folder) = match &bundle {
         Some(bundle) => unpack(bundle, runner.folder()).map(|(case, folder)| (case, Some(folder)))?,
-        None => (selection::with_toolchain(Case::load(&args.path)?, runner.config())?, None),
+        None => (rankle_suites::with_toolchain(Case::load(&args.path)?, runner.config())?, None),
     };
     let toolchains = runner.toolchains_for(&case);
     show_plan(
@@ -144,6 +144,10 @@ fn adopt(recorded: &Manifest, toolchains: &[String], config: &mut Config) -> any
     } else if (&config.launcher, &config.launcher_args) != (&given.launcher, &given.launcher_args) {
         let words = Vec::from_iter(given.launcher.iter().chain(&given.launcher_args).cloned()).join(" ");
         notes.extend((!words.is_empty()).then(|| format!("the launcher's settings: {words}")));
+    }
+    let nodes = given.nodes.unwrap_or(given.hosts.len() as u32);
+    if nodes > 1 && config.nodes.is_none() && config.hosts.is_empty() && config.virtual_hosts.is_none() {
+        notes.push(format!("its {nodes} nodes; ask for them with --nodes, --hosts or --virtual-hosts"));
     }
     Ok(notes)
 }

@@ -46,7 +46,7 @@ struct Task<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let cases = args.selection.cases(args.all)?;
-    let options = args.settings.words();
+    let options = [args.selection.words(), args.settings.words()].concat();
     let runner =
         Runner::new(args.settings.config(&args.selection.toolchains)?)?.rerun_with(move |case, toolchain| {
             let words =
