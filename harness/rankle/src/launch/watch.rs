@@ -1,6 +1,7 @@
 //! Watching a job until there is no more to see.
 
 use std::process::Child;
+use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -20,6 +21,8 @@ const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
 const KEEPER_GRACE: Duration = Duration::from_secs(2);
 /// Starting and ending a stack takes long, however impatient the case.
 const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
+/// After so long in a queue, the user is told, once in a run.
+const QUIET_QUEUEING: Duration = Duration::from_secs(15);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -35,6 +38,7 @@ pub fn is_interrupted() -> bool {
 
 /// Waits for a scheduler to start the job's first rank, or to give the job up. That is not the job's time.
 pub fn until_started(job: &JobDir, warden: &mut Child) -> Result<()> {
+    static NOTICE: Once = Once::new();
     let (first, start) = (job.rank(Rank(0)), Instant::now());
     while !first.started().exists() && !job.launcher_exit().exists() && matches!(warden.try_wait(), Ok(None))
     {
@@ -45,6 +49,9 @@ pub fn until_started(job: &JobDir, warden: &mut Child) -> Result<()> {
             (start.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(200)),
         );
         refresh(&first.0);
+        if start.elapsed() > QUIET_QUEUEING {
+            NOTICE.call_once(|| eprintln!("Waiting for Slurm to start a job; `squeue --me` says why"));
+        }
     }
     Ok(())
 }
