@@ -1,7 +1,7 @@
 //! Backtraces of a rank whose job hangs.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Does the keeper's part if the harness has asked for backtraces, and says whether it has.
 pub fn answer(job: &JobDir, rank: Rank, child: Pid) -> bool {
@@ -45,11 +45,15 @@ fn run(mut debugger: Command, output: &Path) -> io::Result<()> {
     for variable in ["LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME", "PYTHONPATH", "DEBUGINFOD_URLS"] {
         debugger.env_remove(variable);
     }
-    let file = File::create(output)?;
-    let mut running = debugger.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn()?;
+    let mut file = File::create(output)?;
+    let mut running = debugger.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?).spawn()?;
     let start = Instant::now();
     while running.try_wait()?.is_none() && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(10));
     }
-    running.kill().and_then(|()| running.wait()).map(drop)
+    if running.try_wait()?.is_none() {
+        running.kill().and_then(|()| running.wait())?;
+        writeln!(file, "\nit did not finish in {PATIENCE:?}")?;
+    }
+    Ok(())
 }

@@ -12,7 +12,7 @@ use crate::{Case, Ending, Outcome, RankRecord, is_interrupted};
 
 /// A debugger takes about a second for each.
 const MOST_RANKS: usize = 8;
-const PATIENCE: Duration = Duration::from_secs(40);
+const PATIENCE: Duration = Duration::from_secs(70);
 
 /// Waits until they are in the ranks' folders. A hang that a catalogue case foresees is not worth the time.
 pub fn take(case: &Case, ending: Ending, job: &JobDir, ranks: &[RankRecord]) {
