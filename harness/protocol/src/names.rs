@@ -12,7 +12,7 @@ pub struct UnknownName {
 impl UnknownName {
     /// Describes `given`, which is none of `valid`.
     pub fn new<'a>(what: &'static str, given: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
-        const MOST_LISTED: usize = 24;
+        const MOST_LISTED: usize = 48;
         let mut seen = std::collections::BTreeSet::new();
         let valid: Vec<&str> = valid.into_iter().filter(|name| seen.insert(*name)).collect();
         let hint = match nearest(given, valid.iter().copied()) {

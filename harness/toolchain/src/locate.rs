@@ -113,7 +113,7 @@ fn parse(name: &str, sites: &[&String]) -> Result<PackageList> {
             let packages = pinned().filter_map(|pin| pin.split('-').next());
             let package = nearest(name, others().chain(packages));
             let pins = pinned().filter(|pin| pin.split('-').next() == package && !pin.contains('+'));
-            if let Some(pin) = pins.last() {
+            if let Some(pin) = pins.max_by_key(|pin| pin.split_once('-')?.1.parse::<crate::Version>().ok()) {
                 return Error::malformed("toolchain", name, format!("add a version, as in {pin:?}"));
             }
         }
