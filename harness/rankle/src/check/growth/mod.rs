@@ -1,9 +1,14 @@
 //! Telling growth that goes on from noise, from a step, and from a cache that levels off.
 
+mod shape;
+#[cfg(test)]
+mod trials;
+
+use shape::{Rise, Value, staircase, steady_rise};
+
 use crate::Resource;
 
 pub const FEWEST_SAMPLES: usize = 6;
-const MOST_WINDOWS: usize = 6;
 
 /// What was held after one round.
 #[derive(Debug, Clone, Copy)]
@@ -37,15 +42,13 @@ fn floors(resource: Resource) -> (f64, f64) {
 pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
     let (first, last) = (points.first()?, points.last()?);
     let start = after_warm_up(points)?;
-    let series = |value: &dyn Fn(usize) -> f64| -> Vec<(f64, f64)> {
+    let series = |value: &dyn Fn(usize) -> f64| -> Vec<Value> {
         (start..points.len()).map(|at| (points[at].round as f64, value(at))).collect()
     };
     let held = series(&|at| points[at].held as f64);
-    let (rise, rate) = steady_rise(&held).or_else(|| staircase(&held))?;
     let (least_rate, least_rise) = floors(resource);
-    if rate < least_rate || rise < least_rise {
-        return None;
-    }
+    let counts = |rise: &Rise| rise.per_round >= least_rate && rise.amount >= least_rise;
+    let rise = steady_rise(&held).filter(counts).or_else(|| staircase(&held).filter(counts))?.amount;
 
     // What holds a bounded number of buffers grows with them, so it is counted in buffers.
     let largest_so_far = |largest: &mut u64, point: &Point| {
@@ -56,7 +59,7 @@ pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
     let buffer_rise = unit[points.len() - 1] - unit[start];
     if resource.is_bytes() && buffer_rise > 0.0 && rise >= buffer_rise / 2.0 {
         let in_buffers = series(&|at| (points[at].held as f64 - first.held as f64) / unit[at]);
-        steady_rise(&in_buffers).filter(|(buffers, _)| *buffers >= 1.0)?;
+        steady_rise(&in_buffers).filter(|buffers| buffers.amount >= 1.0)?;
     }
     let settled = &points[start];
     Some(Growth {
@@ -79,48 +82,6 @@ pub fn late_rise(resource: Resource, points: &[Point]) -> Option<u64> {
     let least = if resource.is_bytes() { 1 << 20 } else { 4 };
     Some(last.held.saturating_sub(settled.held))
         .filter(|rise| *rise >= least && last.buffer == settled.buffer)
-}
-
-/// The same for a pool that grows in chunks: at least three steps up and none down, spread over the
-/// series, with the next one not overdue.
-fn staircase(series: &[(f64, f64)]) -> Option<(f64, f64)> {
-    let (first, last) = (series.first()?, series.last()?);
-    let (rise, length) = (last.1 - first.1, last.0 - first.0);
-    let changes = series.windows(2).map(|pair| (pair[1].0, pair[1].1 - pair[0].1));
-    let steps: Vec<(f64, f64)> = changes.filter(|(_, change)| change.abs() >= rise / 32.0).collect();
-    let [first_step, .., before_last, last_step] = steps[..] else { return None };
-    let longest_gap = steps.windows(2).map(|pair| pair[1].0 - pair[0].0).fold(0.0, f64::max);
-    let climbs =
-        steps.iter().all(|step| step.1 > 0.0) && steps.iter().map(|step| step.1).sum::<f64>() >= 0.75 * rise;
-    let spread = first_step.0 - first.0 <= 2.0 * longest_gap && last.0 - last_step.0 <= longest_gap;
-    let goes_on = last_step.1 / (last_step.0 - before_last.0) >= rise / length / 2.0;
-    (climbs && spread && goes_on).then_some((rise, rise / length))
-}
-
-/// How much and how fast a series of rounds and values rises, if it rises from each window to the
-/// next, by more than its noise, and at the end at least half as fast as before.
-fn steady_rise(series: &[(f64, f64)]) -> Option<(f64, f64)> {
-    let count = series.len().min(MOST_WINDOWS);
-    let middle = |window: usize| {
-        let part = &series[window * series.len() / count..(window + 1) * series.len() / count];
-        (median(part.iter().map(|point| point.0)), median(part.iter().map(|point| point.1)))
-    };
-    let windows: Vec<(f64, f64)> = (0..count).map(middle).collect();
-    let [first, .., before_last, last] = windows[..] else { return None };
-    let slope = |from: (f64, f64), to: (f64, f64)| (to.1 - from.1) / (to.0 - from.0);
-
-    let steps = || series.windows(2).map(|pair| pair[1].1 - pair[0].1);
-    let usual_step = median(steps());
-    let noise = median(steps().map(|step| (step - usual_step).abs()));
-    let rises = windows.windows(2).all(|pair| pair[1].1 > pair[0].1) && last.1 - first.1 > 4.0 * noise;
-    let goes_on = slope(before_last, last) >= slope(first, before_last) / 2.0;
-    (rises && goes_on).then(|| (last.1 - first.1, slope(first, last)))
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
 #[cfg(test)]

@@ -1,0 +1,118 @@
+//! The shapes in which a series of rounds and values goes on rising.
+
+/// A round, and what was held after it.
+pub type Value = (f64, f64);
+
+/// How much and how fast a series rises.
+#[derive(Debug, Clone, Copy)]
+pub struct Rise {
+    pub amount: f64,
+    pub per_round: f64,
+}
+
+const COARSE_WINDOWS: usize = 6;
+/// The later half of a series is cut into these. They leave six rises on each side of the middle one.
+const FINE_WINDOWS: usize = 13;
+/// A step or two is no leak, however large or late.
+const MOST_STEPS: usize = 2;
+
+/// A rise from each window to the next, by more than the noise, that goes on at the end.
+pub fn steady_rise(series: &[Value]) -> Option<Rise> {
+    let coarse = windows(series, COARSE_WINDOWS);
+    let [first, .., before_last, last] = coarse[..] else { return None };
+    let whole = rise(first, last);
+    if !coarse.windows(2).all(|pair| pair[1].1 > pair[0].1) || whole.amount <= 4.0 * noise(series) {
+        return None;
+    }
+    let keeps_pace = rise(before_last, last).per_round >= rise(first, before_last).per_round / 2.0;
+    let tail = &series[series.len() / 2..];
+    if tail.len() < 2 * FINE_WINDOWS {
+        return keeps_pace.then_some(whole);
+    }
+    let fine = windows(tail, FINE_WINDOWS);
+    let rises = Vec::from_iter(fine.windows(2).map(|pair| pair[1].1 - pair[0].1));
+    let (amount, noise) = (without_steps(rises.iter().copied()), noise(tail));
+    let window = (fine[FINE_WINDOWS - 1].0 - fine[0].0) / rises.len() as f64;
+    let rest = Rise { amount, per_round: amount / window / (rises.len() - MOST_STEPS) as f64 };
+    if rest.amount <= 4.0 * noise {
+        return None;
+    }
+    if keeps_pace && rest.per_round >= whole.per_round / 4.0 {
+        return Some(whole);
+    }
+    // A small leak under a large cache or step shows as a straight line at the end.
+    let (earlier, later) = rises.split_at(rises.len() / 2);
+    let [earlier, later] = [earlier, later].map(|half| median(half.iter().copied()));
+    let blur = 4.0 * noise / ((tail.len() / FINE_WINDOWS) as f64).sqrt();
+    let is_straight = earlier.min(later) + blur >= 0.8 * earlier.max(later) && earlier.min(later) > blur;
+    is_straight.then_some(rest)
+}
+
+/// A pool that grows in chunks: at least three steps up and none down, spread over the series, with the next
+/// one not overdue.
+pub fn staircase(series: &[Value]) -> Option<Rise> {
+    let (first, last) = (*series.first()?, *series.last()?);
+    let whole = rise(first, last);
+    let steps = steps(series, whole.amount / 32.0)?;
+    let [first_step, .., before_last, last_step] = steps[..] else { return None };
+    let longest_gap = steps.windows(2).map(|pair| pair[1].0 - pair[0].0).fold(0.0, f64::max);
+    let climbs = steps.iter().map(|step| step.1).sum::<f64>() >= 0.75 * whole.amount
+        && without_steps(steps.iter().map(|step| step.1)) >= whole.amount / 10.0;
+    let spread = first_step.0 - first.0 <= 2.0 * longest_gap && last.0 - last_step.0 <= longest_gap;
+    let goes_on = last_step.1 / (last_step.0 - before_last.0) >= whole.per_round / 2.0;
+    (climbs && spread && goes_on).then_some(whole)
+}
+
+/// The rounds and sizes of the changes of at least `least`, unless one is a fall. Those that are close are one step.
+fn steps(series: &[Value], least: f64) -> Option<Vec<Value>> {
+    let (start, end) = (series.first()?.0, series.last()?.0);
+    let close = ((end - start) / 50.0).floor();
+    // What follows the start closely is a cache that is still filling.
+    let mut steps = vec![(start, 0.0)];
+    let changes = series.windows(2).map(|pair| (pair[1].0, pair[1].1 - pair[0].1));
+    for (round, change) in changes.filter(|(_, change)| change.abs() >= least) {
+        match steps.last_mut() {
+            _ if change < 0.0 => return None,
+            Some(step) if round - step.0 <= close => *step = (round, step.1 + change),
+            // The last round's may be a spike.
+            _ if round == end && close > 0.0 => {}
+            _ => steps.push((round, change)),
+        }
+    }
+    Some(steps.split_off(1))
+}
+
+fn rise(from: Value, to: Value) -> Rise {
+    Rise { amount: to.1 - from.1, per_round: (to.1 - from.1) / (to.0 - from.0) }
+}
+
+/// What `rises` come to without the largest.
+fn without_steps(rises: impl Iterator<Item = f64>) -> f64 {
+    let mut rises = Vec::from_iter(rises);
+    rises.sort_by(f64::total_cmp);
+    rises.iter().rev().skip(MOST_STEPS).sum()
+}
+
+/// The medians of at most so many equal parts.
+fn windows(series: &[Value], most: usize) -> Vec<Value> {
+    let count = series.len().min(most);
+    let middle = |window: usize| {
+        let part = &series[window * series.len() / count..(window + 1) * series.len() / count];
+        (median(part.iter().map(|point| point.0)), median(part.iter().map(|point| point.1)))
+    };
+    (0..count).map(middle).collect()
+}
+
+/// How far the change from one round to the next is, as a rule, from the usual change.
+fn noise(series: &[Value]) -> f64 {
+    let steps = || series.windows(2).map(|pair| pair[1].1 - pair[0].1);
+    let usual_step = median(steps());
+    median(steps().map(|step| (step - usual_step).abs()))
+}
+
+/// The lower of two middle values, since their mean would make two steps of one.
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    let middle = (values.len() - 1) / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}
