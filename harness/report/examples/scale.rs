@@ -1,48 +1,54 @@
-//! Times the judging and reporting of made-up runs: jobs of 4,096 ranks, and 5,000 results.
+//! Made-up runs of any size, for `ci/bench` to time.
 //!
-//! `cargo run --release -p rankle-report --example scale`
+//! `scale write DIR KIND SIZE` makes one, and `scale read DIR` judges and reports it. SIZE counts `rounds`, `lines` of a
+//! log, `results`, or the ranks of a job that ends in `hang`, `crash`, `reported` or `leak`.
 
 #[path = "../tests/report/synthetic.rs"]
 mod synthetic;
 
 use std::path::Path;
-use std::time::Instant;
 
+use rankle::Resource;
 use rankle_report::{Report, Runs, html, terminal};
+use synthetic::{Doings, many_results, store};
 
-/// Reads the runs, and renders the terminal's report and the page. Returns the page's size in KiB.
-fn report(folder: &Path, baseline: Option<&Path>) -> usize {
-    let runs = Runs::load(&[folder]).unwrap();
-    let baseline = baseline.map(|folder| Runs::load(&[folder]).unwrap());
-    let report = Report::new(&runs, baseline.as_ref());
-    std::hint::black_box(terminal::render(&report));
-    html::render(&report).len() >> 10
+fn write(folder: &Path, kind: &str, size: u32) {
+    let two_ranks = |doings: &dyn Fn(u32) -> Doings| {
+        let case = synthetic::case("large::job", 2).watch([Resource::Heap]).no_control("it is made up");
+        synthetic::write_record(&folder.join("now/large").join(kind), &case, "site-1.0", doings)
+    };
+    let line =
+        |number| format!("step {number} has sent its gradients from {:#x} without an error\n", 64 * number);
+    match kind {
+        "rounds" => two_ranks(&|_| Doings::leaking_for(size.into(), 64)),
+        "lines" => two_ranks(&|_| Doings { log: (0..size).map(line).collect(), ..Doings::leaking(4096) }),
+        "results" => {
+            store(&folder.join("before"), many_results(size as usize, 300));
+            store(&folder.join("now"), many_results(size as usize, 900))
+        }
+        ending => synthetic::write_large_job(&folder.join("now"), ending, size),
+    };
 }
 
-/// The result of `work`, with its time by the clock and on the CPU.
-fn timed<T>(work: impl FnOnce() -> T) -> (T, String) {
-    let on_cpu = || {
-        let statistics = std::fs::read_to_string("/proc/thread-self/schedstat").ok()?;
-        Some(statistics.split(' ').next()?.parse::<f64>().ok()? / 1e9)
-    };
-    let (start, cpu_before) = (Instant::now(), on_cpu());
-    let result = work();
-    let cpu = on_cpu().zip(cpu_before).map(|(after, before)| format!(" ({:.2} s of CPU)", after - before));
-    (result, format!("{:.2} s{}", start.elapsed().as_secs_f64(), cpu.unwrap_or_default()))
+fn read(folder: &Path) {
+    let (now, before) = (folder.join("now"), folder.join("before"));
+    for record in std::fs::read_dir(now.join("large")).into_iter().flatten() {
+        let _ = std::fs::remove_file(now.join("results.jsonl"));
+        store(&now, [synthetic::judge(&record.unwrap().path(), None)]);
+    }
+    let (runs, baseline) =
+        (Runs::load(&[now]).unwrap(), before.exists().then(|| Runs::load(&[before]).unwrap()));
+    let report = Report::new(&runs, baseline.as_ref());
+    println!("{}\nThe page has {} KiB", terminal::render(&report), html::render(&report).len() >> 10);
 }
 
 fn main() {
-    let scratch = tempfile::tempdir().unwrap();
-    for ending in ["hang", "crash", "reported", "leak"] {
-        let run = scratch.path().join(ending);
-        let record = synthetic::write_large_job(&run, ending, 4096);
-        let (result, judged) = timed(|| synthetic::judge(&record, None));
-        let (size, reported) = timed(|| report(&synthetic::store(&run, [result]), None));
-        println!("4096 ranks, {ending}: judged in {judged}, reported in {reported}, a page of {size} KiB");
+    let words = Vec::from_iter(std::env::args().skip(1));
+    match Vec::from_iter(words.iter().map(String::as_str))[..] {
+        ["write", folder, kind, size] => {
+            write(folder.as_ref(), kind, size.parse().expect("SIZE is a number"))
+        }
+        ["read", folder] => read(folder.as_ref()),
+        _ => panic!("usage: scale write DIR KIND SIZE | scale read DIR"),
     }
-    let [now, before] = [("now", 900), ("before", 300)].map(|(name, per_round)| {
-        synthetic::store(&scratch.path().join(name), synthetic::many_results(5000, per_round))
-    });
-    let (size, reported) = timed(|| report(&now, Some(&before)));
-    println!("5000 results against 5000: reported in {reported}, a page of {size} KiB");
 }

@@ -6,7 +6,7 @@ use rstest::rstest;
 use crate::synthetic::{judge, store, write_large_job};
 
 #[rstest]
-#[case("hang", 4096, "ranks 0-4094 was ended by the harness in MPI_Allreduce", "rank 4095 is in MPI_Recv")]
+#[case("hang", 4096, "ranks 0-4094 were ended by the harness in MPI_Allreduce", "rank 4095 is in MPI_Recv")]
 #[case("crash", 64, "ranks 0-63 died of SIGSEGV", "and 63 more like it")]
 #[case("reported", 64, "ranks 0-63 exited with 1", "<mark data-why=\"error\">[node0:7000]")]
 #[case("leak", 64, "ranks 0-63 exited with 0", "heap of rank")]

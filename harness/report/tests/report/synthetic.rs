@@ -62,8 +62,12 @@ impl Doings {
 
     /// With a heap that grows by `per_round`.
     pub fn leaking(per_round: u64) -> Self {
+        Self::leaking_for(12, per_round)
+    }
+
+    pub fn leaking_for(rounds: u64, per_round: u64) -> Self {
         let sample = |round: u64| json!({"event": "sample", "round": round, "held": {"heap": (1 << 20) + per_round * round}});
-        Self { events: (1..=12).map(sample).collect(), ..Self::clean() }
+        Self { events: (1..=rounds).map(sample).collect(), ..Self::clean() }
     }
 }
 
