@@ -3,6 +3,7 @@
 mod commands;
 mod prepare;
 mod releases;
+mod schedule;
 mod selection;
 mod settings;
 

@@ -2,7 +2,7 @@
 
 use rankle_protocol::call::{Arg, Kind, Returns};
 use rankle_protocol::event::Event;
-use rankle_protocol::fault::{Effect, Signal};
+use rankle_protocol::fault::{Effect, HARMLESS_RECEIPT, Signal};
 
 use crate::intercept::Passage;
 use crate::rank::{Armed, ThisRank};
@@ -16,11 +16,13 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
     let is_due = |fault: &&Armed| {
         fault.nth.is_none_or(|nth| nth == number) && !(internal && fault.effect.reshapes_buffers())
     };
-    let due = || rank.faults[call as usize].iter().filter(is_due);
+    let all_due = || rank.faults[call as usize].iter().filter(is_due);
+    let due = || all_due().filter(|fault| !fault.harmless);
     let receipt = |fault: &Armed, what: &str| {
         let detail = format!("{call} #{number}: {what}");
         rank.emit_within(&fault.receipts, || Event::Receipt { fault: fault.id, detail });
     };
+    all_due().filter(|fault| fault.harmless).for_each(|fault| receipt(fault, HARMLESS_RECEIPT));
 
     let report = |fault: &Armed, done: Result<String, String>| match done {
         Ok(what) => receipt(fault, &what),

@@ -30,6 +30,7 @@ pub struct Armed {
     pub id: usize,
     pub nth: Option<u64>,
     pub effect: Effect,
+    pub harmless: bool,
     /// How many buffers it has resized.
     pub resized: AtomicU64,
     pub receipts: Quota,
@@ -81,6 +82,7 @@ impl ThisRank {
                     id,
                     nth,
                     effect,
+                    harmless: fault.harmless,
                     resized: AtomicU64::new(0),
                     receipts: Quota::new(),
                     misfires: Quota::new(),

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rankle_protocol::event::{Event, EventLog};
-use rankle_protocol::fault::{Condition, MISSING_ADDRESS, MISSING_INTERFACE, Template};
+use rankle_protocol::fault::{Condition, HARMLESS_RECEIPT, MISSING_ADDRESS, MISSING_INTERFACE, Template};
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::node::{Placement, VISIBLE_DEVICES, refresh};
 use rankle_protocol::plan::Plan;
@@ -38,8 +38,11 @@ pub fn set_up(
     let mut world = World::default();
     // Links are the warden's.
     let ours = plan.faults_on(rank).filter(|(_, fault)| !fault.breaks_link());
-    for (fault, condition) in ours.filter_map(|(id, fault)| Some((id, fault.condition()?))) {
-        events.emit(&match apply(condition, command, &mut world) {
+    for (fault, spec) in ours {
+        let Some(condition) = spec.condition() else { continue };
+        let done =
+            if spec.harmless { Ok(HARMLESS_RECEIPT.into()) } else { apply(condition, command, &mut world) };
+        events.emit(&match done {
             Ok(detail) => Event::Receipt { fault, detail },
             Err(error) => Event::Misfire { fault, reason: format!("{error:#}") },
         });

@@ -46,7 +46,8 @@ fn run(mut debugger: Command, output: &Path) -> io::Result<()> {
         debugger.env_remove(variable);
     }
     let mut file = File::create(output)?;
-    let mut running = debugger.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?).spawn()?;
+    let mut running =
+        debugger.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?).spawn()?;
     let start = Instant::now();
     while running.try_wait()?.is_none() && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(10));

@@ -10,7 +10,8 @@ pub const MEMFABRIC: [&str; 3] = ["memfabric-1.1.6", "memfabric-1.2.1", "memfabr
 
 fn case(name: &str, about: &str, workload: MemfabricPut) -> Case {
     let case = Case::new(format!("memfabric::{name}"), workload).about(about).toolchains(MEMFABRIC);
-    case.device(Device::ascend()).uses_port(STORE_PORT).patience(seconds(30))
+    // The library waits in whole seconds as it starts and ends.
+    case.device(Device::ascend()).uses_port(STORE_PORT).patience(seconds(30)).sleeps()
 }
 
 /// For the peers of rank 0, which try the store for a minute whatever their time-outs.

@@ -1,20 +1,17 @@
 //! `rankle run`: cases from the catalogue, side by side.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::process::ExitCode;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
 use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use rankle::{Case, CaseResult, Error, Runner, Verdict};
+use rankle::{Case, Error, Runner, Verdict};
 use rankle_formats::output::{Pipe, printable};
 use rankle_report::terminal;
 
 use crate::prepare;
+use crate::schedule::{Task, run_all};
 use crate::selection::Selection;
 use crate::settings::Settings;
 
@@ -25,10 +22,13 @@ pub struct Args {
     /// Include the slow cases, which otherwise run only when they are named in full
     #[arg(long)]
     all: bool,
+    /// Test the cases themselves: with their faults made harmless, all must be clean
+    #[arg(long)]
+    harmless: bool,
     /// Run each case this many times
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
-    /// Run this many jobs at once [default: twice the cores, at most 16]
+    /// Run this many jobs at once [default: twice the cores, at most 16, and as many that mostly sleep]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU32>,
     /// Print one JSON object per result, and nothing else, on standard output
@@ -38,19 +38,21 @@ pub struct Args {
     settings: Settings,
 }
 
-struct Task<'a> {
-    case: &'a Case,
-    toolchain: String,
-    repeat: u32,
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let cases = args.selection.cases(args.all)?;
-    let options = [args.selection.words(), args.settings.words()].concat();
+    let mut cases = args.selection.cases(args.all)?;
+    let mut options = [args.selection.words(), args.settings.words()].concat();
+    let mut originals = BTreeMap::new();
+    if args.harmless {
+        let disarm =
+            |case: &Case| case.harmless().inspect(|it| _ = originals.insert(it.label(), case.label()));
+        cases = cases.iter().filter_map(disarm).collect();
+        anyhow::ensure!(!cases.is_empty(), "none of these cases has a fault or a trigger to make harmless");
+        options.push("--harmless".into());
+    }
     let runner =
         Runner::new(args.settings.config(&args.selection.toolchains)?)?.rerun_with(move |case, toolchain| {
-            let words =
-                ["rankle", "run", "--exact", &case.label(), "--toolchain", toolchain].map(String::from);
+            let label = originals.get(&case.label()).cloned().unwrap_or_else(|| case.label());
+            let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
             [&words[..], &options].concat()
         });
     let pairs =
@@ -64,11 +66,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     prepare::for_interrupts()?;
     let start = Instant::now();
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let jobs = args.jobs.map_or((2 * cores).min(16), |jobs| jobs.get() as usize);
     let mut text: Box<dyn Write> =
         if args.json { Box::new(Pipe(io::stderr())) } else { Box::new(Pipe(io::stdout())) };
-    let (results, error) = run_all(&runner, &tasks, jobs, |result| {
+    let (results, error) = run_all(&runner, &tasks, args.jobs, |result| {
         if args.json {
             writeln!(Pipe(io::stdout()), "{}", serde_json::to_string(result)?)?;
         }
@@ -117,47 +117,4 @@ fn install(runner: &Runner, pairs: &[(&Case, String)]) -> anyhow::Result<()> {
         }
     }
     prepare::toolchains(&Vec::from_iter(needed), config, rankle_provision::install).map(drop)
-}
-
-/// The results that were finished, in the order of their tasks, and what stopped the rest.
-fn run_all(
-    runner: &Runner,
-    tasks: &[Task],
-    jobs: usize,
-    mut show: impl FnMut(&CaseResult) -> anyhow::Result<()>,
-) -> (Vec<CaseResult>, Option<anyhow::Error>) {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed}")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(tasks.len() as u64).with_style(style);
-    bar.enable_steady_tick(std::time::Duration::from_millis(500));
-    let (next, (sender, finished)) = (&AtomicUsize::new(0), mpsc::channel());
-    let (mut results, mut first_error) = (Vec::new(), None);
-    std::thread::scope(|scope| {
-        for sender in vec![sender; jobs.min(tasks.len())] {
-            scope.spawn(move || {
-                let mut places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-                while let Some((place, task)) =
-                    places.next().and_then(|place| Some((place, tasks.get(place)?)))
-                {
-                    let _ = sender.send((place, runner.run_repeat(task.case, &task.toolchain, task.repeat)));
-                }
-            });
-        }
-        for (place, result) in finished {
-            let shown = result.map_err(Into::into).and_then(|result| {
-                let shown = bar.suspend(|| show(&result));
-                results.push((place, result));
-                shown
-            });
-            if let Err(error) = shown {
-                // The jobs that are running may finish, and no more start.
-                next.store(tasks.len(), Relaxed);
-                first_error.get_or_insert(error);
-            }
-            bar.inc(1);
-        }
-    });
-    bar.finish_and_clear();
-    results.sort_by_key(|(place, _)| *place);
-    (results.into_iter().map(|(_, result)| result).collect(), first_error)
 }

@@ -24,6 +24,24 @@ fn an_overrun_tells_open_mpi_from_mpich() {
 }
 
 #[test]
+fn a_harmless_fault_leaves_its_receipt_and_no_finding() {
+    // At a call, from the start, on a link, on /dev/shm, and an invalid use that no stack notices.
+    let cases = "mpi::rank_freezes mpi::rank_never_starts mpi::cut_link/default mpi::small_shm mpi::bcast_mismatched_root";
+    let results = Sandbox::new()
+        .rankle(&format!("run --harmless --json --toolchain {MPICH} --exact {cases}"))
+        .results();
+    assert_eq!(results.len(), 5);
+    for result in results {
+        assert_outcome(&result, Outcome::Clean, "nothing went wrong");
+        assert!(
+            result.verdict == Verdict::Pass && result.variant == "harmless" && result.faults[0].fired,
+            "{result}"
+        );
+        assert!(result.rerun.unwrap().ends_with(&format!("{} --toolchain {MPICH} --harmless", result.case)));
+    }
+}
+
+#[test]
 fn a_result_has_the_documented_fields() {
     let ran = Sandbox::new()
         .rankle(&format!("run --exact mpi::short_receive --toolchain {MPICH} --repeat 2 --json"));
@@ -38,9 +56,11 @@ fn a_result_has_the_documented_fields() {
         .iter()
         .for_each(|(key, value)| assert_eq!(&results[1][key], value, "{key}"));
     assert_eq!(results[1]["faults"][0]["spec"], "rank=1,call=MPI_Recv,count=50,use=invalid");
+    let node = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
     assert_eq!(
         results[1]["ranks"][1],
-        json!({"rank": 1, "exit": 1, "signal": null, "blocked_in": null, "ended_by": "itself"})
+        json!({"rank": 1, "node": node.trim(), "exit": 1, "signal": null, "blocked_in": null, "state": null,
+            "collectives": 0, "ended_by": "itself"})
     );
     assert_ne!(results[0]["record"], results[1]["record"]);
 }

@@ -71,7 +71,7 @@ fn a_bundle_holds_what_the_job_needs_and_no_more() {
 
     assert!(first.rankle("bundle rankle-results/latest -o in.txt").stderr().contains("is no bundle"));
     let bundled = first.rankle("bundle rankle-results/latest -o bug.tar.gz");
-    assert!(bundled.stdout().contains("````text\nrank 0 | ``` <b>\\u{1b}[2J"), "{}", bundled.stdout());
+    assert!(bundled.stdout().contains("````text\nranks 0-1 | ``` <b>\\u{1b}[2J"), "{}", bundled.stdout());
     fs::rename(first.path("bug.tar.gz"), second.path("bug.tar.gz")).unwrap();
     fs::remove_dir_all(first.path("")).unwrap();
     let content = Command::new("gzip").arg("-dc").arg(second.path("bug.tar.gz")).output().unwrap().stdout;

@@ -28,6 +28,12 @@ impl Fault {
     pub fn legal_use(self) -> Self {
         Self { usage: Some(Usage::Legal), ..self }
     }
+
+    /// Makes it leave its receipt, and change nothing.
+    #[must_use]
+    pub fn harmless(self) -> Self {
+        Self { harmless: true, ..self }
+    }
 }
 
 /// A fault that has its ranks.
@@ -43,7 +49,7 @@ impl OnRanks {
 
     /// The rank starts under `condition`.
     pub fn from_start(self, condition: Condition) -> Fault {
-        Fault { rank: self.0, action: Action::FromStart(condition), usage: None }
+        Fault { rank: self.0, action: Action::FromStart(condition), usage: None, harmless: false }
     }
 
     /// `port` is bound, and refuses connections.
@@ -115,7 +121,7 @@ impl AtCall {
     /// The call suffers `effect`.
     pub fn effect(self, effect: Effect) -> Fault {
         let action = Action::AtCall { call: self.call, nth: self.nth, effect };
-        Fault { rank: self.rank, action, usage: None }
+        Fault { rank: self.rank, action, usage: None, harmless: false }
     }
 
     /// Adds `step` to its count.

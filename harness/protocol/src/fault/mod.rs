@@ -15,6 +15,8 @@ use crate::units::{Bytes, Rank};
 pub const MISSING_INTERFACE: &str = "missing0";
 /// The address that stands for one that no interface has. It is reserved for documentation.
 pub const MISSING_ADDRESS: &str = "192.0.2.1";
+/// What the receipt of a harmless fault says that it did.
+pub const HARMLESS_RECEIPT: &str = "nothing was changed, since the fault is harmless";
 
 /// One deviation. It reads and writes as a SPEC, such as `rank=1,call=MPI_Allreduce,count=-10`.
 ///
@@ -33,6 +35,8 @@ pub struct Fault {
     pub action: Action,
     /// Overrides the guess of [`Fault::is_invalid_use`].
     pub usage: Option<Usage>,
+    /// Whether it only leaves its receipt, and changes nothing.
+    pub harmless: bool,
 }
 
 /// When a fault fires, and what it does.
@@ -277,7 +281,7 @@ impl Fault {
     /// The size that it gives `/dev/shm`, if it is such a fault.
     pub fn shm_size(&self) -> Option<Bytes> {
         match self.condition()? {
-            Condition::SmallShm(size) => Some(*size),
+            Condition::SmallShm(size) if !self.harmless => Some(*size),
             _ => None,
         }
     }
@@ -298,6 +302,9 @@ impl Fault {
     /// Whether the stack ought to object. Unless the fault says, that is so when one rank of
     /// several changes a datatype, or changes or skips a collective.
     pub fn is_invalid_use(&self, ranks: u32) -> bool {
+        if self.harmless {
+            return false;
+        }
         if let Some(usage) = self.usage {
             return usage == Usage::Invalid;
         }

@@ -14,6 +14,7 @@ const KEYS: &[&str] = &[
     "nth",
     "use",
     "seed",
+    "harmless",
     "count",
     "size",
     "root",
@@ -70,7 +71,7 @@ impl FromStr for Fault {
 
 fn parse(spec: &str) -> Result<Fault, String> {
     let (mut rank, mut call, mut nth, mut usage) = (None, None, None, None);
-    let mut seed = None;
+    let (mut seed, mut harmless) = (None, false);
     let mut deviation: Option<(String, Deviation)> = None;
     for pair in split_pairs(spec).iter().filter(|pair| !pair.trim().is_empty()) {
         let (key, raw) = pair.split_once('=').unwrap_or((pair, ""));
@@ -80,6 +81,8 @@ fn parse(spec: &str) -> Result<Fault, String> {
             "call" => call.replace(Call::named(value).map_err(|error| error.to_string())?).is_some(),
             "seed" => seed.replace(number(key, value)?).is_some(),
             "nth" => nth.replace(number(key, value)?).is_some(),
+            "harmless" if !value.is_empty() => return Err(format!("{key} takes no value")),
+            "harmless" => std::mem::replace(&mut harmless, true),
             "use" => usage.replace(word(value)?).is_some(),
             _ => match deviation.replace((key.to_owned(), parse_deviation(key, raw)?)) {
                 Some((first, _)) => {
@@ -106,9 +109,9 @@ fn parse(spec: &str) -> Result<Fault, String> {
         (Some((key, Deviation::Condition(_))), _) => {
             return Err(format!("{key} holds from the start, so it takes no call or nth"));
         }
-        (None, _) => return Err(format!("it does nothing; add one of {}", KEYS[5..].join(", "))),
+        (None, _) => return Err(format!("it does nothing; add one of {}", KEYS[6..].join(", "))),
     };
-    let fault = Fault { rank, action, usage };
+    let fault = Fault { rank, action, usage, harmless };
     fault.consistency()?;
     Ok(fault)
 }
@@ -273,7 +276,8 @@ impl fmt::Display for Fault {
             Action::AtCall { call, nth: None, effect } => write!(f, "call={call},{effect}")?,
             Action::FromStart(condition) => condition.fmt(f)?,
         }
-        self.usage.map_or(Ok(()), |usage| write!(f, ",use={usage}"))
+        self.usage.map_or(Ok(()), |usage| write!(f, ",use={usage}"))?;
+        if self.harmless { f.write_str(",harmless") } else { Ok(()) }
     }
 }
 

@@ -4,6 +4,7 @@ mod control;
 mod device;
 mod expect;
 mod file;
+mod harmless;
 mod nodes;
 pub mod when;
 
@@ -91,6 +92,9 @@ pub struct Case {
     /// Whether it is left out of the default run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub slow: bool,
+    /// Whether its ranks sleep most of the time, so that it takes no core from other jobs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sleeps: bool,
     /// Whether it is skipped unless loopback is the job's only interface.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only_loopback: bool,
@@ -195,6 +199,7 @@ impl Case {
             ports: BTreeSet::new(),
             error_lines: Vec::new(),
             slow: false,
+            sleeps: false,
             only_loopback: false,
             profile: None,
             workload: workload.into(),
@@ -288,6 +293,11 @@ impl Case {
     /// Leaves it out of the default run.
     pub fn slow(self) -> Self {
         Self { slow: true, ..self }
+    }
+
+    /// Says that its ranks sleep most of the time, so that `rankle run` starts it beside the jobs that fill the cores.
+    pub fn sleeps(self) -> Self {
+        Self { sleeps: true, ..self }
     }
 
     /// Skips it where a job cannot have a network of its own, with loopback alone.

@@ -1,7 +1,7 @@
 //! Each host's link to the fabric: what it has carried, and the faults that break it.
 
 use rankle_protocol::event::{Event, EventLog, give_up};
-use rankle_protocol::fault::{Breakage, Condition};
+use rankle_protocol::fault::{Breakage, Condition, HARMLESS_RECEIPT};
 use rankle_protocol::journal::Journal;
 use rankle_protocol::layout::{JobDir, RankDir};
 use rankle_protocol::node::{FABRIC, FABRIC_BYTES, VirtualHosts, node_of};
@@ -28,7 +28,8 @@ struct Link {
 /// A fault that has yet to fire. Its receipt goes to the first rank on the host that it strikes.
 struct Due {
     fault: usize,
-    how: Breakage,
+    /// `None` for a harmless fault.
+    how: Option<Breakage>,
     after: Bytes,
     rank: Rank,
     folder: RankDir,
@@ -43,6 +44,7 @@ impl Links {
                 if let Some(&Condition::BrokenLink(how, after)) = spec.condition()
                     && due.iter().all(|it| it.fault != fault)
                 {
+                    let how = Some(how).filter(|_| !spec.harmless);
                     due.push(Due { fault, how, after, rank, folder: job.rank(rank) });
                 }
             }
@@ -62,7 +64,7 @@ impl Links {
             let link = &mut self.links[host];
             let carried = link.carried;
             for due in link.due.extract_if(.., |due| carried + length > due.after.0) {
-                link.is_broken = true;
+                link.is_broken |= due.how.is_some();
                 emit(&due.folder, &due.fire(&ports[host], host, carried));
             }
         }
@@ -92,8 +94,9 @@ impl Due {
         let call = position.ok().filter(|position| position.inside).and_then(|position| position.call);
         let place = call.map_or(String::new(), |call| format!(", with rank {} in {call}", self.rank));
         let done = match self.how {
-            Breakage::Cut => port.set_up(false).map(|()| "went down"),
-            _ => Ok("began to lose every packet"),
+            None => return Event::Receipt { fault, detail: HARMLESS_RECEIPT.into() },
+            Some(Breakage::Cut) => port.set_up(false).map(|()| "went down"),
+            Some(_) => Ok("began to lose every packet"),
         };
         match done {
             Ok(what) => {
