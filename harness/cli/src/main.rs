@@ -10,6 +10,7 @@ mod settings;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rankle_formats::tell;
 
 /// The exit status for a wrong call or a failed set-up.
 const CANNOT_RUN: u8 = 2;
@@ -23,7 +24,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     Cli::parse().command.run().unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        tell!("error: {error:#}");
         ExitCode::from(CANNOT_RUN)
     })
 }

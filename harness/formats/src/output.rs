@@ -30,6 +30,14 @@ fn unless_closed<T>(result: io::Result<T>, otherwise: T) -> io::Result<T> {
     }
 }
 
+/// `eprintln!`, but a standard error that is closed or full is no reason to panic.
+#[macro_export]
+macro_rules! tell {
+    ($($words:tt)*) => {{
+        let _ = ::std::io::Write::write_fmt(&mut ::std::io::stderr(), format_args!("{}\n", format_args!($($words)*)));
+    }};
+}
+
 /// Writes `value` as one line of JSON, with the schema version added.
 pub fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     #[derive(Serialize)]

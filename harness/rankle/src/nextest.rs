@@ -17,6 +17,7 @@ use std::sync::Arc;
 use libtest_mimic::{Arguments, Trial};
 
 use crate::{Case, Result, Runner, Verdict};
+use rankle_formats::tell;
 
 /// Lists or runs `cases` as the test runner asks. Each test is named `case/variant@toolchain`.
 ///
@@ -26,7 +27,7 @@ pub fn main(cases: impl IntoIterator<Item = Case>) -> ExitCode {
     match trials(cases, &arguments) {
         Ok(trials) => libtest_mimic::run(&arguments, trials).exit_code(),
         Err(error) => {
-            eprintln!("error: {error}");
+            tell!("error: {error}");
             ExitCode::from(2)
         }
     }

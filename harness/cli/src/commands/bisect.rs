@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use rankle::{Case, Config, Error, Runner};
 use rankle_formats::output::{Pipe, json_line, printable};
+use rankle_formats::tell;
 use rankle_toolchain::Version;
 use rankle_toolchain::packaged::{PackageList, Stack};
 use serde_json::json;
@@ -63,10 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let runner = Runner::new(config)?;
 
     let runs = args.repeat.unwrap_or(RUNS);
-    eprintln!(
-        "Trying all {} releases, since a defect can come and go between two that agree",
-        releases.len()
-    );
+    tell!("Trying all {} releases, since a defect can come and go between two that agree", releases.len());
     for release in &mut releases {
         // Not while installing, where Ctrl-C should end us at once.
         match prepare::for_case(&case, &release.toolchain, runner.config()) {
@@ -79,7 +77,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         releases.iter_mut().all(|release| sample(&runner, &case, release, |it| it.runs() < runs));
     if complete && (declared > 1 || is_intermittent(&releases)) {
         let (most, more) = (args.repeat.unwrap_or(RUNS_IF_INTERMITTENT).max(declared), wants_more(&releases));
-        eprintln!("The outcome can vary, so a release counts as good only after {most} runs");
+        tell!("The outcome can vary, so a release counts as good only after {most} runs");
         complete = releases
             .iter_mut()
             .all(|release| sample(&runner, &case, release, |it| it.runs() < most && more(it)));
@@ -88,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(super::interrupted());
     }
     show(&args, &releases)?;
-    eprintln!("records are in {}", printable(&runner.folder().to_string_lossy()));
+    tell!("records are in {}", printable(&runner.folder().to_string_lossy()));
     let tested = releases.iter().filter(|release| release.outcome().is_some()).count();
     Ok(ExitCode::from(u8::from(tested < 2)))
 }
@@ -104,7 +102,7 @@ fn sample(runner: &Runner, case: &Case, release: &mut Release, wanted: impl Fn(&
         }
     }
     if release.runs() > before {
-        eprintln!("  {}: {}", release.toolchain, release.tally());
+        tell!("  {}: {}", release.toolchain, release.tally());
     }
     true
 }
@@ -149,7 +147,7 @@ fn in_range(args: &Args, config: &Config) -> anyhow::Result<Vec<Version>> {
         known()
     );
     for end in [from, to].into_iter().filter(|end| !releases.iter().any(|it| it.is_in_series(end))) {
-        eprintln!("warning: no source has {package} {end}");
+        tell!("warning: no source has {package} {end}");
     }
     Ok(releases)
 }

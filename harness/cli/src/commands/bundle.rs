@@ -9,6 +9,7 @@ use anyhow::{Context, bail};
 use rankle::{Bytes, CaseResult, Config, Record};
 use rankle_bundle::Bundle;
 use rankle_formats::output::{Pipe, printable};
+use rankle_formats::tell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,15 +40,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let length = write().with_context(|| format!("cannot write {output:?}"))?;
 
     write!(Pipe(io::stdout()), "{}", bundle.summary())?;
-    eprintln!(
+    tell!(
         "\n{} has {}, with the case, the record and its logs",
         printable(&output.to_string_lossy()),
         Bytes(length).rounded()
     );
     for (path, length) in bundle.sources() {
-        eprintln!("  with {} ({})", printable(&path.to_string_lossy()), Bytes(length as u64).rounded());
+        tell!("  with {} ({})", printable(&path.to_string_lossy()), Bytes(length as u64).rounded());
     }
-    bundle.manifest.left_out.iter().for_each(|what| eprintln!("  without {}", printable(what)));
+    bundle.manifest.left_out.iter().for_each(|what| tell!("  without {}", printable(what)));
     Ok(ExitCode::SUCCESS)
 }
 

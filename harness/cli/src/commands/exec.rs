@@ -14,6 +14,7 @@ use rankle::{
     Resource, Runner, Twin, Verdict,
 };
 use rankle_formats::output::Pipe;
+use rankle_formats::tell;
 use rankle_toolchain::{Located, Origin, SYSTEM, locate};
 
 use crate::prepare;
@@ -158,7 +159,7 @@ impl Args {
 fn profiler_settings(file: Option<&Path>) -> anyhow::Result<rankle::profiler::Config> {
     let Some(file) = file else { return Ok(r#"{"enable": 1, "npu_memory_usage_freq": 10}"#.parse()?) };
     let settings = rankle::profiler::Config::read(file).with_context(|| format!("cannot use {file:?}"))?;
-    settings.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    settings.warnings().iter().for_each(|warning| tell!("warning: {warning}"));
     Ok(settings)
 }
 
@@ -192,9 +193,9 @@ fn save(mut case: Case, file: &Path, toolchain: &str, runner: &Runner) -> anyhow
     let evidence = config.evidence.is_some().then(|| runner.evidence_for(&case));
     case.device.iter_mut().for_each(|device| device.only = evidence);
     case.save(file)?;
-    eprintln!("saved {} as {file:?}", case.name);
+    tell!("saved {} as {file:?}", case.name);
     if config.launcher.is_some() || !config.launcher_args.is_empty() {
-        eprintln!("warning: a case holds no launcher or arguments for one; put them into rankle.toml");
+        tell!("warning: a case holds no launcher or arguments for one; put them into rankle.toml");
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ mod toolchain;
 use std::process::ExitCode;
 
 use rankle::{CaseResult, Verdict};
+use rankle_formats::tell;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -73,7 +74,7 @@ fn typed_command() -> Vec<String> {
 }
 
 fn interrupted() -> ExitCode {
-    eprintln!("interrupted");
+    tell!("interrupted");
     ExitCode::FAILURE
 }
 
@@ -81,7 +82,7 @@ fn interrupted() -> ExitCode {
 fn exit_status(results: &[CaseResult], complete: bool) -> ExitCode {
     let ran = results.iter().any(|result| result.verdict != Verdict::Skip);
     if complete && !ran {
-        eprintln!("nothing ran: every case was skipped");
+        tell!("nothing ran: every case was skipped");
     }
     ExitCode::from(u8::from(!(complete && ran && results.iter().all(|result| result.verdict.is_ok()))))
 }

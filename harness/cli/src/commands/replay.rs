@@ -10,6 +10,7 @@ use rankle::workload::Workload;
 use rankle::{Bytes, Case, CaseResult, Config, Error, Evidence, Runner};
 use rankle_bundle::{Bundle, CASE, Manifest, SOURCES};
 use rankle_formats::output::{Pipe, printable};
+use rankle_formats::tell;
 use rankle_toolchain::{Located, Origin, Package, locate};
 use serde_json::json;
 
@@ -176,9 +177,9 @@ fn show_plan(
     bundle: Option<(&Bundle, &Path)>,
     notes: &[String],
 ) {
-    let row = |name: &str, text: String| eprintln!("  {name:<9} {}", printable(&text));
+    let row = |name: &str, text: String| tell!("  {name:<9} {}", printable(&text));
     let quoted = |words: Vec<&str>| shlex::try_join(words).unwrap_or_default();
-    eprintln!(
+    tell!(
         "{}",
         printable(&format!(
             "About to run {} with {} ranks on {}",
@@ -276,6 +277,6 @@ fn show_result(result: &CaseResult, recorded: Option<&Manifest>, json: bool) -> 
         line["replay"] = json!({"same": is_same(it, result), "differences": differences(it, result), "recorded":
             {"outcome": it.outcome, "verdict": it.verdict, "toolchain": it.toolchain, "evidence": it.evidence}});
     }
-    sentence.iter().for_each(|sentence| eprintln!("{sentence}"));
+    sentence.iter().for_each(|sentence| tell!("{sentence}"));
     Ok(writeln!(out, "{line}")?)
 }

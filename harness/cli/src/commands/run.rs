@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use rankle::{Case, Error, Runner, Verdict};
 use rankle_formats::output::{Pipe, printable};
+use rankle_formats::tell;
 use rankle_report::terminal;
 
 use crate::prepare;
@@ -92,7 +93,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         // The results are safe without it, so it does not decide the exit status.
         match super::report::save_page(runner.folder(), unfinished) {
             Ok(page) => writeln!(text, "the report is {}", printable(&page.to_string_lossy()))?,
-            Err(error) => eprintln!("warning: there is no report: {error:#}"),
+            Err(error) => tell!("warning: there is no report: {error:#}"),
         }
     }
     if results.iter().any(|result| result.verdict == Verdict::Skip) && tasks.len() > 20 {

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use rankle_formats::tell;
 use rankle_protocol::call::Kind;
 use rankle_protocol::journal::Position;
 use rankle_protocol::layout::JobDir;
@@ -50,7 +51,7 @@ pub fn until_started(job: &JobDir, warden: &mut Child) -> Result<()> {
         );
         refresh(&first.0);
         if start.elapsed() > QUIET_QUEUEING {
-            NOTICE.call_once(|| eprintln!("Waiting for Slurm to start a job; `squeue --me` says why"));
+            NOTICE.call_once(|| tell!("Waiting for Slurm to start a job; `squeue --me` says why"));
         }
     }
     Ok(())
