@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::full_disk::noting;
+
 const HEAD: usize = 4 << 20;
 const TAIL: usize = 1 << 20;
 
@@ -23,7 +25,7 @@ pub struct Capture {
 impl Capture {
     /// Starts the log at `path`.
     pub fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self { path: path.to_owned(), file: File::create(path)?, room: HEAD, tails: 0 })
+        Ok(Self { path: path.to_owned(), file: noting(path, File::create(path))?, room: HEAD, tails: 0 })
     }
 
     fn start_tail(&mut self) -> io::Result<()> {
@@ -42,9 +44,10 @@ impl Capture {
 impl Write for Capture {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.room == 0 {
-            self.start_tail()?;
+            let started = self.start_tail();
+            noting(&self.path, started)?;
         }
-        let written = self.file.write(&bytes[..bytes.len().min(self.room)])?;
+        let written = noting(&self.path, self.file.write(&bytes[..bytes.len().min(self.room)]))?;
         self.room -= written;
         Ok(written)
     }

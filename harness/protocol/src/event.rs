@@ -8,6 +8,7 @@ use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
 
+use crate::full_disk::noting;
 use crate::sample::Sample;
 
 /// Something that a checker will want to know.
@@ -83,12 +84,16 @@ pub enum Event {
 /// The writing end of a rank's events. It stays open, so a rank that has run out of descriptors
 /// can still say so.
 #[derive(Debug)]
-pub struct EventLog(File);
+pub struct EventLog {
+    file: File,
+    path: PathBuf,
+}
 
 impl EventLog {
     /// Opens the file for appending.
     pub fn open(path: &Path) -> io::Result<Self> {
-        File::options().create(true).append(true).open(path).map(Self)
+        let file = noting(path, File::options().create(true).append(true).open(path))?;
+        Ok(Self { file, path: path.to_owned() })
     }
 
     /// Appends `event` in one write, so that several writers never interleave.
@@ -98,7 +103,7 @@ impl EventLog {
     pub fn emit(&self, event: &Event) {
         let written = serde_json::to_vec(event).map_err(io::Error::from).and_then(|mut line| {
             line.push(b'\n');
-            (&self.0).write_all(&line)
+            noting(&self.path, (&self.file).write_all(&line))
         });
         if let Err(error) = written {
             give_up(&format!("cannot record an event: {error}"));

@@ -128,8 +128,8 @@ impl RankDir {
 /// Writes `value` so that a reader sees all of it or no file.
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
     let partial = path.with_extension("partial");
-    std::fs::write(&partial, serde_json::to_vec(value)?)?;
-    std::fs::rename(partial, path)
+    let written = std::fs::write(&partial, serde_json::to_vec(value)?);
+    crate::full_disk::noting(path, written.and_then(|()| std::fs::rename(partial, path)))
 }
 
 /// Reads what [`write_json`] wrote.

@@ -8,6 +8,7 @@ pub mod capture;
 pub mod device;
 pub mod event;
 pub mod fault;
+pub mod full_disk;
 pub mod guard;
 pub mod history;
 pub mod journal;

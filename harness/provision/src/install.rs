@@ -6,19 +6,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
+use rankle_inventory::{self as inventory, Depth};
 use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Folder};
 use rankle_toolchain::{BuildTools, Config, Located, Origin, Source, Toolchain, build_tools, locate};
 use ring::digest::{SHA256, digest};
 
 use crate::error::io;
-use crate::inventory::{self, Depth};
 use crate::{Error, Result, conda, downloads, progress, resolve, wheel};
 
-/// The toolchain called `name`, installed first if it is made of packages and is absent or has lost files.
+/// The toolchain called `name`, installed first if it is made of packages and is absent or damaged.
 ///
-/// With the toolchain in place this writes nothing, and takes milliseconds.
+/// With the toolchain in place this takes milliseconds.
 pub fn install(name: &str, config: &Config) -> Result<Toolchain> {
-    provide(name, config, Depth::Sizes)
+    provide(name, config, Depth::Quick)
 }
 
 /// Like [`install`], but reads every installed file, and installs again if one has changed.
@@ -28,7 +28,7 @@ pub fn repair(name: &str, config: &Config) -> Result<Toolchain> {
 
 /// What building against an MPI needs, installed first if it is absent.
 pub fn install_build_tools(config: &Config) -> Result<BuildTools> {
-    fill(&Folder::of(BUILD_TOOLS, &config.cache), config, Depth::Sizes)?;
+    fill(&Folder::of(BUILD_TOOLS, &config.cache), config, Depth::Quick)?;
     build_tools(config).ok_or_else(|| lacks_libraries(BUILD_TOOLS))
 }
 
@@ -37,7 +37,7 @@ pub fn install_tools(name: &str, archives: Vec<Archive>, config: &Config) -> Res
     let hashes: String = archives.iter().map(|archive| archive.sha256.as_str()).collect();
     let name = format!("{name}_{:.8}", downloads::hex(digest(&SHA256, hashes.as_bytes()).as_ref()));
     let folder = Folder { pin: Some(archives), ..Folder::of(&name, &config.cache) };
-    fill(&folder, config, Depth::Sizes).map(|_| folder.path)
+    fill(&folder, config, Depth::Quick).map(|_| folder.path)
 }
 
 fn provide(name: &str, config: &Config, depth: Depth) -> Result<Toolchain> {
@@ -100,7 +100,13 @@ fn unpack(folder: &Folder, archives: Vec<Archive>, config: &Config) -> Result<To
             Source::Pypi => wheel::unpack(&file, &folder.wheel(&archive.name)),
             _ => conda::unpack(&file, &prefix),
         }
-        .map_err(|error| Error::Unpack { file: archive.file.clone(), reason: with_causes(&error) })?;
+        .map_err(|error| match error.kind() {
+            // `tar` drops the system's words for these.
+            kind @ (ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+                io("unpack into", &prefix)(kind.into())
+            }
+            _ => Error::Unpack { file: archive.file.clone(), reason: with_causes(&error) },
+        })?;
         bar.inc(archive.bytes);
     }
     conda::replace_wrappers(&prefix).map_err(io("write the compiler wrappers of", &prefix))?;
@@ -121,7 +127,7 @@ fn check_path(path: &Path) -> Result<()> {
     Err(Error::CachePath { path: path.to_owned(), reason })
 }
 
-/// `tar` keeps the reason, such as a full disk, in the error's source.
+/// `tar` keeps the reason in the error's source.
 fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")

@@ -7,7 +7,6 @@ mod downloads;
 mod error;
 mod image;
 mod install;
-mod inventory;
 mod progress;
 mod resolve;
 mod scratch;

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use rankle_protocol::fault::BadFault;
 use rankle_protocol::names::UnknownName;
+use rankle_toolchain::explain;
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -32,6 +33,14 @@ pub enum Error {
     /// A job cannot be started on this machine with these settings.
     #[error("{0}")]
     Launch(String),
+    /// Files of an installed toolchain have changed, so that a job says nothing about the stack.
+    #[error("the toolchain {name} is damaged: {problem}; run `rankle toolchain install {name}`")]
+    Damaged {
+        /// The toolchain.
+        name: String,
+        /// The first file that is wrong.
+        problem: String,
+    },
     /// A stored file is not what it should be.
     #[error("cannot read {path:?}: {problem}")]
     Format {
@@ -41,7 +50,7 @@ pub enum Error {
         problem: String,
     },
     /// A file or folder cannot be used.
-    #[error("cannot {action} {path:?}: {cause}")]
+    #[error("cannot {action} {path:?}: {}", explain(path, cause))]
     Io {
         /// What was being done.
         action: &'static str,

@@ -3,9 +3,10 @@
 use std::ffi::CString;
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rankle_protocol::plan::{Namespace, Namespaces};
 use rankle_protocol::units::Bytes;
+use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Signal, WaitOptions};
@@ -62,8 +63,13 @@ pub fn make_private(folder: &std::path::Path) -> Result<()> {
 
 pub fn unshare(flags: UnshareFlags, name: &str) -> Result<()> {
     // SAFETY: the flags do not include FILES, so no descriptor changes its meaning.
-    unsafe { rustix::thread::unshare_unsafe(flags) }
-        .with_context(|| format!("cannot make a {name} namespace"))
+    let made = unsafe { rustix::thread::unshare_unsafe(flags) };
+    // The kernel's own words for this are those for a full disk.
+    ensure!(
+        made != Err(Errno::NOSPC),
+        "cannot make a {name} namespace: a limit in /proc/sys/user forbids it"
+    );
+    made.with_context(|| format!("cannot make a {name} namespace"))
 }
 
 pub fn raise_loopback() -> std::io::Result<()> {

@@ -60,22 +60,31 @@ impl Cache {
 
     /// Like [`Cache::lock`], but calls `tell` first if it has to wait.
     pub fn lock_or_tell(&self, name: &str, tell: impl FnOnce()) -> Result<CacheLock> {
+        if let Some(lock) = self.try_lock(name)? {
+            return Ok(lock);
+        }
+        tell();
+        let (path, file) = self.lock_file(name)?;
+        file.lock().map_err(Error::io("lock", &path)).map(|()| CacheLock { _file: file })
+    }
+
+    /// Takes the lock called `name`, unless another has it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<CacheLock>> {
+        let (path, file) = self.lock_file(name)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(CacheLock { _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(Error::io("lock", &path)(error)),
+        }
+    }
+
+    fn lock_file(&self, name: &str) -> Result<(PathBuf, File)> {
         let folder = self.root.join("locks");
         self.create(&folder)?;
         let path = folder.join(format!("{}.lock", name.replace('/', "%")));
         // Opened for writing, without which NFS refuses an exclusive lock.
         let file = File::options().append(true).create(true).open(&path);
-        let file = file.map_err(Error::io("write to the cache", &self.root))?;
-        match file.try_lock() {
-            Ok(()) => Ok(()),
-            Err(TryLockError::Error(error)) => Err(error),
-            Err(TryLockError::WouldBlock) => {
-                tell();
-                file.lock()
-            }
-        }
-        .map_err(Error::io("lock", &path))?;
-        Ok(CacheLock { _file: file })
+        Ok((path, file.map_err(Error::io("write to the cache", &self.root))?))
     }
 }
 

@@ -1,6 +1,8 @@
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rankle_protocol::full_disk;
 use rankle_protocol::names::UnknownName;
 
 /// The result of anything in this crate.
@@ -26,7 +28,7 @@ pub enum Error {
     #[error("cannot use the image {name:?}: {}", reason.replace(char::is_control, " "))]
     Image { name: String, reason: String },
     /// A file or folder that cannot be used.
-    #[error("cannot {action} {path:?}: {cause}")]
+    #[error("cannot {action} {path:?}: {}", explain(path, cause))]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
 }
 
@@ -39,4 +41,19 @@ impl Error {
     pub(crate) fn malformed(what: &'static str, given: &str, hint: impl Into<String>) -> Self {
         Self::Malformed { what, given: given.to_owned(), hint: hint.into() }
     }
+}
+
+/// `cause` in words. If it is a full disk, they say where that is mounted.
+pub fn explain(path: &Path, cause: &io::Error) -> String {
+    match mount_point(path).filter(|_| full_disk::is_cause_of(cause)) {
+        Some(disk) => format!("the disk at {disk:?} has no room ({cause}); free some, or choose another"),
+        None => cause.to_string(),
+    }
+}
+
+/// Of `path`, or of the nearest folder around it that exists.
+fn mount_point(path: &Path) -> Option<PathBuf> {
+    let real = path.ancestors().find_map(|path| path.canonicalize().ok())?;
+    let device = |path: &Path| path.metadata().map(|it| it.dev()).ok();
+    real.ancestors().take_while(|folder| device(folder) == device(&real)).last().map(Path::to_owned)
 }

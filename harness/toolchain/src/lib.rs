@@ -15,16 +15,21 @@ pub mod packaged;
 mod process;
 mod site;
 mod survey;
+mod tether;
 mod toolchain;
 mod version;
 
 pub use cache::{Cache, CacheLock, absolute};
 pub use config::{Config, Containers, Mirrors, SiteToolchain};
+#[doc(hidden)]
+pub use error::explain;
 pub use error::{Error, Result};
 pub use locate::{
     BuildTools, Located, SYSTEM, build_tools, known_names, locate, named_packages, pinned_names,
 };
 #[doc(hidden)]
 pub use survey::survey;
+#[doc(hidden)]
+pub use tether::Tether;
 pub use toolchain::{Mpi, MpiAbi, Origin, Package, Source, Toolchain};
 pub use version::{Version, VersionRange};

@@ -64,5 +64,11 @@ pub fn save_page(folder: &Path, unfinished: Option<String>) -> anyhow::Result<Pa
     let mut runs = Runs::load(&[folder])?;
     runs.problems.extend(unfinished.map(rankle_report::Problem::unfinished));
     let path = folder.join("report.html");
-    save(&path, &html::render(&Report::new(&runs, None))).map(|()| path)
+    // Whole or not at all: the disk may be full, and another run may be writing its page to this folder.
+    let draft = tempfile::Builder::new().prefix(".report-").make_in(folder, |it| fs::File::create_new(it));
+    let saved = draft.and_then(|mut draft| {
+        draft.write_all(html::render(&Report::new(&runs, None)).as_bytes())?;
+        Ok(draft.persist(&path)?)
+    });
+    saved.with_context(|| format!("cannot write {path:?}")).map(|_| path)
 }

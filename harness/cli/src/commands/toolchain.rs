@@ -65,6 +65,7 @@ fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Re
     for name in names.iter().filter(|name| !config.sites.contains_key(*name)) {
         locate(name, config)?;
     }
+    Payload::new(config).verify()?;
     let names = Vec::from_iter(names.iter().map(String::as_str));
     for toolchain in crate::prepare::toolchains(&names, config, rankle_provision::repair)? {
         writeln!(

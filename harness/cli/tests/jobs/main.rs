@@ -11,4 +11,5 @@ mod lifetime;
 mod reproduce;
 mod settings;
 mod support;
+mod survival;
 mod verdicts;

@@ -39,6 +39,28 @@ impl Sandbox {
         let words = shlex::split(line).unwrap().into_iter();
         let mut command = Command::new(RANKLE);
         command.args(words.map(|word| word.strip_prefix('@').map_or(word.clone(), fixture)));
+        self.confine(command)
+    }
+
+    /// `script` in a shell that has a `rankle` function.
+    pub fn shell(&self, script: &str) -> Command {
+        self.script(Command::new("sh"), script)
+    }
+
+    /// The same as root of new user, mount and network namespaces, where it can mount disks and take ports.
+    pub fn shell_apart(&self, script: &str) -> Command {
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--map-root-user", "--mount", "--net", "sh"]);
+        self.script(unshare, &format!("mount -t tmpfs tmpfs /dev/shm || exit 99\n{script}"))
+    }
+
+    fn script(&self, mut shell: Command, script: &str) -> Command {
+        shell.arg("-c").arg(format!("rankle() {{ \"$RANKLE\" \"$@\"; }}\n{script}"));
+        shell.envs([("RANKLE", RANKLE), ("FIXTURES", &fixture("")), ("MPICH", MPICH), ("OPENMPI", OPENMPI)]);
+        self.confine(shell)
+    }
+
+    fn confine(&self, mut command: Command) -> Command {
         for setting in ["RANKLE_TOOLCHAINS", "RANKLE_REQUIRE", "RANKLE_OUT", "NEXTEST_RUN_ID"] {
             command.env_remove(setting);
         }
@@ -88,6 +110,10 @@ impl Sandbox {
 pub struct Ran(pub Output);
 
 impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        Self(command.output().unwrap())
+    }
+
     pub fn status(&self) -> i32 {
         self.0.status.code().unwrap_or_else(|| panic!("rankle was killed: {}", self.stderr()))
     }

@@ -65,6 +65,9 @@ pub enum Error {
     OwnHandle,
 }
 
+/// Appears beside a file that could not be written for want of room.
+pub(crate) const DISK_FULL: &str = "disk-full";
+
 /// Names the file in an I/O error.
 pub(crate) trait AtPath<T> {
     fn at(self, path: &Path) -> Result<T>;
@@ -72,6 +75,12 @@ pub(crate) trait AtPath<T> {
 
 impl<T> AtPath<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|source| Error::Io { path: path.to_owned(), source })
+        self.map_err(|source| {
+            if matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
+                // An empty file takes no block.
+                let _ = std::fs::File::create(path.with_file_name(DISK_FULL));
+            }
+            Error::Io { path: path.to_owned(), source }
+        })
     }
 }

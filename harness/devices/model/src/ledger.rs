@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::AtPath;
+use crate::error::{AtPath, DISK_FULL};
 use crate::table::{ROW_BYTES, Table};
 use crate::{Config, DEVICE_VARIABLE, Error, Identity, Result, Session, Snapshot};
 
@@ -114,6 +114,11 @@ impl Ledger {
     pub fn used(&self, device: u32) -> Result<u64> {
         self.check_device(device)?;
         Ok(Table::lock(self)?.used(device))
+    }
+
+    /// Whether an operation has failed because the host's disk was full, and not for a reason of the device's.
+    pub fn has_met_full_disk(&self) -> bool {
+        [&self.folder, &self.folder.join(BUFFERS)].iter().any(|folder| folder.join(DISK_FULL).exists())
     }
 
     /// Records that a program made a call that the virtual driver does not support.

@@ -7,9 +7,9 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use rankle_toolchain::Config;
 use rankle_toolchain::container::{Engine, Host, Image, Recipe};
 use rankle_toolchain::packaged::share;
+use rankle_toolchain::{Config, Tether};
 
 use crate::error::io;
 use crate::scratch::Scratch;
@@ -143,7 +143,12 @@ impl Workshop<'_> {
         let path = self.scratch.path().join("log");
         let _spinner = progress::spinner("working");
         let status = File::create(&path)
-            .and_then(|log| command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status())
+            .and_then(|log| {
+                Tether::during(
+                    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log),
+                    Command::status,
+                )
+            })
             .map_err(|error| error.to_string())?;
         if status.success() { Ok(()) } else { Err(last_words(&path)) }
     }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use rankle_inventory::Depth;
 use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
-use rankle_toolchain::{Cache, Config, Source, Version};
+use rankle_toolchain::{Cache, Config, Source, Tether, Version};
 
 use crate::error::io;
-use crate::inventory::Depth;
 use crate::scratch::Scratch;
 use crate::{Error, Result, downloads, install};
 
@@ -34,7 +34,7 @@ impl Pip {
         let mut authorities = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
         if !pip.is_usable() {
             let folder = Folder::of(PIP, &config.cache);
-            install::fill(&folder, config, Depth::Sizes)?;
+            install::fill(&folder, config, Depth::Quick)?;
             pip.python = folder.path.join("bin/python3");
             pip.env.push(("PYTHONPATH", folder.path.join("site-packages").into()));
             // Apart from the packages' own, which would count as damaged once Python rewrote it.
@@ -152,7 +152,7 @@ fn selection(platform: &str) -> Vec<String> {
 
 fn run(command: &mut Command, what: &str) -> Result<String> {
     let failed = |reason| Error::Download { what: format!("{what} with pip"), reason };
-    let output = command.output().map_err(|error| failed(error.to_string()))?;
+    let output = Tether::during(command, Command::output).map_err(|error| failed(error.to_string()))?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }

@@ -95,7 +95,8 @@ pub fn compile(
     };
     let binary = folder.join("program");
     let mut command = toolchain.command(job.payload.file(SHIM)?);
-    command.arg("tether").arg(compiler);
+    // A compiler that is killed leaves its temporary files.
+    command.arg("tether").arg(compiler).env("TMPDIR", scratch);
     command.env("OSHMEM_CC", toolchain.env.get("OMPI_CC").map_or("cc", String::as_str));
     command.envs(language.into_iter().flat_map(|language| language.variables(toolchain)));
     command.envs(env.iter().filter(|(name, _)| OF_COMPILERS.contains(&name.as_str())));

@@ -91,7 +91,10 @@ impl Virtual {
         Ok(())
     }
 
-    pub fn record(&self) -> Result<DeviceRecord> {
+    pub fn record(&self, scratch: &Path) -> Result<DeviceRecord> {
+        if self.ledger.has_met_full_disk() {
+            return Err(super::disks::full(scratch));
+        }
         Ok(DeviceRecord { at_end: self.ledger.snapshot().map_err(unusable)? })
     }
 }

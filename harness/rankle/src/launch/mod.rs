@@ -1,9 +1,11 @@
 //! From a case to a record: one job, planned, run in its sandbox, and observed.
 
 mod backtraces;
+mod bequest;
 mod compile;
 mod container;
 pub(crate) mod devices;
+mod disks;
 pub(crate) mod environment;
 mod journals;
 pub(crate) mod launcher;
@@ -14,6 +16,7 @@ mod profile;
 pub(crate) mod program;
 mod progress;
 pub(crate) mod sandbox;
+mod scratch;
 mod srun;
 mod watch;
 
@@ -23,6 +26,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
+use disks::Disks;
 use environment::Variables;
 use journals::Journals;
 use rankle_protocol::capture::seal;
@@ -30,6 +34,7 @@ use rankle_protocol::event::{EndedBy, Exit};
 use rankle_protocol::journal::Journal;
 use rankle_protocol::layout::{JobDir, read_json, write_json};
 use rankle_protocol::node::Placement;
+use scratch::Scratch;
 pub use watch::{interrupt, is_interrupted};
 
 use crate::payload::SHIM;
@@ -57,7 +62,8 @@ impl Job<'_> {
             return Err(Error::Interrupted);
         }
         let job = JobDir(folder.to_owned());
-        let scratch = scratch_folder()?;
+        let scratch = Scratch::new()?;
+        let disks = Disks::watch(folder, scratch.path())?;
         let devices = self.case.device.as_ref().filter(|_| self.evidence == Evidence::Virtual);
         let devices = devices
             .map(|device| devices::Virtual::create(device, self.payload, scratch.path()))
@@ -66,11 +72,13 @@ impl Job<'_> {
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
         let mut journals = Journals::new(journals, planned.plan.remote.is_some());
 
-        let _turns = self.take_turns()?;
+        let turns = self.take_turns()?;
+        let segments = Scratch::for_segments(&planned.plan)?;
         let mut command = Command::new(self.payload.file(SHIM)?);
+        command.envs(segments.iter().flat_map(Scratch::segment_variables));
         command.arg("job").arg(folder).envs(&planned.launcher_env);
         let command = container::enclose(command, self, planned.program.as_ref(), folder, scratch.path())?;
-        let mut warden = Warden::start(command)?;
+        let mut warden = Warden::start(command, &turns)?;
         if planned.is_scheduled {
             watch::until_started(&job, &mut warden.0)?;
         }
@@ -88,7 +96,8 @@ impl Job<'_> {
         let seconds = start.elapsed().as_secs_f64();
         backtraces::take(self.case, ending, &job, &ranks);
         journals.bring_home(&job, &mut ranks);
-        warden.dismiss()?;
+        let dismissed = warden.dismiss();
+        disks.check(self.case.ranks).and(dismissed)?;
 
         let ranks_logs =
             (0..self.case.ranks).map(|rank| job.rank(Rank(rank))).flat_map(|it| [it.stdout(), it.stderr()]);
@@ -111,7 +120,7 @@ impl Job<'_> {
             launcher_log: Log::default(),
             leftovers,
             ranks,
-            device: devices.map(|devices| devices.record()).transpose()?,
+            device: devices.map(|devices| devices.record(scratch.path())).transpose()?,
             control: None,
         };
         record.read_files()?;
@@ -153,6 +162,8 @@ pub(crate) fn lock(path: &Path) -> Result<fs::File> {
     let created = fs::File::options().append(true).create(true).open(path);
     let file =
         created.or_else(|error| fs::File::open(path).map_err(|_| error)).map_err(Error::io("lock", path))?;
+    // Whatever the umask of the first user, the next one must be able to open it.
+    let _ = rankle_toolchain::packaged::share(path);
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -161,16 +172,6 @@ pub(crate) fn lock(path: &Path) -> Result<fs::File> {
             Err(fs::TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(10)),
         }
     }
-}
-
-/// Launchers put sockets there, whose paths must be short.
-fn scratch_folder() -> Result<tempfile::TempDir> {
-    let usual = std::env::temp_dir();
-    let plain =
-        |text: &str| text.len() <= 24 && text.starts_with('/') && !text.contains([' ', ':', ';', ',']);
-    let fits = usual.to_str().is_some_and(plain) && !usual.starts_with("/dev/shm");
-    let parent = if fits { usual } else { "/tmp".into() };
-    tempfile::Builder::new().prefix("rankle-").tempdir_in(&parent).map_err(Error::io("write to", &parent))
 }
 
 fn lay_out(job: &JobDir, plan: &rankle_protocol::plan::Plan) -> std::io::Result<Vec<Journal>> {
@@ -205,8 +206,10 @@ fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) 
 struct Warden(Child);
 
 impl Warden {
-    fn start(mut command: Command) -> Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    fn start(mut command: Command, turns: &[fs::File]) -> Result<Self> {
+        let output =
+            bequest::of(turns).map_err(Error::io("pass locks to", command.get_program().as_ref()))?;
+        command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
         command.spawn().map(Self).map_err(Error::io("start", command.get_program().as_ref()))
     }
 

@@ -42,7 +42,7 @@ impl Sandbox {
         match self {
             Self::Exactly(wanted) if wanted.is_empty() => Ok(Namespaces::new()),
             Self::Exactly(wanted) => permitted(wanted).map_err(|reason| {
-                Error::Launch(format!("the namespaces that are set cannot be had here: {reason}"))
+                Error::Launch(format!("the namespaces that are set cannot be had here: {reason}; use `auto`"))
             }),
             Self::Auto => {
                 let [network, mount, _] = ISOLATING;

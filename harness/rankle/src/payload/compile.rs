@@ -2,13 +2,15 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use rankle_device_model::LIBRARIES;
 use rankle_formats::output::printable;
-use rankle_toolchain::BuildTools;
+use rankle_formats::tell;
+use rankle_toolchain::{BuildTools, Tether};
 
 use super::{INJECT, LOADER, SHIM, SURVEY, sources};
 use crate::{Config, Error, Result, Toolchain};
@@ -36,6 +38,19 @@ pub fn common_files() -> impl Iterator<Item = File> {
     programs.into_iter().chain(drivers)
 }
 
+fn work_folder(config: &Config) -> PathBuf {
+    config.cache.root().join("payload").join(format!("{}-build", std::env::consts::ARCH))
+}
+
+/// Removes all that cargo has built. The caller holds the cache's lock.
+pub fn start_afresh(config: &Config) -> Result<()> {
+    let target = work_folder(config).join("target");
+    match fs::remove_dir_all(&target) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::io("remove", &target)(error)),
+        _ => Ok(()),
+    }
+}
+
 /// Builds the common files into `folder`, and with a toolchain the MPI program under the given name.
 /// The caller holds the cache's lock.
 pub fn build(
@@ -44,7 +59,7 @@ pub fn build(
     tools: Option<&BuildTools>,
     mpi: Option<(&Toolchain, &str)>,
 ) -> Result<()> {
-    let work = config.cache.root().join("payload").join(format!("{}-build", std::env::consts::ARCH));
+    let work = work_folder(config);
     sources::unpack(&work.join("src"))?;
     let cargo = |subcommand: &str| {
         let mut command =
@@ -65,20 +80,20 @@ pub fn build(
     match mpi {
         Some((toolchain, name)) => {
             build.envs(mpi_variables(tools, toolchain)?);
-            eprintln!("Building the rank programs for {} (once)", printable(&toolchain.name));
+            tell!("Building the rank programs for {} (once)", printable(&toolchain.name));
             forget_bindings(&output).map_err(Error::io("clear", &output))?;
             files.push(File { name: name.into(), package: MPI_PACKAGE, built: MPI_PACKAGE, symlinks: &[] });
         }
-        None => eprintln!("Building the rank programs (once)"),
+        None => tell!("Building the rank programs (once)"),
     }
-    run(build.args(files.iter().flat_map(|file| ["-p", file.package])), config.offline)?;
+    run(build.args(files.iter().flat_map(|file| ["-p", file.package])), config)?;
 
     for file in files.iter().filter(|file| !folder.join(&file.name).exists()) {
         let path = folder.join(&file.name);
         config.cache.create(path.parent().unwrap_or(folder))?;
         install(&output.join(file.built), &path, file.symlinks).map_err(Error::io("write", &path))?;
     }
-    Ok(())
+    rankle_inventory::take(folder).map_err(Error::io("list the files of", folder))
 }
 
 /// Flags that take the C library from `sysroot`. The compiler's own folders would still come first, and so
@@ -142,23 +157,47 @@ fn mpi_variables(tools: Option<&BuildTools>, toolchain: &Toolchain) -> Result<Ve
     Ok(variables)
 }
 
-fn run(command: &mut Command, offline: bool) -> Result<()> {
-    let output = command.stdin(Stdio::null()).output().map_err(|error| {
+fn run(command: &mut Command, config: &Config) -> Result<()> {
+    let cannot_run = |error| {
         Error::Payload(format!(
             "cannot run cargo to build the payload: {error}; install Rust, or set RANKLE_PAYLOAD"
         ))
-    })?;
-    if output.status.success() {
-        return Ok(());
+    };
+    let tether = Tether::tie(command).map_err(Error::io("start", "/bin/sh".as_ref()))?;
+    let command = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut cargo = command.spawn().map_err(cannot_run)?;
+    let errors = cargo.stderr.take();
+    let reader = std::thread::spawn(move || {
+        let mut said = Vec::new();
+        let _ = errors.map(|mut errors| errors.read_to_end(&mut said));
+        said
+    });
+    while !reader.is_finished() && !crate::is_interrupted() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
     }
     if crate::is_interrupted() {
+        drop(tether);
+        let _ = cargo.wait();
         return Err(Error::Interrupted);
     }
-    let text = String::from_utf8_lossy(&output.stderr);
+    let status = cargo.wait().map_err(cannot_run)?;
+    tether.release();
+    if status.success() {
+        return Ok(());
+    }
+    let text = String::from_utf8_lossy(&reader.join().unwrap_or_default()).into_owned();
+    let work = work_folder(config);
+    let is_ours = |line: &str| line.contains(&*work.to_string_lossy());
+    if text.lines().any(|line| line.contains("No space left on device") && is_ours(line)) {
+        return Err(Error::io("build the payload in", &work)(std::io::Error::from_raw_os_error(
+            libc::ENOSPC,
+        )));
+    }
     let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("Compiling ")).collect();
     let last: Vec<_> = lines[lines.len().saturating_sub(40)..].iter().map(|line| printable(line)).collect();
-    let hint = if offline { " offline (`rankle toolchain install` builds it ahead)" } else { "" };
-    Err(Error::Payload(format!("cannot build the payload{hint}:\n{}", last.join("\n"))))
+    let hint = if config.offline { " offline (`rankle toolchain install` builds it ahead)" } else { "" };
+    let note = format!("note: if files of an earlier build are damaged, delete {work:?}");
+    Err(Error::Payload(format!("cannot build the payload{hint}:\n{}\n{note}", last.join("\n"))))
 }
 
 /// The file appears last and whole, since its presence is what tells that it is built.

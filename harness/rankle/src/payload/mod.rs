@@ -1,13 +1,16 @@
 //! The payload is all that runs on a rank: the shim, `inject`, the rank programs and the virtual drivers.
 
 mod compile;
+mod damage;
 mod prebuilt;
 mod sources;
 
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::{LIBRARIES, Library};
-use rankle_toolchain::{Located, Mpi, MpiAbi, build_tools, locate};
+use rankle_formats::tell;
+use rankle_inventory::Depth;
+use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, locate};
 
 use crate::{Config, Error, Result, Toolchain};
 
@@ -88,8 +91,9 @@ impl Payload {
         self.prebuilt.iter().cloned().chain([self.cache_folder()]).chain(native)
     }
 
+    /// A damaged file counts as missing.
     pub(crate) fn find(&self, name: &str) -> Option<PathBuf> {
-        self.folders().map(|folder| folder.join(name)).find(|path| path.is_file())
+        self.folders().find(|folder| damage::is_intact(folder, name)).map(|folder| folder.join(name))
     }
 
     /// One of the files that do not depend on a stack.
@@ -143,11 +147,15 @@ impl Payload {
         if let Some(path) = self.find(name) {
             return Ok(path);
         }
-        let _lock = self.config.cache.lock("payload")?;
+        let _lock = self.lock()?;
         if self.find(name).is_none() {
             for folder in &self.passed_over {
-                eprintln!("Not using {folder:?}, which is for another release or platform");
+                tell!("Not using {folder:?}, which is for another release or platform");
             }
+            for path in self.prebuilt.iter().map(|folder| folder.join(name)).filter(|path| path.exists()) {
+                tell!("Not using {path:?}, which is damaged; unpack or copy it again");
+            }
+            self.discard_damage(name)?;
             let tools = build_tools(&self.config);
             let folder = match tools {
                 Some(_) => self.cache_folder(),
@@ -156,7 +164,52 @@ impl Payload {
             };
             compile::build(&self.config, &folder, tools.as_ref(), mpi.map(|toolchain| (toolchain, name)))?;
         }
-        self.find(name).ok_or_else(|| Error::Payload(format!("the payload has no {name}")))
+        self.find(name).ok_or_else(|| Error::Payload(format!("cargo built a damaged {name}; try again")))
+    }
+
+    /// Waits for any other build, unless the run is interrupted.
+    fn lock(&self) -> Result<CacheLock> {
+        let notice = std::sync::Once::new();
+        loop {
+            match self.config.cache.try_lock("payload")? {
+                Some(lock) => return Ok(lock),
+                None if crate::is_interrupted() => return Err(Error::Interrupted),
+                None => notice.call_once(|| tell!("Waiting for another build of the rank programs")),
+            }
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+    }
+
+    /// Reads all of it that is in the cache, and removes what has changed, so that this is built again.
+    pub fn verify(&self) -> Result<()> {
+        if self.damaged(SHIM).is_empty() {
+            return Ok(());
+        }
+        let _lock = self.lock()?;
+        self.discard_damage(SHIM)
+    }
+
+    /// Its files in the cache that are there and not as they were built. `wanted` is one to look at in any case.
+    fn damaged(&self, wanted: &str) -> Vec<PathBuf> {
+        let mut damaged = std::collections::BTreeSet::new();
+        for folder in [self.cache_folder(), self.native_folder()] {
+            let names = compile::common_files().map(|file| file.name).chain([wanted.to_owned()]);
+            let broken = names.filter(|name| !damage::is_intact(&folder, name)).map(PathBuf::from);
+            let changed = rankle_inventory::changes(&folder, Depth::Contents).into_iter().flatten();
+            damaged.extend(broken.chain(changed).map(|name| folder.join(name)).filter(|path| path.is_file()));
+        }
+        damaged.into_iter().collect()
+    }
+
+    /// The caller holds the lock.
+    fn discard_damage(&self, wanted: &str) -> Result<()> {
+        for path in self.damaged(wanted) {
+            tell!("Repairing the rank programs: {path:?} is damaged");
+            // First, since cargo's copy is a link to the same bytes, and cargo would take it for up to date.
+            compile::start_afresh(&self.config)?;
+            std::fs::remove_file(&path).map_err(Error::io("remove", &path))?;
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The life cycle of a case: whether it can run, its attempts, its control, its result.
 
 mod attempts;
+mod blame;
 mod skip;
 mod store;
 
@@ -122,7 +123,8 @@ impl Runner {
         let mut result = match (skip, self.locate(toolchain)?) {
             (None, Located::Ready(toolchain)) => {
                 let payload = self.payload.for_toolchain(&toolchain);
-                attempts::run(&self.job(case, &toolchain, &payload)?, &self.store)?
+                let result = attempts::run(&self.job(case, &toolchain, &payload)?, &self.store)?;
+                blame::check(&result, &toolchain).map(|()| result)?
             }
             (skip, _) => self.skipped(case, toolchain, skip),
         };

@@ -38,9 +38,10 @@ impl Store {
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
         if self.is_default {
             // A convenience, which a run that started at the same moment may take from us.
-            let latest = self.folder.with_file_name("latest");
-            let _ = fs::remove_file(&latest);
-            let _ = std::os::unix::fs::symlink(&self.run, latest);
+            let (draft, latest) = (self.folder.join(".latest"), self.folder.with_file_name("latest"));
+            if std::os::unix::fs::symlink(&self.run, &draft).is_ok() && fs::rename(&draft, latest).is_err() {
+                let _ = fs::remove_file(draft);
+            }
         }
         Ok(())
     }
@@ -49,12 +50,16 @@ impl Store {
     pub fn new_record(&self, group: &str, name: &str) -> Result<PathBuf> {
         self.create()?;
         let (parent, name) = (self.folder.join(file_name(group)), file_name(name));
-        fs::create_dir_all(&parent).map_err(Error::io("create", &parent))?;
         let mut folder = parent.join(&name);
         let mut number = 1;
         loop {
             match fs::create_dir(&folder) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                // Not only at first: a job that fails takes an empty group away.
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    fs::create_dir_all(&parent).map_err(Error::io("create", &parent))?;
+                    continue;
+                }
                 result => return result.map_err(Error::io("create", &folder)).map(|()| folder),
             }
             folder = parent.join(format!("{name}_{number}"));
@@ -69,13 +74,16 @@ impl Store {
         Ok(folder.join(format!(".{}-{key}", self.run)))
     }
 
-    /// Appends in one write, so that results of several processes never interleave.
+    /// Appends a whole line or nothing, whatever other processes append and however full the disk is.
     pub fn keep(&self, result: &CaseResult) -> Result<()> {
         self.create()?;
         let path = self.folder.join("results.jsonl");
         let append = |mut line: Vec<u8>| {
             line.push(b'\n');
-            fs::File::options().create(true).append(true).open(&path)?.write_all(&line)
+            let mut file = fs::File::options().create(true).append(true).open(&path)?;
+            // Without the lock, taking half a line back could take another's line with it.
+            let before = file.lock().and_then(|()| file.metadata());
+            file.write_all(&line).inspect_err(|_| drop(before.and_then(|it| file.set_len(it.len()))))
         };
         serde_json::to_vec(result).map_err(Into::into).and_then(append).map_err(Error::io("write", &path))
     }

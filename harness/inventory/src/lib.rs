@@ -1,0 +1,120 @@
+//! The list of an installation's files, by which damage is found later.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use flate2::CrcReader;
+use rankle_toolchain::packaged::share;
+use serde::{Deserialize, Serialize};
+
+const FILE: &str = "rankle-files.json";
+const DRAFT: &str = "rankle-files.part";
+const SCHEMA: u32 = 1;
+
+/// How closely to look.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// At sizes, and into the files that were written after the list.
+    Quick,
+    /// Into every file.
+    Contents,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Inventory {
+    schema: u32,
+    files: BTreeMap<PathBuf, Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Entry {
+    File { bytes: u64, crc: u32 },
+    Link(PathBuf),
+}
+
+/// Lists what is under `prefix`, and makes all of it readable by everyone.
+pub fn take(prefix: &Path) -> io::Result<()> {
+    let mut files = BTreeMap::new();
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(prefix.join(&folder))? {
+            let entry = entry?;
+            let (path, relative, metadata) =
+                (entry.path(), folder.join(entry.file_name()), entry.metadata()?);
+            if metadata.is_symlink() {
+                files.insert(relative, Entry::Link(fs::read_link(path)?));
+                continue;
+            }
+            share(&path)?;
+            if metadata.is_dir() {
+                folders.push(relative);
+            } else {
+                files.insert(relative, Entry::File { bytes: metadata.len(), crc: crc(&path)? });
+            }
+        }
+    }
+    let (list, draft) = (prefix.join(FILE), prefix.join(DRAFT));
+    files.retain(|path, _| ![FILE, DRAFT].map(Path::new).contains(&path.as_path()));
+    fs::write(&draft, serde_json::to_vec(&Inventory { schema: SCHEMA, files })?)?;
+    share(&draft).and_then(|()| fs::rename(draft, list))
+}
+
+/// The first thing under `prefix` that is not as it was installed.
+pub fn damage(prefix: &Path, depth: Depth) -> Option<String> {
+    match changes(prefix, depth) {
+        Some(paths) => paths.first().map(|path| format!("{path:?} is missing or changed")),
+        None => Some(format!("{FILE} is missing or changed")),
+    }
+}
+
+/// All that is not as it was listed, by its path from `prefix`. `None` if there is no list that can be read.
+pub fn changes(prefix: &Path, depth: Depth) -> Option<Vec<PathBuf>> {
+    let (start, listed, files) = (SystemTime::now(), listed_at(prefix)?, read(prefix)?);
+    let mut was_touched = false;
+    let mut is_intact = |path: &Path, entry: &Entry| match entry {
+        Entry::Link(target) => fs::read_link(path).is_ok_and(|found| found == *target),
+        Entry::File { bytes, crc: expected } => path.metadata().is_ok_and(|found| {
+            let is_newer = is_newer(&found, listed);
+            was_touched |= is_newer;
+            found.len() == *bytes
+                && (depth == Depth::Quick && !is_newer || crc(path).is_ok_and(|found| found == *expected))
+        }),
+    };
+    let changed = files.into_iter().filter(|(path, entry)| !is_intact(&prefix.join(path), entry));
+    let changed = Vec::from_iter(changed.map(|(path, _)| path));
+    if was_touched && changed.is_empty() {
+        // So that they are not read again. A cache may be read-only.
+        let _ = File::open(prefix.join(FILE)).and_then(|list| list.set_modified(start));
+    }
+    Some(changed)
+}
+
+/// Whether the one file `name`, which has this `metadata`, was written since it was listed and now differs.
+pub fn has_changed(prefix: &Path, name: &Path, metadata: &Metadata) -> bool {
+    listed_at(prefix).is_some_and(|listed| is_newer(metadata, listed))
+        && changes(prefix, Depth::Quick).is_some_and(|paths| paths.iter().any(|path| path == name))
+}
+
+fn listed_at(prefix: &Path) -> Option<SystemTime> {
+    prefix.join(FILE).metadata().and_then(|list| list.modified()).ok()
+}
+
+fn is_newer(file: &Metadata, than: SystemTime) -> bool {
+    file.modified().is_ok_and(|written| written > than)
+}
+
+fn read(prefix: &Path) -> Option<BTreeMap<PathBuf, Entry>> {
+    let inventory: Inventory = serde_json::from_slice(&fs::read(prefix.join(FILE)).ok()?).ok()?;
+    (inventory.schema == SCHEMA).then_some(inventory.files)
+}
+
+/// Enough against accidents. Whoever can change a file can change this list too.
+fn crc(path: &Path) -> io::Result<u32> {
+    let mut reader = BufReader::with_capacity(1 << 16, CrcReader::new(File::open(path)?));
+    io::copy(&mut reader, &mut io::sink())?;
+    Ok(reader.get_ref().crc().sum())
+}
