@@ -24,6 +24,7 @@ mod statistics;
 mod summary;
 mod table;
 mod usage;
+mod words;
 
 pub use compare::Change;
 pub use files::Error;

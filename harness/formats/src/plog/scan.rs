@@ -13,6 +13,7 @@ use super::mend::Mended;
 use super::record::MemoryRecord;
 use super::statistics::{self, Parsed, Reason};
 use super::table::{Line, Table};
+use super::words;
 use crate::errmsg::Message;
 use crate::text::{Cursor, NO_BREAK_SPACE, pattern, plain};
 
@@ -22,14 +23,7 @@ const BLOCK: usize = 128 << 10;
 const REACH: usize = 2 << 10;
 /// The most lines that a record is taken to be wrapped over, on either side of a hit.
 const WRAPS: usize = 12;
-
-/// Plain words only, so that the search runs on vector instructions. Memory statistics have several,
-/// because wrapping can break any one of them.
-static HITS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"ts_show|em stats|em Stats|ced_size|hed_size|hed\\_size|peak_size=|ERROR\]|\[PID:|EI00|EJ00|EL00|9999:|BUFFSIZE set",
-    )
-});
+const PAGE: usize = 4 << 10;
 
 pub(super) enum Entry<'a> {
     Memory(MemoryRecord<'a>, Option<Header<'a>>),
@@ -51,7 +45,10 @@ pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, Entry)) -> 
         line: 1,
         table: None,
     };
-    let mut buffer = vec![0; BLOCK];
+    // The kernel can take twice as long to copy a file's pages to a place that is just off a page's start.
+    let mut room = vec![0; PAGE + BLOCK];
+    let start = room.as_ptr().addr().wrapping_neg() % PAGE;
+    let buffer = &mut room[start..start + BLOCK];
     let mut filled = 0;
     loop {
         match source.read(&mut buffer[filled..]) {
@@ -63,9 +60,9 @@ pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, Entry)) -> 
             }
         }
         if filled == BLOCK {
-            scanner.scan(&buffer, BLOCK - REACH);
+            scanner.scan(buffer, BLOCK - REACH);
             let done = BLOCK - 2 * REACH;
-            scanner.discard(&buffer, done);
+            scanner.discard(buffer, done);
             buffer.copy_within(done.., 0);
             filled -= done;
         }
@@ -95,17 +92,17 @@ impl Scanner<'_> {
                 self.table_line(text);
                 continue;
             }
-            let Some(hit) = HITS.find_at(text, self.next).filter(|hit| hit.start() < limit) else {
+            let Some(hit) = words::find(text, self.next).filter(|hit| hit.start < limit) else {
                 self.next = limit;
                 return;
             };
-            self.next = hit.end();
-            let text = &text[..text.len().min(hit.start() + REACH)];
-            match hit.as_bytes() {
-                b"ERROR]" => self.error(text, hit.start()),
-                b"BUFFSIZE set" => self.hccl_buffer(text, hit.range()),
-                [b'[' | b'E' | b'9', ..] => self.message(text, hit.start()),
-                _ => self.memory(text, hit.start()),
+            self.next = hit.end;
+            let text = &text[..text.len().min(hit.start + REACH)];
+            match &text[hit.clone()] {
+                b"ERROR]" => self.error(text, hit.start),
+                b"BUFFSIZE set" => self.hccl_buffer(text, hit),
+                [b'[' | b'E' | b'9', ..] => self.message(text, hit.start),
+                _ => self.memory(text, hit.start),
             }
         }
     }
@@ -119,7 +116,7 @@ impl Scanner<'_> {
     }
 
     fn count_lines(&mut self, text: &[u8], to: usize) {
-        let breaks = |range| memchr_iter(b'\n', &text[range]).count() as u64;
+        let breaks = |range| bytecount::count(&text[range], b'\n') as u64;
         if to >= self.counted {
             self.line += breaks(self.counted..to);
         } else {
