@@ -79,5 +79,5 @@ fn start_runtime(job: &Job, library: &Library, settings: &LoadCost) -> Step {
             failure => failure,
         }
     };
-    if status == 0 { Ok(()) } else { Err(job.error(&name, status.into())) }
+    job.check(&name, status)
 }

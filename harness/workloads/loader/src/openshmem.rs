@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use rankle_protocol::workload::{OPENSHMEM_LIBRARY, SymmetricPut};
-use rankle_workload::{Job, Library, Step, Stop};
+use rankle_workload::{Job, Library, Step, Stop, pattern};
 
 rankle_workload::functions! {
     struct Shmem {
@@ -31,9 +31,8 @@ pub fn symmetric_put(job: &Job, workload: &SymmetricPut) -> Step {
         if block.is_null() { Err(Stop::Failed) } else { Ok(block) }
     };
     let length = workload.block.0 as usize;
-    for round in 0..workload.rounds as usize {
-        let byte = |sender: c_int, index: usize| 1 + ((sender as usize * 31 + round * 7 + index) % 255) as u8;
-        let data: Vec<u8> = (0..length).map(|index| byte(pe, index)).collect();
+    for round in 0..workload.rounds {
+        let data = Vec::from_iter((0..length).map(pattern::put(pe as u32, round)));
         let (first, block) = (allocate(workload.first_block.0)?, allocate(workload.block.0)?);
         // SAFETY: `block` has `length` bytes, and the barriers keep the put from racing with our accesses.
         unsafe {
@@ -43,7 +42,7 @@ pub fn symmetric_put(job: &Job, workload: &SymmetricPut) -> Step {
             (shmem.shmem_barrier_all)();
             let sender = (pe + pes - 1) % pes;
             let arrived = std::slice::from_raw_parts(block, length);
-            job.verify(&format!("the put from PE {sender}"), arrived, |index| byte(sender, index));
+            job.verify(&format!("the put from PE {sender}"), arrived, pattern::put(sender as u32, round));
             (shmem.shmem_free)(block);
             (shmem.shmem_free)(first);
         }

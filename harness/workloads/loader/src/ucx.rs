@@ -3,10 +3,9 @@
 use std::ffi::{c_uint, c_void};
 use std::ptr::{null, null_mut};
 
-use rankle_protocol::event::Event;
 use rankle_protocol::guard;
 use rankle_protocol::workload::{UCP_LIBRARY, UcpLoopback};
-use rankle_workload::{Gpu, Job, Library, Step, Stop};
+use rankle_workload::{Gpu, Job, Library, Step, Stop, pattern};
 
 type Handle = *mut c_void;
 /// `ucs_status_t` is a packed enum.
@@ -90,25 +89,25 @@ impl<'a> Link<'a> {
         // SAFETY: each call gets parameters with the field that their mask names, and places for its results.
         unsafe {
             let features = Parameters::with_first(FEATURE_TAG);
-            check(job, "ucp_init", (ucp.ucp_init_version)(major, minor, &features, null(), &mut context))?;
+            job.check("ucp_init", (ucp.ucp_init_version)(major, minor, &features, null(), &mut context))?;
             for worker in &mut workers {
-                check(job, "ucp_worker_create", (ucp.ucp_worker_create)(context, &Parameters::NONE, worker))?;
+                job.check("ucp_worker_create", (ucp.ucp_worker_create)(context, &Parameters::NONE, worker))?;
             }
             let status = (ucp.ucp_worker_get_address)(workers[1], &mut address, &mut length);
-            check(job, "ucp_worker_get_address", status)?;
+            job.check("ucp_worker_get_address", status)?;
             let peer = Parameters::with_first(address as u64);
-            check(job, "ucp_ep_create", (ucp.ucp_ep_create)(workers[0], &peer, &mut endpoint))?;
+            job.check("ucp_ep_create", (ucp.ucp_ep_create)(workers[0], &peer, &mut endpoint))?;
             (ucp.ucp_worker_release_address)(workers[1], address);
         }
         Ok(Self { job, ucp, context, workers, endpoint })
     }
 
     fn transfer(&self, gpu: &Gpu, length: usize, tag: u64) -> Step {
-        let sent = |index: usize| 1 + ((index + index / 251 + 7 * tag as usize) % 255) as u8;
+        let sent = pattern::message(tag as usize);
         let mut zone = [0; GUARD];
         guard::fill(&mut zone);
         let (source, target) = (gpu.allocate(length)?, gpu.allocate_managed(length + GUARD)?);
-        gpu.fill(&source, sent)?;
+        gpu.fill(&source, &sent)?;
         gpu.fill(&target, |index| index.checked_sub(length).map_or(0, |past| zone[past]))?;
 
         let (ucp, plain) = (self.ucp, &Parameters::NONE);
@@ -123,10 +122,7 @@ impl<'a> Link<'a> {
 
         let arrived = gpu.read(&target)?;
         self.job.verify(&format!("message {}", tag + 1), &arrived[..length], sent);
-        if let Some(damage) = guard::damage(&arrived[length..]) {
-            let detail = format!("{} bytes past the managed buffer were written", damage.len());
-            self.job.emit(&Event::Overrun { detail });
-        }
+        self.job.verify_guard("past the managed buffer", &arrived[length..]);
         gpu.free(source).and_then(|()| gpu.free(target))
     }
 
@@ -142,7 +138,7 @@ impl<'a> Link<'a> {
                     self.workers.iter().for_each(|worker| _ = (self.ucp.ucp_worker_progress)(*worker));
                     let status = (self.ucp.ucp_request_check_status)(*request);
                     if status != IN_PROGRESS {
-                        check(self.job, call, status)?;
+                        self.job.check(call, status)?;
                         (self.ucp.ucp_request_free)(std::mem::replace(request, null_mut()));
                     }
                 }
@@ -161,8 +157,4 @@ impl<'a> Link<'a> {
         }
         Ok(())
     }
-}
-
-fn check(job: &Job, call: &str, status: Status) -> Step {
-    if status == 0 { Ok(()) } else { Err(job.error(call, status.into())) }
 }

@@ -2,10 +2,10 @@
 
 use mpi::ffi;
 use rankle_protocol::workload::{Churn, Object};
-use rankle_workload::{Guarded, Step, Stop};
+use rankle_workload::{Guarded, Step, Stop, succeeded};
 
 use crate::window;
-use crate::world::{UNWRITTEN, World, check, create, element};
+use crate::world::{UNWRITTEN, World, create, element};
 
 const COUNT: i32 = 16;
 
@@ -34,25 +34,27 @@ fn use_one(world: &World, object: Object, send: &mut [i32], receive: &mut [i32])
         match object {
             Object::Communicator => {
                 let mut copy = create(|copy| ffi::MPI_Comm_dup(comm, copy))?;
-                check(ffi::MPI_Allreduce(from, to, COUNT, int, ffi::RSMPI_SUM, copy))?;
-                check(ffi::MPI_Comm_free(&mut copy))
+                succeeded(ffi::MPI_Allreduce(from, to, COUNT, int, ffi::RSMPI_SUM, copy))?;
+                succeeded(ffi::MPI_Comm_free(&mut copy))
             }
             Object::Window => window::transfer(world, send, receive, false),
             Object::Datatype => {
                 let mut block = create(|block| ffi::MPI_Type_contiguous(COUNT, int, block))?;
-                check(ffi::MPI_Type_commit(&mut block))?;
+                succeeded(ffi::MPI_Type_commit(&mut block))?;
                 let ignore = ffi::RSMPI_STATUS_IGNORE;
-                check(ffi::MPI_Sendrecv(from, 1, block, after, 0, to, 1, block, before, 0, comm, ignore))?;
-                check(ffi::MPI_Type_free(&mut block))
+                succeeded(ffi::MPI_Sendrecv(
+                    from, 1, block, after, 0, to, 1, block, before, 0, comm, ignore,
+                ))?;
+                succeeded(ffi::MPI_Type_free(&mut block))
             }
             Object::Request => {
                 let mut requests = [
                     create(|request| ffi::MPI_Recv_init(to, COUNT, int, before, 0, comm, request))?,
                     create(|request| ffi::MPI_Send_init(from, COUNT, int, after, 0, comm, request))?,
                 ];
-                check(ffi::MPI_Startall(2, requests.as_mut_ptr()))?;
-                check(ffi::MPI_Waitall(2, requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE))?;
-                requests.iter_mut().try_for_each(|request| check(ffi::MPI_Request_free(request)))
+                succeeded(ffi::MPI_Startall(2, requests.as_mut_ptr()))?;
+                succeeded(ffi::MPI_Waitall(2, requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE))?;
+                requests.iter_mut().try_for_each(|request| succeeded(ffi::MPI_Request_free(request)))
             }
             other => Err(Stop::Unable(format!("{other} is not supported"))),
         }

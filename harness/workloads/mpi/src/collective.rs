@@ -2,9 +2,9 @@
 
 use mpi::ffi;
 use rankle_protocol::workload::{BlockBroadcast, Collective, Operation};
-use rankle_workload::{Guarded, Step, Stop};
+use rankle_workload::{Guarded, Step, Stop, succeeded};
 
-use crate::world::{UNWRITTEN, World, check, complete, create, element};
+use crate::world::{UNWRITTEN, World, complete, create, element};
 
 const ROOT: i32 = 0;
 
@@ -49,10 +49,10 @@ pub fn broadcast_block(world: &World, workload: &BlockBroadcast) -> Step {
     // SAFETY: the buffer holds `count` elements, and so one block.
     unsafe {
         let mut block = create(|block| ffi::MPI_Type_contiguous(count, int, block))?;
-        check(ffi::MPI_Type_commit(&mut block))?;
+        succeeded(ffi::MPI_Type_commit(&mut block))?;
         let (elements, datatype) = if rank == ROOT { (1, block) } else { (count, int) };
-        check(ffi::MPI_Bcast(data.as_mut_ptr().cast(), elements, datatype, ROOT, comm))?;
-        check(ffi::MPI_Type_free(&mut block))?;
+        succeeded(ffi::MPI_Bcast(data.as_mut_ptr().cast(), elements, datatype, ROOT, comm))?;
+        succeeded(ffi::MPI_Type_free(&mut block))?;
     }
     job.verify("the result of the bcast", &data, sent);
     job.end_round(0);
@@ -66,17 +66,17 @@ fn call(world: &World, operation: Operation, send: &[i32], receive: &mut [i32], 
     unsafe {
         let sum = ffi::RSMPI_SUM;
         match operation {
-            Operation::Barrier => check(ffi::MPI_Barrier(comm)),
-            Operation::Bcast => check(ffi::MPI_Bcast(to, count, int, ROOT, comm)),
-            Operation::Reduce => check(ffi::MPI_Reduce(from, to, count, int, sum, ROOT, comm)),
-            Operation::Allreduce => check(ffi::MPI_Allreduce(from, to, count, int, sum, comm)),
+            Operation::Barrier => succeeded(ffi::MPI_Barrier(comm)),
+            Operation::Bcast => succeeded(ffi::MPI_Bcast(to, count, int, ROOT, comm)),
+            Operation::Reduce => succeeded(ffi::MPI_Reduce(from, to, count, int, sum, ROOT, comm)),
+            Operation::Allreduce => succeeded(ffi::MPI_Allreduce(from, to, count, int, sum, comm)),
             Operation::Iallreduce => {
                 complete(|request| ffi::MPI_Iallreduce(from, to, count, int, sum, comm, request))
             }
-            Operation::Gather => check(ffi::MPI_Gather(from, count, int, to, count, int, ROOT, comm)),
-            Operation::Scatter => check(ffi::MPI_Scatter(from, count, int, to, count, int, ROOT, comm)),
-            Operation::Allgather => check(ffi::MPI_Allgather(from, count, int, to, count, int, comm)),
-            Operation::Alltoall => check(ffi::MPI_Alltoall(from, count, int, to, count, int, comm)),
+            Operation::Gather => succeeded(ffi::MPI_Gather(from, count, int, to, count, int, ROOT, comm)),
+            Operation::Scatter => succeeded(ffi::MPI_Scatter(from, count, int, to, count, int, ROOT, comm)),
+            Operation::Allgather => succeeded(ffi::MPI_Allgather(from, count, int, to, count, int, comm)),
+            Operation::Alltoall => succeeded(ffi::MPI_Alltoall(from, count, int, to, count, int, comm)),
             other => Err(Stop::Unable(format!("{other} is not supported"))),
         }
     }

@@ -3,12 +3,11 @@
 use std::time::Instant;
 
 use mpi::ffi;
-use rankle_protocol::event::Event;
 use rankle_protocol::guard;
 use rankle_protocol::workload::DeviceMessages;
-use rankle_workload::{DeviceBuffer, Gpu, Job, Step, Stop};
+use rankle_workload::{DeviceBuffer, Gpu, Job, Step, Stop, pattern, succeeded};
 
-use crate::world::{World, check, create};
+use crate::world::{World, create};
 
 /// The end of each buffer is a guard zone, so that buffers keep their round sizes.
 const GUARD: usize = 4096;
@@ -56,7 +55,7 @@ pub fn run(job: &Job, workload: &DeviceMessages) -> Step {
 
 fn barrier(world: &World) -> Step {
     // SAFETY: the communicator is predefined.
-    check(unsafe { ffi::MPI_Barrier(world.comm) })
+    succeeded(unsafe { ffi::MPI_Barrier(world.comm) })
 }
 
 /// The buffers of the messages that are under way together.
@@ -73,28 +72,24 @@ impl Batch<'_> {
     fn checked(&self, round: u32, transfer: impl FnOnce() -> Step) -> Step {
         let (World { job, rank, .. }, length) = (*self.world, self.length);
         let numbered = || (round as usize * self.buffers.len()..).zip(&self.buffers);
-        let sent = |message: usize, index: usize| 1 + ((index + index / 251 + 7 * message) % 255) as u8;
         let mut zone = [0; GUARD];
         // The sender's zone stays zero, so that a copy of it shows.
         guard::fill(if rank == 0 { &mut [] } else { &mut zone });
         for (message, buffer) in numbered() {
+            let sent = pattern::message(message);
             self.gpu.fill(buffer, |index| {
-                index
-                    .checked_sub(length)
-                    .map_or(if rank == 0 { sent(message, index) } else { 0 }, |past| zone[past])
+                index.checked_sub(length).map_or(if rank == 0 { sent(index) } else { 0 }, |past| zone[past])
             })?;
         }
         transfer()?;
         for (message, buffer) in numbered().filter(|_| rank == 1) {
             let arrived = self.gpu.read(buffer)?;
-            job.verify(&format!("message {} from rank 0", message + 1), &arrived[..length], |index| {
-                sent(message, index)
-            });
-            if let Some(damage) = guard::damage(&arrived[length..]) {
-                job.emit(&Event::Overrun {
-                    detail: format!("{} bytes past the device buffer were written", damage.len()),
-                });
-            }
+            job.verify(
+                &format!("message {} from rank 0", message + 1),
+                &arrived[..length],
+                pattern::message(message),
+            );
+            job.verify_guard("past the device buffer", &arrived[length..]);
         }
         Ok(())
     }
@@ -110,13 +105,19 @@ impl Batch<'_> {
             };
             match (rank, &self.buffers[..]) {
                 (2.., _) => Ok(()),
-                (0, [only]) => check(ffi::MPI_Send(only.pointer(), count, byte, 1, 0, comm)),
-                (_, [only]) => {
-                    check(ffi::MPI_Recv(only.pointer(), count, byte, 0, 0, comm, ffi::RSMPI_STATUS_IGNORE))
-                }
+                (0, [only]) => succeeded(ffi::MPI_Send(only.pointer(), count, byte, 1, 0, comm)),
+                (_, [only]) => succeeded(ffi::MPI_Recv(
+                    only.pointer(),
+                    count,
+                    byte,
+                    0,
+                    0,
+                    comm,
+                    ffi::RSMPI_STATUS_IGNORE,
+                )),
                 (_, buffers) => {
                     let mut requests = buffers.iter().map(start).collect::<Step<Vec<_>>>()?;
-                    check(ffi::MPI_Waitall(
+                    succeeded(ffi::MPI_Waitall(
                         requests.len() as i32,
                         requests.as_mut_ptr(),
                         ffi::RSMPI_STATUSES_IGNORE,

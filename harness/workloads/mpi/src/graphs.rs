@@ -2,9 +2,9 @@
 
 use mpi::ffi::{self, MPI_Comm};
 use rankle_protocol::workload::Graphs;
-use rankle_workload::Step;
+use rankle_workload::{Step, succeeded};
 
-use crate::world::{UNWRITTEN, World, check, create};
+use crate::world::{UNWRITTEN, World, create};
 
 pub fn run(world: &World, workload: &Graphs) -> Step {
     for _ in 0..workload.rounds {
@@ -12,7 +12,7 @@ pub fn run(world: &World, workload: &Graphs) -> Step {
         let mut parent = create(|copy| unsafe { ffi::MPI_Comm_dup(world.comm, copy) })?;
         (0..workload.graphs).try_for_each(|_| ring(world, parent))?;
         // SAFETY: the call above has created it.
-        check(unsafe { ffi::MPI_Comm_free(&mut parent) })?;
+        succeeded(unsafe { ffi::MPI_Comm_free(&mut parent) })?;
         world.job.end_round(0);
     }
     Ok(())
@@ -27,7 +27,7 @@ fn ring(world: &World, parent: MPI_Comm) -> Step {
         let (rank, info) = (world.rank, ffi::RSMPI_INFO_NULL);
         let mut graph =
             create(|graph| ffi::MPI_Dist_graph_create(parent, 1, &rank, &1, &after, &1, info, 0, graph))?;
-        check(ffi::MPI_Dist_graph_neighbors(
+        succeeded(ffi::MPI_Dist_graph_neighbors(
             graph,
             1,
             &mut source,
@@ -36,7 +36,7 @@ fn ring(world: &World, parent: MPI_Comm) -> Step {
             &mut target,
             &mut target_weight,
         ))?;
-        check(ffi::MPI_Comm_free(&mut graph))?;
+        succeeded(ffi::MPI_Comm_free(&mut graph))?;
     }
     world.job.verify("the neighbours in the graph", &[source, target], |index| [before, after][index]);
     Ok(())

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 
 use mpi::ffi;
 use rankle_protocol::workload::Hoard;
-use rankle_workload::Step;
+use rankle_workload::{Step, succeeded};
 
-use crate::world::{World, check, create};
+use crate::world::{World, create};
 
 pub fn run(world: &World, workload: &Hoard) -> Step {
     let World { job, comm, int, size, .. } = *world;
@@ -27,7 +27,7 @@ pub fn run(world: &World, workload: &Hoard) -> Step {
         }
         // The newest has the highest context id, which is where an overflow would show.
         *one = 1;
-        check(ffi::MPI_Allreduce(
+        succeeded(ffi::MPI_Allreduce(
             one.cast(),
             sum.cast(),
             1,
@@ -36,8 +36,8 @@ pub fn run(world: &World, workload: &Hoard) -> Step {
             *copies.last().unwrap_or(&comm),
         ))?;
         job.verify("the sum over the last communicator", &[*sum], |_| size);
-        copies.iter_mut().try_for_each(|copy| check(ffi::MPI_Comm_free(copy)))?;
+        copies.iter_mut().try_for_each(|copy| succeeded(ffi::MPI_Comm_free(copy)))?;
         job.end_round(0);
-        check(ffi::MPI_Free_mem(block))
+        succeeded(ffi::MPI_Free_mem(block))
     }
 }

@@ -2,9 +2,9 @@
 
 use mpi::ffi;
 use rankle_protocol::workload::PointToPoint;
-use rankle_workload::{Guarded, Step};
+use rankle_workload::{Guarded, Step, succeeded};
 
-use crate::world::{UNWRITTEN, World, check, complete, element};
+use crate::world::{UNWRITTEN, World, complete, element};
 
 const TAG: i32 = 7;
 
@@ -19,9 +19,11 @@ pub fn run(world: &World, workload: &PointToPoint) -> Step {
         // SAFETY: the buffer holds `count` elements, and outlives the transfer.
         unsafe {
             match (rank, workload.nonblocking) {
-                (0, false) => check(ffi::MPI_Send(data, count, int, 1, TAG, comm))?,
+                (0, false) => succeeded(ffi::MPI_Send(data, count, int, 1, TAG, comm))?,
                 (0, true) => complete(|request| ffi::MPI_Isend(data, count, int, 1, TAG, comm, request))?,
-                (1, false) => check(ffi::MPI_Recv(data, count, int, 0, TAG, comm, ffi::RSMPI_STATUS_IGNORE))?,
+                (1, false) => {
+                    succeeded(ffi::MPI_Recv(data, count, int, 0, TAG, comm, ffi::RSMPI_STATUS_IGNORE))?
+                }
                 (1, true) => complete(|request| ffi::MPI_Irecv(data, count, int, 0, TAG, comm, request))?,
                 _ => {}
             }

@@ -4,9 +4,9 @@ use std::ffi::c_int;
 
 use mpi::ffi::{self, MPI_Errhandler, MPI_Info};
 use rankle_protocol::workload::Sessions;
-use rankle_workload::{Job, Library, Step};
+use rankle_workload::{Job, Library, Step, succeeded};
 
-use crate::world::{check, create};
+use crate::world::create;
 
 /// Has room for the handle of either ABI.
 type Session = usize;
@@ -27,9 +27,9 @@ pub fn run(job: &Job, workload: &Sessions) -> Step {
             let open =
                 |session| (mpi.MPI_Session_init)(ffi::RSMPI_INFO_NULL, ffi::RSMPI_ERRORS_RETURN, session);
             let mut session = create(open)?;
-            check((mpi.MPI_Session_finalize)(&mut session))?;
+            succeeded((mpi.MPI_Session_finalize)(&mut session))?;
             job.end_round(0);
         }
-        info.map_or(Ok(()), |mut info| check(ffi::MPI_Info_free(&mut info)))
+        info.map_or(Ok(()), |mut info| succeeded(ffi::MPI_Info_free(&mut info)))
     }
 }

@@ -2,9 +2,9 @@
 
 use mpi::ffi;
 use rankle_protocol::workload::Window;
-use rankle_workload::{Guarded, Step};
+use rankle_workload::{Guarded, Step, succeeded};
 
-use crate::world::{UNWRITTEN, World, check, create, element};
+use crate::world::{UNWRITTEN, World, create, element};
 
 pub fn run(world: &World, workload: &Window) -> Step {
     let count = workload.count as usize;
@@ -28,13 +28,13 @@ pub fn transfer(world: &World, source: &mut [i32], target: &mut [i32], get: bool
         let exposed = if get { source } else { target };
         let mut window =
             create(|window| ffi::MPI_Win_create(exposed, bytes, 4, ffi::RSMPI_INFO_NULL, comm, window))?;
-        check(ffi::MPI_Win_set_errhandler(window, ffi::RSMPI_ERRORS_RETURN))?;
-        check(ffi::MPI_Win_fence(0, window))?;
-        check(match get {
+        succeeded(ffi::MPI_Win_set_errhandler(window, ffi::RSMPI_ERRORS_RETURN))?;
+        succeeded(ffi::MPI_Win_fence(0, window))?;
+        succeeded(match get {
             true => ffi::MPI_Get(target, count, int, next, 0, count, int, window),
             false => ffi::MPI_Put(source, count, int, next, 0, count, int, window),
         })?;
-        check(ffi::MPI_Win_fence(0, window))?;
-        check(ffi::MPI_Win_free(&mut window))
+        succeeded(ffi::MPI_Win_fence(0, window))?;
+        succeeded(ffi::MPI_Win_free(&mut window))
     }
 }

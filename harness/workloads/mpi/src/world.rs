@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Request};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{AsRaw, Communicator, Equivalence};
-use rankle_workload::{Job, Step, Stop};
+use rankle_workload::{Job, Step, succeeded};
 
 /// What a receive buffer holds until data arrives. No rank sends it.
 pub const UNWRITTEN: i32 = -1;
@@ -25,19 +25,19 @@ impl<'job> World<'job> {
     /// Runs `workload` between init and finalize. After an error there is no finalize, which could block.
     pub fn run(job: &'job Job, fatal_errors: bool, workload: impl FnOnce(&Self) -> Step) -> Step {
         // SAFETY: MPI allows null for both arguments.
-        check(unsafe { ffi::MPI_Init(null_mut(), null_mut()) })?;
+        succeeded(unsafe { ffi::MPI_Init(null_mut(), null_mut()) })?;
         let world = SimpleCommunicator::world();
         let (comm, int) = (world.as_raw(), i32::equivalent_datatype().as_raw());
         if !fatal_errors {
             // SAFETY: the handles are predefined. An error that has no communicator goes to one of the two.
             unsafe {
-                check(ffi::MPI_Comm_set_errhandler(comm, ffi::RSMPI_ERRORS_RETURN))?;
-                check(ffi::MPI_Comm_set_errhandler(ffi::RSMPI_COMM_SELF, ffi::RSMPI_ERRORS_RETURN))?;
+                succeeded(ffi::MPI_Comm_set_errhandler(comm, ffi::RSMPI_ERRORS_RETURN))?;
+                succeeded(ffi::MPI_Comm_set_errhandler(ffi::RSMPI_COMM_SELF, ffi::RSMPI_ERRORS_RETURN))?;
             }
         }
         workload(&Self { job, comm, int, rank: world.rank(), size: world.size() })?;
         // SAFETY: it takes no arguments.
-        check(unsafe { ffi::MPI_Finalize() })
+        succeeded(unsafe { ffi::MPI_Finalize() })
     }
 
     /// The ranks before and after this one, in a ring.
@@ -46,15 +46,10 @@ impl<'job> World<'job> {
     }
 }
 
-/// Stops at a failed call, which `inject` has recorded.
-pub fn check(status: c_int) -> Step {
-    if status == 0 { Ok(()) } else { Err(Stop::Failed) }
-}
-
 /// The handle that `call` stores.
 pub fn create<Handle>(call: impl FnOnce(*mut Handle) -> c_int) -> Step<Handle> {
     let mut handle = MaybeUninit::zeroed();
-    check(call(handle.as_mut_ptr()))?;
+    succeeded(call(handle.as_mut_ptr()))?;
     // SAFETY: a handle is an integer or a pointer, for which zero is valid too.
     Ok(unsafe { handle.assume_init() })
 }
@@ -63,7 +58,7 @@ pub fn create<Handle>(call: impl FnOnce(*mut Handle) -> c_int) -> Step<Handle> {
 pub fn complete(start: impl FnOnce(*mut MPI_Request) -> c_int) -> Step {
     let mut request = create(start)?;
     // SAFETY: the call that succeeded has stored a request.
-    check(unsafe { ffi::MPI_Wait(&mut request, ffi::RSMPI_STATUS_IGNORE) })
+    succeeded(unsafe { ffi::MPI_Wait(&mut request, ffi::RSMPI_STATUS_IGNORE) })
 }
 
 /// What `sender` sends at `index`. Small, so that sums over many ranks fit.

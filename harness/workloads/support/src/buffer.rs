@@ -2,7 +2,6 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rankle_protocol::event::Event;
 use rankle_protocol::guard;
 
 use crate::Job;
@@ -58,11 +57,7 @@ impl Drop for Guarded<'_> {
     fn drop(&mut self) {
         let (job, name) = (self.job, self.name);
         for (side, zone) in ["before", "past"].into_iter().zip(self.zones()) {
-            if let Some(damage) = guard::damage(zone) {
-                job.emit(&Event::Overrun {
-                    detail: format!("{} bytes {side} the {name} were written", damage.len()),
-                });
-            }
+            job.verify_guard(format_args!("{side} the {name}"), zone);
         }
     }
 }

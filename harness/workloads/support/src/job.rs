@@ -1,8 +1,11 @@
 //! A rank program's place in its job.
 
+use std::ffi::c_int;
+use std::fmt::Display;
 use std::process::ExitCode;
 
 use rankle_protocol::event::{CANNOT_RECORD, Event, EventLog, give_up};
+use rankle_protocol::guard;
 use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::sample::END_ROUND;
@@ -19,6 +22,11 @@ pub enum Stop {
 
 /// The result of any part of a workload.
 pub type Step<T = ()> = Result<T, Stop>;
+
+/// Stops at a failed call that `inject` sees, and whose failure it has therefore recorded.
+pub fn succeeded(status: c_int) -> Step {
+    if status == 0 { Ok(()) } else { Err(Stop::Failed) }
+}
 
 /// This rank's view of its job.
 pub struct Job {
@@ -73,6 +81,14 @@ impl Job {
         Stop::Failed
     }
 
+    /// Stops at a failed call that `inject` does not see, and records it.
+    pub fn check(&self, call: &str, status: impl Into<i64>) -> Step {
+        match status.into() {
+            0 => Ok(()),
+            code => Err(self.error(call, code)),
+        }
+    }
+
     /// Samples what the rank holds. `buffer` is the size of the round's buffer, or 0.
     pub fn end_round(&self, buffer: u64) {
         (self.end_round)(buffer);
@@ -81,7 +97,7 @@ impl Job {
     /// Records any difference between what arrived and what was sent, and says whether there was none.
     pub fn verify<T>(&self, what: &str, arrived: &[T], sent: impl Fn(usize) -> T) -> bool
     where
-        T: PartialEq + std::fmt::Display,
+        T: PartialEq + Display,
     {
         let mut wrong = arrived.iter().enumerate().filter(|(index, value)| **value != sent(*index));
         let Some((index, value)) = wrong.next() else { return true };
@@ -90,5 +106,12 @@ impl Job {
             format!("{what}: {count} of {total} elements are wrong; [{index}] is {value}, not {right}");
         self.emit(&Event::WrongData { detail });
         false
+    }
+
+    /// Records any write to a guard zone. `place` is such as `past the buffer`.
+    pub fn verify_guard(&self, place: impl Display, zone: &[u8]) {
+        if let Some(damage) = guard::damage(zone) {
+            self.emit(&Event::Overrun { detail: format!("{} bytes {place} were written", damage.len()) });
+        }
     }
 }

@@ -6,8 +6,9 @@ mod exchange;
 mod gpu;
 mod job;
 mod library;
+pub mod pattern;
 
 pub use buffer::Guarded;
-pub use gpu::{DeviceBuffer, Gpu, select_hip_device};
-pub use job::{Job, Step, Stop, main};
+pub use gpu::{DeviceBuffer, Gpu};
+pub use job::{Job, Step, Stop, main, succeeded};
 pub use library::Library;

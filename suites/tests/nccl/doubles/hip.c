@@ -14,3 +14,8 @@ int hipFree(void *buffer) { return free(buffer), 0; }
 int hipMemcpyHtoD(void *to, const void *from, size_t bytes) { return memcpy(to, from, bytes), 0; }
 int hipMemcpyDtoH(void *to, const void *from, size_t bytes) { return memcpy(to, from, bytes), 0; }
 int hipStreamQuery(void *stream) { return stream_is_stuck ? 600 : 0; }
+
+/* These are looked up, and never called. */
+int hipMallocManaged(void) { abort(); }
+int hipIpcGetMemHandle(void) { abort(); }
+int hipDeviceSynchronize(void) { abort(); }

@@ -4,9 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use rankle_protocol::workload::{ACL_LIBRARY, NPUS_VARIABLE};
-use rankle_workload::{Job, Library, Step, Stop};
-
-use super::succeeded;
+use rankle_workload::{Job, Library, Step, Stop, succeeded};
 
 rankle_workload::functions! {
     struct Acl {
@@ -47,8 +45,8 @@ impl<'job> Npu<'job> {
         work(&npu)?;
         // SAFETY: neither takes a pointer.
         unsafe {
-            npu.check("aclrtResetDevice", (npu.acl.aclrtResetDevice)(npu.device))?;
-            npu.check("aclFinalize", (npu.acl.aclFinalize)())
+            job.check("aclrtResetDevice", (npu.acl.aclrtResetDevice)(npu.device))?;
+            job.check("aclFinalize", (npu.acl.aclFinalize)())
         }
     }
 
@@ -74,10 +72,6 @@ impl<'job> Npu<'job> {
         Ok(Self { job, acl, device: place as i32 })
     }
 
-    fn check(&self, call: &str, status: i32) -> Step {
-        if status == 0 { Ok(()) } else { Err(self.job.error(call, status.into())) }
-    }
-
     /// Does `work` on a new buffer.
     pub fn with_buffer(&self, bytes: usize, work: impl FnOnce(Address) -> Step) -> Step {
         let mut buffer = 0;
@@ -85,17 +79,17 @@ impl<'job> Npu<'job> {
         succeeded(unsafe { (self.acl.aclrtMalloc)(&raw mut buffer, bytes, HUGE_PAGES_FIRST) })?;
         work(buffer)?;
         // SAFETY: the buffer is the driver's.
-        self.check("aclrtFree", unsafe { (self.acl.aclrtFree)(buffer) })
+        self.job.check("aclrtFree", unsafe { (self.acl.aclrtFree)(buffer) })
     }
 
     /// Does `work` on a new stream.
     pub fn with_stream(&self, work: impl FnOnce(Stream) -> Step) -> Step {
         let mut stream = null_mut();
         // SAFETY: it stores one pointer.
-        self.check("aclrtCreateStream", unsafe { (self.acl.aclrtCreateStream)(&raw mut stream) })?;
+        self.job.check("aclrtCreateStream", unsafe { (self.acl.aclrtCreateStream)(&raw mut stream) })?;
         work(stream)?;
         // SAFETY: the stream is the driver's.
-        self.check("aclrtDestroyStream", unsafe { (self.acl.aclrtDestroyStream)(stream) })
+        self.job.check("aclrtDestroyStream", unsafe { (self.acl.aclrtDestroyStream)(stream) })
     }
 
     pub fn synchronize(&self, stream: Stream) -> Step {
@@ -106,7 +100,8 @@ impl<'job> Npu<'job> {
     pub fn write<T: Copy>(&self, to: Address, data: &[T]) -> Step {
         let (from, bytes) = (data.as_ptr() as Address, size_of_val(data));
         // SAFETY: it reads `bytes` of ours, and the driver checks the device's side.
-        self.check("aclrtMemcpy", unsafe { (self.acl.aclrtMemcpy)(to, bytes, from, bytes, HOST_TO_DEVICE) })
+        self.job
+            .check("aclrtMemcpy", unsafe { (self.acl.aclrtMemcpy)(to, bytes, from, bytes, HOST_TO_DEVICE) })
     }
 
     /// `T` is an integer, for which any bytes will do.
@@ -114,7 +109,9 @@ impl<'job> Npu<'job> {
         let mut data = vec![T::from(0); count];
         let (bytes, to) = (size_of_val(&data[..]), data.as_mut_ptr() as Address);
         // SAFETY: it writes `bytes` of ours, and the driver checks the device's side.
-        self.check("aclrtMemcpy", unsafe { (self.acl.aclrtMemcpy)(to, bytes, from, bytes, DEVICE_TO_HOST) })?;
+        self.job.check("aclrtMemcpy", unsafe {
+            (self.acl.aclrtMemcpy)(to, bytes, from, bytes, DEVICE_TO_HOST)
+        })?;
         Ok(data)
     }
 }

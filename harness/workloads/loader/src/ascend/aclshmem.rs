@@ -6,10 +6,10 @@ use std::ptr::{null, null_mut};
 
 use rankle_protocol::units::Rank;
 use rankle_protocol::workload::{ACLSHMEM_LIBRARY, AclshmemPut, AfterFailure, Allocator, Bootstrap, Engine};
-use rankle_workload::{Job, Library, Step, Stop};
+use rankle_workload::{Job, Library, Step, Stop, pattern, succeeded};
 
 use super::acl::{Address, Npu};
-use super::{end_round, pattern, store_url, succeeded, unset_if_empty};
+use super::{end_round, store_url, unset_if_empty};
 
 rankle_workload::functions! {
     struct Shmem {
@@ -125,10 +125,8 @@ impl Pe<'_> {
             instance: 0,
         }));
         // SAFETY: it takes null for no certificates.
-        match unsafe { (shmem.aclshmemx_set_conf_store_tls)(workload.tls, null(), 0) } {
-            0 => {}
-            status => return Err(job.error("aclshmemx_set_conf_store_tls", status.into())),
-        }
+        let status = unsafe { (shmem.aclshmemx_set_conf_store_tls)(workload.tls, null(), 0) };
+        job.check("aclshmemx_set_conf_store_tls", status)?;
         let flags = match workload.bootstrap {
             _ if self.over_mpi => WITH_MPI,
             Bootstrap::Address => {
@@ -219,7 +217,7 @@ impl Pe<'_> {
         }
         npu.write(block, &vec![0u8; bytes])?;
         npu.with_buffer(bytes, |source| {
-            npu.write(source, &Vec::from_iter((0..bytes).map(pattern(pe, 0))))?;
+            npu.write(source, &Vec::from_iter((0..bytes).map(pattern::put(pe, 0))))?;
             // SAFETY: both blocks have `bytes`. The barrier runs on the stream of the put, and waits for it.
             unsafe {
                 (shmem.aclshmem_barrier_all)();
@@ -229,7 +227,7 @@ impl Pe<'_> {
             Ok(())
         })?;
         let sender = (pe + pes - 1) % pes;
-        job.verify(&format!("the put from PE {sender}"), &npu.read(block, bytes)?, pattern(sender, 0));
+        job.verify(&format!("the put from PE {sender}"), &npu.read(block, bytes)?, pattern::put(sender, 0));
         // SAFETY: the block is not used again.
         unsafe { (shmem.aclshmem_free)(block) };
         Ok(())

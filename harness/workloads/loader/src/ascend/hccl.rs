@@ -7,10 +7,10 @@ use std::ptr::null_mut;
 use rankle_protocol::event::Event;
 use rankle_protocol::units::Rank;
 use rankle_protocol::workload::{HCCL_FLOATS_VARIABLE, HCCL_LIBRARY, HcclAllreduce};
-use rankle_workload::{Job, Library, Step, Stop};
+use rankle_workload::{Job, Library, Step, Stop, succeeded};
 
 use super::acl::{Address, Npu, Stream, print_recent_error};
-use super::{barrier, end_round, succeeded, unset_if_empty};
+use super::{barrier, end_round, unset_if_empty};
 
 rankle_workload::functions! {
     struct Hccl {

@@ -4,10 +4,10 @@ use std::ffi::{c_char, c_void};
 use std::ptr::null;
 
 use rankle_protocol::workload::{MEMFABRIC_LIBRARIES, MemfabricPut};
-use rankle_workload::{Job, Library, Step, Stop};
+use rankle_workload::{Job, Library, Step, Stop, pattern, succeeded};
 
 use super::acl::{Address, Npu};
-use super::{barrier, end_round, pattern, store_url, succeeded};
+use super::{barrier, end_round, store_url};
 
 rankle_workload::functions! {
     struct Smem {
@@ -70,15 +70,13 @@ pub fn put(job: &Job, workload: &MemfabricPut) -> Step {
 impl Fabric<'_> {
     fn start(&self) -> Step {
         let Self { job, smem, .. } = self;
-        let check =
-            |call, status: i32| if status == 0 { Ok(()) } else { Err(job.error(call, status.into())) };
         let (url, mut config) = (store_url(), Config::default());
         // SAFETY: the address and the configuration outlive the calls, which copy them.
         unsafe {
-            check("smem_set_log_level", (smem.smem_set_log_level)(ERRORS_ONLY))?;
-            check("smem_init", (smem.smem_init)(0))?;
-            check("smem_set_conf_store_tls", (smem.smem_set_conf_store_tls)(false, null(), 0))?;
-            check("smem_shm_config_init", (smem.smem_shm_config_init)(&raw mut config))?;
+            job.check("smem_set_log_level", (smem.smem_set_log_level)(ERRORS_ONLY))?;
+            job.check("smem_init", (smem.smem_init)(0))?;
+            job.check("smem_set_conf_store_tls", (smem.smem_set_conf_store_tls)(false, null(), 0))?;
+            job.check("smem_shm_config_init", (smem.smem_shm_config_init)(&raw mut config))?;
             config.control_timeout = self.workload.barrier_timeout;
             let device = self.npu.device as u16;
             succeeded((smem.smem_shm_init)(url.as_ptr(), job.plan.ranks, job.rank.0, device, &raw mut config))
@@ -122,11 +120,11 @@ impl Fabric<'_> {
         let share = |rank: u32| base + stride * rank as usize;
         let (next, previous) = ((rank + 1) % ranks, (rank + ranks - 1) % ranks);
 
-        npu.write(share(next), &Vec::from_iter((0..MESSAGE).map(pattern(rank, round))))?;
+        npu.write(share(next), &Vec::from_iter((0..MESSAGE).map(pattern::put(rank, round))))?;
         meet()?;
         let (put, got) = (npu.read(share(rank), MESSAGE)?, npu.read(share(next), MESSAGE)?);
-        job.verify(&format!("the put from rank {previous}"), &put, pattern(previous, round));
-        job.verify(&format!("the get from rank {next}"), &got, pattern(rank, round));
+        job.verify(&format!("the put from rank {previous}"), &put, pattern::put(previous, round));
+        job.verify(&format!("the get from rank {next}"), &got, pattern::put(rank, round));
         meet()
     }
 }

@@ -10,12 +10,7 @@ use std::ffi::CString;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rankle_protocol::workload::{STORE_PORT, STORE_URL_VARIABLE};
-use rankle_workload::{Job, Step, Stop};
-
-/// For a call that `inject` sees, and whose failure it has therefore recorded.
-fn succeeded(status: i32) -> Step {
-    if status == 0 { Ok(()) } else { Err(Stop::Failed) }
-}
+use rankle_workload::{Job, Step};
 
 /// One that the stack has no part in.
 fn barrier(job: &Job) -> Step {
@@ -41,9 +36,4 @@ fn unset_if_empty(names: &[&str]) {
 fn store_url() -> CString {
     let url = std::env::var(STORE_URL_VARIABLE).unwrap_or_else(|_| format!("tcp://127.0.0.1:{STORE_PORT}"));
     CString::new(url).expect("no variable holds a NUL")
-}
-
-/// What `sender` puts in `round`. It is never 0, which is what untouched memory holds.
-fn pattern(sender: u32, round: u32) -> impl Fn(usize) -> u8 {
-    move |index| 1 + ((sender as usize * 31 + round as usize * 7 + index) % 255) as u8
 }

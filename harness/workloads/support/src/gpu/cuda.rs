@@ -12,6 +12,7 @@ crate::functions! {
         fn cuDevicePrimaryCtxRetain(*mut *mut c_void, c_int) -> c_int;
         fn cuCtxSetCurrent(*mut c_void) -> c_int;
         fn cuCtxSynchronize() -> c_int;
+        fn cuStreamQuery(*mut c_void) -> c_int;
         fn cuMemAlloc_v2(*mut u64, usize) -> c_int;
         fn cuMemAllocManaged(*mut u64, usize, c_uint) -> c_int;
         fn cuMemFree_v2(u64) -> c_int;
@@ -42,5 +43,6 @@ pub fn open(job: &Job, number: u32) -> Step<Calls> {
         to_device: ("cuMemcpyHtoD", driver.cuMemcpyHtoD_v2),
         to_host: ("cuMemcpyDtoH", driver.cuMemcpyDtoH_v2),
         synchronize: ("cuCtxSynchronize", driver.cuCtxSynchronize),
+        query_stream: ("cuStreamQuery", driver.cuStreamQuery),
     })
 }

@@ -1,6 +1,6 @@
 //! An AMD GPU, through HIP.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{c_int, c_uint, c_void};
 
 use rankle_protocol::workload::HIP_LIBRARY;
 
@@ -11,15 +11,11 @@ use crate::{Job, Library, Step, Stop};
 const NAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", HIP_LIBRARY];
 
 crate::functions! {
-    struct Devices {
+    struct Runtime {
         fn hipGetDeviceCount(*mut c_int) -> c_int;
         fn hipSetDevice(c_int) -> c_int;
-    }
-}
-
-crate::functions! {
-    struct Runtime {
         fn hipDeviceSynchronize() -> c_int;
+        fn hipStreamQuery(*mut c_void) -> c_int;
         fn hipMalloc(*mut u64, usize) -> c_int;
         fn hipMallocManaged(*mut u64, usize, c_uint) -> c_int;
         fn hipFree(u64) -> c_int;
@@ -29,25 +25,15 @@ crate::functions! {
     }
 }
 
-/// Makes the device with this number current in `hip`, counted round the devices that there are.
-pub fn select_hip_device(hip: &Library, number: u32) -> Step {
-    let (hip, mut count) = (Devices::load(hip)?, 0);
+/// Makes the device current.
+pub fn open(library: &Library, number: u32) -> Step<Calls> {
+    let (hip, mut count) = (Runtime::load(library)?, 0);
     // SAFETY: the one pointer is to an `int`.
     unsafe {
         usable("ROCm", "hipGetDeviceCount", (hip.hipGetDeviceCount)(&mut count))?;
-        usable(
-            "ROCm",
-            "hipSetDevice",
-            (hip.hipSetDevice)((number % count.max(1).cast_unsigned()).cast_signed()),
-        )
+        let device = (number % count.max(1).cast_unsigned()).cast_signed();
+        usable("ROCm", "hipSetDevice", (hip.hipSetDevice)(device))?;
     }
-}
-
-/// Makes the device current.
-pub fn open(job: &Job, number: u32) -> Step<Calls> {
-    let library = library(job)?;
-    let hip = Runtime::load(&library)?;
-    select_hip_device(&library, number)?;
     Ok(Calls {
         allocate: hip.hipMalloc,
         allocate_managed: hip.hipMallocManaged,
@@ -56,11 +42,12 @@ pub fn open(job: &Job, number: u32) -> Step<Calls> {
         to_device: ("hipMemcpyHtoD", hip.hipMemcpyHtoD),
         to_host: ("hipMemcpyDtoH", hip.hipMemcpyDtoH),
         synchronize: ("hipDeviceSynchronize", hip.hipDeviceSynchronize),
+        query_stream: ("hipStreamQuery", hip.hipStreamQuery),
     })
 }
 
 /// A HIP knows only its own allocations, so one that the stack has brought in comes first.
-fn library(job: &Job) -> Step<Library> {
+pub fn library(job: &Job) -> Step<Library> {
     if let Some(library) = NAMES.into_iter().find_map(Library::already_loaded) {
         return Ok(library);
     }

@@ -5,10 +5,9 @@ mod hip;
 
 use std::ffi::{c_int, c_uint, c_void};
 
-pub use hip::select_hip_device;
 use rankle_protocol::device::DeviceKind;
 
-use crate::{Job, Step, Stop};
+use crate::{Job, Library, Step, Stop, succeeded};
 
 /// The calls that CUDA's driver and HIP offer in the same shape.
 struct Calls {
@@ -19,6 +18,7 @@ struct Calls {
     to_device: Named<unsafe extern "C" fn(u64, *const u8, usize) -> c_int>,
     to_host: Named<unsafe extern "C" fn(*mut u8, u64, usize) -> c_int>,
     synchronize: Named<unsafe extern "C" fn() -> c_int>,
+    query_stream: Named<unsafe extern "C" fn(*mut c_void) -> c_int>,
 }
 
 /// A call that `inject` does not see, with the name to report its errors under.
@@ -46,11 +46,6 @@ impl DeviceBuffer {
     }
 }
 
-/// `inject` has recorded the error.
-fn check(status: c_int) -> Step {
-    if status == 0 { Ok(()) } else { Err(Stop::Failed) }
-}
-
 /// A failure to start says nothing about the stack.
 fn usable(vendor: &str, call: &str, status: c_int) -> Step {
     match status {
@@ -67,14 +62,26 @@ impl<'job> Gpu<'job> {
 
     /// The device with this number, counted round the devices that there are.
     pub fn open(job: &'job Job, number: u32) -> Step<Self> {
-        let open = if job.plan.device == Some(DeviceKind::Rocm) { hip::open } else { cuda::open };
-        Ok(Self { job, calls: open(job, number)? })
+        match job.plan.device {
+            Some(DeviceKind::Rocm) => Self::through_hip(job, &hip::library(job)?, number),
+            _ => Self::through_cuda(job, number),
+        }
+    }
+
+    /// Like [`Gpu::open`], for a stack that runs only on NVIDIA's GPUs.
+    pub fn through_cuda(job: &'job Job, number: u32) -> Step<Self> {
+        Ok(Self { job, calls: cuda::open(job, number)? })
+    }
+
+    /// Like [`Gpu::open`], for a stack that runs only on this HIP.
+    pub fn through_hip(job: &'job Job, hip: &Library, number: u32) -> Step<Self> {
+        Ok(Self { job, calls: hip::open(hip, number)? })
     }
 
     pub fn allocate(&self, length: usize) -> Step<DeviceBuffer> {
         let mut address = 0;
         // SAFETY: it stores one device pointer.
-        check(unsafe { (self.calls.allocate)(&mut address, length) })
+        succeeded(unsafe { (self.calls.allocate)(&mut address, length) })
             .map(|()| DeviceBuffer { address, length })
     }
 
@@ -82,44 +89,58 @@ impl<'job> Gpu<'job> {
         const ATTACH_GLOBAL: c_uint = 1;
         let mut address = 0;
         // SAFETY: it stores one device pointer.
-        check(unsafe { (self.calls.allocate_managed)(&mut address, length, ATTACH_GLOBAL) })?;
+        succeeded(unsafe { (self.calls.allocate_managed)(&mut address, length, ATTACH_GLOBAL) })?;
         Ok(DeviceBuffer { address, length })
     }
 
     pub fn free(&self, buffer: DeviceBuffer) -> Step {
         // SAFETY: the buffer is live, and is consumed.
-        check(unsafe { (self.calls.free)(buffer.address) })
+        succeeded(unsafe { (self.calls.free)(buffer.address) })
     }
 
     /// Gets the buffer's IPC handle, and gives it to nobody.
     pub fn export(&self, buffer: &DeviceBuffer) -> Step {
         // SAFETY: it stores one handle, and the buffer is live.
-        check(unsafe { (self.calls.export)(&mut IpcHandle::default(), buffer.address) })
+        succeeded(unsafe { (self.calls.export)(&mut IpcHandle::default(), buffer.address) })
     }
 
     /// Sets every byte, and waits until the device has them.
     pub fn fill(&self, buffer: &DeviceBuffer, byte: impl Fn(usize) -> u8) -> Step {
-        let bytes: Vec<u8> = (0..buffer.length).map(byte).collect();
-        // SAFETY: both sides hold `length` bytes.
-        self.succeeded(self.calls.to_device.0, unsafe {
-            (self.calls.to_device.1)(buffer.address, bytes.as_ptr(), bytes.len())
-        })?;
+        self.write(buffer, &Vec::from_iter((0..buffer.length).map(byte)))?;
         self.synchronize()
+    }
+
+    /// Copies `bytes` to the start of `buffer`, ahead of any later work on the default stream.
+    pub fn write(&self, buffer: &DeviceBuffer, bytes: &[u8]) -> Step {
+        let ((name, copy), length) = (self.calls.to_device, bytes.len().min(buffer.length));
+        // SAFETY: both sides hold `length` bytes.
+        self.job.check(name, unsafe { copy(buffer.address, bytes.as_ptr(), length) })
     }
 
     pub fn read(&self, buffer: &DeviceBuffer) -> Step<Vec<u8>> {
         let mut bytes = vec![0; buffer.length];
+        self.read_into(buffer, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn read_into(&self, buffer: &DeviceBuffer, bytes: &mut [u8]) -> Step {
+        let ((name, copy), length) = (self.calls.to_host, bytes.len().min(buffer.length));
         // SAFETY: both sides hold `length` bytes.
-        let status = unsafe { (self.calls.to_host.1)(bytes.as_mut_ptr(), buffer.address, bytes.len()) };
-        self.succeeded(self.calls.to_host.0, status).map(|()| bytes)
+        self.job.check(name, unsafe { copy(bytes.as_mut_ptr(), buffer.address, length) })
     }
 
-    pub fn synchronize(&self) -> Step {
+    /// Whether the default stream still has work.
+    pub fn is_busy(&self) -> Step<bool> {
+        const NOT_READY: c_int = 600;
+        let (name, query) = self.calls.query_stream;
+        // SAFETY: null is the default stream.
+        match unsafe { query(std::ptr::null_mut()) } {
+            NOT_READY => Ok(true),
+            status => self.job.check(name, status).map(|()| false),
+        }
+    }
+
+    fn synchronize(&self) -> Step {
         // SAFETY: it takes no arguments.
-        self.succeeded(self.calls.synchronize.0, unsafe { (self.calls.synchronize.1)() })
-    }
-
-    fn succeeded(&self, call: &str, status: c_int) -> Step {
-        if status == 0 { Ok(()) } else { Err(self.job.error(call, status.into())) }
+        self.job.check(self.calls.synchronize.0, unsafe { (self.calls.synchronize.1)() })
     }
 }

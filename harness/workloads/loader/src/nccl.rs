@@ -1,17 +1,13 @@
 //! Workloads on NCCL and RCCL.
 
-mod runtime;
-
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use rankle_protocol::event::Event;
 use rankle_protocol::guard;
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::{GPU_VARIABLE, NcclAllreduce, NcclUniqueId};
-use rankle_workload::{Job, Library, Step, Stop};
-use runtime::{Address, Runtime};
+use rankle_protocol::workload::{Ccl, GPU_VARIABLE, HIP_LIBRARY, NcclAllreduce, NcclUniqueId};
+use rankle_workload::{Gpu, Job, Library, Step, Stop, succeeded};
 
 rankle_workload::functions! {
     struct Nccl {
@@ -19,7 +15,7 @@ rankle_workload::functions! {
         fn ncclCommInitRank(*mut Handle, c_int, UniqueId, c_int) -> c_int;
         fn ncclCommGetAsyncError(Handle, *mut c_int) -> c_int;
         fn ncclCommDestroy(Handle) -> c_int;
-        fn ncclAllReduce(Address, Address, usize, c_int, c_int, Handle, Handle) -> c_int;
+        fn ncclAllReduce(*mut i32, *mut i32, usize, c_int, c_int, Handle, Handle) -> c_int;
     }
 }
 
@@ -34,11 +30,6 @@ const SUM: c_int = 0;
 /// `int`s on each side of the result.
 const GUARD: usize = 1024;
 const MOST_INTS: u32 = 1 << 28;
-
-/// `inject` has recorded the error.
-fn succeeded(status: c_int) -> Step {
-    if status == 0 { Ok(()) } else { Err(Stop::Failed) }
-}
 
 impl Nccl {
     fn unique_id(&self) -> Step<UniqueId> {
@@ -57,12 +48,15 @@ pub fn allreduce(job: &Job, workload: &NcclAllreduce) -> Step {
         return Err(Stop::Unable(format!("a rank sums 1 to {MOST_INTS} ints")));
     }
     let unable = |text| Stop::Unable(format!("{GPU_VARIABLE} is {text:?}, and must be a device's number"));
-    let gpu =
+    let number =
         std::env::var(GPU_VARIABLE).map_or(Ok(job.rank.0), |text| text.parse().map_err(|_| unable(text)));
-    let runtime = Runtime::open(job, workload.ccl, gpu?)?;
+    let gpu = match workload.ccl {
+        Ccl::Rccl => Gpu::through_hip(job, &Library::open(job, HIP_LIBRARY)?, number?),
+        _ => Gpu::through_cuda(job, number?),
+    }?;
     let member = Member::join(job, Nccl::load(&Library::open(job, workload.ccl.library())?)?)?;
     for round in 0..workload.rounds {
-        member.round(&runtime, workload, round)?;
+        member.round(&gpu, workload, round)?;
         job.end_round(0);
     }
     // A rank that is done must not take its memory from under a peer's kernel, which would then fail.
@@ -89,7 +83,7 @@ impl<'job> Member<'job> {
         Ok(Self { job, nccl, communicator })
     }
 
-    fn round(&self, runtime: &Runtime, workload: &NcclAllreduce, round: u32) -> Step {
+    fn round(&self, gpu: &Gpu, workload: &NcclAllreduce, round: u32) -> Step {
         let (job, count) = (self.job, workload.count as usize);
         let term = |rank: u32, index: usize| (1 + rank * 100 + round % 97) as i32 + (index % 1009) as i32;
         // One buffer holds the terms, a guard, the result and a guard.
@@ -99,41 +93,39 @@ impl<'job> Member<'job> {
         let zones = [("before", count..result.start), ("past", result.end..ints.len())];
         zones.iter().for_each(|(_, zone)| guard::fill(bytes(&mut ints[zone.clone()])));
 
-        runtime.with_copy(&mut ints, |terms| {
-            if !workload.copies_only {
-                let (sums, stream) = (terms.wrapping_add(result.start), null_mut());
-                // SAFETY: both parts of the buffer hold `count` ints, and it outlasts the work on the stream.
-                succeeded(unsafe {
-                    (self.nccl.ncclAllReduce)(terms, sums, count, INT32, SUM, self.communicator, stream)
-                })?;
-            }
-            while runtime.is_busy()? {
-                self.poll()?;
-                std::thread::sleep(Duration::from_micros(200));
-            }
-            Ok(())
-        })?;
+        let buffer = gpu.allocate(size_of_val(&ints[..]))?;
+        gpu.write(&buffer, bytes(&mut ints))?;
+        if !workload.copies_only {
+            let terms = buffer.pointer().cast::<i32>();
+            let (sums, stream) = (terms.wrapping_add(result.start), null_mut());
+            // SAFETY: both parts of the buffer hold `count` ints, and it outlasts the work on the stream.
+            succeeded(unsafe {
+                (self.nccl.ncclAllReduce)(terms, sums, count, INT32, SUM, self.communicator, stream)
+            })?;
+        }
+        while gpu.is_busy()? {
+            self.poll()?;
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        gpu.read_into(&buffer, bytes(&mut ints))?;
+        gpu.free(buffer)?;
 
         if !workload.copies_only {
             let sum = |index| (0..job.plan.ranks).map(|rank| term(rank, index)).sum();
             job.verify(&format!("sum {}", round + 1), &ints[result], sum);
         }
         for (side, zone) in zones {
-            if let Some(damage) = guard::damage(bytes(&mut ints[zone])) {
-                job.emit(&Event::Overrun {
-                    detail: format!("{} bytes {side} the sum were written", damage.len()),
-                });
-            }
+            job.verify_guard(format_args!("{side} the sum"), bytes(&mut ints[zone]));
         }
         Ok(())
     }
 
     /// A collective only enqueues, so this is where its errors show, and where a rank is seen to wait.
     fn poll(&self) -> Step {
-        let mut error = 0;
+        let mut error: c_int = 0;
         // SAFETY: the communicator is live, and it stores one `int`.
         succeeded(unsafe { (self.nccl.ncclCommGetAsyncError)(self.communicator, &mut error) })?;
-        if error == 0 { Ok(()) } else { Err(self.job.error("ncclCommGetAsyncError", error.into())) }
+        self.job.check("ncclCommGetAsyncError", error)
     }
 }
 
