@@ -5,27 +5,18 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger};
-use rankle_toolchain::container::Host;
+use rankle_toolchain::container::{DeviceNodes, Host};
 
 use crate::{Device, DeviceKind, DeviceRecord, Error, Payload, Result};
 
-/// The driver's control node, and how the node of each device starts.
-fn nodes(kind: DeviceKind) -> (&'static str, &'static str) {
-    match kind {
-        DeviceKind::Rocm => ("/dev/kfd", "/dev/dri/renderD"),
-        DeviceKind::Ascend => ("/dev/davinci_manager", "/dev/davinci"),
-        _ => ("/dev/nvidiactl", "/dev/nvidia"),
-    }
-}
-
 /// The file that shows that a machine has the driver for this kind.
 pub fn control_node(kind: DeviceKind) -> PathBuf {
-    nodes(kind).0.into()
+    DeviceNodes::of(kind).control.into()
 }
 
 /// How many real devices of this kind the machine has.
 pub fn hardware_count(kind: DeviceKind) -> u32 {
-    let (control, prefix) = nodes(kind);
+    let DeviceNodes { control, prefix, .. } = DeviceNodes::of(kind);
     if !Path::new(control).exists() {
         return 0;
     }
@@ -36,7 +27,8 @@ impl Device {
     /// How many real devices of its kind the machine has. One that is there but cannot be used is an
     /// error, never a reason to fall back to a virtual one.
     pub fn hardware(&self) -> Result<u32> {
-        let (kind, (control, _), count) = (self.kind, nodes(self.kind), hardware_count(self.kind));
+        let (kind, control, count) =
+            (self.kind, DeviceNodes::of(self.kind).control, hardware_count(self.kind));
         match File::options().read(true).write(true).open(control) {
             Err(error) if count > 0 => Err(Error::Launch(format!(
                 "this machine has a {kind} device, but {control} cannot be opened: {error}; \

@@ -3,6 +3,7 @@
 mod engine;
 mod host;
 mod image;
+mod nodes;
 mod recipe;
 mod run;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 pub use engine::Engine;
 pub use host::Host;
 pub use image::Image;
+pub use nodes::DeviceNodes;
 pub use recipe::Recipe;
 pub(crate) use recipe::{NAMES, VENDOR_EXAMPLES};
 pub use run::Run;

@@ -8,7 +8,7 @@ use rankle_protocol::device::DeviceKind;
 use rankle_protocol::plan::{Namespace, Namespaces};
 use rankle_protocol::units::Bytes;
 
-use super::{Engine, Host};
+use super::{DeviceNodes, Engine, Host};
 
 /// Huawei's libraries must be those of the host's driver.
 const ASCEND_DRIVER: [&str; 5] = [
@@ -116,14 +116,13 @@ impl Run {
     }
 
     fn devices(&self, engine: Engine, host: &Host) -> Vec<String> {
-        let (options, controls, numbered): (&[&str], &[&str], _) = match (self.hardware, engine) {
-            (None, _) => return Vec::new(),
-            (Some(DeviceKind::Rocm), _) => (&[], &["/dev/kfd"], Some("/dev/dri/renderD")),
-            (Some(DeviceKind::Ascend), _) => {
-                (&[], &["/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc"], Some("/dev/davinci"))
-            }
-            (Some(_), Engine::Docker) => (&["--gpus=all"], &[], None),
-            (Some(_), _) => (&["--device=nvidia.com/gpu=all"], &[], None),
+        let Some(kind) = self.hardware else { return Vec::new() };
+        let DeviceNodes { control, prefix } = DeviceNodes::of(kind);
+        let (options, controls, numbered): (&[&str], &[&str], _) = match (kind, engine) {
+            (DeviceKind::Rocm, _) => (&[], &[control], Some(prefix)),
+            (DeviceKind::Ascend, _) => (&[], &[control, "/dev/devmm_svm", "/dev/hisi_hdc"], Some(prefix)),
+            (_, Engine::Docker) => (&["--gpus=all"], &[], None),
+            _ => (&["--device=nvidia.com/gpu=all"], &[], None),
         };
         let fixed = controls.iter().chain(&["/dev/infiniband/rdma_cm"]).filter(|node| host.has(node));
         let numbered =

@@ -1,0 +1,25 @@
+//! The files in `/dev` through which programs reach a vendor's driver.
+
+use rankle_protocol::device::DeviceKind;
+
+/// The device nodes of one vendor.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct DeviceNodes {
+    /// The node that shows that a machine has the driver.
+    pub control: &'static str,
+    /// How the node of each device starts. It ends in a number.
+    pub prefix: &'static str,
+}
+
+impl DeviceNodes {
+    /// Those of this kind of device.
+    pub const fn of(kind: DeviceKind) -> Self {
+        let (control, prefix) = match kind {
+            DeviceKind::Rocm => ("/dev/kfd", "/dev/dri/renderD"),
+            DeviceKind::Ascend => ("/dev/davinci_manager", "/dev/davinci"),
+            _ => ("/dev/nvidiactl", "/dev/nvidia"),
+        };
+        Self { control, prefix }
+    }
+}
