@@ -28,8 +28,8 @@ fn the_docs_show_the_test_that_is_run() {
 }
 
 #[test]
-fn the_case_file_in_the_docs_can_be_read() {
-    let (_, rest) = include_str!("../../docs/writing-a-case.md").split_once("```toml\n").unwrap();
-    let case = Case::from_toml(rest.split("```").next().unwrap()).unwrap();
-    assert_eq!(case.faults.len(), 1);
+fn the_case_files_in_the_docs_can_be_read() {
+    let blocks = include_str!("../../docs/writing-a-case.md").split("```toml\n").skip(1);
+    let cases = blocks.map(|rest| Case::from_toml(rest.split("```").next().unwrap()).unwrap());
+    assert_eq!(Vec::from_iter(cases.map(|case| case.name)), ["mine::short_receive", "mine::solver"]);
 }

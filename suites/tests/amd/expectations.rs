@@ -1,12 +1,11 @@
 //! Which defect is on record on either side of each version boundary.
 
+use rankle::judge;
 use rankle::prelude::*;
-use rankle::{Record, judge};
-use rankle_protocol::event::Exit;
-use rankle_protocol::journal::Position;
-use rankle_toolchain::{Origin, Package, Source, Toolchain};
 use rstest::rstest;
-use serde_json::json;
+
+use crate::support::case;
+use crate::support::recorded::uneventful;
 
 const NOTHING: &str = "";
 const LEAK: &str = "leak";
@@ -14,22 +13,10 @@ const ABORT: &str = "crash or reported";
 
 /// A job in which nothing goes wrong is `fixed` wherever a defect is on record, and its reason names that.
 fn on_record(label: &str, packages: &[(&str, &str)], setting: Option<(&str, &str)>) -> String {
-    let mut case = crate::case(label).no_control("only the expectation is looked at");
+    let mut case = case(label).no_control("only the expectation is looked at");
     (case.faults, case.watch, case.device) = Default::default();
     case.env.extend(setting.map(|(name, value)| (name.into(), value.into())));
-    let mut toolchain = Toolchain::new("recorded", Origin::Site);
-    toolchain
-        .packages
-        .extend(packages.iter().map(|it| Package::new(it.0, it.1.parse().unwrap(), Source::Declared)));
-    let exit = Exit::from(std::process::ExitStatus::default());
-    let ranks = (0..case.ranks)
-        .map(|rank| json!({"rank": rank, "started": true, "exit": exit, "position": Position::default()}));
-    let record: Record = serde_json::from_value(json!({
-        "format": 1, "case": case, "toolchain": toolchain, "env": case.env, "evidence": "hardware", "namespaces": [],
-        "command": [], "seconds": 0, "ranks": Vec::from_iter(ranks), "ending": "finished",
-    }))
-    .unwrap();
-    let result = judge(&record, None);
+    let result = judge(&uneventful(&case, packages), None);
     match result.verdict {
         Verdict::Pass => NOTHING.into(),
         Verdict::Fixed => result.reason.split(['(', ')']).nth(1).unwrap().into(),

@@ -2,65 +2,31 @@
 //!
 //! A double is ours, so these tests look at what the workload passed and found, never at a verdict.
 
-use std::path::Path;
-use std::process::Command;
-
+use rankle::Config;
 use rankle::prelude::*;
 use rankle::workload::{AclshmemPut, HcclAllreduce};
-use rankle::{CaseResult, Config, Evidence, Record};
-use rankle_toolchain::{Located, SiteToolchain, locate};
+use rankle_toolchain::{Located, locate};
 use rstest::rstest;
 
-use crate::case;
+use crate::support::case;
+use crate::support::double::{Run, Site};
 
-struct Run {
-    result: CaseResult,
-    record: Record,
-    _folder: tempfile::TempDir,
+fn doubles() -> Site {
+    let site = Site::new("aclshmem", "1.5.2");
+    site.compile("ascend/doubles/shmem.c", "libshmem.so", &[]);
+    site.compile("ascend/doubles/hccl.c", "libhccl.so", &[]);
+    site.compile("ascend/doubles/profiler.c", "libms_service_profiler.so", &[]);
+    std::fs::write(site.library("aclshmem_bootstrap_mpi.so"), "").unwrap();
+    site
 }
 
 fn run(case: Case) -> Run {
-    run_on(case, SiteToolchain::default())
+    run_on(case, doubles())
 }
 
-fn run_on(mut case: Case, mut site: SiteToolchain) -> Run {
-    let folder = tempfile::tempdir().unwrap();
-    let libraries = folder.path().join("lib64");
-    std::fs::create_dir(&libraries).unwrap();
-    let doubles = [("shmem", "libshmem"), ("hccl", "libhccl"), ("profiler", "libms_service_profiler")];
-    for (source, library) in doubles {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/ascend/doubles/{source}.c"));
-        let mut compiler = Command::new("cc");
-        compiler.args(["-shared", "-fPIC", "-Wall", "-o"]).arg(libraries.join(format!("{library}.so")));
-        assert!(compiler.arg(source).status().unwrap().success());
-    }
-    std::fs::write(libraries.join("aclshmem_bootstrap_mpi.so"), "").unwrap();
-    site.prefix = Some(folder.path().to_owned());
-    site.versions.insert("aclshmem".into(), "1.5.2".parse().unwrap());
-
-    let mut config = Config::load().unwrap();
-    config.sites.insert("double".into(), site);
-    (config.out, config.evidence) = (Some(folder.path().join("out")), Some("virtual".into()));
+fn run_on(mut case: Case, site: Site) -> Run {
     case.device = case.device.map(|_| Device::ascend());
-    let result = Runner::new(config).unwrap().run(&case.no_control("it is a double"), "double").unwrap();
-    let record = Record::load(result.record.as_ref().unwrap_or_else(|| panic!("{result}"))).unwrap();
-    assert_ne!(result.evidence, Evidence::Hardware);
-    Run { result, record, _folder: folder }
-}
-
-impl Run {
-    fn output(&self, rank: usize) -> String {
-        self.record.ranks[rank].logs.iter().map(|log| log.text.as_str()).collect()
-    }
-
-    #[track_caller]
-    fn assert(&self, outcome: Outcome, wanted: &[&str]) {
-        let findings = self.result.findings.iter().map(|finding| finding.text.clone());
-        let all = Vec::from_iter(findings.chain((0..self.record.ranks.len()).map(|rank| self.output(rank))));
-        let all = all.join("\n");
-        assert_eq!(self.result.outcome, Some(outcome), "{}\n{all}", self.result);
-        wanted.iter().for_each(|text| assert!(all.contains(text), "no {text:?} in:\n{all}"));
-    }
+    site.run(case.no_control("it is a double"))
 }
 
 const APART: &[&str] = &["symmetric block 2", "the put from PE"];
@@ -119,8 +85,8 @@ fn a_workload_catches(
 #[case("hccl::occupied_host_port", "HCCL_HOST_SOCKET_PORT_RANGE", "host ports=unset")]
 #[case("hccl::occupied_npu_port", "HCCL_NPU_SOCKET_PORT_RANGE", "host ports=auto\nnpu ports=unset")]
 fn a_sites_variable_does_not_undo_a_fault(#[case] label: &str, #[case] variable: &str, #[case] seen: &str) {
-    let mut site = SiteToolchain::default();
-    site.env.insert(variable.into(), "theirs".into());
+    let mut site = doubles();
+    site.description.env.insert(variable.into(), "theirs".into());
     let output = run_on(case(label), site).output(0);
     assert!(output.contains(seen), "{output}");
 }
@@ -131,8 +97,8 @@ fn the_mpi_bootstrap_runs_under_a_launcher() {
     let Ok(Located::Ready(openmpi)) = locate(rankle_suites::OPENMPI, &Config::load().unwrap()) else {
         panic!("{} is not installed", rankle_suites::OPENMPI)
     };
-    let mut site = SiteToolchain::default();
-    (site.compiler, site.env) = (openmpi.mpi.map(|mpi| mpi.compiler), openmpi.env);
+    let mut site = doubles();
+    (site.description.compiler, site.description.env) = (openmpi.mpi.map(|mpi| mpi.compiler), openmpi.env);
     run_on(case("aclshmem::bootstrap/mpi"), site).assert(Outcome::Clean, &["flags=2 url= "]);
 }
 

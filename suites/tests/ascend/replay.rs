@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use rankle::prelude::*;
 use rankle::workload::{AfterFailure, Engine, Workload};
-use rankle::{CaseResult, Ending, Log, RankRecord, Record};
+use rankle::{CaseResult, RankRecord, Record};
 use rankle_protocol::event::{EndedBy, Event, Exit};
-use rankle_protocol::journal::{CallSite, Position};
-use rankle_toolchain::{Origin, Package, Source, Toolchain};
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use crate::support::recorded::{error, hang, log, uneventful};
 
 fn read(name: &str) -> Option<String> {
     let samples =
@@ -16,28 +16,9 @@ fn read(name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(samples.join(name)).ok()?).into_owned())
 }
 
-/// A run of `case` in which every fault fired, and nothing else happened.
-fn uneventful(case: &Case, package: &str, version: &str) -> Record {
-    let mut toolchain = Toolchain::new("sample", Origin::Site);
-    toolchain.packages.push(Package::new(package, version.parse().unwrap(), Source::Declared));
-    let rank =
-        |rank| json!({"rank": rank, "started": true, "exit": exit(0), "position": Position::default()});
-    let mut record: Record = serde_json::from_value(json!({
-        "format": 1, "case": case, "toolchain": toolchain, "env": case.env, "evidence": "hardware",
-        "namespaces": [], "command": [], "ending": "finished", "seconds": 0,
-        "ranks": Vec::from_iter((0..case.ranks).map(rank)),
-    }))
-    .unwrap();
-    for rank in &mut record.ranks {
-        let own = case.faults.iter().enumerate().filter(|(_, fault)| fault.applies_to(rank.rank));
-        rank.events = own.map(|(fault, spec)| Event::Receipt { fault, detail: spec.to_string() }).collect();
-    }
-    record
-}
-
 pub fn judge(record: &Record) -> CaseResult {
     let control = Case::new("control", rankle::workload::Program::new("true"));
-    rankle::judge(record, Some(&uneventful(&control, "none", "0")))
+    rankle::judge(record, Some(&uneventful(&control, &[])))
 }
 
 /// From a status as Python gives it, where a signal is negative.
@@ -47,16 +28,6 @@ fn exit(status: i32) -> Exit {
         signal: (status < 0).then_some(-status),
         by: EndedBy::Itself,
     }
-}
-
-fn log(rank: &mut RankRecord, text: &str) {
-    let mut log = Log::default();
-    log.text = text.to_owned();
-    rank.logs.push(log);
-}
-
-pub fn error(call: &str, code: i64, class: Option<&str>) -> Event {
-    Event::Error { call: call.into(), code, class: class.map(String::from), message: None }
 }
 
 /// A scenario of Ascend SHMEM, whose lines with `@` are the calls of the program that captured it.
@@ -72,17 +43,12 @@ pub fn aclshmem(case: &Case, scenario: &str) -> Record {
         ("backend", if variant == "cann" { "cann" } else { usual_backend }),
         ("soc", soc),
     ];
-    let mut record = uneventful(case, "aclshmem", release.strip_prefix('v').unwrap_or("1.5.2"));
+    let mut record = uneventful(case, &[("aclshmem", release.strip_prefix('v').unwrap_or("1.5.2"))]);
     for (number, rank) in record.ranks.iter_mut().enumerate() {
         rank.events.extend(notes.map(|(name, value)| Event::Note { name: name.into(), value: value.into() }));
         let stopped = aclshmem_calls(case, &file(&format!("rank{number}.log")).unwrap_or_default(), rank);
         match result["ranks"][number]["exit"].as_i64().unwrap_or_default() {
-            124 if !stopped => {
-                let call = CallSite { name: "aclshmemx_init_attr".into(), arguments: [].into() };
-                (rank.position.call, rank.position.inside) = (Some(call), true);
-                rank.exit = Exit::without_status(EndedBy::Harness);
-                record.ending = Ending::Hung;
-            }
+            124 if !stopped => record.ending = hang(rank, "aclshmemx_init_attr"),
             status => rank.exit = exit(if stopped { 1 } else { status as i32 }),
         }
     }
@@ -134,7 +100,7 @@ fn aclshmem_calls(case: &Case, text: &str, rank: &mut RankRecord) -> bool {
 
 /// Published excerpts as the logs of every rank, in a run where a call of HCCL returned `code`.
 pub fn hccl(case: &Case, cann: &str, files: &[&str], code: i64) -> Record {
-    let mut record = uneventful(case, "cann", cann);
+    let mut record = uneventful(case, &[("cann", cann)]);
     for rank in &mut record.ranks {
         files.iter().for_each(|file| log(rank, &read(file).expect(file)));
         rank.events.extend((code != 0).then(|| error("a call", code, None)));
@@ -145,7 +111,7 @@ pub fn hccl(case: &Case, cann: &str, files: &[&str], code: i64) -> Record {
 /// A capture of the profiler, whose lines with `#` are those of the program that made it.
 pub fn profiler(case: &Case, scenario: &str) -> Record {
     let text = read(&format!("service-profiler/{scenario}.log")).expect(scenario);
-    let mut record = uneventful(case, "cann", "9.0.0");
+    let mut record = uneventful(case, &[("cann", "9.0.0")]);
     for rank in &mut record.ranks {
         for line in text.lines() {
             if line.starts_with("# want False got True") {

@@ -3,7 +3,8 @@
 use rankle::Verdict::{self, Known, Pass};
 use rankle::{Outcome, Record};
 
-use crate::{case, replay};
+use crate::replay;
+use crate::support::{case, recorded};
 
 /// Each case, the scenarios on which it passes, and those that show a known defect.
 #[rustfmt::skip]
@@ -175,7 +176,7 @@ fn samples_of_one_backend_or_build_fail_when_another_is_declared() {
 fn samples_with_a_failing_stream_are_known_across_groups_on_a_910b_alone() {
     for (scenario, verdict) in [("ok-uid", Known), ("topo-910c-dev0-dev8", Verdict::Fail)] {
         let mut record = replay::aclshmem(&case("aclshmem::devices_in_different_groups"), scenario);
-        record.ranks[0].events.push(replay::error("aclrtSynchronizeStream", 507_035, None));
+        record.ranks[0].events.push(recorded::error("aclrtSynchronizeStream", 507_035, None));
         assert_eq!(replay::judge(&record).verdict, verdict, "{scenario}");
     }
 }

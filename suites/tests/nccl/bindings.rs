@@ -3,19 +3,15 @@
 use rankle::prelude::*;
 use rstest::rstest;
 
-use crate::case;
-use crate::double::{Double, run};
+use crate::support::case;
+use crate::{Double, run};
 
 const DOUBLES: &[Double] =
     &[("nccl.c", "libnccl.so", &[]), ("nccl.c", "librccl.so", &["-DHIP"]), ("hip.c", "libamdhip64.so", &[])];
 
 #[track_caller]
 fn assert_shows(case: Case, outcome: Outcome, wanted: &[&str]) {
-    let run = run(case, DOUBLES);
-    let logs = run.record.ranks.iter().flat_map(|rank| &rank.logs).map(|log| log.text.as_str());
-    let all = Vec::from_iter(run.result.findings.iter().map(|it| it.text.as_str()).chain(logs)).join("\n");
-    assert_eq!(run.result.outcome, Some(outcome), "{}\n{all}", run.result);
-    wanted.iter().for_each(|text| assert!(all.contains(text), "no {text:?} in:\n{all}"));
+    run(case, DOUBLES).assert(outcome, wanted);
 }
 
 fn without_faults(label: &str) -> Case {

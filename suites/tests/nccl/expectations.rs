@@ -2,16 +2,14 @@
 //!
 //! Lines of 2.21.5 were seen on its host code. Those of 2.30.7 are the formats in its binary, filled in.
 
+use rankle::Record;
 use rankle::prelude::*;
-use rankle::{Ending, Log, Record};
-use rankle_protocol::event::{EndedBy, Event, Exit};
-use rankle_protocol::journal::{CallSite, Position};
+use rankle_protocol::event::Event;
 use rankle_protocol::sample::Sample;
-use rankle_toolchain::{Origin, Package, Source, Toolchain};
 use rstest::rstest;
-use serde_json::json;
 
-use crate::case;
+use crate::support::case;
+use crate::support::recorded::{error, hang, log, uneventful};
 
 const OLD: &str = "2.21.5";
 const NEW: &str = "2.30.7.1";
@@ -42,42 +40,21 @@ const INVALID_USAGE: Did = Failed("ncclInvalidUsage");
 const CUDA_ERROR: Did = Failed("ncclUnhandledCudaError");
 
 fn record(case: &Case, version: &str, warning: &str, did: Did) -> Record {
-    let mut toolchain = Toolchain::new("recorded", Origin::Site);
-    toolchain.packages.push(Package::new("nccl", version.parse().unwrap(), Source::Declared));
-    let hung = matches!(did, Hung);
-    let exit = if hung {
-        Exit::without_status(EndedBy::Harness)
-    } else {
-        std::process::ExitStatus::default().into()
-    };
-    let call = Some(CallSite { name: "ncclCommInitRank".into(), arguments: [].into() });
-    let position = Position { call, inside: hung, ..Position::default() };
-    let ranks = (0..case.ranks)
-        .map(|rank| json!({"rank": rank, "started": true, "exit": exit, "position": position}));
-    let mut record: Record = serde_json::from_value(json!({
-        "format": 1, "case": case, "toolchain": toolchain, "env": {}, "evidence": "hardware", "namespaces": [],
-        "command": [], "seconds": 0, "ranks": Vec::from_iter(ranks),
-        "ending": if hung { Ending::Hung } else { Ending::Finished },
-    }))
-    .unwrap();
+    let mut record = uneventful(case, &[("nccl", version)]);
     for rank in &mut record.ranks {
-        if case.faults.iter().any(|fault| fault.applies_to(rank.rank)) {
-            rank.events.push(Event::Receipt { fault: 0, detail: "fault".into() });
+        match did {
+            Failed(class) => rank.events.push(error("call", -1, Some(class))),
+            Hung => record.ending = hang(rank, "ncclCommInitRank"),
+            SummedWrongly => rank.events.push(Event::WrongData { detail: "the sum".into() }),
+            Nothing | Leaked => {}
         }
-        rank.events.extend(match did {
-            Failed(class) => {
-                Some(Event::Error { call: "call".into(), code: -1, class: Some(class.into()), message: None })
-            }
-            SummedWrongly => Some(Event::WrongData { detail: "the sum".into() }),
-            _ => None,
-        });
         let held = |round| [(Resource::Heap, if matches!(did, Leaked) { 160 * round } else { 1 })].into();
         rank.events.extend(
             (1..=400).map(|round| Event::Sample(Sample { round, held: held(round), ..Sample::default() })),
         );
-        let mut log = Log::default();
-        log.text = if warning.is_empty() { String::new() } else { format!("NCCL WARN {warning}\n") };
-        rank.logs.push(log);
+        if !warning.is_empty() {
+            log(rank, &format!("NCCL WARN {warning}\n"));
+        }
     }
     record
 }

@@ -5,8 +5,9 @@ use rankle::{Evidence, Record};
 use rankle_protocol::event::Event;
 use rstest::rstest;
 
-use crate::case;
-use crate::double::{Run, run};
+use crate::run;
+use crate::support::case;
+use crate::support::double::Run;
 
 const MIB: u64 = 1 << 20;
 const ALLOCATOR: (&str, &str) = ("LIBCOST_ALLOCATOR", "heavy_malloc,heavy_free");

@@ -1,12 +1,23 @@
 //! The suites that need a GPU, tested without one: `nccl::`, `rccl::` and `libcost::`.
 
 mod bindings;
-mod double;
 mod expectations;
 mod load_cost;
+#[path = "../support/mod.rs"]
+mod support;
 
-use rankle::Case;
+use rankle::{Case, Device, DeviceKind};
+use support::double::{Run, Site};
 
-fn case(label: &str) -> Case {
-    rankle_suites::catalogue().into_iter().find(|case| case.label() == label).expect(label)
+/// A source in `doubles`, the library that it becomes, and what it is compiled with.
+type Double<'a> = (&'a str, &'a str, &'a [&'a str]);
+
+/// The case gets a virtual CUDA device or none.
+fn run(mut case: Case, doubles: &[Double]) -> Run {
+    let site = Site::new("double", "1");
+    for (source, library, flags) in doubles {
+        site.compile(&format!("nccl/doubles/{source}"), library, flags);
+    }
+    case.device = case.device.filter(|device| device.kind == DeviceKind::Cuda).map(|_| Device::cuda());
+    site.run(case)
 }
