@@ -1,6 +1,8 @@
 //! Readers of vendor output. None of them needs a device or a vendor library, and each keeps its
 //! memory bounded whatever the input holds.
 
+#![warn(missing_docs)]
+
 pub mod diagnosis;
 pub mod dram;
 pub mod errmsg;

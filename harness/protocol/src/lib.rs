@@ -3,6 +3,8 @@
 //! Files are the only channel between them. The harness writes a [`plan::Plan`]; each rank keeps a
 //! [`journal::Journal`] of where it is, and appends [`event::Event`]s for what happened to it.
 
+#![warn(missing_docs)]
+
 pub mod call;
 pub mod capture;
 pub mod device;

@@ -17,6 +17,12 @@ impl fmt::Display for Rank {
 }
 
 /// An amount of memory. Its text is a whole number with an optional unit, such as `64MiB`.
+///
+/// ```
+/// # use rankle_protocol::units::{ByteUnits, Bytes};
+/// assert_eq!("1536KiB".parse::<Bytes>(), Ok(1536.kib()));
+/// assert_eq!(1536.kib().rounded(), "1.5 MiB");
+/// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bytes(pub u64);
 

@@ -17,19 +17,52 @@ pub enum Error {
     Unknown(#[from] UnknownName),
     /// Text that is not of the form wanted.
     #[error("{given:?} is not a {what}: {hint}")]
-    Malformed { what: &'static str, given: String, hint: String },
+    Malformed {
+        /// What it was to be, such as `version`.
+        what: &'static str,
+        /// The text.
+        given: String,
+        /// How to write one.
+        hint: String,
+    },
     /// A mistake in `rankle.toml`.
     #[error("{}:{line}: {}", file.display(), message.replace(char::is_control, " "))]
-    Config { file: PathBuf, line: usize, message: String },
+    Config {
+        /// The file.
+        file: PathBuf,
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong there.
+        message: String,
+    },
     /// A variable with a value that makes no sense.
     #[error("{name}={value:?}: expected {expected}")]
-    Variable { name: &'static str, value: String, expected: &'static str },
+    Variable {
+        /// Its name.
+        name: &'static str,
+        /// Its value.
+        value: String,
+        /// What it must hold.
+        expected: &'static str,
+    },
     /// A container image that jobs cannot run in.
     #[error("cannot use the image {name:?}: {}", reason.replace(char::is_control, " "))]
-    Image { name: String, reason: String },
+    Image {
+        /// Its name.
+        name: String,
+        /// What is in the way.
+        reason: String,
+    },
     /// A file or folder that cannot be used.
     #[error("cannot {action} {path:?}: {}", explain(path, cause))]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    Io {
+        /// What was being done.
+        action: &'static str,
+        /// To what.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
 }
 
 impl Error {

@@ -2,6 +2,8 @@
 //!
 //! Nothing here downloads or builds; `rankle-provision` installs.
 
+#![warn(missing_docs)]
+
 mod amd;
 mod ascend;
 mod cache;

@@ -139,6 +139,14 @@ rankle_protocol::serde_as_text!(Version);
 /// Versions in Rust's range syntax: `..`, `4.1..5`, `..=5.0.5`, `1.21..`, or `4.1` alone.
 ///
 /// Each bound stands for its whole series, so `4.1` and `..=4.1` both hold 4.1.6, and `8.2..` holds 8.2.RC1.
+///
+/// ```
+/// # use rankle_toolchain::VersionRange;
+/// let range: VersionRange = "4.1..=5.0".parse()?;
+/// assert!(range.contains(&"5.0.11".parse()?));
+/// assert!(!range.contains(&"5.1.0rc1".parse()?));
+/// # Ok::<(), rankle_toolchain::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct VersionRange {
     start: Option<Version>,

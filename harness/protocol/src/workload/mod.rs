@@ -1,4 +1,15 @@
 //! Workloads: correct multi-rank programs, as values that a case can hold.
+//!
+//! Each has a default, and a setter for each of its parameters. [`Program`] is your own.
+//!
+//! ```
+//! # use rankle_protocol::workload;
+//! use workload::{Collective, Operation, Workload};
+//!
+//! let broadcasts = Collective::of(Operation::Bcast).count(1000).rounds(3);
+//! assert_eq!((broadcasts.count, broadcasts.fatal_errors), (1000, false));
+//! assert!(Workload::from(broadcasts).needs().mpi_launcher);
+//! ```
 
 mod ascend;
 mod gpu;

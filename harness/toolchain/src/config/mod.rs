@@ -13,6 +13,18 @@ use crate::container::{Engine, Image};
 use crate::{Cache, Error, Result, Version};
 
 /// Every setting. The command line overrides the fields directly.
+///
+/// ```
+/// # use rankle_toolchain::Config;
+/// let folder = tempfile::tempdir()?;
+/// std::fs::write(folder.path().join("rankle.toml"), "[run]\ntoolchains = ['mpich-5.0.2']\nnodes = 2")?;
+/// let variable = |name: &str| (name == "RANKLE_NODES").then(|| "4".into());
+///
+/// let config = Config::load_from(folder.path(), variable)?;
+/// assert_eq!(config.toolchains, ["mpich-5.0.2"]);
+/// assert_eq!(config.nodes, Some(4));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
