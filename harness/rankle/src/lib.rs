@@ -12,6 +12,26 @@
 //! Runner::from_env()?.run(&case, "mpich-5.0.2")?.assert_ok();
 //! # Ok::<(), rankle::Error>(())
 //! ```
+//!
+//! That needs `rankle toolchain install mpich-5.0.2`. Judging needs only the folder of a `run`, on any machine:
+//!
+//! ```
+//! # let run = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/stored/run-1");
+//! let record = rankle::Record::load(run.join("mpi.short_receive_overrun/openmpi-5.0.11"))?;
+//! let result = rankle::judge(&record, record.load_control()?.as_ref());
+//! assert_eq!(result.outcome, Some(rankle::Outcome::Corruption));
+//! assert_eq!(result.reason, "on rank 1, MPI_Recv wrote 199996 bytes past the end of a buffer of 4 bytes");
+//! # Ok::<(), rankle::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Say what the ranks do | [`workload`], [`Device`] |
+//! | Say what goes wrong | [`Fault`], [`AtCall`], [`OnRanks`] |
+//! | Say what a stack is to do, by its version | [`Expect`], [`Outcome`], [`when`] |
+//! | Keep cases in files | [`Case::from_toml`], [`Case::load_all`] |
+//! | Run them | [`Runner`], [`Config`], [`nextest`] |
+//! | Read what happened | [`CaseResult`], [`Verdict`], [`Record`] |
 
 #![warn(missing_docs)]
 

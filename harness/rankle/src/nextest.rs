@@ -7,9 +7,12 @@
 //! use rankle::prelude::*;
 //!
 //! fn main() -> std::process::ExitCode {
-//!     rankle::nextest::main([Case::new("mine::allreduce", workload::Collective::default())])
+//!     let case = Case::new("mine::allreduce", workload::Collective::default());
+//!     rankle::nextest::main([case.toolchains(["openmpi-5.0.11", "mpich-5.0.2"])])
 //! }
 //! ```
+//!
+//! That gives the tests `mine::allreduce@openmpi-5.0.11` and `mine::allreduce@mpich-5.0.2`.
 
 use std::process::ExitCode;
 use std::sync::Arc;

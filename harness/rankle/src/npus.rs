@@ -41,6 +41,15 @@ impl Host {
 }
 
 /// Whether the first `ranks` devices of `visible`, a value of [`VISIBLE_VARIABLE`], are in one group.
+///
+/// ```
+/// # use rankle_formats::npu_smi::{Groups, Misplaced};
+/// use rankle::npus::check_visible;
+///
+/// let groups = Groups::of_910b(0..16);
+/// assert_eq!(check_visible(&groups, "6,7,8", 2), Ok(()));
+/// assert_eq!(check_visible(&groups, "7,8", 2), Err(Misplaced::Apart(7, 8)));
+/// ```
 pub fn check_visible(groups: &Groups, visible: &str, ranks: usize) -> Result<(), Misplaced> {
     let numbers = host_numbers(groups);
     // CANN ignores the list from its first bad entry on.

@@ -48,6 +48,18 @@ rankle_protocol::named_enum! {
 }
 
 /// One job, as it was observed.
+///
+/// ```
+/// # let run = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/stored/run-1");
+/// use rankle::{Ending, Record};
+///
+/// let record = Record::load(run.join("mpi.short_receive_overrun/openmpi-5.0.11"))?;
+/// assert_eq!(record.ending, Ending::Finished);
+/// assert_eq!(record.ranks[1].receipt(0), Some("MPI_Recv #1: count 50000 became 1"));
+/// assert_eq!(record.ranks[1].exit.code, Some(1));
+/// assert!(record.load_control()?.unwrap().case.faults.is_empty());
+/// # Ok::<(), rankle::Error>(())
+/// ```
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {

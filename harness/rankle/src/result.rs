@@ -35,12 +35,34 @@ rankle_protocol::named_enum! {
 
 impl Verdict {
     /// Whether a run with this verdict needs nobody's attention.
+    ///
+    /// ```
+    /// use rankle::Verdict;
+    ///
+    /// assert!(Verdict::Known.is_ok() && !Verdict::Fixed.is_ok());
+    /// ```
     pub fn is_ok(self) -> bool {
         matches!(self, Self::Pass | Self::Known | Self::Skip)
     }
 }
 
 /// What came of one case on one toolchain. It prints as a small report.
+///
+/// A run's folder has one on each line of `results.jsonl`:
+///
+/// ```
+/// # let run = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/stored/run-1");
+/// use rankle::prelude::*;
+///
+/// let lines = std::fs::read_to_string(run.join("results.jsonl"))?;
+/// let results: Vec<rankle::CaseResult> = lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+///
+/// let result = results.iter().find(|it| it.outcome == Some(Outcome::Leak)).unwrap();
+/// assert_eq!((result.leaks[0].resource, result.leaks[0].per_round), (Resource::Device, 512 << 20));
+/// assert!(result.to_string().starts_with("ucx::same_process_fragments on ucx-1.21.0 [virtual]: known (leak)"));
+/// result.assert_ok();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "a failed case is no error; call assert_ok, or look at the verdict"]

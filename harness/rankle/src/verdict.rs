@@ -6,9 +6,18 @@ use crate::{AddressPolicy, CaseResult, ControlResult, Expect, Known, Outcome, Re
 
 /// Judges a record, given that of its control. It reads nothing else, so a stored run can be judged again.
 ///
-/// ```no_run
-/// let record = rankle::Record::load("rankle-results/latest/mpi.short_receive/mpich-5.0.2")?;
-/// println!("{}", rankle::judge(&record, record.load_control()?.as_ref()));
+/// ```
+/// # let run = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/stored/run-1");
+/// use rankle::{Record, Verdict, judge};
+///
+/// let mut record = Record::load(run.join("mpi.short_receive_overrun/openmpi-5.0.11"))?;
+/// let control = record.load_control()?;
+/// assert_eq!(judge(&record, control.as_ref()).verdict, Verdict::Known);
+///
+/// // Without its control the run proves nothing, and with no defect on record it fails.
+/// assert_eq!(judge(&record, None).verdict, Verdict::Inconclusive);
+/// record.case.known.clear();
+/// assert_eq!(judge(&record, control.as_ref()).verdict, Verdict::Fail);
 /// # Ok::<(), rankle::Error>(())
 /// ```
 pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {

@@ -22,6 +22,16 @@ pub enum Control {
 }
 
 /// How a control differs from its case, besides having no fault.
+///
+/// ```
+/// use rankle::prelude::*;
+/// use rankle::workload::DeviceMessages;
+///
+/// let twin = Twin::running(DeviceMessages::default().keep_buffers(true)).env("UCX_CUDA_IPC_CACHE", "n");
+/// let case = Case::new("mine::fresh_buffers", DeviceMessages::default()).control(twin);
+/// assert!(case.to_toml()?.contains("[control.twin.workload]"));
+/// # Ok::<(), rankle::Error>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]

@@ -7,6 +7,16 @@ use super::is_default;
 use crate::{AddressPolicy, Bytes, DeviceKind, Evidence, When};
 
 /// The devices of a case: real ones where there are some, and virtual ones otherwise.
+///
+/// ```
+/// use rankle::prelude::*;
+/// use rankle::{Config, Evidence};
+///
+/// let device = Device::cuda().virtual_only().capacity(64.mib()).addresses(AddressPolicy::Reuse);
+/// let case = Case::new("mine::small_gpu", workload::DeviceMessages::default()).device(device);
+/// assert_eq!(Runner::new(Config::default())?.evidence_for(&case), Evidence::Virtual);
+/// # Ok::<(), rankle::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

@@ -14,6 +14,9 @@ use crate::{Bytes, Outcome, Rank, When};
 ///
 /// let expect = Expect::from([Outcome::Clean, Outcome::Reported]).no_log("Segmentation");
 /// assert_eq!(expect.to_string(), "reported or clean, no log line /Segmentation/");
+///
+/// let expect = Expect::from(Outcome::Reported).error_on(1, "MPI_ERR_TRUNCATE").exit_on(0, 0);
+/// assert_eq!(expect.to_string(), "reported, the error MPI_ERR_TRUNCATE on rank 1, exit status 0 on rank 0");
 /// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,7 +49,7 @@ pub(crate) enum Demand {
     HeldAtMost(Bytes),
 }
 
-/// A defect on record.
+/// A defect on record, as [`Case::known`](crate::Case::known) adds one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

@@ -106,6 +106,25 @@ impl Case {
     pub const HERE: &str = "{here}";
 
     /// Reads and validates a case. A mistake is shown with its line.
+    ///
+    /// ```
+    /// use rankle::prelude::*;
+    ///
+    /// let text = r#"format = 1
+    /// name = "mine::short_receive"
+    /// faults = ["rank=1,call=MPI_Recv,count=50"]
+    /// workload = { kind = "point_to_point" }
+    /// expect = { outcomes = ["reported"] }
+    /// "#;
+    /// let built = Case::new("mine::short_receive", workload::PointToPoint::default())
+    ///     .inject(Fault::on_rank(1).at(Call::MpiRecv).count_to(50))
+    ///     .expect(Outcome::Reported);
+    /// assert_eq!(Case::from_toml(text)?, built);
+    ///
+    /// let mistake = Case::from_toml(&text.replace("faults", "fault")).unwrap_err();
+    /// assert_eq!(mistake.to_string(), r#"line 3: unknown key "fault"; did you mean "faults"?"#);
+    /// # Ok::<(), rankle::Error>(())
+    /// ```
     pub fn from_toml(text: &str) -> Result<Self> {
         if text.len() > LARGEST {
             return Err(Error::Case("a case file has at most 1 MiB".into()));
@@ -170,6 +189,19 @@ impl Case {
 
     /// The cases in the configured folders, or else in the nearest `rankle-cases`, each with its file.
     /// Folders within these are not read, so a program's own TOML files can go there.
+    ///
+    /// ```
+    /// use rankle::prelude::*;
+    ///
+    /// let folder = tempfile::tempdir()?;
+    /// let case = Case::new("mine::allreduce", workload::Collective::default()).ranks(4);
+    /// case.save(folder.path().join("allreduce.toml"))?;
+    ///
+    /// let mut config = rankle::Config::default();
+    /// config.cases = vec![folder.path().into()];
+    /// assert_eq!(Case::load_all(&config)?, [(folder.path().join("allreduce.toml"), case)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn load_all(config: &Config) -> Result<Vec<(PathBuf, Self)>> {
         let working = std::env::current_dir().unwrap_or_default();
         let nearest = working.ancestors().map(|it| it.join(DEFAULT_FOLDER)).find(|it| it.is_dir());

@@ -8,6 +8,14 @@ const MOST_RANKS: u32 = 4096;
 
 impl Case {
     /// Checks that it makes sense.
+    ///
+    /// ```
+    /// use rankle::prelude::*;
+    ///
+    /// let case = Case::new("mine::late", workload::Collective::default()).inject(Fault::on_rank(2).absent());
+    /// assert!(case.validate().unwrap_err().to_string().contains("the job has ranks 0 to 1"));
+    /// assert!(case.ranks(3).validate().is_ok());
+    /// ```
     pub fn validate(&self) -> Result<()> {
         self.problem()
             .map_err(|problem| Error::Case(format!("in the case {:?}: {problem}", self.label())))?;

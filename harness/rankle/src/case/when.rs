@@ -1,6 +1,21 @@
 //! Descriptions of stacks, by versions and settings.
 //!
-//! A range is written as in Rust: `..`, `4.1..5`, `..=5.0.5`, `1.21..`, or `4.1` for that series.
+//! A range is written as in Rust: `..`, `4.1..5`, `..=5.0.5`, `1.21..`, or `4.1` for that series. Each bound
+//! stands for its whole series, so `..=4.1` holds 4.1.6.
+//!
+//! ```
+//! use rankle::prelude::*;
+//!
+//! let case = Case::new("mine::allreduce", workload::Collective::default()).only_on(openmpi("..=4.1"));
+//! let runner = Runner::new(rankle::Config::default())?;
+//! let is_meant_for = |toolchain| match runner.skip(&case, toolchain).unwrap() {
+//!     Some(skip) => skip.reason != "it is only for openmpi ..=4.1",
+//!     None => true,
+//! };
+//! assert!(is_meant_for("openmpi-4.1.6"));
+//! assert!(!is_meant_for("openmpi-5.0.11") && !is_meant_for("mpich-4.0.2"));
+//! # Ok::<(), rankle::Error>(())
+//! ```
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,6 +26,13 @@ use serde::{Deserialize, Serialize};
 use crate::Evidence;
 
 /// The stacks for which every one of its terms holds.
+///
+/// ```
+/// use rankle::prelude::*;
+///
+/// let leaking = openmpi("4.1..=5.0").and(ucx("..")).unless_env("UCX_CUDA_IPC_CACHE", "n");
+/// assert_eq!(leaking.to_string(), "openmpi 4.1..=5.0 with ucx with no UCX_CUDA_IPC_CACHE=n");
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[must_use]

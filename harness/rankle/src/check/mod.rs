@@ -23,6 +23,13 @@ use crate::{Ending, Fault, Rank, Record};
 
 rankle_protocol::named_enum! {
     /// What the stack did, worst first.
+    ///
+    /// ```
+    /// use rankle::Outcome;
+    ///
+    /// assert_eq!(Outcome::Reported.min(Outcome::Hang), "hang".parse()?);
+    /// # Ok::<(), rankle::Error>(())
+    /// ```
     pub enum Outcome as "outcome" {
         /// It delivered wrong data, or wrote where it must not.
         Corruption = "corruption",

@@ -23,6 +23,23 @@ use crate::workload::Workload;
 use crate::{Case, CaseResult, Config, Evidence, Namespaces, Payload, Result, Toolchain, Verdict};
 
 /// Runs cases. Threads can share one, and their jobs then run side by side.
+///
+/// It never downloads. What cannot run is no error, but a result that says why:
+///
+/// ```
+/// use rankle::prelude::*;
+///
+/// let folder = tempfile::tempdir()?;
+/// let mut config = rankle::Config::default();
+/// config.out = Some(folder.path().into());
+/// let runner = Runner::new(config)?;
+///
+/// let case = Case::new("mine::allreduce", workload::Collective::default()).only_on(mpich(".."));
+/// let result = runner.run(&case, "openmpi-5.0.11")?;
+/// assert_eq!((result.verdict, result.reason.as_str()), (Verdict::Skip, "it is only for mpich"));
+/// assert!(runner.folder().join("results.jsonl").is_file());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Runner {
     config: Config,
