@@ -29,12 +29,18 @@ jobs:
           path: nights
           key: nights-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: nights-
-      - run: ci/nightly --out nights --require engine
-      - name: Show the changes, and keep three nights
+      - run: |
+          # Should this night not start, the last must not pass for it.
+          rm -f nights/latest
+          ci/nightly --out nights --require engine --require qemu
+      - name: Show the changes, and keep three finished nights
         if: always()
         run: |
           [[ ! -e nights/latest/report.md ]] || cat nights/latest/report.md >>"$GITHUB_STEP_SUMMARY"
-          printf '%s\n' nights/[0-9]* | head -n -3 | xargs -r rm -r
+          oldest=$(printf '%s\n' nights/[0-9]*/finished | tail -n 3 | head -n 1)
+          for night in nights/[0-9]*; do
+            [[ ! -e $oldest || ! $night < ${oldest%/*} ]] || rm -r "$night"
+          done
       - if: always()
         uses: actions/cache/save@v4
         with:

@@ -50,6 +50,8 @@ jobs:
       # The nights are outside the checkout, which each run cleans.
       - run: |
           read -ra cases <<<"$CASES"
+          # Should this night not start, the last must not pass for it.
+          rm -f ~/"rankle-nights/$DEVICE/latest"
           ln -s ~/"rankle-nights/$DEVICE/latest" night
           ci/nightly --rankle package/bin/rankle --out ~/"rankle-nights/$DEVICE" --require "$DEVICE" "${cases[@]}"
       - if: always()

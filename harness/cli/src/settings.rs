@@ -78,13 +78,13 @@ impl Settings {
         Ok(config)
     }
 
-    /// The options that can change a verdict, as they are typed.
-    pub fn words(&self) -> Vec<String> {
+    /// The options that can change a verdict, as they are typed. The evidence may come from `config` too.
+    pub fn words(&self, config: &Config) -> Vec<String> {
         let env = self.env.iter().map(|(name, value)| format!("--env={name}={value}"));
         let arguments = self.launcher_args.iter().map(|argument| format!("--launcher-arg={argument}"));
         let arguments = arguments.chain(self.mounts.iter().map(|path| format!("--mount={}", path.display())));
         let single = [
-            ("evidence", &self.evidence),
+            ("evidence", &config.evidence),
             ("launcher", &self.launcher),
             ("namespaces", &self.namespaces),
             ("nodes", &self.nodes.map(|count| count.to_string())),

@@ -62,7 +62,12 @@ pub fn between(before: Option<&Cell>, now: &Cell) -> Vec<(Kind, String)> {
     if !now.ran() {
         return vec![(Kind::NowSkipped, now.worst.reason.clone())];
     }
-    let behaviour = behaviour(before, now).map(|kind| (kind, transition(before, now)));
+    // What one kind of device no longer shows, the other may still.
+    let is_comparable = !before.evidence().is_disjoint(&now.evidence());
+    let behaviour = behaviour(before, now).map(|kind| match kind {
+        Kind::Fix if !is_comparable => (Kind::Different, transition(before, now)),
+        _ => (kind, transition(before, now)),
+    });
     let mut changes = Vec::from_iter(behaviour);
     // A leak that came or went has been named already.
     if changes.is_empty() || before.outcome == now.outcome {
@@ -94,6 +99,8 @@ fn behaviour(before: &Cell, now: &Cell) -> Option<Kind> {
         (_, Greater) => Some(Kind::Regression),
         // It may fail as before, for all that the run shows.
         (Less, _) if now.worst.verdict == Verdict::Inconclusive => Some(Kind::Different),
+        // The defect may be new, for all that the baseline shows.
+        (Less, _) if before.outcome.is_none() => Some(Kind::Different),
         (Less, _) | (_, Less) => Some(Kind::Fix),
         (Equal, Equal) => (before.worst.verdict != now.worst.verdict).then_some(Kind::Different),
     }

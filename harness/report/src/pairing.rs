@@ -13,7 +13,7 @@ use crate::cell::Cell;
 pub fn order(toolchain: &str) -> (Vec<String>, Vec<Version>) {
     let split = |package: &str| {
         let (mut words, mut versions) = (Vec::new(), Vec::new());
-        for word in package.split('-') {
+        for word in package.split(['-', '@']) {
             match word.parse::<Version>().ok().filter(|_| word.starts_with(|c: char| c.is_ascii_digit())) {
                 Some(version) => versions.push(version),
                 None => words.push(word),
@@ -112,6 +112,8 @@ mod tests {
     #[rstest]
     #[case("ucx-1.9.0", "ucx-1.20.1", true)]
     #[case("openmpi-5.0.10+ucx-1.20.1", "ucx-1.21.0+openmpi-5.0.10", true)]
+    #[case("ucx-1.20.1@qemu", "ucx-1.21.0@qemu", true)]
+    #[case("ucx-1.20.1", "ucx-1.21.0@qemu", false)]
     #[case("cann-8.2.RC1", "cann-8.2.0", true)]
     #[case("cray-8.1.25-gnu", "cray-8.1.31-gnu", true)]
     #[case("cray-8.1.25-gnu", "cray-8.1.31-intel", false)]

@@ -44,7 +44,11 @@ impl<'a> Report<'a> {
     pub fn new(runs: &'a Runs, baseline: Option<&'a Runs>) -> Self {
         let cells = Cell::all(&runs.results);
         let old_cells = baseline.map_or(Vec::new(), |baseline| Cell::all(&baseline.results));
-        let partners = pairing::partners(&cells, &old_cells);
+        let mut partners = pairing::partners(&cells, &old_cells);
+        for (cell, partner) in cells.iter().zip(&mut partners) {
+            // Its sibling was no forerunner: the baseline meant to have both.
+            partner.take_if(|it| it.candidates > 0 && baseline.is_some_and(|it| it.is_broken(cell.toolchain())));
+        }
         let (problems, notes) = (runs.problems.clone(), runs.notes.clone());
         let mut report =
             Self { runs, baseline, cells, old_cells, partners, problems, notes, changes: vec![] };
@@ -82,8 +86,7 @@ impl<'a> Report<'a> {
             if !cell.ran() || paired.contains(&place) {
                 continue;
             }
-            let is_broken = self.problems.iter().any(|it| it.toolchain.as_deref() == Some(cell.toolchain()));
-            let text = match (is_broken, present.contains(cell.toolchain())) {
+            let text = match (self.runs.is_broken(cell.toolchain()), present.contains(cell.toolchain())) {
                 (true, _) => "the toolchain is broken",
                 (false, true) => "ran in the baseline, and has no result now",
                 (false, false) => "the toolchain has no results now",

@@ -14,9 +14,10 @@ pub struct Args {
     /// A run's folder, or a folder that holds several
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
-    /// Earlier runs to compare with. What has got worse or no longer runs fails the report
-    #[arg(long, value_name = "DIR")]
-    baseline: Option<PathBuf>,
+    /// Earlier runs to compare with. What has got worse or no longer runs fails the report. Further ones, newest
+    /// first, stand in where it is broken or inconclusive
+    #[arg(long = "baseline", value_name = "DIR")]
+    baselines: Vec<PathBuf>,
     /// Write one page that holds everything and works offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -33,8 +34,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let runs = Runs::load(&args.folders)?;
-    let baseline = args.baseline.map(|folder| Runs::load(&[folder])).transpose();
-    let baseline = baseline.context("cannot use the baseline")?;
+    let places = Vec::from_iter(args.folders.iter().filter_map(|folder| folder.canonicalize().ok()));
+    for folder in &args.baselines {
+        let is_reported = folder.canonicalize().is_ok_and(|place| places.contains(&place));
+        ensure!(!is_reported, "{folder:?} cannot be its own baseline");
+    }
+    let baseline = Runs::load_baseline(&args.baselines).context("cannot use the baseline")?;
     let report = Report::new(&runs, baseline.as_ref());
     let text = terminal::render(&report);
     if args.json {
@@ -59,10 +64,19 @@ fn save(path: &Path, text: &str) -> anyhow::Result<()> {
     folder.and_then(|()| fs::write(path, text)).with_context(|| format!("cannot write {path:?}"))
 }
 
-/// Writes the page of the run in `folder`, and returns its path. `unfinished` says why results are missing.
-pub fn save_page(folder: &Path, unfinished: Option<String>) -> anyhow::Result<PathBuf> {
-    let mut runs = Runs::load(&[folder])?;
-    runs.problems.extend(unfinished.map(rankle_report::Problem::unfinished));
+/// Notes in `folder` how far its run has come, so that one that is killed is not taken for whole.
+pub fn mark_progress(folder: &Path, finished: usize, all: usize) {
+    let mark = folder.join(rankle_report::UNFINISHED);
+    // A disk that refuses this refuses the next record too, which is an error.
+    let _ = match finished < all {
+        true => fs::write(mark, format!("it stopped after {finished} of {all} results\n")),
+        false => fs::remove_file(mark),
+    };
+}
+
+/// Writes the page of the run in `folder`, and returns its path.
+pub fn save_page(folder: &Path) -> anyhow::Result<PathBuf> {
+    let runs = Runs::load(&[folder])?;
     let path = folder.join("report.html");
     // Whole or not at all: the disk may be full, and another run may be writing its page to this folder.
     let draft = tempfile::Builder::new().prefix(".report-").make_in(folder, |it| fs::File::create_new(it));

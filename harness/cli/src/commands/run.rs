@@ -41,18 +41,21 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut cases = args.selection.cases(args.all)?;
-    let mut options = [args.selection.words(), args.settings.words()].concat();
+    let config = args.settings.config(&args.selection.toolchains)?;
+    let mut options = [args.selection.words(), args.settings.words(&config)].concat();
+    // A name alone would choose every variant.
+    let whole_name = |case: &Case| format!("{}/{}", case.name, case.variant);
     let mut originals = BTreeMap::new();
     if args.harmless {
         let disarm =
-            |case: &Case| case.harmless().inspect(|it| _ = originals.insert(it.label(), case.label()));
+            |case: &Case| case.harmless().inspect(|it| _ = originals.insert(it.label(), whole_name(case)));
         cases = cases.iter().filter_map(disarm).collect();
         anyhow::ensure!(!cases.is_empty(), "none of these cases has a fault or a trigger to make harmless");
         options.push("--harmless".into());
     }
     let runner =
-        Runner::new(args.settings.config(&args.selection.toolchains)?)?.rerun_with(move |case, toolchain| {
-            let label = originals.get(&case.label()).cloned().unwrap_or_else(|| case.label());
+        Runner::new(config)?.rerun_with(move |case, toolchain| {
+            let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
             let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
             [&words[..], &options].concat()
         });
@@ -69,7 +72,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let start = Instant::now();
     let mut text: Box<dyn Write> =
         if args.json { Box::new(Pipe(io::stderr())) } else { Box::new(Pipe(io::stdout())) };
+    let mut finished = 0;
     let (results, error) = run_all(&runner, &tasks, args.jobs, |result| {
+        finished += 1;
+        super::report::mark_progress(runner.folder(), finished, tasks.len());
         if args.json {
             writeln!(Pipe(io::stdout()), "{}", serde_json::to_string(result)?)?;
         }
@@ -88,10 +94,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         rankle_report::settings::tables(&results).iter().try_for_each(|table| writeln!(text, "{table}"))?;
         let (tally, folder) = (terminal::tally(&results), printable(&runner.folder().to_string_lossy()));
         writeln!(text, "{tally} in {:.1} s; records are in {folder}", start.elapsed().as_secs_f64())?;
-        let unfinished = (results.len() < tasks.len())
-            .then(|| format!("it stopped after {} of {} results", results.len(), tasks.len()));
         // The results are safe without it, so it does not decide the exit status.
-        match super::report::save_page(runner.folder(), unfinished) {
+        match super::report::save_page(runner.folder()) {
             Ok(page) => writeln!(text, "the report is {}", printable(&page.to_string_lossy()))?,
             Err(error) => tell!("warning: there is no report: {error:#}"),
         }

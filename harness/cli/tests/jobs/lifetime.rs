@@ -70,6 +70,9 @@ fn an_interrupt_keeps_the_finished_results() {
         ran.stderr()
     );
 
+    let reported = sandbox.rankle("report out");
+    assert!(reported.status() == 1 && reported.stdout().contains("a run did not finish"), "{}", reported.stdout());
+
     let stored = std::fs::read_to_string(sandbox.path("out/results.jsonl")).unwrap();
     let mut stored: Vec<_> = stored.lines().collect();
     stored.sort_unstable();

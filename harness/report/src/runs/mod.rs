@@ -1,5 +1,6 @@
 //! Finding stored runs, wherever their folders have been moved.
 
+mod gaps;
 mod results;
 
 use std::collections::BTreeSet;
@@ -13,6 +14,10 @@ use crate::{clipped, counted};
 const RESULTS: &str = "results.jsonl";
 /// Stands in the folder of a toolchain that could not be set up, and says why.
 const BROKEN: &str = "broken.txt";
+/// Stands in the folder of a run or a night until that has all its results, and says how far it came.
+pub const UNFINISHED: &str = "unfinished.txt";
+/// Stands in the folder of a night, with a line for each thing that it left out.
+const NOT_RUN: &str = "not-run.txt";
 /// Enough for a night's folder inside a downloaded artifact, and too few to search a whole disk.
 const DEEPEST: usize = 3;
 const LONGEST_REASON: usize = 4000;
@@ -82,16 +87,17 @@ impl Runs {
     }
 
     fn add(&mut self, folder: &Path) -> Result<(), Error> {
-        let (broken, results) = (folder.join(BROKEN), folder.join(RESULTS));
-        if broken.exists() {
-            let read = |error| Error::Read(broken.clone(), error);
-            let reason = fs::read(&broken).map_err(read)?;
-            let folder = folder.canonicalize().map_err(read)?;
+        let results = folder.join(RESULTS);
+        let reason = |text: String| format!("{}: {text}", folder.display());
+        self.problems.extend(remark(folder, UNFINISHED)?.map(reason).map(Problem::unfinished));
+        self.notes.extend(remark(folder, NOT_RUN)?.iter().flat_map(|it| it.lines()).map(|it| format!("left out: {it}")));
+        if let Some(reason) = remark(folder, BROKEN)? {
+            let folder = folder.canonicalize().map_err(|error| Error::Read(folder.to_owned(), error))?;
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
             self.problems.push(Problem {
                 title: format!("{name} is broken"),
                 toolchain: Some(name.into_owned()),
-                reason: clipped(String::from_utf8_lossy(&reason).trim(), LONGEST_REASON),
+                reason,
             });
         }
         if !results.exists() {
@@ -111,9 +117,26 @@ impl Runs {
         Ok(())
     }
 
+    /// Whether `toolchain` could not be set up, or did not finish.
+    pub(crate) fn is_broken(&self, toolchain: &str) -> bool {
+        // It is known by the name of its folder.
+        let folder = toolchain.replace(['/', ':'], "_");
+        self.problems.iter().any(|it| it.toolchain.as_ref().is_some_and(|it| it == toolchain || *it == folder))
+    }
+
     /// The folders' names, for a heading.
     pub(crate) fn name(&self) -> String {
         Vec::from_iter(self.folders.iter().map(|folder| folder.to_string_lossy())).join(", ")
+    }
+}
+
+/// The text of the file `name`, if `folder` has one.
+fn remark(folder: &Path, name: &str) -> Result<Option<String>, Error> {
+    let path = folder.join(name);
+    match fs::read(&path) {
+        Ok(text) => Ok(Some(clipped(String::from_utf8_lossy(&text).trim(), LONGEST_REASON))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Error::Read(path, error)),
     }
 }
 
@@ -127,7 +150,8 @@ fn find(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
     inside.retain(|path| path.is_dir());
     inside.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
     let found = inside.iter().map(|path| find(path, depth)).collect::<Result<Vec<_>, _>>()?;
-    Ok(found.concat())
+    let night = [UNFINISHED, NOT_RUN].iter().any(|name| folder.join(name).exists()).then(|| folder.to_owned());
+    Ok(night.into_iter().chain(found.concat()).collect())
 }
 
 /// Where the record that was written to `path` is now. Never at `path` itself unless that is in `folder`,

@@ -35,6 +35,8 @@ fn texts(changes: &[Value], key: &str) -> Vec<String> {
 #[case::proves_nothing_now("pass clean", "inconclusive", &["regression"], false)]
 #[case::failing_as_before("fail crash", "fail crash", &[], false)]
 #[case::no_fix("fail crash", "inconclusive", &["different"], false)]
+#[case::perhaps_new("inconclusive", "known leak heap:100", &["different"], true)]
+#[case::gone_on_another_device("known leak evidence=virtual", "pass clean evidence=hardware", &["different"], true)]
 #[case::fixed_by_a_release("known leak heap:100", "pass clean", &["fix"], true)]
 #[case::fixed_and_still_on_record("known hang", "fixed reported", &["fix"], false)]
 #[case::now_raises_the_error("fail clean", "pass reported", &["fix"], true)]
@@ -73,6 +75,31 @@ fn pairs_with(#[case] versions: &[&str], #[case] partner: &str, #[case] is_a_cho
     );
     assert_eq!(texts(&changes[1..], "/change"), vec!["missing"; versions.len() - 1]);
     assert_eq!(summary["notes"].to_string().contains(&format!("held against {partner}")), is_a_choice);
+}
+
+#[test]
+fn a_bad_night_hides_no_regression_and_invents_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let night = |name: &str, results: &[&str]| {
+        store(&folder.path().join(name).join("run"), results.iter().map(|words| result(words)));
+        folder.path().join(name)
+    };
+    let (sibling, leak) = ("ucx::a ucx-1.20.1 pass clean", "ucx::a ucx-1.21.0 known leak heap:100");
+    let good = night("good", &[sibling, leak, "mpi::a site pass clean", "mpi::dropped site pass clean"]);
+    let bad = night("bad", &[sibling, "mpi::a site inconclusive"]);
+    std::fs::create_dir(bad.join("ucx-1.21.0")).unwrap();
+    std::fs::write(bad.join("ucx-1.21.0/broken.txt"), "no network").unwrap();
+    let now = night("now", &[sibling, "ucx::a ucx-1.21.0 known leak heap:900", "mpi::a site known hang"]);
+
+    let changes = |baselines: &[&std::path::Path]| {
+        let (now, baseline) = (Runs::load(&[&now]).unwrap(), Runs::load_baseline(baselines).unwrap());
+        let mut out = Vec::new();
+        rankle_report::json::write(&Report::new(&now, baseline.as_ref()), &mut out).unwrap();
+        let summary: Value = serde_json::from_str(str::from_utf8(&out).unwrap().lines().last().unwrap()).unwrap();
+        summary["summary"].clone()
+    };
+    assert_eq!(changes(&[&bad]), "1 other change, 1 new case");
+    assert_eq!(changes(&[&bad, &good]), "1 regression, 1 leak that grew");
 }
 
 #[test]
