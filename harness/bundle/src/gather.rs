@@ -14,13 +14,18 @@ use rankle_toolchain::Origin;
 use rankle_toolchain::packaged::{Archive, Folder, platform};
 
 use crate::archive::{File, Files, MOST_BYTES, TOO_LARGE, stays_inside};
-use crate::manifest::{FORMAT, Manifest};
+use crate::manifest::{Death, FORMAT, Manifest};
 use crate::{Bundle, CASE, MANIFEST, SOURCES, SUMMARY, summary};
 
 /// Parts of the names of variables that no bundle holds, even if they are a stack's.
 const SECRETS: [&str; 7] = ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "API_KEY", "ACCESS_KEY", "PRIVATE_KEY"];
 /// A larger file of the program's stays where it is.
 const LARGEST_SOURCE: u64 = 64 << 20;
+
+/// Whether a variable of this name is to be kept out of files that are passed on.
+pub fn may_be_secret(name: &str) -> bool {
+    SECRETS.iter().any(|part| name.to_uppercase().contains(part))
+}
 
 impl Bundle {
     /// The bundle of `record`, with the `added` files among its program's.
@@ -70,6 +75,7 @@ impl Bundle {
             image: result.container.as_ref().map(|container| container.digest.clone()),
             evidence: result.evidence,
             outcome: result.outcome,
+            death: Death::of(&result),
             verdict: result.verdict,
             reason: result.reason.clone(),
             seeds: case.faults.iter().filter_map(|fault| seed(fault.effect()?)).collect(),
@@ -137,17 +143,15 @@ impl Gathered {
 
     /// What judging reads, and not the plan, which has the variables of this machine.
     fn record(&mut self, record: &mut Record, name: &str) -> Result<()> {
-        let own = [&mut record.env, &mut record.case.env, &mut record.toolchain.env];
-        for variables in own.into_iter().chain(record.given.as_mut().map(|given| &mut given.env)) {
-            let is_secret =
-                |name: &String, _: &mut String| SECRETS.iter().any(|it| name.to_uppercase().contains(it));
-            let secret: Vec<String> = variables
-                .iter_mut()
-                .filter_map(|(name, value)| is_secret(name, value).then(|| name.clone()))
-                .collect();
-            variables.retain(|name, _| !secret.contains(name));
-            self.left_out
-                .extend(secret.iter().map(|name| format!("the variable {name}, which may be a secret")));
+        let mut keep = |name: &str| {
+            let is_secret = may_be_secret(name);
+            self.left_out.extend(is_secret.then(|| format!("the variable {name}, which may be a secret")));
+            !is_secret
+        };
+        record.case.retain_env(&mut keep);
+        let given = record.given.as_mut().map(|given| &mut given.env);
+        for variables in [&mut record.env, &mut record.toolchain.env].into_iter().chain(given) {
+            variables.retain(|name, _| keep(name));
         }
         let (job, name) = (JobDir(record.folder.clone()), Path::new(name));
         let within = |path: &Path| name.join(path.file_name().unwrap_or_default());

@@ -9,7 +9,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use archive::Files;
-pub use manifest::Manifest;
+pub use gather::may_be_secret;
+pub use manifest::{Death, Manifest};
 use rankle::Case;
 
 const MANIFEST: &str = "manifest.json";

@@ -31,6 +31,8 @@ pub struct Manifest {
     pub image: Option<String>,
     pub evidence: Evidence,
     pub outcome: Option<Outcome>,
+    #[serde(default)]
+    pub death: Option<Death>,
     pub verdict: Verdict,
     pub reason: String,
     /// Those of its faults, which the case holds too.
@@ -40,6 +42,36 @@ pub struct Manifest {
     pub working_folder: PathBuf,
     /// What the job had and the bundle does not.
     pub left_out: Vec<String>,
+}
+
+/// How the first rank of a crash ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Death {
+    Signal(i32),
+    Exit(i32),
+}
+
+impl Death {
+    pub fn of(result: &rankle::CaseResult) -> Option<Self> {
+        let rank = result.findings.first().filter(|it| it.outcome == Outcome::Crash)?.rank?;
+        let rank = result.ranks.iter().find(|it| it.rank == rank)?;
+        rank.signal.map(Self::Signal).or(rank.exit.map(Self::Exit))
+    }
+
+    /// Damaged memory ends in one signal or another, but a program that exits has a reason of its own.
+    pub fn is_like(self, other: Self) -> bool {
+        self == other || matches!((self, other), (Self::Signal(_), Self::Signal(_)))
+    }
+}
+
+impl std::fmt::Display for Death {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Signal(number) => write!(f, "signal {number}"),
+            Self::Exit(status) => write!(f, "exit status {status}"),
+        }
+    }
 }
 
 impl Manifest {

@@ -117,8 +117,8 @@ pub fn after(history: &Recorder, call: Call, words: &Words, entry: Option<Entry>
             let colour = (call == Call::MpiCommSplit).then_some(words[1] as i32);
             remember(stored(place), (entry.group, entry.key, colour));
         }
-        (Some(entry), None) if !call.is_collective() => {
-            history.push(Entry { key: stored(call.args().len() - 1) as u64, ..entry })
+        (Some(entry), None) if call.args().last() == Some(&Arg::NewRequest) => {
+            history.push_request(entry, stored(call.args().len() - 1) as u64)
         }
         _ if matches!(call, Call::NcclCommInitRank | Call::NcclCommInitRankConfig)
             && words[1] as u32 == ranks =>
@@ -144,7 +144,11 @@ fn collective(call: Call, words: &Words) -> Option<Entry> {
         if call.args().get(count + 3) == Some(&Arg::Count) {
             let scatters = matches!(call, Call::MpiScatter | Call::MpiIscatter);
             let in_place = |buffer: usize| words[buffer] == abi().in_place();
-            count += if scatters && !in_place(3) || !scatters && in_place(0) { 3 } else { 0 };
+            let (own, other) = if scatters { (count + 3, count) } else { (count, count + 3) };
+            let is_in_place = in_place(own - 1);
+            entry.receives = !is_in_place && abi().handle(words[own + 1]) == abi().handle(words[other + 1]);
+            entry.tag = words[other] as i32;
+            count = if is_in_place { other } else { own };
         }
         entry.count = (words[count] as i32).into();
         entry.datatype = place_among(&PREDEFINED.datatypes, words[count + 1]);

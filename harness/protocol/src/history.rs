@@ -19,7 +19,7 @@ const FORMAT: u64 = 1;
 /// This many of the first entries are kept, and as many of the last.
 pub const KEPT: usize = 200;
 /// Of the requests that one call awaits.
-pub const KEPT_REQUESTS: usize = 4;
+pub const KEPT_REQUESTS: usize = 64;
 /// The group of `MPI_COMM_WORLD`.
 pub const WORLD: u64 = 1;
 
@@ -82,13 +82,13 @@ pub struct Entry {
     pub count: i64,
     /// The root, or the other rank.
     pub peer: i32,
-    /// A message's tag.
+    /// A message's tag. Of a collective that `receives`, its other count.
     pub tag: i32,
     /// Its place in [`DATATYPES`].
     pub datatype: Option<u8>,
     /// Its place in [`OPERATIONS`].
     pub operation: Option<u8>,
-    /// Whether it is a receive.
+    /// Whether it is a receive, or a collective that has a count for each direction, of one datatype.
     pub receives: bool,
 }
 
@@ -199,7 +199,18 @@ impl Recorder {
     /// Notes a call that is about to be made.
     #[inline]
     pub fn push(&self, entry: Entry) {
-        let list = if entry.call.is_collective() { COLLECTIVES } else { MESSAGES };
+        self.push_to(if entry.call.is_collective() { COLLECTIVES } else { MESSAGES }, entry);
+    }
+
+    /// Notes the `request` that a call has started. A collective's is among the messages, on no communicator.
+    #[inline]
+    pub fn push_request(&self, entry: Entry, request: u64) {
+        let group = if entry.call.is_collective() { 0 } else { entry.group };
+        self.push_to(MESSAGES, Entry { key: request, group, ..entry });
+    }
+
+    #[inline]
+    fn push_to(&self, list: usize, entry: Entry) {
         let place = place_of(list, self.words()[list].fetch_add(1, Relaxed));
         for (word, value) in self.words()[place..].iter().zip(entry.to_words()) {
             word.store(value, Relaxed);

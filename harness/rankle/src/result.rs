@@ -307,7 +307,7 @@ impl RankResult {
             blocked_in,
             ended_by: exit.by,
             node: rank.node.clone(),
-            state: diagnosis::state(rank),
+            state: diagnosis::state(record, rank),
             collectives: position.collectives,
             backtrace: diagnosis::frames(&rank.backtrace),
         }

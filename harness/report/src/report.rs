@@ -47,7 +47,8 @@ impl<'a> Report<'a> {
         let mut partners = pairing::partners(&cells, &old_cells);
         for (cell, partner) in cells.iter().zip(&mut partners) {
             // Its sibling was no forerunner: the baseline meant to have both.
-            partner.take_if(|it| it.candidates > 0 && baseline.is_some_and(|it| it.is_broken(cell.toolchain())));
+            partner
+                .take_if(|it| it.candidates > 0 && baseline.is_some_and(|it| it.is_broken(cell.toolchain())));
         }
         let (problems, notes) = (runs.problems.clone(), runs.notes.clone());
         let mut report =

@@ -119,10 +119,13 @@ fn other_packages(stack: &Stack, case: &Case, config: &Config) -> anyhow::Result
         },
         several => bail!("choose among {} with --toolchain", several.join(", ")),
     };
+    let clashes = |other: &Stack| other != stack && other.abi.is_some() && stack.abi.is_some();
+    if let ([name], [list]) = (&config.toolchains[..], &lists[..]) {
+        ensure!(!list.0.iter().any(|(other, _)| clashes(other)), "{} cannot stand beside {name}", stack.name);
+    }
     let has_it = |list: &&PackageList| list.0.iter().any(|(other, _)| *other == stack);
     let packages = lists.iter().find(has_it).or(lists.first()).into_iter().flat_map(|list| &list.0);
-    let stays =
-        packages.filter(|(other, _)| *other != stack && !(other.abi.is_some() && stack.abi.is_some()));
+    let stays = packages.filter(|(other, _)| *other != stack && !clashes(other));
     Ok(stays.map(|(other, version)| format!("{}-{version}", other.name)).collect())
 }
 
@@ -153,7 +156,7 @@ fn in_range(args: &Args, config: &Config) -> anyhow::Result<Vec<Version>> {
 }
 
 fn show(args: &Args, releases: &[Release]) -> anyhow::Result<()> {
-    let (out, changes) = (&mut Pipe(io::stdout()), changes(releases));
+    let (out, changes) = (&mut Pipe(io::stdout()), changes(releases, &args.package));
     if args.json {
         releases.iter().try_for_each(|release| json_line(out, &release.to_json()))?;
         return Ok(writeln!(

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use rankle::when;
 use rankle::workload::Program;
 use rankle::{
-    AddressPolicy, Bytes, Call, Case, Config, Control, Device, DeviceKind, Error, Fault, Namespace, Outcome,
-    Resource, Runner, Twin, Verdict,
+    AddressPolicy, Bytes, Call, Case, CaseResult, Config, Control, Device, DeviceKind, Error, Fault,
+    Namespace, Outcome, Record, Resource, Runner, Twin, Verdict,
 };
 use rankle_formats::output::Pipe;
 use rankle_formats::tell;
@@ -90,8 +90,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if is_here && !Path::new(program).is_file() {
         bail!("there is no program {program:?}");
     }
-    if let Some(file) = args.save.as_ref().filter(|file| file.symlink_metadata().is_ok()) {
-        bail!("{file:?} is there already; remove it, or save under another name");
+    if let Some(file) = &args.save {
+        ensure!(
+            file.extension() == Some("toml".as_ref()),
+            "the name of a case file ends in .toml, unlike {file:?}"
+        );
+        ensure!(
+            file.symlink_metadata().is_err(),
+            "{file:?} is there already; remove it, or save under another name"
+        );
     }
     prepare::for_case(&case, &toolchain, runner.config())?;
     let is_ours = toolchain != SYSTEM
@@ -106,7 +113,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     {
         case = case.watch([Resource::Shm]);
     }
-    args.save.iter().try_for_each(|file| save(case.clone(), file, &toolchain, &runner))?;
 
     prepare::for_interrupts()?;
     let result = match runner.run(&case, &toolchain) {
@@ -120,6 +126,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let text = if args.json { serde_json::to_string(&result)? } else { result.to_string() };
     writeln!(Pipe(io::stdout()), "{text}")?;
+    args.save.iter().try_for_each(|file| save(case.clone(), file, &result, &runner))?;
     Ok(super::exit_status(&[result], true))
 }
 
@@ -181,11 +188,24 @@ fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
 }
 
 /// The invocation as a case file, which is named after that file so that several can share a folder.
-fn save(mut case: Case, file: &Path, toolchain: &str, runner: &Runner) -> anyhow::Result<()> {
+fn save(mut case: Case, file: &Path, result: &CaseResult, runner: &Runner) -> anyhow::Result<()> {
     let config = runner.config();
     case.name = name_after(file.file_stem().unwrap_or_default());
-    case.toolchains = vec![toolchain.to_owned()];
+    case.toolchains = vec![result.toolchain.clone()];
+    // The shell's settings of the stack may be the trigger. Its paths and its choice of devices are the machine's.
+    let given = result.record.as_ref().map(Record::load).transpose()?.and_then(|record| record.given);
+    let of_shell = given.into_iter().flat_map(|given| given.env);
+    case.env.extend(
+        of_shell.filter(|(name, value)| !name.ends_with("_VISIBLE_DEVICES") && !value.starts_with('/')),
+    );
     case.env.extend(config.env.clone());
+    case.retain_env(|name| {
+        let is_secret = rankle_bundle::may_be_secret(name);
+        if is_secret {
+            tell!("warning: the case lacks the variable {name:?}, which may be a secret");
+        }
+        !is_secret
+    });
     case.virtual_hosts = config.virtual_hosts;
     if matches!(case.control, Control::None(_)) {
         case = case.no_control("it was saved without --control");

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use rankle::workload::Workload;
 use rankle::{Bytes, Case, CaseResult, Config, Error, Evidence, Runner};
-use rankle_bundle::{Bundle, CASE, Manifest, SOURCES};
+use rankle_bundle::{Bundle, CASE, Death, Manifest, SOURCES};
 use rankle_formats::output::{Pipe, printable};
 use rankle_formats::tell;
 use rankle_toolchain::{Located, Origin, Package, locate};
@@ -223,7 +223,8 @@ fn show_plan(
 
 /// Two runs that prove nothing do not agree on anything.
 fn is_same(recorded: &Manifest, result: &CaseResult) -> bool {
-    result.outcome.is_some() && result.outcome == recorded.outcome
+    let dies_alike = recorded.death.zip(Death::of(result)).is_none_or(|(then, now)| then.is_like(now));
+    result.outcome.is_some() && result.outcome == recorded.outcome && dies_alike
 }
 
 fn outcome_name(outcome: Option<rankle::Outcome>) -> &'static str {
@@ -251,7 +252,13 @@ fn differences(recorded: &Manifest, result: &CaseResult) -> Vec<String> {
         ("image", image(recorded.image.as_ref()), image(result.container.as_ref().map(|it| &it.digest))),
         ("platform", recorded.platform.clone(), rankle_toolchain::packaged::platform().into()),
     ];
-    let differing = packages.chain(others).filter(|(_, then, now)| then != now && result.record.is_some());
+    let deaths = recorded.death.zip(Death::of(result));
+    let deaths = deaths.map(|(then, now)| ("the rank's end", then.to_string(), now.to_string()));
+    let differing = deaths
+        .into_iter()
+        .chain(packages)
+        .chain(others)
+        .filter(|(_, then, now)| then != now && result.record.is_some());
     differing.map(|(name, then, now)| format!("{name} was {then} and is {now}")).collect()
 }
 
@@ -261,6 +268,7 @@ fn show_result(result: &CaseResult, recorded: Option<&Manifest>, json: bool) -> 
         let (then, now) = (outcome_name(recorded.outcome), outcome_name(result.outcome));
         let verdict = match (recorded.outcome, result.outcome) {
             _ if is_same(recorded, result) => format!("The outcome is the same: {now}"),
+            (Some(_), Some(_)) if then == now => format!("It is another {now} than the recorded one"),
             (Some(_), Some(_)) => format!("The outcome differs: it was {then} and is {now}"),
             _ => format!(
                 "The outcomes cannot be compared: the recorded run had {then}, and this one has {now}"

@@ -53,12 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(!cases.is_empty(), "none of these cases has a fault or a trigger to make harmless");
         options.push("--harmless".into());
     }
-    let runner =
-        Runner::new(config)?.rerun_with(move |case, toolchain| {
-            let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
-            let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
-            [&words[..], &options].concat()
-        });
+    let runner = Runner::new(config)?.rerun_with(move |case, toolchain| {
+        let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
+        let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
+        [&words[..], &options].concat()
+    });
     let pairs =
         cases.iter().flat_map(|case| runner.toolchains_for(case).into_iter().map(move |name| (case, name)));
     let pairs: Vec<_> = pairs.collect();

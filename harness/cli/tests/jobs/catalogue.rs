@@ -37,7 +37,12 @@ fn a_harmless_fault_leaves_its_receipt_and_no_finding() {
             result.verdict == Verdict::Pass && result.variant == "harmless" && result.faults[0].fired,
             "{result}"
         );
-        assert!(result.rerun.unwrap().ends_with(&format!("{}/default --toolchain {MPICH} --harmless", result.case)));
+        assert!(
+            result
+                .rerun
+                .unwrap()
+                .ends_with(&format!("{}/default --toolchain {MPICH} --harmless", result.case))
+        );
     }
 }
 

@@ -53,6 +53,19 @@ fn a_deadlock_among_eight_names_the_odd_rank(#[values(MPICH, OPENMPI)] toolchain
     "datatype",
     "the datatype is MPI_INT in rank 0's MPI_Send and MPI_FLOAT in rank 1's MPI_Recv"
 )]
+#[case(
+    OPENMPI,
+    4,
+    "communicator",
+    "rank 2 is in its first MPI_Barrier on a derived communicator; the others wait in their first MPI_Barrier"
+)]
+#[case(MPICH, 3, "request", "rank 2 is in MPI_Wait; the others wait in MPI_Wait for MPI_Ibarrier")]
+#[case(
+    OPENMPI,
+    2,
+    "gather",
+    "each block of MPI_Gather (collective 1 of MPI_COMM_WORLD) has a count of 10, but rank 0 says 12 for its array of them"
+)]
 fn what_differs_is_named(
     #[case] toolchain: &str,
     #[case] ranks: u32,
@@ -68,8 +81,14 @@ fn what_differs_is_named(
 fn a_wait_shows_the_message_that_it_is_for(#[values(MPICH, OPENMPI)] toolchain: &str) {
     let result = run(toolchain, 2, "tag");
     assert_eq!(result.ranks[1].state.as_deref(), Some("in MPI_Wait for MPI_Irecv(count=4, peer=0, tag=7)"));
-    let said = "rank 1 is in MPI_Wait; rank 0 waits in MPI_Finalize; the tag is 8 in rank 0's MPI_Send and 7 in rank 1's MPI_Irecv";
+    let said = "rank 1 is in MPI_Wait; rank 0 waits in MPI_Finalize; rank 1's MPI_Irecv waits for tag 7, and rank 0's MPI_Send has sent tag 8";
     assert_eq!(result.diagnosis.as_deref(), Some(said));
+}
+
+#[test]
+fn of_many_messages_the_missing_one_comes_first() {
+    let state = run(MPICH, 2, "waitall").ranks.remove(1).state.unwrap();
+    assert!(state.starts_with("in MPI_Waitall for MPI_Irecv(count=1, peer=0, tag=5), "), "{state}");
 }
 
 #[rstest]

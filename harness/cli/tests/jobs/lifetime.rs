@@ -71,7 +71,11 @@ fn an_interrupt_keeps_the_finished_results() {
     );
 
     let reported = sandbox.rankle("report out");
-    assert!(reported.status() == 1 && reported.stdout().contains("a run did not finish"), "{}", reported.stdout());
+    assert!(
+        reported.status() == 1 && reported.stdout().contains("a run did not finish"),
+        "{}",
+        reported.stdout()
+    );
 
     let stored = std::fs::read_to_string(sandbox.path("out/results.jsonl")).unwrap();
     let mut stored: Vec<_> = stored.lines().collect();

@@ -89,6 +89,36 @@ fn a_bundle_holds_what_the_job_needs_and_no_more() {
 }
 
 #[test]
+fn a_saved_case_has_the_shells_settings_and_no_bundle_its_secrets() {
+    let sandbox = Sandbox::new();
+    let mut exec = sandbox.command(&format!("exec -n 1 --toolchain {MPICH} --control --save a.toml -- true"));
+    exec.envs([("UCX_TLS", "self"), ("UCX_HOME", "/opt/ucx"), ("NCCL_TOKEN", "hush1")]);
+    assert_eq!(Ran(exec.output().unwrap()).status(), 0);
+    let mut case = rankle::Case::load(sandbox.path("a.toml")).unwrap();
+    assert_eq!(case.env.get("UCX_TLS").map(String::as_str), Some("self"));
+    assert!(!case.env.contains_key("UCX_HOME") && !case.env.contains_key("NCCL_TOKEN"));
+
+    case = case.control(rankle::Twin::default().env("A_TOKEN", "hush2"));
+    case.env_on(rankle::when::any_stack(), [("B_TOKEN", "hush3")]).save(sandbox.path("b.toml")).unwrap();
+    assert_eq!(sandbox.rankle("replay b.toml --out b").status(), 0);
+    assert_eq!(sandbox.rankle("bundle b -o b.tar.gz").status(), 0);
+    let content = Command::new("gzip").arg("-dc").arg(sandbox.path("b.tar.gz")).output().unwrap().stdout;
+    let content = String::from_utf8_lossy(&content);
+    assert!(content.contains("the variable B_TOKEN") && !content.contains("hush"));
+}
+
+#[test]
+fn a_program_that_gives_up_is_not_the_recorded_crash() {
+    let sandbox = Sandbox::new();
+    let line =
+        format!("exec -n 1 --toolchain {MPICH} --out a -- sh -c 'test -z $READY || kill -SEGV $$; exit 1'");
+    assert_eq!(Ran(sandbox.command(&line).env("READY", "1").output().unwrap()).status(), 1);
+    let said = "It is another crash than the recorded one; the rank's end was signal 11 and is exit status 1";
+    let replayed = sandbox.rankle("replay a --out b").stdout();
+    assert!(replayed.contains(said), "{replayed}");
+}
+
+#[test]
 fn a_replay_on_another_toolchain_says_what_differs() {
     let sandbox = Sandbox::new();
     let first = sandbox

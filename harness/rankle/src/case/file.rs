@@ -160,6 +160,15 @@ impl Case {
         self.env.iter().chain(self.env_on.iter().flat_map(|it| &it.env))
     }
 
+    /// Keeps only the variables whose names `keep` accepts, on every stack and in its control.
+    pub fn retain_env(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        let twin =
+            if let crate::Control::Twin(twin) = &mut self.control { Some(&mut twin.env) } else { None };
+        for env in self.env_on.iter_mut().map(|it| &mut it.env).chain([&mut self.env]).chain(twin) {
+            env.retain(|name, _| keep(name));
+        }
+    }
+
     fn beside(mut self, folder: &Path) -> Self {
         if let Workload::Program(program) = &mut self.workload {
             let anchor = |word: &str| word.replace(Self::HERE, &folder.to_string_lossy());

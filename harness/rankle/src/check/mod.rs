@@ -4,6 +4,7 @@ mod data;
 mod deaths;
 pub(crate) mod expectation;
 mod growth;
+mod hang;
 mod leaks;
 mod libraries;
 mod load_cost;
@@ -19,7 +20,7 @@ pub use leaks::Leak;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::diagnose;
-use crate::{Ending, Fault, Rank, Record};
+use crate::{Fault, Rank, Record};
 
 rankle_protocol::named_enum! {
     /// What the stack did, worst first.
@@ -85,7 +86,7 @@ impl Observations {
         // These take into account what those above have found.
         deaths::check(record, &mut seen);
         data::check(record, &mut seen);
-        hang(record, &mut seen);
+        hang::check(record, &mut seen);
         unnoticed(record, &mut seen);
         leaks::check(record, &mut seen);
         plog::check(record, &mut seen);
@@ -137,28 +138,6 @@ fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
     record.case.faults.iter().enumerate().flat_map(|(number, fault)| {
         record.ranks.iter().filter_map(move |rank| Some((fault, rank.rank, rank.receipt(number)?)))
     })
-}
-
-fn hang(record: &Record, seen: &mut Observations) {
-    let waiting =
-        record.judged().filter(|rank| deaths::was_live(rank) && !deaths::is_frozen(record, rank.rank));
-    let places: Vec<_> = waiting
-        .filter_map(|rank| Some(format!("rank {} waits in {}", rank.rank, rank.position.call.as_ref()?)))
-        .collect();
-    let frozen = record.judged().any(|rank| deaths::is_frozen(record, rank.rank));
-    if record.ending == Ending::Hung && places.is_empty() && frozen {
-        seen.doubts.push(
-            "the fault stopped every rank that was left, so none could show what the stack does".into(),
-        );
-    } else if record.ending == Ending::Hung && !places.is_empty() {
-        const MOST_NAMED: usize = 8;
-        if let Some(sentence) = diagnose(record).filter(|_| places.len() > 2) {
-            seen.found(Outcome::Hang, None, sentence);
-        }
-        let more = places.len().saturating_sub(MOST_NAMED);
-        let rest = if more > 0 { format!("; and {more} more") } else { String::new() };
-        seen.found(Outcome::Hang, None, format!("{}{rest}", places[..places.len() - more].join("; ")));
-    }
 }
 
 fn unnoticed(record: &Record, seen: &mut Observations) {

@@ -47,7 +47,10 @@ fn collectives(record: &Record) -> Option<String> {
             calls.entry((entry.group, entry.key)).or_default().push((rank.rank, entry));
         }
     }
-    let mut unequal = calls.iter().filter(|(_, entries)| entries.iter().any(|(_, it)| *it != entries[0].1));
+    let is_odd =
+        |entry: &Entry, first: &Entry| entry != first || entry.receives && entry.count != i64::from(entry.tag);
+    let mut unequal =
+        calls.iter().filter(|(_, entries)| entries.iter().any(|(_, it)| is_odd(it, entries[0].1)));
     unequal.find_map(|((group, number), entries)| {
         let compare = |value: fn(&Entry) -> Option<String>| {
             differing(entries.iter().filter_map(|(rank, entry)| Some((*rank, value(entry)?))))
@@ -56,9 +59,20 @@ fn collectives(record: &Record) -> Option<String> {
         if let Some(values) = compare(|it| Some(it.call.to_string())) {
             return Some(format!("collective {number} of {of} is {values}"));
         }
-        let (name, values) = ARGUMENTS.iter().find_map(|(name, value)| Some((name, compare(*value)?)))?;
-        Some(format!("the {name} of {} (collective {number} of {of}) is {values}", entries[0].1.call))
+        let call = format!("{} (collective {number} of {of})", entries[0].1.call);
+        let argument = |(name, value): &Argument| Some(format!("the {name} of {call} is {}", compare(*value)?));
+        ARGUMENTS.iter().find_map(argument).or_else(|| {
+            let (rank, Entry { count, tag, .. }) = entries.iter().find(|(rank, it)| has_two_counts(*rank, it))?;
+            Some(format!("each block of {call} has a count of {count}, but rank {rank} says {tag} for its array of them"))
+        })
     })
+}
+
+/// Where there is a root, the count of all blocks means nothing on the other ranks. Only in the world is it known which it is.
+fn has_two_counts(rank: Rank, entry: &Entry) -> bool {
+    let counts =
+        entry.call.place_of(Arg::Root).is_none() || entry.group == WORLD && entry.peer == rank.0 as i32;
+    counts && entry.receives && entry.count != i64::from(entry.tag)
 }
 
 fn blocks(record: &Record) -> Option<String> {
@@ -140,8 +154,8 @@ fn tags(record: &Record) -> Option<String> {
                 let send = sends.find(|it| it.peer == rank.rank.0 as i32 && !is_asked_for(it))?;
                 let (from, to) = (peer.rank, rank.rank);
                 Some(format!(
-                    "the tag is {} in rank {from}'s {} and {} in rank {to}'s {}",
-                    send.tag, send.call, wanted.tag, wanted.call
+                    "rank {to}'s {} waits for tag {}, and rank {from}'s {} has sent tag {}",
+                    wanted.call, wanted.tag, send.call, send.tag
                 ))
             },
         )

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::EndedBy;
 
-use super::state::{awaited, is_waiting};
+use super::state::{awaited, communicator, is_waiting};
 use crate::check::{died_of_fault, is_frozen};
 use crate::ranks::{by_value, named};
 use crate::{Call, Rank, RankRecord, Record};
@@ -18,8 +18,8 @@ enum Place<'a> {
     Gone(&'static str),
     Stopped,
     Working,
-    /// The call, and for a collective which one of its name this is.
-    Waiting(&'a str, Option<u64>),
+    /// The call; for a collective, which one of its name this is; and what it is on or for.
+    Waiting(&'a str, Option<u64>, String),
 }
 
 impl<'a> Place<'a> {
@@ -32,10 +32,10 @@ impl<'a> Place<'a> {
             _ if rank.exit.by != EndedBy::Harness => Self::Gone("died"),
             Some(site) if is_waiting(rank) => {
                 let is_collective = site.name.parse().is_ok_and(Call::is_collective);
-                Self::Waiting(
-                    &site.name,
-                    rank.position.calls.get(&site.name).copied().filter(|_| is_collective),
-                )
+                let nth = rank.position.calls.get(&site.name).copied().filter(|_| is_collective);
+                let collective = awaited(rank).into_iter().find(|entry| entry.call.is_collective());
+                let detail = collective.map_or(communicator(rank).into(), |it| format!(" for {}", it.call));
+                Self::Waiting(&site.name, nth, detail)
             }
             _ => Self::Working,
         }
@@ -45,7 +45,7 @@ impl<'a> Place<'a> {
     fn gathers(&self) -> bool {
         let is_barrier =
             |call: Call| call.is_collective() || matches!(call.kind(), Kind::Start | Kind::Finish);
-        matches!(self, Self::Waiting(name, _) if name.parse().is_ok_and(is_barrier))
+        matches!(self, Self::Waiting(name, ..) if name.parse().is_ok_and(is_barrier))
     }
 
     fn predicate(&self, ranks: usize, is_odd: bool) -> String {
@@ -57,8 +57,10 @@ impl<'a> Place<'a> {
             Self::Gone(how) => format!("{has} {how}"),
             Self::Stopped => format!("{has} been stopped by the fault"),
             Self::Working => format!("{is} at work outside the stack"),
-            Self::Waiting(call, None) => format!("{verb} in {call}"),
-            Self::Waiting(call, Some(nth)) => format!("{verb} in {its} {} {call}", ordinal(*nth)),
+            Self::Waiting(call, None, detail) => format!("{verb} in {call}{detail}"),
+            Self::Waiting(call, Some(nth), detail) => {
+                format!("{verb} in {its} {} {call}{detail}", ordinal(*nth))
+            }
         }
     }
 }

@@ -1,21 +1,25 @@
 //! Where one rank was.
 
-use rankle_protocol::call::Arg;
+use rankle_protocol::call::{Api, Arg};
 use rankle_protocol::event::EndedBy;
-use rankle_protocol::history::Entry;
+use rankle_protocol::history::{Entry, WORLD};
 use rankle_protocol::journal::CallSite;
 
-use crate::{Call, RankRecord};
+use crate::{Call, RankRecord, Record};
+
+const MOST_MESSAGES: usize = 4;
 
 /// The call that it was in, or had last made. `None` if it made none, or left normally.
-pub fn state(rank: &RankRecord) -> Option<String> {
+pub fn state(record: &Record, rank: &RankRecord) -> Option<String> {
     let (position, site) = (&rank.position, rank.position.call.as_ref()?);
     if !is_waiting(rank) {
         return (rank.exit.by != EndedBy::Itself || !position.exited).then(|| format!("after {site}"));
     }
-    let awaited: Vec<String> = awaited(rank).iter().map(message).collect();
+    let mut awaited = awaited(rank);
+    awaited.sort_by_cached_key(|entry| !was_never_sent(record, rank, entry));
+    let awaited: Vec<String> = awaited.iter().take(MOST_MESSAGES).map(message).collect();
     if awaited.is_empty() {
-        return Some(format!("in {}", with_wildcards(site)));
+        return Some(format!("in {}{}", with_wildcards(site), communicator(rank)));
     }
     if site.name == Call::MpiSendrecv.name() {
         return Some(format!("in {site}, to receive {}", awaited[0].trim_start_matches(&site.name)));
@@ -43,7 +47,31 @@ pub fn awaited(rank: &RankRecord) -> Vec<Entry> {
     requests.filter_map(|request| latest().find(|entry| entry.key == *request)).copied().collect()
 }
 
+/// Words on the communicator of the rank's current collective, unless that is the world.
+pub fn communicator(rank: &RankRecord) -> &'static str {
+    let name = rank.position.call.as_ref().map(|site| &*site.name);
+    let current = rank.history.collectives.kept.last().filter(|it| Some(it.call.name()) == name);
+    match current.is_some_and(|it| it.call.api() == Api::Mpi && it.group != WORLD) {
+        true => " on a derived communicator",
+        false => "",
+    }
+}
+
+/// Whether its peer has made fewer sends with that tag than the rank has receives.
+fn was_never_sent(record: &Record, rank: &RankRecord, receive: &Entry) -> bool {
+    let count = |of: &RankRecord, receives: bool, peer: i32| {
+        let like = (WORLD, receives, peer, receive.tag);
+        of.history.messages.kept.iter().filter(|it| (it.group, it.receives, it.peer, it.tag) == like).count()
+    };
+    let peer = usize::try_from(receive.peer).ok().and_then(|peer| record.ranks.get(peer));
+    receive.receives
+        && peer.is_some_and(|peer| count(peer, false, rank.rank.0 as i32) < count(rank, true, receive.peer))
+}
+
 fn message(entry: &Entry) -> String {
+    if entry.call.is_collective() {
+        return entry.call.to_string();
+    }
     let arguments = [("count", entry.count), ("peer", entry.peer.into()), ("tag", entry.tag.into())];
     let arguments = arguments.map(|(name, value)| (name.to_owned(), value)).into();
     with_wildcards(&CallSite { name: entry.call.to_string(), arguments })

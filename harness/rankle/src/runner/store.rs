@@ -1,8 +1,10 @@
 //! Where a run's records and results go.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use crate::{CaseResult, Config, Error, Result};
@@ -16,6 +18,8 @@ pub struct Store {
     /// Tells this run's controls from those of earlier runs into the same folder.
     run: String,
     is_default: bool,
+    /// The last number that each name was tried with, so that many repeats do not each start from the first.
+    numbers: Mutex<HashMap<PathBuf, u32>>,
 }
 
 impl Store {
@@ -28,7 +32,7 @@ impl Store {
             });
         let folder = config.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(&run));
         let folder = rankle_toolchain::absolute(&folder).map_err(Error::io("find", &folder))?;
-        Ok(Self { folder, run, is_default: config.out.is_none() })
+        Ok(Self { folder, run, is_default: config.out.is_none(), numbers: Mutex::default() })
     }
 
     pub fn create(&self) -> Result<()> {
@@ -50,19 +54,18 @@ impl Store {
     pub fn new_record(&self, group: &str, name: &str) -> Result<PathBuf> {
         self.create()?;
         let (parent, name) = (self.folder.join(file_name(group)), file_name(name));
-        let mut folder = parent.join(&name);
-        let mut number = 1;
+        let mut numbers = self.numbers.lock().unwrap_or_else(PoisonError::into_inner);
+        let number = numbers.entry(parent.join(&name)).or_insert(1);
         loop {
+            let folder = parent.join(if *number == 1 { name.clone() } else { format!("{name}_{number}") });
             match fs::create_dir(&folder) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => *number += 1,
                 // Not only at first: a job that fails takes an empty group away.
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     fs::create_dir_all(&parent).map_err(Error::io("create", &parent))?;
-                    continue;
                 }
                 result => return result.map_err(Error::io("create", &folder)).map(|()| folder),
             }
-            folder = parent.join(format!("{name}_{number}"));
         }
     }
 

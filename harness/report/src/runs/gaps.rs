@@ -29,8 +29,7 @@ impl Runs {
         let places = |keep: fn(&CaseResult) -> bool| -> BTreeSet<Place> {
             self.results.iter().filter(|result| keep(result)).map(place).collect()
         };
-        let (present, settled) =
-            (places(|_| true), places(|it| it.verdict != Verdict::Inconclusive));
+        let (present, settled) = (places(|_| true), places(|it| it.verdict != Verdict::Inconclusive));
         older.results.retain(|result| {
             let is_gap = present.contains(&place(result)) || self.is_broken(&result.toolchain);
             result.outcome.is_some() && is_gap && !settled.contains(&place(result))

@@ -90,7 +90,9 @@ impl Runs {
         let results = folder.join(RESULTS);
         let reason = |text: String| format!("{}: {text}", folder.display());
         self.problems.extend(remark(folder, UNFINISHED)?.map(reason).map(Problem::unfinished));
-        self.notes.extend(remark(folder, NOT_RUN)?.iter().flat_map(|it| it.lines()).map(|it| format!("left out: {it}")));
+        self.notes.extend(
+            remark(folder, NOT_RUN)?.iter().flat_map(|it| it.lines()).map(|it| format!("left out: {it}")),
+        );
         if let Some(reason) = remark(folder, BROKEN)? {
             let folder = folder.canonicalize().map_err(|error| Error::Read(folder.to_owned(), error))?;
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -121,7 +123,9 @@ impl Runs {
     pub(crate) fn is_broken(&self, toolchain: &str) -> bool {
         // It is known by the name of its folder.
         let folder = toolchain.replace(['/', ':'], "_");
-        self.problems.iter().any(|it| it.toolchain.as_ref().is_some_and(|it| it == toolchain || *it == folder))
+        self.problems
+            .iter()
+            .any(|it| it.toolchain.as_ref().is_some_and(|it| it == toolchain || *it == folder))
     }
 
     /// The folders' names, for a heading.
@@ -150,7 +154,8 @@ fn find(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
     inside.retain(|path| path.is_dir());
     inside.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
     let found = inside.iter().map(|path| find(path, depth)).collect::<Result<Vec<_>, _>>()?;
-    let night = [UNFINISHED, NOT_RUN].iter().any(|name| folder.join(name).exists()).then(|| folder.to_owned());
+    let night =
+        [UNFINISHED, NOT_RUN].iter().any(|name| folder.join(name).exists()).then(|| folder.to_owned());
     Ok(night.into_iter().chain(found.concat()).collect())
 }
 

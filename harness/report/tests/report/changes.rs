@@ -95,7 +95,8 @@ fn a_bad_night_hides_no_regression_and_invents_none() {
         let (now, baseline) = (Runs::load(&[&now]).unwrap(), Runs::load_baseline(baselines).unwrap());
         let mut out = Vec::new();
         rankle_report::json::write(&Report::new(&now, baseline.as_ref()), &mut out).unwrap();
-        let summary: Value = serde_json::from_str(str::from_utf8(&out).unwrap().lines().last().unwrap()).unwrap();
+        let summary: Value =
+            serde_json::from_str(str::from_utf8(&out).unwrap().lines().last().unwrap()).unwrap();
         summary["summary"].clone()
     };
     assert_eq!(changes(&[&bad]), "1 other change, 1 new case");

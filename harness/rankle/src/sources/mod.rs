@@ -1,12 +1,12 @@
 //! The files of a user's program, as they were when it ran.
 
+mod includes;
+
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use rankle_protocol::layout::{read_json, write_json};
-use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::workload::Program;
@@ -17,12 +17,6 @@ const FOLDER: &str = "sources";
 /// Of a larger file, a record only notes the length and the time.
 const LARGEST_COPY: u64 = 4 << 20;
 const MOST_FILES: usize = 200;
-
-/// A header in quotes, or a Python module.
-static INCLUSION: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?m-u)^[ \t]*(?:#[ \t]*include[ \t]*"([^"\n]+)"|(?:from|import) +(\w+))"#;
-    Regex::new(pattern).expect("the pattern is valid")
-});
 
 /// The program of a job, the files that its arguments name, and the headers and Python modules beside these.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,37 +107,23 @@ pub(crate) fn keep(program: &Program, folder: &Path) -> Result<()> {
     let working_folder = std::env::current_dir().unwrap_or_default();
     let (mut paths, mut files) = (Vec::new(), Vec::<SourceFile>::new());
     rename_files(&mut program.clone(), &working_folder, |path| {
-        paths.insert(0, path.to_owned());
+        paths.insert(0, (path.to_owned(), path.parent().unwrap_or(path).to_owned()));
         None
     });
     fs::create_dir_all(folder.join(FOLDER)).map_err(Error::io("write to", folder))?;
-    while let Some(path) = paths.pop().filter(|_| files.len() < MOST_FILES) {
+    while let Some((path, script_folder)) = paths.pop().filter(|_| files.len() < MOST_FILES) {
         let is_new =
             path.to_str().is_some() && !is_of_machine(&path) && files.iter().all(|it| it.path != path);
         let Some(metadata) = path.metadata().ok().filter(|it| is_new && it.is_file()) else { continue };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let copy = Path::new(FOLDER).join(format!("{}-{name}", files.len()));
         let is_copied = metadata.len() <= LARGEST_COPY && fs::copy(&path, folder.join(&copy)).is_ok();
-        if is_copied
-            && path.extension().is_some_and(|it| {
-                ["c", "cc", "cpp", "cxx", "h", "hpp", "py"].iter().any(|known| it == *known)
-            })
-        {
-            paths.extend(included_by(&path));
+        if is_copied {
+            let included = includes::named_by(&path, &script_folder).into_iter();
+            paths.extend(included.map(|it| (resolved(&working_folder, &it), script_folder.clone())));
         }
         let (bytes, modified) = (metadata.len(), metadata.modified().ok());
         files.push(SourceFile { path, copy: is_copied.then_some(copy), bytes, modified });
     }
     write_json(&folder.join(INDEX), &Sources { working_folder, files }).map_err(Error::io("write to", folder))
-}
-
-fn included_by(file: &Path) -> Vec<PathBuf> {
-    let text = fs::read(file).unwrap_or_default();
-    let name = |found: regex::bytes::Captures| {
-        let (name, ending) = found.get(1).map_or((found.get(2), ".py"), |header| (Some(header), ""));
-        Some(format!("{}{ending}", str::from_utf8(name?.as_bytes()).ok()?))
-    };
-    let folder = file.parent().unwrap_or(file);
-    let names = INCLUSION.captures_iter(&text).filter_map(name).filter(|name| !name.starts_with('/'));
-    names.map(|name| resolved(folder, name.as_ref())).collect()
 }

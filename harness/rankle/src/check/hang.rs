@@ -1,0 +1,44 @@
+//! Where the ranks of a job that made no progress were waiting.
+
+use super::{Observations, Outcome, deaths};
+use crate::diagnosis::diagnose;
+use crate::ranks::{by_value, named};
+use crate::{Ending, Rank, Record};
+
+const MOST_NAMED: usize = 8;
+
+pub fn check(record: &Record, seen: &mut Observations) {
+    let waiting =
+        record.judged().filter(|rank| deaths::was_live(rank) && !deaths::is_frozen(record, rank.rank));
+    let places =
+        by_value(waiting.filter_map(|rank| Some((rank.rank, rank.position.call.as_ref()?.to_string()))));
+    let count = places.iter().map(|(_, ranks)| ranks.len()).sum::<usize>();
+    let places = if count > MOST_NAMED { grouped(places) } else { one_by_one(places) };
+    let frozen = record.judged().any(|rank| deaths::is_frozen(record, rank.rank));
+    if record.ending == Ending::Hung && places.is_empty() && frozen {
+        seen.doubts.push(
+            "the fault stopped every rank that was left, so none could show what the stack does".into(),
+        );
+    } else if record.ending == Ending::Hung && !places.is_empty() {
+        if let Some(sentence) = diagnose(record).filter(|_| record.ranks.len() > 2) {
+            seen.found(Outcome::Hang, None, sentence);
+        }
+        let more = places.len().saturating_sub(MOST_NAMED);
+        let rest = if more > 0 { format!("; and {more} more") } else { String::new() };
+        seen.found(Outcome::Hang, None, format!("{}{rest}", places[..places.len() - more].join("; ")));
+    }
+}
+
+fn one_by_one(places: Vec<(String, Vec<Rank>)>) -> Vec<String> {
+    let mut each =
+        Vec::from_iter(places.iter().flat_map(|(call, ranks)| ranks.iter().map(move |rank| (rank, call))));
+    each.sort();
+    each.iter().map(|(rank, call)| format!("rank {rank} waits in {call}")).collect()
+}
+
+/// The few before the many.
+fn grouped(mut places: Vec<(String, Vec<Rank>)>) -> Vec<String> {
+    places.sort_by_key(|(_, ranks)| ranks.len());
+    let each = |ranks: &[Rank]| if ranks.len() > 1 { "each of " } else { "" };
+    places.iter().map(|(call, ranks)| format!("{}{} waits in {call}", each(ranks), named(ranks))).collect()
+}
