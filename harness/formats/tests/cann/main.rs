@@ -3,6 +3,7 @@
 mod errors;
 mod npu_smi;
 mod profiler;
+mod properties;
 mod records;
 mod restrictions;
 mod samples;

@@ -1,10 +1,13 @@
 //! Reads fat binaries that the tests build, whole and damaged.
 
 mod fatbin;
+mod packed;
 
-use std::io::{self, Cursor, Write};
+use std::collections::BTreeMap;
+use std::io::{self, Cursor};
 
 use fatbin::*;
+use packed::*;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -12,70 +15,12 @@ use rankle_formats::libcost::{Cost, Error, Library, Options, Report};
 use rankle_protocol::units::Bytes;
 use rstest::rstest;
 
-const LZ4: usize = 0x2000;
-const ZSTD: usize = 0x8000;
-const KERNELS: &[(&str, usize)] = &[("_Z3sumIfEvv", 100), ("_Z3sumIiEvv", 200), ("fill", 70)];
-
 fn read(bytes: &[u8]) -> Result<Library, Error> {
     Library::read(Cursor::new(bytes))
 }
 
 fn cost(library: &Library, arch: &str) -> Cost {
     library.cost(&arch.parse().unwrap()).unwrap()
-}
-
-fn compress(flag: usize, bytes: &[u8]) -> Vec<u8> {
-    match flag {
-        LZ4 => lz4_flex::block::compress(bytes),
-        ZSTD => zstd::encode_all(bytes, 1).unwrap(),
-        _ => bytes.to_vec(),
-    }
-}
-
-fn packed_cubin(flag: usize) -> Vec<u8> {
-    let cubin = cubin(KERNELS);
-    entry(2, 90, flag, &compress(flag, &cubin), cubin.len())
-}
-
-/// A code object with one kernel, 300 bytes of code and 64 of data.
-fn code_object(kernel: &str) -> Vec<u8> {
-    let symbols = [(kernel.to_owned(), 2, 0, 3, 256), (format!("{kernel}.kd"), 1, 0, 4, 64)];
-    let mut sections = symbol_table(11, &symbols);
-    sections.extend([section(".text", vec![7; 300]), section(".rodata", vec![1; 64])]);
-    elf(224, sections)
-}
-
-fn bundle(targets: &[&str], object: &[u8]) -> Vec<u8> {
-    let mut bundle = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &pack(&[(targets.len() + 1, 8)])].concat();
-    let mut add = |id: &str, offset, size| {
-        bundle.extend(pack(&[(offset, 8), (size, 8), (id.len(), 8)]));
-        bundle.extend(id.bytes());
-    };
-    add("host-x86_64-unknown-linux", 512, 0);
-    for (index, target) in targets.iter().enumerate().rev() {
-        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
-        add(&id, 512 + index * object.len(), object.len());
-    }
-    bundle.resize(512, 0);
-    [bundle, object.repeat(targets.len())].concat()
-}
-
-fn compressed_bundle(version: usize, method: usize, bundle: &[u8]) -> Vec<u8> {
-    let stream = if method == 0 {
-        let mut encoder = flate2::write::ZlibEncoder::new(vec![], Default::default());
-        encoder.write_all(bundle).unwrap();
-        encoder.finish().unwrap()
-    } else {
-        compress(ZSTD, bundle)
-    };
-    let (total, unpacked) = [(0, 4), (4, 4), (8, 8)][version - 1];
-    let size = 16 + total + unpacked + stream.len();
-    let header = [(version, 2), (method, 2), (size, total), (bundle.len(), unpacked), (0, 8)];
-    [b"CCOB".to_vec(), pack(&header), stream].concat()
-}
-
-fn hip_library(bundles: &[Vec<u8>]) -> Vec<u8> {
-    elf(62, vec![section(".hip_fatbin", bundles.join(&[0; 37][..]))])
 }
 
 #[rstest]
@@ -158,19 +103,6 @@ fn names_what_is_wrong(#[case] file: Vec<u8>, #[case] message: &str) {
     assert!(error.contains(message), "{error}");
 }
 
-fn whole_files() -> Vec<Vec<u8>> {
-    let cuda = container(&[0, LZ4, ZSTD].map(packed_cubin));
-    let hip = bundle(&["gfx90a", "gfx942"], &code_object("k"));
-    vec![
-        cuda_library(std::slice::from_ref(&cuda)),
-        hip_library(std::slice::from_ref(&hip)),
-        compressed_bundle(1, 0, &hip),
-        compressed_bundle(3, 1, &hip),
-        cuda,
-        hip,
-    ]
-}
-
 #[test]
 fn every_truncation_is_an_error() {
     for file in whole_files() {
@@ -212,5 +144,64 @@ proptest! {
             }
             Err(error) => prop_assert!(!matches!(error, Error::Io(_)), "{error}"),
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// Each module has a cubin for some architectures, each with kernels of some sizes.
+    #[test]
+    fn any_cuda_library_adds_up_to_what_was_put_in(
+        modules in prop::collection::vec(
+            prop::collection::btree_map(
+                prop::sample::select(&[80, 86, 90]),
+                (prop::sample::select(&[0, LZ4, ZSTD]), prop::collection::vec(1..500_usize, 0..4)),
+                1..=3,
+            ),
+            1..5,
+        ),
+        padding in 0..40_usize,
+    ) {
+        let image = |(&sm, (flag, sizes)): (&usize, &(usize, Vec<usize>))| {
+            let cubin = cubin(&Vec::from_iter(["a", "b", "c"].into_iter().zip(sizes.iter().copied())));
+            entry(2, sm, *flag, &compress(*flag, &cubin), cubin.len())
+        };
+        let padded = |module: &BTreeMap<_, _>| [container(&Vec::from_iter(module.iter().map(image))), vec![0; padding]];
+        let library = read(&cuda_library(&Vec::from_iter(modules.iter().flat_map(padded)))).unwrap();
+
+        let text = |(_, sizes): &(usize, Vec<usize>)| sizes.iter().sum::<usize>() as u64 + 50;
+        for sm in [80, 86, 89, 90] {
+            let own = || modules.iter().filter_map(|module| module.get(&sm));
+            let loaded = modules.iter().filter_map(|module| module.range(sm / 10 * 10..=sm).next_back());
+            let estimate = loaded.map(|(_, image)| text(image) + 24).reduce(|a, b| a + b);
+            let (kernels, code) = (own().map(|(_, sizes)| sizes.len() as u64).sum(), own().map(text).sum());
+            let cost = library.cost(&format!("sm_{sm}").parse().unwrap()).ok();
+            prop_assert_eq!(
+                cost.map(|it| (it.kernels, it.text_bytes, it.estimated_bytes)),
+                estimate.map(|_| (kernels, code, estimate))
+            );
+        }
+    }
+
+    #[test]
+    fn any_hip_library_adds_up_however_its_bundles_are_packed(
+        bundles in prop::collection::vec(
+            (prop::sample::subsequence(&["gfx90a", "gfx942", "gfx1100"], 1..=3), prop::option::of((1..=3_usize, 0..=1_usize))),
+            1..5,
+        ),
+    ) {
+        let packed = bundles.iter().map(|(targets, packing)| {
+            let plain = bundle(targets, &code_object("k"));
+            packing.map_or(plain.clone(), |(version, method)| compressed_bundle(version, method, &plain))
+        });
+        let library = read(&hip_library(&Vec::from_iter(packed))).unwrap();
+        let mut expected = BTreeMap::new();
+        for target in bundles.iter().flat_map(|(targets, _)| targets) {
+            *expected.entry(target.to_string()).or_default() += 300 + 64;
+        }
+        let estimate = |arch| library.cost(arch).unwrap().estimated_bytes.unwrap();
+        let estimates = library.architectures().map(|arch| (arch.to_string(), estimate(arch)));
+        prop_assert_eq!(BTreeMap::from_iter(estimates), expected);
     }
 }
