@@ -130,7 +130,16 @@ pub fn read_events(path: &Path) -> io::Result<Vec<Event>> {
     };
     let (mut events, mut line) = (Vec::new(), Vec::new());
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-        events.push(serde_json::from_slice(&line)?);
+        let damaged = |error: serde_json::Error| {
+            // The parser sees one line at a time, and so takes each for the first.
+            let cause = error.to_string().replace(" at line 1 column ", " at column ");
+            io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("line {} is no event: {cause}", events.len() + 1),
+            )
+        };
+        let event = serde_json::from_slice(&line).map_err(damaged)?;
+        events.push(event);
         line.clear();
     }
     Ok(events)

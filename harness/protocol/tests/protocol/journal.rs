@@ -1,0 +1,69 @@
+//! A journal as the harness sees it, against what its rank did.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use rankle_protocol::call::{Call, Kind};
+use rankle_protocol::journal::{CallSite, Journal, KEPT_ARGUMENTS, Position};
+use tempfile::NamedTempFile;
+
+fn arguments() -> impl Strategy<Value = [Option<i64>; KEPT_ARGUMENTS.len()]> {
+    prop::array::uniform(prop::option::of(-i64::MAX..=i64::MAX))
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(32))]
+
+    #[test]
+    fn the_harness_follows_any_series_of_calls(
+        calls in prop::collection::vec(
+            (prop_oneof![select(Call::ALL), Just(Call::MpiTest)], arguments(), any::<bool>()),
+            1..20,
+        ),
+    ) {
+        let file = NamedTempFile::new().unwrap();
+        let (harness, rank) = (Journal::create(file.path()).unwrap(), Journal::open(file.path()).unwrap());
+        let (slot, mut expected) = (rank.claim_slot(), Position::default());
+        for (call, arguments, finds_something) in calls {
+            let count = expected.calls.entry(call.name().into()).or_default();
+            *count += 1;
+            prop_assert_eq!(rank.count(call), *count);
+
+            let steps = harness.pulse().steps;
+            slot.enter(call, arguments);
+            let named = KEPT_ARGUMENTS.iter().zip(arguments).filter_map(|(role, it)| Some((role.label().into(), it?)));
+            expected.call = Some(CallSite { name: call.name().into(), arguments: named.collect() });
+            (expected.inside, expected.polling) = (true, matches!(call.kind(), Kind::Poll { .. }));
+            prop_assert_eq!((&harness.position(), harness.pulse().waiting), (&expected, true));
+
+            let advanced = finds_something || !expected.polling;
+            slot.leave(advanced);
+            expected.inside = false;
+            let pulse = harness.pulse();
+            prop_assert_eq!(&harness.position(), &expected);
+            prop_assert_eq!((pulse.steps != steps, pulse.waiting), (advanced, expected.polling));
+        }
+    }
+
+    /// The page is in the rank's address space, where a wild pointer can reach it.
+    #[test]
+    fn an_overwritten_journal_names_only_real_calls(place: Index, byte: u8, length in 1..4000_usize) {
+        let file = NamedTempFile::new().unwrap();
+        let journal = Journal::create(file.path()).unwrap();
+        let place = place.index(fs::read(&file).unwrap().len() - length);
+        file.as_file().write_all_at(&vec![byte; length], place as u64).unwrap();
+        let position = journal.position();
+        let mut names = position.calls.keys().chain(position.call.iter().map(|call| &call.name));
+        prop_assert!(names.all(|name| name.parse::<Call>().is_ok()));
+    }
+
+    #[test]
+    fn a_journal_that_is_cut_short_is_refused(cut: Index) {
+        let file = NamedTempFile::new().unwrap();
+        drop(Journal::create(file.path()).unwrap());
+        file.as_file().set_len(cut.index(fs::read(&file).unwrap().len()) as u64).unwrap();
+        prop_assert!(Journal::open(file.path()).is_err());
+    }
+}
