@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rankle_toolchain::{Config, Result};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+use rankle_toolchain::{Config, Error, Result};
 use rstest::rstest;
 use tempfile::TempDir;
 
@@ -156,4 +159,50 @@ fn a_mistake_is_shown_with_its_line(#[case] text: &[u8], #[case] says: &str) {
     let message = config.unwrap_err().to_string();
     assert!(message.starts_with(&format!("{}/rankle.toml:{says}", folder.path().display())), "{message}");
     assert!(!message.contains(char::is_control), "{message:?}");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_setting_is_read_as_it_was_written(
+        variables in prop::collection::btree_map("[^=\0]{1,6}", "[^\0]{0,8}|[ -~\n]{0,8}", 0..4),
+        arguments in prop::collection::vec("[ -~\n]{0,8}", 0..4),
+        nodes in 1..=u32::MAX,
+        site in "site[a-z0-9._+-]{0,8}",
+        pretty: bool,
+    ) {
+        let document = serde_json::json!({
+            "run": {"env": variables, "launcher_args": arguments, "nodes": nodes, "toolchains": [site]},
+            "toolchain": {&site: {"env": variables, "modules": arguments}},
+        });
+        let text = if pretty { toml::to_string_pretty(&document) } else { toml::to_string(&document) };
+        let config = load(text.unwrap(), &[]).1.unwrap();
+        prop_assert_eq!((&config.env, &config.launcher_args, config.nodes), (&variables, &arguments, Some(nodes)));
+        prop_assert_eq!((&config.sites[&site].env, &config.sites[&site].modules), (&variables, &arguments));
+        prop_assert_eq!(config.toolchains, [site]);
+    }
+
+    #[test]
+    fn a_slip_in_any_key_is_shown_with_its_line_and_remedy(which: Index, place: Index) {
+        let mut lines = Vec::from_iter(EVERY_KEY.lines().map(String::from));
+        let keys = EVERY_KEY.lines().enumerate().filter_map(|(line, text)| Some((line, text.split_once(" = ")?.0)));
+        let (line, key) = *which.get(&Vec::from_iter(keys));
+        lines[line].insert(place.index(key.len() + 1), 'q');
+        let says = format!(":{}: unknown key {:?}; did you mean {key:?}?", line + 1, &lines[line][..=key.len()]);
+        let message = load(lines.join("\n"), &[]).1.unwrap_err().to_string();
+        prop_assert!(message.ends_with(&says), "{message}");
+    }
+
+    /// From the first table on that does not name a later one.
+    #[test]
+    fn a_file_that_ends_inside_a_line_is_refused_at_that_line(cut: Index) {
+        let text = &EVERY_KEY[EVERY_KEY.find("[mirrors]").unwrap()..];
+        let (kept, lost) = text.split_at(cut.index(text.len()));
+        let is_between_lines = kept.is_empty() || kept.ends_with('\n') || lost.starts_with('\n');
+        match load(kept, &[]).1 {
+            Err(Error::Config { line, .. }) => prop_assert!(!is_between_lines && line == kept.lines().count()),
+            other => prop_assert!(is_between_lines && other.is_ok(), "{other:?}"),
+        }
+    }
 }

@@ -1,6 +1,12 @@
-//! What a toolchain can be called.
+//! What a toolchain can be called, and the archives that a name is pinned to.
 
-use rankle_toolchain::{Cache, Config, Located, Result, locate};
+use std::fs;
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select, subsequence};
+use proptest::test_runner::RngSeed;
+use rankle_toolchain::packaged::{Archive, Folder, PackageList, Pin};
+use rankle_toolchain::{Cache, Config, Located, Result, Source, locate};
 use rstest::rstest;
 
 fn look_up(name: &str) -> Result<Located> {
@@ -41,4 +47,63 @@ fn a_wrong_name_gets_the_nearest(#[case] name: &str, #[case] says: &str) {
     let message = look_up(name).unwrap_err().to_string();
     assert!(message.contains(says), "{message}");
     assert!(!message.contains(char::is_control), "{message:?}");
+}
+
+const VERSION: &str = r"[0-9]{1,2}(\.[0-9]{1,2}){0,2}([.-]?(rc|post)[0-9])?";
+
+fn archive() -> impl Strategy<Value = Archive> {
+    (["\\PC{1,8}"; 3], VERSION, select(&[Source::CondaForge, Source::Pypi]), 1..1_u64 << 40, "[0-9a-f]{64}")
+        .prop_map(|([name, build, file], version, source, bytes, sha256)| Archive {
+            name,
+            version: version.parse().unwrap(),
+            build,
+            source,
+            file,
+            bytes,
+            sha256,
+        })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_name_holds_its_packages_in_order_unless_two_are_an_mpi(
+        names in subsequence(&["openmpi", "mpich", "ucx", "nccl", "memfabric"], 1..=4).prop_shuffle(),
+        versions in [VERSION; 4],
+    ) {
+        let parts = Vec::from_iter(names.iter().zip(versions).map(|(name, version)| format!("{name}-{version}")));
+        let clash = names.contains(&"openmpi") && names.contains(&"mpich");
+        match parts.join("+").parse() {
+            Ok(PackageList(packages)) => {
+                let read = packages.iter().map(|(stack, version)| format!("{}-{version}", stack.name));
+                prop_assert!(!clash && read.eq(parts));
+            }
+            Err(error) => prop_assert!(clash && error.to_string().contains("cannot stand beside"), "{error}"),
+        }
+    }
+
+    #[test]
+    fn a_pin_comes_back_from_its_receipt_and_a_cut_receipt_is_no_installation(
+        archives in prop::collection::vec(archive(), 1..4),
+        cut: Index,
+    ) {
+        let text = toml::to_string(&serde_json::json!({"platforms": {"any": archives}})).unwrap();
+        prop_assert_eq!(&toml::from_str::<Pin>(&text).unwrap().platforms["any"], &archives);
+
+        let root = tempfile::tempdir().unwrap();
+        let mut cache = Cache::new(root.path());
+        let unpinned = Folder::of("ucx-1.0", &cache);
+        cache.pin("ucx-1.0", archives.clone());
+        let folder = Folder::of("ucx-1.0", &cache);
+        prop_assert_ne!(&folder.path, &unpinned.path);
+        fs::create_dir_all(&folder.path).unwrap();
+        folder.seal(archives.clone()).unwrap();
+        prop_assert_eq!(folder.recorded_archives(), Some(archives));
+
+        let receipt = folder.path.join("rankle-receipt.json");
+        let bytes = fs::read(&receipt).unwrap();
+        fs::write(receipt, &bytes[..cut.index(bytes.len())]).unwrap();
+        prop_assert_eq!((folder.recorded_archives(), folder.toolchain()), (None, None));
+    }
 }

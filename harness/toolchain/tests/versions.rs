@@ -1,5 +1,9 @@
 //! The order of versions, and what ranges hold.
 
+use std::hash::{BuildHasher, RandomState};
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use rankle_toolchain::{Version, VersionRange};
 use rstest::rstest;
 
@@ -57,4 +61,92 @@ fn nonsense_is_refused(
 ) {
     assert!(text.parse::<VersionRange>().is_err());
     assert!(text.parse::<Version>().is_err());
+}
+
+/// A version as a plain tuple, whose derived order is the one wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Model([u64; 3], Stage);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Development(u64),
+    Candidate(u64),
+    Release,
+    Patch(u64),
+}
+
+/// Few enough to collide, and sorted otherwise as text.
+fn number() -> impl Strategy<Value = u64> {
+    prop::sample::select(&[0, 2, 10])
+}
+
+fn dotted(numbers: &[u64]) -> String {
+    Vec::from_iter(numbers.iter().map(u64::to_string)).join(".")
+}
+
+/// A version, and one of the ways to spell it.
+fn spelt() -> impl Strategy<Value = (Model, Version)> {
+    let stage = prop_oneof![
+        number().prop_map(Stage::Development),
+        number().prop_map(Stage::Candidate),
+        Just(Stage::Release),
+        number().prop_map(Stage::Patch),
+    ];
+    ([number(), number(), number()], stage, "[._-]?", any::<[bool; 2]>()).prop_map(
+        |(numbers, stage, mark, [short, capitals])| {
+            let text = dotted(&numbers);
+            let tag = match stage {
+                Stage::Development(number) => format!("{mark}dev{number}"),
+                Stage::Candidate(number) => format!("{mark}rc{number}"),
+                Stage::Release => String::new(),
+                Stage::Patch(number) => format!("{mark}post{number}"),
+            };
+            let text = format!("{}{tag}", if short { text.trim_end_matches(".0") } else { &text });
+            (Model(numbers, stage), version(&if capitals { text.to_uppercase() } else { text }))
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn versions_compare_as_tuples_however_they_are_spelt((a, first) in spelt(), (b, second) in spelt()) {
+        prop_assert_eq!(first.cmp(&second), a.cmp(&b));
+        let hasher = RandomState::new();
+        prop_assert_eq!(hasher.hash_one(first) == hasher.hash_one(second), a == b);
+    }
+
+    /// An empty list is no bound.
+    #[test]
+    fn a_range_compares_as_many_numbers_as_each_bound_has(
+        [start, end] in prop::array::uniform(prop::collection::vec(number(), 0..=3)),
+        inclusive: bool,
+        (Model(numbers, _), version) in spelt(),
+    ) {
+        let inclusive = inclusive && !end.is_empty();
+        let holds = |numbers: &[u64]| {
+            let against_end = numbers[..end.len()].cmp(&end);
+            numbers[..start.len()] >= start[..] && (end.is_empty() || against_end.is_lt() || inclusive && against_end.is_eq())
+        };
+        let text = format!("{}..{}{}", dotted(&start), if inclusive { "=" } else { "" }, dotted(&end));
+        let is_backwards = !start.is_empty() && !holds(&[&start[..], &[0; 3]].concat());
+        match text.parse::<VersionRange>() {
+            Ok(range) => prop_assert!(!is_backwards && range.contains(&version) == holds(&numbers), "{text}"),
+            Err(error) => prop_assert!(is_backwards && error.to_string().ends_with("it ends before it starts")),
+        }
+    }
+
+    #[test]
+    fn any_text_is_a_range_that_prints_as_itself_or_is_quoted_in_the_error(
+        text in r"([0-9]{1,2}|[0-9]{20}|\.[0-9]|\.\.=?|rc|post|[ x.=é-]){0,6}",
+    ) {
+        match text.parse::<VersionRange>() {
+            Ok(range) => prop_assert_eq!(range.to_string().parse::<VersionRange>().unwrap(), range),
+            Err(error) => {
+                let start = format!("{text:?} is not a version range: ");
+                prop_assert!(error.to_string().starts_with(&start), "{error}");
+            }
+        }
+    }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use rankle_formats::output::printable;
 use rankle_protocol::names::UnknownName;
 
+use super::Demand;
 use crate::sources::rename_files;
 use crate::workload::Workload;
 use crate::{Case, Config, Error, Result};
@@ -32,7 +33,15 @@ impl From<toml::de::Error> for Mistake {
                 message.strip_prefix(&format!("unknown {word} `"))?.rsplit_once("`, expected ")?;
             Some(UnknownName::new(what, given, valid.split('`').skip(1).step_by(2)).to_string())
         });
-        Self { message: unknown.unwrap_or_else(|| message.into()), offset: error.span().map(|it| it.start) }
+        let in_plain_words = || match message.rsplit_once(", expected ") {
+            Some((given, "u16" | "u32" | "u64" | "usize" | "i32" | "i64"))
+                if given.starts_with("invalid type") =>
+            {
+                format!("{given}, expected a whole number without quotes")
+            }
+            _ => message.into(),
+        };
+        Self { message: unknown.unwrap_or_else(in_plain_words), offset: error.span().map(|it| it.start) }
     }
 }
 
@@ -53,21 +62,31 @@ fn parse(text: &str) -> Result<Case, Mistake> {
         }
         _ => {}
     }
-    let case: Case = toml::from_str(text)?;
-    if let Some(keys) = overfull_rule(&table.into()) {
-        return Err(mistake(format!("a rule has one demand, and perhaps a rank, but this one has {keys}")));
+    if let Some(problem) = bad_rule(&table.into()) {
+        return Err(mistake(problem));
     }
+    let case: Case = toml::from_str(text)?;
     case.validate().map_err(|error| mistake(error.to_string())).map(|()| case)
 }
 
-/// serde takes one demand from a rule, and would drop the rest without a word.
-fn overfull_rule(value: &toml::Value) -> Option<String> {
+/// serde takes one demand from a rule. It would drop the rest without a word, and not name one that is misspelt.
+fn bad_rule(value: &toml::Value) -> Option<String> {
     let rules = value.get("rules").and_then(toml::Value::as_array).into_iter().flatten();
-    let demands = |rule: &toml::Table| Vec::from_iter(rule.keys().filter(|key| *key != "rank").cloned());
-    let own = rules.filter_map(toml::Value::as_table).map(demands).find(|keys| keys.len() > 1);
-    own.map(|keys| keys.join(" and ")).or_else(|| match value {
-        toml::Value::Table(table) => table.values().find_map(overfull_rule),
-        toml::Value::Array(array) => array.iter().find_map(overfull_rule),
+    let problem = |rule: &toml::Table| {
+        let mut demands = rule.clone();
+        demands.remove("rank");
+        match demands.len() {
+            0 => Some("missing field in a rule: its demand, such as `log` or `error`".into()),
+            1 => demands.try_into::<Demand>().err().map(|error| Mistake::from(error).message),
+            _ => {
+                let keys = Vec::from_iter(demands.keys().cloned()).join(" and ");
+                Some(format!("a rule has one demand, and perhaps a rank, but this one has {keys}"))
+            }
+        }
+    };
+    rules.filter_map(toml::Value::as_table).find_map(problem).or_else(|| match value {
+        toml::Value::Table(table) => table.values().find_map(bad_rule),
+        toml::Value::Array(array) => array.iter().find_map(bad_rule),
         _ => None,
     })
 }
@@ -101,6 +120,19 @@ fn line_of(mistake: &Mistake, text: &str) -> usize {
     likeliest.filter(|(suspicion, _)| *suspicion > 0).map(|(_, line)| line).or(pointed).unwrap_or(0) + 1
 }
 
+/// What a web page or a word processor put on this line, if the text is no TOML. It is hard to see.
+fn pasted_mark(text: &str, line: usize) -> Option<&'static str> {
+    let line = text.lines().nth(line - 1).filter(|_| text.parse::<toml::Table>().is_err())?;
+    if line.trim_start().starts_with("```") {
+        Some("leave out Markdown's fence")
+    } else if line.contains(['\u{a0}', '\u{202f}', '\u{200b}', '\u{3000}', '\u{feff}']) {
+        Some("this line has a no-break or invisible space, so type it anew")
+    } else {
+        line.contains(['“', '”', '„', '‘', '’'])
+            .then_some("this line has curly quotes, and TOML needs straight ones")
+    }
+}
+
 impl Case {
     /// In the program of a case file and in its arguments, this stands for the file's folder.
     pub const HERE: &str = "{here}";
@@ -129,9 +161,13 @@ impl Case {
         if text.len() > LARGEST {
             return Err(Error::Case("a case file has at most 1 MiB".into()));
         }
-        let text = text.trim_start_matches('\u{feff}');
-        parse(text)
-            .map_err(|it| Error::Case(format!("line {}: {}", line_of(&it, text), printable(&it.message))))
+        // The parser would keep the carriage returns inside a string of several lines.
+        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        parse(text).map_err(|mistake| {
+            let line = line_of(&mistake, text);
+            let pasted = pasted_mark(text, line).map(|advice| format!("; {advice}")).unwrap_or_default();
+            Error::Case(format!("line {line}: {}{pasted}", printable(&mistake.message)))
+        })
     }
 
     /// Writes what [`Case::from_toml`] reads.
@@ -299,15 +335,29 @@ rules = [{ rank = 1, log = "trunc" }]
     #[case("\"reported\"", "\"reportd\"", "line 15: ")]
     #[case("\"trunc\"", "\"(\"", "line 16: ")]
     #[case("rank = 1, log", "rnk = 1, log", "line 16: a rule has one demand")]
+    #[case("log =", "lgo =", "line 16: unknown value \"lgo\"; did you mean \"log\"?")]
+    #[case(", log = \"trunc\"", "", "line 16: missing field in a rule")]
     #[case("rank = 1, log", "rank = 5, log", "line 16: ")]
     fn a_mistake_is_shown_with_its_line(#[case] good: &str, #[case] bad: &str, #[case] start: &str) {
         let error = Case::from_toml(&GOOD.replacen(good, bad, 1)).unwrap_err().to_string();
         assert!(error.starts_with(start), "{error}");
     }
 
+    #[rstest]
+    #[case("format = 1", "```toml\nformat = 1", "; leave out Markdown's fence")]
+    #[case("ranks = 3", "ranks =\u{a0}3", "a no-break or invisible space, so type it anew")]
+    #[case("\"2s\"", "“2s”", "curly quotes, and TOML needs straight ones")]
+    #[case("ranks = 3", "ranks = \"3\"", "expected a whole number without quotes")]
+    #[case("ranks = 3", "ranks = 1 # it’s\u{a0}few", "ranks, not 1")]
+    fn a_paste_gets_advice(#[case] good: &str, #[case] bad: &str, #[case] end: &str) {
+        let error = Case::from_toml(&GOOD.replacen(good, bad, 1)).unwrap_err().to_string();
+        assert!(error.ends_with(end), "{error}");
+    }
+
     #[test]
     fn a_file_from_windows_is_the_same_case() {
-        let saved = format!("\u{feff}{}", GOOD.replace('\n', "\r\n"));
-        assert_eq!(Case::from_toml(&saved).unwrap(), Case::from_toml(GOOD).unwrap());
+        let text = GOOD.replace("\"trunc\"", "'''one\ntwo'''");
+        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        assert_eq!(Case::from_toml(&saved).unwrap(), Case::from_toml(&text).unwrap());
     }
 }

@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
 use rankle::Verdict;
 use rankle_report::{Error, Report, Runs, html, terminal};
 use rstest::rstest;
@@ -36,6 +39,10 @@ fn text(runs: &Runs) -> String {
 #[case::resumed_after_a_cut("$A\n$C$B\n", 2, true, "line 2 was cut off, and the run went on")]
 #[case::resumed_where_a_value_was_due("$A\n{\"schema\":1,\"ranks\":[$B\n", 2, true, "line 2 was cut off")]
 #[case::resumed_on_a_new_line("$A\n$C\n$B\n", 2, true, "line 2 was cut off, and the run went on")]
+#[case::resumed_where_only_the_line_break_was_lost("$A$B\n", 2, true, "nothing needs attention")]
+#[case::resumed_after_a_crash("$A\n$C\0\0\0$B\n", 2, true, "line 2 was cut off, and the run went on")]
+#[case::cut_again_after_resuming("$A\n$C$C$B\n", 2, true, "line 2 was cut off, and the run went on")]
+#[case::cut_after_one_byte("$A\n{", 1, false, "line 2 is cut off")]
 #[case::twice("$A\n$B\n$A\n", 2, true, "1 result more than once, and the last counts")]
 #[case::empty("", 0, false, "nothing ran")]
 fn a_file_is_read(#[case] file: &str, #[case] results: usize, #[case] passes: bool, #[case] word: &str) {
@@ -121,4 +128,41 @@ fn a_moved_run_shows_its_own_records_and_not_those_that_took_their_place() {
             && page.contains("cannot be shown")
             && !page.contains("newer log")
     );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 256, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// Each run writes some results, and then may be killed while it writes one more.
+    #[test]
+    fn every_whole_result_outlives_any_series_of_kills(
+        runs in prop::collection::vec(
+            (prop::collection::vec(r#"(\{"schema":|[ -~]|\PC){0,4}"#, 2..4), prop::option::of(any::<Index>()), 0..3_usize),
+            1..4,
+        ),
+    ) {
+        let (mut file, mut whole, mut is_cut) = (Vec::new(), Vec::new(), false);
+        for (reasons, kill, zeros) in runs {
+            let last = reasons.len() - 1;
+            for (number, reason) in reasons.into_iter().enumerate() {
+                let case = format!("mpi::case_{}", file.len());
+                let text = line(&format!("{case} site pass clean"));
+                let text = text.replace("\"as made up\"", &serde_json::to_string(&reason).unwrap()) + "\n";
+                // Short of one byte, short of all but one, or anywhere.
+                let lengths = [text.len() - 1, 1].repeat(50).into_iter().chain(1..text.len());
+                let kill = kill.filter(|_| number == last).map(|kill| *kill.get(&Vec::from_iter(lengths)));
+                file.extend(&text.as_bytes()[..kill.unwrap_or(text.len())]);
+                file.extend(kill.iter().flat_map(|_| vec![0; zeros]));
+                is_cut = kill.is_some_and(|length| length < text.len() - 1);
+                whole.extend((!is_cut).then_some((case, reason)));
+            }
+        }
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("results.jsonl"), file).unwrap();
+        let runs = Runs::load(&[folder.path()]).unwrap();
+        let mut read = Vec::from_iter(runs.results.iter().map(|it| (it.case.clone(), it.reason.clone())));
+        read.sort();
+        whole.sort();
+        prop_assert_eq!((read, Report::new(&runs, None).passes()), (whole, !is_cut));
+    }
 }
