@@ -143,6 +143,12 @@ fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
 fn unnoticed(record: &Record, seen: &mut Observations) {
     let invalid = fired(record).find(|(fault, ..)| fault.is_invalid_use(record.case.ranks));
     if let Some((_, rank, receipt)) = invalid.filter(|_| !seen.has(Outcome::Reported)) {
+        if let Some(rank) = record.judged().find(|rank| rank.logs.iter().any(|log| log.cut)) {
+            let rank = rank.rank;
+            return seen
+                .doubts
+                .push(format!("rank {rank} printed too much to keep, so a report may be lost"));
+        }
         seen.found(
             Outcome::Unnoticed,
             Some(rank),

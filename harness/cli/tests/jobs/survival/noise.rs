@@ -55,6 +55,18 @@ fn soak_a_flood_of_gigabytes(#[case] flood: &str) {
     survives(flood, 5 << 29);
 }
 
+#[test]
+fn silence_is_not_claimed_of_a_log_that_was_cut() {
+    let sandbox = Sandbox::new();
+    let fault = "--fault rank=1,call=MPI_Allreduce,datatype=MPI_UNSIGNED";
+    let quiet = sandbox.exec(MPICH, &format!("{fault} -- @allreduce.c"));
+    assert_outcome(&quiet, Outcome::Unnoticed, "");
+    let program = quiet.record.unwrap().join("program");
+    let script = "\"$0\"; [ $RANKLE_RANK = 0 ] || head -c 7000000 /dev/zero";
+    let loud = sandbox.exec(MPICH, &format!("{fault} -- sh -c '{script}' {program:?}"));
+    assert_outcome(&loud, None, "rank 1 printed too much to keep");
+}
+
 #[rstest]
 #[case("run --exact mpi::short_receive --toolchain mpich-5.0.2 --repeat 2", 0, 2)]
 #[case("run cray:: --evidence virtual --json", 1, 1)]
