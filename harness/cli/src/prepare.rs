@@ -1,5 +1,9 @@
 //! Getting toolchains ready to run on.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
 use rankle::workload::Workload;
 use rankle::{Case, Config, Payload, Toolchain};
 use rankle_toolchain::container::Image;
@@ -52,18 +56,23 @@ fn survey(image: &Image, config: &Config) -> anyhow::Result<Toolchain> {
     Ok(image.survey(engine, &payload.survey_program()?)?)
 }
 
-/// From now on the first Ctrl-C ends the jobs and lets us report. A second one ends us at once, and
+/// From now on the first Ctrl-C ends the jobs and lets us report. A later one ends us at once, and
 /// the jobs with us.
 pub fn for_interrupts() -> std::io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    /// `timeout` and job schedulers send one signal twice: to the process, and to its group.
+    const ECHO_MILLISECONDS: u64 = 500;
+    static FIRST: AtomicU64 = AtomicU64::new(u64::MAX);
+    let start = Instant::now();
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         let handler = move || {
-            if rankle::is_interrupted() {
+            let now = start.elapsed().as_millis() as u64;
+            if now.saturating_sub(FIRST.fetch_min(now, Relaxed)) > ECHO_MILLISECONDS {
                 signal_hook::low_level::exit(128 + signal);
             }
             rankle::interrupt();
         };
-        // SAFETY: the handler touches one atomic, and may call `_exit`.
+        // SAFETY: the handler reads the clock, touches two atomics, and may call `_exit`.
         unsafe { signal_hook::low_level::register(signal, handler) }?;
     }
     Ok(())

@@ -19,6 +19,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::courier::Courier;
+use crate::segments::Segments;
 use crate::stream::Stream;
 use crate::{conditions, debugger, process};
 
@@ -40,7 +41,7 @@ pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherite
     let exit = if world.absent {
         Exit { code: Some(0), signal: None, by: EndedBy::Fault }
     } else {
-        supervise(command, job, rank, &stand_in, inherited, courier.as_mut()).unwrap_or_else(|error| {
+        supervise(command, job, plan, rank, &stand_in, inherited, courier.as_mut()).unwrap_or_else(|error| {
             events.emit(&Event::Unable { reason: format!("{error:#}") });
             Exit { code: Some(127), signal: None, by: EndedBy::Harness }
         })
@@ -86,6 +87,7 @@ fn command(job: &JobDir, plan: &Plan, rank: Rank) -> Result<Command> {
 fn supervise(
     mut command: Command,
     job: &JobDir,
+    plan: &Plan,
     rank: Rank,
     stand_in: &UnixStream,
     inherited: &[RawFd],
@@ -121,6 +123,7 @@ fn supervise(
         let outstayed = courier.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
         if !cleaned_up && (outstayed || !sources[1].revents().is_empty()) {
             cleaned_up = true;
+            let _segments = Segments::in_use(Pid::from_child(&child), plan);
             let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
             child.kill()?;
         }

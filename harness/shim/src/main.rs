@@ -12,6 +12,7 @@ mod interface;
 mod keeper;
 mod process;
 mod sandbox;
+mod segments;
 mod spawn;
 mod stand_in;
 mod stream;

@@ -17,6 +17,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions};
 
 use crate::hosts::{Cluster, FOLDER_VARIABLE};
+use crate::segments::Segments;
 use crate::stream::Stream;
 use crate::{process, sandbox};
 
@@ -50,6 +51,9 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         }
         watched
     });
+    // Once the launcher has ended, the keepers have seen to these.
+    let _segments =
+        (!job.launcher_exit().exists()).then(|| Segments::in_use(rustix::process::getpid(), plan));
     process::kill_descendants();
     cluster.into_iter().for_each(Cluster::finish);
     watched.map(|()| ExitCode::SUCCESS)

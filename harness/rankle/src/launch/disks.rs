@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use rankle_protocol::full_disk;
 use rankle_protocol::layout::JobDir;
+use rankle_protocol::plan::Plan;
 
-use crate::{Error, Rank, Result};
+use crate::{Error, Namespace, Rank, Result};
 
 /// A disk with less room counts as full. What is left holds the results and the report of the run.
 const LEAST_ROOM: usize = 1 << 20;
@@ -56,14 +57,25 @@ impl Disks {
     }
 }
 
-pub fn ensure_room(folder: &Path) -> Result<()> {
+/// Fails if the job would use the machine's own `/dev/shm`, and that is full. Later a leak may be what fills it.
+pub fn check_shared_memory(plan: &Plan) -> Result<()> {
+    let (folder, is_used) =
+        (Path::new("/dev/shm"), !plan.namespaces.contains(&Namespace::Mount) && !plan.uses_daemon);
+    if is_used && is_full(folder) { Err(no_room_in(folder)) } else { Ok(()) }
+}
+
+fn ensure_room(folder: &Path) -> Result<()> {
     if is_full(folder) { Err(full(folder)) } else { Ok(()) }
 }
 
 /// Names the folder around the job's own, which will be gone when the message is read.
 pub fn full(folder: &Path) -> Error {
+    no_room_in(folder.parent().unwrap_or(folder))
+}
+
+fn no_room_in(folder: &Path) -> Error {
     let cause = std::io::Error::new(std::io::ErrorKind::StorageFull, "a job needs 1 MiB to spare");
-    Error::io("run a job in", folder.parent().unwrap_or(folder))(cause)
+    Error::io("run a job in", folder)(cause)
 }
 
 fn looks_full(folder: &Path) -> bool {

@@ -73,9 +73,8 @@ impl Job<'_> {
         let mut journals = Journals::new(journals, planned.plan.remote.is_some());
 
         let turns = self.take_turns()?;
-        let segments = Scratch::for_segments(&planned.plan)?;
+        disks::check_shared_memory(&planned.plan)?;
         let mut command = Command::new(self.payload.file(SHIM)?);
-        command.envs(segments.iter().flat_map(Scratch::segment_variables));
         command.arg("job").arg(folder).envs(&planned.launcher_env);
         let command = container::enclose(command, self, planned.program.as_ref(), folder, scratch.path())?;
         let mut warden = Warden::start(command, &turns)?;

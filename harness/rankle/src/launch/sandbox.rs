@@ -34,6 +34,12 @@ impl Sandbox {
 
     /// Asks the kernel, through the shim.
     pub fn probe(&self, shim: &Path) -> Result<Namespaces> {
+        let found = self.try_in_turn(shim);
+        // Ctrl-C reaches the shim too, and its death is no answer.
+        if crate::is_interrupted() { Err(Error::Interrupted) } else { found }
+    }
+
+    fn try_in_turn(&self, shim: &Path) -> Result<Namespaces> {
         let as_user = |namespaces: &Namespaces| namespaces.iter().copied().chain([Namespace::User]).collect();
         let permitted = |wanted: &Namespaces| match enter(shim, wanted) {
             Ok(()) => Ok(wanted.clone()),

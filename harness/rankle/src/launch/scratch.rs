@@ -1,4 +1,4 @@
-//! A job's temporary folders. Those of a run that was killed are removed by the next one.
+//! A job's temporary folder. Those of a run that was killed are removed by the next one.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,20 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Once};
 
-use rankle_protocol::plan::Plan;
-
-use super::disks;
-use crate::{Error, Namespace, Result};
+use crate::{Error, Result};
 
 const PREFIX: &str = "rankle-";
-const SHARED_MEMORY: &str = "/dev/shm";
-/// Where Open MPI puts the segments that a killed rank leaves behind. MPICH and UCX unlink theirs at once.
-const SEGMENT_FOLDERS: [&str; 4] = [
-    "OMPI_MCA_btl_sm_backing_directory",
-    "OMPI_MCA_btl_vader_backing_directory",
-    "OMPI_MCA_osc_rdma_backing_directory",
-    "OMPI_MCA_osc_sm_backing_directory",
-];
 
 /// The file that shows a folder to be ours, and is locked while that is in use. It has the host's name,
 /// since a shared file system may not show us the locks of other hosts.
@@ -42,26 +31,10 @@ impl Scratch {
         let usual = std::env::temp_dir();
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+".contains(c);
         let is_short = |text: &str| text.len() <= 24 && text.starts_with('/') && text.chars().all(is_plain);
-        let fits = usual.to_str().is_some_and(is_short) && !usual.starts_with(SHARED_MEMORY);
+        let fits = usual.to_str().is_some_and(is_short) && !usual.starts_with("/dev/shm");
         let parent = if fits { usual } else { "/tmp".into() };
-        SWEEP.call_once(|| [&parent, Path::new(SHARED_MEMORY)].into_iter().for_each(sweep));
+        SWEEP.call_once(|| sweep(&parent));
         Self::under(&parent).map_err(Error::io("write to", &parent))
-    }
-
-    /// A folder in the machine's own `/dev/shm`, if the job of `plan` would leave its segments there.
-    pub fn for_segments(plan: &Plan) -> Result<Option<Self>> {
-        if plan.namespaces.contains(&Namespace::Mount) || plan.uses_daemon {
-            return Ok(None);
-        }
-        // Open MPI does without a /dev/shm that cannot be written.
-        let Ok(scratch) = Self::under(SHARED_MEMORY.as_ref()) else { return Ok(None) };
-        disks::ensure_room(scratch.path()).map(|()| Some(scratch))
-    }
-
-    /// The variables that send segments here, unless the user has chosen a place.
-    pub fn segment_variables(&self) -> impl Iterator<Item = (&'static str, &Path)> {
-        let is_chosen = SEGMENT_FOLDERS.iter().any(|name| std::env::var_os(name).is_some());
-        SEGMENT_FOLDERS.into_iter().filter(move |_| !is_chosen).map(|name| (name, self.path()))
     }
 
     pub fn path(&self) -> &Path {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::process::{Command, Stdio};
 
-use rankle::Outcome;
+use rankle::{Outcome, Verdict};
 use rstest::rstest;
 
 use super::*;
@@ -37,22 +37,73 @@ fn the_next_run_removes_the_folders_of_a_killed_one_and_no_others() {
 }
 
 #[rstest]
-#[case::by_its_verdict(
-    "rankle exec -n 2 $options --patience 1s --expect hang -- \"$FIXTURES/behaves.c\" deadlock"
-)]
-#[case::with_the_harness(
-    r#""$RANKLE" exec -n 2 $options -- "$FIXTURES/behaves.c" work_forever &
-    until find /dev/shm -name '*segment*.1' | grep -q .; do kill -0 $! || exit 98; sleep 0.05; done
-    kill -KILL $!; wait; rankle exec -n 1 $options -- true"#
-)]
-fn ranks_that_are_killed_leave_nothing_in_the_machines_shared_memory(#[case] script: &str) {
+#[case::with_the_harness("$harness")]
+#[case::by_the_launcher("$(cat up1)")]
+fn ranks_that_are_killed_leave_no_segments_in_the_machines_shared_memory(
+    #[values(MPICH, OPENMPI)] toolchain: &str,
+    #[case] victim: &str,
+) {
     let sandbox = Sandbox::new();
-    sandbox.ensure_installed(OPENMPI);
+    sandbox.ensure_installed(toolchain);
     let script = format!(
-        "ip link set lo up; options=\"--toolchain $OPENMPI --namespaces off\"\n{{ {script}; }} >&2 && ls -A /dev/shm"
+        r#"ip link set lo up; touch /dev/shm/mpich_shm_of_another_job
+        "$RANKLE" exec -n 2 --toolchain {toolchain} --namespaces off -- "$FIXTURES/lingers.c" >&2 & harness=$!
+        until [ -s up0 ] && [ -s up1 ]; do kill -0 $harness || exit 98; sleep 0.05; done
+        ls /dev/shm | wc -l; kill -KILL {victim}; wait
+        for try in $(seq 600); do [ $(ls /dev/shm | wc -l) -le 1 ] || sleep 0.05; done; ls /dev/shm"#
     );
-    let ran = Ran::of(&mut sandbox.shell_apart(&script));
-    assert_eq!((ran.status(), ran.stdout().as_str()), (0, ""), "{}", ran.stderr());
+    let ran = Ran::of(sandbox.shell_apart(&script).env("TMPDIR", short_folder().path()));
+    let printed = ran.stdout();
+    let (before, after) = printed.split_once('\n').unwrap_or_else(|| panic!("{}", ran.stderr()));
+    assert!(before.parse::<u32>().unwrap() > 1);
+    assert_eq!(after, "mpich_shm_of_another_job\n");
+}
+
+#[test]
+fn one_signal_that_is_sent_twice_still_lets_the_run_clean_up() {
+    let sandbox = Sandbox::new();
+    sandbox.ensure_installed(MPICH);
+    // Stopped, it takes both at once.
+    let script = r#""$RANKLE" exec -n 1 --toolchain $MPICH -- sh -c 'touch up; exec sleep 1000' &
+        until [ -e up ]; do kill -0 $! || exit 98; sleep 0.02; done
+        for signal in STOP HUP TERM CONT; do kill -$signal $!; done; wait $!"#;
+    let ran = Ran::of(&mut sandbox.shell(script));
+    assert_eq!((ran.status(), ran.stderr().as_str()), (1, "interrupted\n"));
+}
+
+#[rstest]
+#[ignore = "starts and kills 30 runs"]
+fn soak_a_signal_at_any_moment_spoils_no_result(
+    #[values(MPICH, OPENMPI)] toolchain: &str,
+    #[values("auto", "network")] namespaces: &str,
+) {
+    let (sandbox, temporary) = (Sandbox::new(), short_folder());
+    let run =
+        format!("run --exact mpi::short_receive --toolchain {toolchain} --namespaces {namespaces} --out out");
+    assert_eq!(sandbox.rankle(&run).status(), 0);
+    let script = format!(
+        r#"for seconds in 0.02 0.05 0.1 0.2 0.3 0.5 0.8 1.1 1.5 2; do for signal in INT TERM KILL; do
+            timeout -s $signal $seconds "$RANKLE" {run} --repeat 1000 --json >>printed.jsonl
+        done; done
+        rankle {run}"#
+    );
+    // Every process of every job inherits the mark.
+    let mark = temporary.path().to_str().unwrap();
+    let ran = Ran::of(sandbox.shell_apart(&script).env("TMPDIR", mark));
+    assert_eq!(ran.status(), 0, "{}", ran.stderr());
+    eventually("no process is left", || {
+        let mut environments =
+            entries("/proc".as_ref()).into_iter().flat_map(|it| fs::read(it.join("environ")));
+        !environments.any(|it| String::from_utf8_lossy(&it).contains(mark))
+    });
+
+    let stored = stored_results(&sandbox.path("out/results.jsonl"));
+    stored.iter().for_each(|result| assert_eq!(result.verdict, Verdict::Pass, "{result}"));
+    let printed = stored_results(&sandbox.path("printed.jsonl"));
+    assert!(printed.iter().all(|result| stored.iter().any(|it| it.record == result.record)));
+    // A kill in the instant between making a folder and claiming it leaves that one, empty.
+    let left = entries(temporary.path()).into_iter().flat_map(|folder| entries(&folder));
+    assert_eq!(Vec::from_iter(left.filter(|file| !file.ends_with(".claim"))), [] as [PathBuf; 0]);
 }
 
 #[test]
@@ -70,7 +121,7 @@ fn a_port_and_its_lock_go_together_after_a_kill() {
         kill -CONT $warden
         flock -w 100 $lock stat -c %a $lock; rm $lock
         rankle exec $options --out next -- "$FIXTURES/binds.c" 28931 >&2; cat next/*/*/rank-0/stdout.log"#;
-    let ran = Ran::of(&mut sandbox.shell_apart(script));
+    let ran = Ran::of(sandbox.shell_apart(script).env("TMPDIR", short_folder().path()));
     assert_eq!(ran.stdout(), "held\n644\nfree\n", "{}", ran.stderr());
 }
 

@@ -1,0 +1,49 @@
+//! An MPI removes its shared memory when it finalizes. For ranks that we kill, that falls to us.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use rankle_protocol::plan::{Namespace, Plan};
+use rustix::process::Pid;
+
+const FOLDER: &str = "/dev/shm/";
+/// How those of MPICH and Open MPI are named. Any other file may be one that a program means to keep.
+const PREFIXES: [&str; 5] = ["mpich_", "sm_segment.", "vader_segment.", "osc_rdma.", "osc_sm."];
+
+/// Files in the machine's own `/dev/shm`, which are removed when this is dropped.
+pub struct Segments(BTreeSet<String>);
+
+impl Segments {
+    /// Those that `root` and its descendants have open or mapped. A private `/dev/shm` goes by itself.
+    pub fn in_use(root: Pid, plan: &Plan) -> Self {
+        let mut names = BTreeSet::new();
+        let mut processes =
+            Vec::from_iter((!plan.namespaces.contains(&Namespace::Mount)).then(|| root.to_string()));
+        while let Some(id) = processes.pop() {
+            let process = Path::new("/proc").join(id);
+            let under = |name: &str| fs::read_dir(process.join(name)).into_iter().flatten().flatten();
+            let open = under("fd").flat_map(|descriptor| fs::read_link(descriptor.path()));
+            names.extend(open.filter_map(|path| segment_in(path.to_str()?)));
+            let maps = fs::read(process.join("maps")).unwrap_or_default();
+            names.extend(String::from_utf8_lossy(&maps).lines().filter_map(segment_in));
+            for children in under("task").flat_map(|task| fs::read_to_string(task.path().join("children"))) {
+                processes.extend(children.split_whitespace().map(String::from));
+            }
+        }
+        Self(names)
+    }
+}
+
+/// The path at the end of `line`, if it is a segment's.
+fn segment_in(line: &str) -> Option<String> {
+    let path = &line[line.find('/')?..];
+    let name = path.strip_prefix(FOLDER)?;
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix)).then(|| path.to_owned())
+}
+
+impl Drop for Segments {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
