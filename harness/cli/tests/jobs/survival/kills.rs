@@ -85,7 +85,7 @@ fn soak_a_signal_at_any_moment_spoils_no_result(
         r#"for seconds in 0.02 0.05 0.1 0.2 0.3 0.5 0.8 1.1 1.5 2; do for signal in INT TERM KILL; do
             timeout -s $signal $seconds "$RANKLE" {run} --repeat 1000 --json >>printed.jsonl
         done; done
-        rankle {run}"#
+        rankle {run} --json >>printed.jsonl"#
     );
     // Every process of every job inherits the mark.
     let mark = temporary.path().to_str().unwrap();
