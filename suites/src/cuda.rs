@@ -218,7 +218,20 @@ fn failures() -> Vec<Case> {
     };
     let anywhere = |call| Fault::on_all_ranks().at(call);
     let survivable = [Outcome::Clean, Outcome::Reported];
+    let behind_its_back = || DeviceMessages::default().rounds(3).bypass_free_hook(true);
     vec![
+        case(
+            "reallocated_buffers",
+            "Each round's buffers have the size and address of the last, which the MPI was not told were freed.",
+            Device::cuda().through_ipc().addresses(AddressPolicy::Reuse).virtual_only(),
+            behind_its_back(),
+        )
+        .control(Twin::running(behind_its_back().bypass_free_hook(false)))
+        .known(
+            package("mvapich", "4.1").unless_env("MPIR_CVAR_CH4_IPC_GPU_HANDLE_CACHE", "disabled"),
+            Expect::from(Outcome::Corruption).finding("^on rank 1, message 2 "),
+            "https://github.com/pmodels/mpich/issues/7304",
+        ),
         failure(
             "failed_ipc_export",
             "The driver refuses to give out an IPC handle.",

@@ -48,11 +48,10 @@ pub fn cases() -> Vec<Case> {
             rounds(),
         )
         .variant("posix")
-        .env("OMPI_MCA_shmem", "posix")
         .env("OMPI_MCA_pml", "ob1")
-            // 5.0 leaves them behind even when no rank is killed.
-            .control(Twin::default().env("OMPI_MCA_shmem", "mmap"))
         .inject(third().kill())
+        // A fault of its own, since with it 5.0 leaves them behind even when no rank is killed.
+        .inject(Fault::on_all_ranks().env("OMPI_MCA_shmem", "posix"))
         .watch([Resource::Shm])
         .expect(reported())
 .known(openmpi("4.1..=5.0.11"), Expect::from(Outcome::Leak).finding(r"open_mpi\.\d+"), "https://github.com/open-mpi/ompi/issues/7394"),

@@ -13,7 +13,7 @@ const UPDATE: &str = "UPDATE_DOCS";
 
 /// Each report, the case that shows it, and what goes wrong.
 #[rustfmt::skip]
-const REPORTS: [(&str, &str, &str); 15] = [
+const REPORTS: [(&str, &str, &str); 16] = [
     ("open-mpi/ompi#13918", "mpi::graph_loop", "`MPI_Dist_graph_create` deadlocks in a loop"),
     ("open-mpi/ompi#12854", "mpi::session_twice_with_info", "Double free in the second session, while an info object exists"),
     ("open-mpi/ompi#11604", "openshmem::single_pe", "OpenSHMEM segfaults at exit"),
@@ -25,6 +25,7 @@ const REPORTS: [(&str, &str, &str); 15] = [
     ("open-mpi/ompi#7394", "mpi::killed_rank_leaves_segments/posix", "Segments stay in `/dev/shm`"),
     ("open-mpi/ompi#9051", "cuda::growing_buffers/fresh_addresses", "UCX's CUDA IPC cache keeps freed buffers"),
     ("open-mpi/ompi#12849", "cuda::smcuda_growing_buffers/fresh_addresses", "Open MPI's own CUDA IPC cache keeps freed buffers"),
+    ("pmodels/mpich#7304", "cuda::reallocated_buffers", "A GPU buffer at a freed address is received with the old one's data"),
     ("open-mpi/ompi#13170", "rocm::growing_buffers/fresh_addresses", "UCX's ROCm IPC cache keeps freed buffers"),
     ("NVIDIA/nccl#1944", "nccl::one_rank_allreduce", "An allreduce on one rank leaks 160 B of heap"),
     ("NVIDIA/nccl#1417", "nccl::mismatched_counts/far_apart", "Counts that differ hang, or in `two_apart` give a wrong sum"),

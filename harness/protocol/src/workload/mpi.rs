@@ -151,6 +151,8 @@ parameters! {
         rounds: u32 = 8,
         /// Allocates the buffers once, and keeps them.
         keep_buffers: bool = false,
+        /// Frees them with the driver's own call, as a program does that is linked to CUDA before its MPI.
+        bypass_free_hook: bool = false,
         /// How many messages a round has. Each has its own buffers, and all are under way at once.
         in_flight: u32 = 1,
         /// After the last round, times messages between buffers that stay, and notes `bandwidth` in bytes a second.

@@ -163,7 +163,7 @@ fn job_was_ending(job: &Job, rank: &RankRecord) -> bool {
 }
 
 fn left_early(record: &Record, rank: &RankRecord) -> bool {
-    let skipped = fired_on(record, rank.rank).any(|fault| {
+    let skipped = fired_on(record, rank.rank).filter(|fault| !fault.harmless).any(|fault| {
         matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if call.kind() == Kind::Finish)
     });
     rank.exit.code == Some(0)

@@ -5,7 +5,7 @@ use std::time::Instant;
 use mpi::ffi;
 use rankle_protocol::guard;
 use rankle_protocol::workload::DeviceMessages;
-use rankle_workload::{DeviceBuffer, Gpu, Job, Step, Stop, pattern, succeeded};
+use rankle_workload::{DeviceBuffer, Gpu, Job, Library, Step, Stop, pattern, succeeded};
 
 use crate::world::{World, create};
 
@@ -22,7 +22,10 @@ pub fn run(job: &Job, workload: &DeviceMessages) -> Step {
         return Err(Stop::Unable(format!("1 to {MOST_IN_FLIGHT} messages can be in flight")));
     }
     // An MPI looks for a context as it starts.
-    let gpu = Gpu::of_rank(job)?;
+    let mut gpu = Gpu::of_rank(job)?;
+    // MPICH and its kin learn of a free only by standing in for the call, and ask to be linked first for that.
+    let mpi = Library::containing(ffi::MPI_Get_library_version as *const _);
+    mpi.iter().filter(|_| !workload.bypass_free_hook).for_each(|mpi| gpu.use_free_hook(mpi));
     World::run(job, false, |world| {
         let allocate = || {
             let buffers = (0..workload.in_flight).map(|_| gpu.allocate(size)).collect::<Step<_>>()?;

@@ -1,6 +1,7 @@
 //! A stack that is loaded at run time.
 
 use std::error::Error;
+use std::ffi::{CStr, c_void};
 
 use libloading::os::unix;
 
@@ -24,6 +25,16 @@ impl Library {
         // SAFETY: nothing is loaded, so no initialiser runs.
         let library = unsafe { unix::Library::open(Some(name), unix::RTLD_LAZY | libc::RTLD_NOLOAD) };
         Some(Self(Box::leak(Box::new(library.ok()?))))
+    }
+
+    /// The library that `address` is in.
+    pub fn containing(address: *const c_void) -> Option<Self> {
+        // SAFETY: zeros are a valid `Dl_info`, and the loader keeps the name that it stores there.
+        let name = unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
+        };
+        Self::already_loaded(name.to_str().ok()?)
     }
 
     /// All that the program was linked with, for functions that only some releases have.

@@ -78,6 +78,14 @@ impl<'job> Gpu<'job> {
         Ok(Self { job, calls: hip::open(hip, number)? })
     }
 
+    /// Frees buffers through the function that `stack` puts in front of CUDA's, if it has one.
+    pub fn use_free_hook(&mut self, stack: &Library) {
+        if self.job.plan.device != Some(DeviceKind::Rocm) {
+            // SAFETY: a hook has the type of the call that it replaces.
+            self.calls.free = unsafe { stack.function("cuMemFree_v2") }.unwrap_or(self.calls.free);
+        }
+    }
+
     pub fn allocate(&self, length: usize) -> Step<DeviceBuffer> {
         let mut address = 0;
         // SAFETY: it stores one device pointer.
