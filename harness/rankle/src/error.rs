@@ -59,7 +59,7 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
-    /// [`interrupt`](crate::interrupt) was called.
+    /// [`interrupt`](crate::interrupt()) was called.
     #[error("interrupted")]
     Interrupted,
 }

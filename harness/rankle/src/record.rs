@@ -15,24 +15,12 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use crate::when::Circumstances;
-use crate::{Case, Error, Namespaces, Rank, Result, Toolchain};
+use crate::{Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
 
 pub(crate) const FORMAT: u32 = 1;
 const FILE: &str = "record.json";
 /// No captured log is longer. Of a vendor's own file, this much is read.
 const LONGEST_LOG: u64 = 16 << 20;
-
-rankle_protocol::named_enum! {
-    /// What a result ran on.
-    pub enum Evidence as "evidence" {
-        /// No device was involved.
-        Cpu = "cpu",
-        /// The real library on a virtual device.
-        Virtual = "virtual",
-        /// Real devices.
-        Hardware = "hardware",
-    }
-}
 
 rankle_protocol::named_enum! {
     /// Why the harness stopped watching a job.
@@ -256,6 +244,17 @@ impl Record {
             Some(device) => device.at_end.counters.ipc_attaches,
             None => self.ranks.iter().filter_map(of_rank).fold(0, u64::saturating_add),
         }
+    }
+
+    /// What the stack that it ran on is to do.
+    pub(crate) fn good_behaviour(&self) -> &Expect {
+        let special = self.case.expect_on.iter().find(|it| self.meets(&it.when));
+        special.map_or(&self.case.expect, |it| &it.expect)
+    }
+
+    /// The defects on record for the stack that it ran on.
+    pub(crate) fn known_defects(&self) -> impl Iterator<Item = &Known> {
+        self.case.known.iter().filter(|defect| self.meets(&defect.when))
     }
 
     pub(crate) fn meets(&self, when: &crate::When) -> bool {

@@ -294,7 +294,7 @@ fn settings_of(record: &Record) -> Option<BTreeMap<String, String>> {
 impl RankResult {
     fn of(record: &Record, rank: &RankRecord) -> Self {
         let (mut exit, position) = (rank.exit, &rank.position);
-        if crate::check::died_of_fault(record, rank) {
+        if crate::receipts::died_of_fault(record, rank) {
             exit.by = EndedBy::Fault;
         }
         let waited =

@@ -6,8 +6,9 @@ use std::fmt::{self, Formatter};
 use rankle_formats::output::printable;
 use rankle_protocol::event::EndedBy;
 
-use crate::check::{excerpt, signal_name};
-use crate::ranks::{by_value, named, shape};
+use crate::check::signal_name;
+use crate::ranks::{by_value, named};
+use crate::text::{excerpt, shape};
 use crate::{
     CaseResult, DeviceResult, Finding, Log, Outcome, Rank, RankResult, Record, Verdict, group_ranks,
 };

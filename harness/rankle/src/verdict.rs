@@ -2,7 +2,7 @@
 
 use crate::check::Observations;
 use crate::check::expectation::{Miss, hold};
-use crate::{AddressPolicy, CaseResult, ControlResult, Expect, Known, Outcome, Record, Verdict};
+use crate::{AddressPolicy, CaseResult, ControlResult, Known, Outcome, Record, Verdict};
 
 /// Judges a record, given that of its control. It reads nothing else, so a stored run can be judged again.
 ///
@@ -35,9 +35,9 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
         }
     };
 
-    let good = good_behaviour(record);
+    let good = record.good_behaviour();
     result.expected = good.to_string();
-    let defects: Vec<&Known> = known_defects(record).collect();
+    let defects: Vec<&Known> = record.known_defects().collect();
     let shown = defects.iter().find(|defect| hold(&defect.expect, record, &seen).is_ok());
     let what = description(&seen, &result);
     (result.verdict, result.reason) = match (doubt, shown, hold(good, record, &seen)) {
@@ -54,17 +54,6 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
     result.source = shown.or(defects.first()).map(|defect| defect.source.clone());
     result.outcome = (result.verdict != Verdict::Inconclusive).then(|| seen.outcome());
     CaseResult { findings: seen.findings, leaks: seen.leaks, warnings: seen.warnings, ..result }
-}
-
-/// What the stack that `record` ran on is to do.
-pub(crate) fn good_behaviour(record: &Record) -> &Expect {
-    let special = record.case.expect_on.iter().find(|it| record.meets(&it.when));
-    special.map_or(&record.case.expect, |it| &it.expect)
-}
-
-/// The defects on record for the stack that `record` ran on.
-pub(crate) fn known_defects(record: &Record) -> impl Iterator<Item = &Known> {
-    record.case.known.iter().filter(|defect| record.meets(&defect.when))
 }
 
 fn judge_control(control: Option<&Record>) -> ControlResult {

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use rankle_formats::output::printable;
 use rankle_protocol::names::UnknownName;
 
-use super::Demand;
-use crate::sources::rename_files;
+use super::{Demand, rename_files};
 use crate::workload::Workload;
 use crate::{Case, Config, Error, Result};
 

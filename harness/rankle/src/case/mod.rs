@@ -6,8 +6,10 @@ mod expect;
 mod file;
 mod harmless;
 mod nodes;
+mod program;
 mod validate;
 pub mod when;
+mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -16,12 +18,14 @@ pub use control::{Control, Twin};
 pub use device::Device;
 pub(crate) use expect::{Demand, Rule};
 pub use expect::{Expect, Known};
+pub(crate) use program::{rename_files, resolved};
 use rankle_protocol::units::duration_text;
 use serde::{Deserialize, Serialize};
 pub use when::When;
+pub use words::{Evidence, Outcome};
 
 use crate::workload::Workload;
-use crate::{Call, Fault, Outcome, Rank, Resource};
+use crate::{Call, Fault, Rank, Resource};
 
 const DEFAULT_VARIANT: &str = "default";
 

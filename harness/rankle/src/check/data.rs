@@ -2,7 +2,8 @@
 
 use rankle_protocol::event::Event;
 
-use super::{Observations, Outcome, fired, fired_on};
+use super::{Observations, Outcome};
+use crate::receipts::{fired, fired_on};
 use crate::{Bytes, Fault, Rank, RankRecord, Record};
 
 pub fn check(record: &Record, seen: &mut Observations) {

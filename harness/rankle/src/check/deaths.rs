@@ -7,7 +7,9 @@ use rankle_protocol::event::{CANNOT_RECORD, EndedBy};
 use rankle_protocol::fault::{Action, Effect};
 use regex::Regex;
 
-use super::{Observations, Outcome, data, excerpt, fired, fired_on, reports};
+use super::{Observations, Outcome, data, reports};
+use crate::receipts::{died_of_fault, fired, fired_on};
+use crate::text::excerpt;
 use crate::{Call, Ending, Rank, RankRecord, Record, Signal};
 
 /// What a launcher says about a rank that it has lost.
@@ -25,26 +27,6 @@ static BREAKDOWN_LINE: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn was_live(rank: &RankRecord) -> bool {
     rank.exit.by == EndedBy::Harness
-}
-
-fn signals_from_faults(record: &Record, rank: Rank) -> impl Iterator<Item = Signal> {
-    fired_on(record, rank).filter_map(|fault| match fault.effect()? {
-        Effect::Signal(signal) | Effect::SignalAfter(signal) => Some(*signal),
-        _ => None,
-    })
-}
-
-pub fn is_frozen(record: &Record, rank: Rank) -> bool {
-    signals_from_faults(record, rank).any(|signal| signal == Signal::Stop)
-}
-
-pub fn died_of_fault(record: &Record, rank: &RankRecord) -> bool {
-    rank.exit.by == EndedBy::Fault
-        || signals_from_faults(record, rank.rank).any(|it| {
-            it == Signal::Kill
-                || rank.exit.signal == Some(it.number())
-                || rank.exit.code == Some(128 + it.number())
-        })
 }
 
 /// What the end of each rank is held against. It takes a pass over all ranks, so it is found once.

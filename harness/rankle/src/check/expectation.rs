@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use rankle_protocol::event::Event;
 use regex::Regex;
 
-use super::{Observations, excerpt, reports};
+use super::{Observations, reports};
 use crate::case::{Demand, Rule};
-use crate::verdict::{good_behaviour, known_defects};
+use crate::text::excerpt;
 use crate::{Expect, Log, Rank, Record};
 
 /// Why a record does not meet an expectation.
@@ -70,8 +70,8 @@ impl Record {
     /// verdict: `forbidden` or `expected` by the good behaviour, `known` as the sign of a defect on record,
     /// or an `error` that the stack reported.
     pub fn line_marker(&self) -> impl Fn(Option<Rank>, &str) -> Option<&'static str> {
-        let good = good_behaviour(self).rules.iter().map(|rule| (rule, "expected"));
-        let known = known_defects(self).flat_map(|it| &it.expect.rules).map(|rule| (rule, "known"));
+        let good = self.good_behaviour().rules.iter().map(|rule| (rule, "expected"));
+        let known = self.known_defects().flat_map(|it| &it.expect.rules).map(|rule| (rule, "known"));
         let patterns = good.chain(known).filter_map(|(rule, mark)| match &rule.demand {
             Demand::Log(pattern) => Some((rule.rank, Regex::new(pattern).ok()?, mark)),
             Demand::NoLog(pattern) if mark == "expected" => {

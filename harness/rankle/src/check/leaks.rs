@@ -8,7 +8,8 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
-use super::{Observations, Outcome, fired_on};
+use super::{Observations, Outcome};
+use crate::receipts::fired_on;
 use crate::{Bytes, Rank, RankRecord, Record, Resource};
 
 /// Growth that went on.

@@ -15,39 +15,13 @@ mod reports;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use deaths::{died_of_fault, is_frozen, signal_name};
+pub(crate) use deaths::signal_name;
 pub use leaks::Leak;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::diagnose;
-use crate::{Fault, Rank, Record};
-
-rankle_protocol::named_enum! {
-    /// What the stack did, worst first.
-    ///
-    /// ```
-    /// use rankle::Outcome;
-    ///
-    /// assert_eq!(Outcome::Reported.min(Outcome::Hang), "hang".parse()?);
-    /// # Ok::<(), rankle::Error>(())
-    /// ```
-    pub enum Outcome as "outcome" {
-        /// It delivered wrong data, or wrote where it must not.
-        Corruption = "corruption",
-        /// Every live rank waited, and none got anywhere.
-        Hang = "hang",
-        /// A rank died without the stack's raising an error.
-        Crash = "crash",
-        /// What it holds grew, and went on growing.
-        Leak = "leak",
-        /// An invalid use fired, and it said nothing.
-        Unnoticed = "unnoticed",
-        /// It raised an error, even if it then aborted.
-        Reported = "reported",
-        /// None of these.
-        Clean = "clean",
-    }
-}
+use crate::receipts::fired;
+use crate::{Outcome, Rank, Record};
 
 /// One thing that the stack did.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,20 +100,6 @@ impl Observations {
     }
 }
 
-/// The faults that fired on one rank.
-fn fired_on(record: &Record, rank: Rank) -> impl Iterator<Item = &Fault> {
-    let rank = record.ranks.get(rank.0 as usize);
-    let faults = record.case.faults.iter().enumerate();
-    faults.filter_map(move |(number, fault)| rank?.receipt(number).map(|_| fault))
-}
-
-/// The faults that fired, each with a rank and the receipt from there.
-fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
-    record.case.faults.iter().enumerate().flat_map(|(number, fault)| {
-        record.ranks.iter().filter_map(move |rank| Some((fault, rank.rank, rank.receipt(number)?)))
-    })
-}
-
 fn unnoticed(record: &Record, seen: &mut Observations) {
     let invalid = fired(record).find(|(fault, ..)| fault.is_invalid_use(record.case.ranks));
     if let Some((_, rank, receipt)) = invalid.filter(|_| !seen.has(Outcome::Reported)) {
@@ -154,15 +114,5 @@ fn unnoticed(record: &Record, seen: &mut Observations) {
             Some(rank),
             format!("the stack said nothing about rank {rank}'s {receipt}"),
         );
-    }
-}
-
-/// A line of a log or of a stack's message, short enough for a finding.
-pub(crate) fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 240;
-    let line = text.trim().lines().next().unwrap_or_default().trim();
-    match line.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}...", &line[..end]),
-        None => line.to_owned(),
     }
 }

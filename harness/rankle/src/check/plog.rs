@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rankle_formats::plog::{Reference, Summary, module_id};
 use serde_json::Value;
 
-use super::{Observations, Outcome, excerpt};
+use super::{Observations, Outcome};
+use crate::text::excerpt;
 use crate::workload::Workload;
 use crate::{Bytes, DeviceKind, Record};
 

@@ -3,7 +3,8 @@
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::Action;
 
-use super::{Observations, Outcome, deaths, excerpt};
+use super::{Observations, Outcome, deaths};
+use crate::text::excerpt;
 use crate::workload::Workload;
 use crate::{Device, Ending, Record, Resource};
 

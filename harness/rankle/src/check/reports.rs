@@ -7,7 +7,8 @@ use rankle_protocol::call::Kind;
 use rankle_protocol::event::Event;
 use regex::Regex;
 
-use super::{Observations, Outcome, deaths, excerpt};
+use super::{Observations, Outcome, deaths};
+use crate::text::excerpt;
 use crate::{Call, Log, RankRecord, Record};
 
 /// What a stack prints as it ends the job.

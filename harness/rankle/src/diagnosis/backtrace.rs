@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::check::excerpt;
+use crate::text::excerpt;
 
 const OUR_LIBRARY: &str = "librankle_inject";
 const MOST_FRAMES: usize = 40;

@@ -6,8 +6,8 @@ use rankle_protocol::call::Kind;
 use rankle_protocol::event::EndedBy;
 
 use super::state::{awaited, communicator, is_waiting};
-use crate::check::{died_of_fault, is_frozen};
 use crate::ranks::{by_value, named};
+use crate::receipts::{died_of_fault, is_frozen};
 use crate::{Call, Rank, RankRecord, Record};
 
 const MOST_CLAUSES: usize = 4;

@@ -35,8 +35,8 @@ use rankle_protocol::journal::Journal;
 use rankle_protocol::layout::{JobDir, read_json, write_json};
 use rankle_protocol::node::Placement;
 use scratch::Scratch;
-pub use watch::{interrupt, is_interrupted};
 
+use crate::interrupt::is_interrupted;
 use crate::payload::SHIM;
 use crate::{
     Case, Config, Error, Evidence, Given, Log, Namespaces, Payload, Rank, RankRecord, Record, Result,

@@ -3,7 +3,7 @@
 use rankle_formats::output::printable;
 use rankle_protocol::node::{DOES_NOT_SEE, HAS_NO_DEVICE, MOST_VIRTUAL_HOSTS, VirtualHosts, blocks};
 
-use crate::check::excerpt;
+use crate::text::excerpt;
 use crate::{Case, Config, Error, Record, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,8 +2,6 @@
 
 use std::process::Child;
 use std::sync::Once;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rankle_formats::tell;
@@ -14,7 +12,7 @@ use rankle_protocol::node::refresh;
 
 use super::journals::Journals;
 use super::progress::Stall;
-use crate::{Call, Case, Ending, Error, Rank, Result};
+use crate::{Call, Case, Ending, Error, Rank, Result, is_interrupted};
 
 /// Launchers can hang after their ranks have gone.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
@@ -24,18 +22,6 @@ const KEEPER_GRACE: Duration = Duration::from_secs(2);
 const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
 /// After so long in a queue, the user is told, once in a run.
 const QUIET_QUEUEING: Duration = Duration::from_secs(15);
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Ends all running jobs with [`Error::Interrupted`], and refuses new ones. A signal handler may call it.
-pub fn interrupt() {
-    INTERRUPTED.store(true, Relaxed);
-}
-
-/// Whether [`interrupt`] was called.
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Relaxed)
-}
 
 /// Waits for a scheduler to start the job's first rank, or to give the job up. That is not the job's time.
 pub fn until_started(job: &JobDir, warden: &mut Child) -> Result<()> {

@@ -12,7 +12,6 @@ use super::store::Store;
 use crate::check::Observations;
 use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
-use crate::verdict::known_defects;
 use crate::workload::Workload;
 use crate::{Call, CaseResult, Error, Record, Result, Verdict, judge};
 
@@ -37,7 +36,7 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
             record.save()?;
         }
         let result = judge(&record, control.as_ref());
-        let attempts = known_defects(&record).map(|defect| defect.attempts).max().unwrap_or(1) as usize;
+        let attempts = record.known_defects().map(|defect| defect.attempts).max().unwrap_or(1) as usize;
         if result.verdict != Verdict::Fixed || earlier_attempts.len() + 1 >= attempts + usize::from(retried) {
             return Ok(CaseResult { earlier_attempts, ..result });
         }

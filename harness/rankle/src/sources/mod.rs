@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use rankle_protocol::layout::{read_json, write_json};
 use serde::{Deserialize, Serialize};
 
+use crate::case::{rename_files, resolved};
 use crate::workload::Program;
 use crate::{Error, Record, Result};
 
@@ -67,28 +68,6 @@ impl Sources {
     /// Gives each word of `program` that stands for a file the name that `rename` has for that file.
     pub fn rename(&self, program: &mut Program, rename: impl Fn(&Path) -> Option<String>) {
         rename_files(program, &self.working_folder, rename);
-    }
-}
-
-fn resolved(working: &Path, word: &Path) -> PathBuf {
-    rankle_toolchain::absolute(&working.join(word)).unwrap_or_default()
-}
-
-/// A word may be a file, or an option such as `--input=file`.
-pub(crate) fn rename_files(
-    program: &mut Program,
-    working: &Path,
-    mut rename: impl FnMut(&Path) -> Option<String>,
-) {
-    let mut renamed = |word: &str| rename(&resolved(working, word.as_ref()));
-    if let Some(path) = renamed(&program.path.to_string_lossy()) {
-        program.path = path.into();
-    }
-    for word in &mut program.args {
-        let value = || word.split_once('=').filter(|(option, _)| option.starts_with('-'));
-        let new = renamed(word)
-            .or_else(|| value().and_then(|(option, file)| Some(format!("{option}={}", renamed(file)?))));
-        *word = new.unwrap_or_else(|| word.clone());
     }
 }
 

@@ -1,0 +1,40 @@
+//! What a record's faults did to its ranks.
+
+use rankle_protocol::event::EndedBy;
+use rankle_protocol::fault::Effect;
+
+use crate::{Fault, Rank, RankRecord, Record, Signal};
+
+/// The faults that fired on one rank.
+pub fn fired_on(record: &Record, rank: Rank) -> impl Iterator<Item = &Fault> {
+    let rank = record.ranks.get(rank.0 as usize);
+    let faults = record.case.faults.iter().enumerate();
+    faults.filter_map(move |(number, fault)| rank?.receipt(number).map(|_| fault))
+}
+
+/// The faults that fired, each with a rank and the receipt from there.
+pub fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
+    record.case.faults.iter().enumerate().flat_map(|(number, fault)| {
+        record.ranks.iter().filter_map(move |rank| Some((fault, rank.rank, rank.receipt(number)?)))
+    })
+}
+
+fn signals_from_faults(record: &Record, rank: Rank) -> impl Iterator<Item = Signal> {
+    fired_on(record, rank).filter_map(|fault| match fault.effect()? {
+        Effect::Signal(signal) | Effect::SignalAfter(signal) => Some(*signal),
+        _ => None,
+    })
+}
+
+pub fn is_frozen(record: &Record, rank: Rank) -> bool {
+    signals_from_faults(record, rank).any(|signal| signal == Signal::Stop)
+}
+
+pub fn died_of_fault(record: &Record, rank: &RankRecord) -> bool {
+    rank.exit.by == EndedBy::Fault
+        || signals_from_faults(record, rank.rank).any(|it| {
+            it == Signal::Kill
+                || rank.exit.signal == Some(it.number())
+                || rank.exit.code == Some(128 + it.number())
+        })
+}

@@ -1,0 +1,22 @@
+//! Quoting logs, and telling like lines.
+
+/// A line of a log or of a stack's message, short enough for a finding.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 240;
+    let line = text.trim().lines().next().unwrap_or_default().trim();
+    match line.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}...", &line[..end]),
+        None => line.to_owned(),
+    }
+}
+
+/// `text` without its numbers, such as ranks, process ids, times and addresses. Like ranks' logs have one shape.
+///
+/// ```
+/// assert_eq!(rankle::shape("[node7:4711] lost 0x7f00"), rankle::shape("[node12:98] lost 0xa0"));
+/// assert_ne!(rankle::shape("rank 1 lost"), rankle::shape("rank 1 won"));
+/// ```
+pub fn shape(text: &str) -> String {
+    let words = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
+    words.map(|word| if word.bytes().any(|byte| byte.is_ascii_digit()) { "0" } else { word }).collect()
+}
