@@ -16,7 +16,7 @@ const IPC_OFF: Setting = ("MPICH_GPU_IPC_ENABLED", "0");
 /// The signal by which an owner has its peers drop a buffer, as it is switched on from 9.1, and before.
 const ENABLE_SIGNAL: Setting = ("GTL_ENABLE_HSA_IPC_SIGNAL_CACHE", "1");
 const UNDISABLE_SIGNAL: Setting = ("GTL_DISABLE_HSA_IPC_SIGNAL_CACHE", "0");
-const DMA_BUF: Setting = ("HSA_ENABLE_IPC_MODE_LEGACY", "0");
+const DMA_BUF: Setting = (crate::rocm::LEGACY, "0");
 const NO_CPU_COPIES: Setting = ("GTL_HSA_VSMSG_CUTOFF_SIZE", "0");
 const CACHE_SIZE: &str = "MPICH_GPU_IPC_CACHE_MAX_SIZE";
 /// The sizes from 64, which hold all that is in flight, and those that a few rounds fill.

@@ -15,7 +15,7 @@ mod ucx;
 
 pub use ascend::MEMFABRIC;
 pub use own::{all_cases, default_toolchain, with_toolchain};
-use rankle::Case;
+use rankle::{Case, Expect, Outcome};
 
 /// The Open MPI that cases run on unless another toolchain is named.
 pub const OPENMPI: &str = "openmpi-5.0.11";
@@ -49,4 +49,8 @@ pub fn catalogue() -> Vec<Case> {
         ascend::cases(),
     ]
     .concat()
+}
+
+fn reported() -> Expect {
+    Outcome::Reported.into()
 }

@@ -4,7 +4,7 @@ use rankle::DeviceKind;
 use rankle::prelude::*;
 use rankle::workload::{Ccl, GPU_VARIABLE, NcclAllreduce, NcclUniqueId, Workload};
 
-use crate::NCCL;
+use crate::{NCCL, reported};
 
 const PORT: u16 = 28_900;
 const RANK_COUNTS_DIFFER: &str = "NCCL WARN Bootstrap Root : mismatch in (rank count|info) from procs";
@@ -27,10 +27,6 @@ fn case(ccl: Ccl, gpus: u32, name: &str, about: &str, workload: impl Into<Worklo
         // A sound `ncclCommInitRank` is one call that can take tens of seconds.
         .patience(Duration::from_secs(60))
         .timeout(Duration::from_secs(300))
-}
-
-fn reported() -> Expect {
-    Outcome::Reported.into()
 }
 
 fn start(ccl: Ccl) -> Vec<Case> {

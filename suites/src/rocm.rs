@@ -12,7 +12,7 @@ const EXPORT_REPORT: &str = "https://github.com/ROCm/hip/issues/3886";
 /// HIP's `hipErrorOutOfMemory`.
 const OUT_OF_MEMORY: i32 = 2;
 const CACHE: &str = "UCX_ROCM_IPC_CACHE_IPC_HANDLES";
-const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
+pub const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
 const IPC_OFF: (&str, &str) = ("UCX_TLS", "sm,self,rocm_copy");
 const PUT: (&str, &str) = ("UCX_RNDV_SCHEME", "put_zcopy");
 

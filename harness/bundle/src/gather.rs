@@ -155,7 +155,7 @@ impl Gathered {
         }
         let (job, name) = (JobDir(record.folder.clone()), Path::new(name));
         let within = |path: &Path| name.join(path.file_name().unwrap_or_default());
-        self.files.insert(name.join("record.json"), serde_json::to_string(record)?.into());
+        self.files.insert(name.join(Record::FILE), serde_json::to_string(record)?.into());
         self.file(&job.launcher_log(), within(&job.launcher_log()))?;
         let mut ranks = record.ranks.iter().map(|rank| job.rank(rank.rank));
         ranks.try_for_each(|rank| self.folder(&rank.0, &within(&rank.0), &rank.journal()))

@@ -18,7 +18,6 @@ use crate::when::Circumstances;
 use crate::{Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
 
 pub(crate) const FORMAT: u32 = 1;
-const FILE: &str = "record.json";
 /// No captured log is longer. Of a vendor's own file, this much is read.
 const LONGEST_LOG: u64 = 16 << 20;
 
@@ -169,13 +168,16 @@ impl Log {
 }
 
 impl Record {
+    /// The name of its file, in its folder.
+    pub const FILE: &str = "record.json";
+
     /// Reads the record in `folder`.
     pub fn load(folder: impl AsRef<Path>) -> Result<Self> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
         }
-        let path = folder.as_ref().join(FILE);
+        let path = folder.as_ref().join(Self::FILE);
         let malformed = |problem: String| Error::Format { path: path.clone(), problem };
         let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
         let Header { format } =
@@ -215,7 +217,7 @@ impl Record {
     }
 
     pub(crate) fn save(&self) -> Result<()> {
-        let path = self.folder.join(FILE);
+        let path = self.folder.join(Self::FILE);
         write_json(&path, self).map_err(Error::io("write", &path))
     }
 

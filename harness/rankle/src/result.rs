@@ -200,6 +200,9 @@ pub struct DeviceResult {
 }
 
 impl CaseResult {
+    /// The name of the file in a run's folder that has one on each line.
+    pub const FILE: &str = "results.jsonl";
+
     /// The result of a case that did not run.
     pub(crate) fn skipped(case: &Case, toolchain: &str, evidence: Evidence, reason: String) -> Self {
         let unfired =

@@ -8,6 +8,8 @@ mod profiler;
 use rankle::prelude::*;
 use rankle::workload::{NPUS_VARIABLE, STORE_URL_VARIABLE};
 
+use crate::reported;
+
 pub use memfabric::MEMFABRIC;
 
 /// As a value, it takes away a variable that the user has exported and that would undo the fault.
@@ -19,10 +21,6 @@ const STORE_UNREACHABLE: &str = r"Failed to connect to 192\.0\.2\.1:8899 after t
 
 pub fn cases() -> Vec<Case> {
     [memfabric::cases(), aclshmem::cases(), hccl::cases(), profiler::cases()].concat()
-}
-
-fn reported() -> Expect {
-    Outcome::Reported.into()
 }
 
 fn store_at_missing_address() -> Fault {

@@ -12,7 +12,7 @@ mod windows;
 use rankle::prelude::*;
 use rankle::workload::Workload;
 
-use crate::{MPICH, OPENMPI};
+use crate::{MPICH, OPENMPI, reported};
 
 /// Calls on a few ranks of one machine take milliseconds, and no MPI has a time-out of its own.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -42,8 +42,4 @@ fn case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
 /// A case that rests on Open MPI's own settings.
 fn openmpi_case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
     case(name, about, workload).toolchains([OPENMPI]).only_on(openmpi(".."))
-}
-
-fn reported() -> Expect {
-    Outcome::Reported.into()
 }

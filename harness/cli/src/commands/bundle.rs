@@ -58,9 +58,9 @@ fn is_bundle(path: &Path) -> bool {
 
 /// The record that `path` is, is the `record.json` of, or has as its one result.
 pub fn find_record(path: &Path) -> anyhow::Result<Record> {
-    let folder = path.parent().filter(|_| path.ends_with("record.json")).unwrap_or(path);
-    let Ok(results) = std::fs::read_to_string(folder.join("results.jsonl")) else {
-        if !folder.join("record.json").exists() {
+    let folder = path.parent().filter(|_| path.ends_with(Record::FILE)).unwrap_or(path);
+    let Ok(results) = std::fs::read_to_string(folder.join(rankle::CaseResult::FILE)) else {
+        if !folder.join(Record::FILE).exists() {
             bail!("{path:?} is no record: a record is a folder with a record.json, which each result names");
         }
         return Ok(Record::load(folder)?);

@@ -70,7 +70,14 @@ impl Command {
 /// Our own command line, to run the same again.
 fn typed_command() -> Vec<String> {
     let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    ["rankle".to_owned()].into_iter().chain(typed).collect()
+    let mut words = Vec::from_iter(["rankle".to_owned()].into_iter().chain(typed));
+    // The case is saved by now, and a second time would be refused.
+    let mut options = words.iter().take_while(|word| *word != "--");
+    if let Some(place) = options.position(|word| word == "--save" || word.starts_with("--save=")) {
+        let end = place + if words[place] == "--save" { 2 } else { 1 };
+        words.drain(place..end.min(words.len()));
+    }
+    words
 }
 
 fn interrupted() -> ExitCode {

@@ -89,7 +89,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// `None` for a case file.
 fn open(path: &Path, config: &Config) -> anyhow::Result<Option<Bundle>> {
-    if path.is_dir() || path.ends_with("record.json") {
+    if path.is_dir() || path.ends_with(rankle::Record::FILE) {
         return Bundle::of(&super::bundle::find_record(path)?, &[], config).map(Some);
     }
     let mut start = Vec::new();

@@ -59,7 +59,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn save(path: &Path, text: &str) -> anyhow::Result<()> {
-    ensure!(!path.ends_with("results.jsonl"), "{path:?} is where results are kept; name another file");
+    ensure!(
+        !path.ends_with(rankle::CaseResult::FILE),
+        "{path:?} is where results are kept; name another file"
+    );
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     folder.and_then(|()| fs::write(path, text)).with_context(|| format!("cannot write {path:?}"))
 }

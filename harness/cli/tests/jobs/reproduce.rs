@@ -42,7 +42,9 @@ fn json(ran: &Ran) -> Value {
 fn a_saved_invocation_runs_from_its_folder_wherever_that_is_moved() {
     let (first, second) = (with_program(), Sandbox::new());
     let line = "--save rankle-cases/boom.toml --env MPICH_TRIGGER=1 --expect crash -- 'src/my prog.c' in.txt";
-    assert_outcome(&first.exec(MPICH, line), Outcome::Crash, "SIGABRT");
+    let result = first.exec(MPICH, line);
+    assert_outcome(&result, Outcome::Crash, "SIGABRT");
+    assert!(result.rerun.unwrap().contains(&format!("--toolchain {MPICH} --env ")));
     let again = first.rankle(&format!("exec -n 2 --toolchain {MPICH} {line}"));
     assert!(again.status() == 2 && again.stderr().contains("is there already"));
 

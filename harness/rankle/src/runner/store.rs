@@ -80,7 +80,7 @@ impl Store {
     /// Appends a whole line or nothing, whatever other processes append and however full the disk is.
     pub fn keep(&self, result: &CaseResult) -> Result<()> {
         self.create()?;
-        let path = self.folder.join("results.jsonl");
+        let path = self.folder.join(CaseResult::FILE);
         let append = |mut line: Vec<u8>| {
             line.push(b'\n');
             let mut file = fs::File::options().create(true).append(true).open(&path)?;

@@ -11,7 +11,7 @@ use rankle::CaseResult;
 
 use crate::{clipped, counted};
 
-const RESULTS: &str = "results.jsonl";
+const RESULTS: &str = CaseResult::FILE;
 /// Stands in the folder of a toolchain that could not be set up, and says why.
 const BROKEN: &str = "broken.txt";
 /// Stands in the folder of a run or a night until that has all its results, and says how far it came.
