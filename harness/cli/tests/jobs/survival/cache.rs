@@ -38,7 +38,6 @@ impl Site {
     /// The cache has the downloads, and of the payload all but the shim.
     fn new() -> Self {
         let (sandbox, mut config) = (Sandbox::new(), Config::load().unwrap());
-        sandbox.ensure_installed(SMALL);
         let downloads = config.cache.root().join("downloads");
         let plan = fs::read(sandbox.exec(SMALL, "-- true").record.unwrap().join("plan.json")).unwrap();
         let plan: serde_json::Value = serde_json::from_slice(&plan).unwrap();

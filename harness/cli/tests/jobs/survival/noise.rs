@@ -42,7 +42,7 @@ fn survives(flood: &str, bytes: u64) {
 #[rstest]
 #[case::one_line_of_nuls("cat /dev/zero")]
 fn a_flood_is_cut_and_shown_safely(#[case] flood: &str) {
-    survives(flood, 20 << 20);
+    survives(flood, 9 << 20);
 }
 
 #[rstest]

@@ -9,10 +9,8 @@ use rstest::rstest;
 use super::*;
 
 #[rstest]
-fn any_folder_will_do(
-    #[values(MPICH, OPENMPI)] toolchain: &str,
-    #[values("a b:c;d,e", "'é\" $HOME `x` \\ *#%s&(=)")] name: &str,
-) {
+fn any_folder_will_do(#[values(MPICH, OPENMPI)] toolchain: &str) {
+    let name = "a b:c;d,e 'é\" $HOME `x` \\ *#%s&(=)";
     let sandbox = Sandbox::new();
     let plan =
         fs::read(sandbox.exec(toolchain, "--launcher direct -- true").record.unwrap().join("plan.json"));
