@@ -72,9 +72,9 @@ proptest! {
         prop_assert_eq!(History::read(&path), History::default());
     }
 
-    /// The first words are the format, the process, the requests and the number of collectives.
+    /// The words are the format, the process, the number of requests and the number of collectives.
     #[test]
-    fn damaged_lengths_invent_no_entry(entries in entries(), word in 0..8_usize, value: u64, shift in 0..64) {
+    fn damaged_lengths_invent_no_entry(entries in entries(), word in prop_oneof![0..3_usize, Just(3 + KEPT_REQUESTS)], value: u64, shift in 0..64) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("history.bin");
         let recorder = Recorder::create(&path).unwrap();
