@@ -37,5 +37,5 @@ use_mpi() {
     local record
     record=$(jq -r .record result.json)/record.json
     mapfile -t launcher < <(jq -r '"env", (.env | to_entries[] | "\(.key)=\(.value)"), .command[:-3][]' "$record")
-    launcher=("${launcher[0]}" "PATH=$prefix/bin:$PATH" "${launcher[@]:1}")
+    launcher=("${launcher[0]}" "PATH=$prefix/bin:$PATH" "LD_LIBRARY_PATH=$prefix/lib" "${launcher[@]:1}")
 }

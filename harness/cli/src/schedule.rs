@@ -24,7 +24,8 @@ struct Lane {
 /// Unless the user has set a limit, jobs that sleep get a lane of their own, so that they leave no core idle.
 fn lanes(tasks: &[Task], jobs: Option<NonZeroU32>) -> [Lane; 2] {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let width = jobs.map_or((2 * cores).min(16), |jobs| jobs.get() as usize);
+    // A short job mostly waits, for timers in its stack's start.
+    let width = jobs.map_or((4 * cores).min(16), |jobs| jobs.get() as usize);
     let (sleeping, busy) = (0..tasks.len()).partition(|place| jobs.is_none() && tasks[*place].case.sleeps);
     [busy, sleeping].map(|places: Vec<_>| Lane { width: width.min(places.len()), places, next: 0.into() })
 }

@@ -18,7 +18,7 @@ pub fn cases() -> Vec<Case> {
     let link = Fault::on_rank(1);
     let cut = |about, count| broken("cut_link", about, count, link.cut_link(128.kib()));
     vec![
-        cut("Rank 1's interface goes down in the middle of a message from another host.", LARGE),
+        cut("Rank 1's interface goes down in the middle of a message from another host.", LARGE).slow(),
         cut("The same, with a message that the sender has already handed to its kernel.", SMALL)
             .variant("buffered")
             .toolchains([OPENMPI])

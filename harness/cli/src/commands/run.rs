@@ -29,7 +29,7 @@ pub struct Args {
     /// Run each case this many times
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
-    /// Run this many jobs at once [default: twice the cores, at most 16, and as many that mostly sleep]
+    /// Run this many jobs at once [default: four for each core, at most 16, and as many that mostly sleep]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU32>,
     /// Print one JSON object per result, and nothing else, on standard output
