@@ -13,9 +13,7 @@ use crate::{Words, arguments, device, mpi, pending};
 pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&Words) -> usize) -> usize {
     let (rank, call) = (passage.rank, passage.call);
     let internal = passage.internal;
-    let is_due = |fault: &&Armed| {
-        fault.nth.is_none_or(|nth| nth == number) && !(internal && fault.effect.reshapes_buffers())
-    };
+    let is_due = |fault: &&Armed| fault.is_for(number) && !(internal && fault.effect.reshapes_buffers());
     let all_due = || rank.faults[call as usize].iter().filter(is_due);
     let due = || all_due().filter(|fault| !fault.harmless);
     let receipt = |fault: &Armed, what: &str| {

@@ -70,7 +70,8 @@ impl Passage<'_> {
     pub fn enter(&self) {
         let number = |place: u8| self.call.args()[place as usize].number(self.words[place as usize]);
         if let Some(slot) = self.slot {
-            slot.enter(self.call, KEPT_PLACES[self.call as usize].map(|place| place.map(number)));
+            let places = &KEPT_PLACES[self.call as usize];
+            slot.enter(self.call, std::array::from_fn(|role| places[role].map(number)));
         }
     }
 
@@ -146,7 +147,7 @@ fn driver_call(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) ->
 fn journaled(mut passage: Passage<'_>, real: impl Fn(&Words) -> usize) -> usize {
     let (rank, call) = (passage.rank, passage.call);
     let number = rank.journal.count(call);
-    let result = if rank.faults[call as usize].is_empty() {
+    let result = if !rank.faults[call as usize].iter().any(|fault| fault.is_for(number)) {
         passage.enter();
         passage.make(real)
     } else {

@@ -37,6 +37,14 @@ pub struct Armed {
     pub misfires: Quota,
 }
 
+impl Armed {
+    /// Whether it is for the `number`th call of its name.
+    #[inline]
+    pub fn is_for(&self, number: u64) -> bool {
+        self.nth.is_none_or(|nth| nth == number)
+    }
+}
+
 /// Keeps an event that repeats on every call from filling the disk.
 pub struct Quota(AtomicU32);
 

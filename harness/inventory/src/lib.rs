@@ -13,11 +13,13 @@ use serde::{Deserialize, Serialize};
 const FILE: &str = "rankle-files.json";
 const DRAFT: &str = "rankle-files.part";
 const SCHEMA: u32 = 1;
+/// These are most of a toolchain's files.
+const UNUSED_BY_RANKS: [&str; 3] = ["include/", "share/doc/", "share/man/"];
 
 /// How closely to look.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// At sizes, and into the files that were written after the list.
+    /// At sizes, and into the files that were written after the list. Not at manuals and headers, which no rank reads.
     Quick,
     /// Into every file.
     Contents,
@@ -26,7 +28,8 @@ pub enum Depth {
 #[derive(Serialize, Deserialize)]
 struct Inventory {
     schema: u32,
-    files: BTreeMap<PathBuf, Entry>,
+    /// By text, which compares many times faster than paths do.
+    files: BTreeMap<String, Entry>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,19 +49,19 @@ pub fn take(prefix: &Path) -> io::Result<()> {
             let (path, relative, metadata) =
                 (entry.path(), folder.join(entry.file_name()), entry.metadata()?);
             if metadata.is_symlink() {
-                files.insert(relative, Entry::Link(fs::read_link(path)?));
+                files.insert(text(&relative)?, Entry::Link(fs::read_link(path)?));
                 continue;
             }
             share(&path)?;
             if metadata.is_dir() {
                 folders.push(relative);
             } else {
-                files.insert(relative, Entry::File { bytes: metadata.len(), crc: crc(&path)? });
+                files.insert(text(&relative)?, Entry::File { bytes: metadata.len(), crc: crc(&path)? });
             }
         }
     }
     let (list, draft) = (prefix.join(FILE), prefix.join(DRAFT));
-    files.retain(|path, _| ![FILE, DRAFT].map(Path::new).contains(&path.as_path()));
+    files.retain(|path, _| ![FILE, DRAFT].contains(&path.as_str()));
     fs::write(&draft, serde_json::to_vec(&Inventory { schema: SCHEMA, files })?)?;
     share(&draft).and_then(|()| fs::rename(draft, list))
 }
@@ -84,8 +87,11 @@ pub fn changes(prefix: &Path, depth: Depth) -> Option<Vec<PathBuf>> {
                 && (depth == Depth::Quick && !is_newer || crc(path).is_ok_and(|found| found == *expected))
         }),
     };
-    let changed = files.into_iter().filter(|(path, entry)| !is_intact(&prefix.join(path), entry));
-    let changed = Vec::from_iter(changed.map(|(path, _)| path));
+    let matters =
+        |path: &str| depth == Depth::Contents || !UNUSED_BY_RANKS.iter().any(|it| path.starts_with(it));
+    let changed =
+        files.into_iter().filter(|(path, entry)| matters(path) && !is_intact(&prefix.join(path), entry));
+    let changed = Vec::from_iter(changed.map(|(path, _)| path.into()));
     if was_touched && changed.is_empty() {
         // So that they are not read again. A cache may be read-only.
         let _ = File::open(prefix.join(FILE)).and_then(|list| list.set_modified(start));
@@ -99,6 +105,10 @@ pub fn has_changed(prefix: &Path, name: &Path, metadata: &Metadata) -> bool {
         && changes(prefix, Depth::Quick).is_some_and(|paths| paths.iter().any(|path| path == name))
 }
 
+fn text(path: &Path) -> io::Result<String> {
+    path.to_str().map(String::from).ok_or_else(|| io::Error::other(format!("{path:?} is not UTF-8")))
+}
+
 fn listed_at(prefix: &Path) -> Option<SystemTime> {
     prefix.join(FILE).metadata().and_then(|list| list.modified()).ok()
 }
@@ -107,7 +117,7 @@ fn is_newer(file: &Metadata, than: SystemTime) -> bool {
     file.modified().is_ok_and(|written| written > than)
 }
 
-fn read(prefix: &Path) -> Option<BTreeMap<PathBuf, Entry>> {
+fn read(prefix: &Path) -> Option<BTreeMap<String, Entry>> {
     let inventory: Inventory = serde_json::from_slice(&fs::read(prefix.join(FILE)).ok()?).ok()?;
     (inventory.schema == SCHEMA).then_some(inventory.files)
 }
