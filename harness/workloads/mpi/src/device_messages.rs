@@ -24,7 +24,7 @@ pub fn run(job: &Job, workload: &DeviceMessages) -> Step {
     // An MPI looks for a context as it starts.
     let mut gpu = Gpu::of_rank(job)?;
     // MPICH and its kin learn of a free only by standing in for the call, and ask to be linked first for that.
-    let mpi = Library::containing(ffi::MPI_Get_library_version as *const _);
+    let mpi = Library::containing(ffi::MPI_Get_library_version as *const () as usize);
     mpi.iter().filter(|_| !workload.bypass_free_hook).for_each(|mpi| gpu.use_free_hook(mpi));
     World::run(job, false, |world| {
         let allocate = || {

@@ -28,11 +28,12 @@ impl Library {
     }
 
     /// The library that `address` is in.
-    pub fn containing(address: *const c_void) -> Option<Self> {
+    pub fn containing(address: usize) -> Option<Self> {
         // SAFETY: zeros are a valid `Dl_info`, and the loader keeps the name that it stores there.
         let name = unsafe {
             let mut found: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
+            (libc::dladdr(address as *const c_void, &mut found) != 0)
+                .then(|| CStr::from_ptr(found.dli_fname))?
         };
         Self::already_loaded(name.to_str().ok()?)
     }
