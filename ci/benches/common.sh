@@ -21,7 +21,7 @@ median() { sort -g "$1" | awk '{ values[NR] = $1 } END { print values[int((NR + 
 # timed FILE COMMAND...: adds its milliseconds to FILE. It must succeed.
 timed() {
     local start=${EPOCHREALTIME/./}
-    "${@:2}" >output 2>&1 || { cat output >&2 && return 1; }
+    "${@:2}" >output 2>&1 || { tail -n 40 output >&2 && return 1; }
     calculate "(${EPOCHREALTIME/./} - $start) / 1000" 3 >>"$1"
     echo >>"$1"
 }
