@@ -110,6 +110,7 @@ mod tests {
     #[case::one_step(Resource::Heap, |round| if round > 300 { MIB } else { 0 }, false)]
     #[case::cache(Resource::Heap, |round: u64| 4096 * round.min(256), false)]
     #[case::cache_that_fills_late(Resource::Heap, |round: u64| 4096 * round.min(330), false)]
+    #[case::a_cache_of_large_entries_and_a_step(Resource::Heap, |round: u64| round.min(150) / 10 * MIB + round / 330 * 4 * MIB, false)]
     #[case::ever_slower(Resource::Heap, |round| MIB - MIB / round, false)]
     #[case::settles_to_a_trickle(Resource::Heap, |round: u64| 86 * round.min(100) + 2 * round, false)]
     #[case::sawtooth(Resource::Heap, |round| 4096 * (round % 64), false)]

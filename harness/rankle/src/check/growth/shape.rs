@@ -58,7 +58,9 @@ pub fn staircase(series: &[Value]) -> Option<Rise> {
     let longest_gap = steps.windows(2).map(|pair| pair[1].0 - pair[0].0).fold(0.0, f64::max);
     let climbs = steps.iter().map(|step| step.1).sum::<f64>() >= 0.75 * whole.amount
         && without_steps(steps.iter().map(|step| step.1)) >= whole.amount / 10.0;
-    let spread = first_step.0 - first.0 <= 2.0 * longest_gap && last.0 - last_step.0 <= longest_gap;
+    let spread = first_step.0 - first.0 <= 2.0 * longest_gap
+        && last.0 - last_step.0 <= longest_gap
+        && before_last.0 - first.0 >= (last.0 - first.0) / 4.0;
     let goes_on = last_step.1 / (last_step.0 - before_last.0) >= whole.per_round / 2.0;
     (climbs && spread && goes_on).then_some(whole)
 }

@@ -14,8 +14,8 @@ fn between(rng: &mut Rng, least: f64, most: f64) -> f64 {
 }
 
 fn series(seed: u64, rounds: u64, per_round: f64) -> Vec<Point> {
-    // The check was tuned on seeds below a million, so those prove little.
-    let rng = &mut Rng::with_seed(1_000_000 + seed);
+    // The check was tuned on seeds below two million, so those prove little.
+    let rng = &mut Rng::with_seed(2_000_000 + seed);
     let noise = between(rng, 1.0, 2.0 * KIB);
     let spike = if rng.bool() { between(rng, KIB, MIB) } else { 0.0 };
     let cache = if rng.bool() { between(rng, KIB, 64.0 * MIB) } else { 0.0 };
