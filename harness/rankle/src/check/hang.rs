@@ -9,17 +9,19 @@ use crate::{Ending, Rank, Record};
 const MOST_NAMED: usize = 8;
 
 pub fn check(record: &Record, seen: &mut Observations) {
+    if record.ending != Ending::Hung {
+        return;
+    }
     let waiting = record.judged().filter(|rank| deaths::was_live(rank) && !is_frozen(record, rank.rank));
     let places =
         by_value(waiting.filter_map(|rank| Some((rank.rank, rank.position.call.as_ref()?.to_string()))));
     let count = places.iter().map(|(_, ranks)| ranks.len()).sum::<usize>();
     let places = if count > MOST_NAMED { grouped(places) } else { one_by_one(places) };
-    let frozen = record.judged().any(|rank| is_frozen(record, rank.rank));
-    if record.ending == Ending::Hung && places.is_empty() && frozen {
+    if places.is_empty() && record.judged().any(|rank| is_frozen(record, rank.rank)) {
         seen.doubts.push(
             "the fault stopped every rank that was left, so none could show what the stack does".into(),
         );
-    } else if record.ending == Ending::Hung && !places.is_empty() {
+    } else if !places.is_empty() {
         if let Some(sentence) = diagnose(record).filter(|_| record.ranks.len() > 2) {
             seen.found(Outcome::Hang, None, sentence);
         }

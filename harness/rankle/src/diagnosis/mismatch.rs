@@ -47,11 +47,9 @@ fn collectives(record: &Record) -> Option<String> {
             calls.entry((entry.group, entry.key)).or_default().push((rank.rank, entry));
         }
     }
-    let is_odd = |entry: &Entry, first: &Entry| {
-        entry != first || entry.receives && entry.count != i64::from(entry.tag)
-    };
-    let mut unequal =
-        calls.iter().filter(|(_, entries)| entries.iter().any(|(_, it)| is_odd(it, entries[0].1)));
+    let mut unequal = calls.iter().filter(|(_, entries)| {
+        entries.iter().any(|(rank, it)| *it != entries[0].1 || has_two_counts(*rank, it))
+    });
     unequal.find_map(|((group, number), entries)| {
         let compare = |value: fn(&Entry) -> Option<String>| {
             differing(entries.iter().filter_map(|(rank, entry)| Some((*rank, value(entry)?))))
