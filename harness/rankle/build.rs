@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-const PAYLOAD: [&str; 9] = [
+const PAYLOAD: [&str; 10] = [
     "containers/images",
     "containers/toolchains",
     "harness/devices",
     "harness/inject",
+    "harness/libc-hooks",
     "harness/protocol",
     "harness/shim",
     "harness/survey",

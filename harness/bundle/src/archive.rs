@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,9 +14,9 @@ use tar::EntryType;
 
 /// So that `tar -x` makes one folder.
 const ROOT: &str = "rankle-bundle";
-pub const MOST_BYTES: u64 = 256 << 20;
+const MOST_BYTES: u64 = 256 << 20;
 const MOST_FILES: usize = 50_000;
-pub const TOO_LARGE: &str = "a bundle holds at most 256 MiB, unpacked, in 50,000 files";
+const TOO_LARGE: &str = "a bundle holds at most 256 MiB, unpacked, in 50,000 files";
 /// Headers, padding and long names, which count too so that none can fill the memory.
 const OVERHEAD: u64 = MOST_FILES as u64 * 2048;
 
@@ -33,6 +33,45 @@ impl From<String> for File {
 }
 
 pub type Files = BTreeMap<PathBuf, File>;
+
+/// Files that are being gathered from the disk, within the limits of a bundle.
+#[derive(Default)]
+pub struct Collection {
+    pub files: Files,
+    bytes: u64,
+}
+
+impl Collection {
+    /// The file at `path`, if there is room for it.
+    pub fn read(&self, path: &Path) -> Result<File> {
+        let cannot_read = || format!("cannot read {path:?}");
+        let metadata = path.metadata().with_context(cannot_read)?;
+        ensure!(metadata.is_file(), "{path:?} is no plain file");
+        ensure!(self.bytes + metadata.len() <= MOST_BYTES, TOO_LARGE);
+        let is_executable = metadata.permissions().mode() & 0o100 != 0;
+        Ok(File { bytes: fs::read(path).with_context(cannot_read)?, is_executable })
+    }
+
+    pub fn insert(&mut self, name: PathBuf, file: File) -> Result<()> {
+        self.bytes += file.bytes.len() as u64;
+        ensure!(self.files.len() < MOST_FILES, TOO_LARGE);
+        ensure!(!self.files.contains_key(&name), "two files would both be {name:?} in the bundle");
+        self.files.insert(name, file);
+        Ok(())
+    }
+}
+
+/// The plain files under `folder`.
+pub fn read_folder(folder: &Path) -> Result<Files> {
+    let mut collection = Collection::default();
+    for entry in walkdir::WalkDir::new(folder) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            collection.insert(entry.path().strip_prefix(folder)?.into(), collection.read(entry.path())?)?;
+        }
+    }
+    Ok(collection.files)
+}
 
 pub fn stays_inside(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))

@@ -3,23 +3,25 @@
 mod archive;
 mod gather;
 mod manifest;
+mod program_files;
+mod sameness;
 mod summary;
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use archive::Files;
-pub use gather::may_be_secret;
 pub use manifest::{Death, Manifest};
 use rankle::Case;
+use rankle_toolchain::trust::{BUNDLE_MANIFEST as MANIFEST, BUNDLE_SOURCES as SOURCES};
+pub use sameness::other_failure;
 
-const MANIFEST: &str = "manifest.json";
 /// The case, within a bundle.
 pub const CASE: &str = "case.toml";
 /// The Markdown summary, within a bundle.
 pub const SUMMARY: &str = "summary.md";
-/// The folder of the program's files, within a bundle.
-pub const SOURCES: &str = "sources";
+/// The folder of the record, within a bundle.
+pub const RECORD: &str = "record";
 
 /// A bundle, in memory.
 #[derive(Debug)]
@@ -37,7 +39,15 @@ impl Bundle {
 
     /// Reads and checks a whole bundle. Nothing is written.
     pub fn read(source: impl std::io::Read) -> Result<Self> {
-        let files = archive::read(source)?;
+        Self::of_files(archive::read(source)?)
+    }
+
+    /// The same of one that is unpacked in `folder`.
+    pub fn read_folder(folder: &Path) -> Result<Self> {
+        Self::of_files(archive::read_folder(folder)?)
+    }
+
+    fn of_files(files: Files) -> Result<Self> {
         let text = |name: &str| -> Result<&str> {
             let file = files.get(Path::new(name)).with_context(|| format!("it has no {name}"))?;
             str::from_utf8(&file.bytes).with_context(|| format!("its {name} is not UTF-8"))

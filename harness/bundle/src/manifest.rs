@@ -59,9 +59,10 @@ impl Death {
         rank.signal.map(Self::Signal).or(rank.exit.map(Self::Exit))
     }
 
-    /// Damaged memory ends in one signal or another, but a program that exits has a reason of its own.
+    /// A bad address ends in SIGSEGV or in SIGBUS, as it happens to lie. Every other end has a reason of its own.
     pub fn is_like(self, other: Self) -> bool {
-        self == other || matches!((self, other), (Self::Signal(_), Self::Signal(_)))
+        self == other
+            || [self, other].iter().all(|it| matches!(it, Self::Signal(libc::SIGSEGV | libc::SIGBUS)))
     }
 }
 

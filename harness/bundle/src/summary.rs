@@ -1,20 +1,30 @@
 //! The text to paste into an issue. All that came from a user or a rank is in code blocks.
 
 use std::fmt::Write;
+use std::path::Path;
 
+use rankle::privacy::Mask;
 use rankle::workload::Workload;
 use rankle::{CaseResult, Evidence, Record, group_ranks};
 use rankle_formats::output::printable;
 
-use crate::archive::Files;
-use crate::{Manifest, SOURCES};
+use crate::archive::File;
+use crate::{MANIFEST, Manifest, SOURCES};
 
 /// Issue trackers take about 65,000 characters.
 const LONGEST_SOURCE: usize = 12_000;
 const MOST_SOURCES: usize = 3;
 const MOST_ROWS: usize = 16;
 
-pub fn markdown(manifest: &Manifest, record: &Record, result: &CaseResult, files: &Files) -> String {
+/// `record` is as the bundle stores it, `logs` are its last lines, and `files` those that may be quoted.
+pub fn markdown(
+    manifest: &Manifest,
+    record: &Record,
+    result: &CaseResult,
+    logs: Vec<String>,
+    files: &[(&Path, &File)],
+    privacy: &impl Mask,
+) -> String {
     let outcome = result.outcome.map_or("no outcome", |outcome| outcome.name());
     let on = match result.evidence {
         Evidence::Cpu => "on the CPU",
@@ -27,7 +37,7 @@ pub fn markdown(manifest: &Manifest, record: &Record, result: &CaseResult, files
     );
     let mut section = |title: &str, language: &str, lines: Vec<String>| {
         // Tabs are the one control character that source code needs.
-        let safe = |line: &String| Vec::from_iter(line.split('\t').map(printable)).join("\t");
+        let safe = |line: &String| Vec::from_iter(privacy.mask(line).split('\t').map(printable)).join("\t");
         let body = Vec::from_iter(lines.iter().map(safe)).join("\n");
         let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         if !lines.is_empty() {
@@ -36,7 +46,7 @@ pub fn markdown(manifest: &Manifest, record: &Record, result: &CaseResult, files
     };
     section("What happened", "text", what_happened(result));
     section("Set-up", "text", set_up(manifest, record, result));
-    section("Last lines of the logs", "text", record.last_lines());
+    section("Last lines of the logs", "text", logs);
     let odd = result.ranks.iter().filter(|rank| !rank.backtrace.is_empty());
     let group_size = |rank: &&rankle::RankResult| {
         result.ranks.iter().filter(|it| it.blocked_in == rank.blocked_in).count()
@@ -60,7 +70,13 @@ pub fn markdown(manifest: &Manifest, record: &Record, result: &CaseResult, files
         let heading = format!("{comment} {}", path.display());
         section("Source", language, [heading].into_iter().chain(code.lines().map(String::from)).collect());
     }
-    section("Not in the bundle", "text", manifest.left_out.clone());
+    let more = manifest.left_out.len().checked_sub(MOST_ROWS).filter(|more| *more > 0);
+    let more = more.map(|more| format!("and {more} more, which {MANIFEST} lists"));
+    section(
+        "Not in the bundle",
+        "text",
+        manifest.left_out.iter().take(MOST_ROWS).cloned().chain(more).collect(),
+    );
     section("To run it again", "sh", vec!["rankle replay BUNDLE".into()]);
     text
 }
@@ -94,8 +110,10 @@ fn set_up(manifest: &Manifest, record: &Record, result: &CaseResult) -> Vec<Stri
     }));
     lines.extend(manifest.image.iter().map(|digest| format!("image: {digest}")));
     lines.extend(result.device.iter().map(|device| format!("device: {device}")));
-    let is_set =
-        |name: &&String| record.case.env.contains_key(*name) || manifest.given.env.contains_key(*name);
+    let is_set = |name: &&String| {
+        [&record.case.env, &manifest.given.env].iter().any(|env| env.contains_key(*name))
+            || record.case.hidden.contains(*name)
+    };
     lines.extend(
         record.env.iter().filter(|(name, _)| is_set(name)).map(|(name, value)| format!("{name}={value}")),
     );

@@ -1,7 +1,10 @@
 //! The `rankle` command.
 
 mod commands;
+mod output_file;
 mod prepare;
+mod progress;
+mod recorded;
 mod releases;
 mod schedule;
 mod selection;

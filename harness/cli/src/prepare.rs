@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use rankle::workload::Workload;
-use rankle::{Case, Config, Payload, Toolchain};
+use rankle::{Case, Config, Payload, Runner, Toolchain};
 use rankle_toolchain::container::Image;
 use rankle_toolchain::{Located, Origin, locate};
 
@@ -35,6 +35,14 @@ pub fn toolchains(names: &[&str], config: &Config, install: Install) -> anyhow::
         payload.build_for(toolchain)?;
     }
     Ok(toolchains)
+}
+
+/// Fails, before anything is downloaded, if `case` is a stranger's that cannot be confined or would fetch an image.
+pub fn check_stranger(case: &Case, runner: &Runner) -> anyhow::Result<()> {
+    runner.check_confinement(case)?;
+    let named_by_it =
+        case.toolchains.iter().filter(|_| case.is_confined() && runner.config().toolchains.is_empty());
+    named_by_it.into_iter().try_for_each(|name| crate::recorded::check_image(name, runner.config()))
 }
 
 /// Gets the toolchain called `name` ready for `case`. The user's program needs none of ours for its MPI.

@@ -67,7 +67,7 @@ impl Selection {
 /// The case in the file `name`, or the one that is called that.
 pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
     if name.ends_with(".toml") {
-        return Ok(with_toolchain(Case::load(name)?, config)?);
+        return Ok(with_toolchain(Case::load(name)?, config));
     }
     let selection = Selection { filters: vec![name.to_owned()], ..Selection::default() };
     let mut cases = selection.cases(true)?;

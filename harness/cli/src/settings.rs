@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rankle::Config;
+use rankle::{Case, Config, Trust};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Settings {
@@ -36,7 +36,7 @@ pub struct Settings {
     /// What runs images: podman, docker or apptainer [default: the first of them that is there]
     #[arg(long)]
     engine: Option<rankle_toolchain::container::Engine>,
-    /// Let jobs in an image read and write this file or folder too
+    /// Let jobs in an image read and write this file or folder too, and a confined bundle read it
     #[arg(long = "mount", value_name = "PATH")]
     mounts: Vec<PathBuf>,
     /// Download nothing
@@ -45,6 +45,20 @@ pub struct Settings {
     /// Where records and results.jsonl go [default: a new folder in rankle-results]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+}
+
+/// The option of the commands that can run a bundle.
+#[derive(clap::Args, Clone, Copy)]
+pub struct TrustOption {
+    /// Run a bundle unconfined, with your files, variables and network
+    #[arg(long)]
+    pub trust: bool,
+}
+
+impl TrustOption {
+    pub fn apply(self, case: Case) -> Case {
+        if self.trust && case.is_confined() { case.trust(Trust::Granted) } else { case }
+    }
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {
@@ -57,6 +71,8 @@ impl Settings {
     /// `rankle.toml` and the variables, overlaid by these options and `toolchains`.
     pub fn config(&self, toolchains: &[String]) -> anyhow::Result<Config> {
         let (mut config, options) = (Config::load()?, self.clone());
+        config.granted.env.extend(options.env.clone());
+        config.granted.readable.extend(options.mounts.clone());
         config.env.extend(options.env);
         config.require.extend(options.require);
         config.launcher_args.extend(options.launcher_args);
@@ -76,6 +92,11 @@ impl Settings {
             config.toolchains = toolchains.to_vec();
         }
         Ok(config)
+    }
+
+    /// The folder that `--out` names.
+    pub fn out(&self) -> Option<PathBuf> {
+        self.out.clone()
     }
 
     /// The options that can change a verdict, as they are typed. The evidence may come from `config` too.

@@ -192,3 +192,18 @@ pub struct Leftover {
     /// Its length.
     pub bytes: u64,
 }
+
+impl Leftover {
+    /// Whether it is named as the stacks name their shared memory. Any other file may be a program's output.
+    pub fn is_segment(&self) -> bool {
+        is_segment(self.path.as_ref())
+    }
+}
+
+/// Whether `path` is named as MPICH, Open MPI and UCX name their shared memory.
+pub fn is_segment(path: &Path) -> bool {
+    const PREFIXES: [&str; 6] =
+        ["mpich_", "sm_segment.", "vader_segment.", "osc_rdma.", "osc_sm.", "ucx_shm_"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.starts_with("/dev/shm") && PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}

@@ -1,6 +1,8 @@
 //! Where things are in a job's folder, and the variables that lead a rank there.
 
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -16,6 +18,8 @@ pub const RANK_VARIABLE: &str = "RANKLE_RANK";
 pub const RANKS_VARIABLE: &str = "RANKLE_RANKS";
 /// Holds the process id of its keeper in every rank, whose debugger the rank lets attach.
 pub const KEEPER_VARIABLE: &str = "RANKLE_KEEPER";
+/// Names the job's [`JobDir::shm_inodes`] in every rank that has the hooks on libc.
+pub const SHM_INODES_VARIABLE: &std::ffi::CStr = c"RANKLE_SHM_INODES";
 
 /// A job's folder.
 #[derive(Debug, Clone)]
@@ -43,9 +47,19 @@ impl JobDir {
         self.0.join("launcher-exit.json")
     }
 
-    /// The [`Leftover`](crate::event::Leftover)s in a private `/dev/shm` after the launcher ended.
+    /// The [`Leftover`](crate::event::Leftover)s in `/dev/shm` after the launcher ended.
     pub fn leftovers(&self) -> PathBuf {
         self.0.join("leftovers.json")
+    }
+
+    /// The inode numbers of the files that ranks made in the machine's own `/dev/shm`, 8 bytes each.
+    pub fn shm_inodes(&self) -> PathBuf {
+        self.0.join("shm-inodes.bin")
+    }
+
+    /// Copies of the files that a user's program left in its private `/dev/shm`.
+    pub fn shm_copies(&self) -> PathBuf {
+        self.0.join("shm")
     }
 
     /// The ranks whose backtraces the harness wants, once the job is stuck.
@@ -125,14 +139,21 @@ impl RankDir {
     }
 }
 
-/// Writes `value` so that a reader sees all of it or no file.
+/// Writes `value` so that a reader sees all of it or no file. It follows no link that a job has put in its way.
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let partial = path.with_extension("partial");
-    let written = std::fs::write(&partial, serde_json::to_vec(value)?);
-    crate::full_disk::noting(path, written.and_then(|()| std::fs::rename(partial, path)))
+    let (partial, json) = (path.with_extension("partial"), serde_json::to_vec(value)?);
+    let _ = fs::remove_file(&partial);
+    let written = File::create_new(&partial).and_then(|mut file| file.write_all(&json));
+    crate::full_disk::noting(path, written.and_then(|()| fs::rename(partial, path)))
 }
 
-/// Reads what [`write_json`] wrote.
+/// Reads what [`write_json`] wrote. It follows no link, and waits for no pipe.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
-    Ok(serde_json::from_slice(&std::fs::read(path)?)?)
+    let mut json = Vec::new();
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(path)?
+        .read_to_end(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
 }

@@ -7,6 +7,7 @@
 
 pub mod call;
 pub mod capture;
+pub mod confinement;
 pub mod device;
 pub mod event;
 pub mod fault;

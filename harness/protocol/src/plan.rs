@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
+use crate::confinement::Confinement;
 use crate::fault::Fault;
 use crate::node::{Remote, VirtualHosts};
 use crate::units::Rank;
@@ -21,8 +22,15 @@ pub struct Plan {
     /// Whether a container engine has made them already.
     #[serde(default)]
     pub contained: bool,
-    /// Folders that the job sees empty, and writes to in vain, if it has a mount namespace.
+    /// Folders that are hidden behind an empty, temporary mount, if the job has a mount namespace.
     pub private_folders: Vec<PathBuf>,
+    /// Set if the job is a stranger's code.
+    pub confinement: Option<Confinement>,
+    /// Whether the job was given secrets, which only the harness can mask in its files.
+    pub has_secrets: bool,
+    /// Set if the job's leftovers must be told from other files in the machine's own `/dev/shm`. It holds the
+    /// paths there that are no leftovers, since the user named them.
+    pub shared_shm: Option<Vec<PathBuf>>,
     /// The launcher's whole command line.
     pub launcher: Vec<String>,
     /// Whether the ranks descend from a daemon, so that only the launcher can end them.

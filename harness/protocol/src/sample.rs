@@ -19,6 +19,10 @@ crate::named_enum! {
         Rss = "rss",
         /// Bytes in use on the rank's GPU or NPU.
         Device = "device",
+        /// Bytes of host memory that are pinned or registered with a device's driver.
+        Pinned = "pinned",
+        /// Bytes of managed memory, which moves between the host and a GPU.
+        Managed = "managed",
         /// Bytes left in `/dev/shm` after the job.
         Shm = "shm",
         /// Open descriptors.
@@ -33,6 +37,9 @@ crate::named_enum! {
 impl Resource {
     /// All that is sampled in the rank's own process.
     pub const OF_PROCESS: [Self; 5] = [Self::Heap, Self::Rss, Self::Fds, Self::Maps, Self::Threads];
+
+    /// All that is sampled through a device's driver.
+    pub const OF_DRIVER: [Self; 3] = [Self::Device, Self::Pinned, Self::Managed];
 
     /// Whether it is measured in bytes rather than counted.
     pub const fn is_bytes(self) -> bool {

@@ -33,6 +33,12 @@ pub enum Error {
     /// A job cannot be started on this machine with these settings.
     #[error("{0}")]
     Launch(String),
+    /// A stranger's code cannot be confined, for this reason.
+    #[error(
+        "this is somebody else's code, and it cannot be confined: {0}; \
+         if you trust it with your files, variables and network, pass --trust"
+    )]
+    Unconfined(String),
     /// Files of an installed toolchain have changed, so that a job says nothing about the stack.
     #[error("the toolchain {name} is damaged: {problem}; run `rankle toolchain install {name}`")]
     Damaged {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::Snapshot;
@@ -14,6 +15,7 @@ use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
+use crate::privacy::{Anonymizer, Author, Mask, Secrets, mask_json};
 use crate::when::Circumstances;
 use crate::{Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
 
@@ -86,6 +88,21 @@ pub struct Record {
     pub device: Option<DeviceRecord>,
     /// The record of its control, from this one's folder.
     pub control: Option<PathBuf>,
+    /// What the harness has to say about the way it ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Whether it ran as a stranger's code.
+    #[serde(default)]
+    pub confined: bool,
+    /// Who made it. A bundle does not say, and earlier releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<Author>,
+    /// What tells the folder that the user's own job wrote from any copy of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder_id: Option<String>,
+    /// What is masked whenever it is saved.
+    #[serde(skip)]
+    pub(crate) secrets: Secrets,
 }
 
 /// What a job was given besides its case and toolchain, and needs again to be replayed.
@@ -160,7 +177,7 @@ pub struct Log {
 impl Log {
     fn read(path: PathBuf) -> Result<Self> {
         let mut bytes = Vec::new();
-        let read = File::open(&path).and_then(|file| file.take(LONGEST_LOG).read_to_end(&mut bytes));
+        let read = open_plain(&path).and_then(|file| file.take(LONGEST_LOG).read_to_end(&mut bytes));
         let length = read.map_err(Error::io("read", &path))?;
         let text = String::from_utf8_lossy(&bytes).into_owned();
         Ok(Self { path, cut: length as u64 == LONGEST_LOG || text.contains(CUT_MARK), text })
@@ -205,6 +222,9 @@ impl Record {
         self.launcher_log = Log::read(job.launcher_log())?;
         for rank in &mut self.ranks {
             let folder = job.rank(rank.rank);
+            for path in [folder.0.clone(), folder.events(), folder.history(), folder.vendor_logs()] {
+                refuse_link(&path).map_err(Error::io("read", &path))?;
+            }
             rank.events = read_events(&folder.events()).map_err(Error::io("read", &folder.events()))?;
             rank.history = History::read(&folder.history());
             rank.backtrace = Log::read(folder.backtrace()).unwrap_or_default().text;
@@ -218,7 +238,60 @@ impl Record {
 
     pub(crate) fn save(&self) -> Result<()> {
         let path = self.folder.join(Self::FILE);
-        write_json(&path, self).map_err(Error::io("write", &path))
+        write_json(&path, &self.to_json_without(&self.secrets)?).map_err(Error::io("write", &path))
+    }
+
+    /// What its file holds: it has no variable with one of the `secrets`, and the rest is masked.
+    pub fn to_json_without(&self, secrets: &Secrets) -> Result<serde_json::Value> {
+        let (mut case, mut given) = (self.case.without(secrets)?, self.given.clone());
+        given.iter_mut().for_each(|given| secrets.take_from(&mut given.env, &mut case.hidden));
+        let json = || {
+            let mut json = serde_json::to_value(self)?;
+            (json["case"], json["given"]) = (serde_json::to_value(case)?, serde_json::to_value(given)?);
+            mask_json(&mut json, secrets);
+            Ok(json)
+        };
+        json()
+            .map_err(|error: serde_json::Error| io::Error::from(error))
+            .map_err(Error::io("write", &self.folder.join(Self::FILE)))
+    }
+
+    /// The secrets that it still holds, as records of earlier releases do, and those of our own environment.
+    pub fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::of_environment();
+        secrets.add_case(&self.case);
+        secrets.add_variables(self.env.iter().chain(&self.toolchain.env));
+        secrets.add_words(&self.command);
+        secrets
+    }
+
+    /// The record, with secrets masked in its logs also if an earlier release wrote it. It is then fit to be shown.
+    #[must_use]
+    pub fn with_masked_logs(mut self) -> Self {
+        if self.author.is_none() {
+            let secrets = self.secrets();
+            let logs = self.ranks.iter_mut().flat_map(|rank| &mut rank.logs).chain([&mut self.launcher_log]);
+            logs.for_each(|log| log.text = secrets.mask(&log.text));
+        }
+        self
+    }
+
+    /// Whether the user's own job wrote it, in this very folder. A copy could have come from anybody.
+    pub fn is_own(&self) -> bool {
+        self.folder_id.is_some() && self.folder_id == folder_id(&self.folder)
+    }
+
+    /// Makes `anonymizer` take out all that tells who made it, and where.
+    pub fn add_names_to(&self, anonymizer: &mut Anonymizer) {
+        if let Some(sources) = self.sources() {
+            anonymizer.add_folder(&sources.working_folder, ".");
+        }
+        self.author.iter().for_each(|author| anonymizer.add_author(author));
+        let hosts = self.given.iter().flat_map(|given| &given.hosts);
+        self.ranks.iter().flat_map(|rank| &rank.node).chain(hosts).for_each(|host| anonymizer.add_host(host));
+        // Without an author, the launcher's command line still says where it was made.
+        let runs = self.command.last().and_then(|folder| Path::new(folder).ancestors().nth(2));
+        runs.iter().for_each(|run| anonymizer.add_folder(run, "<run>"));
     }
 
     /// The ranks whose doings count.
@@ -281,6 +354,22 @@ impl RankRecord {
             _ => None,
         })
     }
+}
+
+/// What no other folder of any user has, and no stranger can guess. `None` for another user's folder.
+pub(crate) fn folder_id(folder: &Path) -> Option<String> {
+    let folder = folder.metadata().ok().filter(|it| it.uid() == rustix::process::geteuid().as_raw())?;
+    let born = folder.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    Some(format!("{:x}-{:x}", folder.ino(), born.unwrap_or_default().as_nanos()))
+}
+
+/// A stranger's record could lead to any file of the user's.
+fn refuse_link(path: &Path) -> io::Result<()> {
+    if path.is_symlink() { Err(io::Error::other("a record holds no links")) } else { Ok(()) }
+}
+
+fn open_plain(path: &Path) -> io::Result<File> {
+    refuse_link(path).and_then(|()| File::open(path))
 }
 
 fn files_under(folder: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {

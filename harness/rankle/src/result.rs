@@ -8,6 +8,7 @@ use rankle_toolchain::Package;
 use rankle_toolchain::container::Container;
 use serde::{Deserialize, Serialize};
 
+use crate::privacy::{Secrets, masked};
 use crate::{
     AddressPolicy, Case, DeviceKind, Evidence, Finding, Holding, Leak, Outcome, Rank, RankRecord, Record,
     diagnosis,
@@ -75,6 +76,10 @@ pub struct CaseResult {
     pub variant: String,
     /// Which run of `--repeat` this is, from 0.
     pub repeat: u32,
+    /// Stands for the case, its settings and its program's files. Only results that agree in it are of the very
+    /// same experiment. Earlier releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<String>,
     /// The toolchain's name.
     pub toolchain: String,
     /// What it ran on, or would have.
@@ -212,6 +217,7 @@ impl CaseResult {
             case: case.name.clone(),
             variant: case.variant.clone(),
             repeat: 0,
+            experiment: None,
             toolchain: toolchain.to_owned(),
             evidence,
             outcome: None,
@@ -269,6 +275,16 @@ impl CaseResult {
     /// The case's name, followed by `/variant` if it has one.
     pub fn label(&self) -> String {
         crate::case::label(&self.case, &self.variant)
+    }
+
+    /// The result, with the secrets masked that its command and its faults show, if an earlier release wrote it.
+    pub fn with_secrets_masked(self) -> Self {
+        let mut secrets = Secrets::default();
+        if self.experiment.is_none() {
+            secrets.add_words(&self.rerun.as_deref().and_then(shlex::split).unwrap_or_default());
+            self.faults.iter().for_each(|fault| secrets.add_text(&fault.spec));
+        }
+        if secrets.is_empty() { self } else { masked(&self, &secrets).unwrap_or(self) }
     }
 
     /// Panics with the report unless the verdict is `pass` or `known`. A test that is already running

@@ -83,7 +83,8 @@ impl CaseResult {
         }
         self.warnings.iter().for_each(|warning| row("warning", warning.clone()));
         if self.verdict != Verdict::Pass && self.verdict != Verdict::Known {
-            Record::load(folder).iter().flat_map(Record::last_lines).for_each(|line| row("log", line));
+            let record = Record::load(folder).map(Record::with_masked_logs);
+            record.iter().flat_map(Record::last_lines).for_each(|line| row("log", line));
         }
         self.earlier_attempts.iter().for_each(|earlier| row("earlier", earlier.display().to_string()));
         row("record", folder.display().to_string());

@@ -47,13 +47,17 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
             Some(defect) => {
                 (Verdict::Fixed, format!("the known defect ({}) no longer shows: {what}", defect.expect))
             }
-            None => (Verdict::Pass, what),
+            None => match seen.unmeasured.first() {
+                Some(reason) => (Verdict::Inconclusive, reason.clone()),
+                None => (Verdict::Pass, what),
+            },
         },
         (None, None, Err(Miss::Differs(miss))) => (Verdict::Fail, format!("{miss}: {what}")),
     };
     result.source = shown.or(defects.first()).map(|defect| defect.source.clone());
     result.outcome = (result.verdict != Verdict::Inconclusive).then(|| seen.outcome());
-    CaseResult { findings: seen.findings, leaks: seen.leaks, warnings: seen.warnings, ..result }
+    let warnings = [record.warnings.clone(), seen.warnings].concat();
+    CaseResult { findings: seen.findings, leaks: seen.leaks, warnings, ..result }
 }
 
 fn judge_control(control: Option<&Record>) -> ControlResult {

@@ -10,6 +10,12 @@ use rankle_formats::output::printable;
 use crate::report::Change;
 use crate::{Report, grouped};
 
+/// Whether a file that starts so is one that [`render`] wrote.
+pub fn is_report(start: &str) -> bool {
+    start.starts_with("<?xml ")
+        && start.lines().nth(1).is_some_and(|line| line.starts_with("<testsuites name=\"rankle\" "))
+}
+
 /// One suite for each toolchain, and in it one test for each result.
 pub fn render(report: &Report) -> io::Result<String> {
     let mut tests = Vec::new();

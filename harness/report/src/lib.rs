@@ -15,7 +15,7 @@ pub mod settings;
 pub mod terminal;
 
 pub use report::Report;
-pub use runs::{Error, Problem, Runs, UNFINISHED};
+pub use runs::{Error, Problem, Runs};
 
 /// Such as `1 case` and `2 cases`.
 fn counted(count: usize, one: &str, many: &str) -> String {

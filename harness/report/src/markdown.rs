@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rankle::Verdict;
+use rankle::privacy::{Anonymizer, Author, Mask};
+use rankle::{Record, Verdict};
 use rankle_formats::output::printable;
 
 use crate::cell::Cell;
@@ -13,6 +14,22 @@ const MOST_ENTRIES: usize = 25;
 const MOST_NAMES: usize = 8;
 const LONGEST_TEXT: usize = 400;
 
+/// Whether a file that starts so is one that [`render`] wrote: a headline, and then folders and their tally.
+pub fn is_report(start: &str) -> bool {
+    let mut parts = start.split("\n\n");
+    let is_count = |count: &str| {
+        count == "no results"
+            || count.split_once(' ').is_some_and(|(number, verdict)| {
+                number.parse::<u64>().is_ok() && verdict.parse::<Verdict>().is_ok()
+            })
+    };
+    let is_headline =
+        parts.next().is_some_and(|it| it.starts_with("# Passed: ") || it.starts_with("# Failed: "));
+    let tally = parts.next().and_then(|it| it.strip_prefix('`')?.rsplit_once("`: ")?.1.strip_suffix('.'));
+    is_headline && tally.is_some_and(|tally| tally.split(", ").all(is_count))
+}
+
+/// It is for pasting, so it names no home, user or host.
 pub fn render(report: &Report) -> String {
     let against = report.baseline.map_or(String::new(), |runs| format!(" against {}", code(&runs.name())));
     let mut parts = vec![
@@ -33,7 +50,22 @@ pub fn render(report: &Report) -> String {
     parts.extend((!report.cells.is_empty()).then(|| table(report)));
     parts.extend(list("Since the baseline", report.versions().iter().map(|it| code(&it.to_string()))));
     parts.extend(list("Notes", report.notes.iter().map(|note| code(note))));
-    parts.join("\n\n") + "\n"
+    anonymizer(report).mask(&parts.join("\n\n")) + "\n"
+}
+
+/// For us, and for whoever made the results that are quoted.
+fn anonymizer(report: &Report) -> Anonymizer {
+    let mut anonymizer = Anonymizer::default();
+    anonymizer.add_author(&Author::here());
+    let sections = report.sections();
+    let changed = sections.iter().flat_map(|section| section.entries.iter().take(MOST_ENTRIES));
+    let quoted =
+        report.attention().into_iter().take(MOST_ENTRIES).chain(changed.map(|it| report.subject(it[0])));
+    for result in quoted.map(|cell| cell.worst) {
+        result.ranks.iter().flat_map(|rank| &rank.node).for_each(|node| anonymizer.add_host(node));
+        result.record.iter().flat_map(Record::load).for_each(|record| record.add_names_to(&mut anonymizer));
+    }
+    anonymizer
 }
 
 fn list(title: &str, items: impl ExactSizeIterator<Item = String>) -> Option<String> {

@@ -40,16 +40,21 @@ pub struct Partner {
 /// versions. Of several such, one that ran: the nearest older, or else the nearest newer.
 pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
     let mut families = BTreeMap::<_, Vec<_>>::new();
-    let mut same = BTreeMap::new();
+    let (mut same, mut experiments) = (BTreeMap::new(), BTreeMap::new());
     for (place, cell) in baseline.iter().enumerate() {
         let CaseResult { case, variant, toolchain, .. } = cell.worst;
         let (family, versions) = order(toolchain);
         same.insert((case, variant, toolchain), place);
+        experiments.extend(cell.worst.experiment.as_ref().map(|experiment| (experiment, place)));
         families.entry((case, variant, family)).or_default().push((versions, place));
     }
     let partner = |cell: &Cell| {
         let CaseResult { case, variant, toolchain, .. } = cell.worst;
-        if let Some(&place) = same.get(&(case, variant, toolchain)) {
+        // Experiments of one name are numbered in the order of their runs, which may have changed.
+        let named = same.get(&(case, variant, toolchain));
+        let is_it = |place: &&usize| baseline[**place].worst.experiment == cell.worst.experiment;
+        let very_same = cell.worst.experiment.as_ref().and_then(|experiment| experiments.get(experiment));
+        if let Some(&place) = named.filter(is_it).or(very_same).or(named) {
             return Some(Partner { place, candidates: 0 });
         }
         let (family, own) = order(toolchain);

@@ -123,7 +123,9 @@ fn supervise(
         let outstayed = courier.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
         if !cleaned_up && (outstayed || !sources[1].revents().is_empty()) {
             cleaned_up = true;
-            let _segments = Segments::in_use(Pid::from_child(&child), plan);
+            // Where leftovers are watched, the warden counts them before it removes them.
+            let _segments =
+                plan.shared_shm.is_none().then(|| Segments::in_use(Pid::from_child(&child), plan));
             let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
             child.kill()?;
         }

@@ -5,11 +5,13 @@
 //! ```
 
 mod conditions;
+mod confine;
 mod courier;
 mod debugger;
 mod hosts;
 mod interface;
 mod keeper;
+mod leftovers;
 mod process;
 mod sandbox;
 mod segments;
@@ -25,6 +27,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
+use rankle_protocol::confinement::Confinement;
 use rankle_protocol::event::CANNOT_RECORD;
 use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::node::{DOES_NOT_SEE, ENTER_HOST};
@@ -60,7 +63,19 @@ fn run() -> Result<ExitCode> {
                 .with_context(|| format!("cannot start {program}"))
         }
         ["on", host, program, arguments @ ..] => hosts::run_on(host, program, arguments),
-        ["tether", program, arguments @ ..] => tether::run(program, arguments),
+        ["tether", program, arguments @ ..] => tether::run(Command::new(program).args(arguments)),
+        [place @ ("tether-confined" | "tether-contained"), file, program, arguments @ ..] => {
+            let confinement = read_json(file.as_ref()).with_context(|| format!("cannot read {file}"))?;
+            tether::run_confined(
+                Command::new(program).args(arguments),
+                &confinement,
+                *place == "tether-contained",
+            )
+        }
+        ["probe-confinement"] => {
+            confine::enter(&Confinement::default(), None)?;
+            confine::restrict(&mut Command::new("true"), &Confinement::default()).map(|()| ExitCode::SUCCESS)
+        }
         ["probe", names @ ..] => {
             let namespaces: Namespaces = names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
             sandbox::enter(&namespaces, None).map(|()| ExitCode::SUCCESS)

@@ -20,13 +20,7 @@ use crate::process;
 pub fn enter(namespaces: &Namespaces, shm_size: Option<Bytes>) -> Result<()> {
     let has = |namespace| namespaces.contains(&namespace);
     if has(Namespace::User) {
-        // The ids stay as they are: launchers refuse to run as root.
-        let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-        unshare(UnshareFlags::NEWUSER, "user")?;
-        fs::write("/proc/self/setgroups", "deny")
-            .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
-            .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
-            .context("cannot map this user into a user namespace")?;
+        enter_user_namespace()?;
     }
     if has(Namespace::Network) {
         unshare(UnshareFlags::NEWNET, "network")?;
@@ -34,25 +28,51 @@ pub fn enter(namespaces: &Namespaces, shm_size: Option<Bytes>) -> Result<()> {
     }
     if has(Namespace::Mount) {
         unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC, "mount")?;
-        mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-            .context("cannot make mounts private")?;
-        let size = shm_size.map(|size| format!(",size={}", size.0)).unwrap_or_default();
-        let options = CString::new(format!("mode=1777{size}"))?;
-        mount("tmpfs", "/dev/shm", "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options.as_c_str())
-            .context("cannot mount a private /dev/shm")?;
+        stop_sharing_mounts()?;
+        mount_shared_memory(shm_size)?;
     }
     if has(Namespace::Pid) {
-        unshare(UnshareFlags::NEWPID, "PID")?;
-        if let Some(first) = process::fork()? {
-            let status =
-                rustix::process::waitpid(Some(first), WaitOptions::empty())?.map(|(_, status)| status);
-            process::end_like(status.and_then(|status| status.exit_status()), None);
-        }
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        mount("proc", "/proc", "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)
-            .context("cannot mount /proc for a PID namespace")?;
+        become_first_process()?;
+        mount_proc()?;
     }
     Ok(())
+}
+
+/// The ids stay as they are: launchers refuse to run as root.
+pub fn enter_user_namespace() -> Result<()> {
+    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    unshare(UnshareFlags::NEWUSER, "user")?;
+    fs::write("/proc/self/setgroups", "deny")
+        .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
+        .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
+        .context("cannot map this user into a user namespace")
+}
+
+pub fn stop_sharing_mounts() -> Result<()> {
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .context("cannot make mounts private")
+}
+
+pub fn mount_shared_memory(size: Option<Bytes>) -> Result<()> {
+    let size = size.map(|size| format!(",size={}", size.0)).unwrap_or_default();
+    let options = CString::new(format!("mode=1777{size}"))?;
+    mount("tmpfs", "/dev/shm", "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options.as_c_str())
+        .context("cannot mount a private /dev/shm")
+}
+
+/// Returns in the first process of a new PID namespace. The caller's process only waits for that one.
+pub fn become_first_process() -> Result<()> {
+    unshare(UnshareFlags::NEWPID, "PID")?;
+    if let Some(first) = process::fork()? {
+        let status = rustix::process::waitpid(Some(first), WaitOptions::empty())?.map(|(_, status)| status);
+        process::end_like(status.and_then(|status| status.exit_status()), None);
+    }
+    Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+}
+
+pub fn mount_proc() -> Result<()> {
+    mount("proc", "/proc", "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)
+        .context("cannot mount /proc for a PID namespace")
 }
 
 /// Covers `folder` with an empty one. The process is in a mount namespace of its own.

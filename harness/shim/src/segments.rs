@@ -4,12 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use rankle_protocol::event::is_segment;
 use rankle_protocol::plan::{Namespace, Plan};
 use rustix::process::Pid;
-
-const FOLDER: &str = "/dev/shm/";
-/// How those of MPICH and Open MPI are named. Any other file may be one that a program means to keep.
-const PREFIXES: [&str; 5] = ["mpich_", "sm_segment.", "vader_segment.", "osc_rdma.", "osc_sm."];
 
 /// Files in the machine's own `/dev/shm`, which are removed when this is dropped.
 pub struct Segments(BTreeSet<String>);
@@ -38,8 +35,7 @@ impl Segments {
 /// The path at the end of `line`, if it is a segment's.
 fn segment_in(line: &str) -> Option<String> {
     let path = &line[line.find('/')?..];
-    let name = path.strip_prefix(FOLDER)?;
-    PREFIXES.iter().any(|prefix| name.starts_with(prefix)).then(|| path.to_owned())
+    is_segment(path.as_ref()).then(|| path.to_owned())
 }
 
 impl Drop for Segments {

@@ -4,14 +4,33 @@ use std::io;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
+use rankle_protocol::confinement::Confinement;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::thread::CapabilitySet;
 
-use crate::process;
+use crate::{confine, process};
 
-pub fn run(program: &str, arguments: &[&str]) -> Result<ExitCode> {
+/// Runs `command` confined. If it `is_contained`, an engine has made its namespaces and its root already.
+pub fn run_confined(
+    command: &mut Command,
+    confinement: &Confinement,
+    is_contained: bool,
+) -> Result<ExitCode> {
+    // It must get neither our caller's terminal nor what that has left open.
+    let _ = rustix::process::setsid();
+    process::close_beyond_stdio(&process::open_descriptors()?);
+    if !is_contained {
+        confine::enter(confinement, None)?;
+        confine::drop_capabilities(CapabilitySet::empty())?;
+    }
+    confine::restrict(command, confinement)?;
+    run(command)
+}
+
+pub fn run(command: &mut Command) -> Result<ExitCode> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let child = Command::new(program).args(arguments).stdin(Stdio::null()).spawn();
-    let mut child = child.with_context(|| format!("cannot start {program}"))?;
+    let child = command.stdin(Stdio::null()).spawn();
+    let mut child = child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let (harness, tick) = (io::stdin(), Timespec { tv_sec: 0, tv_nsec: 2_000_000 });
     loop {
         if let Some(status) = child.try_wait()? {

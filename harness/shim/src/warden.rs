@@ -1,47 +1,48 @@
 //! The warden runs a launcher in the job's sandbox, and ends every process of the job when its
 //! standard input closes. That also happens when the harness dies, however it dies.
 
-use std::io::{self, PipeReader};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
+use std::io::{self, PipeReader, Read};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use rankle_protocol::capture::Capture;
-use rankle_protocol::event::{Exit, Leftover};
+use rankle_protocol::confinement::make_plain;
+use rankle_protocol::event::Exit;
 use rankle_protocol::fault::Fault;
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::plan::{Namespace, Plan};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions};
+use rustix::thread::CapabilitySet;
 
 use crate::hosts::{Cluster, FOLDER_VARIABLE};
 use crate::segments::Segments;
 use crate::stream::Stream;
-use crate::{process, sandbox};
+use crate::{confine, leftovers, process, sandbox};
 
 pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     // A signal for the harness's group must not take away the one process that cleans up.
     let _ = rustix::process::setsid();
     // What our caller happened to leave open would count against a rank's descriptors.
     process::close_beyond_stdio(&process::open_descriptors()?);
+    // Under another root, the kernel no longer knows its path.
+    let shim = std::env::current_exe()?;
     if !plan.contained {
-        sandbox::enter(&plan.namespaces, plan.faults.iter().find_map(Fault::shm_size))?;
-        if plan.namespaces.contains(&Namespace::Mount) {
-            plan.private_folders.iter().try_for_each(|folder| sandbox::make_private(folder))?;
-        }
+        isolate(plan)?;
     }
     // The first process of a PID namespace is a reaper already, and qemu-user before 8.2 refuses the call.
     if !rustix::process::getpid().is_init() {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     }
-    let cluster = plan.virtual_hosts.as_ref().map(|hosts| Cluster::start(job, plan, hosts));
+    let cluster = plan.virtual_hosts.as_ref().map(|hosts| Cluster::start(job, plan, hosts, &shim));
     let cluster = cluster.transpose().context("cannot make virtual hosts")?;
 
+    let log = Capture::create(&job.launcher_log())?;
     let watched = launch(plan).and_then(|(launcher, output)| {
-        let watched = Capture::create(&job.launcher_log()).map_err(Into::into);
-        let watched = watched.and_then(|log| watch(job, plan, launcher, Stream::new(output, log)?));
+        let output = Stream::new(output, log).map_err(Into::into);
+        let watched = output.and_then(|output| watch(job, plan, launcher, output));
         if plan.remote.is_some() {
             // Keepers end their ranks at this, should the launcher fail to.
             let _ = std::fs::write(job.over(), "");
@@ -56,13 +57,46 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         (!job.launcher_exit().exists()).then(|| Segments::in_use(rustix::process::getpid(), plan));
     process::kill_descendants();
     cluster.into_iter().for_each(Cluster::finish);
-    watched.map(|()| ExitCode::SUCCESS)
+    watched?;
+    // A harness that is still there says so before it closes our input.
+    if io::stdin().read(&mut [0])? == 0 {
+        abandon(job, plan);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn isolate(plan: &Plan) -> Result<()> {
+    let shm_size = plan.faults.iter().find_map(Fault::shm_size);
+    if let Some(confinement) = &plan.confinement {
+        confine::enter(confinement, shm_size)?;
+        // The launcher needs it to enter virtual hosts. It holds only within the job's own namespaces.
+        let kept =
+            if plan.virtual_hosts.is_some() { CapabilitySet::SYS_ADMIN } else { CapabilitySet::empty() };
+        return confine::drop_capabilities(kept);
+    }
+    sandbox::enter(&plan.namespaces, shm_size)?;
+    let mut private = plan.private_folders.iter().filter(|_| plan.namespaces.contains(&Namespace::Mount));
+    private.try_for_each(|folder| sandbox::make_private(folder))
+}
+
+/// With the harness gone, nobody will mask the job's secrets or look for the links that a stranger has left.
+fn abandon(job: &JobDir, plan: &Plan) {
+    for folder in plan.confinement.iter().flat_map(|confinement| &confinement.writable) {
+        let _ = make_plain(folder, &[]);
+    }
+    if plan.has_secrets || plan.confinement.is_some() {
+        for path in fs::read_dir(&job.0).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        }
+    }
 }
 
 fn launch(plan: &Plan) -> Result<(Pid, PipeReader)> {
     let (program, arguments) = plan.launcher.split_first().context("the plan names no launcher")?;
     let (output, writer) = io::pipe()?;
-    let launcher = Command::new(program)
+    let mut command = Command::new(program);
+    plan.confinement.iter().try_for_each(|confinement| confine::restrict(&mut command, confinement))?;
+    let launcher = command
         .args(arguments)
         .envs(plan.virtual_hosts.iter().map(|hosts| (FOLDER_VARIABLE, &hosts.folder)))
         .stdin(Stdio::null())
@@ -87,9 +121,7 @@ fn watch(job: &JobDir, plan: &Plan, launcher: Pid, mut output: Stream) -> Result
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
             if pid == launcher {
                 output.drain()?;
-                if plan.namespaces.contains(&Namespace::Mount) {
-                    write_json(&job.leftovers(), &files_under(Path::new("/dev/shm")))?;
-                }
+                leftovers::record(job, plan)?;
                 write_json(&job.launcher_exit(), &Exit::from(ExitStatus::from_raw(status.as_raw())))?;
             }
         }
@@ -97,17 +129,4 @@ fn watch(job: &JobDir, plan: &Plan, launcher: Pid, mut output: Stream) -> Result
             return Ok(());
         }
     }
-}
-
-fn files_under(folder: &Path) -> Vec<Leftover> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let device = folder.metadata().map(|folder| folder.dev()).ok();
-    let leftovers = entries.flat_map(|entry| match entry.metadata() {
-        // A container may have the job's own folder mounted there.
-        Ok(metadata) if Some(metadata.dev()) != device => Vec::new(),
-        Ok(metadata) if metadata.is_dir() => files_under(&entry.path()),
-        Ok(metadata) => vec![Leftover { path: entry.path().to_string_lossy().into(), bytes: metadata.len() }],
-        Err(_) => Vec::new(),
-    });
-    leftovers.collect()
 }

@@ -33,7 +33,9 @@ impl Cache {
         self.pin = Some((name.to_owned(), archives));
     }
 
-    pub(crate) fn pinned(&self, name: &str) -> Option<Vec<Archive>> {
+    /// The archives that [`Cache::pin`] has given to `name`.
+    #[doc(hidden)]
+    pub fn pinned(&self, name: &str) -> Option<Vec<Archive>> {
         self.pin.clone().filter(|(pinned, _)| pinned == name).map(|(_, archives)| archives)
     }
 

@@ -35,6 +35,16 @@ pub enum Error {
         /// What is wrong there.
         message: String,
     },
+    /// Settings or cases that were found by walking upwards, and are somebody else's.
+    #[error("{path:?} {problem}, and could run any program as you; if you trust it, {remedy}")]
+    Untrusted {
+        /// The file or folder.
+        path: PathBuf,
+        /// Why it is not the user's.
+        problem: String,
+        /// How to name it on purpose.
+        remedy: String,
+    },
     /// A variable with a value that makes no sense.
     #[error("{name}={value:?}: expected {expected}")]
     Variable {

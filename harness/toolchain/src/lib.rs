@@ -19,10 +19,12 @@ mod site;
 mod survey;
 mod tether;
 mod toolchain;
+#[doc(hidden)]
+pub mod trust;
 mod version;
 
 pub use cache::{Cache, CacheLock, absolute};
-pub use config::{Config, Containers, Mirrors, SiteToolchain};
+pub use config::{Config, Containers, Granted, Mirrors, SiteToolchain};
 #[doc(hidden)]
 pub use error::explain;
 pub use error::{Error, Result};

@@ -120,6 +120,12 @@ pub struct Toolchain {
     /// The image that it is in, if it is not on the machine itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container: Option<Container>,
+    /// Whether its programs get none of our own variables.
+    #[serde(skip)]
+    pub is_isolated: bool,
+    /// The files and folders of an interpreter that a confined job gets with it.
+    #[serde(skip)]
+    pub interpreter_files: Vec<PathBuf>,
 }
 
 impl Toolchain {
@@ -138,6 +144,8 @@ impl Toolchain {
             launcher_args: Vec::new(),
             mpi: None,
             container: None,
+            is_isolated: false,
+            interpreter_files: Vec::new(),
         }
     }
 
@@ -161,7 +169,8 @@ impl Toolchain {
 
     /// The value of a variable for its programs, before the search paths go in front.
     pub fn variable(&self, name: &str) -> Option<String> {
-        self.env.get(name).cloned().or_else(|| std::env::var(name).ok().filter(|_| self.container.is_none()))
+        let inherits = self.container.is_none() && !self.is_isolated;
+        self.env.get(name).cloned().or_else(|| std::env::var(name).ok().filter(|_| inherits))
     }
 
     pub(crate) fn library_folders(&self) -> impl Iterator<Item = PathBuf> {

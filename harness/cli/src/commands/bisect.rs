@@ -1,6 +1,7 @@
 //! `rankle bisect`: the releases of a package at which a case's outcome changes.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
@@ -11,8 +12,10 @@ use rankle_toolchain::Version;
 use rankle_toolchain::packaged::{PackageList, Stack};
 use serde_json::json;
 
+use crate::progress::{Progress, tracked};
+use crate::recorded::Recorded;
 use crate::releases::{Release, changes, is_intermittent, wants_more};
-use crate::settings::Settings;
+use crate::settings::{Settings, TrustOption};
 use crate::{prepare, selection};
 
 /// Enough to notice most defects that come and go.
@@ -22,8 +25,8 @@ const RUNS_IF_INTERMITTENT: u32 = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A case's name, or name/variant, or a case file
-    #[arg(value_name = "CASE|CASE.toml")]
+    /// A case's name, or name/variant, or a case file, a record or a bundle
+    #[arg(value_name = "CASE|CASE.toml|RECORD|BUNDLE")]
     case: String,
     /// The package whose releases are tried: openmpi, mpich, mvapich, ucx, nccl or memfabric
     #[arg(long, value_name = "NAME")]
@@ -40,6 +43,8 @@ pub struct Args {
     /// How often each release is run [default: 3, and up to 20 if the outcome varies]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     repeat: Option<u32>,
+    #[command(flatten)]
+    trust: TrustOption,
     /// Print one JSON object per release, and last one with the changes
     #[arg(long)]
     json: bool,
@@ -48,10 +53,30 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let config = args.settings.config(args.toolchain.as_slice())?;
-    let (stack, mut case) = (Stack::named(&args.package)?, selection::one_case(&args.case, &config)?);
-    let others = other_packages(stack, &case, &config)?;
-    let mut releases: Vec<Release> = in_range(&args, &config)?
+    tracked(&args.settings, |progress| bisect(&args, progress))
+}
+
+/// The case, and a runner with any settings that came with it.
+fn open(args: &Args) -> anyhow::Result<(Case, Runner)> {
+    let (mut config, path) = (args.settings.config(args.toolchain.as_slice())?, Path::new(&args.case));
+    let is_recorded = path.is_file() || args.case.contains('/') && path.is_dir();
+    let recorded = is_recorded.then(|| Recorded::open(path, &config)).transpose()?.flatten();
+    for note in recorded.iter().flat_map(|recorded| recorded.adopt_settings(&mut config)) {
+        tell!("warning: it runs without {}", printable(&note));
+    }
+    let runner = Runner::new(config)?.without_marks();
+    let case = match recorded {
+        Some(recorded) => recorded.unpack(&runner)?.0,
+        None => selection::one_case(&args.case, runner.config())?,
+    };
+    Ok((args.trust.apply(case), runner))
+}
+
+fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
+    let (stack, (mut case, runner)) = (Stack::named(&args.package)?, open(args)?);
+    runner.check_confinement(&case)?;
+    let others = other_packages(stack, &case, runner.config())?;
+    let mut releases: Vec<Release> = in_range(args, runner.config())?
         .into_iter()
         .map(|version| {
             let (own, others) = ([format!("{}-{version}", stack.name)], &others[..]);
@@ -61,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         .collect();
     // What is on record would only make a release that lacks the defect run again.
     let declared = std::mem::take(&mut case.known).iter().map(|known| known.attempts).max().unwrap_or(1);
-    let runner = Runner::new(config)?;
+    progress.plan(&runner, releases.iter().map(|release| runner.experiment(&case, &release.toolchain)))?;
 
     let runs = args.repeat.unwrap_or(RUNS);
     tell!("Trying all {} releases, since a defect can come and go between two that agree", releases.len());
@@ -85,7 +110,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !complete {
         return Ok(super::interrupted());
     }
-    show(&args, &releases)?;
+    progress.finish();
+    show(args, &releases)?;
     tell!("records are in {}", printable(&runner.folder().to_string_lossy()));
     let tested = releases.iter().filter(|release| release.outcome().is_some()).count();
     Ok(ExitCode::from(u8::from(tested < 2)))

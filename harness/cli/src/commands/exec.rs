@@ -10,14 +10,15 @@ use anyhow::{Context, bail, ensure};
 use rankle::when;
 use rankle::workload::Program;
 use rankle::{
-    AddressPolicy, Bytes, Call, Case, CaseResult, Config, Control, Device, DeviceKind, Error, Fault,
-    Namespace, Outcome, Record, Resource, Runner, Twin, Verdict,
+    AddressPolicy, Bytes, Call, Case, CaseResult, Config, Control, Device, DeviceKind, Error, Fault, Outcome,
+    Record, Resource, Runner, Twin, Verdict,
 };
-use rankle_formats::output::Pipe;
+use rankle_formats::output::{Pipe, printable};
 use rankle_formats::tell;
 use rankle_toolchain::{Located, Origin, SYSTEM, locate};
 
 use crate::prepare;
+use crate::progress::{Progress, tracked};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -46,7 +47,7 @@ pub struct Args {
     /// End a round at each return from this call, and look for leaks
     #[arg(long, value_name = "CALL", value_parser = Call::named)]
     sample_on: Option<Call>,
-    /// Check only these for leaks: heap, rss, fds, maps, threads, device, shm
+    /// Check only these for leaks: heap, rss, fds, maps, threads, device, pinned, managed, shm
     #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]
     watch: Vec<Resource>,
     /// The outcome that passes [default: clean, or with a fault clean or reported]
@@ -78,10 +79,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    tracked(&args.settings, |progress| exec(&args, progress))
+}
+
+fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let mut case = args.case()?;
     let config = args.settings.config(args.toolchain.as_slice())?;
     let toolchain = choose_toolchain(&config, &case)?;
-    let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command());
+    let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command()).without_marks();
     // A program that is plainly missing should not wait for a download.
     let program = &args.command[0];
     let origin = Origin::of(&toolchain, runner.config());
@@ -100,19 +105,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             "{file:?} is there already; remove it, or save under another name"
         );
     }
-    prepare::for_case(&case, &toolchain, runner.config())?;
     let is_ours = toolchain != SYSTEM
         && !runner.config().sites.contains_key(&toolchain)
         && !toolchain.starts_with("image:");
     if is_ours && matches!(args.device, Some(DeviceKind::Cuda | DeviceKind::Rocm)) {
         case = with_gpu_support(case);
     }
-    if args.watch.is_empty()
-        && args.sample_on.is_some()
-        && runner.namespaces_for(&case)?.contains(&Namespace::Mount)
-    {
-        case = case.watch([Resource::Shm]);
-    }
+    progress.plan(&runner, [runner.experiment(&case, &toolchain)])?;
+    prepare::for_case(&case, &toolchain, runner.config())?;
 
     prepare::for_interrupts()?;
     let result = match runner.run(&case, &toolchain) {
@@ -124,6 +124,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     {
         bail!("{}", result.reason);
     }
+    progress.finish();
     let text = if args.json { serde_json::to_string(&result)? } else { result.to_string() };
     writeln!(Pipe(io::stdout()), "{text}")?;
     args.save.iter().try_for_each(|file| save(case.clone(), file, &result, &runner))?;
@@ -145,9 +146,6 @@ impl Args {
             device.model.capacity = self.device_memory.map_or(device.model.capacity, |size| size.0);
             if self.reuse_addresses { device.addresses(AddressPolicy::Reuse) } else { device }
         });
-        if self.sample_on.is_some() && self.watch.is_empty() {
-            case = case.watch(Resource::OF_PROCESS).watch(self.device.map(|_| Resource::Device));
-        }
         if !self.expect.is_empty() {
             case.expect.outcomes = self.expect.iter().copied().collect();
         } else if !case.faults.is_empty() {
@@ -182,7 +180,7 @@ fn with_gpu_support(case: Case) -> Case {
 fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
     match &config.toolchains[..] {
         [only] => Ok(only.clone()),
-        [] => Ok(rankle_suites::default_toolchain(case, config)?),
+        [] => Ok(rankle_suites::default_toolchain(case, config)),
         several => bail!("exec runs on one toolchain; choose among {} with --toolchain", several.join(", ")),
     }
 }
@@ -193,19 +191,15 @@ fn save(mut case: Case, file: &Path, result: &CaseResult, runner: &Runner) -> an
     case.name = name_after(file.file_stem().unwrap_or_default());
     case.toolchains = vec![result.toolchain.clone()];
     // The shell's settings of the stack may be the trigger. Its paths and its choice of devices are the machine's.
-    let given = result.record.as_ref().map(Record::load).transpose()?.and_then(|record| record.given);
-    let of_shell = given.into_iter().flat_map(|given| given.env);
+    let record = result.record.as_ref().map(Record::load).transpose()?;
+    case.hidden.extend(record.iter().flat_map(|record| record.case.hidden.clone()));
+    let of_shell = record.and_then(|record| record.given).into_iter().flat_map(|given| given.env);
     case.env.extend(
         of_shell.filter(|(name, value)| !name.ends_with("_VISIBLE_DEVICES") && !value.starts_with('/')),
     );
     case.env.extend(config.env.clone());
-    case.retain_env(|name| {
-        let is_secret = rankle_bundle::may_be_secret(name);
-        if is_secret {
-            tell!("warning: the case lacks the variable {name:?}, which may be a secret");
-        }
-        !is_secret
-    });
+    case = case.without(&runner.secrets_for(&case))?;
+    case.lacking(|_| false).iter().for_each(|what| tell!("warning: the case lacks {}", printable(what)));
     case.virtual_hosts = config.virtual_hosts;
     if matches!(case.control, Control::None(_)) {
         case = case.no_control("it was saved without --control");

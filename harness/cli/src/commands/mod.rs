@@ -1,7 +1,7 @@
 //! One module per subcommand.
 
 mod bisect;
-mod bundle;
+pub mod bundle;
 mod completions;
 mod doctor;
 mod doctor_ascend;
@@ -68,7 +68,7 @@ impl Command {
 }
 
 /// Our own command line, to run the same again.
-fn typed_command() -> Vec<String> {
+pub fn typed_command() -> Vec<String> {
     let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let mut words = Vec::from_iter(["rankle".to_owned()].into_iter().chain(typed));
     // The case is saved by now, and a second time would be refused.

@@ -1,6 +1,5 @@
 //! `rankle report`: stored runs, and what changed against a baseline.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -8,6 +7,12 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use rankle_formats::output::Pipe;
 use rankle_report::{Report, Runs, html, json, junit, markdown, terminal};
+
+use crate::output_file::{Kind, start_of};
+
+const PAGE: Kind = Kind { name: "page", is_one: |file| html::is_report(&start_of(file)) };
+const JUNIT: Kind = Kind { name: "JUnit report", is_one: |file| junit::is_report(&start_of(file)) };
+const MARKDOWN: Kind = Kind { name: "Markdown report", is_one: |file| markdown::is_report(&start_of(file)) };
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,42 +55,24 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     // One file that cannot be written does not cost the others.
     let written = [
-        args.html.map(|path| save(&path, &html::render(&report))),
-        args.junit.map(|path| save(&path, &junit::render(&report)?)),
-        args.markdown.map(|path| save(&path, &markdown::render(&report))),
+        args.html.map(|path| PAGE.write(&path, html::render(&report).as_bytes())),
+        args.junit.map(|path| JUNIT.write(&path, junit::render(&report)?.as_bytes())),
+        args.markdown.map(|path| MARKDOWN.write(&path, markdown::render(&report).as_bytes())),
     ];
     written.into_iter().flatten().collect::<anyhow::Result<()>>()?;
     Ok(ExitCode::from(u8::from(!report.passes())))
 }
 
-fn save(path: &Path, text: &str) -> anyhow::Result<()> {
-    ensure!(
-        !path.ends_with(rankle::CaseResult::FILE),
-        "{path:?} is where results are kept; name another file"
-    );
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder.and_then(|()| fs::write(path, text)).with_context(|| format!("cannot write {path:?}"))
-}
-
-/// Notes in `folder` how far its run has come, so that one that is killed is not taken for whole.
-pub fn mark_progress(folder: &Path, finished: usize, all: usize) {
-    let mark = folder.join(rankle_report::UNFINISHED);
-    // A disk that refuses this refuses the next record too, which is an error.
-    let _ = match finished < all {
-        true => fs::write(mark, format!("it stopped after {finished} of {all} results\n")),
-        false => fs::remove_file(mark),
-    };
-}
-
-/// Writes the page of the run in `folder`, and returns its path.
+/// Writes the page of the run in `folder`, and returns its path. A file of the user's keeps its name.
 pub fn save_page(folder: &Path) -> anyhow::Result<PathBuf> {
     let runs = Runs::load(&[folder])?;
-    let path = folder.join("report.html");
-    // Whole or not at all: the disk may be full, and another run may be writing its page to this folder.
-    let draft = tempfile::Builder::new().prefix(".report-").make_in(folder, |it| fs::File::create_new(it));
-    let saved = draft.and_then(|mut draft| {
-        draft.write_all(html::render(&Report::new(&runs, None)).as_bytes())?;
-        Ok(draft.persist(&path)?)
-    });
-    saved.with_context(|| format!("cannot write {path:?}")).map(|_| path)
+    let names =
+        ["report.html".to_owned()].into_iter().chain((2..).map(|number| format!("report_{number}.html")));
+    // Nobody named this file, so an empty one was not made for us, and a link leads to none of ours.
+    let is_free = |path: &PathBuf| match path.symlink_metadata() {
+        Ok(file) => file.is_file() && file.len() > 0 && PAGE.check(path).is_ok(),
+        Err(_) => true,
+    };
+    let path = names.map(|name| folder.join(name)).find(is_free).unwrap_or_default();
+    PAGE.write(&path, html::render(&Report::new(&runs, None)).as_bytes()).map(|()| path)
 }

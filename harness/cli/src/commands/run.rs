@@ -12,9 +12,10 @@ use rankle_formats::tell;
 use rankle_report::terminal;
 
 use crate::prepare;
+use crate::progress::{Progress, tracked};
 use crate::schedule::{Task, run_all};
 use crate::selection::Selection;
-use crate::settings::Settings;
+use crate::settings::{Settings, TrustOption};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +33,8 @@ pub struct Args {
     /// Run this many jobs at once [default: four for each core, at most 16, and as many that mostly sleep]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU32>,
+    #[command(flatten)]
+    trust: TrustOption,
     /// Print one JSON object per result, and nothing else, on standard output
     #[arg(long)]
     json: bool,
@@ -40,9 +43,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut cases = args.selection.cases(args.all)?;
+    tracked(&args.settings, |progress| run_cases(&args, progress))
+}
+
+fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
+    let mut cases =
+        Vec::from_iter(args.selection.cases(args.all)?.into_iter().map(|it| args.trust.apply(it)));
     let config = args.settings.config(&args.selection.toolchains)?;
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
+    options.extend(args.trust.trust.then(|| "--trust".into()));
     // A name alone would choose every variant.
     let whole_name = |case: &Case| format!("{}/{}", case.name, case.variant);
     let mut originals = BTreeMap::new();
@@ -53,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(!cases.is_empty(), "none of these cases has a fault or a trigger to make harmless");
         options.push("--harmless".into());
     }
-    let runner = Runner::new(config)?.rerun_with(move |case, toolchain| {
+    let runner = Runner::new(config)?.without_marks().rerun_with(move |case, toolchain| {
         let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
         let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
         [&words[..], &options].concat()
@@ -61,6 +70,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let pairs =
         cases.iter().flat_map(|case| runner.toolchains_for(case).into_iter().map(move |name| (case, name)));
     let pairs: Vec<_> = pairs.collect();
+    progress.plan(
+        &runner,
+        pairs.iter().map(|(case, name)| format!("{} {}", runner.experiment(case, name), args.repeat)),
+    )?;
+    cases.iter().try_for_each(|case| prepare::check_stranger(case, &runner))?;
     install(&runner, &pairs)?;
     let repeats = |(case, toolchain): (_, String)| {
         (0..args.repeat).map(move |repeat| Task { case, toolchain: toolchain.clone(), repeat })
@@ -74,7 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut finished = 0;
     let (results, error) = run_all(&runner, &tasks, args.jobs, |result| {
         finished += 1;
-        super::report::mark_progress(runner.folder(), finished, tasks.len());
+        progress.say(&format!("it stopped after {finished} of {} results", tasks.len()));
         if args.json {
             writeln!(Pipe(io::stdout()), "{}", serde_json::to_string(result)?)?;
         }
@@ -85,6 +99,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Ok(())
     });
 
+    if results.len() == tasks.len() {
+        progress.finish();
+    }
     for result in results.iter().filter(|result| !result.verdict.is_ok() || tasks.len() == 1) {
         writeln!(text, "\n{result}")?;
     }

@@ -9,6 +9,7 @@ mod images;
 mod injection;
 mod lifetime;
 mod reproduce;
+mod safety;
 mod settings;
 mod support;
 mod survival;

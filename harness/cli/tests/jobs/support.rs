@@ -54,6 +54,13 @@ impl Sandbox {
         self.script(unshare, &format!("mount -t tmpfs tmpfs /dev/shm || exit 99\n{script}"))
     }
 
+    /// The same on a machine that refuses every further namespace.
+    pub fn shell_without_namespaces(&self, script: &str) -> Command {
+        let refuse =
+            "for kind in user net mnt pid; do echo 0 >/proc/sys/user/max_${kind}_namespaces || exit 99; done";
+        self.shell_apart(&format!("ip link set lo up; {refuse}\n{script}"))
+    }
+
     fn script(&self, mut shell: Command, script: &str) -> Command {
         shell.arg("-c").arg(format!("rankle() {{ \"$RANKLE\" \"$@\"; }}\n{script}"));
         shell.envs([("RANKLE", RANKLE), ("FIXTURES", &fixture("")), ("MPICH", MPICH), ("OPENMPI", OPENMPI)]);
@@ -150,4 +157,9 @@ pub fn assert_outcome(result: &CaseResult, outcome: impl Into<Option<Outcome>>, 
 
 pub fn output_of(result: &CaseResult, rank: u32) -> String {
     std::fs::read_to_string(result.record.as_ref().unwrap().join(format!("rank-{rank}/stdout.log"))).unwrap()
+}
+
+#[track_caller]
+pub fn assert_refused(ran: &Ran, words: &str) {
+    assert!(ran.status() == 2 && ran.stderr().contains(words), "{}{}", ran.stdout(), ran.stderr());
 }

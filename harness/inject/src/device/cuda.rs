@@ -2,7 +2,7 @@
 
 use rankle_protocol::device::DeviceSample;
 
-use super::foreign::{address, call, text_of_device};
+use super::foreign::{address, call, status_of, text_of_device};
 use super::gpu::Gpu;
 use super::nvml;
 use crate::resolve;
@@ -36,6 +36,14 @@ impl Gpu for Cuda {
         let mut device = DeviceSample { number, id, name, ..DeviceSample::default() };
         nvml::add_processes(&mut device);
         Some(device)
+    }
+
+    fn has_released(&self, buffer: usize) -> bool {
+        const MEMORY_TYPE: usize = 2;
+        const INVALID_VALUE: i32 = 1;
+        let ask = resolve::next("cuPointerGetAttribute");
+        // SAFETY: for this attribute it stores one `unsigned int`, and it does not follow the buffer's address.
+        unsafe { status_of(ask, [address(&mut 0_u32), MEMORY_TYPE, buffer]) == Some(INVALID_VALUE) }
     }
 
     /// Only where the program keeps that context alive, since making one takes hundreds of MiB.

@@ -8,10 +8,19 @@ use crate::resolve;
 ///
 /// # Safety
 /// The function takes at most these arguments, and the pointers among them are what it expects.
-pub unsafe fn call(function: Option<*mut c_void>, [a, b, c]: [usize; 3]) -> Option<()> {
+pub unsafe fn call(function: Option<*mut c_void>, arguments: [usize; 3]) -> Option<()> {
+    // SAFETY: the caller vouches for the arguments.
+    (unsafe { status_of(function, arguments) }? == 0).then_some(())
+}
+
+/// The same, for a caller that tells one error from another.
+///
+/// # Safety
+/// As for [`call`].
+pub unsafe fn status_of(function: Option<*mut c_void>, [a, b, c]: [usize; 3]) -> Option<c_int> {
     type Function = unsafe extern "C" fn(usize, usize, usize) -> c_int;
     // SAFETY: the caller vouches for the arguments, and a C function ignores those past its last.
-    (unsafe { std::mem::transmute::<*mut c_void, Function>(function?)(a, b, c) } == 0).then_some(())
+    Some(unsafe { std::mem::transmute::<*mut c_void, Function>(function?)(a, b, c) })
 }
 
 pub fn address<T>(place: &mut T) -> usize {

@@ -26,6 +26,11 @@ pub trait Gpu {
     /// Measures a device that is not the current one, and leaves the current one as it was.
     fn measure_other(&self, number: u32) -> Option<DeviceSample>;
 
+    /// Whether the driver is known to have let go of the pinned or managed buffer at this address.
+    fn has_released(&self, _address: usize) -> bool {
+        false
+    }
+
     /// The whole device is measured, because a buffer that only a peer keeps alive may count for no process.
     fn measure(&self) -> Option<DeviceSample> {
         let ((free, total), device) = (self.memory()?, self.describe(self.current_device()?)?);

@@ -5,6 +5,7 @@ mod cuda;
 mod faults;
 mod foreign;
 mod gpu;
+mod host_memory;
 mod kfd;
 mod nvml;
 mod rocm;
@@ -56,6 +57,7 @@ pub fn observe(passage: &Passage<'_>) {
     if attaches {
         IPC_ATTACHES.fetch_add(1, Relaxed);
     }
+    host_memory::observe(passage);
     if let Some(size) = passage.call.place_of(Arg::Size).filter(|_| !passage.internal) {
         LARGEST_BUFFER.fetch_max(passage.words[size] as u64, Relaxed);
         if let Some(gpu) = gpu::of(passage.rank) {
@@ -78,6 +80,7 @@ fn ledger() -> Option<&'static Ledger> {
 /// Adds the device to `sample`, if the job has one and it can be measured.
 pub fn sample(rank: &ThisRank, sample: &mut Sample) {
     let Some(kind) = rank.plan.device else { return };
+    as_ours(|| host_memory::sample(gpu::of(rank), sample));
     let ledger = ledger();
     let measured = match (kind, gpu::of(rank)) {
         (_, Some(gpu)) => {

@@ -71,6 +71,8 @@ pub enum Arg {
     Buffer(Buffer),
     /// Where the call stores the address of the device memory that it allocates.
     NewDeviceBuffer,
+    /// Where the call stores the address of the pinned host memory that it allocates.
+    NewHostBuffer,
     /// An `int` number of elements.
     Count,
     /// A `size_t` number of elements of this many bytes.
@@ -252,7 +254,7 @@ impl Call {
     pub fn creates_something(self) -> bool {
         const MAKERS: [&str; 8] = ["_create", "dup", "_split", "_sub", "_merge", "_open", "lloc", "_init"];
         let of_mpi = self.api() == Api::Mpi && MAKERS.iter().any(|part| self.name().contains(part));
-        of_mpi || self.place_of(Arg::NewDeviceBuffer).is_some()
+        of_mpi || self.args().iter().any(|arg| matches!(arg, Arg::NewDeviceBuffer | Arg::NewHostBuffer))
     }
 
     /// Whether all ranks must make it alike.

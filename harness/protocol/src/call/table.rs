@@ -142,6 +142,11 @@ macro_rules! with_call_table {
                 CuMemAlloc "cuMemAlloc" Driver, Status [NewDeviceBuffer, Size];
                 CuMemAllocManaged "cuMemAllocManaged" Driver, Status [NewDeviceBuffer, Size];
                 CuMemFree "cuMemFree" Driver, Status [];
+                CuMemAllocHost "cuMemAllocHost" Driver, Status [NewHostBuffer, Size];
+                CuMemHostAlloc "cuMemHostAlloc" Driver, Status [NewHostBuffer, Size];
+                CuMemFreeHost "cuMemFreeHost" Driver, Status [];
+                CuMemHostRegister "cuMemHostRegister" Driver, Status [];
+                CuMemHostUnregister "cuMemHostUnregister" Driver, Status [];
                 CuIpcGetMemHandle "cuIpcGetMemHandle" Driver, Status [];
                 CuIpcOpenMemHandle "cuIpcOpenMemHandle" Driver, Status [];
                 CuIpcCloseMemHandle "cuIpcCloseMemHandle" Driver, Status [];
@@ -150,6 +155,11 @@ macro_rules! with_call_table {
                 CudaMalloc "cudaMalloc" Driver, Status [NewDeviceBuffer, Size];
                 CudaMallocManaged "cudaMallocManaged" Driver, Status [NewDeviceBuffer, Size];
                 CudaFree "cudaFree" Driver, Status [];
+                CudaMallocHost "cudaMallocHost" Driver, Status [NewHostBuffer, Size];
+                CudaHostAlloc "cudaHostAlloc" Driver, Status [NewHostBuffer, Size];
+                CudaFreeHost "cudaFreeHost" Driver, Status [];
+                CudaHostRegister "cudaHostRegister" Driver, Status [];
+                CudaHostUnregister "cudaHostUnregister" Driver, Status [];
                 CudaIpcGetMemHandle "cudaIpcGetMemHandle" Driver, Status [];
                 CudaIpcOpenMemHandle "cudaIpcOpenMemHandle" Driver, Status [];
                 CudaIpcCloseMemHandle "cudaIpcCloseMemHandle" Driver, Status [];
@@ -158,6 +168,15 @@ macro_rules! with_call_table {
                 HipMalloc "hipMalloc" Driver, Status [NewDeviceBuffer, Size];
                 HipMallocManaged "hipMallocManaged" Driver, Status [NewDeviceBuffer, Size];
                 HipFree "hipFree" Driver, Status [];
+                HipHostMalloc "hipHostMalloc" Driver, Status [NewHostBuffer, Size];
+                HipHostAlloc "hipHostAlloc" Driver, Status [NewHostBuffer, Size];
+                HipMallocHost "hipMallocHost" Driver, Status [NewHostBuffer, Size];
+                HipMemAllocHost "hipMemAllocHost" Driver, Status [NewHostBuffer, Size];
+                HipHostFree "hipHostFree" Driver, Status [];
+                HipFreeHost "hipFreeHost" Driver, Status [];
+                HipHostRegister "hipHostRegister" Driver, Status [];
+                HipHostUnregister "hipHostUnregister" Driver, Status [];
+                HipDeviceReset "hipDeviceReset" Driver, Status [];
                 HipIpcGetMemHandle "hipIpcGetMemHandle" Driver, Status [];
                 HipIpcOpenMemHandle "hipIpcOpenMemHandle" Driver, Status [];
                 HipIpcCloseMemHandle "hipIpcCloseMemHandle" Driver, Status [];
@@ -202,6 +221,8 @@ macro_rules! with_call_table {
                 HcclSend "HcclSend" Local, Status [Other, Other, Other, Peer];
                 HcclRecv "HcclRecv" Local, Status [Other, Other, Other, Peer];
                 AclrtMalloc "aclrtMalloc" Driver, Status [];
+                AclrtMallocHost "aclrtMallocHost" Driver, Status [NewHostBuffer, Size];
+                AclrtFreeHost "aclrtFreeHost" Driver, Status [];
                 AclrtReserveMemAddress "aclrtReserveMemAddress" Driver, Status [];
                 HalMemCreate "halMemCreate" Driver, Status [];
                 HalMemMap "halMemMap" Driver, Status [];

@@ -82,6 +82,7 @@ impl Case {
             env: self.env.clone(),
             env_on: self.env_on.clone(),
             preload: self.preload.clone(),
+            bundled: self.bundled.clone(),
             // A cure may well be to keep off that path.
             device: self.device.clone().map(|device| crate::Device { through_ipc: false, ..device }),
             ..plain

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rankle_formats::output::printable;
 use rankle_protocol::names::UnknownName;
+use rankle_toolchain::trust::check_found;
 
-use super::{Demand, rename_files};
+use super::{Bundled, Demand, rename_files};
+use crate::privacy::Secrets;
 use crate::workload::Workload;
 use crate::{Case, Config, Error, Result};
 
@@ -17,6 +20,10 @@ const LARGEST: usize = 1 << 20;
 const DEFAULT_FOLDER: &str = "rankle-cases";
 /// Finding the line of a mistake reads the text once for each line.
 const MOST_LINES_SEARCHED: usize = 500;
+const LONGEST_SEARCH: Duration = Duration::from_secs(2);
+/// Each is a regular expression to compile, and to hold against every line of every log.
+const MOST_RULES: usize = 1000;
+const TOO_MANY: &str = "a case has at most";
 
 struct Mistake {
     message: String,
@@ -61,11 +68,39 @@ fn parse(text: &str) -> Result<Case, Mistake> {
         }
         _ => {}
     }
-    if let Some(problem) = bad_rule(&table.into()) {
+    let table = table.into();
+    let rules = count_rules(&table);
+    if rules > MOST_RULES {
+        let problem = format!("{TOO_MANY} {MOST_RULES} rules and patterns in all, and this one has {rules}");
+        return Err(Mistake { offset: text.find("rules").or(Some(0)), ..mistake(problem) });
+    }
+    if let Some(problem) = bad_rule(&table) {
         return Err(mistake(problem));
     }
     let case: Case = toml::from_str(text)?;
     case.validate().map_err(|error| mistake(error.to_string())).map(|()| case)
+}
+
+/// The rules of all expectations, the `error_lines`, and the patterns that describe stacks.
+fn count_rules(value: &toml::Value) -> usize {
+    let of_entry = |(key, value): (&String, &toml::Value)| match (key.as_str(), value) {
+        ("rules" | "error_lines", toml::Value::Array(rules)) => rules.len(),
+        ("when" | "only_on" | "ipc_off", _) => count_texts(value),
+        _ => count_rules(value),
+    };
+    match value {
+        toml::Value::Table(table) => table.iter().map(of_entry).sum(),
+        toml::Value::Array(array) => array.iter().map(count_rules).sum(),
+        _ => 0,
+    }
+}
+
+fn count_texts(value: &toml::Value) -> usize {
+    match value {
+        toml::Value::Table(table) => table.values().map(count_texts).sum(),
+        toml::Value::Array(array) => array.iter().map(count_texts).sum(),
+        _ => 1,
+    }
 }
 
 /// serde takes one demand from a rule. It would drop the rest without a word, and not name one that is misspelt.
@@ -98,7 +133,8 @@ fn line_of(mistake: &Mistake, text: &str) -> usize {
     let pointed = before.map(|before| before.matches('\n').count());
     let opens = |line: &&str| line.trim_start().starts_with('[') || line.trim_end().ends_with('[');
     let is_header = |line: usize| lines.get(line).is_some_and(opens);
-    let is_exact = mistake.message.starts_with("missing field") || text.parse::<toml::Table>().is_err();
+    let is_exact = ["missing field", TOO_MANY].iter().any(|it| mistake.message.starts_with(it))
+        || text.parse::<toml::Table>().is_err();
     if pointed.is_some_and(|line| is_exact || !is_header(line)) || lines.len() > MOST_LINES_SEARCHED {
         return pointed.unwrap_or(0) + 1;
     }
@@ -115,7 +151,11 @@ fn line_of(mistake: &Mistake, text: &str) -> usize {
             Err(other) => is_named + if other.offset.is_none() { 3 } else { 0 },
         }
     };
-    let likeliest = (0..lines.len()).map(|line| (suspicion(&line), line)).max();
+    let start = Instant::now();
+    let likeliest = (0..lines.len())
+        .take_while(|_| start.elapsed() < LONGEST_SEARCH)
+        .map(|line| (suspicion(&line), line))
+        .max();
     likeliest.filter(|(suspicion, _)| *suspicion > 0).map(|(_, line)| line).or(pointed).unwrap_or(0) + 1
 }
 
@@ -174,7 +214,8 @@ impl Case {
         toml::to_string(self).map_err(|error| Error::Case(format!("cannot write {}: {error}", self.label())))
     }
 
-    /// Reads a case file. Its program is looked for beside it, and then on `PATH`.
+    /// Reads a case file. Its program is looked for beside it, and then on `PATH`. One that lies in an unpacked
+    /// bundle [is confined](Case::is_confined).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
@@ -187,21 +228,17 @@ impl Case {
             _ => Self::from_toml(&String::from_utf8_lossy(&bytes)),
         };
         let case = case.map_err(|error| Error::Format { path: path.into(), problem: error.to_string() })?;
-        Ok(case.beside(&folder_of(path)?))
+        let folder = folder_of(path)?;
+        let Some(bundled) = Bundled::around(&folder.join(path.file_name().unwrap_or_default())) else {
+            return Ok(case.beside(&folder));
+        };
+        let here = folder.canonicalize().ok().filter(|it| it.starts_with(&bundled.folder));
+        Ok(Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) })
     }
 
     /// Every variable that it sets, on any stack.
     pub fn all_env(&self) -> impl Iterator<Item = (&String, &String)> {
         self.env.iter().chain(self.env_on.iter().flat_map(|it| &it.env))
-    }
-
-    /// Keeps only the variables whose names `keep` accepts, on every stack and in its control.
-    pub fn retain_env(&mut self, mut keep: impl FnMut(&str) -> bool) {
-        let twin =
-            if let crate::Control::Twin(twin) = &mut self.control { Some(&mut twin.env) } else { None };
-        for env in self.env_on.iter_mut().map(|it| &mut it.env).chain([&mut self.env]).chain(twin) {
-            env.retain(|name, _| keep(name));
-        }
     }
 
     fn beside(mut self, folder: &Path) -> Self {
@@ -217,8 +254,11 @@ impl Case {
     }
 
     /// Writes a new case file, which finds the files that its program names from any working folder.
+    /// It is written [without](Case::without) its secrets.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, mut case) = (path.as_ref(), self.clone());
+        let mut secrets = Secrets::of_environment();
+        secrets.add_case(self);
+        let (path, mut case) = (path.as_ref(), self.without(&secrets)?);
         let folder = folder_of(path)?;
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
         if let Workload::Program(program) = &mut case.workload {
@@ -232,7 +272,8 @@ impl Case {
     }
 
     /// The cases in the configured folders, or else in the nearest `rankle-cases`, each with its file.
-    /// Folders within these are not read, so a program's own TOML files can go there.
+    /// Folders within these are not read, so a program's own TOML files can go there. A `rankle-cases` that was not
+    /// named must belong to the user or to root, and so must its files.
     ///
     /// ```
     /// use rankle::prelude::*;
@@ -249,8 +290,16 @@ impl Case {
     pub fn load_all(config: &Config) -> Result<Vec<(PathBuf, Self)>> {
         let working = std::env::current_dir().unwrap_or_default();
         let nearest = working.ancestors().map(|it| it.join(DEFAULT_FOLDER)).find(|it| it.is_dir());
+        let nearest = nearest.filter(|_| config.cases.is_empty());
+        let check = |path: &Path| match &nearest {
+            Some(found) => {
+                check_found(path, || format!("pass --cases {found:?}, or set RANKLE_CASES to that"))
+            }
+            None => Ok(()),
+        };
+        nearest.iter().try_for_each(|folder| check(folder))?;
         let mut files = Vec::new();
-        for place in config.cases.iter().chain(nearest.iter().filter(|_| config.cases.is_empty())) {
+        for place in config.cases.iter().chain(&nearest) {
             if place.is_file() {
                 files.push(place.clone());
                 continue;
@@ -266,6 +315,7 @@ impl Case {
         files.dedup();
         let mut cases = BTreeMap::new();
         for file in files {
+            check(&file)?;
             let case = Self::load(&file)?;
             if let Some((first, case)) = cases.insert(case.label(), (file.clone(), case)) {
                 return Err(Error::Case(format!(
@@ -351,6 +401,18 @@ rules = [{ rank = 1, log = "trunc" }]
     fn a_paste_gets_advice(#[case] good: &str, #[case] bad: &str, #[case] end: &str) {
         let error = Case::from_toml(&GOOD.replacen(good, bad, 1)).unwrap_err().to_string();
         assert!(error.ends_with(end), "{error}");
+    }
+
+    #[test]
+    fn rules_are_limited() {
+        let with =
+            |count: usize| GOOD.replace("{ rank = 1, log = \"trunc\" }", &"{ exit = 0 },".repeat(count));
+        assert!(Case::from_toml(&with(MOST_RULES)).is_ok());
+        let error = Case::from_toml(&with(MOST_RULES + 1)).unwrap_err().to_string();
+        assert_eq!(
+            error,
+            "line 16: a case has at most 1000 rules and patterns in all, and this one has 1001"
+        );
     }
 
     #[test]

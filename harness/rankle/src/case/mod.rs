@@ -1,5 +1,6 @@
 //! A case is a value: workload, ranks, faults, requirements and expectation.
 
+mod bundled;
 mod control;
 mod device;
 mod expect;
@@ -7,6 +8,7 @@ mod file;
 mod harmless;
 mod nodes;
 mod program;
+mod secrets;
 mod validate;
 pub mod when;
 mod words;
@@ -14,6 +16,8 @@ mod words;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub(crate) use bundled::Bundled;
+pub use bundled::Trust;
 pub use control::{Control, Twin};
 pub use device::Device;
 pub(crate) use expect::{Demand, Rule};
@@ -71,7 +75,7 @@ pub struct Case {
     /// The toolchains that it runs on when none is named.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub toolchains: Vec<String>,
-    /// What is checked for leaks.
+    /// What is checked for leaks. With `sample_on`, empty stands for all that can be measured.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub watch: BTreeSet<Resource>,
     /// The call whose return ends a round, in place of the workload's own marks.
@@ -104,6 +108,12 @@ pub struct Case {
     /// Libraries of the toolchain to preload into the ranks. It is skipped where one is missing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preload: Vec<String>,
+    /// The variables that it had until they were taken out as secrets. A run says which of them it lacks.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hidden: BTreeSet<String>,
+    /// Set if it was read from an unpacked bundle.
+    #[serde(skip)]
+    pub(crate) bundled: Option<Bundled>,
     /// What the ranks do.
     pub workload: Workload,
     /// Variables for every rank.
@@ -209,6 +219,8 @@ impl Case {
             env: BTreeMap::new(),
             settings: None,
             preload: Vec::new(),
+            hidden: BTreeSet::new(),
+            bundled: None,
             env_on: Vec::new(),
             only_on: Vec::new(),
             device: None,
@@ -261,7 +273,8 @@ impl Case {
         self
     }
 
-    /// Makes each return from `call` the end of a round.
+    /// Makes each return from `call` the end of a round. Unless [`Case::watch`] chooses, all that can be measured
+    /// is checked for leaks.
     pub fn sample_on(self, call: Call) -> Self {
         Self { sample_on: Some(call), ..self }
     }

@@ -37,7 +37,7 @@ impl Case {
             "patience and timeout must be more than 0",
         )?;
         ensure(
-            self.device.is_some() || !self.watch.contains(&Resource::Device),
+            self.device.is_some() || !Resource::OF_DRIVER.iter().any(|it| self.watch.contains(it)),
             "it watches a device, and has none",
         )?;
         let mut effects = self.faults.iter().filter_map(Fault::effect);

@@ -35,8 +35,8 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let after =
         seen.findings.first().map_or(String::new(), |finding| format!(", after this: {}", finding.text));
     let mut watched = Vec::from_iter(record.case.watch.iter().copied());
-    // A driver keeps books on each buffer, so where a device leaks, the heap only follows.
-    watched.sort_by_key(|resource| *resource != Resource::Device);
+    // A driver keeps books on each buffer, so where its memory leaks, the heap only follows.
+    watched.sort_by_key(|resource| !Resource::OF_DRIVER.contains(resource));
     for resource in watched {
         let measured: Vec<_> = match resource {
             Resource::Shm => vec![leftovers(record, seen)],
@@ -44,10 +44,10 @@ pub fn check(record: &Record, seen: &mut Observations) {
             _ => record.judged().map(|rank| in_process(record, rank, resource, seen)).collect(),
         };
         if let Some(reason) = measured.into_iter().find_map(Result::err)
-            && must_measure
             && !seen.leaks.iter().any(|leak| leak.resource == resource)
         {
-            seen.doubts.push(format!("{reason}{after}"));
+            let list = if must_measure { &mut seen.doubts } else { &mut seen.unmeasured };
+            list.push(format!("{reason}{after}"));
         }
     }
 }
@@ -66,10 +66,11 @@ fn in_process(
     let moves = fired_on(record, rank.rank).any(|fault| fault.effect() == Some(&Effect::Move));
     let occupies = rank.samples().flat_map(Sample::devices).any(|(_, device)| device.ballast > 0);
     if growth.is_some() && moves && occupies {
-        seen.warnings.push(format!(
-            "{resource} of rank {} is not judged: the ranges that the fault occupies add to it",
-            rank.rank
-        ));
+        let rank = rank.rank;
+        let reason =
+            format!("{resource} of rank {rank} is not judged: the ranges that the fault occupies add to it");
+        seen.warnings.push(reason.clone());
+        seen.unmeasured.push(format!("{reason}; choose other resources to watch"));
     } else {
         series.report(growth, seen);
     }
@@ -176,7 +177,11 @@ impl Series<'_> {
     fn report(&self, growth: Option<Growth>, seen: &mut Observations) {
         let Self { resource, device, .. } = *self;
         let amount = |amount| resource.amount(amount);
-        let place = device.map_or_else(|| resource.to_string(), |device| format!("device {}", device.number));
+        let place = match device {
+            Some(device) => format!("device {}", device.number),
+            None if Resource::OF_DRIVER.contains(&resource) => format!("{resource} memory"),
+            None => resource.to_string(),
+        };
         let (rank, rounds) = (self.rank.rank, self.points.last().map_or(0, |point| point.round));
         let Some(Growth { per_round, total }) = growth else {
             let rise = growth::late_rise(resource, &self.points).map(amount);

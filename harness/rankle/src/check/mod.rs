@@ -45,6 +45,8 @@ pub(crate) struct Observations {
     pub leaks: Vec<Leak>,
     /// Reasons why the record proves nothing.
     pub doubts: Vec<String>,
+    /// Why something that the case watches is not judged, though the outcome stands. It can then not pass.
+    pub unmeasured: Vec<String>,
     pub warnings: Vec<String>,
     /// What was measured and is no finding, in words.
     pub measured: Vec<String>,

@@ -1,18 +1,22 @@
 //! Compiling a user's source file against the job's toolchain.
 
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rankle_formats::output::printable;
+use rankle_protocol::layout::write_json;
 use rankle_toolchain::{MpiAbi, Origin};
 
 use super::environment::Variables;
 use super::program::Found;
-use super::{Job, container};
+use super::{Job, confinement, container};
 use crate::payload::SHIM;
 use crate::{DeviceKind, Error, Result, Toolchain, is_interrupted};
 
+/// The compiled program, in its record.
+pub const BINARY: &str = "program";
 /// Those of the ranks' variables that the compiler gets too.
 const OF_COMPILERS: [&str; 7] =
     ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "OMPI_CXX", "OMPI_FC", "MPICH_CXX", "MPICH_FC"];
@@ -93,21 +97,20 @@ pub fn compile(
         Some(language) => language.wrapper(toolchain)?,
         None => openshmem.or(wrapper).unwrap_or_else(|| "cc".into()),
     };
-    let binary = folder.join("program");
-    let mut command = toolchain.command(job.payload.file(SHIM)?);
+    let binary = folder.join(BINARY);
+    let mut command = toolchain.command(compiler);
     // A compiler that is killed leaves its temporary files.
-    command.arg("tether").arg(compiler).env("TMPDIR", scratch);
+    command.env("TMPDIR", scratch);
     command.env("OSHMEM_CC", toolchain.env.get("OMPI_CC").map_or("cc", String::as_str));
     command.envs(language.into_iter().flat_map(|language| language.variables(toolchain)));
     command.envs(env.iter().filter(|(name, _)| OF_COMPILERS.contains(&name.as_str())));
-    let homes = [("CUDA_HOME", "/usr/local/cuda"), ("ROCM_PATH", "/opt/rocm")];
-    let homes = homes
-        .map(|(name, usual)| Path::new(toolchain.variable(name).as_deref().unwrap_or(usual)).join("include"));
+    let homes = gpu_headers(job);
     let targets = toolchain
         .roots
         .iter()
         .map(|root| root.join(format!("targets/{}-linux/include", std::env::consts::ARCH)));
-    for headers in homes.into_iter().chain(targets).filter(|_| language.is_none_or(|it| it.variable != "FC"))
+    for headers in
+        homes.iter().cloned().chain(targets).filter(|_| language.is_none_or(|it| it.variable != "FC"))
     {
         command.arg("-idirafter").arg(headers);
     }
@@ -118,11 +121,24 @@ pub fn compile(
         command.arg("-D__HIP_PLATFORM_AMD__").args(hip_runtime(toolchain, drivers));
     }
     command.args(drivers).args(["-lm", "-ldl", "-lrt"]);
-    let log = scratch.join("compiler.log");
-    if succeeds(container::enclose(command, job, Some(program), folder, scratch)?, &log)? {
+    let command = container::enclose(
+        tethered(&command, job, folder, scratch, homes)?,
+        job,
+        &job.namespaces,
+        Some(program),
+        folder,
+        scratch,
+    )?;
+    // It has no name, under which a stranger's compiler could put another file.
+    let mut log = tempfile::tempfile_in(scratch).map_err(Error::io("write to", scratch))?;
+    let succeeded = succeeds(command, log.try_clone().map_err(Error::io("write to", scratch))?);
+    if confinement::clean_up(job.case, folder, None).and(succeeded)? {
         return Ok(binary);
     }
-    let said = std::fs::read(&log).map_err(Error::io("read", &log))?;
+    let mut said = Vec::new();
+    log.rewind()
+        .and_then(|()| log.take(1 << 20).read_to_end(&mut said))
+        .map_err(Error::io("read from", scratch))?;
     let mut lines: Vec<_> = String::from_utf8_lossy(&said).lines().take(30).map(printable).collect();
     if lines.iter().any(|line| line.contains("different version of GNU Fortran")) {
         lines.push(
@@ -130,7 +146,12 @@ pub fn compile(
                 .into(),
         );
     }
-    if toolchain.container.is_some() {
+    if job.case.is_confined() {
+        lines.push(
+            "note: a bundle sees only the system's folders, the toolchain and itself; --mount adds others"
+                .into(),
+        );
+    } else if toolchain.container.is_some() {
         let lacks_compiler = lines.iter().any(|line| line.starts_with("rankle: cannot start"));
         let advice = match lacks_compiler {
             true => "install a C compiler and MPI's development files in the image, or pass a binary",
@@ -141,10 +162,49 @@ pub fn compile(
     Err(Error::Program(format!("{source:?} does not compile on {}:\n{}", toolchain.name, lines.join("\n"))))
 }
 
+/// The folders in which the headers of CUDA and HIP may be.
+fn gpu_headers(job: &Job) -> Vec<PathBuf> {
+    // A stranger's compiler gets none of the user's variables, but these headers are a part of any toolchain.
+    let of_user = |name: &str| {
+        std::env::var(name).ok().filter(|_| job.case.is_confined() && job.toolchain.container.is_none())
+    };
+    let home = |(name, usual): (&str, &str)| {
+        Path::new(job.toolchain.variable(name).or(of_user(name)).as_deref().unwrap_or(usual)).join("include")
+    };
+    let searched = Vec::from_iter(std::env::split_paths(&of_user("CPATH").unwrap_or_default()));
+    let has_them = |folder: &PathBuf| {
+        ["cuda.h", "crt", "hip"].iter().any(|it| folder.is_absolute() && folder.join(it).exists())
+    };
+    let homes = [("CUDA_HOME", "/usr/local/cuda"), ("ROCM_PATH", "/opt/rocm")].map(home);
+    searched.into_iter().filter(has_them).chain(homes).collect()
+}
+
+/// `compiler`, under the shim. That ends it with us, and confines it if it is to compile a stranger's code.
+fn tethered(
+    compiler: &Command,
+    job: &Job,
+    folder: &Path,
+    scratch: &Path,
+    headers: Vec<PathBuf>,
+) -> Result<Command> {
+    let (mut shim, env) = (Command::new(job.payload.file(SHIM)?), super::environment::of_command(compiler));
+    match confinement::of(job, folder, scratch, env.clone())? {
+        None => job.start_in_folder(shim.arg("tether").envs(env)),
+        Some(mut confinement) => {
+            confinement.readable.extend(headers);
+            let file = scratch.join("confinement.json");
+            write_json(&file, &confinement).map_err(Error::io("write", &file))?;
+            let mode = if job.toolchain.container.is_some() { "tether-contained" } else { "tether-confined" };
+            shim.env_clear().arg(mode).arg(file)
+        }
+    };
+    shim.arg(compiler.get_program()).args(compiler.get_args());
+    Ok(shim)
+}
+
 /// Closing the input of the tethered `command`, as waiting for it does, ends the compiler.
-fn succeeds(mut command: Command, log: &Path) -> Result<bool> {
+fn succeeds(mut command: Command, errors: std::fs::File) -> Result<bool> {
     const PATIENCE: Duration = Duration::from_secs(600);
-    let errors = std::fs::File::create(log).map_err(Error::io("write", log))?;
     let spawned = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(errors).spawn();
     let (mut child, start) =
         (spawned.map_err(Error::io("start", command.get_program().as_ref()))?, Instant::now());

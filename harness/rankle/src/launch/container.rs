@@ -1,62 +1,47 @@
 //! Running a job, or its compiler, in its toolchain's image.
 
-use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rankle_protocol::layout::write_json;
 use rankle_toolchain::container::{Container, Host, Run};
 
-use super::Job;
 use super::program::Found;
+use super::{Job, environment, text};
+use crate::case::rename_files;
 use crate::payload::SHIM;
-use crate::{Error, Evidence, Fault, Result};
+use crate::workload::Workload;
+use crate::{Error, Evidence, Fault, Namespaces, Result};
+
+/// Where a program starts, within its record, if the image has a folder of the system in the working folder's place.
+const OTHER_WORKING_FOLDER: &str = "work";
 
 /// `command` as it is to be run for `job`: itself, or an engine that runs it in the toolchain's image.
-///
-/// The container sees the job's folders, the payload, the configured mounts, and of a user's program its folder and the working one.
 pub fn enclose(
     command: Command,
     job: &Job,
+    namespaces: &Namespaces,
     program: Option<&Found>,
     folder: &Path,
     scratch: &Path,
 ) -> Result<Command> {
     let Some(container) = &job.toolchain.container else { return Ok(command) };
-    let mut run = Run::default();
-    run.namespaces = job.namespaces.clone();
+    let mut run = with_users_files(job, container, program)?;
+    run.namespaces = namespaces.clone();
     run.hardware = job.case.device.as_ref().map(|it| it.kind).filter(|_| job.evidence == Evidence::Hardware);
     run.shm = job.case.faults.iter().find_map(Fault::shm_size);
-    run.folder = Some(scratch.to_owned());
     [folder, scratch].iter().for_each(|path| run.mount(path, true));
     job.payload.folders().filter(|path| path.is_dir()).for_each(|path| run.mount(&path, false));
-    for path in &job.config.containers.mounts {
-        path.metadata().map_err(Error::io("mount", path))?;
-        run.mount(&rankle_toolchain::absolute(path).map_err(Error::io("mount", path))?, true);
-    }
-    if let Some(program) = program {
-        let mut here = std::env::current_dir().ok().filter(|here| !container.would_hide(here));
-        match program {
-            // A link is run by its own name, and may lead elsewhere.
-            Found::OnHost(path) => {
-                [path.canonicalize().ok(), Some(path.clone())].iter().flatten().for_each(|path| {
-                    run.mount(
-                        path.parent().filter(|folder| !container.would_hide(folder)).unwrap_or(path),
-                        false,
-                    );
-                })
-            }
-            Found::InImage(path) => here = here.filter(|here| !path.starts_with(here)),
-        }
-        here.iter().for_each(|here| run.mount(here, true));
-        run.folder = here.or(run.folder);
+    if run.folder.is_none() {
+        let place = if program.is_some() { folder.join(OTHER_WORKING_FOLDER) } else { scratch.to_owned() };
+        std::fs::create_dir_all(&place).map_err(Error::io("create", &place))?;
+        run.folder = Some(place);
     }
 
     // Through a file: a command line is public, and engines read meaning into values.
-    let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
-    let set = command.get_envs().filter_map(|(name, value)| Some((text(name), text(value?))));
-    let variables = BTreeMap::from_iter([("HOME".into(), text(scratch.as_os_str()))].into_iter().chain(set));
+    let mut variables = environment::of_command(&command);
+    variables.entry("HOME".into()).or_insert(text(scratch)?);
     let file = scratch.join("environment.json");
     write_json(&file, &variables).map_err(Error::io("write", &file))?;
 
@@ -65,6 +50,65 @@ pub fn enclose(
     // Ctrl-C must not take away the process that removes the container.
     engine.process_group(0);
     Ok(engine)
+}
+
+/// A container that sees the configured mounts, and of a user's program its folder and the working one.
+/// A stranger's sees only its bundle, and what was granted to it.
+fn with_users_files(job: &Job, container: &Container, program: Option<&Found>) -> Result<Run> {
+    let (mut run, working) = (Run::default(), job.case.working_folder());
+    run.is_confined = job.case.is_confined();
+    for path in if run.is_confined { &job.config.granted.readable } else { &job.config.containers.mounts } {
+        path.metadata().map_err(Error::io("mount", path))?;
+        run.mount(&rankle_toolchain::absolute(path).map_err(Error::io("mount", path))?, !run.is_confined);
+    }
+    if let Some(bundled) = &job.case.bundled {
+        run.mount(&bundled.sources(), true);
+        run.folder = Some(working.clone());
+    }
+    let Some(program) = program.filter(|_| !run.is_confined) else { return Ok(run) };
+    let mut here = Some(working).filter(|here| !container.would_hide(here) || here.starts_with("/dev/shm"));
+    match program {
+        // A link is run by its own name, and may lead elsewhere.
+        Found::OnHost(path) => {
+            [path.canonicalize().ok(), Some(path.clone())].iter().flatten().for_each(|path| {
+                run.mount(
+                    path.parent().filter(|folder| !container.would_hide(folder)).unwrap_or(path),
+                    false,
+                );
+            })
+        }
+        Found::InImage(path) => here = here.filter(|here| !path.starts_with(here)),
+    }
+    here.iter().filter(|here| *here != Path::new("/dev/shm")).for_each(|here| run.mount(here, true));
+    run.folder = here.or(run.folder);
+    Ok(run)
+}
+
+/// Warnings of the places on this machine that the arguments of `job` name, and that its container does not see.
+pub fn out_of_reach(job: &Job, found: &Found) -> Vec<String> {
+    let (Some(container), Workload::Program(program)) = (&job.toolchain.container, &job.case.workload) else {
+        return Vec::new();
+    };
+    let Ok(run) = with_users_files(job, container, Some(found)) else { return Vec::new() };
+    let mut warnings = Vec::from_iter(run.folder.is_none().then(|| {
+        format!("the image has its own folder in the working folder's place, so the job ran in {OTHER_WORKING_FOLDER} of its record")
+    }));
+    let mut arguments = program.clone();
+    arguments.path = PathBuf::new();
+    rename_files(&mut arguments, &job.case.working_folder(), |path| {
+        let is_here = path.parent().is_some_and(|it| it.is_dir() && !container.would_hide(it));
+        if is_here
+            && !run.is_confined
+            && run.folder.is_some()
+            && !run.mounts.keys().any(|it| path.starts_with(it))
+        {
+            warnings.push(format!(
+                "the image does not see this machine's {path:?}, nor keep what is written there; pass --mount"
+            ));
+        }
+        None
+    });
+    warnings
 }
 
 /// Whether the image has a program at `path`.

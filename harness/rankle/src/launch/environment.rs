@@ -46,11 +46,21 @@ pub fn concerns_a_stack(name: &str) -> bool {
     STACK_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// The stacks' variables in our own environment.
-pub fn inherited() -> Variables {
+/// The stacks' variables in our own environment. A stranger's case gets only the user's choice of devices.
+pub fn inherited_by(case: &Case) -> Variables {
+    let is_passed = |name: &str| match case.is_confined() {
+        true => rankle_protocol::node::VISIBLE_DEVICES.contains(&name),
+        false => concerns_a_stack(name),
+    };
     let all = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    all.filter(|(name, _)| concerns_a_stack(name)).collect()
+    all.filter(|(name, _)| is_passed(name)).collect()
+}
+
+/// Those that are set on `command`.
+pub fn of_command(command: &std::process::Command) -> Variables {
+    let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
+    command.get_envs().filter_map(|(name, value)| Some((text(name), text(value?)))).collect()
 }
 
 /// `base`, overlaid by the case's variables and then by `overrides`.

@@ -3,6 +3,7 @@
 mod backtraces;
 mod bequest;
 mod compile;
+pub(crate) mod confinement;
 mod container;
 pub(crate) mod devices;
 mod disks;
@@ -17,11 +18,13 @@ pub(crate) mod program;
 mod progress;
 pub(crate) mod sandbox;
 mod scratch;
+mod shared_memory;
 mod srun;
 mod watch;
 
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
@@ -38,9 +41,11 @@ use scratch::Scratch;
 
 use crate::interrupt::is_interrupted;
 use crate::payload::SHIM;
+use crate::privacy::{Author, Secrets, mask_folder};
+use crate::workload::Workload;
 use crate::{
     Case, Config, Error, Evidence, Given, Log, Namespaces, Payload, Rank, RankRecord, Record, Result,
-    Toolchain,
+    Sources, Toolchain,
 };
 
 /// One run of a case.
@@ -53,16 +58,44 @@ pub(crate) struct Job<'a> {
     pub namespaces: Namespaces,
     /// Variables that override the case's.
     pub overrides: Variables,
+    /// What it is given, and its record must not hold.
+    pub secrets: &'a Secrets,
+    /// The files of its program, if that is the user's.
+    pub sources: Option<Sources>,
+    /// What its record is to say about the way it runs.
+    pub warnings: Vec<String>,
 }
 
 impl Job<'_> {
     /// Runs it, and leaves its record in `folder`, which is empty.
+    ///
+    /// The record that it returns has the logs as they were, so that masking a secret changes no verdict.
     pub fn run(&self, folder: &Path) -> Result<Record> {
         if is_interrupted() {
             return Err(Error::Interrupted);
         }
-        let job = JobDir(folder.to_owned());
+        // Until they are masked, its files may hold secrets.
+        let usual = folder.metadata().map_err(Error::io("read", folder))?.permissions();
+        let restricts = !self.secrets.is_empty() || self.case.is_confined();
+        let set_mode = |mode| restricts.then(|| fs::set_permissions(folder, mode));
+        set_mode(fs::Permissions::from_mode(usual.mode() & !0o077));
+
         let scratch = Scratch::new()?;
+        let observed = self.observe(folder, &scratch);
+        // However the job has ended.
+        let record = confinement::clean_up(self.case, folder, Some(scratch.path())).and(observed)?;
+        if self.sources.iter().flat_map(|it| &it.files).any(|file| file.withheld.is_some()) {
+            // It may have a private header compiled in.
+            let _ = fs::remove_file(folder.join(compile::BINARY));
+        }
+        mask_folder(folder, &folder.join(crate::sources::FOLDER), self.secrets)
+            .map_err(Error::io("write to", folder))?;
+        set_mode(usual);
+        record.save().map(|()| record)
+    }
+
+    fn observe(&self, folder: &Path, scratch: &Scratch) -> Result<Record> {
+        let job = JobDir(folder.to_owned());
         let disks = Disks::watch(folder, scratch.path())?;
         let devices = self.case.device.as_ref().filter(|_| self.evidence == Evidence::Virtual);
         let devices = devices
@@ -72,11 +105,17 @@ impl Job<'_> {
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
         let mut journals = Journals::new(journals, planned.plan.remote.is_some());
 
-        let turns = self.take_turns()?;
+        let turns = self.take_turns(&planned.plan)?;
         disks::check_shared_memory(&planned.plan)?;
         let mut command = Command::new(self.payload.file(SHIM)?);
-        command.arg("job").arg(folder).envs(&planned.launcher_env);
-        let command = container::enclose(command, self, planned.program.as_ref(), folder, scratch.path())?;
+        match planned.plan.confinement {
+            Some(_) => command.env_clear(),
+            None => self.start_in_folder(command.envs(&planned.launcher_env)),
+        };
+        command.arg("job").arg(folder);
+        let namespaces = &planned.plan.namespaces;
+        let command =
+            container::enclose(command, self, namespaces, planned.program.as_ref(), folder, scratch.path())?;
         let mut warden = Warden::start(command, &turns)?;
         if planned.is_scheduled {
             watch::until_started(&job, &mut warden.0)?;
@@ -84,7 +123,7 @@ impl Job<'_> {
         let start = Instant::now();
         let ending = watch::until_over(self.case, &job, &mut journals, &mut warden.0)?;
         // Before the ranks that are left get killed, so that their deaths are known to be ours.
-        let (launcher_exit, leftovers) =
+        let (launcher_exit, leftovers): (_, Option<Vec<_>>) =
             (read_json(&job.launcher_exit()).ok(), read_json(&job.leftovers()).ok());
         // A scheduler kills keepers too, and then no exit is written down.
         let swept = planned.is_scheduled && launcher_exit.is_some();
@@ -96,6 +135,7 @@ impl Job<'_> {
         backtraces::take(self.case, ending, &job, &ranks);
         journals.bring_home(&job, &mut ranks);
         let dismissed = warden.dismiss();
+        confinement::clean_up(self.case, folder, Some(scratch.path()))?;
         disks.check(self.case.ranks).and(dismissed)?;
 
         let ranks_logs =
@@ -103,6 +143,13 @@ impl Job<'_> {
         for log in ranks_logs.chain([job.launcher_log()]) {
             seal(&log).map_err(Error::io("write", &log))?;
         }
+        let mut warnings = [self.warnings.clone(), planned.warnings].concat();
+        if matches!(self.case.workload, Workload::Program(_)) && planned.plan.shared_shm.is_none() {
+            warnings.extend(shared_memory::notices(&job, leftovers.as_deref().unwrap_or_default()));
+        }
+        let mut author = Author::here();
+        (author.cache, author.run) =
+            (self.config.cache.root().into(), folder.ancestors().nth(2).unwrap_or(folder).into());
         let mut record = Record {
             format: crate::record::FORMAT,
             folder: job.0,
@@ -121,16 +168,26 @@ impl Job<'_> {
             ranks,
             device: devices.map(|devices| devices.record(scratch.path())).transpose()?,
             control: None,
+            warnings,
+            confined: self.case.is_confined(),
+            author: Some(author),
+            folder_id: crate::record::folder_id(folder).filter(|_| self.case.is_own()),
+            secrets: self.secrets.clone(),
         };
         record.read_files()?;
         if planned.plan.uses_daemon {
             nodes::check_started(&record, &text(&self.payload.file(SHIM)?)?)?;
         }
-        record.save().map(|()| record)
+        Ok(record)
+    }
+
+    /// A bundle's program starts among its files. Any other starts where we are, even if no path leads there.
+    fn start_in_folder<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        if self.case.bundled.is_some() { command.current_dir(self.case.working_folder()) } else { command }
     }
 
     fn given(&self, stack_env: &Variables) -> Given {
-        let mut env = environment::inherited();
+        let mut env = environment::inherited_by(self.case);
         env.extend(self.overrides.clone());
         env.retain(|name, value| stack_env.get(name) == Some(value));
         Given {
@@ -143,11 +200,11 @@ impl Job<'_> {
     }
 
     /// Waits for what jobs cannot share: real devices, timing, and ports outside a network namespace.
-    fn take_turns(&self) -> Result<Vec<fs::File>> {
+    fn take_turns(&self, plan: &rankle_protocol::plan::Plan) -> Result<Vec<fs::File>> {
         let device = self.case.device.iter().filter(|_| self.evidence == Evidence::Hardware);
         let mut names: Vec<String> = device.map(|device| format!("device-{}", device.kind)).collect();
         names.extend(self.case.settings.iter().map(|_| "bandwidth".to_owned()));
-        if !self.namespaces.contains(&crate::Namespace::Network) {
+        if !plan.namespaces.contains(&crate::Namespace::Network) {
             let mut ports = self.case.ports.clone();
             ports.extend(self.case.faults.iter().filter_map(crate::Fault::port));
             names.extend(ports.iter().map(|port| format!("port-{port}")));
@@ -158,11 +215,16 @@ impl Job<'_> {
 
 /// Waits for a lock that all users of the machine share, unless the run is interrupted.
 pub(crate) fn lock(path: &Path) -> Result<fs::File> {
-    let created = fs::File::options().append(true).create(true).open(path);
-    let file =
-        created.or_else(|error| fs::File::open(path).map_err(|_| error)).map_err(Error::io("lock", path))?;
+    // Another user could put a link to a private file there, to have it made readable.
+    let open =
+        |options: &mut fs::OpenOptions| options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    let created = open(fs::File::options().append(true).create(true));
+    let file = created.or_else(|error| open(fs::File::options().read(true)).map_err(|_| error));
+    let file = file.map_err(Error::io("lock", path))?;
     // Whatever the umask of the first user, the next one must be able to open it.
-    let _ = rankle_toolchain::packaged::share(path);
+    if file.metadata().is_ok_and(|it| it.len() == 0 && it.nlink() == 1) {
+        let _ = file.set_permissions(fs::Permissions::from_mode(0o644));
+    }
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -176,6 +238,7 @@ pub(crate) fn lock(path: &Path) -> Result<fs::File> {
 fn lay_out(job: &JobDir, plan: &rankle_protocol::plan::Plan) -> std::io::Result<Vec<Journal>> {
     write_json(&job.plan(), plan)?;
     fs::create_dir(job.exchange())?;
+    plan.shared_shm.iter().try_for_each(|_| fs::write(job.shm_inodes(), ""))?;
     let journal = |rank| {
         let folder = job.rank(Rank(rank));
         fs::create_dir_all(folder.vendor_logs())?;
@@ -213,6 +276,8 @@ impl Warden {
     }
 
     fn dismiss(mut self) -> Result<()> {
+        // This tells it that we are still there to see to the job's files.
+        let _ = self.0.stdin.as_mut().map(|input| input.write_all(b"\n"));
         if self.0.wait().is_ok_and(|status| status.success()) {
             return Ok(());
         }

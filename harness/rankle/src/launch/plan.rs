@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rankle_protocol::layout::JobDir;
+use rankle_protocol::layout::{JobDir, SHM_INODES_VARIABLE};
 use rankle_protocol::node::{ENTER_HOST, Remote, VISIBLE_DEVICES, VirtualHosts};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::workload::RankProgram;
 
 use super::environment::{self, Variables};
 use super::launcher::{self, Request};
-use super::{Job, devices, program, text};
-use crate::payload::{INJECT, SHIM, stand_in};
+use super::{Job, confinement, container, devices, program, shared_memory, text};
+use crate::payload::{INJECT, LIBC_HOOKS, SHIM, stand_in};
 use crate::{Error, Namespace, Resource, Result, Toolchain, npus};
 
 pub struct Planned {
@@ -24,6 +24,7 @@ pub struct Planned {
     pub stack_env: Variables,
     /// The toolchain as it goes on record, without what a site's set-up script exports besides.
     pub toolchain: Toolchain,
+    pub warnings: Vec<String>,
 }
 
 pub fn make(
@@ -44,7 +45,7 @@ pub fn make(
     let virtual_hosts =
         case.virtual_host_count().map(|count| VirtualHosts { count, folder: scratch.join("hosts") });
     let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
-    let mut inherited = environment::inherited();
+    let mut inherited = environment::inherited_by(case);
     // A scheduler gives each rank its own devices.
     inherited.retain(|name, _| !launcher.is_scheduler() || !VISIBLE_DEVICES.contains(&name.as_str()));
     let base = launcher.defaults().into_iter().map(owned).chain(inherited).chain(recorded.env.clone());
@@ -92,20 +93,31 @@ pub fn make(
 
     let of_case = case.preload.iter().filter_map(|name| toolchain.find_library(name));
     let of_case = of_case.collect::<Vec<_>>();
-    let preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
+    let mut preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
     let (command, program) =
         program::command(job, &folder.0, scratch, &[drivers, runtime].concat(), &stack_env)?;
     let contained = toolchain.container.as_ref().is_some_and(|it| it.engine.makes_namespaces());
     let mut namespaces = job.namespaces.clone();
     let needed = [&shim, &own_folder, &command[0]].map(PathBuf::from);
-    if !contained && needed.iter().chain(&toolchain.roots).any(|path| path.starts_with("/dev/shm")) {
-        // A private /dev/shm would hide the job's own files.
+    // An engine mounts the job's own files wherever they are.
+    let own_files = if contained { Vec::new() } else { [&needed[..], &toolchain.roots].concat() };
+    let in_shm = shared_memory::needed_by(job, &own_files)?;
+    if in_shm.is_some() {
+        // The stacks name their segments after process ids, which must then be the machine's too.
         namespaces.retain(|namespace| ![Namespace::Mount, Namespace::Pid].contains(namespace));
     }
+    let shares_shm = !namespaces.contains(&Namespace::Mount) && case.watch.contains(&Resource::Shm);
+    if shares_shm {
+        preload.push(payload.file(LIBC_HOOKS)?);
+        env.insert(SHM_INODES_VARIABLE.to_string_lossy().into(), text(&folder.shm_inodes())?);
+    }
     let mut private_folders = devices.map_or(Vec::new(), |devices| devices.private_folders.clone());
-    private_folders
-        .retain(|private| private.is_dir() && !needed.iter().any(|path| path.starts_with(private)));
+    if !private_folders.is_empty() {
+        let users = [&needed[..], &shared_memory::named_paths(job), &[case.working_folder()]].concat();
+        private_folders
+            .retain(|private| private.is_dir() && !users.iter().any(|path| path.starts_with(private)));
+    }
     let libraries =
         case.libraries().filter_map(|name| Some((name.to_string(), toolchain.find_library(name)?)));
     let libraries: BTreeMap<_, _> = libraries.collect();
@@ -127,12 +139,19 @@ pub fn make(
         agent: virtual_hosts.as_ref().map(|hosts| text(&hosts.folder.join(ENTER_HOST))).transpose()?,
         variables: launcher_env.keys().map(String::as_str).collect(),
     };
+    let launcher_command = launcher.command(&request);
+    let mut confinement = confinement::of(job, &folder.0, scratch, launcher_env.clone())?;
+    // The user's settings may name a launcher that is no part of the toolchain.
+    confinement.iter_mut().for_each(|it| it.readable.extend(launcher_command.first().map(PathBuf::from)));
     let plan = Plan {
         ranks: case.ranks,
         namespaces,
         contained,
         private_folders,
-        launcher: launcher.command(&request),
+        confinement,
+        has_secrets: !job.secrets.is_empty(),
+        shared_shm: shares_shm.then(|| in_shm.unwrap_or_default()),
+        launcher: launcher_command,
         uses_daemon: launcher.uses_daemon(),
         remote,
         virtual_hosts,
@@ -151,6 +170,7 @@ pub fn make(
         device,
     };
     Ok(Planned {
+        warnings: program.iter().flat_map(|program| container::out_of_reach(job, program)).collect(),
         plan,
         launcher_env,
         is_scheduled: launcher.is_scheduler(),

@@ -9,7 +9,7 @@ use super::compile::{compile, is_source};
 use super::environment::Variables;
 use super::{Job, container};
 use crate::payload::LOADER;
-use crate::{Error, Result, Toolchain};
+use crate::{Case, Error, Result, Toolchain};
 
 /// The command line of `job`, and where its program is if that is the user's.
 ///
@@ -23,8 +23,8 @@ pub fn command(
 ) -> Result<(Vec<String>, Option<Found>)> {
     let (path, arguments, found) = match &job.case.workload {
         Workload::Program(program) => {
-            let found = find(program, job.toolchain)?;
-            crate::sources::keep(program, folder)?;
+            job.sources.iter().try_for_each(|sources| sources.keep(folder))?;
+            let found = find(program, job.case, job.toolchain)?;
             let path = if is_source(&program.path) {
                 compile(&found, job, folder, scratch, drivers, env)?
             } else {
@@ -54,20 +54,37 @@ impl Found {
 }
 
 /// An image's program comes before the host's of the same name, as the host's `PATH` does before its working folder.
-pub fn find(program: &Program, toolchain: &Toolchain) -> Result<Found> {
-    let path = &program.path;
-    let here = std::path::absolute(path).ok().filter(|path| path.is_file());
-    let searched = (!is_source(&program.path)).then(|| search(path, toolchain)).flatten();
+pub fn find(program: &Program, case: &Case, toolchain: &Toolchain) -> Result<Found> {
+    let Some(bundled) = &case.bundled else {
+        return find_from(&case.working_folder(), &program.path, toolchain);
+    };
+    let is_reachable = |found: &Found| {
+        let inside = |path: PathBuf| {
+            path.starts_with(bundled.sources()) || !is_source(&path) && path.starts_with("/usr")
+        };
+        !case.is_confined()
+            || matches!(found, Found::InImage(_))
+            || found.path().canonicalize().is_ok_and(inside)
+    };
+    // An interpreter is not in the bundle, and is elsewhere on another machine.
+    let name = Path::new(program.path.file_name().unwrap_or_default());
+    let named = find_from(&bundled.working_folder(), &program.path, toolchain).ok().filter(is_reachable);
+    named.map_or_else(|| find_from(&bundled.working_folder(), name, toolchain), Ok)
+}
+
+fn find_from(working_folder: &Path, path: &Path, toolchain: &Toolchain) -> Result<Found> {
+    let here = std::path::absolute(working_folder.join(path)).ok().filter(|path| path.is_file());
+    let searched = (!is_source(path)).then(|| search(path, toolchain)).flatten();
     match (searched, here) {
         (Some(found), _) if toolchain.container.is_some() => Ok(Found::InImage(found)),
         (Some(found), _) => Ok(Found::OnHost(found)),
-        (None, Some(here)) if is_source(&program.path) || is_executable(&here) => {
+        (None, Some(here)) if is_source(path) || is_executable(&here) => {
             Ok(Found::OnHost(rankle_toolchain::absolute(&here).map_err(Error::io("find", &here))?))
         }
         (None, Some(_)) => Err(Error::Program(format!(
             "the program {path:?} is not executable, and is no C file, nor C++ or Fortran"
         ))),
-        (None, None) if toolchain.container.is_some() && !is_source(&program.path) => {
+        (None, None) if toolchain.container.is_some() && !is_source(path) => {
             Err(Error::Program(format!("there is no program {path:?}, here or in the image")))
         }
         (None, None) => Err(Error::Program(format!("there is no program {path:?}"))),

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use crate::{Error, Evidence, Namespace, Namespaces, Result};
 
-const ISOLATING: [Namespace; 3] = [Namespace::Network, Namespace::Mount, Namespace::Pid];
+pub const ISOLATING: [Namespace; 3] = [Namespace::Network, Namespace::Mount, Namespace::Pid];
 
 /// The `namespaces` setting.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,6 +67,23 @@ impl Sandbox {
         ISOLATING.into_iter().filter(is_wanted).collect()
     }
 
+    /// What the user must be told of a job that gets only the `available` namespaces, unless the user chose those.
+    pub fn warning(&self, available: &Namespaces) -> Option<&'static str> {
+        match [Namespace::Network, Namespace::Mount].map(|it| available.contains(&it) || *self != Self::Auto)
+        {
+            [true, true] => None,
+            [false, false] => Some(
+                "there is no sandbox, since this machine refuses namespaces: jobs share its network and /dev/shm",
+            ),
+            [false, true] => Some(
+                "the sandbox has no network namespace, which this machine refuses: jobs share its network",
+            ),
+            [true, false] => Some(
+                "the sandbox has no mount namespace, which this machine refuses: jobs share its /dev/shm",
+            ),
+        }
+    }
+
     /// The part of `available` that a job on this evidence gets.
     pub fn for_job(&self, mut available: Namespaces, evidence: Evidence) -> Namespaces {
         if *self == Self::Auto && evidence == Evidence::Hardware {
@@ -77,10 +94,17 @@ impl Sandbox {
     }
 }
 
+/// Why the kernel does not let the shim confine a job, if it does not.
+pub fn obstacle_to_confinement(shim: &Path) -> Option<String> {
+    succeeds(Command::new(shim).arg("probe-confinement")).err()
+}
+
 fn enter(shim: &Path, namespaces: &Namespaces) -> Result<(), String> {
-    let mut probe = Command::new(shim);
-    probe.arg("probe").args(namespaces.iter().map(|namespace| namespace.name())).stdin(Stdio::null());
-    let output = probe.output().map_err(|error| error.to_string())?;
+    succeeds(Command::new(shim).arg("probe").args(namespaces.iter().map(|namespace| namespace.name())))
+}
+
+fn succeeds(probe: &mut Command) -> Result<(), String> {
+    let output = probe.stdin(Stdio::null()).output().map_err(|error| error.to_string())?;
     let reason = String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("rankle: ").to_owned();
     if output.status.success() { Ok(()) } else { Err(reason) }
 }

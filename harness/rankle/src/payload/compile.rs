@@ -12,7 +12,7 @@ use rankle_formats::output::printable;
 use rankle_formats::tell;
 use rankle_toolchain::{BuildTools, Tether};
 
-use super::{INJECT, LOADER, SHIM, SURVEY, sources};
+use super::{INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, sources};
 use crate::{Config, Error, Result, Toolchain};
 
 const MPI_PACKAGE: &str = "rankle-mpi";
@@ -26,7 +26,13 @@ pub struct File {
 }
 
 pub fn common_files() -> impl Iterator<Item = File> {
-    let programs = [(SHIM, SHIM), ("rankle-inject", INJECT), (LOADER, LOADER), (SURVEY, SURVEY)];
+    let programs = [
+        (SHIM, SHIM),
+        ("rankle-inject", INJECT),
+        ("rankle-libc-hooks", LIBC_HOOKS),
+        (LOADER, LOADER),
+        (SURVEY, SURVEY),
+    ];
     let programs =
         programs.map(|(package, built)| File { name: built.into(), package, built, symlinks: &[] });
     let drivers = LIBRARIES.iter().map(|library| File {

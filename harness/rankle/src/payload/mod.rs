@@ -16,6 +16,7 @@ use crate::{Config, Error, Result, Toolchain};
 
 pub(crate) const SHIM: &str = "rankle-shim";
 pub(crate) const INJECT: &str = "librankle_inject.so";
+pub(crate) const LIBC_HOOKS: &str = "librankle_libc_hooks.so";
 pub(crate) const LOADER: &str = "rankle-loader";
 const SURVEY: &str = "rankle-survey";
 
@@ -57,7 +58,7 @@ impl Payload {
     /// The toolchain that must be installed before the rank program for `toolchain` can be built, if any.
     pub fn needs_pin(&self, toolchain: &Toolchain) -> Option<&'static str> {
         let (name, payload) = (self.mpi_program_name(toolchain)?, self.for_toolchain(toolchain));
-        let mpi = toolchain.container.as_ref().and(toolchain.mpi.as_ref());
+        let mpi = toolchain.mpi.as_ref().filter(|_| self.cannot_build_with(toolchain));
         mpi.filter(|_| payload.find(&name).is_none()).map(|mpi| stand_in(mpi).0)
     }
 
@@ -130,10 +131,15 @@ impl Payload {
         let Some(mpi) = &toolchain.mpi else { return false };
         let is_prebuilt = |name: String| self.prebuilt.iter().any(|folder| folder.join(&name).is_file());
         // MPICH's family has one ABI under many sonames, whereas Open MPI's soname is the version of its ABI.
-        toolchain.container.is_some()
+        self.cannot_build_with(toolchain)
             || mpi.abi == MpiAbi::Mpich
                 && self.find(&program_name(mpi.abi, &soname(&mpi.library))).is_none()
                 && is_prebuilt(program_name(mpi.abi, stand_in(mpi).1))
+    }
+
+    /// An image has no Rust, and the compiler among packages that a bundle chose must not run unconfined.
+    fn cannot_build_with(&self, toolchain: &Toolchain) -> bool {
+        toolchain.container.is_some() || self.config.cache.pinned(&toolchain.name).is_some()
     }
 
     fn mpi_program_name(&self, toolchain: &Toolchain) -> Option<String> {

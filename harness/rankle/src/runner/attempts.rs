@@ -12,8 +12,9 @@ use super::store::Store;
 use crate::check::Observations;
 use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
+use crate::privacy::Mask;
 use crate::workload::Workload;
-use crate::{Call, CaseResult, Error, Record, Result, Verdict, judge};
+use crate::{Call, CaseResult, Error, Record, Result, Sources, Verdict, judge};
 
 pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
     let (case, toolchain) = (job.case, &job.toolchain.name);
@@ -75,14 +76,15 @@ fn failed_by_itself(record: &Record) -> bool {
 fn control(job: &Job, store: &Store) -> Result<Option<Record>> {
     let Ok((case, twin_env)) = job.case.control_case() else { return Ok(None) };
     let overrides = job.overrides.clone().into_iter().chain(twin_env).collect();
-    let job = Job { case: &case, overrides, namespaces: job.namespaces.clone(), ..*job };
+    let (namespaces, sources) = (job.namespaces.clone(), Sources::of(&case, job.secrets));
+    let job = Job { case: &case, overrides, namespaces, sources, warnings: Vec::new(), ..*job };
     let (launcher, arguments) = (&job.config.launcher, &job.config.launcher_args);
     let nodes = Nodes::of(&case, job.config);
     let settings = format!(
         "{:?}",
         (&case, job.toolchain, &job.overrides, job.evidence, &job.namespaces, launcher, arguments, nodes)
     );
-    let key = &format!("{:x}", Sha256::digest(settings))[..12];
+    let key = &format!("{:x}", Sha256::digest(job.secrets.mask(&settings)))[..12];
 
     let memo = store.control_memo(key)?;
     let _turn = lock(&memo)?;

@@ -2,25 +2,34 @@
 
 mod attempts;
 mod blame;
+mod experiment;
 mod skip;
 mod store;
+mod strangers;
+mod unfinished;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
+use rankle_formats::tell;
 use rankle_protocol::names::UnknownName;
 use rankle_toolchain::{Located, locate};
 pub use skip::{Skip, capabilities};
 use store::Store;
+pub use unfinished::Unfinished;
 
 use crate::launch::nodes::Nodes;
 use crate::launch::sandbox::Sandbox;
-use crate::launch::{Job, devices, launcher, nodes, program};
+use crate::launch::{Job, confinement, devices, launcher, nodes, program};
 use crate::payload::SHIM;
+use crate::privacy::{Mask, Secrets, masked};
 use crate::workload::Workload;
-use crate::{Case, CaseResult, Config, Evidence, Namespaces, Payload, Result, Toolchain, Verdict};
+use crate::{
+    Case, CaseResult, Config, DeviceKind, Error, Evidence, Namespaces, Payload, Resource, Result, Sources,
+    Toolchain, Verdict,
+};
 
 /// Runs cases. Threads can share one, and their jobs then run side by side.
 ///
@@ -50,6 +59,15 @@ pub struct Runner {
     toolchains: Mutex<BTreeMap<String, Located>>,
     namespaces: OnceLock<Namespaces>,
     rerun: Option<Rerun>,
+    /// Those of our environment and of the settings.
+    secrets: Secrets,
+    /// The variables that were given with a masked value, as a rerun line has them.
+    hidden: BTreeSet<String>,
+    /// Whether each job marks the folder as unfinished for itself.
+    marks_jobs: bool,
+    obstacle_to_confinement: OnceLock<Option<String>>,
+    /// For the folder of each bundle, its copy in the run's.
+    copied_bundles: Mutex<BTreeMap<PathBuf, PathBuf>>,
 }
 
 impl Runner {
@@ -59,7 +77,14 @@ impl Runner {
     }
 
     /// A runner with these settings. It writes nothing until a case runs.
-    pub fn new(config: Config) -> Result<Self> {
+    pub fn new(mut config: Config) -> Result<Self> {
+        let mut hidden = BTreeSet::new();
+        for env in [&mut config.env, &mut config.granted.env] {
+            hidden.extend(
+                env.iter().filter(|(_, value)| value.contains(Secrets::MASK)).map(|(name, _)| name.clone()),
+            );
+            env.retain(|name, _| !hidden.contains(name));
+        }
         let evidence = match config.evidence.as_deref() {
             None => config.require.iter().any(|name| name == "hardware").then_some(Evidence::Hardware),
             Some("hardware") => Some(Evidence::Hardware),
@@ -82,6 +107,11 @@ impl Runner {
             toolchains: Mutex::default(),
             namespaces: OnceLock::new(),
             rerun: None,
+            secrets: experiment::secrets_of(&config),
+            hidden,
+            marks_jobs: true,
+            obstacle_to_confinement: OnceLock::new(),
+            copied_bundles: Mutex::default(),
             config,
         })
     }
@@ -129,28 +159,97 @@ impl Runner {
 
     /// Like [`Runner::run`], for one of several runs of the same case.
     pub fn run_repeat(&self, case: &Case, toolchain: &str, repeat: u32) -> Result<CaseResult> {
-        let case = &*self.spread(case);
-        case.validate()?;
-        let mut skip = self.skip(case, toolchain)?;
-        if skip.is_none() && self.payload.find(SHIM).is_none() {
-            // Only with the payload built can we know which namespaces there are.
-            self.namespaces_for(case)?;
-            skip = self.skip(case, toolchain)?;
+        let mut secrets = self.secrets_for(case);
+        let sources = Sources::of(case, &secrets);
+        let experiment = self.experiment_with(case, toolchain, &secrets, sources.as_ref());
+        let mark =
+            self.marks_jobs.then(|| self.mark_unfinished(format!("{experiment}-{repeat}"))).transpose()?;
+        let label = format!("{} on {toolchain}", case.label());
+        mark.iter().for_each(|mark| mark.say(&format!("it stopped during {label}")));
+
+        let kept = self.result_of(case, toolchain, &mut secrets).and_then(|result| {
+            let rerun = self.command_for(case, toolchain, &secrets);
+            let result = masked(&result, &secrets).map_err(|error| Error::Case(error.to_string()))?;
+            let result = CaseResult { repeat, experiment: Some(experiment), rerun, ..result };
+            self.store.keep(&result).map(|()| result)
+        });
+        match (mark, &kept) {
+            (Some(mark), Ok(_)) => mark.finish(),
+            (Some(mark), Err(error)) => mark.say(&secrets.mask(&format!("it stopped at {label}: {error}"))),
+            (None, _) => {}
         }
-        let mut result = match (skip, self.locate(toolchain)?) {
-            (None, Located::Ready(toolchain)) => {
-                let payload = self.payload.for_toolchain(&toolchain);
-                let result = attempts::run(&self.job(case, &toolchain, &payload)?, &self.store)?;
-                blame::check(&result, &toolchain).map(|()| result)?
-            }
-            (skip, _) => self.skipped(case, toolchain, skip),
-        };
-        result.repeat = repeat;
-        result.rerun = self.command_for(case, toolchain);
-        self.store.keep(&result).map(|()| result)
+        kept
     }
 
-    fn job<'a>(&'a self, case: &'a Case, toolchain: &'a Toolchain, payload: &'a Payload) -> Result<Job<'a>> {
+    /// Marks the run's folder as [`Unfinished`].
+    pub fn mark_unfinished(&self, plan: String) -> Result<Unfinished> {
+        self.store.create().and_then(|()| Unfinished::begin(self.folder(), plan))
+    }
+
+    /// For a caller that keeps one [`Unfinished`] mark for the whole run. Otherwise each job keeps its own.
+    #[must_use]
+    pub fn without_marks(self) -> Self {
+        Self { marks_jobs: false, ..self }
+    }
+
+    /// Adds the toolchain's secrets to `secrets`.
+    fn result_of(&self, case: &Case, name: &str, secrets: &mut Secrets) -> Result<CaseResult> {
+        let mut case = self.spread(case).into_owned();
+        case.validate()?;
+        self.check_confinement(&case)?;
+        case.hidden.extend(self.hidden.iter().cloned());
+        if let Located::Ready(toolchain) = self.locate(name)?
+            && case.is_confined()
+        {
+            self.confining_namespaces(&case, &toolchain)?;
+        }
+        let mut skip = self.skip(&case, name)?;
+        if skip.is_none() && self.payload.find(SHIM).is_none() {
+            // Only with the payload built can we know which namespaces there are.
+            self.namespaces_for(&case)?;
+            skip = self.skip(&case, name)?;
+        }
+        let (None, Located::Ready(mut toolchain)) = (&skip, self.locate(name)?) else {
+            return Ok(self.skipped(&case, name, skip));
+        };
+        secrets.add_variables(&toolchain.env);
+        secrets.add_words(&toolchain.launcher_args);
+        let (mut case, _turn) = self.take_in(case)?;
+        if case.is_confined() {
+            toolchain = confinement::isolate(&toolchain, &case);
+        }
+        let warnings = Vec::from_iter(self.watch_all(&mut case, &toolchain));
+        let payload = self.payload.for_toolchain(&toolchain);
+        let result = attempts::run(&self.job(&case, &toolchain, &payload, secrets, warnings)?, &self.store)?;
+        blame::check(&result, &toolchain).map(|()| result)
+    }
+
+    /// Makes a case that has rounds, and chooses nothing to watch, watch all that can be measured. Says what cannot.
+    fn watch_all(&self, case: &mut Case, toolchain: &Toolchain) -> Option<String> {
+        if case.sample_on.is_none() || !case.watch.is_empty() {
+            return None;
+        }
+        case.watch.extend(Resource::OF_PROCESS);
+        if let Some(device) = &case.device {
+            let exists = |it: &Resource| *it != Resource::Managed || device.kind != DeviceKind::Ascend;
+            case.watch.extend(Resource::OF_DRIVER.into_iter().filter(exists));
+        }
+        if self.uses_daemon(case, toolchain) {
+            return Some("/dev/shm is not watched, since Slurm or ssh starts the ranks".into());
+        }
+        // A job that ends with some of its ranks is never seen after its launcher.
+        case.watch.extend(case.decided_by.is_empty().then_some(Resource::Shm));
+        None
+    }
+
+    fn job<'a>(
+        &'a self,
+        case: &'a Case,
+        toolchain: &'a Toolchain,
+        payload: &'a Payload,
+        secrets: &'a Secrets,
+        mut warnings: Vec<String>,
+    ) -> Result<Job<'a>> {
         let evidence = self.evidence_for(case);
         if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware)
             && !self.is_remote(case, Some(toolchain))
@@ -158,20 +257,43 @@ impl Runner {
             device.hardware()?;
         }
         if let Workload::Program(program) = &case.workload {
-            program::find(program, toolchain)?;
+            program::find(program, case, toolchain)?;
         }
-        let (config, overrides) = (&self.config, self.config.env.clone());
+        let namespaces = match self.namespaces_of_others(case, toolchain) {
+            _ if case.is_confined() => self.confining_namespaces(case, toolchain)?,
+            Some(namespaces) => namespaces,
+            None => self.namespaces_for(case).inspect(|_| warnings.extend(self.warn_of_sandbox(case)))?,
+        };
+        let overrides = self.overrides_for(case).clone();
+        warnings.extend(self.lacking(case).into_iter().map(|what| format!("the job ran without {what}")));
+        let (config, sources) = (&self.config, Sources::of(case, secrets));
         Ok(Job {
             case,
             toolchain,
             config,
             payload,
             evidence,
-            namespaces: self
-                .namespaces_of_others(case, toolchain)
-                .map_or_else(|| self.namespaces_for(case), Ok)?,
+            namespaces,
             overrides,
+            secrets,
+            sources,
+            warnings,
         })
+    }
+
+    /// Of namespaces that the machine refuses, the result of a user's program warns. For a suite, once is enough.
+    fn warn_of_sandbox(&self, case: &Case) -> Option<String> {
+        static NOTICE: Once = Once::new();
+        let warning = self.sandbox.warning(self.namespaces.get()?)?;
+        if matches!(case.workload, Workload::Program(_)) {
+            return Some(warning.into());
+        }
+        NOTICE.call_once(|| tell!("warning: {warning}"));
+        None
+    }
+
+    fn uses_daemon(&self, case: &Case, toolchain: &Toolchain) -> bool {
+        launcher::choose(case, toolchain, &self.config).is_ok_and(|launcher| launcher.uses_daemon())
     }
 
     /// `case`, on the configured virtual hosts unless it has its own idea of where its ranks go.
@@ -204,7 +326,7 @@ impl Runner {
 
     /// The namespaces of a job, if they are not for the shim to make: a container engine's, or under a daemon none.
     fn namespaces_of_others(&self, case: &Case, toolchain: &Toolchain) -> Option<Namespaces> {
-        if launcher::choose(case, toolchain, &self.config).is_ok_and(|launcher| launcher.uses_daemon()) {
+        if self.uses_daemon(case, toolchain) {
             return Some(Namespaces::new());
         }
         let makes = toolchain.container.as_ref()?.engine.makes_namespaces();
@@ -239,8 +361,11 @@ impl Runner {
         Self { rerun: Some(Rerun(Box::new(command))), ..self }
     }
 
-    fn command_for(&self, case: &Case, toolchain: &str) -> Option<String> {
-        let words = (self.rerun.as_ref()?.0)(case, toolchain);
+    fn command_for(&self, case: &Case, toolchain: &str, secrets: &Secrets) -> Option<String> {
+        let (words, mut secrets) = ((self.rerun.as_ref()?.0)(case, toolchain), secrets.clone());
+        // Some may have been typed and then overridden.
+        secrets.add_words(&words);
+        let words = Vec::from_iter(words.iter().map(|word| secrets.mask(word)));
         shlex::try_join(words.iter().map(String::as_str)).ok()
     }
 }

@@ -128,7 +128,13 @@ impl Runner {
         {
             return Some("it is only for a virtual device".into());
         }
-        let env = &environment::of_case(environment::inherited(), case, packages, evidence, &self.config.env);
+        let env = &environment::of_case(
+            environment::inherited_by(case),
+            case,
+            packages,
+            evidence,
+            self.overrides_for(case),
+        );
         let now = Circumstances { packages, env, evidence, notes: &BTreeMap::new() };
         let stacks: Vec<_> = case.only_on.iter().map(ToString::to_string).collect();
         let fits = stacks.is_empty() || case.only_on.iter().any(|when| when.holds(&now));
@@ -181,7 +187,13 @@ impl Runner {
 
     fn fits_one_group(&self, case: &Case) -> Result<(), Obstacle> {
         let evidence = self.evidence_for(case);
-        let env = environment::of_case(environment::inherited(), case, &[], evidence, &self.config.env);
+        let env = environment::of_case(
+            environment::inherited_by(case),
+            case,
+            &[],
+            evidence,
+            self.overrides_for(case),
+        );
         let placed = npus::place(case, evidence, env.get(npus::VISIBLE_VARIABLE).map(String::as_str));
         placed.map(drop).or_else(|misplaced| obstacle(misplaced.to_string(), &["hardware"]))
     }
@@ -194,17 +206,17 @@ impl Runner {
             Condition::SmallShm(_) => Some((Namespace::Mount, "for a /dev/shm of its own")),
             _ => None,
         });
-        let watched = case
-            .watch
-            .contains(&Resource::Shm)
-            .then_some((Namespace::Mount, "to see what is left in /dev/shm"));
+        if case.watch.contains(&Resource::Shm) && self.uses_daemon(case, toolchain) {
+            let reason = "it watches /dev/shm, which cannot be seen where Slurm or ssh starts the ranks";
+            return Ok(obstacle(reason.into(), &["namespaces"]));
+        }
         let isolated =
             case.only_loopback.then_some((Namespace::Network, "to have no interface but loopback"));
         let has_hosts = case.virtual_host_count().is_some();
         let for_hosts =
             [Namespace::Network, Namespace::Mount].map(|namespace| (namespace, "for virtual hosts"));
         let for_hosts = for_hosts.into_iter().filter(|_| has_hosts);
-        for (namespace, why) in for_faults.chain(watched).chain(isolated).chain(for_hosts) {
+        for (namespace, why) in for_faults.chain(isolated).chain(for_hosts) {
             if self.known_namespaces(case, toolchain)?.is_some_and(|have| !have.contains(&namespace)) {
                 return Ok(obstacle(format!("it needs a {namespace} namespace, {why}"), &["namespaces"]));
             }

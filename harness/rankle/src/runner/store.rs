@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
@@ -20,6 +21,8 @@ pub struct Store {
     is_default: bool,
     /// The last number that each name was tried with, so that many repeats do not each start from the first.
     numbers: Mutex<HashMap<PathBuf, u32>>,
+    /// The folders that [`Store::new_private_folder`] has made.
+    private_folders: Mutex<Vec<PathBuf>>,
 }
 
 impl Store {
@@ -32,17 +35,20 @@ impl Store {
             });
         let folder = config.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(&run));
         let folder = rankle_toolchain::absolute(&folder).map_err(Error::io("find", &folder))?;
-        Ok(Self { folder, run, is_default: config.out.is_none(), numbers: Mutex::default() })
+        let (numbers, private_folders) = Default::default();
+        Ok(Self { folder, run, is_default: config.out.is_none(), numbers, private_folders })
     }
 
     pub fn create(&self) -> Result<()> {
         if self.folder.is_dir() {
-            return Ok(());
+            let results = self.folder.join(CaseResult::FILE);
+            return check_results(&results).map_err(Error::io("add results to", &results));
         }
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
-        if self.is_default {
+        let latest = self.folder.with_file_name("latest");
+        if self.is_default && (latest.symlink_metadata().is_err() || is_link_to_run(&latest)) {
             // A convenience, which a run that started at the same moment may take from us.
-            let (draft, latest) = (self.folder.join(".latest"), self.folder.with_file_name("latest"));
+            let draft = self.folder.join(".latest");
             if std::os::unix::fs::symlink(&self.run, &draft).is_ok() && fs::rename(&draft, latest).is_err() {
                 let _ = fs::remove_file(draft);
             }
@@ -69,6 +75,31 @@ impl Store {
         }
     }
 
+    /// A new, empty folder called `name`, or with a number after that. Only the user can enter it.
+    pub fn new_private_folder(&self, name: &str) -> Result<PathBuf> {
+        self.create()?;
+        let mut folder = self.folder.join(name);
+        for number in 2.. {
+            match fs::DirBuilder::new().mode(0o700).create(&folder) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    folder = self.folder.join(format!("{name}_{number}"))
+                }
+                created => {
+                    folder =
+                        created.and_then(|()| folder.canonicalize()).map_err(Error::io("create", &folder))?;
+                    break;
+                }
+            }
+        }
+        self.private_folders.lock().unwrap_or_else(PoisonError::into_inner).push(folder.clone());
+        Ok(folder)
+    }
+
+    /// Whether `folder` is one from [`Store::new_private_folder`].
+    pub fn has_made(&self, folder: &Path) -> bool {
+        self.private_folders.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|it| it == folder)
+    }
+
     /// The file that names the record of this run's control with this key, once it has run.
     pub fn control_memo(&self, key: &str) -> Result<PathBuf> {
         self.create()?;
@@ -90,6 +121,33 @@ impl Store {
         };
         serde_json::to_vec(result).map_err(Into::into).and_then(append).map_err(Error::io("write", &path))
     }
+}
+
+/// Fails unless the file at `path` is absent, or starts as results do. A link may lead to any file of the user's.
+fn check_results(path: &Path) -> io::Result<()> {
+    const START: &str = r#"{"schema":"#;
+    let mut line = Vec::new();
+    match fs::File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(()),
+        file => BufReader::new(file?.take(1 << 20)).read_until(b'\n', &mut line)?,
+    };
+    // A kill may have cut the first line, and other tools write the keys in another order.
+    let line = String::from_utf8_lossy(&line);
+    let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\n']);
+    let has_keys =
+        line.starts_with('{') && ["\"schema\"", "\"verdict\""].iter().all(|key| line.contains(key));
+    match line.starts_with(START) || START.starts_with(line) || has_keys {
+        true => Ok(()),
+        false => Err(io::Error::other("it holds something else; choose another --out")),
+    }
+}
+
+/// Whether `path` is a link as [`Store::create`] makes them.
+fn is_link_to_run(path: &Path) -> bool {
+    let target = path.read_link().unwrap_or_default().to_string_lossy().into_owned();
+    let is_time =
+        target.split_once("Z-").is_some_and(|(time, _)| time.chars().all(|c| c.is_ascii_digit() || c == 'T'));
+    !target.contains('/') && (is_time || target.starts_with("nextest-"))
 }
 
 /// A name that is safe on any file system, and in a shell.

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::workload::Program;
+
 /// C's and Fortran's, in quotes.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?mi-u)^[ \t]*(?:#[ \t]*)?include[ \t]*["'](?u:([^"'\n]+))["']"#)
@@ -22,16 +24,23 @@ pub fn named_by(file: &Path, script_folder: &Path) -> Vec<PathBuf> {
     let folder = file.parent().unwrap_or(file);
     match &*extension {
         "py" => modules(&text(), folder, script_folder),
-        "c" | "cc" | "cpp" | "cxx" | "h" | "hpp" | "f" | "f90" | "f95" | "f03" | "f08" | "inc" => {
-            headers(&text(), folder)
-        }
+        "c" | "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "hxx" | "cuh" | "inl" | "def" | "f" | "f90"
+        | "f95" | "f03" | "f08" | "inc" => headers(&text(), folder),
         _ => Vec::new(),
     }
 }
 
+/// The files that `python -m NAME` may run.
+pub fn run_as_module(program: &Program, working_folder: &Path) -> Vec<PathBuf> {
+    let names = program.args.windows(2).filter(|pair| pair[0] == "-m" && super::is_python(&program.path));
+    names
+        .flat_map(|pair| modules(&format!("import {}.__main__", pair[1]), working_folder, working_folder))
+        .collect()
+}
+
 fn headers(text: &str, folder: &Path) -> Vec<PathBuf> {
     let names = INCLUDE.captures_iter(text).map(|found| found[1].to_owned());
-    names.filter(|name| !name.starts_with('/')).map(|name| folder.join(name)).collect()
+    names.map(|name| folder.join(name)).collect()
 }
 
 fn modules(text: &str, folder: &Path, script_folder: &Path) -> Vec<PathBuf> {
@@ -72,6 +81,6 @@ mod tests {
     #[test]
     fn only_includes_in_quotes_count() {
         let text = "#include <mpi.h>\n# include \"a.h\"\n      INCLUDE 'b.inc'\n#include \"/usr/c.h\"";
-        assert_eq!(headers(text, "/app".as_ref()), ["/app/a.h", "/app/b.inc"].map(PathBuf::from));
+        assert_eq!(headers(text, "/app".as_ref()), ["/app/a.h", "/app/b.inc", "/usr/c.h"].map(PathBuf::from));
     }
 }

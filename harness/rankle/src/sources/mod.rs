@@ -1,23 +1,27 @@
 //! The files of a user's program, as they were when it ran.
 
 mod includes;
+mod sharing;
 
+use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use rankle_protocol::layout::{read_json, write_json};
 use serde::{Deserialize, Serialize};
 
 use crate::case::{rename_files, resolved};
-use crate::workload::Program;
-use crate::{Error, Record, Result};
+use crate::privacy::Secrets;
+use crate::workload::{Program, Workload};
+use crate::{Case, Error, Record, Result};
 
 const INDEX: &str = "sources.json";
-const FOLDER: &str = "sources";
+pub(crate) const FOLDER: &str = "sources";
 /// Of a larger file, a record only notes the length and the time.
 const LARGEST_COPY: u64 = 4 << 20;
-const MOST_FILES: usize = 200;
+/// And so it does of all files after copies of this much.
+const MOST_COPIED: u64 = 256 << 20;
 
 /// The program of a job, the files that its arguments name, and the headers and Python modules beside these.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +31,9 @@ pub struct Sources {
     pub working_folder: PathBuf,
     /// The files.
     pub files: Vec<SourceFile>,
+    /// The folders that its arguments name.
+    #[serde(default)]
+    pub folders: Vec<PathBuf>,
 }
 
 /// One of the [`Sources`].
@@ -35,29 +42,57 @@ pub struct Sources {
 pub struct SourceFile {
     /// Where it was.
     pub path: PathBuf,
-    /// The record's copy, unless it was too large.
+    /// The record's copy, unless it was too large or is withheld.
     pub copy: Option<PathBuf>,
     /// Its length.
     pub bytes: u64,
     /// When it had last been changed.
     pub modified: Option<SystemTime>,
+    /// Why it is not passed on unasked, such as `is hidden`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<String>,
+}
+
+impl SourceFile {
+    /// A larger file of the program's stays where it is.
+    pub const LARGEST: u64 = 64 << 20;
+
+    /// Where its content is to be had.
+    fn content(&self) -> &Path {
+        self.copy.as_deref().unwrap_or(&self.path)
+    }
+
+    /// Its content, if it is small enough to be read for every job.
+    pub(crate) fn read(&self) -> Option<Vec<u8>> {
+        (self.bytes <= LARGEST_COPY).then(|| fs::read(self.content()).ok())?
+    }
 }
 
 impl Record {
     /// The files of its program, if that is the user's.
     pub fn sources(&self) -> Option<Sources> {
-        let crate::workload::Workload::Program(program) = &self.case.workload else { return None };
+        let Workload::Program(program) = &self.case.workload else { return None };
         let mut sources = read_json(&self.folder.join(INDEX)).unwrap_or_else(|_| {
             // Earlier releases kept only a C file, and did not say where the job ran.
             let copy = Some(PathBuf::from("program.c")).filter(|copy| self.folder.join(copy).is_file());
             let working_folder = std::env::current_dir().unwrap_or_default();
             let path = resolved(&working_folder, &program.path);
-            let file = copy.map(|copy| SourceFile { path, copy: Some(copy), bytes: 0, modified: None });
-            Sources { working_folder, files: file.into_iter().collect() }
+            let file = copy.map(|copy| SourceFile {
+                path,
+                copy: Some(copy),
+                bytes: 0,
+                modified: None,
+                withheld: None,
+            });
+            Sources { working_folder, files: file.into_iter().collect(), folders: Vec::new() }
         });
         for file in &mut sources.files {
-            let is_inside =
-                |copy: &PathBuf| copy.components().all(|it| matches!(it, std::path::Component::Normal(_)));
+            let is_inside = |copy: &PathBuf| {
+                copy.components().all(|it| matches!(it, Component::Normal(_)))
+                    && !copy
+                        .ancestors()
+                        .any(|it| it.file_name().is_some() && self.folder.join(it).is_symlink())
+            };
             file.copy = file.copy.take().filter(is_inside).map(|copy| self.folder.join(copy));
         }
         Some(sources)
@@ -69,40 +104,74 @@ impl Sources {
     pub fn rename(&self, program: &mut Program, rename: impl Fn(&Path) -> Option<String>) {
         rename_files(program, &self.working_folder, rename);
     }
+
+    /// Finds the files of `case`, if its program is the user's. A stranger's has none outside its bundle.
+    pub(crate) fn of(case: &Case, secrets: &Secrets) -> Option<Self> {
+        let Workload::Program(program) = &case.workload else { return None };
+        let working_folder = case.working_folder();
+        let bounds = case.confined_to().map(|bundled| bundled.sources());
+        let is_in_bounds = |path: &Path| {
+            bounds.as_ref().is_none_or(|it| path.canonicalize().is_ok_and(|path| path.starts_with(it)))
+        };
+        let (mut pending, mut folders) = (Vec::new(), Vec::new());
+        rename_files(&mut program.clone(), &working_folder, |path| {
+            let is_input = path.is_dir() && !working_folder.starts_with(path) && !is_of_machine(path);
+            folders.extend((is_input && is_in_bounds(path)).then(|| path.to_owned()));
+            pending.push((path.to_owned(), path.parent().unwrap_or(path).to_owned()));
+            None
+        });
+        let modules = includes::run_as_module(program, &working_folder);
+        pending.extend(modules.into_iter().map(|module| (module, working_folder.clone())));
+        pending.reverse();
+
+        let (mut files, mut seen) = (Vec::new(), HashSet::new());
+        while let Some((path, script_folder)) = pending.pop() {
+            let is_new = path.to_str().is_some() && !is_of_machine(&path) && seen.insert(path.clone());
+            let metadata = path.metadata().ok().filter(|it| is_new && it.is_file() && is_in_bounds(&path));
+            let Some(metadata) = metadata else { continue };
+            if metadata.len() <= SourceFile::LARGEST {
+                let included = includes::named_by(&path, &script_folder).into_iter();
+                pending.extend(included.map(|it| (resolved(&working_folder, &it), script_folder.clone())));
+            }
+            let (bytes, modified) = (metadata.len(), metadata.modified().ok());
+            files.push(SourceFile { path, copy: None, bytes, modified, withheld: None });
+        }
+        let mut sources = Self { working_folder, files, folders };
+        sources.withhold_private(program, secrets);
+        Some(sources)
+    }
+
+    /// Stores them in the record at `folder`.
+    pub(crate) fn keep(&self, folder: &Path) -> Result<()> {
+        let (mut kept, mut room) = (self.clone(), MOST_COPIED);
+        fs::create_dir_all(folder.join(FOLDER)).map_err(Error::io("write to", folder))?;
+        for (number, file) in kept.files.iter_mut().enumerate() {
+            let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+            let copy = Path::new(FOLDER).join(format!("{number}-{name}"));
+            let is_wanted = file.withheld.is_none() && file.bytes <= LARGEST_COPY.min(room);
+            if is_wanted && fs::copy(&file.path, folder.join(&copy)).is_ok() {
+                (file.copy, room) = (Some(copy), room - file.bytes);
+            }
+        }
+        write_json(&folder.join(INDEX), &kept).map_err(Error::io("write to", folder))
+    }
+}
+
+/// Whether a program of this name is an interpreter, whichever its version.
+fn is_interpreter(program: &Path, names: &[&str]) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    names.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+}
+
+pub(crate) fn is_python(program: &Path) -> bool {
+    is_interpreter(program, &["python", "pypy"])
 }
 
 /// It belongs to the machine, and would not run on another.
 fn is_of_machine(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    ["python", "pypy", "perl", "julia", "Rscript"].contains(&name)
-        || ["/bin", "/usr/bin", "/dev", "/proc", "/sys"]
+    is_python(file)
+        || is_interpreter(file, &["perl", "julia", "Rscript"])
+        || ["/bin", "/usr/bin", "/usr/include", "/dev", "/proc", "/sys"]
             .iter()
             .any(|it| file.starts_with(it) && !file.starts_with("/dev/shm"))
-}
-
-/// Copies the files of `program` into the record at `folder`.
-pub(crate) fn keep(program: &Program, folder: &Path) -> Result<()> {
-    let working_folder = std::env::current_dir().unwrap_or_default();
-    let (mut paths, mut files) = (Vec::new(), Vec::<SourceFile>::new());
-    rename_files(&mut program.clone(), &working_folder, |path| {
-        paths.insert(0, (path.to_owned(), path.parent().unwrap_or(path).to_owned()));
-        None
-    });
-    fs::create_dir_all(folder.join(FOLDER)).map_err(Error::io("write to", folder))?;
-    while let Some((path, script_folder)) = paths.pop().filter(|_| files.len() < MOST_FILES) {
-        let is_new =
-            path.to_str().is_some() && !is_of_machine(&path) && files.iter().all(|it| it.path != path);
-        let Some(metadata) = path.metadata().ok().filter(|it| is_new && it.is_file()) else { continue };
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let copy = Path::new(FOLDER).join(format!("{}-{name}", files.len()));
-        let is_copied = metadata.len() <= LARGEST_COPY && fs::copy(&path, folder.join(&copy)).is_ok();
-        if is_copied {
-            let included = includes::named_by(&path, &script_folder).into_iter();
-            paths.extend(included.map(|it| (resolved(&working_folder, &it), script_folder.clone())));
-        }
-        let (bytes, modified) = (metadata.len(), metadata.modified().ok());
-        files.push(SourceFile { path, copy: is_copied.then_some(copy), bytes, modified });
-    }
-    write_json(&folder.join(INDEX), &Sources { working_folder, files }).map_err(Error::io("write to", folder))
 }

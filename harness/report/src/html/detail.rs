@@ -30,6 +30,7 @@ pub fn render_all(report: &Report) -> Markup {
         let (cell, before) = (&report.cells[place], report.partner(place));
         let record = cell.worst.record.as_ref().map(|folder| match spent < BUDGET {
             true => Record::load(folder)
+                .map(Record::with_masked_logs)
                 .map_err(|error| format!("The record cannot be shown: {}", with_cause(&error))),
             false => {
                 Err("Logs and plots are left out to keep this page small. They are in the record.".into())

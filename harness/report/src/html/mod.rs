@@ -19,6 +19,11 @@ use crate::cell::Cell;
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
+/// Whether a file that starts so is a page that [`render`] wrote.
+pub fn is_report(start: &str) -> bool {
+    start.starts_with("<!DOCTYPE html><html lang=\"en\"><head>") && start.contains(" · rankle</title><style>")
+}
+
 pub fn render(report: &Report) -> String {
     let hash = |text: &str| base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text));
     let policy = format!(

@@ -34,7 +34,7 @@ pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Ma
     if watched.is_empty() {
         return Markup::default();
     }
-    watched.sort_by_key(|resource| (leak_of(*resource).is_none(), *resource != Resource::Device));
+    watched.sort_by_key(|resource| (leak_of(*resource).is_none(), !Resource::OF_DRIVER.contains(resource)));
     let load = |folder: Option<&std::path::PathBuf>| Record::load(folder?).ok();
     let control = load(result.control.record.as_ref());
     let baseline = load(before.and_then(|before| before.worst.record.as_ref()));

@@ -1,5 +1,6 @@
 //! Finding stored runs, wherever their folders have been moved.
 
+mod experiments;
 mod gaps;
 mod results;
 
@@ -7,15 +8,13 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use rankle::CaseResult;
+use rankle::{CaseResult, Unfinished};
 
 use crate::{clipped, counted};
 
 const RESULTS: &str = CaseResult::FILE;
 /// Stands in the folder of a toolchain that could not be set up, and says why.
 const BROKEN: &str = "broken.txt";
-/// Stands in the folder of a run or a night until that has all its results, and says how far it came.
-pub const UNFINISHED: &str = "unfinished.txt";
 /// Stands in the folder of a night, with a line for each thing that it left out.
 const NOT_RUN: &str = "not-run.txt";
 /// Enough for a night's folder inside a downloaded artifact, and too few to search a whole disk.
@@ -88,12 +87,29 @@ impl Runs {
 
     fn add(&mut self, folder: &Path) -> Result<(), Error> {
         let results = folder.join(RESULTS);
-        let reason = |text: String| format!("{}: {text}", folder.display());
-        self.problems.extend(remark(folder, UNFINISHED)?.map(reason).map(Problem::unfinished));
+        let reason = |mark: &Path| Ok(Unfinished::reason(&remark(mark)?.unwrap_or_default()).to_owned());
+        for mark in Unfinished::stopped_in(folder) {
+            let advice = format!("Run the same again, or delete {} to accept that.", mark.display());
+            self.problems.push(Problem::unfinished(format!(
+                "{}: {}\n{advice}",
+                folder.display(),
+                reason(&mark)?
+            )));
+        }
+        for mark in Unfinished::repeated_in(folder) {
+            self.notes.push(format!(
+                "a run in {} did not finish, and was run again: {}",
+                folder.display(),
+                reason(&mark)?
+            ));
+        }
         self.notes.extend(
-            remark(folder, NOT_RUN)?.iter().flat_map(|it| it.lines()).map(|it| format!("left out: {it}")),
+            remark(&folder.join(NOT_RUN))?
+                .iter()
+                .flat_map(|it| it.lines())
+                .map(|it| format!("left out: {it}")),
         );
-        if let Some(reason) = remark(folder, BROKEN)? {
+        if let Some(reason) = remark(&folder.join(BROKEN))? {
             let folder = folder.canonicalize().map_err(|error| Error::Read(folder.to_owned(), error))?;
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
             self.problems.push(Problem {
@@ -134,13 +150,12 @@ impl Runs {
     }
 }
 
-/// The text of the file `name`, if `folder` has one.
-fn remark(folder: &Path, name: &str) -> Result<Option<String>, Error> {
-    let path = folder.join(name);
-    match fs::read(&path) {
+/// The text of the file at `path`, if there is one.
+fn remark(path: &Path) -> Result<Option<String>, Error> {
+    match fs::read(path) {
         Ok(text) => Ok(Some(clipped(String::from_utf8_lossy(&text).trim(), LONGEST_REASON))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(Error::Read(path, error)),
+        Err(error) => Err(Error::Read(path.to_owned(), error)),
     }
 }
 
@@ -148,15 +163,16 @@ fn find(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
     if [RESULTS, BROKEN].iter().any(|name| folder.join(name).exists()) {
         return Ok(vec![folder.to_owned()]);
     }
-    let Some(depth) = depth.checked_sub(1) else { return Ok(Vec::new()) };
+    // A night, or a run that stopped before its first result.
+    let has_news = folder.join(NOT_RUN).exists() || !Unfinished::stopped_in(folder).is_empty();
+    let own = Vec::from_iter(has_news.then(|| folder.to_owned()));
+    let Some(depth) = depth.checked_sub(1) else { return Ok(own) };
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
     let mut inside: Vec<PathBuf> = entries.map_err(|error| Error::Read(folder.to_owned(), error))?;
     inside.retain(|path| path.is_dir());
     inside.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
     let found = inside.iter().map(|path| find(path, depth)).collect::<Result<Vec<_>, _>>()?;
-    let night =
-        [UNFINISHED, NOT_RUN].iter().any(|name| folder.join(name).exists()).then(|| folder.to_owned());
-    Ok(night.into_iter().chain(found.concat()).collect())
+    Ok([own, found.concat()].concat())
 }
 
 /// Where the record that was written to `path` is now. Never at `path` itself unless that is in `folder`,

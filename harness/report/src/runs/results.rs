@@ -1,29 +1,33 @@
 //! Reading `results.jsonl`, which a kill may have cut short and a second run may have added to.
 
-use std::fs;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use rankle::CaseResult;
 use serde_json::{Value, json};
 
+use super::experiments::Experiments;
 use super::{Error, Problem, Runs};
-use crate::{counted, grouped};
 
 const SCHEMA: u32 = 1;
 /// How each line that rankle writes begins.
 const START: &str = r#"{"schema":"#;
+/// A result of 4,096 ranks with their backtraces has a few MiB.
+const LONGEST_LINE: u64 = 64 << 20;
 
-/// The results in the file. What is amiss with it goes to `runs`.
+/// The results in the file, of which one line at a time is in memory. What is amiss with it goes to `runs`.
 pub fn read(path: &Path, runs: &mut Runs) -> Result<Vec<CaseResult>, Error> {
-    let bytes = fs::read(path).map_err(|error| Error::Read(path.to_owned(), error))?;
-    let text = String::from_utf8_lossy(&bytes);
-    let lines = text.trim_start_matches('\u{feff}').trim_end_matches('\0').lines();
-    let mut lines = (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty()).peekable();
-    let mut results = Vec::new();
+    let unreadable = |error| Error::Read(path.to_owned(), error);
+    let (mut file, mut experiments) =
+        (BufReader::new(File::open(path).map_err(unreadable)?), Experiments::default());
+    let lines = (1..).zip(std::iter::from_fn(|| next_line(&mut file).transpose()));
+    let is_blank = |line: &String| line.trim_matches(|c: char| c.is_whitespace() || c == '\0').is_empty();
+    let mut lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(is_blank)).peekable();
     while let Some((number, line)) = lines.next() {
-        let place = || format!("{}, line {number}", path.display());
+        let (line, place) = (line.map_err(unreadable)?, || format!("{}, line {number}", path.display()));
         // Only at the end of the file is a lone brace a cut. Elsewhere it opens an object on several lines.
-        let pieces = if line == "{" && lines.peek().is_some() { Err(not_json(1)) } else { pieces(line) };
+        let pieces = if line == "{" && lines.peek().is_some() { Err(not_json(1)) } else { pieces(&line) };
         let pieces =
             pieces.map_err(|problem| Error::Line { path: path.to_owned(), line: number, problem })?;
         if matches!(pieces.last(), Some(None)) && lines.peek().is_none() {
@@ -32,9 +36,23 @@ pub fn read(path: &Path, runs: &mut Runs) -> Result<Vec<CaseResult>, Error> {
         } else if pieces.iter().any(Option::is_none) {
             runs.notes.push(format!("{} was cut off, and the run went on after it", place()));
         }
-        results.extend(pieces.into_iter().flatten());
+        pieces.into_iter().flatten().for_each(|result| experiments.add(result));
     }
-    Ok(latest(results, path, &mut runs.notes))
+    Ok(experiments.finish(path, &mut runs.notes).into_iter().map(CaseResult::with_secrets_masked).collect())
+}
+
+fn next_line(file: &mut impl BufRead) -> io::Result<Option<String>> {
+    let mut line = Vec::new();
+    match file.take(LONGEST_LINE).read_until(b'\n', &mut line)? as u64 {
+        0 => Ok(None),
+        LONGEST_LINE => Err(io::Error::other("a line has at most 64 MiB")),
+        _ => Ok(Some(
+            String::from_utf8_lossy(&line)
+                .trim_start_matches('\u{feff}')
+                .trim_end_matches(['\r', '\n'])
+                .into(),
+        )),
+    }
 }
 
 /// The results on a line, with `None` for each that was cut. A run that resumes appends straight after the cut.
@@ -86,23 +104,4 @@ fn fill(value: &mut Value, defaults: &Value) {
             object.entry(key).or_insert_with(|| default.clone());
         }
     }
-}
-
-/// Of a result that is there more than once, the last.
-fn latest(results: Vec<CaseResult>, path: &Path, notes: &mut Vec<String>) -> Vec<CaseResult> {
-    let identity =
-        |it: &CaseResult| (it.case.clone(), it.variant.clone(), it.toolchain.clone(), it.repeat, it.evidence);
-    let groups = grouped(results, identity);
-    let repeated = groups.iter().filter(|group| group.len() > 1).count();
-    if repeated > 0 {
-        let repeated = counted(repeated, "result", "results");
-        notes.push(format!("{} has {repeated} more than once, and the last counts", path.display()));
-    }
-    for (last, earlier) in groups.iter().filter_map(|group| group.split_last()) {
-        if let Some(worse) = earlier.iter().find(|it| last.verdict.is_ok() && !it.verdict.is_ok()) {
-            let (label, toolchain, verdict) = (last.label(), &last.toolchain, worse.verdict);
-            notes.push(format!("{label} on {toolchain} had the verdict {verdict} before it was run again"));
-        }
-    }
-    groups.into_iter().filter_map(|mut group| group.pop()).collect()
 }

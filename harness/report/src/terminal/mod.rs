@@ -27,14 +27,15 @@ pub fn tables(results: &[CaseResult]) -> String {
 }
 
 fn tables_of<'a>(results: impl Iterator<Item = &'a CaseResult>) -> String {
-    let mut groups = grouped(results, |result| result.case.split("::").next());
-    let toolchains = |group: &[&CaseResult]| BTreeSet::from_iter(group.iter().map(|it| it.toolchain.clone()));
-    groups.dedup_by(|next, before| {
-        let merges = toolchains(next).is_subset(&toolchains(before));
-        before.extend(next.iter().filter(|_| merges));
-        merges
-    });
-    Vec::from_iter(groups.iter().map(|group| table(group))).join("\n")
+    let mut tables = Vec::<(BTreeSet<&String>, Vec<&CaseResult>)>::new();
+    for suite in grouped(results, |result| result.case.split("::").next()) {
+        let toolchains = BTreeSet::from_iter(suite.iter().map(|it| &it.toolchain));
+        match tables.last_mut().filter(|(columns, _)| toolchains.is_subset(columns)) {
+            Some((_, results)) => results.extend(suite),
+            None => tables.push((toolchains, suite)),
+        }
+    }
+    Vec::from_iter(tables.iter().map(|(_, results)| table(results))).join("\n")
 }
 
 fn table(results: &[&CaseResult]) -> String {

@@ -48,12 +48,12 @@ pub struct Cluster(Arc<Mutex<Links>>);
 
 impl Cluster {
     /// Makes the hosts, and starts their switches.
-    pub fn start(job: &JobDir, plan: &Plan, hosts: &VirtualHosts) -> Result<Self> {
+    pub fn start(job: &JobDir, plan: &Plan, hosts: &VirtualHosts, shim: &Path) -> Result<Self> {
         let has = |namespace| plan.namespaces.contains(&namespace) && !plan.contained;
         ensure!(has(Namespace::Network), "the job has no network namespace");
         ensure!(has(Namespace::Mount), "the job has no mount namespace, as when its files are in /dev/shm");
         fs::create_dir(&hosts.folder)?;
-        std::os::unix::fs::symlink(std::env::current_exe()?, hosts.folder.join(ENTER_HOST))?;
+        std::os::unix::fs::symlink(shim, hosts.folder.join(ENTER_HOST))?;
         sandbox::unshare(UnshareFlags::NEWUTS, "UTS")?;
         process::set_host_name(LAUNCHER_NAME)?;
         publish_names(hosts).context("cannot give the hosts names")?;

@@ -97,7 +97,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         toolchains: run.toolchains.into_iter().map(Spanned::into_inner).collect(),
         require: run.require,
         evidence: run.evidence.map(Spanned::into_inner),
-        launcher: run.launcher,
+        launcher: run.launcher.map(|it| anchor_unless_bare(folder, it.into()).to_string_lossy().into_owned()),
         launcher_args: run.launcher_args,
         nodes: run.nodes.map(|value| count("nodes", value)).transpose()?,
         hosts: run.hosts.map(Spanned::into_inner).unwrap_or_default(),
@@ -113,6 +113,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
             ..containers
         },
         sites,
+        granted: Default::default(),
     })
 }
 
@@ -161,6 +162,11 @@ pub(super) fn anchor(folder: &Path, path: PathBuf) -> PathBuf {
     }
 }
 
+/// A bare name is left for the toolchain's search paths.
+fn anchor_unless_bare(folder: &Path, path: PathBuf) -> PathBuf {
+    if path.components().count() > 1 { anchor(folder, path) } else { path }
+}
+
 fn anchor_image(folder: &Path, image: String) -> String {
     if image.ends_with(".sif") { anchor(folder, image.into()).to_string_lossy().into_owned() } else { image }
 }
@@ -169,8 +175,7 @@ fn anchor_site(folder: &Path, site: SiteToolchain) -> SiteToolchain {
     if let Some(image) = site.image.clone() {
         return SiteToolchain { image: Some(anchor_image(folder, image)), ..site };
     }
-    // A bare name is left for the toolchain's search paths.
-    let unless_bare = |path: PathBuf| if path.components().count() > 1 { anchor(folder, path) } else { path };
+    let unless_bare = |path| anchor_unless_bare(folder, path);
     SiteToolchain {
         prefix: site.prefix.map(|path| anchor(folder, path)),
         script: site.script.map(|path| anchor(folder, path)),

@@ -64,6 +64,18 @@ pub struct Config {
     pub containers: Containers,
     /// The site's own toolchains, by name.
     pub sites: BTreeMap<String, SiteToolchain>,
+    /// What a confined job gets, in place of [`Config::env`] and [`Containers::mounts`].
+    pub granted: Granted,
+}
+
+/// What the user gives to a stranger's code on purpose. No file and no variable sets it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Granted {
+    /// Variables for every rank.
+    pub env: BTreeMap<String, String>,
+    /// Files and folders that it may read.
+    pub readable: Vec<PathBuf>,
 }
 
 /// Stand-ins for the public registries.
@@ -147,12 +159,14 @@ impl Default for Config {
             mirrors: Mirrors::default(),
             containers: Containers::default(),
             sites: BTreeMap::new(),
+            granted: Granted::default(),
         }
     }
 }
 
 impl Config {
     /// Reads the file that `RANKLE_CONFIG` names, or else the nearest `rankle.toml`, and then the variables.
+    /// One that is found so must belong to the user or to root.
     pub fn load() -> Result<Self> {
         let folder = env::current_dir().map_err(Error::io("find the working folder", Path::new(".")))?;
         Self::load_from(&folder, |name| env::var_os(name))
@@ -161,13 +175,16 @@ impl Config {
     /// [`Config::load`], as if in `folder` and with these variables.
     pub fn load_from(folder: &Path, variable: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
         let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
-        let nearest =
-            || folder.ancestors().map(|folder| folder.join("rankle.toml")).find(|file| file.exists());
-        let mut config =
-            match variable("RANKLE_CONFIG").map(|file| file::anchor(folder, file.into())).or_else(nearest) {
-                Some(file) => file::read(&file)?,
-                None => Self::default(),
-            };
+        let nearest = folder.ancestors().map(|folder| folder.join("rankle.toml")).find(|file| file.exists());
+        let mut config = match (variable("RANKLE_CONFIG"), nearest) {
+            (Some(named), _) => file::read(&file::anchor(folder, named.into()))?,
+            (None, Some(found)) => {
+                let remedy =
+                    || format!("set RANKLE_CONFIG={found:?}; RANKLE_CONFIG=/dev/null does without it");
+                crate::trust::check_found(&found, remedy).and_then(|()| file::read(&found))?
+            }
+            (None, None) => Self::default(),
+        };
         if let Some(cache) = variable("RANKLE_CACHE") {
             config.cache = Cache::new(file::anchor(folder, cache.into()));
         }

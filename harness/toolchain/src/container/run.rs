@@ -33,6 +33,8 @@ pub struct Run {
     pub shm: Option<Bytes>,
     /// The real devices that it gets.
     pub hardware: Option<DeviceKind>,
+    /// Whether it runs a stranger's code, and so gets no capability and no fabric.
+    pub is_confined: bool,
 }
 
 impl Engine {
@@ -73,8 +75,8 @@ impl Run {
             "--log-driver=none",
             "--label=rankle",
             "--pids-limit=-1",
-            // Stacks copy between ranks with process_vm_readv.
-            "--cap-add=SYS_PTRACE",
+            // Stacks copy between ranks with process_vm_readv. Without the capability, they allow it to each other.
+            if self.is_confined { "--cap-drop=ALL" } else { "--cap-add=SYS_PTRACE" },
             // A system call that works outside, such as one that sets a memory policy, must work inside.
             "--security-opt=seccomp=unconfined",
             // Relabelling the user's folders for SELinux would outlast the job.
@@ -127,7 +129,8 @@ impl Run {
         let fixed = controls.iter().chain(&["/dev/infiniband/rdma_cm"]).filter(|node| host.has(node));
         let numbered =
             numbered.into_iter().chain(["/dev/infiniband/uverbs"]).flat_map(|it| host.numbered(it));
-        let nodes: Vec<String> = fixed.map(|node| node.to_string()).chain(numbered).collect();
+        let mut nodes: Vec<String> = fixed.map(|node| node.to_string()).chain(numbered).collect();
+        nodes.retain(|node| !self.is_confined || !node.starts_with("/dev/infiniband"));
 
         let is_root = host.user().is_some_and(|(user, _)| user == "0");
         let groups: BTreeSet<String> = match engine {

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::{Archive, Pin, Stack, platform, share};
 use crate::toolchain::library_in;
@@ -37,9 +38,11 @@ impl Folder {
         let pin = cache.pinned(name).or_else(|| Pin::archives(name));
         let digests =
             pin.iter().flatten().filter_map(|archive| u32::from_str_radix(archive.sha256.get(..8)?, 16).ok());
-        let leaf = match digests.reduce(|all, one| all ^ one) {
-            Some(digest) => format!("{name}_{digest:08x}"),
-            None => name.to_owned(),
+        let leaf = match (cache.pinned(name), digests.reduce(|all, one| all ^ one)) {
+            // A bundle chose these, and must not be able to choose some that take the folder of others.
+            (Some(archives), _) => format!("{name}_{:.32x}", Sha256::digest(format!("{archives:?}"))),
+            (None, Some(digest)) => format!("{name}_{digest:08x}"),
+            (None, None) => name.to_owned(),
         };
         Self { name: name.to_owned(), path: shelf(cache).join(leaf), pin }
     }

@@ -29,8 +29,3 @@ fn stored_results(file: &Path) -> Vec<CaseResult> {
     assert!(text.ends_with('\n'), "{text}");
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
-
-#[track_caller]
-fn assert_refused(ran: &Ran, words: &str) {
-    assert!(ran.status() == 2 && ran.stderr().contains(words), "{}{}", ran.stdout(), ran.stderr());
-}

@@ -1,0 +1,185 @@
+//! The files of a user's program in a bundle, and a word on each that stays out.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rankle::privacy::{Anonymizer, Author, Mask};
+use rankle::workload::{Program, Workload};
+use rankle::{Case, Record, SourceFile};
+
+use crate::SOURCES;
+use crate::archive::{Collection, stays_inside};
+use crate::gather::Privacy;
+
+/// What became of them.
+#[derive(Default)]
+pub struct ProgramFiles {
+    /// Where the program runs, within its sources.
+    pub working_folder: PathBuf,
+    /// The names of those that the summary may quote, the program first.
+    pub quotable: Vec<PathBuf>,
+    pub left_out: Vec<String>,
+}
+
+impl ProgramFiles {
+    /// Adds those of `record` and the `added` ones to `files`. `stored` is the record's program as the bundle has
+    /// it, whose words are made to lead to them.
+    pub fn add(
+        files: &mut Collection,
+        record: &Record,
+        stored: &mut Program,
+        added: &[PathBuf],
+        privacy: &Privacy,
+    ) -> Result<Self> {
+        let (Some(mut sources), Workload::Program(original)) = (record.sources(), &record.case.workload)
+        else {
+            return Ok(Self::default());
+        };
+        sources.withhold_private(original, &privacy.secrets);
+        let (mut wanted, mut left_out) = (added_files(added)?, Vec::new());
+        for file in sources.files.iter().filter(|file| !wanted.contains_key(&file.path)).collect::<Vec<_>>() {
+            match content_of(file, record, privacy) {
+                Ok(content) => drop(wanted.insert(file.path.clone(), content.to_owned())),
+                Err(why) => {
+                    left_out.push(format!("the file {}, which {why}; --add takes it in", file.path.display()))
+                }
+            }
+        }
+        let is_added = |folder: &&PathBuf| {
+            added.iter().any(|it| rankle_toolchain::absolute(it).is_ok_and(|it| folder.starts_with(it)))
+        };
+        let folders = sources.folders.iter().filter(|folder| !is_added(folder));
+        left_out.extend(folders.map(|folder| format!("the folder {}; --add takes it in", folder.display())));
+
+        let layout = Layout::of(&sources.working_folder, &wanted, record, privacy)?;
+        let mut names = BTreeMap::new();
+        for (path, content) in &wanted {
+            let (name, mut file) = (Path::new(SOURCES).join(layout.name(path)), files.read(content)?);
+            ensure!(stays_inside(&name), "the record names a file by the path {path:?}");
+            if let Some(Cow::Owned(blanked)) =
+                privacy.anonymizer.as_ref().map(|it| it.in_program(&file.bytes))
+            {
+                left_out
+                    .push(format!("the sender's own folders, which are overwritten in {}", path.display()));
+                file.bytes = blanked;
+            }
+            files.insert(name.clone(), file)?;
+            names.insert(path.clone(), name);
+        }
+
+        let mut renamed = original.clone();
+        let in_bundle = |name: &Path| format!("{}/{}", Case::HERE, name.display());
+        sources.rename(&mut renamed, |path| match names.get(path) {
+            Some(name) => Some(in_bundle(name)),
+            None if sources.folders.iter().filter(is_added).any(|it| it == path) => {
+                Some(in_bundle(&Path::new(SOURCES).join(layout.name(path))))
+            }
+            None => sources.files.iter().any(|it| it.path == path).then(|| path.display().to_string()),
+        });
+        if renamed.path == original.path && original.path.components().count() > 1 {
+            renamed.path = sources.working_folder.join(&original.path);
+        }
+        // A name in the bundle must stay that of its file.
+        let fit = |word: &str| if word.contains(Case::HERE) { word.to_owned() } else { privacy.mask(word) };
+        stored.path = fit(&renamed.path.to_string_lossy()).into();
+        stored.args = renamed.args.iter().map(|word| fit(word)).collect();
+        let changed = stored.args.iter().filter(|word| Anonymizer::has_changed(word));
+        left_out.extend(changed.map(|word| format!("the sender's name or folder in the argument {word}")));
+
+        let quotable = sources.files.iter().filter(|file| file.withheld.is_none());
+        let quotable = quotable.filter_map(|file| names.get(&file.path)).cloned().collect();
+        let is_inside = sources.working_folder.starts_with(&layout.root);
+        let working_folder =
+            is_inside.then(|| layout.name(&sources.working_folder)).filter(|it| stays_inside(it));
+        Ok(Self { working_folder: working_folder.unwrap_or_default(), quotable, left_out })
+    }
+}
+
+/// For each file, its path twice: where it belongs, and where its content is. Of a folder, what is hidden stays out.
+fn added_files(added: &[PathBuf]) -> Result<BTreeMap<PathBuf, PathBuf>> {
+    let mut files = BTreeMap::new();
+    for named in added {
+        let path = rankle_toolchain::absolute(named).with_context(|| format!("cannot find {named:?}"))?;
+        let is_wanted =
+            |it: &walkdir::DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in walkdir::WalkDir::new(&path).into_iter().filter_entry(is_wanted) {
+            let entry =
+                entry.map_err(std::io::Error::from).with_context(|| format!("cannot read {named:?}"))?;
+            if entry.file_type().is_file() || entry.depth() == 0 && !path.is_dir() {
+                files.insert(entry.path().to_owned(), entry.into_path());
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// Where the content of `file` is to be had, or why it stays out.
+fn content_of<'a>(file: &'a SourceFile, record: &Record, privacy: &Privacy) -> Result<&'a Path, &'a str> {
+    let now = file
+        .path
+        .metadata()
+        .ok()
+        .filter(|now| now.len() == file.bytes && now.modified().ok() == file.modified);
+    match (&file.withheld, &file.copy, now) {
+        (Some(why), ..) if privacy.anonymizer.is_some() => Err(why),
+        (_, Some(copy), _) => Ok(copy),
+        _ if file.bytes > SourceFile::LARGEST => Err("has more than 64 MiB"),
+        // Somebody else's record could name any file of the user's.
+        (.., Some(now)) if !record.is_own() && now.permissions().mode() & 0o004 == 0 => Err("is private"),
+        (.., Some(_)) => Ok(&file.path),
+        (.., None) => Err("has changed or gone since the run"),
+    }
+}
+
+/// The places of files in a bundle. They keep their places among each other.
+struct Layout {
+    root: PathBuf,
+    /// Folders under the root whose paths tell of the user, each with the name that it gets.
+    renamed: Vec<(PathBuf, &'static str)>,
+}
+
+impl Layout {
+    fn of(
+        working: &Path,
+        files: &BTreeMap<PathBuf, PathBuf>,
+        record: &Record,
+        privacy: &Privacy,
+    ) -> Result<Self> {
+        let holds_all =
+            |folder: &&Path| files.keys().all(|path| path.parent().is_some_and(|it| it.starts_with(folder)));
+        let mut roots = [working].into_iter().chain(files.keys().take(1).flat_map(|it| it.ancestors()));
+        let root = roots.find(holds_all).context("the record names a file by a relative path")?.to_owned();
+        let homes = record.author.iter().cloned().chain([Author::here()]).flat_map(|author| author.homes);
+        // From anywhere but the top, the way to the working folder gives only a part of its path away.
+        let whole = root.parent().is_none().then(|| (working.to_owned(), "work"));
+        let mut renamed = Vec::from_iter(homes.map(|home| (home, "home")).chain(whole));
+        // A site's scratch folders are named after their users too.
+        let is_named = |it: &&Path| {
+            it.file_name().is_some_and(|name| Anonymizer::has_changed(&privacy.mask(&name.to_string_lossy())))
+        };
+        let above = BTreeSet::from_iter(files.keys().flat_map(|path| path.ancestors().skip(1)));
+        let named = above
+            .into_iter()
+            .filter(|folder| *folder == working || !folder.starts_with(working))
+            .filter(is_named);
+        renamed.extend(named.map(|folder| (folder.to_owned(), "user")));
+        renamed.retain(|(folder, _)| {
+            privacy.anonymizer.is_some() && folder.starts_with(&root) && *folder != root
+        });
+        Ok(Self { root, renamed })
+    }
+
+    fn name(&self, path: &Path) -> PathBuf {
+        let renamed = self
+            .renamed
+            .iter()
+            .find_map(|(folder, name)| Some(Path::new(name).join(path.strip_prefix(folder).ok()?)));
+        renamed
+            .unwrap_or_else(|| path.strip_prefix(&self.root).unwrap_or(path).to_owned())
+            .components()
+            .collect()
+    }
+}

@@ -1,0 +1,139 @@
+//! Whether two runs with one outcome show one failure.
+//!
+//! A program that lacks its input aborts just as one that has met the bug. So besides the outcome, the finding and
+//! the program's last words must agree. Numbers, folders and names are left aside, since they differ between machines.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use rankle::privacy::{Anonymizer, Author, Mask};
+use rankle::{CaseResult, Finding, Outcome, Record, judge, shape};
+use regex::Regex;
+
+/// So many of the last lines of each log count.
+const LAST_LINES: usize = 3;
+
+static OF_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\S*/|<host\d*>|<user>|\b(localhost|user|root)\b").expect("the pattern is valid")
+});
+/// What stacks and their signal handlers print, in other words in each release. Findings cover what it means.
+static OF_STACK: LazyLock<Regex> = LazyLock::new(|| {
+    let starts = r"\[[^\] ]+:\d+|\[\d+\.\d+\]|Abort\(|\*\*\*|====|\s*#?\d+\s+(0x|/|~|<)|(P?MPI|internal_)\w*\(\d+\)|\(unknown\)\(\)";
+    Regex::new(&format!(r"^({starts})| NCCL (INFO|WARN) |\.so[.\d]*\(")).expect("the pattern is valid")
+});
+
+struct Run<'a> {
+    record: &'a Record,
+    result: CaseResult,
+    anonymizer: Anonymizer,
+}
+
+/// How the failure in `now` differs from that in `then`, which has the same `outcome`. `None` if it is the same.
+pub fn other_failure(outcome: Outcome, then: &Record, now: &Record) -> Option<String> {
+    let (then, now) = (Run::of(then), Run::of(now));
+    let differs = |what: &str, [then, now]: [String; 2]| Some(format!("{what} was {then} and is {now}"));
+    match outcome {
+        Outcome::Clean => None,
+        Outcome::Leak if now.has_leak_of(&then) => None,
+        Outcome::Leak => differs("the leak", [&then, &now].map(Run::first_finding)),
+        Outcome::Hang if then.waits() != now.waits() => {
+            differs("the hang", [&then, &now].map(Run::first_finding))
+        }
+        Outcome::Hang => other_output(&then.last_words(None), &now.last_words(None)),
+        _ => {
+            // Which rank fails first is chance. Another release has other words for the same error, but not for all signs of it.
+            let is_same_stack = then.result.packages == now.result.packages;
+            let wanted = then.findings(outcome).take(if is_same_stack || outcome != Outcome::Reported {
+                1
+            } else {
+                usize::MAX
+            });
+            let pairs = wanted.flat_map(|old| now.findings(outcome).map(move |new| (old, new)));
+            let mut alike = pairs.filter(|(old, new)| then.gist(&old.text) == now.gist(&new.text)).peekable();
+            if alike.peek().is_none() {
+                return differs("the finding", [&then, &now].map(Run::first_finding));
+            }
+            // The other ranks are ended wherever they happen to be.
+            let output = |(old, new): (&Finding, &Finding)| {
+                other_output(&then.last_words(Some(old.rank?)), &now.last_words(new.rank))
+            };
+            alike.map(output).min().flatten()
+        }
+    }
+}
+
+/// Lines, each as its gist and its text.
+type Words = Vec<(String, String)>;
+
+fn other_output(then: &Words, now: &Words) -> Option<String> {
+    let only_in = |these: &Words, others: &Words| {
+        let others = BTreeSet::from_iter(others.iter().map(|(gist, _)| gist));
+        these.iter().find(|(gist, _)| !others.contains(gist)).map(|(_, text)| text.clone())
+    };
+    match (only_in(then, now), only_in(now, then)) {
+        (None, None) => None,
+        (Some(then), Some(now)) => Some(format!("the program printed {then:?}, and now {now:?}")),
+        (Some(then), None) => Some(format!("the program no longer prints {then:?}")),
+        (None, Some(now)) => Some(format!("the program now prints {now:?}")),
+    }
+}
+
+impl<'a> Run<'a> {
+    fn of(record: &'a Record) -> Self {
+        let mut anonymizer = Anonymizer::default();
+        record.add_names_to(&mut anonymizer);
+        anonymizer.add_author(&Author::here());
+        Self { record, result: judge(record, None), anonymizer }
+    }
+
+    fn gist(&self, text: &str) -> String {
+        let text = self.anonymizer.mask(text).replace("SIGBUS", "SIGSEGV");
+        shape(&Vec::from_iter(OF_MACHINE.replace_all(&text, "").split_whitespace()).join(" "))
+    }
+
+    fn findings(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
+        self.result.findings.iter().filter(move |finding| finding.outcome == outcome)
+    }
+
+    fn first_finding(&self) -> String {
+        self.result.findings.first().map_or("none".into(), |finding| format!("{:?}", finding.text))
+    }
+
+    /// Whether it leaks what `other` leaks most, and within a factor of two as fast.
+    fn has_leak_of(&self, other: &Self) -> bool {
+        let Some(leak) = other.result.leaks.first() else {
+            return self.gist(&self.first_finding()) == other.gist(&other.first_finding());
+        };
+        let rates = self.result.leaks.iter().filter(|it| it.resource == leak.resource).map(|it| it.per_round);
+        rates.into_iter().any(|rate| rate.max(leak.per_round) <= rate.min(leak.per_round).saturating_mul(2))
+    }
+
+    /// The calls in which ranks wait, with their arguments.
+    fn waits(&self) -> BTreeSet<&String> {
+        self.result
+            .ranks
+            .iter()
+            .filter(|rank| rank.blocked_in.is_some())
+            .flat_map(|rank| &rank.state)
+            .collect()
+    }
+
+    /// The program's own last lines on this rank, or on all.
+    fn last_words(&self, rank: Option<rankle::Rank>) -> Words {
+        let ranks = self.record.ranks.iter().filter(|it| rank.is_none_or(|rank| rank == it.rank));
+        let of_log = |log: &rankle::Log| {
+            // Open MPI sets its longer messages between two rules.
+            let mut is_in_message = false;
+            let lines = log.text.lines().rev().filter(|line| {
+                is_in_message ^= line.len() == 74 && line.bytes().all(|byte| byte == b'-');
+                !is_in_message && line.contains(char::is_alphanumeric) && !OF_STACK.is_match(line)
+            });
+            let mut seen = BTreeSet::new();
+            let words =
+                lines.take(1000).map(|line| (self.gist(line), line.trim().chars().take(120).collect()));
+            Words::from_iter(words.filter(|(gist, _)| seen.insert(gist.clone())).take(LAST_LINES))
+        };
+        // The first two logs are the standard streams.
+        ranks.flat_map(|rank| rank.logs.iter().take(2)).flat_map(of_log).collect()
+    }
+}

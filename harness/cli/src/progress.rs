@@ -1,0 +1,65 @@
+//! Keeping a command's folder marked as unfinished, from before anything can fail until its last result.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use rankle::privacy::{Mask, Secrets};
+use rankle::{Config, Runner, Unfinished};
+use sha2::{Digest, Sha256};
+
+use crate::settings::Settings;
+
+/// How far a command has come.
+pub struct Progress {
+    mark: Option<Unfinished>,
+    /// For the text of an error.
+    secrets: Secrets,
+}
+
+/// Does `work`, and leaves a mark unless that calls [`Progress::finish`].
+pub fn tracked(
+    settings: &Settings,
+    work: impl FnOnce(&mut Progress) -> anyhow::Result<ExitCode>,
+) -> anyhow::Result<ExitCode> {
+    let (words, mut secrets) = (crate::commands::typed_command(), Secrets::of_environment());
+    secrets.add_words(&words);
+    let command = secrets.mask(&words.join(" "));
+    // A folder of the run's own is not worth making for a wrong call. One that other runs share must tell of it.
+    let shared: Option<PathBuf> = settings.out().or_else(|| Config::load().ok()?.out);
+    let mark = shared.map(|folder| Unfinished::begin(&folder, digest([command.clone()]))).transpose()?;
+    let mut progress = Progress { mark, secrets };
+    work(&mut progress)
+        .inspect_err(|error| progress.say(&format!("it stopped with an error: {error:#}\nIt was: {command}")))
+}
+
+impl Progress {
+    /// From here on the command is to run these `experiments`, each as often as it is there.
+    pub fn plan(
+        &mut self,
+        runner: &Runner,
+        experiments: impl IntoIterator<Item = String>,
+    ) -> anyhow::Result<()> {
+        self.secrets.add_variables(&runner.config().env);
+        match &mut self.mark {
+            Some(mark) => mark.plan(digest(experiments)),
+            None => self.mark = Some(runner.mark_unfinished(digest(experiments))?),
+        }
+        Ok(())
+    }
+
+    /// Says what is to be shown if the command ends here.
+    pub fn say(&self, reason: &str) {
+        self.mark.iter().for_each(|mark| mark.say(&self.secrets.mask(reason)));
+    }
+
+    /// It has all its results.
+    pub fn finish(&mut self) {
+        self.mark.take().into_iter().for_each(Unfinished::finish);
+    }
+}
+
+fn digest(parts: impl IntoIterator<Item = String>) -> String {
+    let mut parts = Vec::from_iter(parts);
+    parts.sort();
+    format!("{:.16x}", Sha256::digest(parts.join("\n")))
+}

@@ -1,0 +1,52 @@
+//! Pinned and managed memory. No driver reports either, and untouched they are not resident, so rankle keeps
+//! books on the calls that take and release them.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use rankle_protocol::call::{Arg, Call};
+use rankle_protocol::sample::{Resource, Sample};
+
+use super::gpu::Gpu;
+use crate::intercept::Passage;
+
+/// So many buffers are held against the driver's own books at each sample.
+const SPOT_CHECKS: usize = 64;
+
+/// By address, so a runtime's call and the driver's call within it count once.
+static BUFFERS: Mutex<BTreeMap<usize, (Resource, u64)>> = Mutex::new(BTreeMap::new());
+
+/// Takes note of a driver call that succeeded.
+pub fn observe(passage: &Passage<'_>) {
+    use Call::*;
+    let [first, size] = [passage.words[0], passage.words[1]];
+    let buffers = || BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let take = |address: usize, resource| _ = buffers().insert(address, (resource, size as u64));
+    // SAFETY: an allocation that succeeded has stored an address through its first argument.
+    let stored = || unsafe { (first as *const usize).as_ref().copied().unwrap_or_default() };
+    match passage.call {
+        CuMemAllocManaged | CudaMallocManaged | HipMallocManaged => take(stored(), Resource::Managed),
+        call if call.args().contains(&Arg::NewHostBuffer) => take(stored(), Resource::Pinned),
+        CuMemHostRegister | CudaHostRegister | HipHostRegister => take(first, Resource::Pinned),
+        CuMemFree | CuMemFreeHost | CuMemHostUnregister | CudaFree | CudaFreeHost | CudaHostUnregister
+        | HipFree | HipHostFree | HipFreeHost | HipHostUnregister | AclrtFreeHost => {
+            _ = buffers().remove(&first)
+        }
+        HipDeviceReset => buffers().clear(),
+        _ => {}
+    }
+}
+
+/// Adds both amounts to `sample`.
+pub fn sample(gpu: Option<&dyn Gpu>, sample: &mut Sample) {
+    let mut buffers = BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
+    // A context takes its buffers with it, through many calls. One that has gone shows among the first few.
+    let is_gone = |address: &usize| gpu.is_some_and(|gpu| gpu.has_released(*address));
+    if buffers.keys().step_by(buffers.len() / SPOT_CHECKS + 1).any(is_gone) {
+        buffers.retain(|address, _| !is_gone(address));
+    }
+    for resource in [Resource::Pinned, Resource::Managed] {
+        let sizes = buffers.values().filter(|(kind, _)| *kind == resource).map(|(_, bytes)| *bytes);
+        sample.held.insert(resource, sizes.fold(0, u64::saturating_add));
+    }
+}

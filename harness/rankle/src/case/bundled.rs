@@ -1,0 +1,100 @@
+//! Cases that came in a bundle, and are therefore somebody else's code.
+
+use std::path::{Component, Path, PathBuf};
+
+use rankle_protocol::layout::read_json;
+use rankle_toolchain::trust::{BUNDLE_MANIFEST, BUNDLE_SOURCES, enclosing_bundle};
+
+use crate::workload::Workload;
+use crate::{Case, Control};
+
+/// How far the code of an unpacked bundle is trusted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// It runs confined.
+    None,
+    /// It runs like the user's own, this time. Its records are still a stranger's.
+    Granted,
+    /// It is the user's own.
+    Own,
+}
+
+/// Where a case's bundle is unpacked.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Bundled {
+    pub folder: PathBuf,
+    /// Where its program runs, within its sources.
+    working_folder: PathBuf,
+    pub trust: Trust,
+}
+
+impl Bundled {
+    /// The bundle that `file` lies in, if any.
+    pub fn around(file: &Path) -> Option<Self> {
+        #[derive(serde::Deserialize)]
+        struct Manifest {
+            working_folder: PathBuf,
+        }
+        // The file may be a link that leads out of the bundle, or into one.
+        let folder = enclosing_bundle(file.parent()?).or_else(|| enclosing_bundle(file))?;
+        let named = read_json(&folder.join(BUNDLE_MANIFEST)).map(|it: Manifest| it.working_folder).ok();
+        let inner = named.filter(|it| it.components().all(|part| matches!(part, Component::Normal(_))));
+        Some(Self { folder, working_folder: inner.unwrap_or_default(), trust: Trust::None })
+    }
+
+    /// The folder of the program's files.
+    pub fn sources(&self) -> PathBuf {
+        self.folder.join(BUNDLE_SOURCES)
+    }
+
+    pub fn working_folder(&self) -> PathBuf {
+        self.sources().join(&self.working_folder).components().collect()
+    }
+}
+
+impl Case {
+    /// Whether it is a stranger's code: it was read from an unpacked bundle, and is not [trusted](Case::trust).
+    pub fn is_confined(&self) -> bool {
+        self.confined_to().is_some()
+    }
+
+    /// Sets how far it is trusted, if it came in a bundle.
+    pub fn trust(mut self, trust: Trust) -> Self {
+        self.bundled.iter_mut().for_each(|bundled| bundled.trust = trust);
+        self
+    }
+
+    /// Whether it is the user's own code.
+    pub(crate) fn is_own(&self) -> bool {
+        self.bundled.as_ref().is_none_or(|bundled| bundled.trust == Trust::Own)
+    }
+
+    /// Its bundle, if it must stay within that.
+    pub(crate) fn confined_to(&self) -> Option<&Bundled> {
+        self.bundled.as_ref().filter(|bundled| bundled.trust == Trust::None)
+    }
+
+    /// Where its ranks start.
+    pub(crate) fn working_folder(&self) -> PathBuf {
+        self.bundled
+            .as_ref()
+            .map_or_else(|| std::env::current_dir().unwrap_or_default(), Bundled::working_folder)
+    }
+
+    /// The same case, whose bundle has a copy in `folder`.
+    pub(crate) fn moved_to(mut self, folder: &Path) -> Self {
+        let Some(bundled) = &mut self.bundled else { return self };
+        let old = std::mem::replace(&mut bundled.folder, folder.to_owned());
+        let moved =
+            |word: &str| word.replace(&format!("{}/", old.display()), &format!("{}/", folder.display()));
+        let twin =
+            if let Control::Twin(twin) = &mut self.control { twin.workload.as_deref_mut() } else { None };
+        for workload in twin.into_iter().chain([&mut self.workload]) {
+            if let Workload::Program(program) = workload {
+                program.path = moved(&program.path.to_string_lossy()).into();
+                program.args = program.args.iter().map(|word| moved(word)).collect();
+            }
+        }
+        self
+    }
+}

@@ -1,0 +1,236 @@
+//! Taking the user's folders, the user's name and the hosts' names out of what is meant for other people.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::AhoCorasick;
+use rankle_protocol::confinement::{HOST_NAME, USER_NAME};
+use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
+use uzers::os::unix::UserExt;
+
+use super::{Mask, is_whole_word, replaced};
+
+/// Anybody's home.
+static HOME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)/home/[\w.@-]+").expect("the pattern is valid"));
+/// The rest of a host's full name.
+static DOMAIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)^(\.[A-Za-z][A-Za-z0-9-]+){2,}").expect("the pattern is valid"));
+
+/// Who made a record, and where. It lets an [`Anonymizer`] do its work on another machine, and is in no bundle.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Author {
+    /// The user's names.
+    pub users: Vec<String>,
+    /// The user's homes.
+    pub homes: Vec<PathBuf>,
+    /// The machine's name.
+    pub host: String,
+    /// Where rankle was started.
+    pub working_folder: PathBuf,
+    /// Where its toolchains were.
+    pub cache: PathBuf,
+    /// The folder of the run.
+    pub run: PathBuf,
+}
+
+impl Author {
+    /// Whoever runs this process, with no cache and no run.
+    pub fn here() -> Self {
+        let account = uzers::get_user_by_uid(uzers::get_effective_uid());
+        let names = ["USER", "LOGNAME", "SUDO_USER"].into_iter().filter_map(std::env::var_os);
+        let names = names.chain(account.as_ref().map(|it| it.name().to_owned()));
+        let homes =
+            std::env::home_dir().into_iter().chain(account.as_ref().map(|it| it.home_dir().to_owned()));
+        Self {
+            users: names.filter_map(|name| name.into_string().ok()).collect(),
+            homes: homes.filter(|home| home.to_str().is_some()).collect(),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            working_folder: std::env::current_dir()
+                .ok()
+                .filter(|it| it.to_str().is_some())
+                .unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Replaces folders with `~`, `.`, `<cache>` and `<run>`, and names with `<user>` and `<host>`.
+///
+/// ```
+/// use rankle::privacy::{Anonymizer, Author, Mask};
+///
+/// let mut author = Author::default();
+/// (author.users, author.homes, author.host) = (vec!["ada".into()], vec!["/u/ada".into()], "n17".into());
+/// let mut anonymizer = Anonymizer::default();
+/// anonymizer.add_author(&author);
+/// assert_eq!(anonymizer.mask("[n17:99] ada cannot adapt /u/ada/in"), "[<host>:99] <user> cannot adapt ~/in");
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct Anonymizer {
+    replacements: BTreeMap<String, (Kind, String)>,
+    hosts: usize,
+    finder: OnceLock<AhoCorasick>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Folder,
+    User,
+    Host,
+}
+
+impl Anonymizer {
+    /// Whether `text` has lost a folder or a name, so that it no longer means what it did.
+    pub fn has_changed(text: &str) -> bool {
+        text.starts_with("~/") || ["<cache>", "<run>", "<user>", "<host"].iter().any(|it| text.contains(it))
+    }
+
+    /// Adds all that tells of `author`.
+    pub fn add_author(&mut self, author: &Author) {
+        self.add_folder(&author.working_folder, ".");
+        author.homes.iter().for_each(|home| self.add_folder(home, "~"));
+        self.add_folder(&author.cache, "<cache>");
+        self.add_folder(&author.run, "<run>");
+        // These name nobody, and "root" is a word of MPI's.
+        let users = author.users.iter().filter(|user| !["root", USER_NAME].contains(&user.as_str()));
+        users.for_each(|user| self.add(user, Kind::User, "<user>"));
+        self.add_host(&author.host);
+    }
+
+    /// Adds a folder, also under the path that its links lead to.
+    pub fn add_folder(&mut self, folder: &Path, replacement: &str) {
+        let tells = |folder: &PathBuf| {
+            folder.is_absolute()
+                && !["/", "/tmp", "/dev", "/dev/shm", "/etc", "/opt", "/usr", "/var"]
+                    .map(Path::new)
+                    .contains(&&**folder)
+                && !["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib"].iter().any(|it| folder.starts_with(it))
+        };
+        for folder in
+            [Ok(folder.components().collect()), folder.canonicalize()].into_iter().flatten().filter(tells)
+        {
+            self.add(&folder.to_string_lossy(), Kind::Folder, replacement);
+        }
+    }
+
+    /// Adds a machine. Each gets a number of its own, so that a reader can still tell them apart.
+    pub fn add_host(&mut self, host: &str) {
+        let is_address = host.parse::<std::net::IpAddr>().is_ok();
+        let short = host.split('.').next().filter(|_| !is_address).unwrap_or(host);
+        let is_virtual = short.strip_prefix("host").is_some_and(|number| number.parse::<u8>().is_ok());
+        if short.is_empty() || short == HOST_NAME || is_virtual {
+            return;
+        }
+        self.hosts += usize::from(!self.replacements.contains_key(short));
+        let new = if self.hosts > 1 { format!("<host{}>", self.hosts) } else { "<host>".into() };
+        let replacement = self.replacements.get(short).map_or(new, |(_, known)| known.clone());
+        [short, host].iter().for_each(|name| self.add(name, Kind::Host, &replacement));
+    }
+
+    fn add(&mut self, text: &str, kind: Kind, replacement: &str) {
+        if !text.is_empty() {
+            self.replacements.entry(text.to_owned()).or_insert((kind, replacement.to_owned()));
+            self.finder.take();
+        }
+    }
+
+    /// What is to be replaced in `text`, of those kinds that are `wanted` at that place.
+    fn find(&self, text: &[u8], wanted: impl Fn(Kind, &Range<usize>) -> bool) -> Vec<(Range<usize>, &str)> {
+        let build = || {
+            AhoCorasick::new(self.replacements.keys()).expect("names are far below the automaton's limits")
+        };
+        let known = self.finder.get_or_init(build).find_overlapping_iter(text).filter_map(|found| {
+            let (kind, replacement) = self.replacements.get(str::from_utf8(&text[found.range()]).ok()?)?;
+            let is_whole = match kind {
+                Kind::Folder => is_whole_folder(text, &found.range()),
+                // A short name can be a part of any identifier, as `vm` is of `process_vm_readv`.
+                _ => is_whole_word(text, &found.range(), |it| {
+                    it.is_ascii_alphanumeric() || it == b'_' && found.len() < 5
+                }),
+            };
+            let domain =
+                DOMAIN.find(&text[found.end()..]).filter(|_| *kind == Kind::Host).map_or(0, |it| it.len());
+            (is_whole && wanted(*kind, &found.range()))
+                .then_some((found.start()..found.end() + domain, &**replacement))
+        });
+        known.chain(HOME.find_iter(text).map(|home| (home.range(), "~"))).collect()
+    }
+}
+
+/// Whether `text[range]` is neither the start of a longer name nor the end of a longer path. It may follow `-I`.
+fn is_whole_folder(text: &[u8], range: &Range<usize>) -> bool {
+    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    let word_before = text[..range.start].rsplit(|byte| !is_letter(byte) && !b"/.".contains(byte)).next();
+    !text.get(range.end).is_some_and(is_letter)
+        && word_before.is_none_or(|it| it.ends_with(b"/") || !it.contains(&b'/'))
+}
+
+impl Mask for Anonymizer {
+    fn in_text<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        replaced(text, self.find(text, |_, _| true))
+    }
+
+    fn in_program<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let blank = |range: &Range<usize>| {
+            Vec::from_iter(bytes[range.clone()].iter().map(|it| if *it == b'/' { b'/' } else { b'x' }))
+        };
+        let found = self.find(bytes, |kind, range| is_in_path(bytes, kind, range));
+        replaced(bytes, found.into_iter().map(|(range, _)| (range.clone(), blank(&range))).collect())
+    }
+
+    fn in_name<'a>(&self, name: &'a [u8]) -> Cow<'a, [u8]> {
+        replaced(name, self.find(name, |kind, range| is_in_path(name, kind, range)))
+    }
+}
+
+fn is_in_path(text: &[u8], kind: Kind, range: &Range<usize>) -> bool {
+    let is_component =
+        text[..range.start].ends_with(b"/") && text.get(range.end).is_none_or(|it| *it == b'/');
+    kind == Kind::Folder || is_component
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn anonymizer() -> Anonymizer {
+        let (users, homes) = (vec!["max".into(), "root".into()], vec!["/u/max".into()]);
+        let author = Author {
+            users,
+            homes,
+            host: "vm".into(),
+            working_folder: "/u/max/app".into(),
+            ..Author::default()
+        };
+        let mut anonymizer = Anonymizer::default();
+        anonymizer.add_author(&author);
+        ["n2.lab.invalid", "host0", "localhost"].iter().for_each(|host| anonymizer.add_host(host));
+        anonymizer
+    }
+
+    #[rstest]
+    #[case("-I/u/max/app/inc /u/max/apple /u/maxi /home/eve/x", "-I./inc ~/apple /u/maxi ~/x")]
+    #[case("/scratch/max/in, max@vm", "/scratch/<user>/in, <user>@<host>")]
+    #[case("sm_segment.vm.0 vm.lab.invalid n2 n2.lab.invalid", "sm_segment.<host>.0 <host> <host2> <host2>")]
+    #[case(
+        "process_vm_readv max_count root=0 host0 localhost",
+        "process_vm_readv max_count root=0 host0 localhost"
+    )]
+    fn names_and_folders_go(#[case] text: &str, #[case] anonymous: &str) {
+        assert_eq!(anonymizer().mask(text), anonymous);
+    }
+
+    #[test]
+    fn a_program_keeps_its_length_and_its_identifiers() {
+        assert_eq!(*anonymizer().in_program(b"max(vm)\0/u/max/app/a.c"), *b"max(vm)\0/x/xxx/xxx/a.c");
+    }
+}

@@ -1,0 +1,65 @@
+//! The files that a job has left in `/dev/shm` when its launcher ends.
+
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rankle_protocol::event::{Leftover, is_segment};
+use rankle_protocol::layout::{JobDir, write_json};
+use rankle_protocol::plan::{Namespace, Plan};
+use rankle_protocol::workload::Workload;
+
+const FOLDER: &str = "/dev/shm";
+/// A record takes copies of this much. More is hardly a program's output.
+const MOST_COPIED: u64 = 256 << 20;
+
+/// Puts them on record, where they can be told from the files of others.
+pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
+    let mut files = files_under(FOLDER.as_ref());
+    if let Some(named) = &plan.shared_shm {
+        let inodes = fs::read(job.shm_inodes())?;
+        let made = HashSet::<u64>::from_iter(inodes.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
+        files.retain(|(path, file)| {
+            made.contains(&file.ino()) && !named.iter().any(|it| path.starts_with(it))
+        });
+        // The keepers have left these for us to count.
+        files.iter().filter(|(path, _)| is_segment(path)).for_each(|(path, _)| drop(fs::remove_file(path)));
+    } else if !plan.namespaces.contains(&Namespace::Mount) {
+        return Ok(());
+    } else if matches!(plan.workload, Workload::Program(_)) {
+        copy_output(&files, &job.shm_copies());
+    }
+    let leftover = |(path, file): &(PathBuf, Metadata)| Leftover {
+        path: path.to_string_lossy().into(),
+        bytes: file.len(),
+    };
+    write_json(&job.leftovers(), &Vec::from_iter(files.iter().map(leftover)))
+}
+
+/// A private `/dev/shm` goes with the job. The harness tells the user which files have a copy, and which have none.
+fn copy_output(files: &[(PathBuf, Metadata)], folder: &Path) {
+    let mut room = MOST_COPIED;
+    for (path, file) in files.iter().filter(|(path, file)| file.is_file() && !is_segment(path)) {
+        let Some(rest) = room.checked_sub(file.len()) else { continue };
+        let copy = folder.join(path.strip_prefix(FOLDER).unwrap_or(path));
+        match fs::create_dir_all(copy.parent().unwrap_or(folder)).and_then(|()| fs::copy(path, &copy)) {
+            Ok(_) => room = rest,
+            Err(_) => drop(fs::remove_file(copy)),
+        }
+    }
+}
+
+fn files_under(folder: &Path) -> Vec<(PathBuf, Metadata)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let device = folder.metadata().map(|folder| folder.dev()).ok();
+    let files = entries.flat_map(|entry| match entry.metadata() {
+        // The job's own folder may be mounted there.
+        Ok(metadata) if Some(metadata.dev()) != device => Vec::new(),
+        Ok(metadata) if metadata.is_dir() => files_under(&entry.path()),
+        Ok(metadata) => vec![(entry.path(), metadata)],
+        Err(_) => Vec::new(),
+    });
+    files.collect()
+}
