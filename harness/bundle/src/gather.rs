@@ -127,6 +127,7 @@ impl Bundle {
             seeds: case.faults.iter().filter_map(|fault| seed(fault.effect()?)).collect(),
             given: stored.given.clone().unwrap_or_default(),
             working_folder: program.working_folder,
+            lacks_input: program.lacks_input,
             left_out: left_out.iter().map(|what| privacy.mask(what)).collect(),
         };
         let quoted = Vec::from_iter(program.quotable.iter().map(|name| (&**name, &files.files[name])));

@@ -14,7 +14,7 @@ use archive::Files;
 pub use manifest::{Death, Manifest};
 use rankle::Case;
 use rankle_toolchain::trust::{BUNDLE_MANIFEST as MANIFEST, BUNDLE_SOURCES as SOURCES};
-pub use sameness::other_failure;
+pub use sameness::{CANNOT_TELL, other_failure};
 
 /// The case, within a bundle.
 pub const CASE: &str = "case.toml";

@@ -42,6 +42,9 @@ pub struct Manifest {
     pub working_folder: PathBuf,
     /// What the job had and the bundle does not.
     pub left_out: Vec<String>,
+    /// Whether a file of the program's is among that.
+    #[serde(default)]
+    pub lacks_input: bool,
 }
 
 /// How the first rank of a crash ended.

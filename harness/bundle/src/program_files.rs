@@ -22,6 +22,8 @@ pub struct ProgramFiles {
     /// The names of those that the summary may quote, the program first.
     pub quotable: Vec<PathBuf>,
     pub left_out: Vec<String>,
+    /// Whether one of those is a file that the program needs.
+    pub lacks_input: bool,
 }
 
 impl ProgramFiles {
@@ -39,15 +41,22 @@ impl ProgramFiles {
             return Ok(Self::default());
         };
         sources.withhold_private(original, &privacy.secrets);
-        let (mut wanted, mut left_out) = (added_files(added)?, Vec::new());
+        let mut left_out = Vec::new();
+        let mut wanted = added_files(added, &mut left_out)?;
         for file in sources.files.iter().filter(|file| !wanted.contains_key(&file.path)).collect::<Vec<_>>() {
             match content_of(file, record, privacy) {
                 Ok(content) => drop(wanted.insert(file.path.clone(), content.to_owned())),
                 Err(why) => {
-                    left_out.push(format!("the file {}, which {why}; --add takes it in", file.path.display()))
+                    let is_program = sources.own_file(original) == Some(file);
+                    let what = if is_program { "the program itself," } else { "the file" };
+                    left_out.push(format!("{what} {}, which {why}; --add takes it in", file.path.display()))
                 }
             }
         }
+        let real = BTreeSet::from_iter(wanted.keys().flat_map(|path| path.canonicalize()));
+        let inputs = sources.inputs.iter().map(|file| &*file.path).filter(|path| !real.contains(*path));
+        left_out.extend(listed(inputs));
+        let lacks_input = !left_out.is_empty();
         let is_added = |folder: &&PathBuf| {
             added.iter().any(|it| rankle_toolchain::absolute(it).is_ok_and(|it| folder.starts_with(it)))
         };
@@ -63,7 +72,7 @@ impl ProgramFiles {
                 privacy.anonymizer.as_ref().map(|it| it.in_program(&file.bytes))
             {
                 left_out
-                    .push(format!("the sender's own folders, which are overwritten in {}", path.display()));
+                    .push(format!("the sender's paths in {}, which are overwritten with x", path.display()));
                 file.bytes = blanked;
             }
             files.insert(name.clone(), file)?;
@@ -94,25 +103,48 @@ impl ProgramFiles {
         let is_inside = sources.working_folder.starts_with(&layout.root);
         let working_folder =
             is_inside.then(|| layout.name(&sources.working_folder)).filter(|it| stays_inside(it));
-        Ok(Self { working_folder: working_folder.unwrap_or_default(), quotable, left_out })
+        Ok(Self { working_folder: working_folder.unwrap_or_default(), quotable, left_out, lacks_input })
     }
 }
 
-/// For each file, its path twice: where it belongs, and where its content is. Of a folder, what is hidden stays out.
-fn added_files(added: &[PathBuf]) -> Result<BTreeMap<PathBuf, PathBuf>> {
-    let mut files = BTreeMap::new();
+/// Words for the `inputs` that stay out. Many in one folder get one line.
+fn listed<'a>(inputs: impl Iterator<Item = &'a Path>) -> Vec<String> {
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    inputs.for_each(|file| folders.entry(file.parent().unwrap_or(file)).or_default().push(file));
+    let names = folders.into_iter().flat_map(|(folder, files)| match files.len() {
+        ..=10 => files.iter().map(|file| format!("the file {}", file.display())).collect(),
+        count => vec![format!("the folder {} with {count} files", folder.display())],
+    });
+    names.map(|name| format!("{name}, which the program read; --add takes it in")).collect()
+}
+
+/// For each file, its path twice: where it belongs, and where its content is. Of a folder, hidden files and links that
+/// lead out of it go to `left_out`.
+fn added_files(added: &[PathBuf], left_out: &mut Vec<String>) -> Result<BTreeMap<PathBuf, PathBuf>> {
+    let (mut files, mut passed_over) = (BTreeMap::new(), Vec::new());
     for named in added {
         let path = rankle_toolchain::absolute(named).with_context(|| format!("cannot find {named:?}"))?;
-        let is_wanted =
-            |it: &walkdir::DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+        let real = path.canonicalize().with_context(|| format!("cannot read {named:?}"))?;
+        let is_wanted = |it: &walkdir::DirEntry| {
+            let is_hidden = it.file_name().as_encoded_bytes().starts_with(b".");
+            let is_inside = it.path().canonicalize().is_ok_and(|it| it.starts_with(&real));
+            let is_wanted = it.depth() == 0
+                || !is_hidden && is_inside && (it.file_type().is_dir() || it.path().is_file());
+            passed_over.extend((!is_wanted).then(|| it.path().to_owned()));
+            is_wanted
+        };
         for entry in walkdir::WalkDir::new(&path).into_iter().filter_entry(is_wanted) {
             let entry =
                 entry.map_err(std::io::Error::from).with_context(|| format!("cannot read {named:?}"))?;
-            if entry.file_type().is_file() || entry.depth() == 0 && !path.is_dir() {
+            if !entry.path().is_dir() {
                 files.insert(entry.path().to_owned(), entry.into_path());
             }
         }
     }
+    let lacking = passed_over.iter().filter(|path| !files.keys().any(|file| file.starts_with(path)));
+    left_out.extend(
+        lacking.map(|it| format!("{}, which is hidden or a link; --add takes it in by name", it.display())),
+    );
     Ok(files)
 }
 

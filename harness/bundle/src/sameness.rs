@@ -1,7 +1,7 @@
 //! Whether two runs with one outcome show one failure.
 //!
 //! A program that lacks its input aborts just as one that has met the bug. So besides the outcome, the finding and
-//! the program's last words must agree. Numbers, folders and names are left aside, since they differ between machines.
+//! the program's last words must agree. Times, addresses, folders and names are left aside, since they differ between machines.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -12,13 +12,30 @@ use regex::Regex;
 
 /// So many of the last lines of each log count.
 const LAST_LINES: usize = 3;
+/// What [`other_failure`] says when it cannot tell.
+pub const CANNOT_TELL: &str =
+    "it lacks a file of the program's, and prints nothing that would tell the two apart";
 
+/// A path's last name stays if it has an ending, as a source file or an input does.
 static OF_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\S*/|<host\d*>|<user>|\b(localhost|user|root)\b").expect("the pattern is valid")
+    let paths = r"\S*/(?<file>[^\s/]+\.\w+)?[^\s/]*|<cache>|<run>";
+    let names = r"<host\d*>|<user>|\b(localhost|user|root)\b";
+    let dates = r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[AP]M)\b";
+    Regex::new(&[paths, names, dates].join("|")).expect("the pattern is valid")
+});
+/// The numbers that say which failure it is: a code, or a line of a source file.
+static TELLING_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)(?:\b(?:code|errno|error|line|status)[ :=#(]{1,3}|\.(?:c|cc|cpp|cu|h|hpp|f90|py):)(-?\d{1,6})\b";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+/// A program's complaint, which need not be among its last lines, nor on the rank that then gives up.
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)cannot|can't|could ?n[o']t|unable to|failed to|not found|no such|missing|denied";
+    Regex::new(pattern).expect("the pattern is valid")
 });
 /// What stacks and their signal handlers print, in other words in each release. Findings cover what it means.
 static OF_STACK: LazyLock<Regex> = LazyLock::new(|| {
-    let starts = r"\[[^\] ]+:\d+|\[\d+\.\d+\]|Abort\(|\*\*\*|====|\s*#?\d+\s+(0x|/|~|<)|(P?MPI|internal_)\w*\(\d+\)|\(unknown\)\(\)";
+    let starts = r"\[[^\] ]+:\d+|\[\d+\.\d+\]|Abort\(|\*\*\* +(An error|reported by|on |MPI_|and |The MPI|This is|Your MPI)|====|\s*#?\d+\s+(0x|/|~|<)|(P?MPI|internal_)\w*\(\d+\)|\(unknown\)\(\)";
     Regex::new(&format!(r"^({starts})| NCCL (INFO|WARN) |\.so[.\d]*\(")).expect("the pattern is valid")
 });
 
@@ -29,7 +46,8 @@ struct Run<'a> {
 }
 
 /// How the failure in `now` differs from that in `then`, which has the same `outcome`. `None` if it is the same.
-pub fn other_failure(outcome: Outcome, then: &Record, now: &Record) -> Option<String> {
+/// `lacks_input` says that `now` had to do without a file of the program's.
+pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input: bool) -> Option<String> {
     let (then, now) = (Run::of(then), Run::of(now));
     let differs = |what: &str, [then, now]: [String; 2]| Some(format!("{what} was {then} and is {now}"));
     match outcome {
@@ -57,7 +75,10 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record) -> Option<St
             let output = |(old, new): (&Finding, &Finding)| {
                 other_output(&then.last_words(Some(old.rank?)), &now.last_words(new.rank))
             };
-            alike.map(output).min().flatten()
+            let is_silent = || now.own_lines(None).all(|lines| lines.is_empty());
+            let doubt =
+                || (lacks_input && outcome == Outcome::Crash && is_silent()).then(|| CANNOT_TELL.into());
+            alike.map(output).min().flatten().or_else(|| now.new_complaint(&then)).or_else(doubt)
         }
     }
 }
@@ -88,7 +109,8 @@ impl<'a> Run<'a> {
 
     fn gist(&self, text: &str) -> String {
         let text = self.anonymizer.mask(text).replace("SIGBUS", "SIGSEGV");
-        shape(&Vec::from_iter(OF_MACHINE.replace_all(&text, "").split_whitespace()).join(" "))
+        let text = OF_MACHINE.replace_all(&text, " $file ");
+        shape(&Vec::from_iter(text.split_whitespace().filter(|word| !matches!(*word, "." | "~"))).join(" "))
     }
 
     fn findings(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
@@ -118,22 +140,42 @@ impl<'a> Run<'a> {
             .collect()
     }
 
-    /// The program's own last lines on this rank, or on all.
-    fn last_words(&self, rank: Option<rankle::Rank>) -> Words {
-        let ranks = self.record.ranks.iter().filter(|it| rank.is_none_or(|rank| rank == it.rank));
-        let of_log = |log: &rankle::Log| {
+    /// The program's own lines in each standard stream of this rank or of all, from the last one back.
+    fn own_lines(&self, rank: Option<rankle::Rank>) -> impl Iterator<Item = Vec<&str>> {
+        let ranks = self.record.ranks.iter().filter(move |it| rank.is_none_or(|rank| rank == it.rank));
+        // The first two logs are the standard streams.
+        ranks.flat_map(|rank| rank.logs.iter().take(2)).map(|log| {
             // Open MPI sets its longer messages between two rules.
             let mut is_in_message = false;
             let lines = log.text.lines().rev().filter(|line| {
                 is_in_message ^= line.len() == 74 && line.bytes().all(|byte| byte == b'-');
                 !is_in_message && line.contains(char::is_alphanumeric) && !OF_STACK.is_match(line)
             });
-            let mut seen = BTreeSet::new();
-            let words =
-                lines.take(1000).map(|line| (self.gist(line), line.trim().chars().take(120).collect()));
+            lines.take(1000).collect()
+        })
+    }
+
+    fn word(&self, line: &str) -> (String, String) {
+        let numbers = TELLING_NUMBER.captures_iter(line).map(|found| format!(" {}", &found[1]));
+        (self.gist(line) + &String::from_iter(numbers), line.trim().chars().take(120).collect())
+    }
+
+    fn last_words(&self, rank: Option<rankle::Rank>) -> Words {
+        let of_log = |lines: Vec<&str>| {
+            let (mut seen, words) = (BTreeSet::new(), lines.into_iter().map(|line| self.word(line)));
             Words::from_iter(words.filter(|(gist, _)| seen.insert(gist.clone())).take(LAST_LINES))
         };
-        // The first two logs are the standard streams.
-        ranks.flat_map(|rank| rank.logs.iter().take(2)).flat_map(of_log).collect()
+        self.own_lines(rank).flat_map(of_log).collect()
+    }
+
+    /// A complaint of any rank's that the `earlier` run did not have.
+    fn new_complaint(&self, earlier: &Self) -> Option<String> {
+        let complaints = |run: &Self| {
+            let lines = run.own_lines(None).flatten().filter(|line| COMPLAINT.is_match(line));
+            Words::from_iter(lines.map(|line| run.word(line)))
+        };
+        let known = BTreeSet::from_iter(complaints(earlier).into_iter().map(|(gist, _)| gist));
+        let (_, text) = complaints(self).into_iter().find(|(gist, _)| !known.contains(gist))?;
+        Some(format!("the program now prints {text:?}"))
     }
 }

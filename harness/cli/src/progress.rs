@@ -23,13 +23,19 @@ pub fn tracked(
 ) -> anyhow::Result<ExitCode> {
     let (words, mut secrets) = (crate::commands::typed_command(), Secrets::of_environment());
     secrets.add_words(&words);
+    secrets.add_words(&Vec::from_iter(words.iter().filter_map(|word| word.strip_prefix("--launcher-arg="))));
     let command = secrets.mask(&words.join(" "));
     // A folder of the run's own is not worth making for a wrong call. One that other runs share must tell of it.
     let shared: Option<PathBuf> = settings.out().or_else(|| Config::load().ok()?.out);
-    let mark = shared.map(|folder| Unfinished::begin(&folder, digest([command.clone()]))).transpose()?;
+    let plan = digest([command.clone(), format!("{:?}", std::env::current_dir().ok())]);
+    let mark = shared.map(|folder| Unfinished::begin(&folder, plan)).transpose()?;
     let mut progress = Progress { mark, secrets };
-    work(&mut progress)
-        .inspect_err(|error| progress.say(&format!("it stopped with an error: {error:#}\nIt was: {command}")))
+    work(&mut progress).inspect_err(|error| {
+        progress.say(&format!(
+            "it stopped with an error: {}\nIt was: {command}",
+            Unfinished::gist(&format!("{error:#}"))
+        ))
+    })
 }
 
 impl Progress {

@@ -1,24 +1,22 @@
-//! Hooks on the calls of libc that make files.
+//! Hooks on the calls of libc that open files.
 //!
-//! A job with no mount namespace shares `/dev/shm` with the whole machine, and the kernel does not say who made
-//! a file. So each rank notes the inodes of those that it makes there. The hooks allocate nothing, since
-//! allocators open files too, and they keep `errno`.
+//! The kernel says neither who made a file in a shared `/dev/shm`, nor which files a program needs. So each rank
+//! notes both. The hooks allocate nothing, since allocators open files too, and they keep `errno`.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+mod notes;
+
+use std::ffi::{CStr, c_char, c_int};
 use std::io::Write;
-use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-
-use rankle_protocol::layout::SHM_INODES_VARIABLE;
 
 /// Each call takes at most four integers or pointers. A C function ignores the words past its last argument, and
 /// on both architectures those of a variadic one are passed like any others.
 type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> usize;
 
-/// Exports each name. `$made` gives the status of the file that the call has made, if it made one.
+/// Exports each name. `$note` is done after the call.
 macro_rules! hooks {
-    ($($($name:ident)+: |$words:pat_param, $result:pat_param| $made:expr;)+) => {$($(
+    ($($($name:ident)+: |$words:pat_param, $result:pat_param| $note:expr;)+) => {$($(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> usize {
             static REAL: AtomicUsize = AtomicUsize::new(0);
@@ -30,7 +28,7 @@ macro_rules! hooks {
                 }
                 let result = std::mem::transmute::<usize, Function>(REAL.load(Relaxed))(a, b, c, d);
                 let (errno, $words, $result) = (*libc::__errno_location(), [a, b, c, d], result);
-                $made.inspect(note);
+                $note;
                 *libc::__errno_location() = errno;
                 result
             }
@@ -39,67 +37,42 @@ macro_rules! hooks {
 }
 
 hooks! {
-    open open64 shm_open: |[_, flags, ..], descriptor| creates(flags).then(|| of_descriptor(descriptor)).flatten();
-    openat openat64: |[_, _, flags, _], descriptor| creates(flags).then(|| of_descriptor(descriptor)).flatten();
+    open open64 __open_2 __open64_2 shm_open: |[_, flags, ..], descriptor| opened(descriptor as _, flags as _);
+    openat openat64 __openat_2 __openat64_2: |[_, _, flags, _], descriptor| opened(descriptor as _, flags as _);
     creat creat64 mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64:
-        |_, descriptor| of_descriptor(descriptor);
-    fopen fopen64 freopen freopen64: |[_, mode, ..], stream| of_stream(stream as _, mode as _);
-    sem_open: |[name, flags, ..], semaphore| (creates(flags) && semaphore != 0).then(|| of_semaphore(name as _)).flatten();
+        |_, descriptor| opened(descriptor as _, libc::O_CREAT);
+    fopen fopen64 freopen freopen64: |[_, mode, ..], stream| opened_stream(stream as _, mode as _);
+    mkfifo: |[path, ..], status| if status as c_int == 0 { notes::made_at(CStr::from_ptr(path as _)) };
+    sem_open: |[name, flags, ..], semaphore| if semaphore != 0 { opened_semaphore(name as _, flags as _) };
 }
 
-fn creates(flags: usize) -> bool {
-    flags as c_int & libc::O_CREAT != 0
-}
-
-fn status(ask: impl FnOnce(*mut libc::stat) -> c_int) -> Option<libc::stat> {
-    let mut status = MaybeUninit::uninit();
-    // SAFETY: `stat` and `fstat` fill it in when they return 0.
-    (ask(status.as_mut_ptr()) == 0).then(|| unsafe { status.assume_init() })
-}
-
-fn of_descriptor(descriptor: usize) -> Option<libc::stat> {
-    // SAFETY: a descriptor that is not open only makes it fail.
-    status(|status| unsafe { libc::fstat(descriptor as c_int, status) })
-}
-
-fn of_path(path: &CStr) -> Option<libc::stat> {
-    // SAFETY: the path is a C string.
-    status(|status| unsafe { libc::stat(path.as_ptr(), status) })
+fn opened(descriptor: c_int, flags: c_int) {
+    match flags & libc::O_CREAT {
+        _ if descriptor < 0 => {}
+        0 => notes::read(descriptor),
+        _ => notes::made(descriptor),
+    }
 }
 
 /// `stream` is what `fopen` returned for `mode`.
-unsafe fn of_stream(stream: *mut libc::FILE, mode: *const c_char) -> Option<libc::stat> {
-    // SAFETY: a call that gave a stream has read the same mode.
-    unsafe {
-        (!stream.is_null() && *mode as u8 != b'r').then(|| of_descriptor(libc::fileno(stream) as usize))?
+unsafe fn opened_stream(stream: *mut libc::FILE, mode: *const c_char) {
+    if !stream.is_null() {
+        // SAFETY: a call that gave a stream has read the same mode.
+        unsafe { opened(libc::fileno(stream), if *mode as u8 == b'r' { 0 } else { libc::O_CREAT }) }
     }
 }
 
 /// `name` is a C string, with which `sem_open` has succeeded.
-unsafe fn of_semaphore(name: *const c_char) -> Option<libc::stat> {
+unsafe fn opened_semaphore(name: *const c_char, flags: c_int) {
     // SAFETY: the caller vouches for the name.
-    let name = unsafe { CStr::from_ptr(name) }.to_bytes_with_nul();
+    let name = unsafe { CStr::from_ptr(name) }.to_bytes();
     let mut path = [0; 300];
     let mut rest = &mut path[..];
-    rest.write_all(b"/dev/shm/sem.")
-        .and_then(|()| rest.write_all(name.strip_prefix(b"/").unwrap_or(name)))
-        .ok()?;
-    of_path(CStr::from_bytes_until_nul(&path).ok()?)
-}
-
-/// Appends the file's inode number to the job's list, if the file is in `/dev/shm`.
-fn note(file: &libc::stat) {
-    if of_path(c"/dev/shm").is_none_or(|folder| folder.st_dev != file.st_dev) {
-        return;
-    }
-    let (inode, flags) = (file.st_ino.to_ne_bytes(), libc::O_WRONLY | libc::O_APPEND | libc::O_CLOEXEC);
-    // SAFETY: the names are C strings, and the bytes outlive the call. A raw `openat` does not come back here.
-    unsafe {
-        let list = libc::getenv(SHM_INODES_VARIABLE.as_ptr());
-        let descriptor = libc::syscall(libc::SYS_openat, libc::AT_FDCWD, list, flags) as c_int;
-        if descriptor >= 0 {
-            libc::write(descriptor, inode.as_ptr().cast::<c_void>(), inode.len());
-            libc::close(descriptor);
-        }
-    }
+    let _ = rest
+        .write_all(b"/dev/shm/sem.")
+        .and_then(|()| rest.write_all(name.strip_prefix(b"/").unwrap_or(name)));
+    CStr::from_bytes_until_nul(&path)
+        .into_iter()
+        .filter(|_| flags & libc::O_CREAT != 0)
+        .for_each(notes::made_at);
 }

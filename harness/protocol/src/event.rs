@@ -193,17 +193,18 @@ pub struct Leftover {
     pub bytes: u64,
 }
 
-impl Leftover {
-    /// Whether it is named as the stacks name their shared memory. Any other file may be a program's output.
-    pub fn is_segment(&self) -> bool {
-        is_segment(self.path.as_ref())
-    }
-}
-
-/// Whether `path` is named as MPICH, Open MPI and UCX name their shared memory.
+/// Whether `path` is named as MPICH, Open MPI and UCX name their shared memory. Any other may be a program's output.
 pub fn is_segment(path: &Path) -> bool {
-    const PREFIXES: [&str; 6] =
-        ["mpich_", "sm_segment.", "vader_segment.", "osc_rdma.", "osc_sm.", "ucx_shm_"];
+    const PREFIXES: [&str; 8] = [
+        "mpich_shar_tmp",
+        "mpich_shm_",
+        "mpich_vci_",
+        "sm_segment.",
+        "vader_segment.",
+        "osc_rdma.",
+        "osc_sm.",
+        "ucx_shm_",
+    ];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    path.starts_with("/dev/shm") && PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    path.parent() == Some("/dev/shm".as_ref()) && PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

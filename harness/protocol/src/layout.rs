@@ -20,6 +20,14 @@ pub const RANKS_VARIABLE: &str = "RANKLE_RANKS";
 pub const KEEPER_VARIABLE: &str = "RANKLE_KEEPER";
 /// Names the job's [`JobDir::shm_inodes`] in every rank that has the hooks on libc.
 pub const SHM_INODES_VARIABLE: &std::ffi::CStr = c"RANKLE_SHM_INODES";
+/// Names the file to which those hooks append the paths that a user's program reads, each with a NUL after it.
+pub const INPUTS_VARIABLE: &std::ffi::CStr = c"RANKLE_INPUTS";
+
+/// Whether the file at this path belongs to the system, and so is no input of a program's own.
+pub fn is_of_system(path: &[u8]) -> bool {
+    let folders = ["/bin/", "/etc/", "/lib/", "/lib64/", "/proc/", "/run/", "/sbin/", "/sys/", "/usr/"];
+    folders.iter().any(|folder| path.starts_with(folder.as_bytes())) && !path.starts_with(b"/usr/src/")
+}
 
 /// A job's folder.
 #[derive(Debug, Clone)]
@@ -60,6 +68,11 @@ impl JobDir {
     /// Copies of the files that a user's program left in its private `/dev/shm`.
     pub fn shm_copies(&self) -> PathBuf {
         self.0.join("shm")
+    }
+
+    /// The [`Leftover`](crate::event::Leftover)s that were to be copied there.
+    pub fn shm_output(&self) -> PathBuf {
+        self.0.join("shm-output.json")
     }
 
     /// The ranks whose backtraces the harness wants, once the job is stuck.

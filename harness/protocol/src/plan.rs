@@ -29,8 +29,10 @@ pub struct Plan {
     /// Whether the job was given secrets, which only the harness can mask in its files.
     pub has_secrets: bool,
     /// Set if the job's leftovers must be told from other files in the machine's own `/dev/shm`. It holds the
-    /// paths there that are no leftovers, since the user named them.
+    /// paths there that are no leftovers, such as its record.
     pub shared_shm: Option<Vec<PathBuf>>,
+    /// Files in the machine's `/dev/shm` that look like segments and are not the job's, so that they are never removed.
+    pub foreign_segments: Vec<PathBuf>,
     /// The launcher's whole command line.
     pub launcher: Vec<String>,
     /// Whether the ranks descend from a daemon, so that only the launcher can end them.

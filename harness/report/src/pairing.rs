@@ -55,7 +55,10 @@ pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
         let is_it = |place: &&usize| baseline[**place].worst.experiment == cell.worst.experiment;
         let very_same = cell.worst.experiment.as_ref().and_then(|experiment| experiments.get(experiment));
         if let Some(&place) = named.filter(is_it).or(very_same).or(named) {
-            return Some(Partner { place, candidates: 0 });
+            let is_alike = very_same.is_some()
+                || !is_numbered(variant)
+                || asked(baseline[place].worst) == asked(cell.worst);
+            return is_alike.then_some(Partner { place, candidates: 0 });
         }
         let (family, own) = order(toolchain);
         let family = families.get(&(case, variant, family))?;
@@ -66,6 +69,20 @@ pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
         Some(Partner { place: *place, candidates: candidates.count() })
     };
     cells.iter().map(partner).collect()
+}
+
+/// Whether it is a later experiment of its name, which says nothing about what it was.
+fn is_numbered(variant: &str) -> bool {
+    variant.rsplit_once('#').is_some_and(|(_, number)| number.parse::<u32>().is_ok())
+}
+
+/// What was asked for, wherever the results were to go.
+fn asked(result: &CaseResult) -> (Vec<&String>, Vec<&str>) {
+    let words = Vec::from_iter(result.rerun.iter().flat_map(|line| line.split(' ')));
+    let is_folder =
+        |place: usize| words[place].starts_with("--out") || words[..place].last() == Some(&"--out");
+    let kept = (0..words.len()).filter(|place| !is_folder(*place)).map(|place| words[place]).collect();
+    (result.faults.iter().map(|fault| &fault.spec).collect(), kept)
 }
 
 /// A part of the stack that is not what it was.

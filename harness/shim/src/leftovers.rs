@@ -18,37 +18,46 @@ const MOST_COPIED: u64 = 256 << 20;
 /// Puts them on record, where they can be told from the files of others.
 pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
     let mut files = files_under(FOLDER.as_ref());
-    if let Some(named) = &plan.shared_shm {
+    if let Some(spared) = &plan.shared_shm {
         let inodes = fs::read(job.shm_inodes())?;
         let made = HashSet::<u64>::from_iter(inodes.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
         files.retain(|(path, file)| {
-            made.contains(&file.ino()) && !named.iter().any(|it| path.starts_with(it))
+            made.contains(&file.ino()) && !spared.iter().any(|it| path.starts_with(it))
         });
         // The keepers have left these for us to count.
-        files.iter().filter(|(path, _)| is_segment(path)).for_each(|(path, _)| drop(fs::remove_file(path)));
+        let segments =
+            files.iter().filter(|(path, _)| is_segment(path) && !plan.foreign_segments.contains(path));
+        segments.for_each(|(path, _)| drop(fs::remove_file(path)));
     } else if !plan.namespaces.contains(&Namespace::Mount) {
         return Ok(());
-    } else if matches!(plan.workload, Workload::Program(_)) {
-        copy_output(&files, &job.shm_copies());
     }
-    let leftover = |(path, file): &(PathBuf, Metadata)| Leftover {
-        path: path.to_string_lossy().into(),
-        bytes: file.len(),
-    };
-    write_json(&job.leftovers(), &Vec::from_iter(files.iter().map(leftover)))
+    write_json(&job.leftovers(), &listed(&files))
 }
 
-/// A private `/dev/shm` goes with the job. The harness tells the user which files have a copy, and which have none.
-fn copy_output(files: &[(PathBuf, Metadata)], folder: &Path) {
-    let mut room = MOST_COPIED;
-    for (path, file) in files.iter().filter(|(path, file)| file.is_file() && !is_segment(path)) {
+/// A private `/dev/shm` goes with the job, however that has ended. So a program's own files there are copied, and
+/// the harness tells the user which have a copy and which have none.
+pub fn keep_output(job: &JobDir, plan: &Plan) -> io::Result<()> {
+    let may_have_some =
+        plan.namespaces.contains(&Namespace::Mount) && matches!(plan.workload, Workload::Program(_));
+    let mut files = if may_have_some { files_under(FOLDER.as_ref()) } else { Vec::new() };
+    files.retain(|(path, file)| file.is_file() && !is_segment(path));
+    let (folder, mut room) = (job.shm_copies(), MOST_COPIED);
+    for (path, file) in &files {
         let Some(rest) = room.checked_sub(file.len()) else { continue };
         let copy = folder.join(path.strip_prefix(FOLDER).unwrap_or(path));
-        match fs::create_dir_all(copy.parent().unwrap_or(folder)).and_then(|()| fs::copy(path, &copy)) {
+        match fs::create_dir_all(copy.parent().unwrap_or(&folder)).and_then(|()| fs::copy(path, &copy)) {
             Ok(_) => room = rest,
             Err(_) => drop(fs::remove_file(copy)),
         }
     }
+    if files.is_empty() { Ok(()) } else { write_json(&job.shm_output(), &listed(&files)) }
+}
+
+fn listed(files: &[(PathBuf, Metadata)]) -> Vec<Leftover> {
+    files
+        .iter()
+        .map(|(path, file)| Leftover { path: path.to_string_lossy().into(), bytes: file.len() })
+        .collect()
 }
 
 fn files_under(folder: &Path) -> Vec<(PathBuf, Metadata)> {

@@ -28,6 +28,7 @@ impl Segments {
                 processes.extend(children.split_whitespace().map(String::from));
             }
         }
+        names.retain(|name| !plan.foreign_segments.iter().any(|it| it == Path::new(name)));
         Self(names)
     }
 }

@@ -58,6 +58,7 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     process::kill_descendants();
     cluster.into_iter().for_each(Cluster::finish);
     watched?;
+    leftovers::keep_output(job, plan)?;
     // A harness that is still there says so before it closes our input.
     if io::stdin().read(&mut [0])? == 0 {
         abandon(job, plan);

@@ -19,7 +19,7 @@ use rankle_toolchain::{Located, Origin, SYSTEM, locate};
 
 use crate::prepare;
 use crate::progress::{Progress, tracked};
-use crate::settings::Settings;
+use crate::settings::{Settings, TrustOption};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,6 +72,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    trust: TrustOption,
+    #[command(flatten)]
     settings: Settings,
     /// A binary, a script, or a C, C++ or Fortran file to compile against the toolchain; then its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -83,7 +85,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
-    let mut case = args.case()?;
+    let mut case = args.trust.apply(args.case()?.within_its_bundle());
     let config = args.settings.config(args.toolchain.as_slice())?;
     let toolchain = choose_toolchain(&config, &case)?;
     let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command()).without_marks();
@@ -112,6 +114,10 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         case = with_gpu_support(case);
     }
     progress.plan(&runner, [runner.experiment(&case, &toolchain)])?;
+    if case.is_confined() {
+        tell!("The program lies in a bundle, so it runs confined; --trust runs it like your own.");
+    }
+    prepare::check_stranger(&case, &runner)?;
     prepare::for_case(&case, &toolchain, runner.config())?;
 
     prepare::for_interrupts()?;

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use rankle::privacy::Mask;
 use rankle::workload::Workload;
 use rankle::{Bytes, Case, CaseResult, Error, Record, Runner};
-use rankle_bundle::{Bundle, Death, Manifest, RECORD, other_failure};
+use rankle_bundle::{Bundle, CANNOT_TELL, Death, Manifest, RECORD, other_failure};
 use rankle_formats::output::{Pipe, printable};
 use rankle_formats::tell;
 use rankle_toolchain::Package;
@@ -117,7 +117,9 @@ impl Replay {
             };
             show_result(&result, comparison.as_ref(), args.json)?;
             if case.is_confined() && comparison.is_some_and(|it| !it.is_same && result.record.is_some()) {
-                tell!("It ran confined, without your files and variables: --mount and --env give it more.");
+                tell!(
+                    "It ran confined: --mount and --env give it more of yours, and `bundle --add` more of the sender's."
+                );
             }
             results.push(result);
             progress.say(&format!("it stopped after {} of {} results", results.len(), toolchains.len()));
@@ -186,7 +188,7 @@ impl<'a> Comparison<'a> {
         let common = result.outcome.filter(|_| result.outcome == recorded.outcome && dies_alike);
         let other = common.zip(result.record.as_ref()).and_then(|(outcome, now)| {
             match Record::load(folder.join(RECORD)).and_then(|then| Ok((then, Record::load(now)?))) {
-                Ok((then, now)) => other_failure(outcome, &then, &now),
+                Ok((then, now)) => other_failure(outcome, &then, &now, recorded.lacks_input),
                 Err(error) => Some(format!("the two cannot be compared: {error}")),
             }
         });
@@ -237,6 +239,7 @@ fn show_result(result: &CaseResult, comparison: Option<&Comparison>, json: bool)
         let (then, now) = (outcome_name(recorded.outcome), outcome_name(result.outcome));
         let verdict = match (recorded.outcome, result.outcome) {
             _ if *is_same => format!("The outcome is the same: {now}"),
+            _ if differences.iter().any(|it| it == CANNOT_TELL) => format!("It may be another {now}"),
             (Some(_), Some(_)) if then == now => format!("It is another {now} than the recorded one"),
             (Some(_), Some(_)) => format!("The outcome differs: it was {then} and is {now}"),
             _ => format!(

@@ -1,10 +1,12 @@
 //! Cases that came in a bundle, and are therefore somebody else's code.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use rankle_protocol::layout::read_json;
 use rankle_toolchain::trust::{BUNDLE_MANIFEST, BUNDLE_SOURCES, enclosing_bundle};
 
+use super::{rename_files, resolved};
 use crate::workload::Workload;
 use crate::{Case, Control};
 
@@ -50,12 +52,40 @@ impl Bundled {
     pub fn working_folder(&self) -> PathBuf {
         self.sources().join(&self.working_folder).components().collect()
     }
+
+    /// Those of its folders that hold a shared library.
+    pub fn library_folders(&self) -> BTreeSet<PathBuf> {
+        let is_library =
+            |name: &str| name.starts_with("lib") && (name.ends_with(".so") || name.contains(".so."));
+        let files = walkdir::WalkDir::new(self.sources()).into_iter().flatten();
+        let libraries = files.filter(|file| file.file_name().to_str().is_some_and(is_library));
+        libraries.filter_map(|file| file.path().parent().map(Path::to_owned)).collect()
+    }
 }
 
 impl Case {
     /// Whether it is a stranger's code: it was read from an unpacked bundle, and is not [trusted](Case::trust).
     pub fn is_confined(&self) -> bool {
         self.confined_to().is_some()
+    }
+
+    /// Makes it a case of the unpacked bundle that its program or script lies in, if there is one.
+    pub fn within_its_bundle(mut self) -> Self {
+        let (Workload::Program(program), None) = (&mut self.workload, &self.bundled) else { return self };
+        let working = std::env::current_dir().unwrap_or_default();
+        let own = resolved(&working, &program.path);
+        let is_interpreter = !own.is_file()
+            || ["/bin", "/usr/bin"].iter().any(|folder| own.starts_with(folder))
+            || own.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"));
+        let mut words = program.args.iter().map(|word| resolved(&working, word.as_ref()));
+        let code = if is_interpreter { words.find(|path| path.is_file()) } else { Some(own) };
+        // A command line such as `sh -c ./app` names no file, and finds its code where it runs.
+        self.bundled = Bundled::around(&code.unwrap_or_else(|| working.join("any")));
+        if let Some(bundled) = &self.bundled {
+            let inside = |path: &Path| path.canonicalize().ok().filter(|it| it.starts_with(&bundled.folder));
+            rename_files(program, &working, |path| Some(inside(path)?.to_string_lossy().into_owned()));
+        }
+        self
     }
 
     /// Sets how far it is trusted, if it came in a bundle.

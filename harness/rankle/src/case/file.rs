@@ -230,7 +230,7 @@ impl Case {
         let case = case.map_err(|error| Error::Format { path: path.into(), problem: error.to_string() })?;
         let folder = folder_of(path)?;
         let Some(bundled) = Bundled::around(&folder.join(path.file_name().unwrap_or_default())) else {
-            return Ok(case.beside(&folder));
+            return Ok(case.beside(&folder).within_its_bundle());
         };
         let here = folder.canonicalize().ok().filter(|it| it.starts_with(&bundled.folder));
         Ok(Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) })

@@ -8,6 +8,7 @@ mod container;
 pub(crate) mod devices;
 mod disks;
 pub(crate) mod environment;
+mod inputs;
 mod journals;
 pub(crate) mod launcher;
 mod mpirun;
@@ -20,6 +21,7 @@ pub(crate) mod sandbox;
 mod scratch;
 mod shared_memory;
 mod srun;
+mod temporary_files;
 mod watch;
 
 use std::fs;
@@ -42,7 +44,6 @@ use scratch::Scratch;
 use crate::interrupt::is_interrupted;
 use crate::payload::SHIM;
 use crate::privacy::{Author, Secrets, mask_folder};
-use crate::workload::Workload;
 use crate::{
     Case, Config, Error, Evidence, Given, Log, Namespaces, Payload, Rank, RankRecord, Record, Result,
     Sources, Toolchain,
@@ -106,6 +107,8 @@ impl Job<'_> {
         let mut journals = Journals::new(journals, planned.plan.remote.is_some());
 
         let turns = self.take_turns(&planned.plan)?;
+        let start_time = inputs::begin(scratch.path())?;
+        let ours = temporary_files::named_in(scratch.path(), self);
         disks::check_shared_memory(&planned.plan)?;
         let mut command = Command::new(self.payload.file(SHIM)?);
         match planned.plan.confinement {
@@ -143,10 +146,10 @@ impl Job<'_> {
         for log in ranks_logs.chain([job.launcher_log()]) {
             seal(&log).map_err(Error::io("write", &log))?;
         }
-        let mut warnings = [self.warnings.clone(), planned.warnings].concat();
-        if matches!(self.case.workload, Workload::Program(_)) && planned.plan.shared_shm.is_none() {
-            warnings.extend(shared_memory::notices(&job, leftovers.as_deref().unwrap_or_default()));
-        }
+        let output = temporary_files::named_in(scratch.path(), self);
+        let notices = temporary_files::keep(output.difference(&ours), scratch.path(), folder);
+        let warnings =
+            [self.warnings.clone(), planned.warnings, shared_memory::notices(&job), notices].concat();
         let mut author = Author::here();
         (author.cache, author.run) =
             (self.config.cache.root().into(), folder.ancestors().nth(2).unwrap_or(folder).into());
@@ -175,6 +178,7 @@ impl Job<'_> {
             secrets: self.secrets.clone(),
         };
         record.read_files()?;
+        inputs::record(self, &record, scratch.path(), start_time)?;
         if planned.plan.uses_daemon {
             nodes::check_started(&record, &text(&self.payload.file(SHIM)?)?)?;
         }

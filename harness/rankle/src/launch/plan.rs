@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rankle_protocol::layout::{JobDir, SHM_INODES_VARIABLE};
+use rankle_protocol::layout::{INPUTS_VARIABLE, JobDir, SHM_INODES_VARIABLE};
 use rankle_protocol::node::{ENTER_HOST, Remote, VISIBLE_DEVICES, VirtualHosts};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::workload::RankProgram;
 
 use super::environment::{self, Variables};
 use super::launcher::{self, Request};
-use super::{Job, confinement, container, devices, program, shared_memory, text};
+use super::{Job, confinement, container, devices, inputs, program, shared_memory, temporary_files, text};
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, stand_in};
 use crate::{Error, Namespace, Resource, Result, Toolchain, npus};
 
@@ -73,6 +73,8 @@ pub fn make(
     // Our MPI program has no run path, since it serves many MPIs.
     let mpi_folder = toolchain.mpi.as_ref().and_then(|mpi| mpi.library.parent()).map(PathBuf::from);
     library_path.extend(mpi_folder.filter(|folder| !toolchain.library_path.contains(folder)));
+    // A program from a bundle has lost the run paths that led to its own libraries.
+    library_path.extend(case.bundled.iter().flat_map(|bundled| bundled.library_folders()));
     if needs.program == RankProgram::Mpi {
         library_path.splice(..0, link_mpi(job, links)?);
     }
@@ -102,16 +104,25 @@ pub fn make(
     let needed = [&shim, &own_folder, &command[0]].map(PathBuf::from);
     // An engine mounts the job's own files wherever they are.
     let own_files = if contained { Vec::new() } else { [&needed[..], &toolchain.roots].concat() };
-    let in_shm = shared_memory::needed_by(job, &own_files)?;
-    if in_shm.is_some() {
+    if shared_memory::is_needed_by(job, &own_files)? {
         // The stacks name their segments after process ids, which must then be the machine's too.
         namespaces.retain(|namespace| ![Namespace::Mount, Namespace::Pid].contains(namespace));
     }
     let shares_shm = !namespaces.contains(&Namespace::Mount) && case.watch.contains(&Resource::Shm);
-    if shares_shm {
-        preload.push(payload.file(LIBC_HOOKS)?);
-        env.insert(SHM_INODES_VARIABLE.to_string_lossy().into(), text(&folder.shm_inodes())?);
+    let lists_inputs = program.is_some() && !case.is_confined() && !launcher.is_remote();
+    let lists = [
+        (shares_shm, SHM_INODES_VARIABLE, folder.shm_inodes()),
+        (lists_inputs, INPUTS_VARIABLE, inputs::list(scratch)),
+    ];
+    for (_, variable, file) in lists.iter().filter(|(is_kept, ..)| *is_kept) {
+        env.insert(variable.to_string_lossy().into(), text(file)?);
     }
+    if shares_shm || lists_inputs {
+        preload.push(payload.file(LIBC_HOOKS)?);
+    }
+    env.extend(
+        temporary_files::users_folder(job).filter(|_| !launcher.is_remote()).map(|it| ("TMPDIR".into(), it)),
+    );
     let mut private_folders = devices.map_or(Vec::new(), |devices| devices.private_folders.clone());
     if !private_folders.is_empty() {
         let users = [&needed[..], &shared_memory::named_paths(job), &[case.working_folder()]].concat();
@@ -145,12 +156,16 @@ pub fn make(
     confinement.iter_mut().for_each(|it| it.readable.extend(launcher_command.first().map(PathBuf::from)));
     let plan = Plan {
         ranks: case.ranks,
+        foreign_segments: match namespaces.contains(&Namespace::Mount) {
+            true => Vec::new(),
+            false => shared_memory::foreign_segments(job),
+        },
         namespaces,
         contained,
         private_folders,
         confinement,
         has_secrets: !job.secrets.is_empty(),
-        shared_shm: shares_shm.then(|| in_shm.unwrap_or_default()),
+        shared_shm: shares_shm.then(|| shared_memory::spared(job, &own_files)),
         launcher: launcher_command,
         uses_daemon: launcher.uses_daemon(),
         remote,

@@ -1,10 +1,11 @@
 //! Whether a job gets a `/dev/shm` of its own. That would hide a user's input there, and take the output with it.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use rankle_protocol::event::Leftover;
-use rankle_protocol::layout::JobDir;
+use rankle_protocol::event::{Leftover, is_segment};
+use rankle_protocol::layout::{JobDir, read_json};
 use regex::bytes::Regex;
 
 use super::Job;
@@ -17,11 +18,10 @@ const FOLDER: &str = "/dev/shm";
 static PATH_IN_TEXT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)/dev/shm/[\w.+@=-][\w./+@=-]*").expect("the pattern is valid"));
 
-/// The paths in the machine's `/dev/shm` that `job` is to reach, or `None` if a private one will do.
-/// `own_files` are those of rankle and the toolchain.
-pub fn needed_by(job: &Job, own_files: &[PathBuf]) -> Result<Option<Vec<PathBuf>>> {
+/// Whether `job` is to have the machine's `/dev/shm`. `own_files` are those of rankle and the toolchain.
+pub fn is_needed_by(job: &Job, own_files: &[PathBuf]) -> Result<bool> {
     if job.case.is_confined() {
-        return Ok(None);
+        return Ok(false);
     }
     let (named, mentioned) = (named_paths(job), mentioned_paths(job));
     let named = Vec::from_iter(named.iter().chain(own_files).filter_map(|path| within(path)));
@@ -31,7 +31,7 @@ pub fn needed_by(job: &Job, own_files: &[PathBuf]) -> Result<Option<Vec<PathBuf>
     let has_fault = job.case.faults.iter().find_map(Fault::shm_size).is_some();
     if has_fault || job.case.virtual_host_count().is_some() {
         let what = if has_fault { "its fault on /dev/shm" } else { "virtual hosts" };
-        return input.map_or(Ok(None), |path| {
+        return input.map_or(Ok(false), |path| {
             Err(Error::Launch(format!(
                 "the job has no mount namespace if it is to reach {path:?}, and it needs one for {what}; \
                  keep its files outside /dev/shm"
@@ -40,9 +40,23 @@ pub fn needed_by(job: &Job, own_files: &[PathBuf]) -> Result<Option<Vec<PathBuf>
     }
     // What a program leaves under a name of its own is what a case that watches /dev/shm is about.
     let has_output = !mentioned.is_empty() && !job.case.watch.contains(&Resource::Shm);
-    let is_needed = input.is_some() || !named.is_empty() || has_output;
-    let no_leftovers = named.into_iter().chain(mentioned.into_iter().filter(|path| path.exists()));
-    Ok(is_needed.then(|| no_leftovers.filter(|path| path != Path::new(FOLDER)).collect()))
+    Ok(input.is_some() || !named.is_empty() || has_output)
+}
+
+/// The folders in the machine's `/dev/shm` whose new files are no leftovers of `job`.
+pub fn spared(job: &Job, own_files: &[PathBuf]) -> Vec<PathBuf> {
+    let folders = own_files.iter().cloned().chain([job.case.working_folder()]);
+    folders.filter_map(|path| within(&path)).filter(|path| path != Path::new(FOLDER)).collect()
+}
+
+/// The files that are named like a stack's segments, though they were there before `job` or the user named them.
+pub fn foreign_segments(job: &Job) -> Vec<PathBuf> {
+    let named = named_paths(job).into_iter().filter_map(|path| within(&path));
+    entries(FOLDER.as_ref()).map(|entry| entry.path()).chain(named).filter(|path| is_segment(path)).collect()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
 }
 
 /// The program, and the paths that its arguments and variables may stand for.
@@ -53,8 +67,10 @@ pub fn named_paths(job: &Job) -> Vec<PathBuf> {
         paths.push(path.to_owned());
         None
     });
-    // A job gets a temporary folder of its own in any case.
-    let inherited = std::env::vars_os().filter(|(name, _)| !["TMPDIR", "OLDPWD"].iter().any(|it| name == it));
+    let is_passed = |name: &OsStr| {
+        name != "OLDPWD" && (name != "TMPDIR" || super::temporary_files::users_folder(job).is_some())
+    };
+    let inherited = std::env::vars_os().filter(|(name, _)| is_passed(name));
     let inherited = inherited.map(|(_, value)| value.to_string_lossy().into_owned());
     let values = job.case.all_env().chain(&job.overrides).map(|(_, value)| value.clone()).chain(inherited);
     let values = Vec::from_iter(values.filter(|value| value.contains('/')));
@@ -64,19 +80,18 @@ pub fn named_paths(job: &Job) -> Vec<PathBuf> {
     paths
 }
 
-/// Those in the text of the program's arguments and files.
+/// Those that the program's text has, whole or as a bare name, and those of links in its working folder that it names.
 fn mentioned_paths(job: &Job) -> Vec<PathBuf> {
-    let Workload::Program(program) = &job.case.workload else { return Vec::new() };
-    let files = job.sources.iter().flat_map(|sources| &sources.files).filter_map(|file| file.read());
-    let texts = files.chain(program.args.iter().map(|word| word.clone().into_bytes()));
-    let paths_in = |text: Vec<u8>| {
-        Vec::from_iter(
-            PATH_IN_TEXT
-                .find_iter(&text)
-                .map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned().into()),
-        )
-    };
-    texts.flat_map(paths_in).collect()
+    let Some(sources) = &job.sources else { return Vec::new() };
+    let whole = PATH_IN_TEXT.find_iter(sources.text());
+    let mut paths = Vec::from_iter(whole.map(|it| PathBuf::from(&*String::from_utf8_lossy(it.as_bytes()))));
+    let is_named = |entry: &std::fs::DirEntry| sources.mentions(&entry.file_name().to_string_lossy());
+    if [FOLDER, "shm_open", "SharedMemory"].iter().any(|sign| sources.mentions(sign)) {
+        paths.extend(entries(FOLDER.as_ref()).filter(is_named).map(|entry| entry.path()));
+    }
+    let links = entries(&sources.working_folder).filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
+    paths.extend(links.filter_map(|link| within(&link.path()).filter(|_| is_named(&link))));
+    paths
 }
 
 /// Where in `/dev/shm` the `path` leads, if it does. It need not exist yet.
@@ -88,12 +103,12 @@ fn within(path: &Path) -> Option<PathBuf> {
 }
 
 /// Says what became of the files that a user's program left in its private `/dev/shm`.
-pub fn notices(job: &JobDir, leftovers: &[Leftover]) -> Vec<String> {
+pub fn notices(job: &JobDir) -> Vec<String> {
+    let output: Vec<Leftover> = read_json(&job.shm_output()).unwrap_or_default();
     let has_copy = |file: &&Leftover| {
         Path::new(&file.path).strip_prefix(FOLDER).is_ok_and(|it| job.shm_copies().join(it).exists())
     };
-    let (kept, lost): (Vec<_>, Vec<_>) =
-        leftovers.iter().filter(|file| !file.is_segment()).partition(has_copy);
+    let (kept, lost): (Vec<_>, Vec<_>) = output.iter().partition(has_copy);
     let notice = |files: Vec<&Leftover>, fate: &str| {
         let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
         let first = files.first()?;

@@ -21,6 +21,12 @@ static HOME: LazyLock<Regex> =
 static DOMAIN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)^(\.[A-Za-z][A-Za-z0-9-]+){2,}").expect("the pattern is valid"));
 
+/// As names these tell of nobody, and in arguments and logs they mostly mean something else.
+const COMMON_WORDS: [&str; 14] = [
+    USER_NAME, HOST_NAME, "root", "admin", "test", "build", "dev", "main", "master", "node", "server",
+    "worker", "cpu", "gpu",
+];
+
 /// Who made a record, and where. It lets an [`Anonymizer`] do its work on another machine, and is in no bundle.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -98,8 +104,7 @@ impl Anonymizer {
         author.homes.iter().for_each(|home| self.add_folder(home, "~"));
         self.add_folder(&author.cache, "<cache>");
         self.add_folder(&author.run, "<run>");
-        // These name nobody, and "root" is a word of MPI's.
-        let users = author.users.iter().filter(|user| !["root", USER_NAME].contains(&user.as_str()));
+        let users = author.users.iter().filter(|user| !COMMON_WORDS.contains(&user.as_str()));
         users.for_each(|user| self.add(user, Kind::User, "<user>"));
         self.add_host(&author.host);
     }
@@ -125,7 +130,7 @@ impl Anonymizer {
         let is_address = host.parse::<std::net::IpAddr>().is_ok();
         let short = host.split('.').next().filter(|_| !is_address).unwrap_or(host);
         let is_virtual = short.strip_prefix("host").is_some_and(|number| number.parse::<u8>().is_ok());
-        if short.is_empty() || short == HOST_NAME || is_virtual {
+        if short.is_empty() || COMMON_WORDS.contains(&short) || is_virtual {
             return;
         }
         self.hosts += usize::from(!self.replacements.contains_key(short));
@@ -160,16 +165,34 @@ impl Anonymizer {
             (is_whole && wanted(*kind, &found.range()))
                 .then_some((found.start()..found.end() + domain, &**replacement))
         });
-        known.chain(HOME.find_iter(text).map(|home| (home.range(), "~"))).collect()
+        let homes = HOME.find_iter(text).filter(|home| starts_a_path(text, home.start()));
+        known.chain(homes.map(|home| (home.range(), "~"))).collect()
     }
 }
 
-/// Whether `text[range]` is neither the start of a longer name nor the end of a longer path. It may follow `-I`.
+fn is_letter(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-".contains(byte)
+}
+
+/// What stands right before `text[start]`, and could be the first part of a path.
+fn word_before(text: &[u8], start: usize) -> &[u8] {
+    text[..start].rsplit(|byte| !is_letter(byte) && !b"/.".contains(byte)).next().unwrap_or_default()
+}
+
+/// Whether what is at `start` is not the end of a longer path. It may follow `-I`, `file://` or an escaped newline.
+fn starts_a_path(text: &[u8], start: usize) -> bool {
+    match word_before(text, start) {
+        [] | [.., b'/'] => true,
+        word @ [b'-', ..] => !word.contains(&b'/'),
+        _ => text[..start].ends_with(b"\\n"),
+    }
+}
+
+/// Whether `text[range]` is neither the start of a longer name nor the end of a longer path.
 fn is_whole_folder(text: &[u8], range: &Range<usize>) -> bool {
-    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
-    let word_before = text[..range.start].rsplit(|byte| !is_letter(byte) && !b"/.".contains(byte)).next();
-    !text.get(range.end).is_some_and(is_letter)
-        && word_before.is_none_or(|it| it.ends_with(b"/") || !it.contains(&b'/'))
+    // In a binary any byte can come before it, and a path of several names is hardly there by chance.
+    let is_long = text[range.clone()][1..].contains(&b'/') && !word_before(text, range.start).contains(&b'/');
+    !text.get(range.end).is_some_and(is_letter) && (is_long || starts_a_path(text, range.start))
 }
 
 impl Mask for Anonymizer {
@@ -219,6 +242,10 @@ mod tests {
 
     #[rstest]
     #[case("-I/u/max/app/inc /u/max/apple /u/maxi /home/eve/x", "-I./inc ~/apple /u/maxi ~/x")]
+    #[case(
+        "ui/home/view.h https://h.invalid/home/a /gpfs/u/max",
+        "ui/home/view.h https://h.invalid/home/a /gpfs/u/<user>"
+    )]
     #[case("/scratch/max/in, max@vm", "/scratch/<user>/in, <user>@<host>")]
     #[case("sm_segment.vm.0 vm.lab.invalid n2 n2.lab.invalid", "sm_segment.<host>.0 <host> <host2> <host2>")]
     #[case(

@@ -77,8 +77,9 @@ pub fn masked_file<'a>(name: &Path, bytes: &'a [u8], mask: &impl Mask) -> Cow<'a
     let is_under = |folders: &[&str]| name.iter().any(|part| folders.iter().any(|folder| part == *folder));
     let has_ending = |ending: &str| name.extension().is_some_and(|it| it == ending);
     let is_ours = |ending: &str| has_ending(ending) && !is_under(&["logs", "profile"]);
-    // The first two hold a program's output, which may be the only copy.
-    if is_under(&["shm", "work"]) || !has_ending("log") && !is_ours("bin") && bytes.contains(&0) {
+    // These hold a program's output, which may be the only copy.
+    let is_output = ["shm", "tmp", "work"].iter().any(|folder| name.starts_with(folder));
+    if is_output || !has_ending("log") && !is_ours("bin") && bytes.contains(&0) {
         return mask.in_program(bytes);
     }
     if is_ours("bin") {

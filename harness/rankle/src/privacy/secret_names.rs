@@ -44,28 +44,71 @@ const ABOUT: [&str; 18] = [
     "file", "path", "dir", "sock", "size", "len", "length", "count", "limit", "type", "mode", "method",
     "name", "ids", "bits", "url", "timeout", "stdin",
 ];
-/// An option that starts so is a switch, and the next word is not its value.
+/// After one of these, `key`, `token` and `pass` are words of algorithms and language models.
+const OF_PROGRAMS: [&str; 25] = [
+    "bos",
+    "cache",
+    "check",
+    "cls",
+    "end",
+    "eos",
+    "group",
+    "hash",
+    "index",
+    "join",
+    "local",
+    "mask",
+    "max",
+    "min",
+    "new",
+    "num",
+    "pad",
+    "partition",
+    "public",
+    "remote",
+    "sep",
+    "sort",
+    "start",
+    "stop",
+    "unk",
+];
+/// An option that starts so is mostly a switch, and the next word is not its value.
 const SWITCHES: [&str; 8] = ["no", "use", "skip", "ask", "with", "without", "enable", "disable"];
-const PLAIN_VALUES: [&str; 10] =
-    ["true", "false", "yes", "no", "on", "off", "none", "null", "auto", "default"];
+const PLAIN_VALUES: [&str; 12] =
+    ["true", "false", "yes", "no", "on", "off", "none", "null", "auto", "default", "forward", "backward"];
 
-fn sureness(name: &str) -> Option<Sureness> {
-    let words = words(name);
-    let (first, last) = (words.first()?.as_str(), words.last()?.as_str());
-    if ABOUT.contains(&last) || SWITCHES.contains(&first) || name == "PWD" {
-        return None;
-    }
-    let is_compound =
-        words.len() > 1 && (!name.contains(char::is_lowercase) || words.iter().any(|it| it == "api"));
-    let of_word = |word: &String| match word.as_str() {
+/// `None` for a name that stands for no secret, whatever its value.
+fn sureness(words: &[String], is_in_capitals: bool) -> Option<Sureness> {
+    let is_compound = words.len() > 1 && (is_in_capitals || words.iter().any(|it| it == "api"));
+    let of_word = |(place, word): (usize, &String)| match word.as_str() {
         _ if ["passw", "passphrase", "secret", "credential"].iter().any(|it| word.contains(it)) => {
             Some(Sureness::Password)
         }
+        _ if words[..place].last().is_some_and(|before| OF_PROGRAMS.contains(&before.as_str())) => None,
         _ if SURE.iter().any(|it| word.ends_with(it)) => Some(Sureness::Sure),
-        word if LIKELY.contains(&word) => Some(if is_compound { Sureness::Sure } else { Sureness::Likely }),
+        word if LIKELY.contains(&word) && is_compound => Some(Sureness::Sure),
+        word if LIKELY.contains(&word) && place + 1 == words.len() => Some(Sureness::Likely),
         _ => None,
     };
-    words.iter().filter_map(of_word).max()
+    words.iter().enumerate().filter_map(of_word).max()
+}
+
+/// Whether a file that an option of this name leads to holds a secret, as with `--key` or `--token-file`.
+pub fn is_for_key_file(name: &str) -> bool {
+    let mut words = words(name);
+    words.retain(|word| !ABOUT.contains(&word.as_str()));
+    words.last().is_none_or(|it| it != "tokens") && sureness(&words, false).is_some()
+}
+
+/// Whether `value` looks made up for the purpose, unlike a word, a number or a name in a program.
+pub fn is_random(value: &[u8]) -> bool {
+    let has = |kind: fn(&u8) -> bool| value.iter().any(kind);
+    let is_token = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-+/=.~".contains(byte));
+    let is_number = value.starts_with(b"0x") || String::from_utf8_lossy(value).parse::<f64>().is_ok();
+    let capitals = value.iter().filter(|byte| byte.is_ascii_uppercase()).count();
+    let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
+        || capitals > 2 && (has(u8::is_ascii_lowercase) || capitals == value.len() && capitals > 7);
+    value.len() >= 6 && is_token && !is_number && is_mixed
 }
 
 /// The words of `API_KEY2`, `--api-key` and `apiKey` alike.
@@ -81,8 +124,25 @@ fn words(name: &str) -> Vec<String> {
 
 /// How surely `value` is a secret, given that it is called `name`.
 pub fn of_value(name: &str, value: &str) -> Option<Sureness> {
-    let sureness = sureness(name)?;
-    let is_count = value.len() <= 9 && value.trim_end_matches(['k', 'K', 'M']).parse::<f64>().is_ok();
+    let (words, is_in_capitals) = (words(name), !name.contains(char::is_lowercase));
+    let (first, last) = (words.first()?.as_str(), words.last()?.as_str());
+    let is_random = is_random(value.as_bytes());
+    let sureness = match sureness(&words, is_in_capitals) {
+        // Whoever knows such an address can post to it.
+        _ if words.iter().any(|word| word == "webhook") && value.starts_with("http") => Sureness::Sure,
+        _ if ABOUT.contains(&last) || name == "PWD" || SWITCHES.contains(&first) && !is_random => {
+            return None;
+        }
+        None if is_in_capitals && is_random && (last.ends_with("key") || last.ends_with("pass")) => {
+            Sureness::Likely
+        }
+        sureness => sureness?,
+    };
+    let is_numeric = value.starts_with("0x") && value.len() <= 10
+        || value.chars().all(|it| it.is_ascii_digit() || ",.:-kKM".contains(it));
+    let is_pin = value.len() > 6 && value.bytes().all(|it| it.is_ascii_digit());
+    let is_count =
+        is_numeric && (!is_pin || words.iter().any(|it| ["keys", "tokens"].contains(&it.as_str())));
     let is_plain = value.len() < 3 || PLAIN_VALUES.contains(&value.to_lowercase().as_str());
     (!is_plain && (!is_count || sureness == Sureness::Password)).then_some(sureness)
 }
@@ -117,6 +177,12 @@ mod tests {
     #[case("NCCL_AUTH", "false")]
     #[case("PWD", "/work")]
     #[case("--passes", "many")]
+    #[case("--sort-key", "temperature")]
+    #[case("--key-dist", "zipf")]
+    #[case("--tokens", "128,256")]
+    #[case("--eos-token", "</s>")]
+    #[case("--pass", "forward")]
+    #[case("--num-keys", "1000000000")]
     fn no_secret(#[case] name: &str, #[case] value: &str) {
         assert_eq!(super::of_value(name, value), None);
     }

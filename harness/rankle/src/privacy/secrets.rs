@@ -9,7 +9,7 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::{AhoCorasick, MatchKind};
 use regex::bytes::Regex;
 
-use super::secret_names::{Sureness, of_value};
+use super::secret_names::{Sureness, is_for_key_file, is_random, of_value};
 use super::{Mask, is_whole_word, replaced};
 
 fn regex(pattern: &str) -> Regex {
@@ -20,23 +20,37 @@ fn regex(pattern: &str) -> Regex {
 static PASSWORD_IN_ADDRESS: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"://[^\s/:"'<>]*:([^\s/"'<>$\{%][^\s/"'<>]*|%[0-9A-F]{2}[^\s/"'<>]*)@"#));
 
-/// Values that are secrets by their shape. Each is the one group of its pattern.
-static SHAPES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+/// The same in a value that a job is given, where it may have any character.
+static GIVEN_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^[\w+:=-]+(?:://[^\s/:@]*:(\d*[^\s\d/]\S*)|:thin:\w+/(\S+))@[\w\[/]\S*$"));
+/// What examples and test servers have for a password. To mask these everywhere would only garble.
+const NO_PASSWORDS: [&str; 12] = [
+    "admin", "changeme", "example", "guest", "mysql", "pass", "passwd", "password", "postgres", "root",
+    "secret", "test",
+];
+
+/// Values that are secrets by what surrounds them. Each is the one group of its pattern.
+static SURROUNDINGS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [
         // A token in the place of a user's name, and conda's in the path.
         regex(r"https?://(?:([\w.~%+=-]{8,})@|[^\s/]+/t/([\w-]{8,})/)"),
-        regex(r"(?:Bearer|[Aa]uthorization: *(?:[Bb]earer|[Bb]asic|[Tt]oken)) +([\w.~+/=-]{6,})"),
-        regex(concat!(
-            r"\b((?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abps]-|pypi-AgE|nvapi-|AIza)[\w-]{20,}",
-            r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.eyJ[\w.-]+)",
-        )),
-        regex(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*([\w+/=\s]+)"),
+        regex(
+            r"(?:Bearer|[Aa]uthorization: *[A-Za-z]+) +([\w.~+/=-]{6,})|[Cc]ookie: *(\w+=[\w.~%+/=; -]{6,})",
+        ),
     ]
 });
+static KNOWN_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"\b((?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abps]-|pypi-AgE|nvapi-|AIza)[\w-]{20,}",
+        r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.eyJ[\w.-]+)",
+    ))
+});
+static PRIVATE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+([\w+/=]{8}[\w+/=\s]*)"));
 
-/// What comes before the value in `NAME=value`, `"name": "value"` and `--name value`.
+/// What comes before the value in `NAME=value`, `name: value`, `"name": "value"` and `--name value`.
 static NAMED: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"([A-Za-z][\w.-]*)(?:=|["']? *[=:] *["'])|(--[A-Za-z][\w-]*) +"#));
+    LazyLock::new(|| regex(r#"([A-Za-z][\w.-]*)(?:=|["']? *[=:] *["']|: *)|(--[A-Za-z][\w-]*) +"#));
 /// Most text has none of these, and is spared the slower search for [`NAMED`].
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     regex("(?i)key|auth|pass|pw|pat[^a-z]|cookie|cred|sig[^a-z]|signature|hook|token|secret|bearer|jwt")
@@ -44,7 +58,7 @@ static HINT: LazyLock<Regex> = LazyLock::new(|| {
 /// `user:password` after an option such as curl's `-u`, or before `@host` with no scheme.
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?:(?:^|\s)(?:-u|--(?:proxy-)?user)[ =]['\x22]?[\w.@-]+:([^\s'\x22]+))|(?:^|[\s=])[\w.-]+:([^\s/@]+)@[\w\[]",
+        r"(?:^|\s)(?:-u|--login|--(?:proxy-)?user)[ =]['\x22]?[\w.@-]+:([^\s'\x22]+)|(?:^|[\s=])[\w.-]+:([^\s/@]{6,})@[\w\[]",
     )
 });
 
@@ -78,10 +92,24 @@ impl Secrets {
     /// Those in our own environment, which a job inherits and may print.
     pub fn of_environment() -> Self {
         let mut secrets = Self::default();
-        for (name, value) in std::env::vars_os() {
-            secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
-        }
+        environment().for_each(|(name, value)| secrets.add_variable(&name, &value));
+        secrets.values.retain(|value| !NO_PASSWORDS.contains(&value.as_str()));
         secrets
+    }
+
+    /// The names of the variables that hold those.
+    pub(crate) fn variables() -> impl Iterator<Item = String> {
+        let all = Self::of_environment();
+        environment()
+            .filter(move |(_, value)| all.values.iter().any(|it| value.contains(it)))
+            .map(|(name, _)| name)
+    }
+
+    /// The values of the options among `words` that would name a file with a secret.
+    pub(crate) fn key_files(words: &[String]) -> impl Iterator<Item = &str> {
+        let apart = words.windows(2).map(|pair| (&*pair[0], &*pair[1]));
+        let options = apart.chain(words.iter().filter_map(|word| word.split_once('=')));
+        options.filter(|(name, _)| name.starts_with('-') && is_for_key_file(name)).map(|(_, value)| value)
     }
 
     /// Whether it knows no value. Some are still found by their shape.
@@ -105,6 +133,11 @@ impl Secrets {
                 self.add_variable(before, word);
                 self.add_text(&format!("{before} {word}"));
             }
+            // As in Hydra's `-genv NAME value`.
+            if before.contains('_') && before.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+            {
+                self.add_variable(before, word);
+            }
             self.add_text(word);
             // As in `--env=NAME=a value with spaces`.
             let mut rest = word;
@@ -118,7 +151,8 @@ impl Secrets {
     /// Adds the secrets within a text, such as an address or a script.
     pub fn add_text(&mut self, text: &str) {
         let bytes = text.as_bytes();
-        let found = by_shape(bytes).chain(groups(&LOGIN, bytes)).chain(by_name(bytes, Sureness::Likely));
+        let logins = groups(&LOGIN, bytes).chain(groups(&GIVEN_PASSWORD, bytes));
+        let found = by_shape(bytes).chain(logins).chain(by_name(bytes, Place::Given));
         found.filter_map(|range| text.get(range)).filter(|it| !names_a_file(it)).for_each(|it| self.add(it));
     }
 
@@ -150,14 +184,19 @@ impl Secrets {
 
     /// Where `text`, which need not be text at all, has a value that could not be there by chance.
     fn certain<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
-        self.known(text)
-            .filter(|range| is_distinctive(&text[range.clone()]))
-            .chain(groups(&PASSWORD_IN_ADDRESS, text))
+        let is_real = |range: &Range<usize>| {
+            !NO_PASSWORDS.iter().any(|it| text[range.clone()].eq_ignore_ascii_case(it.as_bytes()))
+        };
+        let is_no_word = |value: &[u8]| value.len() > 11 || !value.iter().all(u8::is_ascii_lowercase);
+        let known = self
+            .known(text)
+            .filter(move |it| is_distinctive(&text[it.clone()]) && is_no_word(&text[it.clone()]));
+        known.chain(groups(&PASSWORD_IN_ADDRESS, text)).chain(by_own_shape(text)).filter(is_real)
     }
 
-    /// Whether a file of the user's holds one of them, or an address with a password.
+    /// Whether a file of the user's holds one of them, or any other that is plain to see.
     pub(crate) fn are_in(&self, file: &[u8]) -> bool {
-        self.certain(file).next().is_some()
+        self.certain(file).next().is_some() || !file.contains(&0) && !by_name(file, Place::Source).is_empty()
     }
 
     /// The starts of secrets at the ends of lines that were cut short.
@@ -178,8 +217,7 @@ impl Mask for Secrets {
             is_distinctive(&text[range.clone()])
                 || is_whole_word(text, range, |it| it.is_ascii_alphanumeric())
         };
-        let found =
-            self.known(text).filter(counts).chain(by_shape(text)).chain(by_name(text, Sureness::Sure));
+        let found = self.known(text).filter(counts).chain(by_shape(text)).chain(by_name(text, Place::Log));
         let found =
             found.chain(self.cut_short(text)).filter(|range| text[range.clone()] != *Self::MASK.as_bytes());
         replaced(text, found.map(|range| (range, Self::MASK)).collect())
@@ -198,19 +236,62 @@ fn is_distinctive(value: &[u8]) -> bool {
 
 /// `--key id_rsa` says where a secret is, and is none itself.
 fn names_a_file(value: &str) -> bool {
-    Path::new(value).is_file() || value.contains('/') && (Path::new(value).exists() || value.starts_with('{'))
+    Path::new(value).is_file() || value.contains('/') && (Path::new(value).exists() || value.contains("}/"))
 }
 
 fn groups<'a>(pattern: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
     pattern.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range()))
 }
 
-fn by_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
-    SHAPES.iter().chain([&*PASSWORD_IN_ADDRESS]).flat_map(|pattern| groups(pattern, text))
+fn environment() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
 }
 
-/// The values that follow a name which is at `least` so surely a secret's.
-fn by_name(text: &[u8], least: Sureness) -> Vec<Range<usize>> {
+fn by_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
+    let patterns = SURROUNDINGS.iter().chain([&*PASSWORD_IN_ADDRESS]);
+    patterns.flat_map(|pattern| groups(pattern, text)).chain(by_own_shape(text))
+}
+
+fn by_own_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
+    // A function of Hugging Face's starts like its tokens, and a cipher of OpenSSH's like OpenAI's.
+    let is_no_name = |token: &[u8]| {
+        token.iter().any(u8::is_ascii_uppercase)
+            || token.split(|it| b"_-".contains(it)).any(|it| it.len() >= 20)
+    };
+    groups(&KNOWN_TOKEN, text)
+        .filter(move |range| is_no_name(&text[range.clone()]))
+        .chain(groups(&PRIVATE_KEY, text))
+}
+
+/// Where a named value stands. The more other text there is around, the more must speak for a secret.
+#[derive(Clone, Copy)]
+enum Place {
+    Given,
+    Log,
+    Source,
+}
+
+impl Place {
+    /// `lead` is the name with all that comes before the value.
+    fn has_secret(self, name: &str, lead: &[u8], value: &[u8]) -> bool {
+        let Some(sureness) = of_value(name, &String::from_utf8_lossy(value)) else { return false };
+        let is_prose = lead.trim_ascii_end().ends_with(b":");
+        let is_literal = lead.ends_with(b"\"") || lead.ends_with(b"'") || !name.contains(char::is_lowercase);
+        match self {
+            Self::Given => !is_prose || sureness > Sureness::Likely,
+            _ if sureness == Sureness::Likely => false,
+            Self::Log => is_random(value) || value.len() >= 20 || sureness == Sureness::Password && !is_prose,
+            Self::Source => {
+                is_random(value)
+                    && value.len() >= 8
+                    && (is_literal || is_prose && value.iter().any(u8::is_ascii_digit))
+            }
+        }
+    }
+}
+
+/// The values that follow the name of a secret.
+fn by_name(text: &[u8], place: Place) -> Vec<Range<usize>> {
     let (mut found, mut searched) = (Vec::new(), 0);
     while let Some(hint) = HINT.find_at(text, searched) {
         let start = text[..hint.start()].iter().rposition(|it| *it == b'\n').map_or(0, |end| end + 1);
@@ -221,9 +302,11 @@ fn by_name(text: &[u8], least: Sureness) -> Vec<Range<usize>> {
         for named in NAMED.captures_iter(&text[start..searched]) {
             let name = named.get(1).or(named.get(2)).map_or(&[][..], |it| it.as_bytes());
             let value = value_at(&text[..searched], start + named.get_match().end());
-            let text = String::from_utf8_lossy(&text[value.clone()]);
-            let is_reference = text.starts_with(['$', '{', '%', '/', '~', '-']) || text.starts_with("./");
-            if !is_reference && of_value(&String::from_utf8_lossy(name), &text) >= Some(least) {
+            let (lead, content) =
+                (&text[start + named.get_match().start()..value.start], &text[value.clone()]);
+            let is_reference =
+                content.first().is_some_and(|it| b"${%/~-:".contains(it)) || content.starts_with(b"./");
+            if !is_reference && place.has_secret(&String::from_utf8_lossy(name), lead, content) {
                 found.push(value);
             }
         }
@@ -237,7 +320,7 @@ fn value_at(line: &[u8], start: usize) -> Range<usize> {
     let start = start + usize::from(quote_at(start).is_some() && quote_at(start - 1).is_none());
     let ends = |byte: &u8| match quote_at(start - 1) {
         Some(quote) => *byte == quote,
-        None => byte.is_ascii_whitespace() || b"\"'&;,".contains(byte),
+        None => byte.is_ascii_whitespace() || b"\"'&;,}".contains(byte),
     };
     start..line[start..].iter().position(ends).map_or(line.len(), |length| start + length)
 }
@@ -264,6 +347,17 @@ mod tests {
     #[case(&["-H", "Authorization: Bearer CANARY"])]
     #[case(&["sh", "-c", "solver --token 'CANARY' --steps 3"])]
     #[case(&[r#"{"apiKey": "CANARY"}"#])]
+    #[case(&["-H", "X-API-Key: CANARY"])]
+    #[case(&["-H", "PRIVATE-TOKEN:CANARY"])]
+    #[case(&["-H", "Cookie: session=CANARY"])]
+    #[case(&["-H", "Authorization: ApiKey CANARY"])]
+    #[case(&["--use_auth_token", "CANARY12"])]
+    #[case(&["postgres://u:$a/CANARY@h.invalid/db"])]
+    #[case(&["jdbc:oracle:thin:scott/CANARY@h.invalid"])]
+    #[case(&["--cfg", "{password: CANARY}"])]
+    #[case(&["WEBHOOK_URL=https://h.invalid/CANARY"])]
+    #[case(&["SMTPPASS=CANARY12"])]
+    #[case(&["-genv", "HF_TOKEN", "CANARY"])]
     #[case(&["hf_CANARYabcdefghijklmnopqrst"])]
     fn a_secret_in_a_command_line_is_masked_wherever_it_turns_up(#[case] words: &[&str]) {
         let mut secrets = Secrets::default();
@@ -277,6 +371,10 @@ mod tests {
     #[rstest]
     #[case("MPI_Comm_split(color=1, key=12abc) failed")]
     #[case("unexpected token: end of file")]
+    #[case(
+        "tokens_per_sec=1234.567890 total_tokens=12345678901 token=EOF REMOTE_KEY=0x1f2e CHECK_PASS=FAILED"
+    )]
+    #[case(r#"{"eos_token": "</s>"} Password: incorrect in hf_hub_download_with_retries"#)]
     #[case("tcp://127.0.0.1:8899 and ssh://git@h.invalid")]
     #[case(r#"sprintf(url, "db://%s:%s@%s", user, password, host); token = next();"#)]
     #[case("--max-tokens 4096 --key-file /etc/key MPI_Test latest")]
@@ -284,6 +382,19 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.add_variable("PASSWORD", "test");
         assert_eq!(secrets.mask(text), text);
+    }
+
+    #[rstest]
+    #[case("export WANDB_API_KEY=0123abcd4567", true)]
+    #[case("token = 'hf_CANARYabcdefghijklmnopqrst'", true)]
+    #[case("password: hunter2hunter2", true)]
+    #[case("-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1r", true)]
+    #[case("// such as postgres://user:password@host/db, at this temperature", false)]
+    #[case("def f(token: OptionalToken): api_key=os.environ; int token=next2Tokens;", false)]
+    fn a_file_with_a_secret_is_told_from_others(#[case] text: &str, #[case] has_one: bool) {
+        let mut secrets = Secrets::default();
+        secrets.add_variable("PASSWORD", "temperature");
+        assert_eq!(secrets.are_in(text.as_bytes()), has_one);
     }
 
     #[test]

@@ -76,7 +76,7 @@ fn failed_by_itself(record: &Record) -> bool {
 fn control(job: &Job, store: &Store) -> Result<Option<Record>> {
     let Ok((case, twin_env)) = job.case.control_case() else { return Ok(None) };
     let overrides = job.overrides.clone().into_iter().chain(twin_env).collect();
-    let (namespaces, sources) = (job.namespaces.clone(), Sources::of(&case, job.secrets));
+    let (namespaces, sources) = (job.namespaces.clone(), Sources::of(&case, &job.overrides, job.secrets));
     let job = Job { case: &case, overrides, namespaces, sources, warnings: Vec::new(), ..*job };
     let (launcher, arguments) = (&job.config.launcher, &job.config.launcher_args);
     let nodes = Nodes::of(&case, job.config);

@@ -1,5 +1,6 @@
 //! What makes two runs the very same experiment.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
 use sha2::{Digest, Sha256};
@@ -7,13 +8,22 @@ use sha2::{Digest, Sha256};
 use super::Runner;
 use crate::launch::environment;
 use crate::privacy::{Mask, Secrets};
-use crate::{Case, Sources};
+use crate::{Case, CaseResult, Sources};
+
+/// How the names of variables start that change with each command, terminal or test.
+const OF_SESSION: [&str; 10] =
+    ["_", "DBUS_", "NEXTEST", "OLDPWD", "SHLVL", "SSH_", "TERM", "TMUX", "WINDOW", "XDG_SESSION"];
 
 impl Runner {
     /// Stands for `case` on `toolchain`, with the settings that can change its outcome and its program's files.
     pub fn experiment(&self, case: &Case, toolchain: &str) -> String {
         let secrets = self.secrets_for(case);
-        self.experiment_with(case, toolchain, &secrets, Sources::of(case, &secrets).as_ref())
+        self.experiment_with(
+            case,
+            toolchain,
+            &secrets,
+            Sources::of(case, self.overrides_for(case), &secrets).as_ref(),
+        )
     }
 
     pub(super) fn experiment_with(
@@ -37,6 +47,9 @@ impl Runner {
             // A password could be guessed from its hash, so runs that have one never count as the same.
             false => digest.update(RandomState::new().hash_one(std::process::id()).to_le_bytes()),
         }
+        if sources.is_some() && !case.is_confined() {
+            digest.update(format!("{:?}", shell_variables(secrets)));
+        }
         for file in sources.iter().flat_map(|sources| &sources.files) {
             let content = file.withheld.is_none().then(|| file.read()).flatten();
             let modified = file.modified.filter(|_| content.is_none());
@@ -52,6 +65,22 @@ impl Runner {
         secrets.add_case(case);
         secrets
     }
+}
+
+/// `experiment`, together with the files that the program of `result` turned out to read.
+pub fn with_inputs(experiment: String, result: &CaseResult) -> String {
+    match result.record.as_deref().and_then(Sources::stored_in).filter(|it| !it.inputs.is_empty()) {
+        Some(sources) => format!("{:.16x}", Sha256::digest(format!("{:?}", (experiment, sources.inputs)))),
+        None => experiment,
+    }
+}
+
+/// Any of these can change what a user's program does.
+fn shell_variables(secrets: &Secrets) -> BTreeMap<String, String> {
+    let all =
+        std::env::vars_os().map(|(name, value)| [name, value].map(|it| it.to_string_lossy().into_owned()));
+    let lasting = all.filter(|[name, _]| !OF_SESSION.iter().any(|start| name.starts_with(start)));
+    lasting.map(|[name, value]| (name, secrets.mask(&value))).collect()
 }
 
 /// Those of our environment and of the settings.

@@ -160,22 +160,25 @@ impl Runner {
     /// Like [`Runner::run`], for one of several runs of the same case.
     pub fn run_repeat(&self, case: &Case, toolchain: &str, repeat: u32) -> Result<CaseResult> {
         let mut secrets = self.secrets_for(case);
-        let sources = Sources::of(case, &secrets);
+        let sources = Sources::of(case, self.overrides_for(case), &secrets);
         let experiment = self.experiment_with(case, toolchain, &secrets, sources.as_ref());
         let mark =
             self.marks_jobs.then(|| self.mark_unfinished(format!("{experiment}-{repeat}"))).transpose()?;
         let label = format!("{} on {toolchain}", case.label());
         mark.iter().for_each(|mark| mark.say(&format!("it stopped during {label}")));
 
-        let kept = self.result_of(case, toolchain, &mut secrets).and_then(|result| {
+        let kept = self.result_of(case, toolchain, sources.as_ref(), &mut secrets).and_then(|result| {
             let rerun = self.command_for(case, toolchain, &secrets);
             let result = masked(&result, &secrets).map_err(|error| Error::Case(error.to_string()))?;
+            let experiment = experiment::with_inputs(experiment, &result);
             let result = CaseResult { repeat, experiment: Some(experiment), rerun, ..result };
             self.store.keep(&result).map(|()| result)
         });
         match (mark, &kept) {
             (Some(mark), Ok(_)) => mark.finish(),
-            (Some(mark), Err(error)) => mark.say(&secrets.mask(&format!("it stopped at {label}: {error}"))),
+            (Some(mark), Err(error)) => mark.say(
+                &secrets.mask(&format!("it stopped at {label}: {}", Unfinished::gist(&error.to_string()))),
+            ),
             (None, _) => {}
         }
         kept
@@ -193,11 +196,22 @@ impl Runner {
     }
 
     /// Adds the toolchain's secrets to `secrets`.
-    fn result_of(&self, case: &Case, name: &str, secrets: &mut Secrets) -> Result<CaseResult> {
+    fn result_of(
+        &self,
+        case: &Case,
+        name: &str,
+        sources: Option<&Sources>,
+        secrets: &mut Secrets,
+    ) -> Result<CaseResult> {
         let mut case = self.spread(case).into_owned();
         case.validate()?;
         self.check_confinement(&case)?;
         case.hidden.extend(self.hidden.iter().cloned());
+        // Of the shell's other secrets, only those that the program names are any business of its record.
+        let is_used = |name: &String| sources.is_some_and(|sources| sources.mentions(name));
+        let of_shell =
+            Vec::from_iter(Secrets::variables().filter(|name| !case.is_confined() && is_used(name)));
+        case.hidden.extend(of_shell);
         if let Located::Ready(toolchain) = self.locate(name)?
             && case.is_confined()
         {
@@ -266,7 +280,7 @@ impl Runner {
         };
         let overrides = self.overrides_for(case).clone();
         warnings.extend(self.lacking(case).into_iter().map(|what| format!("the job ran without {what}")));
-        let (config, sources) = (&self.config, Sources::of(case, secrets));
+        let (config, sources) = (&self.config, Sources::of(case, &overrides, secrets));
         Ok(Job {
             case,
             toolchain,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -125,18 +125,19 @@ impl Store {
 
 /// Fails unless the file at `path` is absent, or starts as results do. A link may lead to any file of the user's.
 fn check_results(path: &Path) -> io::Result<()> {
-    const START: &str = r#"{"schema":"#;
-    let mut line = Vec::new();
+    const START: &str = r#"{"schema":1,"case":"#;
+    let mut start = Vec::new();
     match fs::File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(()),
-        file => BufReader::new(file?.take(1 << 20)).read_until(b'\n', &mut line)?,
+        file => file?.take(1 << 20).read_to_end(&mut start)?,
     };
     // A kill may have cut the first line, and other tools write the keys in another order.
-    let line = String::from_utf8_lossy(&line);
-    let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\n']);
+    let start = String::from_utf8_lossy(&start);
+    let start = start.trim_start_matches('\u{feff}').trim_end_matches('\0').trim();
+    let line = start.lines().next().unwrap_or_default();
     let has_keys =
         line.starts_with('{') && ["\"schema\"", "\"verdict\""].iter().all(|key| line.contains(key));
-    match line.starts_with(START) || START.starts_with(line) || has_keys {
+    match line.starts_with(START) || START.starts_with(start) || has_keys {
         true => Ok(()),
         false => Err(io::Error::other("it holds something else; choose another --out")),
     }

@@ -49,6 +49,11 @@ impl Unfinished {
             self.file.write_all_at(text.as_bytes(), 0).and_then(|()| self.file.set_len(text.len() as u64));
     }
 
+    /// As much of an `error` as a mark may say. A compiler's further lines can quote a private file.
+    pub fn gist(error: &str) -> &str {
+        error.lines().next().unwrap_or_default().trim_end_matches(':')
+    }
+
     /// Removes the mark, since the run has all its results.
     pub fn finish(self) {
         let _ = fs::remove_file(&self.path);

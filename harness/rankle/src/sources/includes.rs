@@ -1,15 +1,18 @@
 //! The files that a source file may draw in. Those that are not there are the machine's.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::Case;
+use crate::case::resolved;
 use crate::workload::Program;
 
-/// C's and Fortran's, in quotes.
+/// C's and Fortran's. The first group is the opening quote or bracket.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?mi-u)^[ \t]*(?:#[ \t]*)?include[ \t]*["'](?u:([^"'\n]+))["']"#)
+    Regex::new(r#"(?mi-u)^[ \t]*(?:#[ \t]*)?include[ \t]*(["'<])(?u:([^"'>\n]+))["'>]"#)
         .expect("the pattern is valid")
 });
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,17 +20,40 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// Their paths, from the folder of `file`. Python looks for modules in `script_folder`.
-pub fn named_by(file: &Path, script_folder: &Path) -> Vec<PathBuf> {
+/// How a file comes to belong to a program.
+#[derive(Debug, Clone)]
+pub enum Role {
+    /// By the command line.
+    Named,
+    Header,
+    /// With the folder in which Python looks for the program's modules.
+    Module(PathBuf),
+}
+
+/// The files that `file` draws in, given its `content`.
+pub fn named_by(file: &Path, content: &[u8], role: Role, header_folders: &[PathBuf]) -> Vec<(PathBuf, Role)> {
     let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let text = || String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
-    let folder = file.parent().unwrap_or(file);
-    match &*extension {
-        "py" => modules(&text(), folder, script_folder),
-        "c" | "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "hxx" | "cuh" | "inl" | "def" | "f" | "f90"
-        | "f95" | "f03" | "f08" | "inc" => headers(&text(), folder),
-        _ => Vec::new(),
-    }
+    let (text, folder) = (|| String::from_utf8_lossy(content), file.parent().unwrap_or(file));
+    let role = match (role, &*extension) {
+        (Role::Named, "py") => Role::Module(folder.to_owned()),
+        (Role::Named, "c" | "cc" | "cpp" | "cxx" | "f" | "f90" | "f08") => Role::Header,
+        (role, _) => role,
+    };
+    let files = match &role {
+        Role::Named => Vec::new(),
+        Role::Header => headers(&text(), folder, header_folders),
+        Role::Module(script_folder) => modules(&text(), folder, script_folder),
+    };
+    files.into_iter().map(|file| (file, role.clone())).collect()
+}
+
+/// The folders under the working one in which the compiler of `case` looks for headers. Others hold installed software.
+pub fn header_folders(case: &Case, overrides: &BTreeMap<String, String>) -> Vec<PathBuf> {
+    let value = |name: &str| overrides.get(name).or(case.env.get(name)).cloned().or(std::env::var(name).ok());
+    let (lists, working) = (["CPATH", "C_INCLUDE_PATH"].map(value), case.working_folder());
+    let folders =
+        lists.iter().flatten().flat_map(|list| list.split(':')).map(|it| resolved(&working, it.as_ref()));
+    folders.filter(|folder| folder.starts_with(&working)).collect()
 }
 
 /// The files that `python -m NAME` may run.
@@ -38,9 +64,13 @@ pub fn run_as_module(program: &Program, working_folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-fn headers(text: &str, folder: &Path) -> Vec<PathBuf> {
-    let names = INCLUDE.captures_iter(text).map(|found| found[1].to_owned());
-    names.map(|name| folder.join(name)).collect()
+fn headers(text: &str, folder: &Path, others: &[PathBuf]) -> Vec<PathBuf> {
+    let places = |found: regex::Captures| {
+        let folders =
+            (&found[1] != "<").then_some(folder).into_iter().chain(others.iter().map(PathBuf::as_path));
+        Vec::from_iter(folders.map(|folder| folder.join(&found[2])))
+    };
+    INCLUDE.captures_iter(text).flat_map(places).collect()
 }
 
 fn modules(text: &str, folder: &Path, script_folder: &Path) -> Vec<PathBuf> {
@@ -81,6 +111,9 @@ mod tests {
     #[test]
     fn only_includes_in_quotes_count() {
         let text = "#include <mpi.h>\n# include \"a.h\"\n      INCLUDE 'b.inc'\n#include \"/usr/c.h\"";
-        assert_eq!(headers(text, "/app".as_ref()), ["/app/a.h", "/app/b.inc", "/usr/c.h"].map(PathBuf::from));
+        assert_eq!(
+            headers(text, "/app".as_ref(), &[]),
+            ["/app/a.h", "/app/b.inc", "/usr/c.h"].map(PathBuf::from)
+        );
     }
 }

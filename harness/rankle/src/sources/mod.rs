@@ -3,7 +3,7 @@
 mod includes;
 mod sharing;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use rankle_protocol::layout::{read_json, write_json};
 use serde::{Deserialize, Serialize};
 
+use self::includes::Role;
 use crate::case::{rename_files, resolved};
 use crate::privacy::Secrets;
 use crate::workload::{Program, Workload};
@@ -24,16 +25,22 @@ const LARGEST_COPY: u64 = 4 << 20;
 const MOST_COPIED: u64 = 256 << 20;
 
 /// The program of a job, the files that its arguments name, and the headers and Python modules beside these.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Sources {
     /// Where the job ran.
     pub working_folder: PathBuf,
     /// The files.
     pub files: Vec<SourceFile>,
-    /// The folders that its arguments name.
+    /// The folders that its arguments name, or in which they name a file that is yet to be written.
     #[serde(default)]
     pub folders: Vec<PathBuf>,
+    /// The further files that the program read as it ran. None has a copy.
+    #[serde(default)]
+    pub inputs: Vec<SourceFile>,
+    /// The arguments and the content of the files, for as long as the job is planned.
+    #[serde(skip)]
+    text: Vec<u8>,
 }
 
 /// One of the [`Sources`].
@@ -57,6 +64,18 @@ impl SourceFile {
     /// A larger file of the program's stays where it is.
     pub const LARGEST: u64 = 64 << 20;
 
+    /// The file at `path` as it is now, if there is one.
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok().filter(|it| it.is_file() && path.to_str().is_some())?;
+        Some(Self {
+            path: path.into(),
+            copy: None,
+            bytes: file.len(),
+            modified: file.modified().ok(),
+            withheld: None,
+        })
+    }
+
     /// Where its content is to be had.
     fn content(&self) -> &Path {
         self.copy.as_deref().unwrap_or(&self.path)
@@ -72,7 +91,7 @@ impl Record {
     /// The files of its program, if that is the user's.
     pub fn sources(&self) -> Option<Sources> {
         let Workload::Program(program) = &self.case.workload else { return None };
-        let mut sources = read_json(&self.folder.join(INDEX)).unwrap_or_else(|_| {
+        let mut sources = Sources::stored_in(&self.folder).unwrap_or_else(|| {
             // Earlier releases kept only a C file, and did not say where the job ran.
             let copy = Some(PathBuf::from("program.c")).filter(|copy| self.folder.join(copy).is_file());
             let working_folder = std::env::current_dir().unwrap_or_default();
@@ -84,7 +103,7 @@ impl Record {
                 modified: None,
                 withheld: None,
             });
-            Sources { working_folder, files: file.into_iter().collect(), folders: Vec::new() }
+            Sources { working_folder, files: file.into_iter().collect(), ..Sources::default() }
         });
         for file in &mut sources.files {
             let is_inside = |copy: &PathBuf| {
@@ -106,39 +125,71 @@ impl Sources {
     }
 
     /// Finds the files of `case`, if its program is the user's. A stranger's has none outside its bundle.
-    pub(crate) fn of(case: &Case, secrets: &Secrets) -> Option<Self> {
+    pub(crate) fn of(case: &Case, overrides: &BTreeMap<String, String>, secrets: &Secrets) -> Option<Self> {
         let Workload::Program(program) = &case.workload else { return None };
         let working_folder = case.working_folder();
         let bounds = case.confined_to().map(|bundled| bundled.sources());
         let is_in_bounds = |path: &Path| {
             bounds.as_ref().is_none_or(|it| path.canonicalize().is_ok_and(|path| path.starts_with(it)))
         };
+        let modules = includes::run_as_module(program, &working_folder);
         let (mut pending, mut folders) = (Vec::new(), Vec::new());
         rename_files(&mut program.clone(), &working_folder, |path| {
-            let is_input = path.is_dir() && !working_folder.starts_with(path) && !is_of_machine(path);
-            folders.extend((is_input && is_in_bounds(path)).then(|| path.to_owned()));
-            pending.push((path.to_owned(), path.parent().unwrap_or(path).to_owned()));
+            let folder = if path.exists() { path } else { path.parent().unwrap_or(path) };
+            let is_package = modules.iter().any(|module| module.parent() == Some(folder) && module.is_file());
+            let is_needed = folder.is_dir() && !working_folder.starts_with(folder) && !is_of_machine(folder);
+            let is_near = folder == path || folder.starts_with(&working_folder);
+            folders.extend(
+                (is_needed && is_near && !is_package && is_in_bounds(folder)).then(|| folder.to_owned()),
+            );
+            pending.push((path.to_owned(), Role::Named));
             None
         });
-        let modules = includes::run_as_module(program, &working_folder);
-        pending.extend(modules.into_iter().map(|module| (module, working_folder.clone())));
+        pending.extend(modules.into_iter().map(|module| (module, Role::Module(working_folder.clone()))));
         pending.reverse();
 
-        let (mut files, mut seen) = (Vec::new(), HashSet::new());
-        while let Some((path, script_folder)) = pending.pop() {
-            let is_new = path.to_str().is_some() && !is_of_machine(&path) && seen.insert(path.clone());
-            let metadata = path.metadata().ok().filter(|it| is_new && it.is_file() && is_in_bounds(&path));
-            let Some(metadata) = metadata else { continue };
-            if metadata.len() <= SourceFile::LARGEST {
-                let included = includes::named_by(&path, &script_folder).into_iter();
-                pending.extend(included.map(|it| (resolved(&working_folder, &it), script_folder.clone())));
+        let header_folders = includes::header_folders(case, overrides);
+        let (mut files, mut seen, mut text) =
+            (Vec::new(), HashSet::new(), program.args.join("\n").into_bytes());
+        while let Some((path, role)) = pending.pop() {
+            let is_new = !is_of_machine(&path) && seen.insert(path.clone());
+            let Some(file) = SourceFile::at(&path).filter(|_| is_new && is_in_bounds(&path)) else {
+                continue;
+            };
+            let content = (file.bytes <= SourceFile::LARGEST).then(|| fs::read(&path).unwrap_or_default());
+            let content = content.unwrap_or_default();
+            let named = includes::named_by(&path, &content, role, &header_folders).into_iter();
+            pending.extend(named.map(|(it, role)| (resolved(&working_folder, &it), role)));
+            if text.len() + content.len() <= SourceFile::LARGEST as usize {
+                text.extend([&b"\n"[..], &content].concat());
             }
-            let (bytes, modified) = (metadata.len(), metadata.modified().ok());
-            files.push(SourceFile { path, copy: None, bytes, modified, withheld: None });
+            files.push(file);
         }
-        let mut sources = Self { working_folder, files, folders };
+        let mut sources = Self { working_folder, files, folders, inputs: Vec::new(), text };
         sources.withhold_private(program, secrets);
         Some(sources)
+    }
+
+    /// The program's arguments and the content of its files.
+    pub(crate) fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// Whether that text has `word`, as no part of a longer one.
+    pub(crate) fn mentions(&self, word: &str) -> bool {
+        let pattern = format!(r"(?:^|(?-u:\W)){}(?:$|(?-u:\W))", regex::escape(word));
+        regex::bytes::Regex::new(&pattern).is_ok_and(|it| it.is_match(&self.text))
+    }
+
+    /// Those that the record at `folder` lists, as it lists them.
+    pub(crate) fn stored_in(folder: &Path) -> Option<Self> {
+        read_json(&folder.join(INDEX)).ok()
+    }
+
+    /// Adds `inputs` to that list.
+    pub(crate) fn add_inputs(folder: &Path, inputs: Vec<SourceFile>) -> Result<()> {
+        let Some(stored) = Self::stored_in(folder).filter(|_| !inputs.is_empty()) else { return Ok(()) };
+        write_json(&folder.join(INDEX), &Self { inputs, ..stored }).map_err(Error::io("write to", folder))
     }
 
     /// Stores them in the record at `folder`.

@@ -22,13 +22,20 @@ impl Sources {
             folders.filter_map(|own| own.parent().map(Path::to_owned)).chain([self.working_folder.clone()]);
         let folders = Vec::from_iter(folders.flat_map(|folder| [real(&folder), folder]));
         let readers = own.map_or(READERS, |own| readers(own, &folders));
+        let keys =
+            Secrets::key_files(&program.args).map(|word| resolved(&self.working_folder, word.as_ref()));
+        let keys = Vec::from_iter(keys);
         for file in self.files.iter_mut().filter(|file| file.withheld.is_none()) {
-            file.withheld = objection(file, &folders, readers, secrets).map(String::from);
+            // Under a strict umask every file is as private as a key, so the option that names it must tell.
+            let is_key = keys.contains(&file.path) && mode(file.content()) & 0o004 == 0;
+            let objection = objection(file, &folders, readers, secrets);
+            file.withheld =
+                objection.or(is_key.then_some("is private, and named as a key")).map(String::from);
         }
     }
 
     /// The program, or the script or program that one of the machine's runs.
-    fn own_file(&self, program: &Program) -> Option<&SourceFile> {
+    pub fn own_file(&self, program: &Program) -> Option<&SourceFile> {
         let named =
             |word: &Path| self.files.iter().find(|it| it.path == resolved(&self.working_folder, word));
         let run_by_it = program.args.iter().enumerate().find_map(|(place, word)| {

@@ -89,7 +89,7 @@ impl Runs {
         let results = folder.join(RESULTS);
         let reason = |mark: &Path| Ok(Unfinished::reason(&remark(mark)?.unwrap_or_default()).to_owned());
         for mark in Unfinished::stopped_in(folder) {
-            let advice = format!("Run the same again, or delete {} to accept that.", mark.display());
+            let advice = format!("To accept that, delete {}.", mark.display());
             self.problems.push(Problem::unfinished(format!(
                 "{}: {}\n{advice}",
                 folder.display(),

@@ -131,6 +131,21 @@ fn a_bundle_reaches_nothing(#[case] script: &str, #[values(AS_OURSELVES, AS_ORDI
     assert!(!receiver.path("rankle-bundle/sources/own.txt").exists());
 }
 
+#[rstest]
+#[case::by_its_path("rankle exec $JOB -- rankle-bundle/sources/snoop.c $ARGUMENTS")]
+#[case::from_within("cd rankle-bundle/sources; rankle exec $JOB -- snoop.c $ARGUMENTS")]
+#[case::saved_as_a_case(
+    "rankle exec $JOB --save c.toml -- rankle-bundle/sources/snoop.c $ARGUMENTS; rm -r new; rankle replay c.toml --out new"
+)]
+fn its_program_is_confined_under_exec_too(#[case] script: &str) {
+    let canaries = Canaries::new();
+    let receiver = canaries.receiver_of_snoop(MPICH);
+    let script = script.replace("$JOB", "-n 1 --toolchain $MPICH --out \"$top/new\"");
+    let script = format!("top=$PWD ARGUMENTS='{}'; tar xf bug.tar.gz; {script}", canaries.arguments());
+    assert_eq!(outputs(&run(&receiver, "", &script), &receiver.path("new")), ["it ran\n"]);
+    canaries.assert_whole();
+}
+
 #[test]
 fn a_record_is_confined_once_it_is_copied() {
     let (canaries, sandbox) = (Canaries::new(), Sandbox::new());

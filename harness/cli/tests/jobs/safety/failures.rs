@@ -20,6 +20,13 @@ const JUDGE: &str =
 #[case::other_arguments("run -- ./job.sh broken; run -- ./job.sh fine")]
 #[case::other_variables("UCX_MODE=broken run -- ./job.sh; unset UCX_MODE; run -- ./job.sh")]
 #[case::another_input("echo broken >in; run -- ./job.sh in; echo fine >in; run -- ./job.sh in")]
+#[case::any_variable("MODE=1 run -- sh -c 'exit $MODE'; export MODE=0; run -- sh -c 'exit $MODE'")]
+#[case::an_input_that_no_argument_names(
+    "echo 1 >in; run -- sh -c 'exit $(cat in)'; echo 0 >in; run -- sh -c 'exit $(cat in)'"
+)]
+#[case::a_program_behind_a_wrapper(
+    "cp /bin/false app; run -- sh -c './app; exit'; cp /bin/true app; run -- sh -c './app; exit'"
+)]
 #[case::another_expectation("run -- ./job.sh broken; run --expect crash -- ./job.sh broken")]
 #[case::other_secrets(
     "touch broken; run --env A_TOKEN=first1 -- ./job.sh; rm broken; run --env A_TOKEN=second2 -- ./job.sh"
@@ -29,9 +36,24 @@ fn different_experiments_are_different_results(#[case] script: &str) {
     write(&sandbox.path("job.sh"), JUDGE, 0o755);
     let run = "run() { rankle exec -n 1 --toolchain $MPICH --out o \"$@\" >&2; }";
     let ran = Ran::of(&mut sandbox.shell(&format!("{run}\n{script}\nrankle report o --junit j.xml")));
-    assert!(ran.status() == 1 && ran.stdout().contains("exec::job.sh/#2"), "{}", ran.stdout());
+    assert!(ran.status() == 1 && ran.stdout().contains("sh/#2"), "{}", ran.stdout());
     let junit = read(sandbox.path("j.xml"));
     assert_eq!((junit.matches("<testcase ").count(), junit.matches("<failure").count()), (2, 1), "{junit}");
+}
+
+#[test]
+fn later_experiments_of_a_name_are_not_paired_by_their_number() {
+    let script = r#"run() { out=$1; shift; rankle exec -n 1 --toolchain $MPICH --out $out -- sh -c "$*" >&2; }
+        run old true; run old false; run new true; run new true other; rankle report new --baseline old"#;
+    let ran = Ran::of(&mut Sandbox::new().shell(script));
+    assert!(ran.status() == 1 && ran.stdout().contains("has no result now"), "{}", ran.stdout());
+}
+
+#[test]
+fn a_leftover_of_an_earlier_run_hides_no_leak() {
+    let script = r#"for run in 1 2; do rankle exec -n 1 --toolchain $MPICH --watch shm --out o -- sh -c ': >$0' /dev/shm/left; done"#;
+    let ran = Ran::of(&mut Sandbox::new().shell_apart(script));
+    assert_eq!(ran.stdout().matches("fail (leak)").count(), 2, "{}", ran.stdout());
 }
 
 #[test]
@@ -192,6 +214,30 @@ fn a_replay_that_only_lacks_its_input_is_another_failure(
         r#"the program printed "the real bug", and now "there is no input""#
     );
     assert_eq!(replay("--add in.txt")["same"], true);
+}
+
+#[rstest]
+#[case::in_silence(":", ":", false)]
+#[case::behind_stars("echo '*** diverged'", "echo '*** no input'", false)]
+#[case::before_a_trailer("echo diverged; $END", "echo cannot open it; $END", false)]
+#[case::in_a_code("echo error code 700", "echo error code 2", false)]
+#[case::in_a_line("echo at src/main.c:912", "echo at src/main.c:17", false)]
+#[case::only_in_folders_and_times(
+    "echo in $PWD $HOME on Tue Dec 29",
+    "echo in $PWD $HOME on Fri Jan 1",
+    true
+)]
+fn failures_differ(#[case] recorded: &str, #[case] replay: &str, #[case] is_same: bool) {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "END='printf a\\nb\\nc\\n'; if read line <in.txt; then {recorded}; else {replay}; fi 2>&-; exit 3"
+    );
+    write(&sandbox.path("job.sh"), &format!("exec 2>/dev/null; {script}"), 0o644);
+    write(&sandbox.path("in.txt"), "1\n", 0o644);
+    assert_outcome(&sandbox.rankle(&exec_line("-- sh job.sh")).result(), Outcome::Crash, "exited with 3");
+    assert_eq!(sandbox.rankle("bundle o -o b.tgz").status(), 0);
+    let again = replayed(&sandbox.rankle("replay --json b.tgz"));
+    assert!(again["outcome"] == "crash" && again["replay"]["same"] == is_same, "{again:#}");
 }
 
 #[rstest]

@@ -62,7 +62,10 @@ fn a_run_keeps_the_users_files_in_its_folder(#[values(false, true)] through_link
 #[case::a_variable("DATA=/dev/shm rankle exec $JOB -- sh -c 'cp $DATA/in $DATA/out'")]
 #[case::its_source("echo 'cp /dev/shm/in /dev/shm/out' >copy.sh; rankle exec $JOB -- sh copy.sh")]
 #[case::output_alone("rankle exec $JOB -- sh -c 'echo data >/dev/shm/out'")]
-#[case::while_it_is_watched("rankle exec $JOB --watch shm -- cp /dev/shm/in /dev/shm/out")]
+#[case::while_it_is_watched("! rankle exec $JOB --watch shm -- cp /dev/shm/in /dev/shm/out")]
+#[case::a_bare_name("rankle exec $JOB -- sh -c 'cd /dev/shm && cp in out'")]
+#[case::a_link_that_its_source_names("ln -s /dev/shm data; rankle exec $JOB -- sh -c 'cp data/in data/out'")]
+#[case::its_temporary_folder("TMPDIR=/dev/shm rankle exec $JOB -- sh -c 'cp $TMPDIR/in $TMPDIR/out'")]
 fn a_program_finds_its_files_in_shared_memory_and_keeps_its_output(#[case] script: &str) {
     let sandbox = Sandbox::new();
     let script =
@@ -76,6 +79,49 @@ fn or_it_is_refused_with_that_reason(#[values("--fault shm=1MiB", "--virtual-hos
     let script =
         format!("echo data >/dev/shm/in; rankle exec -n 2 --toolchain $MPICH {option} -- cat /dev/shm/in");
     assert_refused(&Ran::of(&mut Sandbox::new().shell_apart(&script)), "if it is to reach \"/dev/shm/in\"");
+}
+
+#[rstest]
+#[case::a_hang("--patience 1s", "deadlock")]
+#[case::while_it_is_watched("--watch shm --sample-on MPI_Barrier", "segfault")]
+fn a_file_that_is_named_like_a_segment_is_kept(#[case] options: &str, #[case] behaviour: &str) {
+    let sandbox = Sandbox::new();
+    fs::copy(
+        sandbox.exec(MPICH, "-- @behaves.c segfault").record.unwrap().join("program"),
+        sandbox.path("app"),
+    )
+    .unwrap();
+    let script = format!(
+        "echo rows >/dev/shm/mpich_shm_mine; rankle exec -n 2 --toolchain $MPICH {options} -- \
+            sh -c 'exec 7>>$0 8>>/dev/shm/mpich_rows.csv; exec ./app {behaviour}' /dev/shm/mpich_shm_mine >&2; ls /dev/shm"
+    );
+    let ran = Ran::of(&mut sandbox.shell_apart(&script));
+    assert_eq!(ran.stdout(), "mpich_rows.csv\nmpich_shm_mine\n", "{}", ran.stderr());
+}
+
+#[test]
+fn output_in_the_jobs_temporary_folder_is_kept() {
+    let result = Sandbox::new().rankle(&exec_line("-- sh -c 'echo result >$TMPDIR/final.csv'")).result();
+    assert!(result.warnings[0].contains("left \"final.csv\" there"), "{result}");
+    assert_eq!(read(result.record.unwrap().join("tmp/final.csv")), "result\n");
+}
+
+#[test]
+fn output_is_kept_when_time_runs_out() {
+    let result = Sandbox::new()
+        .rankle(&exec_line("--timeout 3s -- sh -c 'cd /dev; echo result >shm/left; sleep 100'"))
+        .result();
+    assert_eq!(read(result.record.unwrap().join("shm/left")), "result\n");
+}
+
+#[rstest]
+fn results_are_added_to_nothing_else(
+    #[values("\nMINE\n", "{\n  \"a\": 1\n}", "{\"schema\":\"mine\"}\n")] text: &str,
+) {
+    let sandbox = Sandbox::new();
+    write(&sandbox.path("o/results.jsonl"), text, 0o644);
+    assert_refused(&sandbox.rankle(&exec_line("-- true")), "it holds something else");
+    assert_eq!(read(sandbox.path("o/results.jsonl")), text);
 }
 
 #[test]
