@@ -7,6 +7,7 @@ mod anonymizer;
 mod files;
 mod json;
 mod secret_names;
+mod secret_search;
 mod secrets;
 
 pub use anonymizer::{Anonymizer, Author};

@@ -1,66 +1,22 @@
-//! Finding passwords, tokens and keys, and masking them.
+//! The passwords, tokens and keys that a job is given, and masking them.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use regex::bytes::Regex;
 
-use super::secret_names::{Sureness, is_for_key_file, is_random, of_value};
+use super::secret_names::{is_for_key_file, of_value};
+use super::secret_search::{Place, beyond_doubt, by_name, by_shape, in_logins};
 use super::{Mask, is_whole_word, replaced};
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(&format!("(?-u){pattern}")).expect("the pattern is valid")
-}
-
-/// The password of an address. A template such as `%s` or `$PASSWORD` is none.
-static PASSWORD_IN_ADDRESS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"://[^\s/:"'<>]*:([^\s/"'<>$\{%][^\s/"'<>]*|%[0-9A-F]{2}[^\s/"'<>]*)@"#));
-
-/// The same in a value that a job is given, where it may have any character.
-static GIVEN_PASSWORD: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^[\w+:=-]+(?:://[^\s/:@]*:(\d*[^\s\d/]\S*)|:thin:\w+/(\S+))@[\w\[/]\S*$"));
 /// What examples and test servers have for a password. To mask these everywhere would only garble.
 const NO_PASSWORDS: [&str; 12] = [
     "admin", "changeme", "example", "guest", "mysql", "pass", "passwd", "password", "postgres", "root",
     "secret", "test",
 ];
-
-/// Values that are secrets by what surrounds them. Each is the one group of its pattern.
-static SURROUNDINGS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    [
-        // A token in the place of a user's name, and conda's in the path.
-        regex(r"https?://(?:([\w.~%+=-]{8,})@|[^\s/]+/t/([\w-]{8,})/)"),
-        regex(
-            r"(?:Bearer|[Aa]uthorization: *[A-Za-z]+) +([\w.~+/=-]{6,})|[Cc]ookie: *(\w+=[\w.~%+/=; -]{6,})",
-        ),
-    ]
-});
-static KNOWN_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"\b((?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abps]-|pypi-AgE|nvapi-|AIza)[\w-]{20,}",
-        r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.eyJ[\w.-]+)",
-    ))
-});
-static PRIVATE_KEY: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+([\w+/=]{8}[\w+/=\s]*)"));
-
-/// What comes before the value in `NAME=value`, `name: value`, `"name": "value"` and `--name value`.
-static NAMED: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"([A-Za-z][\w.-]*)(?:=|["']? *[=:] *["']|: *)|(--[A-Za-z][\w-]*) +"#));
-/// Most text has none of these, and is spared the slower search for [`NAMED`].
-static HINT: LazyLock<Regex> = LazyLock::new(|| {
-    regex("(?i)key|auth|pass|pw|pat[^a-z]|cookie|cred|sig[^a-z]|signature|hook|token|secret|bearer|jwt")
-});
-/// `user:password` after an option such as curl's `-u`, or before `@host` with no scheme.
-static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?:^|\s)(?:-u|--login|--(?:proxy-)?user)[ =]['\x22]?[\w.@-]+:([^\s'\x22]+)|(?:^|[\s=])[\w.-]+:([^\s/@]{6,})@[\w\[]",
-    )
-});
 
 /// The secrets that a job was given.
 ///
@@ -151,8 +107,7 @@ impl Secrets {
     /// Adds the secrets within a text, such as an address or a script.
     pub fn add_text(&mut self, text: &str) {
         let bytes = text.as_bytes();
-        let logins = groups(&LOGIN, bytes).chain(groups(&GIVEN_PASSWORD, bytes));
-        let found = by_shape(bytes).chain(logins).chain(by_name(bytes, Place::Given));
+        let found = by_shape(bytes).chain(in_logins(bytes)).chain(by_name(bytes, Place::Given));
         found.filter_map(|range| text.get(range)).filter(|it| !names_a_file(it)).for_each(|it| self.add(it));
     }
 
@@ -191,7 +146,7 @@ impl Secrets {
         let known = self
             .known(text)
             .filter(move |it| is_distinctive(&text[it.clone()]) && is_no_word(&text[it.clone()]));
-        known.chain(groups(&PASSWORD_IN_ADDRESS, text)).chain(by_own_shape(text)).filter(is_real)
+        known.chain(beyond_doubt(text)).filter(is_real)
     }
 
     /// Whether a file of the user's holds one of them, or any other that is plain to see.
@@ -239,90 +194,8 @@ fn names_a_file(value: &str) -> bool {
     Path::new(value).is_file() || value.contains('/') && (Path::new(value).exists() || value.contains("}/"))
 }
 
-fn groups<'a>(pattern: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
-    pattern.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range()))
-}
-
 fn environment() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
-}
-
-fn by_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
-    let patterns = SURROUNDINGS.iter().chain([&*PASSWORD_IN_ADDRESS]);
-    patterns.flat_map(|pattern| groups(pattern, text)).chain(by_own_shape(text))
-}
-
-fn by_own_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
-    // A function of Hugging Face's starts like its tokens, and a cipher of OpenSSH's like OpenAI's.
-    let is_no_name = |token: &[u8]| {
-        token.iter().any(u8::is_ascii_uppercase)
-            || token.split(|it| b"_-".contains(it)).any(|it| it.len() >= 20)
-    };
-    groups(&KNOWN_TOKEN, text)
-        .filter(move |range| is_no_name(&text[range.clone()]))
-        .chain(groups(&PRIVATE_KEY, text))
-}
-
-/// Where a named value stands. The more other text there is around, the more must speak for a secret.
-#[derive(Clone, Copy)]
-enum Place {
-    Given,
-    Log,
-    Source,
-}
-
-impl Place {
-    /// `lead` is the name with all that comes before the value.
-    fn has_secret(self, name: &str, lead: &[u8], value: &[u8]) -> bool {
-        let Some(sureness) = of_value(name, &String::from_utf8_lossy(value)) else { return false };
-        let is_prose = lead.trim_ascii_end().ends_with(b":");
-        let is_literal = lead.ends_with(b"\"") || lead.ends_with(b"'") || !name.contains(char::is_lowercase);
-        match self {
-            Self::Given => !is_prose || sureness > Sureness::Likely,
-            _ if sureness == Sureness::Likely => false,
-            Self::Log => is_random(value) || value.len() >= 20 || sureness == Sureness::Password && !is_prose,
-            Self::Source => {
-                is_random(value)
-                    && value.len() >= 8
-                    && (is_literal || is_prose && value.iter().any(u8::is_ascii_digit))
-            }
-        }
-    }
-}
-
-/// The values that follow the name of a secret.
-fn by_name(text: &[u8], place: Place) -> Vec<Range<usize>> {
-    let (mut found, mut searched) = (Vec::new(), 0);
-    while let Some(hint) = HINT.find_at(text, searched) {
-        let start = text[..hint.start()].iter().rposition(|it| *it == b'\n').map_or(0, |end| end + 1);
-        searched = text[hint.start()..]
-            .iter()
-            .position(|it| *it == b'\n')
-            .map_or(text.len(), |end| hint.start() + end);
-        for named in NAMED.captures_iter(&text[start..searched]) {
-            let name = named.get(1).or(named.get(2)).map_or(&[][..], |it| it.as_bytes());
-            let value = value_at(&text[..searched], start + named.get_match().end());
-            let (lead, content) =
-                (&text[start + named.get_match().start()..value.start], &text[value.clone()]);
-            let is_reference =
-                content.first().is_some_and(|it| b"${%/~-:".contains(it)) || content.starts_with(b"./");
-            if !is_reference && place.has_secret(&String::from_utf8_lossy(name), lead, content) {
-                found.push(value);
-            }
-        }
-    }
-    found
-}
-
-/// The value that starts at `start`, or after a quote there.
-fn value_at(line: &[u8], start: usize) -> Range<usize> {
-    let quote_at = |place: usize| line.get(place).copied().filter(|it| b"\"'".contains(it));
-    let start = start + usize::from(quote_at(start).is_some() && quote_at(start - 1).is_none());
-    let ends = |byte: &u8| match quote_at(start - 1) {
-        Some(quote) => *byte == quote,
-        None => byte.is_ascii_whitespace() || b"\"'&;,}".contains(byte),
-    };
-    start..line[start..].iter().position(ends).map_or(line.len(), |length| start + length)
 }
 
 #[cfg(test)]
