@@ -130,6 +130,8 @@ impl Anonymizer {
         let is_address = host.parse::<std::net::IpAddr>().is_ok();
         let short = host.split('.').next().filter(|_| !is_address).unwrap_or(host);
         let is_virtual = short.strip_prefix("host").is_some_and(|number| number.parse::<u8>().is_ok());
+        // The full name tells of a site, whatever its first word is.
+        let short = if COMMON_WORDS.contains(&short) { host } else { short };
         if short.is_empty() || COMMON_WORDS.contains(&short) || is_virtual {
             return;
         }
@@ -254,6 +256,13 @@ mod tests {
     )]
     fn names_and_folders_go(#[case] text: &str, #[case] anonymous: &str) {
         assert_eq!(anonymizer().mask(text), anonymous);
+    }
+
+    #[test]
+    fn a_common_word_stays_and_a_full_name_that_starts_with_it_goes() {
+        let mut anonymizer = Anonymizer::default();
+        anonymizer.add_host("gpu.lab.invalid");
+        assert_eq!(anonymizer.mask("--device gpu on gpu.lab.invalid"), "--device gpu on <host>");
     }
 
     #[test]

@@ -44,7 +44,7 @@ const ABOUT: [&str; 18] = [
     "file", "path", "dir", "sock", "size", "len", "length", "count", "limit", "type", "mode", "method",
     "name", "ids", "bits", "url", "timeout", "stdin",
 ];
-/// After one of these, `key`, `token` and `pass` are words of algorithms and language models.
+/// After one of these, `key`, `token` and `pass` are mostly words of algorithms and language models.
 const OF_PROGRAMS: [&str; 25] = [
     "bos",
     "cache",
@@ -77,14 +77,18 @@ const SWITCHES: [&str; 8] = ["no", "use", "skip", "ask", "with", "without", "ena
 const PLAIN_VALUES: [&str; 12] =
     ["true", "false", "yes", "no", "on", "off", "none", "null", "auto", "default", "forward", "backward"];
 
-/// `None` for a name that stands for no secret, whatever its value.
-fn sureness(words: &[String], is_in_capitals: bool) -> Option<Sureness> {
+/// `None` for a name that stands for no secret. `is_random` says so of its value.
+fn sureness(words: &[String], is_in_capitals: bool, is_random: bool) -> Option<Sureness> {
     let is_compound = words.len() > 1 && (is_in_capitals || words.iter().any(|it| it == "api"));
     let of_word = |(place, word): (usize, &String)| match word.as_str() {
         _ if ["passw", "passphrase", "secret", "credential"].iter().any(|it| word.contains(it)) => {
             Some(Sureness::Password)
         }
-        _ if words[..place].last().is_some_and(|before| OF_PROGRAMS.contains(&before.as_str())) => None,
+        _ if !is_random
+            && words[..place].last().is_some_and(|before| OF_PROGRAMS.contains(&before.as_str())) =>
+        {
+            None
+        }
         _ if SURE.iter().any(|it| word.ends_with(it)) => Some(Sureness::Sure),
         word if LIKELY.contains(&word) && is_compound => Some(Sureness::Sure),
         word if LIKELY.contains(&word) && place + 1 == words.len() => Some(Sureness::Likely),
@@ -97,7 +101,7 @@ fn sureness(words: &[String], is_in_capitals: bool) -> Option<Sureness> {
 pub fn is_for_key_file(name: &str) -> bool {
     let mut words = words(name);
     words.retain(|word| !ABOUT.contains(&word.as_str()));
-    words.last().is_none_or(|it| it != "tokens") && sureness(&words, false).is_some()
+    words.last().is_none_or(|it| it != "tokens") && sureness(&words, false, false).is_some()
 }
 
 /// Whether `value` looks made up for the purpose, unlike a word, a number or a name in a program.
@@ -127,7 +131,7 @@ pub fn of_value(name: &str, value: &str) -> Option<Sureness> {
     let (words, is_in_capitals) = (words(name), !name.contains(char::is_lowercase));
     let (first, last) = (words.first()?.as_str(), words.last()?.as_str());
     let is_random = is_random(value.as_bytes());
-    let sureness = match sureness(&words, is_in_capitals) {
+    let sureness = match sureness(&words, is_in_capitals, is_random) {
         // Whoever knows such an address can post to it.
         _ if words.iter().any(|word| word == "webhook") && value.starts_with("http") => Sureness::Sure,
         _ if ABOUT.contains(&last) || name == "PWD" || SWITCHES.contains(&first) && !is_random => {
@@ -161,7 +165,10 @@ mod tests {
             "authToken",
             "SECRET_KEY_BASE",
             "MYSQL_PWD",
-            "-pass"
+            "-pass",
+            "JOIN_TOKEN",
+            "--remote-token",
+            "--remote-pass"
         )]
         name: &str,
     ) {
