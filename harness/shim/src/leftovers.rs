@@ -17,6 +17,9 @@ const MOST_COPIED: u64 = 256 << 20;
 
 /// Puts them on record, where they can be told from the files of others.
 pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
+    if plan.shared_shm.is_none() && !plan.namespaces.contains(&Namespace::Mount) {
+        return Ok(());
+    }
     let mut files = files_under(FOLDER.as_ref());
     if let Some(spared) = &plan.shared_shm {
         let inodes = fs::read(job.shm_inodes())?;
@@ -28,8 +31,6 @@ pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
         let segments =
             files.iter().filter(|(path, _)| is_segment(path) && !plan.foreign_segments.contains(path));
         segments.for_each(|(path, _)| drop(fs::remove_file(path)));
-    } else if !plan.namespaces.contains(&Namespace::Mount) {
-        return Ok(());
     }
     write_json(&job.leftovers(), &listed(&files))
 }

@@ -40,7 +40,7 @@ pub fn observe(passage: &Passage<'_>) {
 /// Adds both amounts to `sample`.
 pub fn sample(gpu: Option<&dyn Gpu>, sample: &mut Sample) {
     let mut buffers = BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
-    // A context takes its buffers with it, through many calls. One that has gone shows among the first few.
+    // A context takes its buffers with it, through many calls. One that has gone shows in a spot check.
     let is_gone = |address: &usize| gpu.is_some_and(|gpu| gpu.has_released(*address));
     if buffers.keys().step_by(buffers.len() / SPOT_CHECKS + 1).any(is_gone) {
         buffers.retain(|address, _| !is_gone(address));

@@ -106,7 +106,7 @@ impl Job<'_> {
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
         let mut journals = Journals::new(journals, planned.plan.remote.is_some());
 
-        let turns = self.take_turns(&planned.plan)?;
+        let turns = self.take_turns()?;
         let start_time = inputs::begin(scratch.path())?;
         let ours = temporary_files::named_in(scratch.path(), self);
         disks::check_shared_memory(&planned.plan)?;
@@ -126,7 +126,7 @@ impl Job<'_> {
         let start = Instant::now();
         let ending = watch::until_over(self.case, &job, &mut journals, &mut warden.0)?;
         // Before the ranks that are left get killed, so that their deaths are known to be ours.
-        let (launcher_exit, leftovers): (_, Option<Vec<_>>) =
+        let (launcher_exit, leftovers) =
             (read_json(&job.launcher_exit()).ok(), read_json(&job.leftovers()).ok());
         // A scheduler kills keepers too, and then no exit is written down.
         let swept = planned.is_scheduled && launcher_exit.is_some();
@@ -204,11 +204,11 @@ impl Job<'_> {
     }
 
     /// Waits for what jobs cannot share: real devices, timing, and ports outside a network namespace.
-    fn take_turns(&self, plan: &rankle_protocol::plan::Plan) -> Result<Vec<fs::File>> {
+    fn take_turns(&self) -> Result<Vec<fs::File>> {
         let device = self.case.device.iter().filter(|_| self.evidence == Evidence::Hardware);
         let mut names: Vec<String> = device.map(|device| format!("device-{}", device.kind)).collect();
         names.extend(self.case.settings.iter().map(|_| "bandwidth".to_owned()));
-        if !plan.namespaces.contains(&crate::Namespace::Network) {
+        if !self.namespaces.contains(&crate::Namespace::Network) {
             let mut ports = self.case.ports.clone();
             ports.extend(self.case.faults.iter().filter_map(crate::Fault::port));
             names.extend(ports.iter().map(|port| format!("port-{port}")));

@@ -156,7 +156,10 @@ impl Secrets {
 
     /// The starts of secrets at the ends of lines that were cut short.
     fn cut_short(&self, text: &[u8]) -> Option<Range<usize>> {
-        let end = text.windows(3).rposition(|it| it == b"...").filter(|_| !self.is_empty())?;
+        if self.is_empty() {
+            return None;
+        }
+        let end = text.windows(3).rposition(|it| it == b"...")?;
         let starts =
             self.values.iter().flat_map(|value| (4..value.len()).map(|length| &value.as_bytes()[..length]));
         starts

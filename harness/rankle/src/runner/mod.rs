@@ -208,10 +208,9 @@ impl Runner {
         self.check_confinement(&case)?;
         case.hidden.extend(self.hidden.iter().cloned());
         // Of the shell's other secrets, only those that the program names are any business of its record.
-        let is_used = |name: &String| sources.is_some_and(|sources| sources.mentions(name));
-        let of_shell =
-            Vec::from_iter(Secrets::variables().filter(|name| !case.is_confined() && is_used(name)));
-        case.hidden.extend(of_shell);
+        if let Some(sources) = sources.filter(|_| !case.is_confined()) {
+            case.hidden.extend(Secrets::variables().filter(|name| sources.mentions(name)));
+        }
         if let Located::Ready(toolchain) = self.locate(name)?
             && case.is_confined()
         {

@@ -53,8 +53,8 @@ pub fn build(confinement: &Confinement, shm_size: Option<Bytes>) -> Result<()> {
     for (link, target) in links.iter().filter(|(link, _)| link.symlink_metadata().is_err()) {
         fs::create_dir_all(link.parent().unwrap_or(link)).and_then(|()| symlink(target, link))?;
     }
-    let internals = KERNEL_INTERNALS.iter().map(Path::new).filter(|folder| folder.is_dir());
-    internals.into_iter().try_for_each(sandbox::make_private)?;
+    let mut internals = KERNEL_INTERNALS.iter().map(Path::new).filter(|folder| folder.is_dir());
+    internals.try_for_each(sandbox::make_private)?;
     write_names(confinement)?;
     unmount(OLD_ROOT, UnmountFlags::DETACH)?;
     fs::remove_dir(OLD_ROOT)?;

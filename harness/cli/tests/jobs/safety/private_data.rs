@@ -217,12 +217,12 @@ fn what_is_for_pasting_names_no_home_user_or_host() {
     let sandbox = Sandbox::new();
     sandbox.ensure_installed(OPENMPI);
     write(
-        &sandbox.path("adalovelace/work/tells.sh"),
+        &sandbox.path("adalovelace/solver/tells.sh"),
         "#!/bin/sh\necho \"$USER on $(uname -n) in $PWD\" ~/in\nkill -SEGV $$\n",
         0o755,
     );
     write(&sandbox.path("elsewhere/in.txt"), "", 0o644);
-    let script = r#"export HOME=$PWD/adalovelace USER=adalovelace; cd ~/work
+    let script = r#"export HOME=$PWD/adalovelace USER=adalovelace; cd ~/solver
         unshare --uts sh -c 'echo engine7 >/proc/sys/kernel/hostname || hostname engine7
             "$RANKLE" exec -n 1 --toolchain $OPENMPI --out o --env "UCX_DIR=$HOME/ucx" -- ./tells.sh ~/out --host engine7'
         export HOME=/nonexistent USER=other
