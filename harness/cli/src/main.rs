@@ -2,6 +2,7 @@
 
 mod commands;
 mod output_file;
+mod output_options;
 mod prepare;
 mod progress;
 mod recorded;

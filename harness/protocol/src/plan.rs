@@ -63,6 +63,10 @@ pub struct Plan {
     pub faults: Vec<Fault>,
     /// The call whose return ends a round.
     pub sample_on: Option<Call>,
+    /// The time after which a round ends.
+    pub sample_every: Option<std::time::Duration>,
+    /// The file that the launcher gets as its standard input, and passes on to rank 0.
+    pub input: Option<PathBuf>,
     /// The kind of device that is sampled.
     pub device: Option<crate::device::DeviceKind>,
 }

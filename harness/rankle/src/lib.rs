@@ -57,7 +57,7 @@ mod text;
 mod verdict;
 
 pub use case::{Case, Control, Device, Evidence, Expect, Known, Outcome, Trust, Twin, When, when};
-pub use check::{Finding, Leak};
+pub use check::{Finding, FindingKind, Leak};
 pub use error::{Error, Result};
 pub use groups::{RankGroup, group_ranks};
 pub use interrupt::{interrupt, is_interrupted};

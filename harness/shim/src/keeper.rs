@@ -21,7 +21,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use crate::courier::Courier;
 use crate::segments::Segments;
 use crate::stream::Stream;
-use crate::{conditions, debugger, process};
+use crate::{conditions, debugger, process, rendezvous};
 
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
@@ -66,7 +66,7 @@ pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherite
 fn command(job: &JobDir, plan: &Plan, rank: Rank) -> Result<Command> {
     let (program, arguments) = plan.command.split_first().context("the plan names no program")?;
     let mut command = Command::new(program);
-    command.args(arguments);
+    command.args(arguments).envs(rendezvous::variables(plan, rank));
     for (name, value) in &plan.env {
         command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
     }

@@ -13,6 +13,7 @@ mod interface;
 mod keeper;
 mod leftovers;
 mod process;
+mod rendezvous;
 mod sandbox;
 mod segments;
 mod spawn;

@@ -97,10 +97,11 @@ fn launch(plan: &Plan) -> Result<(Pid, PipeReader)> {
     let (output, writer) = io::pipe()?;
     let mut command = Command::new(program);
     plan.confinement.iter().try_for_each(|confinement| confine::restrict(&mut command, confinement))?;
+    let input = plan.input.as_ref().map(fs::File::open).transpose().context("cannot open the job's input")?;
     let launcher = command
         .args(arguments)
         .envs(plan.virtual_hosts.iter().map(|hosts| (FOLDER_VARIABLE, &hosts.folder)))
-        .stdin(Stdio::null())
+        .stdin(input.map_or(Stdio::null(), Stdio::from))
         .stdout(writer.try_clone()?)
         .stderr(writer)
         .spawn()

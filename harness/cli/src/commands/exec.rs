@@ -17,6 +17,7 @@ use rankle_formats::output::{Pipe, printable};
 use rankle_formats::tell;
 use rankle_toolchain::{Located, Origin, SYSTEM, locate};
 
+use crate::output_options::OutputOptions;
 use crate::prepare;
 use crate::progress::{Progress, tracked};
 use crate::settings::{Settings, TrustOption};
@@ -47,12 +48,17 @@ pub struct Args {
     /// End a round at each return from this call, and look for leaks
     #[arg(long, value_name = "CALL", value_parser = Call::named)]
     sample_on: Option<Call>,
+    /// End a round whenever this time has passed, and look for leaks
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with = "sample_on")]
+    sample_every: Option<Duration>,
     /// Check only these for leaks: heap, rss, fds, maps, threads, device, pinned, managed, shm
     #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]
     watch: Vec<Resource>,
     /// The outcome that passes [default: clean, or with a fault clean or reported]
     #[arg(long, value_name = "OUTCOME", value_delimiter = ',')]
     expect: Vec<Outcome>,
+    #[command(flatten)]
+    output: OutputOptions,
     /// Also run the program without the faults, and give no verdict unless that is clean
     #[arg(long)]
     control: bool,
@@ -144,7 +150,7 @@ impl Args {
         let mut case = Case::new(name, program).ranks(self.ranks);
         case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
-        case.sample_on = self.sample_on;
+        (case.sample_on, case.sample_every) = (self.sample_on, self.sample_every);
         case.profile = self.profile.as_ref().map(|file| profiler_settings(file.as_deref())).transpose()?;
         case.device = self.device.map(|kind| {
             let mut device = Device::new(kind);
@@ -162,6 +168,7 @@ impl Args {
         } else {
             case.no_control("pass --control for one")
         };
+        case = self.output.apply(case)?;
         case.validate()?;
         Ok(case)
     }

@@ -1,6 +1,7 @@
 //! The harness, on real jobs that fail, leak and hang on purpose.
 
 mod bad_input;
+mod building;
 mod catalogue;
 mod checkers;
 mod devices;
@@ -8,6 +9,7 @@ mod diagnosis;
 mod images;
 mod injection;
 mod lifetime;
+mod output;
 mod reproduce;
 mod safety;
 mod settings;

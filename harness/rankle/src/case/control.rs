@@ -75,6 +75,7 @@ impl Case {
             one_node: self.virtual_host_count().is_none() && (self.one_node || self.only_loopback),
             watch: self.watch.clone(),
             sample_on: self.sample_on,
+            sample_every: self.sample_every,
             patience: self.patience.max(plain.patience),
             timeout: self.timeout.max(plain.timeout),
             ports: self.ports.iter().copied().chain(self.faults.iter().filter_map(Fault::port)).collect(),

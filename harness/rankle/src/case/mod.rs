@@ -23,7 +23,6 @@ pub use device::Device;
 pub(crate) use expect::{Demand, Rule};
 pub use expect::{Expect, Known};
 pub(crate) use program::{rename_files, resolved};
-use rankle_protocol::units::duration_text;
 use serde::{Deserialize, Serialize};
 pub use when::When;
 pub use words::{Evidence, Outcome};
@@ -75,17 +74,20 @@ pub struct Case {
     /// The toolchains that it runs on when none is named.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub toolchains: Vec<String>,
-    /// What is checked for leaks. With `sample_on`, empty stands for all that can be measured.
+    /// What is checked for leaks. With `sample_on` or `sample_every`, empty stands for all that can be measured.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub watch: BTreeSet<Resource>,
     /// The call whose return ends a round, in place of the workload's own marks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample_on: Option<Call>,
+    /// The time after which a round ends, for a program that has no call to end one at.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
+    pub sample_every: Option<Duration>,
     /// How long all ranks must wait without progress for a hang.
-    #[serde(default = "default_patience", with = "duration_text")]
+    #[serde(default = "default_patience", with = "humantime_serde")]
     pub patience: Duration,
     /// How long the job may take.
-    #[serde(default = "default_timeout", with = "duration_text")]
+    #[serde(default = "default_timeout", with = "humantime_serde")]
     pub timeout: Duration,
     /// The ranks that decide it. Empty for all.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -206,6 +208,7 @@ impl Case {
             toolchains: Vec::new(),
             watch: BTreeSet::new(),
             sample_on: None,
+            sample_every: None,
             patience: default_patience(),
             timeout: default_timeout(),
             decided_by: BTreeSet::new(),
@@ -277,6 +280,12 @@ impl Case {
     /// is checked for leaks.
     pub fn sample_on(self, call: Call) -> Self {
         Self { sample_on: Some(call), ..self }
+    }
+
+    /// Ends a round whenever `interval` has passed. Unless [`Case::watch`] chooses, all that can be measured is
+    /// checked for leaks.
+    pub fn sample_every(self, interval: Duration) -> Self {
+        Self { sample_every: Some(interval), ..self }
     }
 
     /// Sets how long ranks must wait without progress for a hang. It must exceed the stack's own time-outs.

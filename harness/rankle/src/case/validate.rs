@@ -40,6 +40,14 @@ impl Case {
             self.device.is_some() || !Resource::OF_DRIVER.iter().any(|it| self.watch.contains(it)),
             "it watches a device, and has none",
         )?;
+        ensure(
+            self.sample_on.is_none() || self.sample_every.is_none(),
+            "a round ends either at a call (sample_on) or after a time (sample_every)",
+        )?;
+        ensure(
+            self.sample_every.is_none_or(|time| time.as_millis() > 0),
+            "sample_every must be at least 1ms",
+        )?;
         let mut effects = self.faults.iter().filter_map(Fault::effect);
         let on_device =
             effects.any(|effect| effect.reshapes_buffers() || matches!(effect, Effect::Exhaust(_)));

@@ -2,7 +2,7 @@
 
 use rankle_protocol::event::Event;
 
-use super::{Observations, Outcome};
+use super::{FindingKind, Observations, Outcome};
 use crate::receipts::{fired, fired_on};
 use crate::{Bytes, Fault, Rank, RankRecord, Record};
 
@@ -12,15 +12,17 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let is_the_faults_doing = faults_doing(record, reported);
     for rank in record.judged() {
         let mut overruns = rank.events.iter().filter_map(|event| match event {
-            Event::Overrun { detail } => Some(detail),
+            Event::Overrun { detail } => Some((FindingKind::Overrun, detail)),
             _ => None,
         });
         let mut wrong = rank.events.iter().filter_map(|event| match event {
-            Event::WrongData { detail } if !is_the_faults_doing(rank.rank) => Some(detail),
+            Event::WrongData { detail } if !is_the_faults_doing(rank.rank) => {
+                Some((FindingKind::WrongData, detail))
+            }
             _ => None,
         });
-        for detail in overruns.next().into_iter().chain(wrong.next()) {
-            seen.found(Outcome::Corruption, Some(rank.rank), format!("on rank {}, {detail}", rank.rank));
+        for (kind, detail) in overruns.next().into_iter().chain(wrong.next()) {
+            seen.found(kind, Some(rank.rank), format!("on rank {}, {detail}", rank.rank));
         }
     }
 }
@@ -62,7 +64,7 @@ fn symmetric_blocks(record: &Record, reported: bool, seen: &mut Observations) {
             let text = format!(
                 "symmetric block {number} ({call}) is at {at:#x} on rank {here} but at {but:#x} on rank {there}"
             );
-            return seen.found(Outcome::Corruption, Some(there), text);
+            return seen.found(FindingKind::AsymmetricHeap, Some(there), text);
         }
         if let Some((number, (a, b))) = pairs().find(|(_, (a, b))| a.size != b.size && !reported) {
             let (size, but) = (Bytes(a.size).rounded(), Bytes(b.size).rounded());
@@ -70,7 +72,7 @@ fn symmetric_blocks(record: &Record, reported: bool, seen: &mut Observations) {
                 "symmetric block {number} ({}) has {size} on rank {here} but {but} on rank {there}",
                 a.call
             );
-            return seen.found(Outcome::Unnoticed, Some(there), text);
+            return seen.found(FindingKind::UnreportedMisuse, Some(there), text);
         }
     }
 }

@@ -7,7 +7,7 @@ use rankle_protocol::event::{CANNOT_RECORD, EndedBy};
 use rankle_protocol::fault::{Action, Effect};
 use regex::Regex;
 
-use super::{Observations, Outcome, data, reports};
+use super::{Finding, FindingKind, Observations, Outcome, data, reports};
 use crate::receipts::{died_of_fault, fired, fired_on};
 use crate::text::excerpt;
 use crate::{Call, Ending, Rank, RankRecord, Record, Signal};
@@ -44,7 +44,8 @@ pub fn check(record: &Record, seen: &mut Observations) {
     if record.ranks.iter().any(|rank| died_of_fault(record, rank))
         && let Some(line) = launcher_line(&LOSS_LINE)
     {
-        seen.found(Outcome::Reported, None, format!("the launcher logged: {line}"));
+        let text = format!("the launcher logged: {line}");
+        seen.add(Finding { line: Some(line), ..Finding::new(FindingKind::LostRank, None, text) });
     }
     let survivors = || record.judged().filter(|rank| !died_of_fault(record, rank));
     let job = Job {
@@ -64,11 +65,15 @@ pub fn check(record: &Record, seen: &mut Observations) {
     {
         let what = format!("rank {} left without finalizing", rank.rank);
         if cleaned_up || launcher_line(&LOSS_LINE).is_some() {
-            seen.found(Outcome::Reported, None, format!("the launcher ended the job when {what}"));
+            seen.found(FindingKind::LostRank, None, format!("the launcher ended the job when {what}"));
         } else if rank.position.calls.keys().any(|name| name.starts_with("MPI_Init"))
             && !was_refused(record, rank)
         {
-            seen.found(Outcome::Unnoticed, Some(rank.rank), format!("{what}, and the stack said nothing"));
+            seen.found(
+                FindingKind::Unfinalized,
+                Some(rank.rank),
+                format!("{what}, and the stack said nothing"),
+            );
         }
     }
 
@@ -88,7 +93,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
         && (misused || record.launcher_log.text.contains("show_help.c"))
     {
         return seen.found(
-            Outcome::Reported,
+            FindingKind::FatalError,
             None,
             format!("the stack had the launcher abort the job with status {status}"),
         );
@@ -111,7 +116,11 @@ fn lost_status(record: &Record, seen: &mut Observations) {
     let succeeded = record.launcher_exit.is_some_and(|exit| exit.code == Some(0));
     if succeeded && seen.findings.is_empty() && record.ranks.iter().all(failed) {
         seen.measured.clear();
-        seen.found(Outcome::Unnoticed, None, "the launcher returned 0, though every rank had failed".into());
+        seen.found(
+            FindingKind::LostStatus,
+            None,
+            "the launcher returned 0, though every rank had failed".into(),
+        );
     }
 }
 
@@ -165,7 +174,10 @@ fn gave_up_in_call(rank: &RankRecord, seen: &mut Observations) {
         end_of(rank).0.filter(|code| ![0, CANNOT_RECORD].contains(code) && !has_called(rank, Kind::Abort))
     {
         let text = format!("rank {} exited with {code} from within {call}", rank.rank);
-        seen.found(Outcome::Reported, Some(rank.rank), text);
+        seen.add(Finding {
+            call: Some(call.name.clone()),
+            ..Finding::new(FindingKind::FatalError, Some(rank.rank), text)
+        });
     }
 }
 
@@ -181,7 +193,7 @@ fn own_end(record: &Record, job: &Job, rank: &RankRecord, seen: &mut Observation
     let mut give_up = |how: String| {
         if !excused {
             seen.found(
-                Outcome::Crash,
+                FindingKind::GaveUp,
                 Some(number),
                 format!("rank {number} {how}, though no call had failed"),
             );
@@ -235,7 +247,16 @@ fn own_end(record: &Record, job: &Job, rank: &RankRecord, seen: &mut Observation
         true => format!(" in {call}"),
         false => format!(" after {call}"),
     });
-    seen.found(Outcome::Crash, Some(number), format!("rank {number} {how}{}", place.unwrap_or_default()));
+    seen.add(Finding {
+        call: rank.position.call.as_ref().filter(|_| rank.position.inside).map(|call| call.name.clone()),
+        signal: end_of(rank).1.map(signal_name),
+        line: line(&|line| BREAKDOWN_LINE.is_match(line)),
+        ..Finding::new(
+            FindingKind::Signal,
+            Some(number),
+            format!("rank {number} {how}{}", place.unwrap_or_default()),
+        )
+    });
 }
 
 /// Whether the rank ended in its own code, after a fault had made a call return an error.

@@ -1,6 +1,6 @@
 //! Where the ranks of a job that made no progress were waiting.
 
-use super::{Observations, Outcome, deaths};
+use super::{FindingKind, Observations, deaths};
 use crate::diagnosis::diagnose;
 use crate::ranks::{by_value, named};
 use crate::receipts::is_frozen;
@@ -23,11 +23,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
         );
     } else if !places.is_empty() {
         if let Some(sentence) = diagnose(record).filter(|_| record.ranks.len() > 2) {
-            seen.found(Outcome::Hang, None, sentence);
+            seen.found(FindingKind::OddRank, None, sentence);
         }
         let more = places.len().saturating_sub(MOST_NAMED);
         let rest = if more > 0 { format!("; and {more} more") } else { String::new() };
-        seen.found(Outcome::Hang, None, format!("{}{rest}", places[..places.len() - more].join("; ")));
+        seen.found(FindingKind::Waiting, None, format!("{}{rest}", places[..places.len() - more].join("; ")));
     }
 }
 

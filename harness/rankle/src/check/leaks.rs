@@ -8,7 +8,7 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
-use super::{Observations, Outcome};
+use super::{Finding, FindingKind, Observations, Outcome};
 use crate::receipts::fired_on;
 use crate::{Bytes, Rank, RankRecord, Record, Resource};
 
@@ -198,7 +198,7 @@ impl Series<'_> {
             text += &format!("; {holding}");
         }
         text.extend(self.held_by_round());
-        seen.found(Outcome::Leak, Some(rank), text);
+        seen.add(Finding { resource: Some(resource), ..Finding::new(FindingKind::Growth, Some(rank), text) });
         seen.leaks.push(Leak {
             resource,
             rank: Some(rank),
@@ -215,7 +215,10 @@ fn leftovers(record: &Record, seen: &mut Observations) -> Result<(), String> {
         let total = files.iter().fold(0, |total: u64, file| total.saturating_add(file.bytes));
         let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
         let text = format!("{} stayed in /dev/shm: {}{others}", Bytes(total).rounded(), largest.path);
-        seen.found(Outcome::Leak, None, text);
+        seen.add(Finding {
+            resource: Some(Resource::Shm),
+            ..Finding::new(FindingKind::Leftovers, None, text)
+        });
         seen.leaks.push(Leak { resource: Resource::Shm, rank: None, per_round: total, total, device: None });
     }
     Ok(())

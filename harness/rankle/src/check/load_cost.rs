@@ -3,7 +3,7 @@
 use rankle_protocol::sample::Sample;
 use serde_json::json;
 
-use super::{Observations, Outcome};
+use super::{FindingKind, Observations};
 use crate::workload::{LoadCost, Workload};
 use crate::{Bytes, Evidence, Record, Resource};
 
@@ -49,7 +49,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
             budget.rounded()
         );
         if total > budget.0 {
-            seen.found(Outcome::Leak, None, text);
+            seen.found(FindingKind::OverBudget, None, text);
         } else {
             seen.measured.push(text);
         }

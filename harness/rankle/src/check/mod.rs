@@ -3,11 +3,13 @@
 mod data;
 mod deaths;
 pub(crate) mod expectation;
+mod finding;
 mod growth;
 mod hang;
 mod leaks;
 mod libraries;
 mod load_cost;
+mod output;
 pub(crate) mod plog;
 mod premises;
 mod profile;
@@ -16,24 +18,12 @@ mod reports;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use deaths::signal_name;
+pub use finding::{Finding, FindingKind};
 pub use leaks::Leak;
-use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::diagnose;
 use crate::receipts::fired;
 use crate::{Outcome, Rank, Record};
-
-/// One thing that the stack did.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// Of what kind it is.
-    pub outcome: Outcome,
-    /// Where, unless it concerns the whole job.
-    pub rank: Option<Rank>,
-    /// What was seen.
-    pub text: String,
-}
 
 /// All that the checkers make of a record.
 #[derive(Debug, Default)]
@@ -56,6 +46,11 @@ pub(crate) struct Observations {
 
 impl Observations {
     pub fn of(record: &Record) -> Self {
+        Self::beside(record, None)
+    }
+
+    /// With the checks that compare it with its `control`.
+    pub fn beside(record: &Record, control: Option<&Record>) -> Self {
         let mut seen = Self::default();
         premises::check(record, &mut seen);
         reports::check(record, &mut seen);
@@ -64,6 +59,7 @@ impl Observations {
         data::check(record, &mut seen);
         hang::check(record, &mut seen);
         unnoticed(record, &mut seen);
+        output::check(record, control, &mut seen);
         leaks::check(record, &mut seen);
         plog::check(record, &mut seen);
         load_cost::check(record, &mut seen);
@@ -84,9 +80,14 @@ impl Observations {
         self.findings.iter().map(|finding| finding.outcome).min().unwrap_or(Outcome::Clean)
     }
 
-    fn found(&mut self, outcome: Outcome, rank: Option<Rank>, text: String) {
-        if self.index.entry(outcome).or_default().entry(rank).or_default().insert(text.clone()) {
-            self.findings.push(Finding { outcome, rank, text });
+    fn found(&mut self, kind: FindingKind, rank: Option<Rank>, text: String) {
+        self.add(Finding::new(kind, rank, text));
+    }
+
+    fn add(&mut self, finding: Finding) {
+        let texts = self.index.entry(finding.outcome).or_default().entry(finding.rank).or_default();
+        if texts.insert(finding.text.clone()) {
+            self.findings.push(finding);
         }
     }
 
@@ -112,7 +113,7 @@ fn unnoticed(record: &Record, seen: &mut Observations) {
                 .push(format!("rank {rank} printed too much to keep, so a report may be lost"));
         }
         seen.found(
-            Outcome::Unnoticed,
+            FindingKind::UnreportedMisuse,
             Some(rank),
             format!("the stack said nothing about rank {rank}'s {receipt}"),
         );

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rankle_formats::plog::{Reference, Summary, module_id};
 use serde_json::Value;
 
-use super::{Observations, Outcome};
+use super::{FindingKind, Observations};
 use crate::text::excerpt;
 use crate::workload::Workload;
 use crate::{Bytes, DeviceKind, Record};
@@ -58,7 +58,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
         let slack = |reference: u64| reference / 10;
         match hccl {
             Some(it) if it.peak > it.reference + slack(it.reference) => {
-                seen.found(Outcome::Leak, None, describe(it.module, it.peak, it.reference));
+                seen.found(FindingKind::OverBudget, None, describe(it.module, it.peak, it.reference));
             }
             Some(it) if it.peak < it.reference - slack(it.reference) => {
                 let text = describe(it.module, it.peak, it.reference);

@@ -7,7 +7,7 @@ use rankle_protocol::call::Kind;
 use rankle_protocol::event::Event;
 use regex::Regex;
 
-use super::{Observations, Outcome, deaths};
+use super::{Finding, FindingKind, Observations, deaths};
 use crate::text::excerpt;
 use crate::{Call, Log, RankRecord, Record};
 
@@ -66,14 +66,22 @@ pub fn check(record: &Record, seen: &mut Observations) {
                 let words =
                     words.map(|words| format!(" ({})", words.trim_start_matches(&format!("{what}: "))));
                 let text = format!("{call} returned {what} on rank {number}{}", words.unwrap_or_default());
-                seen.found(Outcome::Reported, Some(number), text);
+                seen.add(Finding {
+                    call: Some(call.clone()),
+                    ..Finding::new(FindingKind::ReturnedError, Some(number), text)
+                });
             }
         }
         if let Some(line) = error_line(&rank.logs) {
-            seen.found(Outcome::Reported, Some(number), format!("rank {number} logged: {line}"));
+            let text = format!("rank {number} logged: {line}");
+            seen.add(Finding {
+                line: Some(line),
+                ..Finding::new(FindingKind::LoggedError, Some(number), text)
+            });
         }
     }
     if let Some(line) = error_line(std::slice::from_ref(&record.launcher_log)) {
-        seen.found(Outcome::Reported, None, format!("the launcher logged: {line}"));
+        let text = format!("the launcher logged: {line}");
+        seen.add(Finding { line: Some(line), ..Finding::new(FindingKind::LoggedError, None, text) });
     }
 }

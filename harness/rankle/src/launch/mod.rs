@@ -2,6 +2,7 @@
 
 mod backtraces;
 mod bequest;
+mod check_command;
 mod compile;
 pub(crate) mod confinement;
 mod container;
@@ -179,6 +180,7 @@ impl Job<'_> {
         };
         record.read_files()?;
         inputs::record(self, &record, scratch.path(), start_time)?;
+        check_command::run(self, &mut record, scratch.path())?;
         if planned.plan.uses_daemon {
             nodes::check_started(&record, &text(&self.payload.file(SHIM)?)?)?;
         }

@@ -182,6 +182,8 @@ pub fn make(
             .collect::<Result<_>>()?,
         faults: case.faults.clone(),
         sample_on: case.sample_on,
+        sample_every: case.sample_every,
+        input: None,
         device,
     };
     Ok(Planned {

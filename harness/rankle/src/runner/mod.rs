@@ -239,7 +239,7 @@ impl Runner {
 
     /// Makes a case that has rounds, and chooses nothing to watch, watch all that can be measured. Says what cannot.
     fn watch_all(&self, case: &mut Case, toolchain: &Toolchain) -> Option<String> {
-        if case.sample_on.is_none() || !case.watch.is_empty() {
+        if case.sample_on.is_none() && case.sample_every.is_none() || !case.watch.is_empty() {
             return None;
         }
         case.watch.extend(Resource::OF_PROCESS);

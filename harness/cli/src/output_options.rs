@@ -1,0 +1,12 @@
+//! The options that say which results are right.
+
+use rankle::Case;
+
+#[derive(clap::Args)]
+pub struct OutputOptions {}
+
+impl OutputOptions {
+    pub fn apply(&self, case: Case) -> anyhow::Result<Case> {
+        Ok(case)
+    }
+}

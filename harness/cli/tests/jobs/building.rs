@@ -1,0 +1,1 @@
+//! Any program builds and starts.

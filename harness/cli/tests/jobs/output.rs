@@ -1,0 +1,1 @@
+//! Wrong results, and what a summary says was checked.

@@ -1,0 +1,106 @@
+//! One thing that the stack did, as a value that rules and reports can match, and as a sentence.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Outcome, Rank, Resource};
+
+rankle_protocol::named_enum! {
+    /// What a [`Finding`] is about. Each kind has one [`Outcome`].
+    #[non_exhaustive]
+    pub enum FindingKind as "kind of finding" {
+        /// A call that succeeded delivered other data than was sent.
+        WrongData = "wrong_data",
+        /// Memory outside a buffer was written.
+        Overrun = "overrun",
+        /// A symmetric block has another offset on one rank than on another.
+        AsymmetricHeap = "asymmetric_heap",
+        /// The program's output is not what its case asks for.
+        WrongOutput = "wrong_output",
+        /// The case's own command found the job's results wrong.
+        FailedCheck = "failed_check",
+        /// Where the ranks of a job that made no progress were waiting.
+        Waiting = "waiting",
+        /// Which of those ranks is the odd one out.
+        OddRank = "odd_rank",
+        /// A process died of a signal.
+        Signal = "signal",
+        /// The program ended with an error that nothing explains.
+        GaveUp = "gave_up",
+        /// Something grew from round to round.
+        Growth = "growth",
+        /// Files stayed in `/dev/shm`.
+        Leftovers = "leftovers",
+        /// More memory was taken than a budget or a manual allows.
+        OverBudget = "over_budget",
+        /// The stack said nothing about an invalid use.
+        UnreportedMisuse = "unreported_misuse",
+        /// A call was made to fail, and nobody reported that, tried again or gave up.
+        IgnoredFailure = "ignored_failure",
+        /// A rank left without finalizing, and the stack said nothing.
+        Unfinalized = "unfinalized",
+        /// The launcher returned 0 for a job that had failed.
+        LostStatus = "lost_status",
+        /// A call returned an error.
+        ReturnedError = "returned_error",
+        /// A log has the stack's own line for an error.
+        LoggedError = "logged_error",
+        /// The stack ended a rank, or the job, for an error.
+        FatalError = "fatal_error",
+        /// The launcher objected to the loss of a rank.
+        LostRank = "lost_rank",
+    }
+}
+
+impl FindingKind {
+    /// The outcome of a job whose worst finding is of this kind.
+    pub const fn outcome(self) -> Outcome {
+        match self {
+            Self::WrongData
+            | Self::Overrun
+            | Self::AsymmetricHeap
+            | Self::WrongOutput
+            | Self::FailedCheck => Outcome::Corruption,
+            Self::Waiting | Self::OddRank => Outcome::Hang,
+            Self::Signal | Self::GaveUp => Outcome::Crash,
+            Self::Growth | Self::Leftovers | Self::OverBudget => Outcome::Leak,
+            Self::UnreportedMisuse | Self::IgnoredFailure | Self::Unfinalized | Self::LostStatus => {
+                Outcome::Unnoticed
+            }
+            Self::ReturnedError | Self::LoggedError | Self::FatalError | Self::LostRank => Outcome::Reported,
+        }
+    }
+}
+
+/// One thing that the stack did.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// How bad it is.
+    pub outcome: Outcome,
+    /// What it is about. Results of earlier releases do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<FindingKind>,
+    /// Where, unless it concerns the whole job.
+    pub rank: Option<Rank>,
+    /// The call that failed, or in which the process ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// The signal that the process died of, such as `SIGSEGV`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<String>,
+    /// What leaked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource: Option<Resource>,
+    /// The line of a log that it rests on, which may be cut short.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<String>,
+    /// What was seen. Users' rules match this, so the wording of a kind does not change.
+    pub text: String,
+}
+
+impl Finding {
+    pub(crate) fn new(kind: FindingKind, rank: Option<Rank>, text: String) -> Self {
+        let (call, signal, resource, line) = (None, None, None, None);
+        Self { outcome: kind.outcome(), kind: Some(kind), rank, call, signal, resource, line, text }
+    }
+}
