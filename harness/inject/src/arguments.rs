@@ -1,7 +1,7 @@
 //! Changing a call's arguments without letting the change itself do damage.
 
 use rankle_protocol::call::{Api, Arg, Buffer, Call, Kind};
-use rankle_protocol::fault::Effect;
+use rankle_protocol::fault::{Datatype, Effect};
 use rankle_protocol::workload::Workload;
 
 use crate::substitute::{Span, Substitute};
@@ -16,9 +16,18 @@ pub struct Changed {
 pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed, String> {
     let mut new = *words;
     let detail = rewrite(call, &mut new, effect)?;
+    if has_no_partner(call, &new, effect)
+        && has_no_partner(call, words, effect)
+        && is_valid(call, &new, effect)
+    {
+        return Err(NO_PARTNER.into());
+    }
     let mut substitutes = Vec::new();
     for (place, arg) in call.args().iter().enumerate() {
-        let Arg::Buffer(buffer) = *arg else { continue };
+        let Arg::Buffer(mut buffer) = *arg else { continue };
+        // In place, the buffer for a rank's own block starts out with those of all.
+        buffer.per_rank |= [Call::MpiReduceScatterBlock, Call::MpiIreduceScatterBlock].contains(&call)
+            && words[0] == mpi::abi().in_place();
         if call.api() == Api::Mpi && words[place] == mpi::abi().in_place() {
             continue;
         }
@@ -51,6 +60,31 @@ pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed,
     }
     *words = new;
     Ok(Changed { detail, substitutes })
+}
+
+pub const NO_PARTNER: &str = "the call's partner is MPI_PROC_NULL, so nothing would change";
+
+/// Whether all of `call` that `effect` concerns goes to `MPI_PROC_NULL`, or comes from there.
+pub fn has_no_partner(call: Call, words: &Words, effect: &Effect) -> bool {
+    let Some(peer) = call.place_of(Arg::Peer).filter(|_| call.api() == Api::Mpi) else { return false };
+    // Of an exchange, a fault changes both counts but only the tag that is sent.
+    let source = match call {
+        _ if matches!(effect, Effect::Tag(_)) => peer,
+        Call::MpiSendrecv => 8,
+        Call::MpiSendrecvReplace => 5,
+        _ => peer,
+    };
+    [peer, source].iter().all(|place| words[*place] as i32 == mpi::abi().proc_null())
+}
+
+/// The stack checks even the arguments that it does not use.
+fn is_valid(call: Call, words: &Words, effect: &Effect) -> bool {
+    let number = |role| call.place_of(role).map_or(0, |place| words[place] as i32);
+    match effect {
+        Effect::Datatype(datatype) => *datatype != Datatype::Null,
+        Effect::Tag(_) => (0..=32767).contains(&number(Arg::Tag)),
+        _ => number(Arg::Count) >= 0,
+    }
 }
 
 /// Changes every argument of the effect's role, such as both counts of a gather.

@@ -6,7 +6,9 @@ use std::ptr::null_mut;
 
 use rankle_protocol::call::Call;
 
-use crate::{exports, proc_address, resolve};
+use crate::stubs::{self, Role};
+use crate::thread::Errno;
+use crate::{proc_address, relocations, resolve};
 
 /// Returned in two registers: either `symbol` is the answer, or `pass_to` is to give one.
 #[repr(C)]
@@ -42,9 +44,16 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
 
 unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *mut c_void) -> Answer {
     let pass = Answer { symbol: null_mut(), pass_to: resolve::real_dlsym() };
+    // A sanitizer asks like this as it starts, and until it has, even `strlen` leads nowhere.
+    if handle == libc::RTLD_NEXT {
+        return pass;
+    }
+    let _errno = Errno::save();
+    // A lookup follows nearly every `dlopen`, which itself cannot be hooked without changing where it searches.
+    relocations::catch_up();
     // SAFETY: the caller of `dlsym` passes a C string.
     let name = unsafe { CStr::from_ptr(name) };
-    if handle != libc::RTLD_NEXT && name.to_bytes().starts_with(b"cuGetProcAddress") {
+    if name.to_bytes().starts_with(b"cuGetProcAddress") {
         // SAFETY: the caller of `dlsym` vouches for the handle.
         let wrapper =
             unsafe { resolve::in_library(handle, name) }.and_then(|real| proc_address::wrap(name, real));
@@ -53,13 +62,10 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
     let Some((text, call)) = name.to_str().ok().and_then(|text| Some((text, Call::of_symbol(text)?))) else {
         return pass;
     };
-    if handle == libc::RTLD_NEXT {
-        return pass;
-    }
     // SAFETY: the caller of `dlsym` vouches for the handle.
     let symbol = match unsafe { resolve::in_library(handle, name) } {
         Some(real) if !resolve::is_ours(real) && patches_what_it_finds(caller) => return pass,
-        Some(real) if !resolve::is_ours(real) => exports::wrap_lookup(call, real),
+        Some(real) if !resolve::is_ours(real) => stubs::bind(Role::Call(call), real),
         // Our export must not make a program believe that its stack has the call.
         Some(_) if resolve::next(text).is_none() => null_mut(),
         _ => return pass,

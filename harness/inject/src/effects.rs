@@ -1,24 +1,43 @@
 //! What faults do to a call.
 
-use rankle_protocol::call::{Arg, Kind, Returns};
+use rankle_protocol::call::{Arg, Found, Kind, Returns};
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::{Effect, HARMLESS_RECEIPT, Signal};
 
 use crate::intercept::Passage;
 use crate::rank::{Armed, ThisRank};
-use crate::{Words, arguments, device, mpi, pending};
+use crate::{Words, arguments, device, mpi, pending, retry};
 
 /// Makes the `number`th call of its name, under the faults that are due.
 #[cold]
 pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&Words) -> usize) -> usize {
     let (rank, call) = (passage.rank, passage.call);
     let internal = passage.internal;
-    let is_due = |fault: &&Armed| fault.is_for(number) && !(internal && fault.effect.reshapes_buffers());
-    let all_due = || rank.faults[call as usize].iter().filter(is_due);
+    let is_due =
+        |fault: &&Armed| fault.is_for(call, number) && !(internal && fault.effect.reshapes_buffers());
+    let all_due = || rank.faults.iter().filter(is_due);
     let due = || all_due().filter(|fault| !fault.harmless);
+    let communicator = call.place_of(Arg::Comm).map(|place| passage.words[place]);
+    let is_alone = |fault: &Armed| {
+        let can_disagree =
+            call.is_collective() && (fault.effect.target().is_some() || fault.effect == Effect::Skip);
+        let communicator = communicator.filter(|it| can_disagree && !mpi::abi().is_null_communicator(*it));
+        communicator.is_some_and(|it| mpi::rank_and_size(it).is_ok_and(|(_, size)| size == 1))
+    };
     let receipt = |fault: &Armed, what: &str| {
-        let detail = format!("{call} #{number}: {what}");
-        rank.emit_within(&fault.receipts, || Event::Receipt { fault: fault.id, detail });
+        if !fault.receipts.is_used() {
+            wait_for_logs();
+        }
+        if fault.receipts.take() {
+            rank.events
+                .emit(&Event::Receipt { fault: fault.id, detail: format!("{call} #{number}: {what}") });
+            match fault.effect {
+                _ if fault.harmless => {}
+                Effect::Fail(_) if !internal => rank.events.emit(&Event::Refused { fault: fault.id }),
+                _ if is_alone(fault) => rank.events.emit(&Event::Alone { fault: fault.id }),
+                _ => {}
+            }
+        }
     };
     all_due().filter(|fault| fault.harmless).for_each(|fault| receipt(fault, HARMLESS_RECEIPT));
 
@@ -60,7 +79,11 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
             Effect::Fail(code) => {
                 let status = call.returns() == Returns::Status;
                 receipt(fault, &if status { format!("returned {code}") } else { "returned NULL".into() });
+                (!internal).then(|| retry::refused(passage));
                 in_place_of_call = Some(if status { code as usize } else { 0 });
+            }
+            Effect::Skip if arguments::has_no_partner(call, passage.words, &fault.effect) => {
+                report(fault, Err(arguments::NO_PARTNER.into()));
             }
             Effect::Skip => {
                 receipt(fault, "skipped");
@@ -89,6 +112,23 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
     result
 }
 
+/// Lets the keeper read what the rank has printed, so that those lines are known to have come before the fault.
+fn wait_for_logs() {
+    let is_unread = |descriptor| {
+        // SAFETY: all zeros is a valid status, and the calls only fill in what they are given.
+        unsafe {
+            let (mut file, mut bytes): (libc::stat, libc::c_int) = std::mem::zeroed();
+            libc::fstat(descriptor, &mut file) == 0
+                && file.st_mode & libc::S_IFMT == libc::S_IFIFO
+                && libc::ioctl(descriptor, libc::FIONREAD, &mut bytes) == 0
+                && bytes > 0
+        }
+    };
+    for _ in (0..200).take_while(|_| is_unread(libc::STDOUT_FILENO) || is_unread(libc::STDERR_FILENO)) {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+}
+
 fn send(rank: &ThisRank, signal: Signal, receipt: impl FnOnce()) {
     crate::observe::libraries(rank);
     receipt();
@@ -102,7 +142,7 @@ fn fill_in_results(passage: &Passage<'_>) {
         // SAFETY: the program passed a place for a request.
         unsafe { mpi::abi().store_null_request(passage.words[place]) };
     }
-    if let Kind::Poll { found } = passage.call.kind() {
+    if let Kind::Poll(Found::Flag(found)) = passage.call.kind() {
         // SAFETY: the program passed a place for an `int`.
         unsafe { *(passage.words[found] as *mut i32) = 0 };
     }

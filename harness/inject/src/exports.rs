@@ -1,14 +1,14 @@
-//! The symbols that programs bind to.
+//! The symbols that programs bind to: those of the described calls. The rest go through [stubs](crate::stubs).
 
-use std::ffi::c_void;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use rankle_protocol::call::{Arg, Call};
 use rankle_protocol::event::give_up;
 
 use crate::intercept::intercept;
-use crate::{Words, resolve};
+use crate::thread::Errno;
+use crate::{Words, resolve, with_words};
 
 /// How a program came to a call. Each way leads on to where it would have led without us, so that
 /// profiling layers and a stack's own hooks keep working.
@@ -18,47 +18,24 @@ pub enum Door {
     Name,
     /// The dynamic linker bound its second name, such as the `PMPI_` one that Fortran bindings use.
     SecondName,
-    /// The program asked a library for it at run time.
-    Lookup,
-    /// It asked again and found another function, as a driver has for each of a call's two names.
-    SecondLookup,
     /// The dynamic linker bound MPI 4's form with large counts, such as `MPI_Send_c`.
     Large,
     /// Likewise, its `PMPI_` name.
     SecondLarge,
 }
 
-static TARGETS: [[AtomicUsize; 6]; Call::ALL.len()] =
-    [const { [const { AtomicUsize::new(0) }; 6] }; Call::ALL.len()];
-
-/// What to hand a program that looked `call` up and found `real`.
-pub fn wrap_lookup(call: Call, real: *mut c_void) -> *mut c_void {
-    let mut doors = [Door::Lookup, Door::SecondLookup].into_iter().zip(&LOOKUP_WRAPPERS[call as usize]);
-    let free = doors.find(|(door, _)| {
-        let first =
-            TARGETS[call as usize][*door as usize].compare_exchange(0, real as usize, Relaxed, Relaxed);
-        first.is_ok() || first == Err(real as usize)
-    });
-    free.map_or(real, |(_, wrapper)| wrapper.load(Relaxed))
-}
-
 #[inline(never)]
-fn enter(call: Call, door: Door, words: &mut Words) -> usize {
-    if matches!(door, Door::Large | Door::SecondLarge) && has_large_count(call, words) {
-        // Faults and the journal take a count for an `int`, so this one goes by unseen.
-        let name = symbol(call, door);
-        let target = resolve::next(&name).unwrap_or_else(|| give_up(&format!("this MPI has no {name}")));
-        // SAFETY: as below.
-        return unsafe { forward(target as usize, words) };
-    }
-    let known = &TARGETS[call as usize][door as usize];
+fn enter(mut call: Call, door: Door, known: &AtomicUsize, words: &mut Words) -> usize {
     let mut target = known.load(Relaxed);
     if target == 0 {
-        let name = symbol(call, door);
-        // mpi4py takes the large form wherever a weak reference finds one, and now finds ours.
-        let found = resolve::next(&name).or_else(|| resolve::next(name.strip_suffix("_c")?));
-        target = found.unwrap_or_else(|| give_up(&format!("no loaded library has {name}"))) as usize;
+        target = find(call, door);
         known.store(target, Relaxed);
+    }
+    if matches!(door, Door::Large | Door::SecondLarge) && has_large_count(call, words) {
+        // Faults and the journal take a count for an `int`, so this one goes by its own name.
+        let (_errno, name) = (Errno::save(), symbol(call, door));
+        let large = Call::of_symbol(&name).filter(|_| resolve::next(&name).is_some());
+        call = large.unwrap_or_else(|| give_up(&format!("this MPI has no {name}")));
     }
     intercept(call, words, |words| {
         // SAFETY: the target is the function that the program meant to call, and a C function
@@ -68,12 +45,20 @@ fn enter(call: Call, door: Door, words: &mut Words) -> usize {
 }
 
 #[cold]
+fn find(call: Call, door: Door) -> usize {
+    let (_errno, name) = (Errno::save(), symbol(call, door));
+    // mpi4py takes the large form wherever a weak reference finds one, and now finds ours.
+    let found = resolve::next(&name).or_else(|| resolve::next(name.strip_suffix("_c")?));
+    found.unwrap_or_else(|| give_up(&format!("no loaded library has {name}"))) as usize
+}
+
+#[cold]
 fn symbol(call: Call, door: Door) -> String {
     let (prefix, suffix) = match door {
         Door::SecondName => call.second_name(),
         Door::Large => ("", "_c"),
         Door::SecondLarge => ("P", "_c"),
-        _ => ("", ""),
+        Door::Name => ("", ""),
     };
     format!("{prefix}{call}{suffix}")
 }
@@ -82,16 +67,10 @@ fn has_large_count(call: Call, words: &Words) -> bool {
     call.args().iter().zip(words).any(|(arg, word)| *arg == Arg::Count && arg.number(*word) != *word as i64)
 }
 
-macro_rules! with_words {
-    ($consumer:ident! { $($context:tt)* }) => {
-        $consumer! { $($context)* [a b c d e f g h i j k l m n o p q r s t u v] }
-    };
-}
-
 macro_rules! define_forward {
     ([$($word:ident)+]) => {
         unsafe fn forward(target: usize, &[$($word),+]: &Words) -> usize {
-            type Function = unsafe extern "C" fn($($word: usize),+) -> usize;
+            type Function = unsafe extern "C-unwind" fn($($word: usize),+) -> usize;
             // SAFETY: the caller vouches for the target.
             unsafe { std::mem::transmute::<usize, Function>(target)($($word),+) }
         }
@@ -102,8 +81,9 @@ with_words!(define_forward! {});
 macro_rules! define_wrapper {
     ($(#[$export:meta])? $variant:ident $door:ident [$($word:ident)+]) => {
         $(#[$export])?
-        extern "C" fn wrapper($($word: usize),+) -> usize {
-            enter(Call::$variant, Door::$door, &mut [$($word),+])
+        extern "C-unwind" fn wrapper($($word: usize),+) -> usize {
+            static TARGET: AtomicUsize = AtomicUsize::new(0);
+            enter(Call::$variant, Door::$door, &TARGET, &mut [$($word),+])
         }
     };
 }
@@ -124,13 +104,6 @@ macro_rules! export_second_name {
     ($($other_api:tt)+) => {};
 }
 
-macro_rules! lookup_wrapper {
-    ($variant:ident $door:ident) => {{
-        with_words!(define_wrapper! { $variant $door });
-        AtomicPtr::new(wrapper as *mut c_void)
-    }};
-}
-
 macro_rules! export_calls {
     ($($api:ident { $($variant:ident $name:literal $kind:expr, $returns:ident [$($arg:expr),*];)+ })+) => {
         $($(
@@ -139,9 +112,6 @@ macro_rules! export_calls {
             };
             export_second_name!($api $variant $name);
         )+)+
-
-        static LOOKUP_WRAPPERS: [[AtomicPtr<c_void>; 2]; Call::ALL.len()] =
-            [$($([lookup_wrapper!($variant Lookup), lookup_wrapper!($variant SecondLookup)],)+)+];
     };
 }
 rankle_protocol::with_call_table!(export_calls);

@@ -1,16 +1,16 @@
-//! Notes the arguments of collectives and messages. It makes no call of the stack, so that an invalid
-//! handle still fails in the program's own call.
+//! Notes the arguments of collectives and messages. Before a call it makes none of its own, so that an
+//! invalid handle still fails in the program's.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rankle_protocol::call::{Api, Arg, Call};
 use rankle_protocol::history::{DATATYPES, Entry, OPERATIONS, Recorder, WORLD};
 
 use crate::mpi::{Abi, abi};
-use crate::{Words, resolve};
+use crate::rank::ThisRank;
+use crate::{Words, communicators, resolve};
 
 /// The handles of this MPI's predefined objects.
 struct Predefined {
@@ -33,40 +33,13 @@ fn place_among(handles: &[usize], word: usize) -> Option<u8> {
     handles.iter().position(|known| *known == handle).map(|place| place as u8)
 }
 
-/// A communicator that its ranks know by the same number, since that comes from how it was made.
-#[derive(Clone, Copy)]
-struct Group {
-    handle: usize,
-    id: u64,
-    collectives: u64,
-}
-
-/// Of fixed size, so that a program that leaks communicators leaks nothing more through us.
-fn groups() -> MutexGuard<'static, [Option<Group>; 32]> {
-    static GROUPS: Mutex<[Option<Group>; 32]> = Mutex::new([None; 32]);
-    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn forget(handle: usize) {
-    groups().iter_mut().for_each(|slot| _ = slot.take_if(|group| group.handle == handle));
-}
-
-fn remember(handle: usize, origin: impl Hash) {
-    forget(handle);
-    let mut hasher = DefaultHasher::new();
-    origin.hash(&mut hasher);
-    if let Some(slot) = groups().iter_mut().find(|slot| slot.is_none()) {
-        *slot = Some(Group { handle, id: hasher.finish() | 2, collectives: 0 });
-    }
-}
-
 #[inline]
 fn group_of(word: usize) -> u64 {
     let handle = abi().handle(word);
     if handle == PREDEFINED.world {
         return WORLD;
     }
-    groups().iter().flatten().find(|group| group.handle == handle).map_or(0, |group| group.id)
+    communicators::id_of(handle)
 }
 
 /// An entry for the next collective on the communicator `handle`, if that is one we know.
@@ -75,20 +48,8 @@ fn next_on(call: Call, handle: usize) -> Option<Entry> {
     if call.api() == Api::Mpi && handle == PREDEFINED.world {
         return Some(Entry { key: ON_WORLD.fetch_add(1, Relaxed) + 1, ..Entry::new(call, WORLD) });
     }
-    let mut groups = groups();
-    let group = groups.iter_mut().flatten().find(|group| group.handle == handle)?;
-    group.collectives += 1;
-    Some(Entry { key: group.collectives, ..Entry::new(call, group.id) })
-}
-
-/// Where a call that makes one communicator from its first argument stores it.
-fn place_of_new_communicator(call: Call) -> Option<usize> {
-    match call {
-        Call::MpiCommDup => Some(1),
-        Call::MpiCommSplit => Some(3),
-        Call::MpiCartCreate | Call::MpiGraphCreate => Some(5),
-        _ => None,
-    }
+    let (group, key) = communicators::next_collective(handle)?;
+    Some(Entry { key, ..Entry::new(call, group) })
 }
 
 /// Notes `call` before it is made. What it returns goes to [`after`].
@@ -109,23 +70,26 @@ pub fn before(history: &Recorder, call: Call, words: &Words) -> Option<Entry> {
 
 /// Notes what a call that succeeded has made.
 #[inline]
-pub fn after(history: &Recorder, call: Call, words: &Words, entry: Option<Entry>, ranks: u32) {
+pub fn after(rank: &ThisRank, history: &Recorder, call: Call, words: &Words, entry: Option<Entry>) {
     // SAFETY: the call has just stored a handle at each place that is read.
     let stored = |place: usize| unsafe { abi().load_handle(words[place], 0) };
-    match (entry, place_of_new_communicator(call)) {
-        (Some(entry), Some(place)) => {
-            let colour = (call == Call::MpiCommSplit).then_some(words[1] as i32);
-            remember(stored(place), (entry.group, entry.key, colour));
-        }
-        (Some(entry), None) if call.args().last() == Some(&Arg::NewRequest) => {
+    if let Some(place) = call.is_collective().then(|| call.place_of(Arg::NewComm)).flatten() {
+        return communicators::made(rank, stored(place), entry, !call.name().contains("_idup"));
+    }
+    match entry {
+        Some(entry) if call.args().last() == Some(&Arg::NewRequest) => {
             history.push_request(entry, stored(call.args().len() - 1) as u64)
         }
         _ if matches!(call, Call::NcclCommInitRank | Call::NcclCommInitRankConfig)
-            && words[1] as u32 == ranks =>
+            && words[1] as u32 == rank.plan.ranks =>
         {
             static MADE: AtomicU64 = AtomicU64::new(0);
             // SAFETY: the call has just stored a pointer there.
-            remember(unsafe { *(words[0] as *const usize) }, MADE.fetch_add(1, Relaxed));
+            communicators::remember(
+                unsafe { *(words[0] as *const usize) },
+                0,
+                Some(MADE.fetch_add(1, Relaxed)),
+            );
         }
         _ => {}
     }
@@ -134,12 +98,13 @@ pub fn after(history: &Recorder, call: Call, words: &Words, entry: Option<Entry>
 fn collective(call: Call, words: &Words) -> Option<Entry> {
     if matches!(call, Call::MpiCommFree | Call::MpiCommDisconnect) && words[0] != 0 {
         // SAFETY: the program passed the place of a communicator.
-        forget(unsafe { abi().load_handle(words[0], 0) });
+        communicators::forget(unsafe { abi().load_handle(words[0], 0) });
     }
-    let communicator = call.place_of(Arg::Comm).or(place_of_new_communicator(call).map(|_| 0))?;
+    let communicator = call.place_of(Arg::Comm)?;
     let mut entry = next_on(call, abi().handle(words[communicator]))?;
     entry.peer = call.place_of(Arg::Root).map_or(0, |place| words[place] as i32);
-    if let Some(mut count) = call.place_of(Arg::Count) {
+    // Each rank chooses its own count for a call such as `MPI_Gatherv`.
+    if let Some(mut count) = call.place_of(Arg::Count).filter(|_| !call.name().ends_with('v')) {
         // Of two counts, only the root may have one, and a buffer in place has none.
         if call.args().get(count + 3) == Some(&Arg::Count) {
             let scatters = matches!(call, Call::MpiScatter | Call::MpiIscatter);

@@ -1,43 +1,14 @@
 //! The path that every call takes.
 
-use std::cell::Cell;
-
-use rankle_protocol::call::{Api, Arg, Call, Kind, Returns};
+use rankle_protocol::call::{Api, Arg, Call, Found, Kind, Returns};
 use rankle_protocol::journal::{KEPT_ARGUMENTS, Slot};
 
 use crate::rank::ThisRank;
-use crate::{Words, device, effects, history, observe, pending, rounds};
-
-thread_local! {
-    /// A stack calls its own entry points, and `MPI_X` calls `PMPI_X`. Only the outermost counts.
-    static IN_STACK: Cell<bool> = const { Cell::new(false) };
-    /// The innermost driver call in progress. A stack's hook on one calls the same one again.
-    static IN_DRIVER: Cell<Option<Call>> = const { Cell::new(None) };
-    static SLOT: Cell<Option<&'static Slot>> = const { Cell::new(None) };
-    static SLOT_OWNER: SlotOwner = const { SlotOwner };
-}
-
-/// Apart from `SLOT`, because exit handlers make calls after a thread's destructors have run.
-struct SlotOwner;
-
-impl Drop for SlotOwner {
-    fn drop(&mut self) {
-        if let Some(slot) = SLOT.take() {
-            slot.release();
-        }
-    }
-}
-
-fn slot(rank: &'static ThisRank) -> &'static Slot {
-    SLOT.get().unwrap_or_else(|| {
-        let slot = rank.journal.claim_slot();
-        SLOT.set(Some(slot));
-        let _ = SLOT_OWNER.try_with(|_| ());
-        slot
-    })
-}
+use crate::thread::{self, Errno, Thread, Unwinding};
+use crate::{Words, device, effects, history, hooks, observe, pending, retry, rounds};
 
 /// For each call, the places of the arguments that the journal keeps.
+#[allow(long_running_const_eval)]
 static KEPT_PLACES: [[Option<u8>; KEPT_ARGUMENTS.len()]; Call::ALL.len()] = {
     let mut places = [[None; KEPT_ARGUMENTS.len()]; Call::ALL.len()];
     let mut at = 0;
@@ -70,7 +41,7 @@ impl Passage<'_> {
     pub fn enter(&self) {
         let number = |place: u8| self.call.args()[place as usize].number(self.words[place as usize]);
         if let Some(slot) = self.slot {
-            let places = &KEPT_PLACES[self.call as usize];
+            let places = &KEPT_PLACES[self.call.index()];
             slot.enter(self.call, std::array::from_fn(|role| places[role].map(number)));
         }
     }
@@ -81,9 +52,10 @@ impl Passage<'_> {
         let awaited = pending::awaited_by(self.call, self.words);
         let recorder = self.rank.history.as_ref();
         let entry = recorder.and_then(|recorder| history::before(recorder, self.call, self.words));
-        let result = real(self.words);
+        let is_adopted = awaited.as_ref().is_some_and(|awaited| awaited.adopts(self.words));
+        let result = if is_adopted { 0 } else { real(self.words) };
         if let Some(recorder) = recorder.filter(|_| !self.failed(result)) {
-            history::after(recorder, self.call, self.words, entry, self.rank.plan.ranks);
+            history::after(self.rank, recorder, self.call, self.words, entry);
         }
         if let Some(awaited) = awaited {
             awaited.settle(self.rank, self.failed(result));
@@ -104,33 +76,49 @@ impl Passage<'_> {
 
 #[inline]
 pub fn intercept(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) -> usize {
-    if call.kind() == Kind::Driver {
-        return driver_call(call, words, real);
-    }
-    if IN_STACK.replace(true) {
-        return real(words);
-    }
-    let result = match ThisRank::get() {
-        Some(rank) => journaled(
-            Passage { rank, call, words, internal: false, within: None, slot: Some(slot(rank)) },
-            real,
-        ),
-        None => real(words),
-    };
-    IN_STACK.set(false);
-    result
+    thread::with(|thread| {
+        if call.kind() == Kind::Driver {
+            return driver_call(thread, call, words, real);
+        }
+        if call.kind() == Kind::Abort {
+            hooks::endings::note_abort(thread, call);
+        }
+        if thread.works_for_stack() {
+            return real(words);
+        }
+        thread.in_stack.set(true);
+        let (errno, unwinding) = (Errno::save(), Unwinding(thread));
+        let real = |words: &Words| errno.lend(|| real(words));
+        let result = match ThisRank::get() {
+            Some(rank) => {
+                let slot = Some(thread.claim_slot(&rank.journal));
+                journaled(Passage { rank, call, words, internal: false, within: None, slot }, real)
+            }
+            None => real(words),
+        };
+        std::mem::forget(unwinding);
+        thread.in_stack.set(false);
+        result
+    })
 }
 
 #[cold]
-fn driver_call(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) -> usize {
-    let outer = IN_DRIVER.replace(Some(call));
-    let result = match ThisRank::get().filter(|_| outer != Some(call) && !device::is_our_turn()) {
+fn driver_call(thread: &Thread, call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) -> usize {
+    /// The stack may catch what its driver throws, and is then still in its own call.
+    struct Restore<'a>(&'a Thread, Option<Call>);
+    impl Drop for Restore<'_> {
+        fn drop(&mut self) {
+            self.0.in_driver.set(self.1);
+        }
+    }
+    let outer = thread.in_driver.replace(Some(call));
+    let (errno, _restore) = (Errno::save(), Restore(thread, outer));
+    let real = |words: &Words| errno.lend(|| real(words));
+    match ThisRank::get().filter(|_| outer != Some(call) && !device::is_our_turn()) {
         Some(rank) => {
             // A thread that is neither the first nor a caller of the stack is taken for one of the stack's own.
-            // SAFETY: neither call takes an argument.
-            let programs = SLOT.get().is_some()
-                || unsafe { libc::syscall(libc::SYS_gettid) == i64::from(libc::getpid()) };
-            let internal = IN_STACK.get()
+            let programs = thread.slot.get().is_some() || thread::id() == std::process::id();
+            let internal = thread.works_for_stack()
                 || !programs
                 || outer.is_some_and(|outer| {
                     outer.api() != Api::CudaRuntime && outer.place_of(Arg::NewDeviceBuffer).is_none()
@@ -138,26 +126,31 @@ fn driver_call(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) ->
             journaled(Passage { rank, call, words, internal, within: outer, slot: None }, real)
         }
         None => real(words),
-    };
-    IN_DRIVER.set(outer);
-    result
+    }
 }
 
 #[inline]
 fn journaled(mut passage: Passage<'_>, real: impl Fn(&Words) -> usize) -> usize {
     let (rank, call) = (passage.rank, passage.call);
-    let number = rank.journal.count(call);
-    let result = if !rank.faults[call as usize].iter().any(|fault| fault.is_for(number)) {
+    let (number, is_retry) = (rank.journal.count(call), retry::is_one(&passage));
+    let result = if !rank.faults.iter().any(|fault| fault.is_for(call, number)) {
         passage.enter();
         passage.make(real)
     } else {
         effects::call_with_faults(&mut passage, number, real)
     };
     let failed = passage.failed(result);
+    if is_retry && !failed {
+        retry::succeeded(rank);
+    }
     if let Some(slot) = passage.slot {
         slot.leave(match call.kind() {
+            Kind::Poll(_) if failed => true,
             // SAFETY: a poll that succeeded has stored an `int` there.
-            Kind::Poll { found } if !failed => unsafe { *(passage.words[found] as *const i32) != 0 },
+            Kind::Poll(Found::Flag(place)) => unsafe { *(passage.words[place] as *const i32) != 0 },
+            Kind::Poll(Found::Unless(nothing)) => result as i32 != nothing,
+            Kind::Poll(Found::When(something)) => result as i32 == something,
+            Kind::Poll(Found::Unknown) => false,
             _ => true,
         });
     }

@@ -33,6 +33,19 @@ impl Abi {
         if self == Self::OpenMpi { word } else { word as u32 as usize }
     }
 
+    pub fn proc_null(self) -> i32 {
+        if self == Self::OpenMpi { -2 } else { -1 }
+    }
+
+    pub fn is_null_communicator(self, word: usize) -> bool {
+        static NULL: OnceLock<usize> = OnceLock::new();
+        let null = NULL.get_or_init(|| match self {
+            Self::OpenMpi => resolve::global("ompi_mpi_comm_null").unwrap_or_default() as usize,
+            Self::Mpich => 0x0400_0000,
+        });
+        [0, *null].contains(&self.handle(word))
+    }
+
     /// # Safety
     /// `array` holds more than `index` handles.
     pub unsafe fn load_handle(self, array: usize, index: usize) -> usize {
@@ -123,7 +136,7 @@ fn function(name: &str) -> Result<*mut c_void, String> {
 
 /// Calls an MPI function that takes a handle or a number, and stores one or two results.
 fn query<A: Default, B: Default>(name: &str, subject: usize) -> Result<(A, B), String> {
-    type Query<A, B> = unsafe extern "C" fn(usize, *mut A, *mut B) -> i32;
+    type Query<A, B> = unsafe extern "C-unwind" fn(usize, *mut A, *mut B) -> i32;
     let mut results = (A::default(), B::default());
     // SAFETY: each caller names a function of this shape, with its result types.
     let status = unsafe {
@@ -136,14 +149,74 @@ fn query<A: Default, B: Default>(name: &str, subject: usize) -> Result<(A, B), S
     if status == 0 { Ok(results) } else { Err(format!("{name} returned {status}")) }
 }
 
+/// Calls an MPI function with these integers and pointers, and says whether it succeeded.
+///
+/// # Safety
+/// They are its arguments, followed by any words.
+pub unsafe fn call(name: &str, [a, b, c, d, e]: [usize; 5]) -> Option<()> {
+    type Function = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize) -> i32;
+    // SAFETY: a C function ignores the words past its last argument.
+    (unsafe { std::mem::transmute::<*mut c_void, Function>(function(name).ok()?)(a, b, c, d, e) } == 0)
+        .then_some(())
+}
+
+/// Whether `MPI_Init` has been called, and `MPI_Finalize` has not.
+pub fn is_running() -> bool {
+    let holds = |name| {
+        let mut flag = 0_i32;
+        // SAFETY: both functions store an `int`, and may be called at any time.
+        unsafe { call(name, [&raw mut flag as usize, 0, 0, 0, 0]) }.is_some() && flag != 0
+    };
+    holds("PMPI_Initialized") && !holds("PMPI_Finalized")
+}
+
+fn world() -> Option<usize> {
+    match abi() {
+        Abi::OpenMpi => resolve::global("ompi_mpi_comm_world").map(|it| it as usize),
+        // A library with neither ABI, such as the standard one, would abort on this handle.
+        Abi::Mpich => resolve::global("MPIR_Dup_fn").map(|_| 0x4400_0000),
+    }
+}
+
 /// The size of `MPI_COMM_WORLD`, once MPI has started.
 pub fn world_size() -> Option<i32> {
-    let world = match abi() {
-        Abi::OpenMpi => resolve::global("ompi_mpi_comm_world")? as usize,
-        // A library with neither ABI, such as the standard one, would abort on this handle.
-        Abi::Mpich => resolve::global("MPIR_Dup_fn").map(|_| 0x4400_0000)?,
+    query::<i32, ()>("PMPI_Comm_size", world()?).ok().map(|(size, ())| size)
+}
+
+/// The ranks of a communicator, by their numbers in `MPI_COMM_WORLD`.
+pub struct Members {
+    /// This rank's place among the `local` ones.
+    pub own: i32,
+    pub local: Vec<i32>,
+    /// The other side of an intercommunicator.
+    pub remote: Option<Vec<i32>>,
+}
+
+/// `None` in a program that has only sessions, and so no world.
+pub fn members(comm: usize) -> Option<Members> {
+    let world = world().filter(|_| is_running())?;
+    let number = |name, subject| query::<i32, ()>(name, subject).ok().map(|(number, ())| number);
+    let in_world = |side: &'static str| {
+        let group = |name, comm| query::<usize, ()>(name, comm).ok().map(|(group, ())| group);
+        let (mut ours, mut all) = (group(side, comm)?, group("PMPI_Comm_group", world)?);
+        let places = Vec::from_iter(0..number("PMPI_Group_size", ours)?);
+        let mut ranks = vec![-1; places.len()];
+        // SAFETY: both lists have that length, and both groups are ours to free.
+        unsafe {
+            let lists = [places.as_ptr() as usize, ranks.as_mut_ptr() as usize];
+            call("PMPI_Group_translate_ranks", [ours, places.len(), lists[0], all, lists[1]])?;
+            for group in [&raw mut ours, &raw mut all] {
+                call("PMPI_Group_free", [group as usize, 0, 0, 0, 0])?;
+            }
+        }
+        Some(ranks)
     };
-    query::<i32, ()>("PMPI_Comm_size", world).ok().map(|(size, ())| size)
+    let is_inter = number("PMPI_Comm_test_inter", comm)? != 0;
+    Some(Members {
+        own: number("PMPI_Comm_rank", comm)?,
+        local: in_world("PMPI_Comm_group")?,
+        remote: if is_inter { Some(in_world("PMPI_Comm_remote_group")?) } else { None },
+    })
 }
 
 pub fn rank_and_size(comm: usize) -> Result<(i32, i32), String> {

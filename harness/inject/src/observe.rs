@@ -1,5 +1,6 @@
 //! What a call's result tells the checkers.
 
+use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,7 +14,8 @@ use crate::{device, mpi, nccl, resolve};
 #[inline]
 pub fn result(passage: &Passage<'_>, result: usize) {
     if passage.failed(result) && !passage.internal {
-        error(passage, result);
+        let is_empty = passage.call.returns() == Returns::Pointer && requested_bytes(passage) == 0;
+        (!is_empty).then(|| error(passage.rank, passage.call, result as i32));
     }
     if matches!(passage.call, Call::MpiInit | Call::MpiInitThread) && !passage.failed(result) {
         world(passage.rank);
@@ -34,7 +36,7 @@ pub fn result(passage: &Passage<'_>, result: usize) {
 /// Under a launcher that is not its own, an MPI makes each rank a job by itself, and says nothing.
 #[cold]
 fn world(rank: &ThisRank) {
-    if rank.plan.ranks > 1 && mpi::world_size() == Some(1) {
+    if rank.plan.ranks > 1 && !rank.is_spawned && mpi::world_size() == Some(1) {
         let reason =
             "its MPI_COMM_WORLD has one rank, so the launcher does not belong to the program's MPI".into();
         rank.events.emit(&Event::Unable { reason });
@@ -46,9 +48,14 @@ pub fn libraries(rank: &ThisRank) {
     static RECORDED: AtomicUsize = AtomicUsize::new(0);
     let paths = resolve::loaded_libraries();
     if RECORDED.fetch_max(paths.len(), Relaxed) < paths.len() {
-        let paths = paths.into_iter().map(|path| path.canonicalize().unwrap_or(path));
-        rank.events.emit(&Event::Libraries { paths: paths.filter(|path| path.to_str().is_some()).collect() });
+        rank.events.emit(&Event::Libraries { paths: canonical(paths) });
     }
+}
+
+/// The files behind `paths`, as far as an event can name them.
+pub fn canonical(paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let files = paths.into_iter().map(|path| path.canonicalize().unwrap_or(path));
+    files.filter(|path| path.to_str().is_some()).collect()
 }
 
 fn requested_bytes(passage: &Passage<'_>) -> u64 {
@@ -58,26 +65,31 @@ fn requested_bytes(passage: &Passage<'_>) -> u64 {
 }
 
 #[cold]
-fn error(passage: &Passage<'_>, result: usize) {
+pub fn error(rank: &ThisRank, call: Call, code: i32) {
     static ERRORS: Quota = Quota::new();
-    let (call, code) = (passage.call, result as i32);
-    if call.returns() == Returns::Pointer && requested_bytes(passage) == 0 {
-        return;
-    }
+    static ERRORS_AFTER_FAULT: Quota = Quota::new();
     if call.api() == Api::Nccl && code == nccl::IN_PROGRESS {
         return;
     }
-    libraries(passage.rank);
-    passage.rank.emit_within(&ERRORS, || {
+    libraries(rank);
+    // Errors that the program has handled before must not crowd out those that answer a fault.
+    let has_fired = rank.faults.iter().any(|fault| fault.receipts.is_used());
+    rank.emit_within(if has_fired { &ERRORS_AFTER_FAULT } else { &ERRORS }, || {
         let (class, message) = match (call.returns(), call.api()) {
             (Returns::Pointer, _) => (Some("NULL".into()), None),
-            // An MPI that failed to start cannot be asked.
-            (_, Api::Mpi) if call.kind() != Kind::Start => mpi::describe_error(code),
+            (_, Api::Mpi) if can_be_asked(rank, call) => mpi::describe_error(code),
             (_, Api::Nccl) => (nccl::name_of(code), None),
             _ => (None, None),
         };
         Event::Error { call: call.to_string(), code: code.into(), class, message }
     });
+}
+
+/// An MPI that is not running may abort at a question. The codes of its tools' interface are not its own.
+fn can_be_asked(rank: &ThisRank, failed: Call) -> bool {
+    let has_session =
+        rank.journal.count_of(Call::MpiSessionInit) > rank.journal.count_of(Call::MpiSessionFinalize);
+    failed.kind() != Kind::Start && !failed.name().starts_with("MPI_T_") && (has_session || mpi::is_running())
 }
 
 #[cold]

@@ -1,12 +1,13 @@
 //! Substitutes that the stack still uses after the call that took them has returned.
 
+use std::sync::MutexGuard;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rankle_protocol::call::{Arg, Call};
+use rankle_protocol::call::{Api, Arg, Call};
 use rankle_protocol::event::Event;
 
+use crate::fork::ProcessLocal;
 use crate::intercept::Passage;
 use crate::rank::{Quota, ThisRank};
 use crate::substitute::Substitute;
@@ -15,6 +16,8 @@ use crate::{Words, mpi};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Completion {
     Request(usize),
+    /// A request that the program has freed. We keep it, since only it can tell when the transfer is over.
+    Adopted(usize),
     /// A window, and the rank that the transfer goes to.
     Window(usize, Option<i32>),
 }
@@ -28,8 +31,8 @@ struct Transfer {
 static ANY: AtomicBool = AtomicBool::new(false);
 
 fn transfers() -> MutexGuard<'static, Vec<Transfer>> {
-    static TRANSFERS: Mutex<Vec<Transfer>> = Mutex::new(Vec::new());
-    TRANSFERS.lock().unwrap_or_else(PoisonError::into_inner)
+    static TRANSFERS: ProcessLocal<Vec<Transfer>> = ProcessLocal::new();
+    TRANSFERS.lock()
 }
 
 fn window(call: Call, words: &Words, place: usize) -> Completion {
@@ -65,7 +68,7 @@ fn finish(rank: &ThisRank, call: Call, substitutes: Vec<Substitute>, succeeded: 
     }
     if !succeeded {
         // After an error the stack may still write to them.
-        std::mem::forget(substitutes);
+        substitutes.into_iter().for_each(Substitute::abandon);
     }
 }
 
@@ -81,6 +84,10 @@ pub enum Awaited {
         request: usize,
         flag: usize,
     },
+    /// The request that `MPI_Request_free` is given.
+    Freed(usize),
+    /// Nothing, but any call may be the one after which an adopted request is complete.
+    Nothing,
 }
 
 #[inline]
@@ -88,23 +95,66 @@ pub fn awaited_by(call: Call, words: &Words) -> Option<Awaited> {
     if !ANY.load(Relaxed) {
         return None;
     }
+    if call == Call::MpiFinalize {
+        release_adopted();
+    }
+    if call == Call::MpiRequestFree && words[0] != 0 {
+        // SAFETY: the program passed the place of a request.
+        return Some(Awaited::Freed(unsafe { mpi::abi().load_handle(words[0], 0) }));
+    }
     let requests = |array: usize, count: i32| {
+        let count = if array == 0 { 0 } else { count };
         // SAFETY: the program passed that many requests.
         let load = |index| unsafe { mpi::abi().load_handle(array, index) };
         Some(Awaited::Requests { array, before: (0..count.max(0) as usize).map(load).collect() })
     };
-    call.args().iter().enumerate().find_map(|(place, arg)| match (arg, window(call, words, place)) {
-        (Arg::InspectedRequest, _) => {
-            Some(Awaited::Inspected { request: mpi::abi().handle(words[place]), flag: words[place + 1] })
+    let awaited =
+        call.args().iter().enumerate().find_map(|(place, arg)| match (arg, window(call, words, place)) {
+            (Arg::InspectedRequest, _) => {
+                Some(Awaited::Inspected { request: mpi::abi().handle(words[place]), flag: words[place + 1] })
+            }
+            (Arg::Request, _) => requests(words[place], 1),
+            (Arg::Requests, _) => requests(words[place], words[place - 1] as i32),
+            (Arg::SyncedWindow, Completion::Window(handle, peer)) => Some(Awaited::Window(handle, peer)),
+            _ => None,
+        });
+    awaited.or((call.api() == Api::Mpi && call != Call::MpiFinalize).then_some(Awaited::Nothing))
+}
+
+/// MPI may not end while we hold requests. The buffers stay, since their transfers may go on.
+#[cold]
+fn release_adopted() {
+    for transfer in std::mem::take(&mut *transfers()) {
+        if let Completion::Adopted(mut request) = transfer.completion {
+            // SAFETY: the request is ours, and its word can hold one of either ABI.
+            unsafe { mpi::call("PMPI_Request_free", [&raw mut request as usize, 0, 0, 0, 0]) };
         }
-        (Arg::Request, _) => requests(words[place], 1),
-        (Arg::Requests, _) => requests(words[place], words[place - 1] as i32),
-        (Arg::SyncedWindow, Completion::Window(handle, peer)) => Some(Awaited::Window(handle, peer)),
-        _ => None,
-    })
+        std::mem::forget(transfer.substitutes);
+    }
+}
+
+fn has_completed(mut request: usize) -> bool {
+    let (mut flag, mut status) = (0_i32, [0_u64; 8]);
+    let words = [&raw mut request as usize, &raw mut flag as usize, &raw mut status as usize, 0, 0];
+    // SAFETY: the request is ours, and there is room for a flag and for the status of either ABI.
+    unsafe { mpi::call("PMPI_Test", words) }.is_none() || flag != 0
 }
 
 impl Awaited {
+    /// Takes over a request that the program frees while our buffer is in use, so that the call is not to be made.
+    pub fn adopts(&self, words: &Words) -> bool {
+        let Self::Freed(request) = *self else { return false };
+        let mut transfers = transfers();
+        let Some(transfer) = transfers.iter_mut().find(|it| it.completion == Completion::Request(request))
+        else {
+            return false;
+        };
+        transfer.completion = Completion::Adopted(request);
+        // SAFETY: the program passed the place of a request.
+        unsafe { mpi::abi().store_null_request(words[0]) };
+        true
+    }
+
     /// Finishes the transfers that the call completed. If it `failed`, that is all that it awaited.
     pub fn settle(self, rank: &ThisRank, failed: bool) {
         let completed = |transfer: &mut Transfer| match (&self, transfer.completion) {
@@ -123,6 +173,7 @@ impl Awaited {
             (Self::Window(synced, only), Completion::Window(window, peer)) => {
                 *synced == window && (only.is_none() || *only == peer)
             }
+            (_, Completion::Adopted(request)) => has_completed(request),
             _ => false,
         };
         let mut transfers = transfers();

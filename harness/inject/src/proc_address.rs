@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankle_protocol::call::Call;
 use rankle_protocol::event::give_up;
 
-use crate::{exports, resolve};
+use crate::resolve;
+use crate::stubs::{self, Role};
 
 /// The first version has no last argument, and ignores it.
 type Lookup = unsafe extern "C" fn(*const c_char, *mut *mut c_void, c_int, u64, *mut c_void) -> c_int;
@@ -61,7 +62,7 @@ unsafe fn look_up(
             if name == NAMES[0] {
                 *found = wrapper(usize::from(cuda >= SECOND_VERSION_FROM), *found);
             } else if let Some(call) = Call::of_symbol(name) {
-                *found = exports::wrap_lookup(call, *found);
+                *found = stubs::bind(Role::Call(call), *found);
             }
         }
         status

@@ -2,7 +2,6 @@
 
 use std::ffi::{CString, c_void};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rankle_protocol::event::{Event, EventLog};
@@ -11,6 +10,7 @@ use rankle_protocol::plan::Plan;
 use rankle_protocol::profiler::{LIBRARY, Switch, replace_config};
 use serde_json::Value;
 
+use crate::fork::ProcessLocal;
 use crate::resolve;
 
 /// On each side of the fault, so that there are samples of memory from before and after.
@@ -18,7 +18,7 @@ const MARGIN: Duration = Duration::from_millis(500);
 
 pub struct Profiler {
     switch: Switch,
-    file: Mutex<PathBuf>,
+    file: PathBuf,
 }
 
 impl Profiler {
@@ -34,7 +34,7 @@ impl Profiler {
             Some(Switch(std::mem::transmute::<*mut c_void, extern "C" fn(u32) -> bool>(function)))
         });
         match switch {
-            Some(switch) if switch.becomes(starts_on) => return Some(Self { switch, file: file.into() }),
+            Some(switch) if switch.becomes(starts_on) => return Some(Self { switch, file }),
             Some(_) => events.emit(&Event::Unable { reason: "the profiler did not start".into() }),
             None => events.emit(&Event::Unable { reason: format!("cannot load {LIBRARY}") }),
         }
@@ -43,16 +43,17 @@ impl Profiler {
 
     /// Returns once profiling is `on` or off.
     pub fn set(&self, on: bool, events: &EventLog) {
-        let file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        static TURN: ProcessLocal<()> = ProcessLocal::new();
+        let (_turn, file) = (TURN.lock(), &self.file);
         if self.switch.is_on() == on {
             return;
         }
         if !on {
             std::thread::sleep(MARGIN);
         }
-        let edited = read_json::<Value>(&file).and_then(|mut config| {
+        let edited = read_json::<Value>(file).and_then(|mut config| {
             config["enable"] = u8::from(on).into();
-            replace_config(&file, &config, Duration::from_secs(1))
+            replace_config(file, &config, Duration::from_secs(1))
         });
         if edited.is_err() || !self.switch.becomes(on) {
             let state = if on { "on" } else { "off" };

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use rankle_protocol::call::Call;
 use rankle_protocol::event::{Event, EventLog, give_up};
@@ -14,6 +14,7 @@ use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 
 use crate::profiling::Profiler;
+use crate::{observe, relocations};
 
 pub struct ThisRank {
     pub plan: Plan,
@@ -22,12 +23,24 @@ pub struct ThisRank {
     pub history: Option<Recorder>,
     pub events: EventLog,
     pub profiler: OnceLock<Profiler>,
-    /// The faults of this rank, by call.
-    pub faults: Vec<Vec<Armed>>,
+    pub faults: Vec<Armed>,
+    /// Whether another rank has started it through MPI. It then has a world of its own, and no faults.
+    pub is_spawned: bool,
+    /// The process that has joined the job. Its forks are part of the rank, but their ends are not the rank's.
+    process: u32,
+}
+
+static THIS: OnceLock<Option<ThisRank>> = OnceLock::new();
+/// Whether the journal has this process as a caller.
+static IS_NOTED: AtomicBool = AtomicBool::new(false);
+
+pub fn after_fork() {
+    IS_NOTED.store(false, Relaxed);
 }
 
 pub struct Armed {
     pub id: usize,
+    pub call: Call,
     pub nth: Option<u64>,
     pub effect: Effect,
     pub harmless: bool,
@@ -38,10 +51,10 @@ pub struct Armed {
 }
 
 impl Armed {
-    /// Whether it is for the `number`th call of its name.
+    /// Whether it is for the `number`th `call`.
     #[inline]
-    pub fn is_for(&self, number: u64) -> bool {
-        self.nth.is_none_or(|nth| nth == number)
+    pub fn is_for(&self, call: Call, number: u64) -> bool {
+        self.call == call && self.nth.is_none_or(|nth| nth == number)
     }
 }
 
@@ -49,8 +62,14 @@ impl Armed {
 pub struct Quota(AtomicU32);
 
 impl Quota {
+    const MOST: u32 = 16;
+
     pub const fn new() -> Self {
-        Self(AtomicU32::new(16))
+        Self(AtomicU32::new(Self::MOST))
+    }
+
+    pub fn is_used(&self) -> bool {
+        self.0.load(Relaxed) < Self::MOST
     }
 
     pub fn take(&self) -> bool {
@@ -63,7 +82,21 @@ impl ThisRank {
     /// starts pay nothing.
     #[inline]
     pub fn get() -> Option<&'static Self> {
-        static THIS: OnceLock<Option<ThisRank>> = OnceLock::new();
+        if IS_NOTED.load(Relaxed) { Self::joined().or_else(Self::join) } else { Self::join() }
+    }
+
+    /// The same, but `None` until the first call.
+    #[inline]
+    pub fn joined() -> Option<&'static Self> {
+        THIS.get()?.as_ref()
+    }
+
+    pub fn is_this_process(&self) -> bool {
+        self.process == std::process::id()
+    }
+
+    #[cold]
+    fn join() -> Option<&'static Self> {
         let mut joined = None;
         let this = THIS.get_or_init(|| {
             let (job, rank) = JobDir::of_this_rank()?;
@@ -74,6 +107,12 @@ impl ThisRank {
             )
         });
         let this = this.as_ref()?;
+        if !IS_NOTED.swap(true, Relaxed) {
+            this.journal.note_caller(std::process::id());
+            // A stack that fails to start has been loaded all the same.
+            observe::libraries(this);
+            relocations::rewrite();
+        }
         // Only now, because the profiler makes calls that come back here.
         if let Some(profiler) = joined.and_then(|folder| Profiler::start(&this.plan, &folder, &this.events)) {
             this.profiler.get_or_init(|| profiler);
@@ -83,11 +122,12 @@ impl ThisRank {
 
     fn open(job: &JobDir, rank: Rank) -> std::io::Result<Self> {
         let plan: Plan = read_json(&job.plan())?;
-        let mut faults: Vec<Vec<Armed>> = Call::ALL.iter().map(|_| Vec::new()).collect();
-        for (id, fault) in plan.faults_on(rank) {
+        let (mut faults, is_spawned) = (Vec::new(), rank.0 >= plan.ranks);
+        for (id, fault) in plan.faults_on(rank).filter(|_| !is_spawned) {
             if let Action::AtCall { call, nth, effect } = fault.action.clone() {
-                faults[call as usize].push(Armed {
+                faults.push(Armed {
                     id,
+                    call,
                     nth,
                     effect,
                     harmless: fault.harmless,
@@ -105,9 +145,11 @@ impl ThisRank {
             profiler: OnceLock::new(),
             plan,
             journal: Journal::open(&folder.journal())?,
-            history: Recorder::create(&folder.history()).ok(),
+            history: (!is_spawned).then(|| Recorder::create(&folder.history()).ok()).flatten(),
             events: EventLog::open(&folder.events())?,
             faults,
+            is_spawned,
+            process: std::process::id(),
         })
     }
 
@@ -119,14 +161,12 @@ impl ThisRank {
 }
 
 fn watch_for_exit() {
-    static PROCESS: AtomicU32 = AtomicU32::new(0);
     extern "C" fn at_exit() {
         // A forked child inherits the handler.
-        if let Some(rank) = ThisRank::get().filter(|_| PROCESS.load(Relaxed) == std::process::id()) {
+        if let Some(rank) = ThisRank::joined().filter(|rank| rank.is_this_process()) {
             rank.journal.note_exit();
         }
     }
-    PROCESS.store(std::process::id(), Relaxed);
     // SAFETY: a preloaded library is never unloaded.
     unsafe { libc::atexit(at_exit) };
 }

@@ -4,15 +4,20 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankle_protocol::event::Event;
-use rankle_protocol::sample::Sample;
+use rankle_protocol::layout::LAUNCHER_VARIABLE;
+use rankle_protocol::sample::{Resource, Sample};
 
-use crate::device;
 use crate::rank::ThisRank;
+use crate::thread::Errno;
+use crate::{device, substitute};
 
 /// See [`rankle_protocol::sample::END_ROUND`].
 #[unsafe(no_mangle)]
 extern "C" fn rankle_end_round(buffer: u64) {
-    if let Some(rank) = ThisRank::get().filter(|rank| rank.plan.sample_on.is_none()) {
+    let _errno = Errno::save();
+    if let Some(rank) =
+        ThisRank::get().filter(|it| it.plan.sample_on.is_none() && it.plan.sample_every.is_none())
+    {
         end(rank, (buffer > 0).then_some(buffer));
     }
 }
@@ -31,6 +36,11 @@ pub fn end(rank: &ThisRank, buffer: Option<u64>) {
         let mut sample = Sample { round, buffer: buffer.or(allocated), ..Sample::default() };
         device::sample(rank, &mut sample);
         sample.held.extend(Sample::take(round).held);
+        sample
+            .held
+            .entry(Resource::Mapped)
+            .and_modify(|it| *it = it.saturating_sub(substitute::bytes_mapped()));
+        sample.add_launcher(&std::env::var(LAUNCHER_VARIABLE).unwrap_or_default());
         rank.events.emit(&Event::Sample(sample));
     }
 }

@@ -1,12 +1,24 @@
 //! A guarded buffer of ours that goes to the stack in place of the program's.
 
-use std::os::fd::AsRawFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{MmapMut, MmapOptions, UncheckedAdvice};
 use rankle_protocol::guard;
+use rankle_protocol::sample::Mapping;
 
 /// Past the longer of the two lengths, because a stack that ignores ours writes the program's.
 const GUARD: usize = 64 << 10;
+
+/// Pages are no larger on any machine, so a multiple of this is mapped exactly.
+const GRAIN: usize = 64 << 10;
+
+static MAPPED: AtomicU64 = AtomicU64::new(0);
+
+/// What our buffers take, which is no leak of the program's or the stack's.
+pub fn bytes_mapped() -> u64 {
+    MAPPED.load(Relaxed)
+}
 
 /// The bytes that a buffer argument stands for, counted from its address.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -31,10 +43,10 @@ impl Substitute {
     /// The old span is the program's until [`Substitute::finish`], or is no host memory at all.
     pub unsafe fn new(address: usize, old: Span, new: Span, written: bool) -> Result<Self, String> {
         let (original, shared) = (address.wrapping_add_signed(old.start), old.length.min(new.length));
-        if shared > 0 && (address == 0 || !is_readable(original)) {
+        if shared > 0 && (address == 0 || !is_readable(original, shared)) {
             return Err("it is not one block of host memory".into());
         }
-        let length = old.length.max(new.length).saturating_add(GUARD);
+        let length = old.length.max(new.length).saturating_add(GUARD + GRAIN - 1) / GRAIN * GRAIN;
         let mut memory =
             MmapOptions::new().len(length).no_reserve_swap().map_anon().map_err(|error| error.to_string())?;
         if shared > 0 {
@@ -44,6 +56,7 @@ impl Substitute {
         }
         guard::fill(&mut memory[new.length..]);
         let before = written.then(|| memory[..shared].to_vec());
+        MAPPED.fetch_add(length as u64, Relaxed);
         Ok(Self { memory, span: new, original, before })
     }
 
@@ -64,13 +77,26 @@ impl Substitute {
         let damage = guard::damage(&self.memory[self.span.length..])?;
         Some(format!("wrote {} bytes past the end of a buffer of {} bytes", damage.end, self.span.length))
     }
+
+    /// Gives up its memory but not its addresses, to which the stack may still write.
+    pub fn abandon(mut self) {
+        self.before = None;
+        // SAFETY: we never read the buffer again.
+        let _ = unsafe { self.memory.unchecked_advise(UncheckedAdvice::DontNeed) };
+        std::mem::forget(self);
+    }
 }
 
-/// Asks the kernel, which answers with an error where reading would be a fault: device memory.
-fn is_readable(address: usize) -> bool {
-    std::io::pipe().is_ok_and(|(_reader, writer)| {
-        // SAFETY: the kernel checks the address.
-        let written = unsafe { libc::write(writer.as_raw_fd(), address as *const _, 1) };
-        written == 1
-    })
+impl Drop for Substitute {
+    fn drop(&mut self) {
+        MAPPED.fetch_sub(self.memory.len() as u64, Relaxed);
+    }
+}
+
+/// Device memory is not, and neither are the holes of a datatype that spans several allocations.
+pub fn is_readable(address: usize, length: usize) -> bool {
+    let readable = Mapping::all_of("self").into_iter().flatten().filter(|mapping| mapping.is_readable);
+    let end =
+        readable.fold(address, |end, it| if it.addresses.contains(&end) { it.addresses.end } else { end });
+    end - address >= length
 }

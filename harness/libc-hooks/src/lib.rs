@@ -12,13 +12,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// Each call takes at most four integers or pointers. A C function ignores the words past its last argument, and
 /// on both architectures those of a variadic one are passed like any others.
-type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> usize;
+type Function = unsafe extern "C-unwind" fn(usize, usize, usize, usize) -> usize;
 
 /// Exports each name. `$note` is done after the call.
 macro_rules! hooks {
     ($($($name:ident)+: |$words:pat_param, $result:pat_param| $note:expr;)+) => {$($(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> usize {
+        unsafe extern "C-unwind" fn $name(a: usize, b: usize, c: usize, d: usize) -> usize {
             static REAL: AtomicUsize = AtomicUsize::new(0);
             // SAFETY: the name is a C string, and the arguments are the caller's for the function of that name.
             unsafe {

@@ -30,6 +30,55 @@ pub enum Event {
         /// What was in the way.
         reason: String,
     },
+    /// The call that a fault has just changed is on a communicator of one rank, where no ranks can disagree.
+    Alone {
+        /// The fault's place in the plan.
+        fault: usize,
+    },
+    /// The call that a fault has just made fail was the program's own, and not one that the stack made.
+    Refused {
+        /// The fault's place in the plan.
+        fault: usize,
+    },
+    /// The program went back to a call that was [refused](Event::Refused), and this time it succeeded.
+    Retried,
+    /// A process has used the port that a fault occupies.
+    PortUsed {
+        /// The fault's place in the plan.
+        fault: usize,
+        /// `bind` or `connect`.
+        call: String,
+        /// The error that it got, or 0.
+        errno: i32,
+    },
+    /// A process below the rank's first has failed: it crashed, or it had called the stack and did not return 0.
+    ChildFailed {
+        /// Its exit status, if it exited.
+        code: Option<i32>,
+        /// The signal that ended it, if one did.
+        signal: Option<i32>,
+        /// Whether it had called the stack.
+        called: bool,
+    },
+    /// The rank has asked MPI to spawn a program that could not be found from there, and so goes unobserved.
+    UnobservedSpawn {
+        /// As the rank named it.
+        program: String,
+    },
+    /// The rank's logs have come to so many lines. This tells what was printed before a fault from what came after.
+    Printed {
+        /// In its standard output.
+        stdout: usize,
+        /// In its standard error.
+        stderr: usize,
+    },
+    /// The ranks of a communicator, or of one side of an intercommunicator, in its own order.
+    Members {
+        /// The [`membership`](crate::history::membership) of all communicators that have these.
+        membership: u32,
+        /// Their numbers in `MPI_COMM_WORLD`, or less than 0 for those of another world.
+        ranks: Vec<i32>,
+    },
     /// A call of the stack failed, and not because we made it return an error.
     Error {
         /// The call's name.
@@ -81,6 +130,45 @@ pub enum Event {
     },
 }
 
+/// An event as a line has it.
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    event: &'a Event,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at: Option<Time>,
+}
+
+/// Nanoseconds since 1970, by the clock of the rank's node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub u64);
+
+impl Time {
+    /// The present.
+    pub fn now() -> Self {
+        Self(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64)
+    }
+}
+
+impl Event {
+    /// What is to be said of a process below the rank's first that has ended with `status`. Tools fail for many
+    /// good reasons, so only a crash counts against one that has not `called` the stack.
+    pub fn of_child(status: ExitStatus, called: bool) -> Option<Self> {
+        let (code, signal) = (status.code(), status.signal());
+        let has_failed = code.is_some_and(|code| code != 0) || signal.is_some();
+        (called && has_failed || signal.is_some_and(is_crash)).then_some(Self::ChildFailed {
+            code,
+            signal,
+            called,
+        })
+    }
+
+    /// Whether its order among the events of other ranks matters.
+    fn is_timed(&self) -> bool {
+        matches!(self, Self::Receipt { .. } | Self::Error { .. } | Self::Printed { .. })
+    }
+}
+
 /// The writing end of a rank's events. It stays open, so a rank that has run out of descriptors
 /// can still say so.
 #[derive(Debug)]
@@ -101,10 +189,16 @@ impl EventLog {
     /// A lost event would turn into a wrong verdict, so the process exits with
     /// [`CANNOT_RECORD`] instead.
     pub fn emit(&self, event: &Event) {
-        let written = serde_json::to_vec(event).map_err(io::Error::from).and_then(|mut line| {
-            line.push(b'\n');
-            noting(&self.path, (&self.file).write_all(&line))
-        });
+        self.emit_at(event, event.is_timed().then(Time::now));
+    }
+
+    /// The same, for an event that has happened `at` another time.
+    pub fn emit_at(&self, event: &Event, at: Option<Time>) {
+        let written =
+            serde_json::to_vec(&Line { event, at }).map_err(io::Error::from).and_then(|mut line| {
+                line.push(b'\n');
+                noting(&self.path, (&self.file).write_all(&line))
+            });
         if let Err(error) = written {
             give_up(&format!("cannot record an event: {error}"));
         }
@@ -121,8 +215,12 @@ pub fn give_up(reason: &str) -> ! {
     unsafe { libc::_exit(CANNOT_RECORD) }
 }
 
-/// Reads a rank's events. A last line that a kill cut short is left out.
-pub fn read_events(path: &Path) -> io::Result<Vec<Event>> {
+/// Reads a rank's events, each with its time if it has one. A last line that a kill cut short is left out.
+pub fn read_events(path: &Path) -> io::Result<Vec<(Event, Option<Time>)>> {
+    #[derive(Deserialize)]
+    struct Stamp {
+        at: Option<Time>,
+    }
     let mut reader = match File::open(path) {
         Ok(file) => BufReader::new(file),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -138,11 +236,18 @@ pub fn read_events(path: &Path) -> io::Result<Vec<Event>> {
                 format!("line {} is no event: {cause}", events.len() + 1),
             )
         };
-        let event = serde_json::from_slice(&line).map_err(damaged)?;
-        events.push(event);
+        let event: Event = serde_json::from_slice(&line).map_err(damaged)?;
+        let stamp = event.is_timed().then(|| serde_json::from_slice::<Stamp>(&line)).transpose();
+        let time = stamp.map_err(damaged)?.and_then(|stamp| stamp.at);
+        events.push((event, time));
         line.clear();
     }
     Ok(events)
+}
+
+/// Whether a process that dies of `signal` has crashed, and was not ended by another.
+pub const fn is_crash(signal: i32) -> bool {
+    matches!(signal, libc::SIGILL | libc::SIGABRT | libc::SIGBUS | libc::SIGFPE | libc::SIGSEGV)
 }
 
 /// How a process ended.

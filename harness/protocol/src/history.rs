@@ -23,6 +23,11 @@ pub const KEPT_REQUESTS: usize = 64;
 /// The group of `MPI_COMM_WORLD`.
 pub const WORLD: u64 = 1;
 
+/// The part of a group's number that stands for its members, as [`Event::Members`](crate::event::Event) has it.
+pub const fn membership(group: u64) -> u32 {
+    (group >> 32) as u32
+}
+
 /// MPI's predefined datatypes: the standard's name, Open MPI's object and MPICH's constant.
 pub const DATATYPES: [(&str, &str, u32); 26] = [
     ("MPI_INT", "int", 0x4c00_0405),
@@ -94,20 +99,6 @@ pub struct Entry {
 
 const ENTRY_WORDS: usize = 5;
 
-/// Calls by a hash of their name, since their order changes between releases.
-static NAME_HASHES: [u32; Call::ALL.len()] = {
-    let (mut hashes, mut call) = ([0x811c_9dc5_u32; Call::ALL.len()], 0);
-    while call < hashes.len() {
-        let (name, mut at) = (Call::ALL[call].name().as_bytes(), 0);
-        while at < name.len() {
-            hashes[call] = (hashes[call] ^ name[at] as u32).wrapping_mul(0x0100_0193);
-            at += 1;
-        }
-        call += 1;
-    }
-    hashes
-};
-
 impl Entry {
     /// `call` on `group`, with no arguments yet.
     pub const fn new(call: Call, group: u64) -> Self {
@@ -130,18 +121,12 @@ impl Entry {
         let byte = |place: Option<u8>| u64::from(place.unwrap_or(u8::MAX));
         let small = byte(self.datatype) | byte(self.operation) << 8 | u64::from(self.receives) << 16;
         let envelope = u64::from(self.peer as u32) | u64::from(self.tag as u32) << 32;
-        [
-            u64::from(NAME_HASHES[self.call as usize]) | small << 32,
-            self.group,
-            self.key,
-            self.count as u64,
-            envelope,
-        ]
+        [u64::from(self.call.name_hash()) | small << 32, self.group, self.key, self.count as u64, envelope]
     }
 
     fn from_words(&[head, group, key, count, envelope]: &[u64; ENTRY_WORDS]) -> Option<Self> {
         static CALLS: LazyLock<HashMap<u32, Call>> =
-            LazyLock::new(|| NAME_HASHES.into_iter().zip(Call::ALL.iter().copied()).collect());
+            LazyLock::new(|| Call::ALL.iter().map(|call| (call.name_hash(), *call)).collect());
         let place = |shift: u32| Some((head >> shift) as u8).filter(|place| *place != u8::MAX);
         Some(Self {
             call: *CALLS.get(&(head as u32))?,
@@ -307,6 +292,9 @@ mod tests {
 
     #[test]
     fn no_two_calls_share_a_hash() {
-        assert_eq!(std::collections::BTreeSet::from(NAME_HASHES).len(), Call::ALL.len());
+        assert_eq!(
+            std::collections::BTreeSet::from_iter(Call::ALL.iter().map(|call| call.name_hash())).len(),
+            Call::ALL.len()
+        );
     }
 }

@@ -18,6 +18,14 @@ pub const RANK_VARIABLE: &str = "RANKLE_RANK";
 pub const RANKS_VARIABLE: &str = "RANKLE_RANKS";
 /// Holds the process id of its keeper in every rank, whose debugger the rank lets attach.
 pub const KEEPER_VARIABLE: &str = "RANKLE_KEEPER";
+/// Names the shim in every rank, through which the processes that it spawns are started.
+pub const SHIM_VARIABLE: &str = "RANKLE_SHIM";
+/// Holds the process ids of the launcher on its node in every rank, with commas between them.
+pub const LAUNCHER_VARIABLE: &str = "RANKLE_LAUNCHER_PROCESSES";
+/// Holds the ports that faults occupy in every rank, each as `port:fault`, with commas between them.
+pub const PORTS_VARIABLE: &str = "RANKLE_PORTS";
+/// Holds the milliseconds after which each process is to publish its heap, in a rank that is sampled by time.
+pub const HEAP_INTERVAL_VARIABLE: &str = "RANKLE_HEAP_INTERVAL";
 /// Names the job's [`JobDir::shm_inodes`] in every rank that has the hooks on libc.
 pub const SHM_INODES_VARIABLE: &std::ffi::CStr = c"RANKLE_SHM_INODES";
 /// Names the file to which those hooks append the paths that a user's program reads, each with a NUL after it.

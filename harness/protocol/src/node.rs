@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{Position, Pulse};
+use crate::journal::{Position, Wait};
 use crate::units::Rank;
 
 /// The interface of a virtual host that carries the ranks' traffic, and that a fault can break.
@@ -71,31 +71,22 @@ pub struct Placement {
     pub node: String,
     /// The devices that it was bound to, as `VARIABLE=list`.
     pub visible_devices: Option<String>,
+    /// The rank that started it through MPI, if one did.
+    #[serde(default)]
+    pub spawned_by: Option<Rank>,
 }
 
 /// A copy of a rank's journal. Other nodes do not see a mapped file change, so its keeper publishes these.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Status {
-    /// Counts the copies. One that was seen before says nothing about progress.
-    pub beat: u64,
-    /// Its signs of life.
-    #[serde(with = "StoredPulse")]
-    pub pulse: Pulse,
+    /// Changes whenever the rank enters or leaves a call.
+    pub steps: u64,
+    /// How long it has been waiting.
+    pub wait: Wait,
     /// Where it is.
     pub position: Position,
-    /// The [`share_of_machine`] on its node.
-    pub share: f64,
     /// Whether the rank will do no more, and all that it wrote has left the node.
     pub is_last: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Pulse")]
-struct StoredPulse {
-    steps: u64,
-    empty_polls: u64,
-    waiting: bool,
-    between_polls: bool,
 }
 
 /// Makes what other nodes have put into `folder` visible here. NFS remembers for up to a minute that

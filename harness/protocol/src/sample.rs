@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ crate::named_enum! {
         Heap = "heap",
         /// Resident bytes.
         Rss = "rss",
+        /// Bytes that are mapped and accessible, beyond those of `malloc`.
+        Mapped = "mapped",
         /// Bytes in use on the rank's GPU or NPU.
         Device = "device",
         /// Bytes of host memory that are pinned or registered with a device's driver.
@@ -36,7 +39,8 @@ crate::named_enum! {
 
 impl Resource {
     /// All that is sampled in the rank's own process.
-    pub const OF_PROCESS: [Self; 5] = [Self::Heap, Self::Rss, Self::Fds, Self::Maps, Self::Threads];
+    pub const OF_PROCESS: [Self; 6] =
+        [Self::Heap, Self::Rss, Self::Mapped, Self::Fds, Self::Maps, Self::Threads];
 
     /// All that is sampled through a device's driver.
     pub const OF_DRIVER: [Self; 3] = [Self::Device, Self::Pinned, Self::Managed];
@@ -62,6 +66,12 @@ pub struct Sample {
     pub buffer: Option<u64>,
     /// The amounts held.
     pub held: BTreeMap<Resource, u64>,
+    /// The descriptors that the launcher holds on the rank's node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher_fds: Option<u64>,
+    /// The bytes of code that are loaded. They tell when a program that is sampled by time has finished starting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<u64>,
     /// The rank's device, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<crate::device::DeviceSample>,
@@ -74,26 +84,33 @@ impl Sample {
     /// Measures this process.
     pub fn take(round: u64) -> Self {
         // First, while the sampler itself holds nothing.
-        let heap = heap_in_use();
-        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let field = |name: &str| -> Option<u64> {
-            let line = status.lines().find_map(|line| line.strip_prefix(name))?;
-            line.split_whitespace().next()?.parse().ok()
-        };
-        let maps = fs::read("/proc/self/maps").ok();
-        let readings = [
-            (Resource::Heap, heap),
-            (Resource::Rss, field("VmRSS:").map(|kib| kib << 10)),
-            (Resource::Threads, field("Threads:")),
-            // The listing includes its own descriptor.
-            (
-                Resource::Fds,
-                fs::read_dir("/proc/self/fd").ok().map(|fds| (fds.count() as u64).saturating_sub(1)),
-            ),
-            (Resource::Maps, maps.map(|maps| maps.split(|byte| *byte == b'\n').count() as u64 - 1)),
-        ];
-        let held = readings.into_iter().filter_map(|(resource, value)| Some((resource, value?)));
-        Self { round, held: held.collect(), ..Self::default() }
+        let heap = Heap::of_this_process();
+        let mut held = holdings("self");
+        held.extend(heap.map(|heap| (Resource::Heap, heap.in_use)));
+        // What `malloc` keeps in reserve is no leak, and what it has handed out is the heap's.
+        held.entry(Resource::Mapped)
+            .and_modify(|it| *it = it.saturating_sub(heap.map_or(0, |heap| heap.mapped)));
+        // The listing includes its own descriptor.
+        held.entry(Resource::Fds).and_modify(|count| *count = count.saturating_sub(1));
+        Self { round, held, ..Self::default() }
+    }
+
+    /// Measures these `processes` together, from outside. That shows no heap.
+    pub fn take_of(round: u64, processes: &[u32]) -> Self {
+        let mut sample = Self { round, ..Self::default() };
+        for process in processes.iter().map(u32::to_string) {
+            holdings(&process)
+                .into_iter()
+                .for_each(|(what, amount)| *sample.held.entry(what).or_default() += amount);
+            let code = status_field(&status_of(&process), "VmLib:").unwrap_or(0) << 10;
+            sample.code = Some(sample.code.unwrap_or(0) + code);
+        }
+        sample
+    }
+
+    /// Adds the descriptors of the launcher's `processes`, given with commas between them, where those can be seen.
+    pub fn add_launcher(&mut self, processes: &str) {
+        self.launcher_fds = processes.split(',').filter_map(descriptors).reduce(u64::saturating_add);
     }
 
     /// Each device that was measured, with the bytes in use on it.
@@ -108,26 +125,88 @@ impl Sample {
     }
 }
 
-/// glibc's count of the bytes in use; `None` where another allocator has taken over.
-fn heap_in_use() -> Option<u64> {
-    #[repr(C)]
-    struct Mallinfo2([usize; 10]);
-    const MAPPED: usize = 4;
-    const IN_ARENAS: usize = 7;
+fn status_of(process: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{process}/status")).unwrap_or_default()).into_owned()
+}
 
-    // Looked up at run time because it is newer than the oldest glibc that we support.
-    // SAFETY: the name is a C string.
-    let wide = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"mallinfo2".as_ptr()) };
-    let bytes = if wide.is_null() {
-        // SAFETY: `mallinfo` takes no arguments.
-        let info = unsafe { libc::mallinfo() };
-        u64::from(info.hblkhd.cast_unsigned()) + u64::from(info.uordblks.cast_unsigned())
-    } else {
-        // SAFETY: `mallinfo2` takes no arguments and returns ten `size_t`s.
-        let info = unsafe { std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> Mallinfo2>(wide)() };
-        (info.0[MAPPED] + info.0[IN_ARENAS]) as u64
+fn status_field(status: &str, name: &str) -> Option<u64> {
+    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
+
+fn descriptors(process: &str) -> Option<u64> {
+    Some(fs::read_dir(format!("/proc/{process}/fd")).ok()?.count() as u64)
+}
+
+/// What `/proc` says of a process.
+fn holdings(process: &str) -> BTreeMap<Resource, u64> {
+    let (status, maps) = (status_of(process), Mapping::all_of(process));
+    let accessible = |maps: &Vec<Mapping>| {
+        maps.iter().filter(|it| it.is_readable).map(|it| it.addresses.len() as u64).sum()
     };
-    (bytes > 0).then_some(bytes)
+    let readings = [
+        (Resource::Rss, status_field(&status, "VmRSS:").map(|kib| kib << 10)),
+        (Resource::Mapped, maps.as_ref().map(accessible)),
+        (Resource::Threads, status_field(&status, "Threads:")),
+        (Resource::Fds, descriptors(process)),
+        (Resource::Maps, maps.map(|maps| maps.len() as u64)),
+    ];
+    readings.into_iter().filter_map(|(resource, value)| Some((resource, value?))).collect()
+}
+
+/// One line of a process's memory map.
+#[derive(Debug, Clone)]
+pub struct Mapping {
+    /// Where it is.
+    pub addresses: Range<usize>,
+    /// Whether it may be read.
+    pub is_readable: bool,
+}
+
+impl Mapping {
+    /// Those of `process`, which is an id or `self`, in the order of their addresses.
+    pub fn all_of(process: &str) -> Option<Vec<Self>> {
+        let mapping = |line: &str| {
+            let (addresses, permissions) = line.split_once(' ')?;
+            let (start, end) = addresses.split_once('-')?;
+            let addresses = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+            Some(Self { addresses, is_readable: permissions.starts_with('r') })
+        };
+        let maps = fs::read(format!("/proc/{process}/maps")).ok()?;
+        Some(String::from_utf8_lossy(&maps).lines().filter_map(mapping).collect())
+    }
+}
+
+/// glibc's account of its heap, in bytes.
+#[derive(Debug, Clone, Copy)]
+pub struct Heap {
+    /// What it has handed out.
+    pub in_use: u64,
+    /// What it has taken from the kernel.
+    pub mapped: u64,
+}
+
+impl Heap {
+    /// `None` where another allocator has taken over.
+    pub fn of_this_process() -> Option<Self> {
+        #[repr(C)]
+        struct Mallinfo2([usize; 10]);
+
+        // Looked up at run time because it is newer than the oldest glibc that we support.
+        // SAFETY: the name is a C string.
+        let wide = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"mallinfo2".as_ptr()) };
+        let [arenas, large_blocks, small_blocks] = if wide.is_null() {
+            // SAFETY: `mallinfo` takes no arguments.
+            let info = unsafe { libc::mallinfo() };
+            [info.arena, info.hblkhd, info.uordblks].map(|bytes| u64::from(bytes.cast_unsigned()))
+        } else {
+            // SAFETY: `mallinfo2` takes no arguments and returns ten `size_t`s.
+            let info =
+                unsafe { std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> Mallinfo2>(wide)() };
+            [0, 4, 7].map(|field| info.0[field] as u64)
+        };
+        Some(Self { in_use: large_blocks + small_blocks, mapped: large_blocks + arenas })
+            .filter(|it| it.in_use > 0)
+    }
 }
 
 #[cfg(test)]

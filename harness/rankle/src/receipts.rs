@@ -1,6 +1,6 @@
 //! What a record's faults did to its ranks.
 
-use rankle_protocol::event::EndedBy;
+use rankle_protocol::event::{EndedBy, Event};
 use rankle_protocol::fault::Effect;
 
 use crate::{Fault, Rank, RankRecord, Record, Signal};
@@ -19,7 +19,26 @@ pub fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
     })
 }
 
-fn signals_from_faults(record: &Record, rank: Rank) -> impl Iterator<Item = Signal> {
+/// Those of [`fired`] that the stack ought to object to. On a communicator of one rank, nobody can disagree.
+pub fn misuses(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
+    let invalid =
+        record.case.faults.iter().enumerate().filter(|(_, fault)| fault.is_invalid_use(record.case.ranks));
+    invalid.flat_map(move |(number, fault)| {
+        record.ranks.iter().filter_map(move |rank| {
+            let mut events = rank.events.iter().enumerate();
+            let receipt = events.find_map(|(place, event)| match event {
+                Event::Receipt { fault: fired, detail } if *fired == number => {
+                    let is_alone = rank.events.get(place + 1) == Some(&Event::Alone { fault: number });
+                    (!is_alone || fault.usage.is_some()).then_some(detail.as_str())
+                }
+                _ => None,
+            });
+            Some((fault, rank.rank, receipt?))
+        })
+    })
+}
+
+pub fn signals_from_faults(record: &Record, rank: Rank) -> impl Iterator<Item = Signal> {
     fired_on(record, rank).filter_map(|fault| match fault.effect()? {
         Effect::Signal(signal) | Effect::SignalAfter(signal) => Some(*signal),
         _ => None,
@@ -34,7 +53,10 @@ pub fn died_of_fault(record: &Record, rank: &RankRecord) -> bool {
     rank.exit.by == EndedBy::Fault
         || signals_from_faults(record, rank.rank).any(|it| {
             it == Signal::Kill
-                || rank.exit.signal == Some(it.number())
-                || rank.exit.code == Some(128 + it.number())
+            || rank.exit.signal == Some(it.number())
+            || rank.exit.code == Some(128 + it.number())
+            || rank.events.iter().any(
+                |event| matches!(event, Event::ChildFailed { signal, .. } if *signal == Some(it.number())),
+            )
         })
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rankle_device_model::Snapshot;
 use rankle_protocol::capture::CUT_MARK;
-use rankle_protocol::event::{Event, Exit, Leftover, read_events};
+use rankle_protocol::event::{Event, Exit, Leftover, Time, read_events};
 use rankle_protocol::history::History;
 use rankle_protocol::journal::Position;
 use rankle_protocol::layout::{JobDir, write_json};
@@ -82,7 +82,7 @@ pub struct Record {
     pub launcher_log: Log,
     /// The files that were left in `/dev/shm`, where that could be seen.
     pub leftovers: Option<Vec<Leftover>>,
-    /// Each rank, in order.
+    /// Each rank, in order. The processes that ranks have spawned follow, and are numbered on.
     pub ranks: Vec<RankRecord>,
     /// Its virtual devices.
     pub device: Option<DeviceRecord>,
@@ -136,6 +136,9 @@ pub struct RankRecord {
     /// The devices that it was bound to, as in `CUDA_VISIBLE_DEVICES=1`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub visible_devices: Option<String>,
+    /// The rank that started it through MPI, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spawned_by: Option<Rank>,
     /// How it ended.
     pub exit: Exit,
     /// Where it was then.
@@ -143,6 +146,9 @@ pub struct RankRecord {
     /// What happened to it, in order.
     #[serde(skip)]
     pub events: Vec<Event>,
+    /// When each of those happened, if that matters. Earlier releases did not record it.
+    #[serde(skip)]
+    pub(crate) times: Vec<Option<Time>>,
     /// Its standard error and output, and the files that the stack wrote for it.
     #[serde(skip)]
     pub logs: Vec<Log>,
@@ -205,7 +211,8 @@ impl Record {
         let mut record: Self =
             serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
         record.case.validate().map_err(|error| malformed(error.to_string()))?;
-        if !record.ranks.iter().map(|rank| rank.rank.0).eq(0..record.case.ranks) {
+        let spawned = record.ranks.iter().filter(|rank| rank.spawned_by.is_some()).count() as u32;
+        if !record.ranks.iter().map(|rank| rank.rank.0).eq(0..record.case.ranks + spawned) {
             return Err(malformed("its ranks are not those of its case".into()));
         }
         record.folder = folder.as_ref().to_owned();
@@ -225,7 +232,8 @@ impl Record {
             for path in [folder.0.clone(), folder.events(), folder.history(), folder.vendor_logs()] {
                 refuse_link(&path).map_err(Error::io("read", &path))?;
             }
-            rank.events = read_events(&folder.events()).map_err(Error::io("read", &folder.events()))?;
+            let events = read_events(&folder.events()).map_err(Error::io("read", &folder.events()))?;
+            (rank.events, rank.times) = events.into_iter().unzip();
             rank.history = History::read(&folder.history());
             rank.backtrace = Log::read(folder.backtrace()).unwrap_or_default().text;
             let mut paths = vec![folder.stderr(), folder.stdout()];
@@ -339,6 +347,14 @@ impl Record {
 }
 
 impl RankRecord {
+    /// What findings call it.
+    pub(crate) fn name(&self) -> String {
+        match self.spawned_by {
+            Some(parent) => format!("rank {} (spawned by rank {parent})", self.rank),
+            None => format!("rank {}", self.rank),
+        }
+    }
+
     /// What it held at the end of each round.
     pub fn samples(&self) -> impl DoubleEndedIterator<Item = &Sample> {
         self.events.iter().filter_map(|event| match event {

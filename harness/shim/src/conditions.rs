@@ -32,6 +32,7 @@ pub fn set_up(
     job: &JobDir,
     plan: &Plan,
     rank: Rank,
+    spawned_by: Option<Rank>,
     command: &mut Command,
     events: &EventLog,
 ) -> Result<World> {
@@ -47,7 +48,7 @@ pub fn set_up(
             Err(error) => Event::Misfire { fault, reason: format!("{error:#}") },
         });
     }
-    write_json(&job.rank(rank).started(), &placement(plan))?;
+    write_json(&job.rank(rank).started(), &placement(plan, spawned_by))?;
 
     let port_faults = plan.faults.iter().filter(|fault| fault.port().is_some());
     for holder in port_faults.filter_map(|fault| fault.rank) {
@@ -70,12 +71,12 @@ pub fn node_name(plan: &Plan) -> String {
     plan.node_variable.as_ref().and_then(|name| std::env::var(name).ok()).unwrap_or_else(process::host_name)
 }
 
-fn placement(plan: &Plan) -> Placement {
+fn placement(plan: &Plan, spawned_by: Option<Rank>) -> Placement {
     let binding = |name: &&str| {
         let value = plan.env.get(*name).cloned().or_else(|| std::env::var(name).ok())?;
         Some(format!("{name}={value}"))
     };
-    Placement { node: node_name(plan), visible_devices: VISIBLE_DEVICES.iter().find_map(binding) }
+    Placement { node: node_name(plan), visible_devices: VISIBLE_DEVICES.iter().find_map(binding), spawned_by }
 }
 
 fn apply(condition: &Condition, command: &mut Command, world: &mut World) -> Result<String> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rankle_protocol::journal::Journal;
 use rankle_protocol::layout::{JobDir, RankDir, write_json};
-use rankle_protocol::node::{DOES_NOT_SEE, HAS_NO_DEVICE, Remote, Status, refresh, share_of_machine};
+use rankle_protocol::node::{DOES_NOT_SEE, HAS_NO_DEVICE, Remote, Status, refresh};
 use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
 
@@ -20,7 +20,6 @@ pub struct Courier<'a> {
     job: &'a JobDir,
     folder: RankDir,
     journal: Journal,
-    beat: u64,
     published: Option<Instant>,
     stopped: Option<Instant>,
 }
@@ -29,7 +28,7 @@ impl<'a> Courier<'a> {
     pub fn new(job: &'a JobDir, rank: Rank) -> Result<Self> {
         let folder = job.rank(rank);
         let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
-        Ok(Self { job, folder, journal, beat: 0, published: None, stopped: None })
+        Ok(Self { job, folder, journal, published: None, stopped: None })
     }
 
     /// Publishes the status if that is due, and says whether the rank has outstayed its job.
@@ -57,9 +56,8 @@ impl<'a> Courier<'a> {
         if is_last {
             flush(&self.folder.0).context("cannot write the rank's files out")?;
         }
-        self.beat += 1;
-        let (pulse, position) = (self.journal.pulse(), self.journal.position());
-        let status = Status { beat: self.beat, pulse, position, share: share_of_machine(), is_last };
+        let (steps, wait, position) = (self.journal.steps(), self.journal.wait(), self.journal.position());
+        let status = Status { steps, wait, position, is_last };
         write_json(&self.folder.status(), &status).context("cannot publish the rank's status")?;
         self.published = Some(Instant::now());
         Ok(())

@@ -4,137 +4,149 @@ use std::fs::File;
 use std::io::{self, PipeReader};
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use rankle_protocol::capture::Capture;
 use rankle_protocol::event::{EndedBy, Event, EventLog, Exit};
-use rankle_protocol::layout::{
-    JOB_VARIABLE, JobDir, KEEPER_VARIABLE, RANK_VARIABLE, RANKS_VARIABLE, write_json,
-};
+use rankle_protocol::journal::Journal;
+use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
+use crate::activity::Watcher;
 use crate::courier::Courier;
+use crate::sampler::Sampler;
 use crate::segments::Segments;
 use crate::stream::Stream;
-use crate::{conditions, debugger, process, rendezvous};
+use crate::{conditions, debugger, orphans, process, rank_command};
 
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+const TICK: Duration = Duration::from_millis(200);
+/// After so many notes on how far the logs have come, later lines count as printed after any fault.
+const MOST_MARKS: usize = 4096;
 
-pub fn run(job: &JobDir, plan: &Plan, rank: Rank, stand_in: UnixStream, inherited: &[RawFd]) -> Result<()> {
-    rustix::process::setpgid(None, None)?;
-    let folder = job.rank(rank);
-    let events = EventLog::open(&folder.events())?;
-    let mut command = command(job, plan, rank)?;
-    let world = conditions::set_up(job, plan, rank, &mut command, &events)?;
-
-    let mut courier = plan.remote.as_ref().map(|_| Courier::new(job, rank)).transpose()?;
-    if courier.is_some() {
-        // No warden is on this node to end what the rank leaves running.
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    }
-
-    let exit = if world.absent {
-        Exit { code: Some(0), signal: None, by: EndedBy::Fault }
-    } else {
-        supervise(command, job, plan, rank, &stand_in, inherited, courier.as_mut()).unwrap_or_else(|error| {
-            events.emit(&Event::Unable { reason: format!("{error:#}") });
-            Exit { code: Some(127), signal: None, by: EndedBy::Harness }
-        })
-    };
-    if let Some(courier) = &mut courier {
-        process::kill_descendants();
-        courier.publish(true)?;
-    }
-    write_json(&folder.exit(), &exit)?;
-    drop(stand_in);
-
-    if !world.ports.is_empty() {
-        if world.absent {
-            release(inherited)?;
-        }
-        // A port stays occupied for the ranks that outlive this one.
-        (0..plan.ranks).for_each(|other| conditions::wait_for(job, &job.rank(Rank(other)).exit()));
-    }
-    Ok(())
+#[derive(Clone, Copy)]
+pub struct Keeper<'a> {
+    pub job: &'a JobDir,
+    pub plan: &'a Plan,
+    pub rank: Rank,
+    pub spawned_by: Option<Rank>,
+    /// The ids of the launcher's processes, with commas between them, if the job is sampled.
+    pub launcher: &'a str,
+    /// The descriptors that the launcher has passed on.
+    pub inherited: &'a [RawFd],
 }
 
-fn command(job: &JobDir, plan: &Plan, rank: Rank) -> Result<Command> {
-    let (program, arguments) = plan.command.split_first().context("the plan names no program")?;
-    let mut command = Command::new(program);
-    command.args(arguments).envs(rendezvous::variables(plan, rank));
-    for (name, value) in &plan.env {
-        command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
+impl Keeper<'_> {
+    pub fn run(self, stand_in: UnixStream) -> Result<()> {
+        let Self { job, plan, rank, inherited, .. } = self;
+        rustix::process::setpgid(None, None)?;
+        let folder = job.rank(rank);
+        let events = EventLog::open(&folder.events())?;
+        let mut command = rank_command::make(&self)?;
+        let world = conditions::set_up(job, plan, rank, self.spawned_by, &mut command, &events)?;
+
+        let mut courier = plan.remote.as_ref().map(|_| Courier::new(job, rank)).transpose()?;
+        // What the rank leaves running stays in sight. qemu-user before 8.2 refuses the call.
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+
+        let exit = if world.absent {
+            Exit { code: Some(0), signal: None, by: EndedBy::Fault }
+        } else {
+            self.supervise(command, &stand_in, &events, courier.as_mut()).unwrap_or_else(|error| {
+                events.emit(&Event::Unable { reason: format!("{error:#}") });
+                Exit { code: Some(127), signal: None, by: EndedBy::Harness }
+            })
+        };
+        if let Some(courier) = &mut courier {
+            // No warden is on this node to do this.
+            process::kill_descendants();
+            courier.publish(true)?;
+        }
+        write_json(&folder.exit(), &exit)?;
+        drop(stand_in);
+
+        if !world.ports.is_empty() {
+            if world.absent {
+                release(inherited)?;
+            }
+            // A port stays occupied for the ranks that outlive this one.
+            (0..plan.ranks).for_each(|other| conditions::wait_for(job, &job.rank(Rank(other)).exit()));
+        }
+        Ok(())
     }
-    let theirs = plan.env.get("LD_PRELOAD").cloned().or_else(|| std::env::var("LD_PRELOAD").ok());
-    let preload: Vec<_> = plan.preload.iter().map(|path| path.display().to_string()).chain(theirs).collect();
-    command
-        .env("LD_PRELOAD", preload.join(":"))
-        .env(JOB_VARIABLE, &job.0)
-        .env(RANK_VARIABLE, rank.to_string())
-        .env(RANKS_VARIABLE, plan.ranks.to_string())
-        .env(KEEPER_VARIABLE, std::process::id().to_string())
-        .process_group(0);
-    // SAFETY: the closure makes one system call, and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
-    Ok(command)
-}
 
-fn supervise(
-    mut command: Command,
-    job: &JobDir,
-    plan: &Plan,
-    rank: Rank,
-    stand_in: &UnixStream,
-    inherited: &[RawFd],
-    mut courier: Option<&mut Courier>,
-) -> Result<Exit> {
-    let folder = job.rank(rank);
-    let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
-    let mut streams = [
-        Stream::new(stdout, Capture::create(&folder.stdout())?)?,
-        Stream::new(stderr, Capture::create(&folder.stderr())?)?,
-    ];
-    let spawned = command.stdout(stdout_writer).stderr(stderr_writer).spawn();
-    let program = std::path::Path::new(command.get_program());
-    let hint = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound if program.is_file() => {
-            anyhow!("the interpreter or loader that it names is not there")
-        }
-        _ => error.into(),
-    };
-    let mut child = spawned.map_err(hint).with_context(|| format!("cannot start {}", program.display()))?;
-    drop(command);
-    release(inherited)?;
+    fn supervise(
+        self,
+        mut command: Command,
+        stand_in: &UnixStream,
+        events: &EventLog,
+        mut courier: Option<&mut Courier>,
+    ) -> Result<Exit> {
+        let Self { job, plan, rank, inherited, .. } = self;
+        let folder = job.rank(rank);
+        let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
+        let mut streams = [
+            Stream::new(stdout, Capture::create(&folder.stdout())?)?,
+            Stream::new(stderr, Capture::create(&folder.stderr())?)?,
+        ];
+        let spawned = command.stdout(stdout_writer).stderr(stderr_writer).spawn();
+        let program = std::path::Path::new(command.get_program());
+        let hint = |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound if program.is_file() => {
+                anyhow!("the interpreter or loader that it names is not there")
+            }
+            _ => error.into(),
+        };
+        let mut child =
+            spawned.map_err(hint).with_context(|| format!("cannot start {}", program.display()))?;
+        drop(command);
+        release(inherited)?;
 
-    let ended = signal_at_end(&child)?;
-    let (mut cleaned_up, mut debugged) = (false, false);
-    loop {
-        let mut sources = vec![PollFd::new(&ended, PollFlags::IN)];
-        sources.extend((!cleaned_up).then(|| PollFd::new(stand_in, PollFlags::IN)));
-        sources.extend(streams.iter().filter_map(Stream::poll_fd));
-        rustix::io::retry_on_intr(|| poll(&mut sources, Some(&TICK)))?;
-        debugged = debugged || debugger::answer(job, rank, Pid::from_child(&child));
-        let has_ended = !sources[0].revents().is_empty();
-        let outstayed = courier.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
-        if !cleaned_up && (outstayed || !sources[1].revents().is_empty()) {
-            cleaned_up = true;
-            // Where leftovers are watched, the warden counts them before it removes them.
-            let _segments =
-                plan.shared_shm.is_none().then(|| Segments::in_use(Pid::from_child(&child), plan));
-            let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
-            child.kill()?;
-        }
-        streams.iter_mut().try_for_each(Stream::drain).context("cannot store the rank's output")?;
-        if has_ended {
-            let exit = Exit::from(child.wait()?);
-            // Without us the launcher's kill would have come first, so no later crash is the rank's own.
-            let killed = cleaned_up && exit.signal.is_some();
-            return Ok(if killed { Exit::without_status(EndedBy::Launcher) } else { exit });
+        let ended = signal_at_end(&child)?;
+        let (mut cleaned_up, mut debugged) = (false, false);
+        let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
+        let mut watcher = Watcher::new(&journal, plan);
+        let mut sampler = plan.sample_every.map(|interval| Sampler::new(&journal, interval, self.launcher));
+        let strikes_later = plan.faults.iter().any(|fault| fault.effect().is_some());
+        let (mut marks_left, mut printed) = (if strikes_later { MOST_MARKS } else { 0 }, [0; 2]);
+        loop {
+            let mut sources = vec![PollFd::new(&ended, PollFlags::IN)];
+            sources.extend((!cleaned_up).then(|| PollFd::new(stand_in, PollFlags::IN)));
+            sources.extend(streams.iter().filter_map(Stream::poll_fd));
+            let tick = Timespec::try_from(sampler.as_ref().map_or(TICK, |it| it.time_left().min(TICK)))?;
+            rustix::io::retry_on_intr(|| poll(&mut sources, Some(&tick)))?;
+            debugged = debugged || debugger::answer(job, rank, Pid::from_child(&child));
+            let has_ended = !sources[0].revents().is_empty();
+            let outstayed = courier.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
+            if !cleaned_up && (outstayed || !sources[1].revents().is_empty()) {
+                cleaned_up = true;
+                // Where leftovers are watched, the warden counts them before it removes them.
+                let _segments =
+                    plan.shared_shm.is_none().then(|| Segments::in_use(Pid::from_child(&child), plan));
+                let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
+                child.kill()?;
+            }
+            streams.iter_mut().try_for_each(Stream::drain).context("cannot store the rank's output")?;
+            let lines @ [stdout, stderr] = streams.each_ref().map(|stream| stream.lines);
+            if marks_left > 0 && std::mem::replace(&mut printed, lines) != lines {
+                marks_left -= 1;
+                events.emit(&Event::Printed { stdout, stderr });
+            }
+            let exit = has_ended.then(|| child.wait()).transpose()?.map(Exit::from);
+            orphans::reap(Pid::from_child(&child), &folder, events);
+            if let Some(exit) = exit {
+                // Without us the launcher's kill would have come first, so no later crash is the rank's own.
+                let killed = cleaned_up && exit.signal.is_some();
+                return Ok(if killed { Exit::without_status(EndedBy::Launcher) } else { exit });
+            }
+            if !debugged {
+                watcher.tend();
+                sampler.iter_mut().for_each(|sampler| sampler.tend(events));
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 //! harness ─ job (warden) ─ launcher ─ rank (stand-in) ─ keeper ─ the rank's program
 //! ```
 
+mod activity;
 mod conditions;
 mod confine;
 mod courier;
@@ -12,8 +13,11 @@ mod hosts;
 mod interface;
 mod keeper;
 mod leftovers;
+mod orphans;
 mod process;
+mod rank_command;
 mod rendezvous;
+mod sampler;
 mod sandbox;
 mod segments;
 mod spawn;
@@ -33,6 +37,7 @@ use rankle_protocol::event::CANNOT_RECORD;
 use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::node::{DOES_NOT_SEE, ENTER_HOST};
 use rankle_protocol::plan::{Namespaces, Plan};
+use rankle_protocol::units::Rank;
 
 fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
@@ -46,16 +51,19 @@ fn run() -> Result<ExitCode> {
     if std::env::args_os().next().is_some_and(|name| Path::new(&name).ends_with(ENTER_HOST)) {
         return hosts::run_as_ssh(&arguments);
     }
-    let with_plan = |folder: &str, mode: fn(&JobDir, &Plan) -> Result<ExitCode>| {
+    let with_plan = |folder: &str, mode: &dyn Fn(&JobDir, &Plan) -> Result<ExitCode>| {
         let job = JobDir(folder.into());
         ensure!(job.plan().exists(), "{} {DOES_NOT_SEE} {folder}", process::host_name());
         let plan = read_json(&job.plan()).with_context(|| format!("cannot read {}", job.plan().display()))?;
         mode(&job, &plan)
     };
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["job", folder] => with_plan(folder, warden::run),
-        ["rank", folder] => with_plan(folder, stand_in::run),
-        ["spawn", folder] => with_plan(folder, spawn::run),
+        ["job", folder] => with_plan(folder, &warden::run),
+        ["rank", folder] => with_plan(folder, &stand_in::run),
+        ["spawn", folder] => with_plan(folder, &spawn::run),
+        ["spawned", folder, parent, command @ ..] => {
+            with_plan(folder, &|job, plan| stand_in::run_spawned(job, plan, Rank(parent.parse()?), command))
+        }
         // A container's first process. It takes its variables from a file.
         ["with", file, program, arguments @ ..] => {
             let variables: BTreeMap<String, String> = read_json(file.as_ref())

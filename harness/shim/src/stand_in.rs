@@ -3,16 +3,17 @@
 //! A launcher cleans up by killing process groups. It can only reach the stand-in, so the keeper
 //! lives to tell that clean-up from a crash, and to save the rank's last words.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use procfs::process::Process;
 use rankle_protocol::call::Call;
 use rankle_protocol::event::{Exit, give_up};
 use rankle_protocol::fault::Action;
-use rankle_protocol::journal::Journal;
+use rankle_protocol::journal::{Journal, Position};
 use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
@@ -20,23 +21,62 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::Shutdown;
 use rustix::process::WaitOptions;
 
-use crate::{conditions, courier, keeper, process};
+use crate::keeper::Keeper;
+use crate::{conditions, courier, process};
 
 pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     let number = std::env::var(&plan.rank_variable).ok().and_then(|text| text.parse().ok());
     let rank = Rank(number.filter(|number| *number < plan.ranks).with_context(|| {
         format!("the launcher did not set {} to a rank below {}", plan.rank_variable, plan.ranks)
     })?);
+    stand_in_for(job, plan, rank, None)
+}
 
+/// A process that the rank `parent` has spawned through MPI takes the next free number, and has no faults.
+pub fn run_spawned(job: &JobDir, plan: &Plan, parent: Rank, command: &[&str]) -> Result<ExitCode> {
+    let mut rank = Rank(plan.ranks);
+    while let Err(error) = std::fs::create_dir(job.rank(rank).0) {
+        ensure!(
+            error.kind() == ErrorKind::AlreadyExists,
+            "cannot make a folder for a spawned process: {error}"
+        );
+        rank.0 += 1;
+    }
+    std::fs::create_dir(job.rank(rank).vendor_logs())?;
+    Journal::create(&job.rank(rank).journal())?;
+
+    let mut command = Vec::from_iter(command.iter().map(|word| word.to_string()));
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let is_on_path = |name: &str| std::env::split_paths(&folders).any(|folder| folder.join(name).is_file());
+    // Launchers look in the working folder too.
+    if let Some(program) = command.first_mut().filter(|it| !it.contains('/') && !is_on_path(it)) {
+        program.insert_str(0, "./");
+    }
+    stand_in_for(job, &Plan { command, faults: Vec::new(), ..plan.clone() }, rank, Some(parent))
+}
+
+/// The ids of the launcher's processes: our parent, and on the harness's node also the one that has started that.
+fn launcher_processes(plan: &Plan) -> String {
+    let parent = |process: &Process| Process::new(process.stat().ok()?.ppid).ok();
+    let ancestors = std::iter::successors(Process::myself().ok(), parent).skip(1);
+    let launcher = ancestors.take(if plan.uses_daemon { 1 } else { 2 });
+    Vec::from_iter(launcher.map(|process| process.pid.to_string())).join(",")
+}
+
+fn stand_in_for(job: &JobDir, plan: &Plan, rank: Rank, spawned_by: Option<Rank>) -> Result<ExitCode> {
     if let Some(remote) = &plan.remote {
         courier::check_node(remote, &conditions::node_name(plan))?;
     }
 
+    let is_sampled = plan.sample_on.is_some() || plan.sample_every.is_some();
+    let launcher = if is_sampled { launcher_processes(plan) } else { String::new() };
     let inherited = process::open_descriptors()?;
     let (mut to_keeper, to_stand_in) = UnixStream::pair()?;
     let Some(keeper) = process::fork()? else {
         drop(to_keeper);
-        match keeper::run(job, plan, rank, to_stand_in, &inherited) {
+        match (Keeper { job, plan, rank, spawned_by, launcher: &launcher, inherited: &inherited })
+            .run(to_stand_in)
+        {
             Ok(()) => return Ok(ExitCode::SUCCESS),
             Err(error) => give_up(&format!("rank {rank}: {error:#}")),
         }
@@ -54,15 +94,25 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     }
     let exit = exit.context("the rank's keeper failed")?;
     // Slurm has such a socket too, but only fills its log when it closes.
-    if plan.rank_variable == "PMI_RANK" && left_mpi_early(job, plan, rank) {
-        hang_up(&inherited);
+    if plan.rank_variable == "PMI_RANK" {
+        let position = Journal::open(&job.rank(rank).journal()).map(|it| it.position()).unwrap_or_default();
+        if left_mpi_early(&position, plan, rank) {
+            hang_up(&inherited);
+        } else if exit.code == Some(0)
+            && !position.exited
+            && position.calls.contains_key(Call::MpiFinalize.name())
+        {
+            // MPICH takes its leave of Hydra in an exit handler, which `exec` and `_exit` skip. Whether Hydra then ends
+            // the other ranks is a race that our own slowness would decide, so they are left to finish first.
+            let others = (0..plan.ranks).filter(|_| spawned_by.is_none());
+            others.for_each(|other| conditions::wait_for(job, &job.rank(Rank(other)).exit()));
+        }
     }
     process::end_like(exit.code, exit.signal)
 }
 
-fn left_mpi_early(job: &JobDir, plan: &Plan, rank: Rank) -> bool {
-    let calls = Journal::open(&job.rank(rank).journal()).map(|journal| journal.position().calls);
-    let called = |call: Call| calls.as_ref().is_ok_and(|calls| calls.contains_key(call.name()));
+fn left_mpi_early(position: &Position, plan: &Plan, rank: Rank) -> bool {
+    let called = |call: Call| position.calls.contains_key(call.name());
     let finalize_is_faulty = plan
         .faults_on(rank)
         .any(|(_, fault)| matches!(fault.action, Action::AtCall { call: Call::MpiFinalize, .. }));

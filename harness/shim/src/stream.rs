@@ -8,12 +8,14 @@ use rustix::event::{PollFd, PollFlags};
 pub struct Stream {
     pipe: Option<PipeReader>,
     log: Capture,
+    /// How many lines have gone into the log.
+    pub lines: usize,
 }
 
 impl Stream {
     pub fn new(pipe: PipeReader, log: Capture) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&pipe, true)?;
-        Ok(Self { pipe: Some(pipe), log })
+        Ok(Self { pipe: Some(pipe), log, lines: 0 })
     }
 
     pub fn is_open(&self) -> bool {
@@ -32,7 +34,10 @@ impl Stream {
             let Some(pipe) = &mut self.pipe else { break };
             match pipe.read(&mut chunk) {
                 Ok(0) => self.pipe = None,
-                Ok(length) => self.log.write_all(&chunk[..length])?,
+                Ok(length) => {
+                    self.lines += chunk[..length].iter().filter(|byte| **byte == b'\n').count();
+                    self.log.write_all(&chunk[..length])?;
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(error) => return Err(error),
             }

@@ -3,26 +3,26 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 use rankle_protocol::call::Arg;
 use rankle_protocol::fault::Effect;
 use rankle_protocol::units::Bytes;
 
 use super::{as_ours, gpu};
+use crate::fork::ProcessLocal;
 use crate::intercept::Passage;
 use crate::rank::{Armed, ThisRank};
 
 /// What our faults occupy, by device. The driver takes it back when the rank ends.
-static BALLAST: Mutex<BTreeMap<Option<u32>, u64>> = Mutex::new(BTreeMap::new());
+static BALLAST: ProcessLocal<BTreeMap<Option<u32>, u64>> = ProcessLocal::new();
 
 pub fn ballast(device: Option<u32>) -> u64 {
-    BALLAST.lock().unwrap_or_else(PoisonError::into_inner).get(&device).copied().unwrap_or(0)
+    BALLAST.lock().get(&device).copied().unwrap_or(0)
 }
 
 fn add_ballast(rank: &ThisRank, bytes: u64) {
     let device = as_ours(|| gpu::of(rank)?.current_device());
-    *BALLAST.lock().unwrap_or_else(PoisonError::into_inner).entry(device).or_default() += bytes;
+    *BALLAST.lock().entry(device).or_default() += bytes;
 }
 
 /// Enlarges the buffer that `passage` is about to allocate. The program uses only the part that it asked for.
@@ -53,9 +53,9 @@ fn split_mix(seed: u64, index: u64) -> u64 {
 
 /// Allocates until the buffer overlaps none that the program has had, and keeps those that did.
 pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: impl FnOnce(&str)) -> usize {
-    static HAD: Mutex<Vec<Range<u64>>> = Mutex::new(Vec::new());
+    static HAD: ProcessLocal<Vec<Range<u64>>> = ProcessLocal::new();
     let word = |role| passage.call.place_of(role).map_or(0, |place| passage.words[place]);
-    let mut had = HAD.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut had = HAD.lock();
     let (mut status, mut occupied) = (allocate(), 0);
     while !passage.failed(status) {
         // SAFETY: the call that succeeded has stored a device pointer there.

@@ -1,12 +1,12 @@
 //! What sampling and the faults need of a GPU, whoever made it.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
 
 use rankle_protocol::device::{DeviceKind, DeviceSample};
 
 use super::cuda::Cuda;
 use super::rocm::Rocm;
+use crate::fork::ProcessLocal;
 use crate::rank::ThisRank;
 
 /// The vendor's library that the rank has loaded, real or virtual.
@@ -48,16 +48,15 @@ pub fn of(rank: &ThisRank) -> Option<&'static dyn Gpu> {
     }
 }
 
-static ALLOCATED_ON: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+static ALLOCATED_ON: ProcessLocal<BTreeSet<u32>> = ProcessLocal::new();
 
 pub fn note_allocation(gpu: &dyn Gpu) {
-    ALLOCATED_ON.lock().unwrap_or_else(PoisonError::into_inner).extend(gpu.current_device());
+    ALLOCATED_ON.lock().extend(gpu.current_device());
 }
 
 /// The current device, and then every other on which the program has allocated.
 pub fn measure_all(gpu: &dyn Gpu) -> Vec<DeviceSample> {
-    let (current, others) =
-        (gpu.current_device(), ALLOCATED_ON.lock().unwrap_or_else(PoisonError::into_inner).clone());
+    let (current, others) = (gpu.current_device(), ALLOCATED_ON.lock().clone());
     let others = others.into_iter().filter(|number| Some(*number) != current);
     gpu.measure().into_iter().chain(others.filter_map(|number| gpu.measure_other(number))).collect()
 }

@@ -2,44 +2,54 @@
 //! books on the calls that take and release them.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
 use rankle_protocol::call::{Arg, Call};
 use rankle_protocol::sample::{Resource, Sample};
 
 use super::gpu::Gpu;
+use crate::fork::ProcessLocal;
 use crate::intercept::Passage;
 
 /// So many buffers are held against the driver's own books at each sample.
 const SPOT_CHECKS: usize = 64;
 
 /// By address, so a runtime's call and the driver's call within it count once.
-static BUFFERS: Mutex<BTreeMap<usize, (Resource, u64)>> = Mutex::new(BTreeMap::new());
+static BUFFERS: ProcessLocal<BTreeMap<usize, (Resource, u64)>> = ProcessLocal::new();
 
 /// Takes note of a driver call that succeeded.
 pub fn observe(passage: &Passage<'_>) {
-    use Call::*;
     let [first, size] = [passage.words[0], passage.words[1]];
-    let buffers = || BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let buffers = || BUFFERS.lock();
     let take = |address: usize, resource| _ = buffers().insert(address, (resource, size as u64));
     // SAFETY: an allocation that succeeded has stored an address through its first argument.
     let stored = || unsafe { (first as *const usize).as_ref().copied().unwrap_or_default() };
     match passage.call {
-        CuMemAllocManaged | CudaMallocManaged | HipMallocManaged => take(stored(), Resource::Managed),
-        call if call.args().contains(&Arg::NewHostBuffer) => take(stored(), Resource::Pinned),
-        CuMemHostRegister | CudaHostRegister | HipHostRegister => take(first, Resource::Pinned),
-        CuMemFree | CuMemFreeHost | CuMemHostUnregister | CudaFree | CudaFreeHost | CudaHostUnregister
-        | HipFree | HipHostFree | HipFreeHost | HipHostUnregister | AclrtFreeHost => {
-            _ = buffers().remove(&first)
+        Call::CuMemAllocManaged | Call::CudaMallocManaged | Call::HipMallocManaged => {
+            take(stored(), Resource::Managed)
         }
-        HipDeviceReset => buffers().clear(),
+        call if call.args().contains(&Arg::NewHostBuffer) => take(stored(), Resource::Pinned),
+        Call::CuMemHostRegister | Call::CudaHostRegister | Call::HipHostRegister => {
+            take(first, Resource::Pinned)
+        }
+        Call::CuMemFree
+        | Call::CuMemFreeHost
+        | Call::CuMemHostUnregister
+        | Call::CudaFree
+        | Call::CudaFreeHost
+        | Call::CudaHostUnregister
+        | Call::HipFree
+        | Call::HipHostFree
+        | Call::HipFreeHost
+        | Call::HipHostUnregister
+        | Call::AclrtFreeHost => _ = buffers().remove(&first),
+        Call::HipDeviceReset => buffers().clear(),
         _ => {}
     }
 }
 
 /// Adds both amounts to `sample`.
 pub fn sample(gpu: Option<&dyn Gpu>, sample: &mut Sample) {
-    let mut buffers = BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut buffers = BUFFERS.lock();
     // A context takes its buffers with it, through many calls. One that has gone shows in a spot check.
     let is_gone = |address: &usize| gpu.is_some_and(|gpu| gpu.has_released(*address));
     if buffers.keys().step_by(buffers.len() / SPOT_CHECKS + 1).any(is_gone) {

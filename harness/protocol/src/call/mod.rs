@@ -1,6 +1,12 @@
 //! The calls that `inject` sees, and what their arguments mean.
+//!
+//! Those of `table` are described in full, so that faults can change their buffers. Those of `standard` are the rest
+//! of MPI and OpenSHMEM, as their headers declare them.
 
+mod standard;
 mod table;
+
+use crate::names::UnknownName;
 
 /// Whose call it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,11 +40,10 @@ pub enum Kind {
     Collective,
     /// A collective allocation from the symmetric heap.
     SymmetricAlloc,
-    /// It returns at once, and stores nonzero through argument `found` if there was something.
-    Poll {
-        /// The place of that argument.
-        found: usize,
-    },
+    /// It returns at once, and says whether there was something.
+    Poll(Found),
+    /// It only looks something up, or builds a local object. A loop of these is no progress.
+    Query,
     /// It starts the stack.
     Start,
     /// It shuts the stack down.
@@ -47,6 +52,19 @@ pub enum Kind {
     Abort,
     /// It goes to a device's driver. It is counted, and can carry a fault, also when the stack makes it.
     Driver,
+}
+
+/// How a poll says that there was something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Found {
+    /// It stores nonzero through the argument at this place.
+    Flag(usize),
+    /// It returns another `int` than this.
+    Unless(i32),
+    /// It returns this `int`.
+    When(i32),
+    /// It does not: only the program knows which value it waits for.
+    Unknown,
 }
 
 /// What a call returns.
@@ -59,6 +77,8 @@ pub enum Returns {
     Pointer,
     /// Nothing that tells success from failure.
     Nothing,
+    /// A `float` or a `double`, which comes back in a register of its own.
+    Float,
 }
 
 /// The role of one argument. A buffer is as long as the next count and datatype, or size, say.
@@ -89,6 +109,10 @@ pub enum Arg {
     Tag,
     /// An MPI communicator.
     Comm,
+    /// Where the call stores the communicator that it makes.
+    NewComm,
+    /// Where the call stores something else that the program goes on to use.
+    Output,
     /// Where the call stores the request that it starts.
     NewRequest,
     /// A request that the call may complete.
@@ -139,6 +163,7 @@ impl Arg {
                 | (Self::Peer, Self::Peer)
                 | (Self::Tag, Self::Tag)
                 | (Self::Comm, Self::Comm)
+                | (Self::NewComm, Self::NewComm)
                 | (Self::NewDeviceBuffer, Self::NewDeviceBuffer)
         )
     }
@@ -153,29 +178,67 @@ impl Arg {
     }
 }
 
+/// A call that can carry a fault, or end a round. Any of MPI and OpenSHMEM can be [named](Call::named).
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Call(u16);
+
 macro_rules! declare_calls {
     ($($api:ident { $($variant:ident $name:literal $kind:expr, $returns:ident [$($arg:expr),*];)+ })+) => {
-        crate::named_enum! {
-            /// A call that can carry a fault, or end a round.
-            #[non_exhaustive]
-            pub enum Call as "call" {
-                $($($variant = $name,)+)+
-            }
+        enum Place {
+            $($($variant,)+)+
         }
 
-        const SIGNATURES: &[Signature] = {
-            use {Arg::*, Kind::*};
-            &[$($(Signature { api: Api::$api, kind: $kind, returns: Returns::$returns, args: &[$($arg),*] },)+)+]
-        };
+        #[allow(non_upper_case_globals)]
+        impl Call {
+            $($(#[doc = concat!("`", $name, "`.")] pub const $variant: Self = Self(Place::$variant as u16);)+)+
+        }
+
+        const DESCRIBED: &[Signature] = signatures! { $($api { $($name $kind, $returns [$($arg),*];)+ })+ };
     };
 }
 
+macro_rules! signatures {
+    ($($api:ident { $($name:literal $kind:expr, $returns:ident [$($arg:expr),*];)* })+) => {{
+        #[allow(unused_imports)]
+        use $crate::call::{Api, Arg::*, Found::*, Kind::*, Returns, Signature};
+        &[$($(Signature { name: $name, name_hash: $crate::call::hash($name), api: Api::$api, kind: $kind, returns: Returns::$returns, args: &[$($arg),*] },)*)+]
+    }};
+}
+use signatures;
+
+#[derive(Clone, Copy)]
 struct Signature {
+    name: &'static str,
+    name_hash: u32,
     api: Api,
     kind: Kind,
     returns: Returns,
     args: &'static [Arg],
 }
+
+/// FNV-1a, which must stay the same since records hold it.
+const fn hash(name: &str) -> u32 {
+    let (mut hash, mut at) = (0x811c_9dc5_u32, 0);
+    while at < name.len() {
+        hash = (hash ^ name.as_bytes()[at] as u32).wrapping_mul(0x0100_0193);
+        at += 1;
+    }
+    hash
+}
+
+const COUNT: usize = DESCRIBED.len() + standard::CALLS.len();
+
+static SIGNATURES: [Signature; COUNT] = {
+    let (mut all, mut place) = ([DESCRIBED[0]; COUNT], 0);
+    while place < COUNT {
+        all[place] = match place.checked_sub(DESCRIBED.len()) {
+            None => DESCRIBED[place],
+            Some(place) => standard::CALLS[place],
+        };
+        place += 1;
+    }
+    all
+};
 
 const fn buffer(written: bool, per_rank: bool, root_only: bool) -> Arg {
     Arg::Buffer(Buffer { written, per_rank, root_only })
@@ -191,17 +254,56 @@ const ROOT_OUT_EACH: Arg = buffer(true, true, true);
 crate::with_call_table!(declare_calls);
 
 impl Call {
+    /// Every call, in order.
+    pub const ALL: &'static [Self] = &{
+        let (mut all, mut place) = ([Self(0); COUNT], 0);
+        while place < COUNT {
+            all[place] = Self(place as u16);
+            place += 1;
+        }
+        all
+    };
+
+    /// Its place in [`Call::ALL`].
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// Its symbol.
+    pub const fn name(self) -> &'static str {
+        SIGNATURES[self.index()].name
+    }
+
+    /// A number for its name that is the same in every release, as its place is not.
+    #[inline]
+    pub const fn name_hash(self) -> u32 {
+        SIGNATURES[self.index()].name_hash
+    }
+
+    /// Whether all its arguments that matter are described, and not only those that a header tells.
+    pub const fn is_described(self) -> bool {
+        self.index() < DESCRIBED.len()
+    }
+
+    fn of_name(name: &str) -> Option<Self> {
+        let (described, standard) = SIGNATURES.split_at(DESCRIBED.len());
+        let place = described.iter().position(|call| call.name == name);
+        let place = place
+            .or_else(|| Some(described.len() + standard.binary_search_by_key(&name, |it| it.name).ok()?));
+        place.map(|place| Self(place as u16))
+    }
+
     /// The call that a symbol stands for, under its own name or its second. It allocates nothing.
     pub fn of_symbol(symbol: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|call| {
-            let (prefix, suffix) = call.second_name();
-            let inner = symbol.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-            call.name() == symbol || inner == Some(call.name())
-        })
+        let second = |name: Option<&str>, api| name.and_then(Self::of_name).filter(|call| call.api() == api);
+        Self::of_name(symbol)
+            .or_else(|| second(symbol.strip_prefix('P'), Api::Mpi))
+            .or_else(|| second(symbol.strip_suffix("_v2"), Api::Cuda))
     }
 
     /// The call that a user means by `text`.
-    pub fn named(text: &str) -> Result<Self, crate::names::UnknownName> {
+    pub fn named(text: &str) -> Result<Self, UnknownName> {
         Self::of_symbol(text).map_or_else(|| text.parse(), Ok)
     }
 
@@ -217,25 +319,25 @@ impl Call {
     /// Whose call it is.
     #[inline]
     pub const fn api(self) -> Api {
-        SIGNATURES[self as usize].api
+        SIGNATURES[self.index()].api
     }
 
     /// What it does.
     #[inline]
     pub const fn kind(self) -> Kind {
-        SIGNATURES[self as usize].kind
+        SIGNATURES[self.index()].kind
     }
 
     /// What it returns.
     #[inline]
     pub const fn returns(self) -> Returns {
-        SIGNATURES[self as usize].returns
+        SIGNATURES[self.index()].returns
     }
 
     /// The roles of its arguments, up to the last that matters.
     #[inline]
     pub const fn args(self) -> &'static [Arg] {
-        SIGNATURES[self as usize].args
+        SIGNATURES[self.index()].args
     }
 
     /// The place of its first argument with this role.
@@ -254,7 +356,20 @@ impl Call {
     pub fn creates_something(self) -> bool {
         const MAKERS: [&str; 8] = ["_create", "dup", "_split", "_sub", "_merge", "_open", "lloc", "_init"];
         let of_mpi = self.api() == Api::Mpi && MAKERS.iter().any(|part| self.name().contains(part));
-        of_mpi || self.args().iter().any(|arg| matches!(arg, Arg::NewDeviceBuffer | Arg::NewHostBuffer))
+        let is_result =
+            |arg: &Arg| matches!(arg, Arg::NewDeviceBuffer | Arg::NewHostBuffer | Arg::NewComm | Arg::Output);
+        of_mpi || self.args().iter().any(is_result)
+    }
+
+    /// Whether its result tells success from failure.
+    pub const fn can_fail(self) -> bool {
+        matches!(self.returns(), Returns::Status | Returns::Pointer)
+    }
+
+    /// Whether it returns at once, and says whether there was something.
+    #[inline]
+    pub const fn is_poll(self) -> bool {
+        matches!(self.kind(), Kind::Poll(_))
     }
 
     /// Whether all ranks must make it alike.
@@ -263,9 +378,35 @@ impl Call {
     }
 }
 
+impl std::fmt::Display for Call {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl std::fmt::Debug for Call {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl std::str::FromStr for Call {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::of_name(text).ok_or_else(|| UnknownName::new("call", text, SIGNATURES.iter().map(|it| it.name)))
+    }
+}
+crate::serde_as_text!(Call);
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_call_is_found_by_its_name() {
+        assert!(Call::ALL.iter().all(|call| Call::of_symbol(call.name()) == Some(*call)));
+    }
 
     #[test]
     fn every_buffer_has_a_length() {

@@ -1,4 +1,4 @@
-//! The table of calls. A line here is all that a new call needs.
+//! The calls whose arguments are described by hand. A line here is all that a new call needs.
 
 /// Hands the table to the macro `$consumer`: per API, each call's variant, symbol, kind, result
 /// and arguments.
@@ -32,8 +32,8 @@ macro_rules! with_call_table {
                 MpiMrecv "MPI_Mrecv" Local, Status [OUT, Count, Datatype];
                 MpiProbe "MPI_Probe" Local, Status [Peer, Tag, Comm];
                 MpiMprobe "MPI_Mprobe" Local, Status [Peer, Tag, Comm];
-                MpiIprobe "MPI_Iprobe" Poll { found: 3 }, Status [Peer, Tag, Comm];
-                MpiImprobe "MPI_Improbe" Poll { found: 3 }, Status [Peer, Tag, Comm];
+                MpiIprobe "MPI_Iprobe" Poll(Flag(3)), Status [Peer, Tag, Comm];
+                MpiImprobe "MPI_Improbe" Poll(Flag(3)), Status [Peer, Tag, Comm];
                 MpiSendInit "MPI_Send_init" Local, Status [Other, Other, Other, Peer, Tag, Comm];
                 MpiRecvInit "MPI_Recv_init" Local, Status [Other, Other, Other, Peer, Tag, Comm];
                 MpiStart "MPI_Start" Local, Status [];
@@ -45,11 +45,11 @@ macro_rules! with_call_table {
                 MpiWaitall "MPI_Waitall" Local, Status [Other, Requests];
                 MpiWaitany "MPI_Waitany" Local, Status [Other, Requests];
                 MpiWaitsome "MPI_Waitsome" Local, Status [Other, Requests];
-                MpiTest "MPI_Test" Poll { found: 1 }, Status [Request];
-                MpiRequestGetStatus "MPI_Request_get_status" Poll { found: 1 }, Status [InspectedRequest];
-                MpiTestall "MPI_Testall" Poll { found: 2 }, Status [Other, Requests];
-                MpiTestsome "MPI_Testsome" Poll { found: 2 }, Status [Other, Requests];
-                MpiTestany "MPI_Testany" Poll { found: 3 }, Status [Other, Requests];
+                MpiTest "MPI_Test" Poll(Flag(1)), Status [Request];
+                MpiRequestGetStatus "MPI_Request_get_status" Poll(Flag(1)), Status [InspectedRequest];
+                MpiTestall "MPI_Testall" Poll(Flag(2)), Status [Other, Requests];
+                MpiTestsome "MPI_Testsome" Poll(Flag(2)), Status [Other, Requests];
+                MpiTestany "MPI_Testany" Poll(Flag(3)), Status [Other, Requests];
                 MpiBarrier "MPI_Barrier" Collective, Status [Comm];
                 MpiIbarrier "MPI_Ibarrier" Collective, Status [Comm, NewRequest];
                 MpiBcast "MPI_Bcast" Collective, Status [OUT, Count, Datatype, Root, Comm];
@@ -72,33 +72,33 @@ macro_rules! with_call_table {
                 MpiIallgather "MPI_Iallgather" Collective, Status [IN, Count, Datatype, OUT_EACH, Count, Datatype, Comm, NewRequest];
                 MpiAlltoall "MPI_Alltoall" Collective, Status [IN_EACH, Count, Datatype, OUT_EACH, Count, Datatype, Comm];
                 MpiIalltoall "MPI_Ialltoall" Collective, Status [IN_EACH, Count, Datatype, OUT_EACH, Count, Datatype, Comm, NewRequest];
-                MpiGatherv "MPI_Gatherv" Collective, Status [IN, Count, Datatype];
-                MpiAllgatherv "MPI_Allgatherv" Collective, Status [IN, Count, Datatype];
-                MpiScatterv "MPI_Scatterv" Collective, Status [Other, Other, Other, Other, OUT, Count, Datatype];
-                MpiAlltoallv "MPI_Alltoallv" Collective, Status [];
-                MpiAlltoallw "MPI_Alltoallw" Collective, Status [];
-                MpiReduceScatter "MPI_Reduce_scatter" Collective, Status [];
-                MpiNeighborAllgather "MPI_Neighbor_allgather" Collective, Status [];
-                MpiNeighborAllgatherv "MPI_Neighbor_allgatherv" Collective, Status [];
-                MpiNeighborAlltoall "MPI_Neighbor_alltoall" Collective, Status [];
-                MpiNeighborAlltoallv "MPI_Neighbor_alltoallv" Collective, Status [];
-                MpiCommDup "MPI_Comm_dup" Collective, Status [];
-                MpiCommIdup "MPI_Comm_idup" Collective, Status [];
-                MpiCommSplit "MPI_Comm_split" Collective, Status [];
-                MpiCommSplitType "MPI_Comm_split_type" Collective, Status [];
-                MpiCommCreate "MPI_Comm_create" Collective, Status [];
-                MpiCommCreateGroup "MPI_Comm_create_group" Collective, Status [];
-                MpiCommCreateFromGroup "MPI_Comm_create_from_group" Collective, Status [];
+                MpiGatherv "MPI_Gatherv" Collective, Status [IN, Count, Datatype, Other, Other, Other, Other, Other, Comm];
+                MpiAllgatherv "MPI_Allgatherv" Collective, Status [IN, Count, Datatype, Other, Other, Other, Other, Comm];
+                MpiScatterv "MPI_Scatterv" Collective, Status [Other, Other, Other, Other, OUT, Count, Datatype, Other, Comm];
+                MpiAlltoallv "MPI_Alltoallv" Collective, Status [Other, Other, Other, Other, Other, Other, Other, Other, Comm];
+                MpiAlltoallw "MPI_Alltoallw" Collective, Status [Other, Other, Other, Other, Other, Other, Other, Other, Comm];
+                MpiReduceScatter "MPI_Reduce_scatter" Collective, Status [Other, Other, Other, Other, Other, Comm];
+                MpiNeighborAllgather "MPI_Neighbor_allgather" Collective, Status [Other, Other, Other, Other, Other, Other, Comm];
+                MpiNeighborAllgatherv "MPI_Neighbor_allgatherv" Collective, Status [Other, Other, Other, Other, Other, Other, Other, Comm];
+                MpiNeighborAlltoall "MPI_Neighbor_alltoall" Collective, Status [Other, Other, Other, Other, Other, Other, Comm];
+                MpiNeighborAlltoallv "MPI_Neighbor_alltoallv" Collective, Status [Other, Other, Other, Other, Other, Other, Other, Other, Comm];
+                MpiCommDup "MPI_Comm_dup" Collective, Status [Comm, NewComm];
+                MpiCommIdup "MPI_Comm_idup" Collective, Status [Comm, NewComm];
+                MpiCommSplit "MPI_Comm_split" Collective, Status [Comm, Other, Other, NewComm];
+                MpiCommSplitType "MPI_Comm_split_type" Collective, Status [Comm, Other, Other, Other, NewComm];
+                MpiCommCreate "MPI_Comm_create" Collective, Status [Comm, Other, NewComm];
+                MpiCommCreateGroup "MPI_Comm_create_group" Collective, Status [Other, Other, Other, NewComm];
+                MpiCommCreateFromGroup "MPI_Comm_create_from_group" Collective, Status [Other, Other, Other, Other, NewComm];
                 MpiCommFree "MPI_Comm_free" Collective, Status [];
                 MpiCommDisconnect "MPI_Comm_disconnect" Collective, Status [];
-                MpiIntercommCreate "MPI_Intercomm_create" Collective, Status [];
-                MpiIntercommMerge "MPI_Intercomm_merge" Collective, Status [];
-                MpiCartCreate "MPI_Cart_create" Collective, Status [];
-                MpiCartSub "MPI_Cart_sub" Collective, Status [];
-                MpiGraphCreate "MPI_Graph_create" Collective, Status [];
-                MpiDistGraphCreate "MPI_Dist_graph_create" Collective, Status [];
-                MpiDistGraphCreateAdjacent "MPI_Dist_graph_create_adjacent" Collective, Status [];
-                MpiFileOpen "MPI_File_open" Collective, Status [];
+                MpiIntercommCreate "MPI_Intercomm_create" Collective, Status [Comm, Other, Other, Other, Other, NewComm];
+                MpiIntercommMerge "MPI_Intercomm_merge" Collective, Status [Comm, Other, NewComm];
+                MpiCartCreate "MPI_Cart_create" Collective, Status [Comm, Other, Other, Other, Other, NewComm];
+                MpiCartSub "MPI_Cart_sub" Collective, Status [Comm, Other, NewComm];
+                MpiGraphCreate "MPI_Graph_create" Collective, Status [Comm, Other, Other, Other, Other, NewComm];
+                MpiDistGraphCreate "MPI_Dist_graph_create" Collective, Status [Comm, Other, Other, Other, Other, Other, Other, Other, NewComm];
+                MpiDistGraphCreateAdjacent "MPI_Dist_graph_create_adjacent" Collective, Status [Comm, Other, Other, Other, Other, Other, Other, Other, Other, NewComm];
+                MpiFileOpen "MPI_File_open" Collective, Status [Comm];
                 MpiFileClose "MPI_File_close" Collective, Status [];
                 MpiFileSetView "MPI_File_set_view" Collective, Status [];
                 MpiFileSync "MPI_File_sync" Collective, Status [];
@@ -110,11 +110,11 @@ macro_rules! with_call_table {
                 MpiTypeFree "MPI_Type_free" Local, Status [];
                 MpiFreeMem "MPI_Free_mem" Local, Status [];
                 MpiAllocMem "MPI_Alloc_mem" Local, Status [Size];
-                MpiWinCreate "MPI_Win_create" Collective, Status [];
-                MpiWinCreateDynamic "MPI_Win_create_dynamic" Collective, Status [];
+                MpiWinCreate "MPI_Win_create" Collective, Status [Other, Other, Other, Other, Comm];
+                MpiWinCreateDynamic "MPI_Win_create_dynamic" Collective, Status [Other, Comm];
                 MpiWinFree "MPI_Win_free" Collective, Status [];
-                MpiWinAllocate "MPI_Win_allocate" Collective, Status [Size];
-                MpiWinAllocateShared "MPI_Win_allocate_shared" Collective, Status [Size];
+                MpiWinAllocate "MPI_Win_allocate" Collective, Status [Size, Other, Other, Comm];
+                MpiWinAllocateShared "MPI_Win_allocate_shared" Collective, Status [Size, Other, Other, Comm];
                 MpiPut "MPI_Put" Local, Status [IN, Count, Datatype, Peer, Other, Count, Datatype, Window];
                 MpiGet "MPI_Get" Local, Status [OUT, Count, Datatype, Peer, Other, Count, Datatype, Window];
                 MpiAccumulate "MPI_Accumulate" Local, Status [IN, Count, Datatype, Peer, Other, Count, Datatype, Other, Window];
@@ -129,7 +129,7 @@ macro_rules! with_call_table {
                 MpiWinPost "MPI_Win_post" Local, Status [];
                 MpiWinStart "MPI_Win_start" Local, Status [];
                 MpiWinWait "MPI_Win_wait" Local, Status [];
-                MpiWinTest "MPI_Win_test" Poll { found: 1 }, Status [];
+                MpiWinTest "MPI_Win_test" Poll(Flag(1)), Status [];
                 MpiWinUnlock "MPI_Win_unlock" Local, Status [Peer, SyncedWindow];
                 MpiWinFlush "MPI_Win_flush" Local, Status [Peer, SyncedWindow];
                 MpiWinFlushLocal "MPI_Win_flush_local" Local, Status [Peer, SyncedWindow];
@@ -235,7 +235,7 @@ macro_rules! with_call_table {
                 NcclCommInitRankConfig "ncclCommInitRankConfig" Start, Status [Other, Count];
                 NcclCommInitAll "ncclCommInitAll" Start, Status [];
                 NcclCommDestroy "ncclCommDestroy" Finish, Status [];
-                NcclCommGetAsyncError "ncclCommGetAsyncError" Poll { found: 1 }, Status [];
+                NcclCommGetAsyncError "ncclCommGetAsyncError" Poll(Flag(1)), Status [];
                 NcclGroupEnd "ncclGroupEnd" Local, Status [];
                 NcclAllReduce "ncclAllReduce" Collective, Status [IN, OUT, Elements(1)];
                 NcclAllGather "ncclAllGather" Collective, Status [IN, OUT, Elements(1)];

@@ -318,7 +318,7 @@ impl Fault {
         let disagrees = match effect {
             Effect::Datatype(_) => call.is_collective() || call.place_of(Arg::Tag).is_some(),
             // Each rank chooses the size of its own part of a window.
-            Effect::Size(_) if matches!(call, Call::MpiWinAllocate | Call::MpiWinAllocateShared) => false,
+            Effect::Size(_) if matches!(*call, Call::MpiWinAllocate | Call::MpiWinAllocateShared) => false,
             _ => call.is_collective() && (effect.target().is_some() || *effect == Effect::Skip),
         };
         disagrees && self.rank.is_some() && ranks > 1
@@ -330,7 +330,13 @@ impl Fault {
         if call.kind() == Kind::Driver {
             return false;
         }
-        let moves_data = call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)));
+        // The count of a receive is only its room, and the stack itself objects where that is too little.
+        if matches!(effect, Effect::Count(_))
+            && [Call::MpiRecv, Call::MpiIrecv, Call::MpiMrecv].contains(call)
+        {
+            return false;
+        }
+        let moves_data = call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_) | Arg::Peer));
         matches!(effect, Effect::Skip | Effect::Fail(_)) || moves_data && effect.target().is_some()
     }
 }

@@ -46,7 +46,7 @@ impl Fault {
                     .filter(|role| call.place_of(**role).is_some())
                     .map(|role| role.label())
                     .collect();
-                keys.extend((call.returns() != Returns::Nothing).then_some("fail"));
+                keys.extend(call.can_fail().then_some("fail"));
                 keys.extend(["skip", "delay", "signal"]);
                 Err(format!(
                     "{call} has no {} that can be changed; it takes {}",
@@ -63,7 +63,7 @@ impl Fault {
             (Effect::Skip, _) if call.creates_something() => {
                 Err(format!("the program would use what it never got from {call}; use fail"))
             }
-            (Effect::Fail(_), _) if call.returns() == Returns::Nothing => {
+            (Effect::Fail(_), _) if !call.can_fail() => {
                 Err(format!("{call} returns no status, so it cannot fail; use skip"))
             }
             (Effect::Fail(0), _) if call.returns() == Returns::Status => {

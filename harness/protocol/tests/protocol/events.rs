@@ -45,13 +45,13 @@ proptest! {
     #[test]
     fn a_kill_loses_only_the_event_being_written(events in prop::collection::vec(event(), 1..8), cut: Index) {
         let file = written(&events);
-        prop_assert_eq!(&read_events(file.path()).unwrap(), &events);
+        prop_assert_eq!(&Vec::from_iter(read_events(file.path()).unwrap().into_iter().map(|it| it.0)), &events);
 
         let bytes = fs::read(&file).unwrap();
         let kept = &bytes[..cut.index(bytes.len())];
         file.as_file().set_len(kept.len() as u64).unwrap();
         let whole = kept.iter().filter(|byte| **byte == b'\n').count();
-        prop_assert_eq!(&read_events(file.path()).unwrap(), &events[..whole]);
+        prop_assert_eq!(&Vec::from_iter(read_events(file.path()).unwrap().into_iter().map(|it| it.0)), &events[..whole]);
     }
 
     #[test]

@@ -25,25 +25,26 @@ proptest! {
     ) {
         let file = NamedTempFile::new().unwrap();
         let (harness, rank) = (Journal::create(file.path()).unwrap(), Journal::open(file.path()).unwrap());
-        let (slot, mut expected) = (rank.claim_slot(), Position::default());
+        let (slot, mut expected) = (rank.claim_slot(7), Position::default());
         for (call, arguments, finds_something) in calls {
             let count = expected.calls.entry(call.name().into()).or_default();
             *count += 1;
             prop_assert_eq!(rank.count(call), *count);
 
-            let steps = harness.pulse().steps;
+            let (steps, before) = (harness.steps(), expected.clone());
             slot.enter(call, arguments);
+            let is_query = call.kind() == Kind::Query;
             let named = KEPT_ARGUMENTS.iter().zip(arguments).filter_map(|(role, it)| Some((role.label().into(), it?)));
-            expected.call = Some(CallSite { name: call.name().into(), arguments: named.collect() });
-            (expected.inside, expected.polling) = (true, matches!(call.kind(), Kind::Poll { .. }));
-            prop_assert_eq!((&harness.position(), harness.pulse().waiting), (&expected, true));
+            expected.call = Some(CallSite { name: call.name().into(), arguments: named.filter(|_| !is_query).collect() });
+            (expected.inside, expected.polling) = (true, call.is_poll());
+            prop_assert_eq!(&harness.position(), &expected);
+            prop_assert_eq!(harness.slot_of(7).unwrap().current_call(), Some(call));
 
             let advanced = finds_something || !expected.polling;
             slot.leave(advanced);
-            expected.inside = false;
-            let pulse = harness.pulse();
+            expected = if is_query { before } else { Position { inside: false, polling: !advanced, ..expected } };
             prop_assert_eq!(&harness.position(), &expected);
-            prop_assert_eq!((pulse.steps != steps, pulse.waiting), (advanced, expected.polling));
+            prop_assert_eq!(harness.steps() != steps, advanced && !is_query);
         }
     }
 

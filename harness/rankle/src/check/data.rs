@@ -3,8 +3,9 @@
 use rankle_protocol::event::Event;
 
 use super::{FindingKind, Observations, Outcome};
-use crate::receipts::{fired, fired_on};
-use crate::{Bytes, Fault, Rank, RankRecord, Record};
+use crate::diagnosis::{Block, blocks};
+use crate::receipts::{fired, fired_on, misuses};
+use crate::{Bytes, Fault, Rank, Record};
 
 pub fn check(record: &Record, seen: &mut Observations) {
     let reported = seen.has(Outcome::Reported);
@@ -31,22 +32,9 @@ pub fn check(record: &Record, seen: &mut Observations) {
 /// that did all right, in a job whose invalid use went unreported, has been deceived by the stack.
 pub fn faults_doing(record: &Record, reported: bool) -> impl Fn(Rank) -> bool {
     let mut changing = fired(record).filter(|(fault, ..)| fault.changes_data());
-    let on_all = changing.any(|(fault, ..)| reported || !fault.is_invalid_use(record.case.ranks));
+    let misused = Vec::from_iter(misuses(record).map(|(fault, ..)| fault));
+    let on_all = changing.any(|(fault, ..)| reported || !misused.contains(&fault));
     move |rank| on_all || fired_on(record, rank).any(Fault::changes_data)
-}
-
-struct Block<'a> {
-    call: &'a str,
-    size: u64,
-    address: u64,
-}
-
-fn blocks(rank: &RankRecord) -> Vec<Block<'_>> {
-    let blocks = rank.events.iter().filter_map(|event| match event {
-        Event::SymmetricBlock { call, size, address } => Some(Block { call, size: *size, address: *address }),
-        _ => None,
-    });
-    blocks.collect()
 }
 
 /// Heaps may start anywhere, so blocks are compared by their distance from the first.

@@ -1,10 +1,10 @@
 //! Where the ranks of a job that made no progress were waiting.
 
-use super::{FindingKind, Observations, deaths};
+use super::{FindingKind, Observations, ends};
 use crate::diagnosis::diagnose;
 use crate::ranks::{by_value, named};
 use crate::receipts::is_frozen;
-use crate::{Ending, Rank, Record};
+use crate::{Ending, Rank, RankRecord, Record};
 
 const MOST_NAMED: usize = 8;
 
@@ -12,9 +12,8 @@ pub fn check(record: &Record, seen: &mut Observations) {
     if record.ending != Ending::Hung {
         return;
     }
-    let waiting = record.judged().filter(|rank| deaths::was_live(rank) && !is_frozen(record, rank.rank));
-    let places =
-        by_value(waiting.filter_map(|rank| Some((rank.rank, rank.position.call.as_ref()?.to_string()))));
+    let waiting = record.judged().filter(|rank| ends::was_live(rank) && !is_frozen(record, rank.rank));
+    let places = by_value(waiting.map(|rank| (rank.rank, place(rank))));
     let count = places.iter().map(|(_, ranks)| ranks.len()).sum::<usize>();
     let places = if count > MOST_NAMED { grouped(places) } else { one_by_one(places) };
     if places.is_empty() && record.judged().any(|rank| is_frozen(record, rank.rank)) {
@@ -28,6 +27,15 @@ pub fn check(record: &Record, seen: &mut Observations) {
         let more = places.len().saturating_sub(MOST_NAMED);
         let rest = if more > 0 { format!("; and {more} more") } else { String::new() };
         seen.found(FindingKind::Waiting, None, format!("{}{rest}", places[..places.len() - more].join("; ")));
+    }
+}
+
+fn place(rank: &RankRecord) -> String {
+    let position = &rank.position;
+    match (position.call.as_ref().filter(|_| position.inside || position.polling), &position.system_call) {
+        (Some(call), _) => call.to_string(),
+        (None, Some(name)) => format!("the system call {name}"),
+        (None, None) => "its own code".into(),
     }
 }
 

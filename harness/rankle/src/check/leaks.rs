@@ -1,6 +1,7 @@
 //! Leaks of what a case watches.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use rankle_protocol::device::DeviceSample;
 use rankle_protocol::fault::Effect;
@@ -18,7 +19,7 @@ use crate::{Bytes, Rank, RankRecord, Record, Resource};
 pub struct Leak {
     /// Of what.
     pub resource: Resource,
-    /// On which rank. Files in `/dev/shm` belong to none.
+    /// On which rank. Files in `/dev/shm` and the launcher's descriptors belong to none.
     pub rank: Option<Rank>,
     /// The mean after warm-up, rounded up. For `shm`, which is seen once, the total.
     pub per_round: u64,
@@ -41,8 +42,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
         let measured: Vec<_> = match resource {
             Resource::Shm => vec![leftovers(record, seen)],
             Resource::Device => devices(record, seen),
-            _ => record.judged().map(|rank| in_process(record, rank, resource, seen)).collect(),
+            _ => sampled(record).map(|rank| in_process(record, rank, resource, seen)).collect(),
         };
+        if resource == Resource::Fds {
+            launcher(record, seen);
+        }
         if let Some(reason) = measured.into_iter().find_map(Result::err)
             && !seen.leaks.iter().any(|leak| leak.resource == resource)
         {
@@ -52,17 +56,89 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
+/// A spawned process may well live for less than a round.
+fn sampled(record: &Record) -> impl Iterator<Item = &RankRecord> {
+    record.judged().filter(|rank| rank.spawned_by.is_none() || rank.samples().count() >= FEWEST_SAMPLES)
+}
+
+/// The samples of `rank` that count. Rounds by the clock know nothing of the program, so they start where it has
+/// loaded its code, and stop before it tidies up.
+fn rounds<'a>(record: &Record, rank: &'a RankRecord) -> Vec<&'a Sample> {
+    /// Anything shorter may be all start-up.
+    const SHORTEST: Duration = Duration::from_millis(500);
+    let samples = Vec::from_iter(rank.samples());
+    let Some(interval) = record.case.sample_every else { return samples };
+    let settled =
+        samples.chunk_by(|one, next| one.code == next.code).max_by_key(|run| run.len()).unwrap_or_default();
+    let settled = &settled[..settled.len() - settled.len() / 10];
+    let count =
+        settled.last().zip(settled.first()).map_or(0, |(last, first)| last.round.saturating_sub(first.round));
+    if interval.saturating_mul(count as u32) >= SHORTEST { settled.to_vec() } else { Vec::new() }
+}
+
+fn points(samples: &[&Sample], held: impl Fn(&Sample) -> Option<u64>) -> Vec<Point> {
+    let point =
+        |sample: &&Sample| Some(Point { round: sample.round, held: held(sample)?, buffer: sample.buffer });
+    samples.iter().filter_map(point).collect()
+}
+
+/// Each rank samples the launcher of its node, where that can be seen. One of them that shows growth is enough.
+fn launcher(record: &Record, seen: &mut Observations) {
+    let series = sampled(record).map(|rank| points(&rounds(record, rank), |sample| sample.launcher_fds));
+    let mut leaks = series
+        .filter(|points| points.len() >= FEWEST_SAMPLES)
+        .filter_map(|points| Some((growth::leak(Resource::Fds, &points)?, points.last()?.round)));
+    if let Some((Growth { per_round, total }, rounds)) = leaks.next() {
+        let (resource, text) = (
+            Resource::Fds,
+            format!("fds of the launcher grew by {per_round} a round, {total} in {rounds} rounds"),
+        );
+        seen.add(Finding { resource: Some(resource), ..Finding::new(FindingKind::Growth, None, text) });
+        seen.leaks.push(Leak { resource, rank: None, per_round, total, device: None });
+    }
+}
+
+/// Whether all that became resident had been allocated before, so that it has a bound.
+fn only_fills(samples: &[&Sample], growth: Growth) -> bool {
+    let allocated = |it: &Sample| {
+        Some(it.held.get(&Resource::Mapped)?.saturating_add(*it.held.get(&Resource::Heap).unwrap_or(&0)))
+    };
+    growth::rise_after_warm_up(&points(samples, allocated)).is_some_and(|rise| rise < growth.total / 8)
+}
+
 fn in_process(
     record: &Record,
     rank: &RankRecord,
     resource: Resource,
     seen: &mut Observations,
 ) -> Result<(), String> {
-    let point = |sample: &Sample| {
-        Some(Point { round: sample.round, held: *sample.held.get(&resource)?, buffer: sample.buffer })
+    let samples = rounds(record, rank);
+    if record.case.sample_every.is_some() && samples.len() < FEWEST_SAMPLES {
+        let name = rank.name();
+        return Err(format!(
+            "{name} ended too soon: a leak check needs {FEWEST_SAMPLES} rounds and half a second after its start-up"
+        ));
+    }
+    let series = Series {
+        rank,
+        resource,
+        device: None,
+        points: points(&samples, |it| it.held.get(&resource).copied()),
     };
-    let series = Series { rank, resource, device: None, points: rank.samples().filter_map(point).collect() };
     let growth = series.growth()?;
+    if let Some(growth) = growth.filter(|growth| resource == Resource::Rss && only_fills(&samples, *growth)) {
+        let amount = resource.amount(growth.total);
+        seen.measured.push(format!(
+            "rss of {} rose by {amount}, within memory that it had allocated before",
+            rank.name()
+        ));
+        return Ok(());
+    }
+    // From outside, the heap is a part of what is mapped.
+    let is_heap = |leak: &Leak| leak.resource == Resource::Heap && leak.rank == Some(rank.rank);
+    if resource == Resource::Mapped && record.case.sample_every.is_some() && seen.leaks.iter().any(is_heap) {
+        return Ok(());
+    }
     let moves = fired_on(record, rank.rank).any(|fault| fault.effect() == Some(&Effect::Move));
     let occupies = rank.samples().flat_map(Sample::devices).any(|(_, device)| device.ballast > 0);
     if growth.is_some() && moves && occupies {
@@ -91,7 +167,7 @@ fn devices(record: &Record, seen: &mut Observations) -> Vec<Result<(), String>> 
         }
     }
     let sighted = BTreeSet::from_iter(by_id.values().flat_map(BTreeMap::keys));
-    let blind = record.judged().filter(|rank| !sighted.contains(&rank.rank));
+    let blind = sampled(record).filter(|rank| !sighted.contains(&rank.rank));
     let blind =
         blind.map(|rank| Series { rank, resource: Resource::Device, device: None, points: Vec::new() });
     let mut results: Vec<_> = blind.map(|series| series.growth().map(drop)).collect();
@@ -179,11 +255,18 @@ impl Series<'_> {
         let amount = |amount| resource.amount(amount);
         let place = match device {
             Some(device) => format!("device {}", device.number),
-            None if Resource::OF_DRIVER.contains(&resource) => format!("{resource} memory"),
+            None if Resource::OF_DRIVER.contains(&resource) || resource == Resource::Mapped => {
+                format!("{resource} memory")
+            }
             None => resource.to_string(),
         };
         let (rank, rounds) = (self.rank.rank, self.points.last().map_or(0, |point| point.round));
         let Some(Growth { per_round, total }) = growth else {
+            if growth::starts_at_end(resource, &self.points) {
+                return seen.unmeasured.push(format!(
+                    "{place} of rank {rank} grew in each of the last rounds: more rounds would tell"
+                ));
+            }
             let rise = growth::late_rise(resource, &self.points).map(amount);
             return seen.measured.extend(rise.map(|rise| {
                 format!("{place} of rank {rank} rose by {rise} after warm-up, but not steadily: more rounds would tell")

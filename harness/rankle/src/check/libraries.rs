@@ -15,29 +15,42 @@ static COMMUNICATION_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-pub fn check(record: &Record, seen: &mut Observations) {
+fn loaded(record: &Record) -> BTreeSet<&PathBuf> {
     let loaded = record.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
         Event::Libraries { paths } => &paths[..],
         _ => &[],
     });
     // Thousands of ranks load the same few files.
-    let loaded = BTreeSet::from_iter(loaded.collect::<HashSet<_>>());
+    BTreeSet::from_iter(loaded.collect::<HashSet<_>>())
+}
+
+fn is_mpi(path: &&PathBuf) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    ["libmpi.so", "libmpich.so"].iter().any(|it| name.starts_with(it))
+}
+
+fn is_stack(path: &Path) -> bool {
+    COMMUNICATION_LIBRARY.is_match(&path.file_name().unwrap_or_default().to_string_lossy())
+}
+
+pub fn has_loaded_mpi(record: &Record) -> bool {
+    loaded(record).iter().any(is_mpi)
+}
+
+pub fn has_loaded_stack(record: &Record) -> bool {
+    loaded(record).iter().any(|path| is_stack(path))
+}
+
+pub fn check(record: &Record, seen: &mut Observations) {
+    let loaded = loaded(record);
     let is_ours = |path: &Path| record.toolchain.roots.iter().any(|root| path.starts_with(root));
-    let is_mpi = |path: &&PathBuf| {
-        path.file_name().is_some_and(|name| {
-            ["libmpi.so", "libmpich.so"].iter().any(|it| name.to_string_lossy().starts_with(it))
-        })
-    };
     let mut mpis = loaded.iter().copied().filter(is_mpi);
     if let Some(other) =
         mpis.clone().next().filter(|_| record.toolchain.mpi.is_some() && !mpis.any(|path| is_ours(path)))
     {
         seen.doubts.push(format!("the program ran on {}, not on {}", other.display(), record.toolchain.name));
     }
-    let foreign = loaded.iter().filter(|path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        COMMUNICATION_LIBRARY.is_match(&name) && !is_ours(path)
-    });
+    let foreign = loaded.iter().filter(|path| is_stack(path) && !is_ours(path));
     let toolchain = &record.toolchain.name;
     for path in foreign {
         seen.warnings.push(format!("the job loaded {}, which is no part of {toolchain}", path.display()));

@@ -2,6 +2,7 @@
 
 mod data;
 mod deaths;
+mod ends;
 pub(crate) mod expectation;
 mod finding;
 mod growth;
@@ -14,15 +15,16 @@ pub(crate) mod plog;
 mod premises;
 mod profile;
 mod reports;
+mod timeline;
+mod unnoticed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use deaths::signal_name;
+pub(crate) use ends::signal_name;
 pub use finding::{Finding, FindingKind};
 pub use leaks::Leak;
 
 use crate::diagnosis::diagnose;
-use crate::receipts::fired;
 use crate::{Outcome, Rank, Record};
 
 /// All that the checkers make of a record.
@@ -35,7 +37,7 @@ pub(crate) struct Observations {
     pub leaks: Vec<Leak>,
     /// Reasons why the record proves nothing.
     pub doubts: Vec<String>,
-    /// Why something that the case watches is not judged, though the outcome stands. It can then not pass.
+    /// Why something that the case is about is not judged, though the outcome stands. It can then not pass.
     pub unmeasured: Vec<String>,
     pub warnings: Vec<String>,
     /// What was measured and is no finding, in words.
@@ -53,18 +55,19 @@ impl Observations {
     pub fn beside(record: &Record, control: Option<&Record>) -> Self {
         let mut seen = Self::default();
         premises::check(record, &mut seen);
-        reports::check(record, &mut seen);
+        reports::check(record, control, &mut seen);
         // These take into account what those above have found.
         deaths::check(record, &mut seen);
         data::check(record, &mut seen);
         hang::check(record, &mut seen);
-        unnoticed(record, &mut seen);
+        unnoticed::check(record, control, &mut seen);
         output::check(record, control, &mut seen);
         leaks::check(record, &mut seen);
         plog::check(record, &mut seen);
         load_cost::check(record, &mut seen);
         profile::check(record, &mut seen);
         libraries::check(record, &mut seen);
+        premises::reached_stack(record, &mut seen);
         premises::virtual_limits(record, &mut seen);
         if seen.findings.is_empty() {
             // A mismatch that the stack let pass is then all that there is to say.
@@ -100,22 +103,5 @@ impl Observations {
         self.index
             .get(&outcome)
             .is_some_and(|ranks| ranks.contains_key(&None) || ranks.contains_key(&Some(rank)))
-    }
-}
-
-fn unnoticed(record: &Record, seen: &mut Observations) {
-    let invalid = fired(record).find(|(fault, ..)| fault.is_invalid_use(record.case.ranks));
-    if let Some((_, rank, receipt)) = invalid.filter(|_| !seen.has(Outcome::Reported)) {
-        if let Some(rank) = record.judged().find(|rank| rank.logs.iter().any(|log| log.cut)) {
-            let rank = rank.rank;
-            return seen
-                .doubts
-                .push(format!("rank {rank} printed too much to keep, so a report may be lost"));
-        }
-        seen.found(
-            FindingKind::UnreportedMisuse,
-            Some(rank),
-            format!("the stack said nothing about rank {rank}'s {receipt}"),
-        );
     }
 }

@@ -3,7 +3,7 @@
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::Action;
 
-use super::{Observations, Outcome, deaths};
+use super::{Observations, Outcome, ends, libraries};
 use crate::text::excerpt;
 use crate::workload::Workload;
 use crate::{Device, Ending, Record, Resource};
@@ -17,12 +17,16 @@ pub fn check(record: &Record, seen: &mut Observations) {
     for rank in record.judged() {
         seen.doubts.extend(rank.events.iter().filter_map(|event| match event {
             Event::Unable { reason } => Some(format!("rank {} could not do its part: {reason}", rank.rank)),
+            Event::UnobservedSpawn { program } if record.ending == Ending::Hung => Some(format!(
+                "{} spawned {program:?}, which may be at work unseen; name it by its whole path",
+                rank.name()
+            )),
             _ => None,
         }));
     }
     if record.ending == Ending::TimedOut {
         let working =
-            record.judged().filter(|rank| deaths::was_live(rank)).min_by_key(|rank| rank.position.inside);
+            record.judged().filter(|rank| ends::was_live(rank)).min_by_key(|rank| rank.position.inside);
         let who = working.map_or("the job".into(), |rank| format!("rank {}", rank.rank));
         let limit = humantime::format_duration(record.case.timeout);
         seen.doubts.push(format!("time ran out after {limit} while {who} was still at work"));
@@ -30,6 +34,10 @@ pub fn check(record: &Record, seen: &mut Observations) {
     for (number, fault) in record.case.faults.iter().enumerate() {
         if record.ranks.iter().all(|rank| rank.receipt(number).is_none()) {
             seen.doubts.push(format!("the fault {fault} never fired{}", why_unfired(record, number)));
+        } else if let Some(port) = fault.port().filter(|_| is_port_unused(record, number)) {
+            seen.unmeasured.push(format!(
+                "the fault {fault} changed nothing: no rank bound port {port} or connected to it"
+            ));
         }
     }
     let needs_ipc =
@@ -37,6 +45,34 @@ pub fn check(record: &Record, seen: &mut Observations) {
     if record.case.device.as_ref().is_some_and(needs_ipc) && record.ipc_attaches() == 0 {
         seen.doubts.push("no rank attached a peer's buffer, so the IPC path was not taken".into());
     }
+}
+
+/// Only a user's program is watched for that, and only in a record that has times.
+fn is_port_unused(record: &Record, number: usize) -> bool {
+    let mut events = record.ranks.iter().flat_map(|rank| &rank.events);
+    matches!(record.case.workload, Workload::Program(_))
+        && record.ranks.iter().flat_map(|rank| &rank.times).any(Option::is_some)
+        && !events.any(|event| matches!(event, Event::PortUsed { fault, .. } if *fault == number))
+}
+
+/// A program that was started as an MPI's, or that has loaded one, and made no call, has not tested it.
+pub fn reached_stack(record: &Record, seen: &mut Observations) {
+    if !matches!(record.case.workload, Workload::Program(_))
+        || record.ranks.iter().any(|it| !it.position.calls.is_empty())
+    {
+        return;
+    }
+    let is_direct = record.command.get(1).is_some_and(|word| word == "spawn");
+    let reason = match (libraries::has_loaded_mpi(record), libraries::has_loaded_stack(record)) {
+        (true, _) => "no MPI call was seen, so the program never reached its stack",
+        // Their calls are not seen.
+        (false, true) => return,
+        _ if is_direct || record.toolchain.mpi.is_none() => return,
+        _ => {
+            "no MPI call was seen, so the job never reached its stack; start a program with no MPI with --launcher direct"
+        }
+    };
+    seen.unmeasured.insert(0, reason.into());
 }
 
 /// A program that asks a virtual device for more than it models is not to blame for what follows.
@@ -61,7 +97,9 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
         if refused.contains(&"cuGetExportTable") { "; link the runtime with -cudart shared" } else { "" };
     let text = format!("the virtual device does not support {}{hint}", refused.join(", "));
     let allocates = refused.iter().any(|call| call.contains("lloc") || *call == "cuMemCreate");
-    if seen.has(Outcome::Crash) || allocates && record.case.watch.contains(&Resource::Device) {
+    if seen.has(Outcome::Crash)
+        || allocates && (!seen.findings.is_empty() || record.case.watch.contains(&Resource::Device))
+    {
         seen.doubts.push(text);
     } else {
         seen.warnings.push(text);

@@ -1,25 +1,39 @@
 //! Errors that the stack raised: returned from a call, or written to a log.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::Event;
+use rankle_protocol::fault::{Action, Effect};
 use regex::Regex;
 
-use super::{Finding, FindingKind, Observations, deaths};
-use crate::text::excerpt;
-use crate::{Call, Log, RankRecord, Record};
+use super::timeline::Timeline;
+use super::{Finding, FindingKind, Observations, ends};
+use crate::text::{excerpt, shape};
+use crate::workload::Workload;
+use crate::{Call, Fault, RankRecord, Record};
 
 /// What a stack prints as it ends the job.
-const FATAL: &str = r"\*\*\* An error occurred in \w+|Fatal error in (P?MPI|internal)_\w+";
+const FATAL: &str = concat!(
+    r"\*\*\* An error occurred in \w+|Fatal error in (P?MPI|internal)_\w+",
+    r"|\*\*\* The \w+\(\) function was called (before|after)|Attempting to use an MPI routine",
+    r"|attempted to (initialize|finalize) MPI|Cannot call MPI_INIT",
+);
 /// What it prints for an abort, be that its own or the program's.
 const ABORT: &str = r"^Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
-/// What it prints as it gives a call up. Warnings are not among these.
-const FAILED: &str = r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed";
+/// What it prints as it gives a call up, also one that can return nothing. Warnings are not among these.
+const FAILED: &str = concat!(
+    r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed|^\[\S+:\d+\] Error:? \S+:\d+ - \w+\(\)",
+    r"|^\[\S+:\d+\] CUDA: .*(failed|Error)|^The call to cu\w+ failed",
+);
+/// These calls fail for the state of the world, such as a missing file, whatever a fault has done to other calls.
+const APART: [&str; 4] = ["MPI_File_", "MPI_T_", "MPI_Info_", "MPI_Lookup_"];
 
 static FATAL_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, ABORT]));
 static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, ABORT, FAILED]));
+static FAILED_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FAILED]));
 
 fn any_of(patterns: &[&str]) -> Regex {
     Regex::new(&patterns.join("|")).expect("the patterns are valid")
@@ -45,43 +59,116 @@ fn gist(message: &str) -> String {
 /// The patterns of the lines that count as the stack's report in this job.
 pub fn signs(record: &Record) -> Vec<Cow<'static, Regex>> {
     let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).map(Cow::Owned);
+    // After the program's abort, the stack's words are only those of the tear-down. And a job that went on to its
+    // end has not been aborted, so such a line is the program's own.
+    let is_program = matches!(record.case.workload, Workload::Program(_));
+    let known =
+        match is_program && record.ranks.iter().all(|it| it.exit.code == Some(0) && ends::has_finished(it)) {
+            true => &*FAILED_LINE,
+            false => &*ERROR_LINE,
+        };
     // Borrowed, since a clone would build its automaton anew for each record.
-    own.chain((!deaths::program_aborted(record)).then(|| Cow::Borrowed(&*ERROR_LINE))).collect()
+    own.chain((!ends::program_aborted(record)).then_some(Cow::Borrowed(known))).collect()
 }
 
-pub fn check(record: &Record, seen: &mut Observations) {
-    let (signs, aborted) = (signs(record), deaths::program_aborted(record));
-    let error_line = |logs: &[Log]| {
-        let mut lines = logs.iter().flat_map(|log| log.text.lines());
-        lines.find(|line| signs.iter().any(|it| it.is_match(line))).map(excerpt)
-    };
+pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations) {
+    let (signs, timeline) = (signs(record), Timeline::of(record));
+    let is_sign = |line: &str| signs.iter().any(|it| it.is_match(line));
+    let (aborted, is_program) =
+        (ends::program_aborted(record), matches!(record.case.workload, Workload::Program(_)));
+    let faults = Vec::from_iter(record.case.faults.iter().filter(|_| is_program));
+    // What happens without the faults too is no answer to them.
+    let control = control.filter(|_| !faults.is_empty());
+    let mut unrelated = None;
+
     for rank in record.judged() {
-        let number = rank.rank;
-        for event in &rank.events {
-            if let Event::Error { call, code, class, message } = event
-                && !(aborted && call.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Finish))
-            {
-                let what = class.clone().unwrap_or_else(|| code.to_string());
-                let words = message.as_deref().map(gist).filter(|words| !words.is_empty());
-                let words =
-                    words.map(|words| format!(" ({})", words.trim_start_matches(&format!("{what}: "))));
-                let text = format!("{call} returned {what} on rank {number}{}", words.unwrap_or_default());
-                seen.add(Finding {
-                    call: Some(call.clone()),
-                    ..Finding::new(FindingKind::ReturnedError, Some(number), text)
-                });
+        let twin = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
+        for (place, event) in rank.events.iter().enumerate() {
+            let Some(finding) = returned_error(rank, event, aborted) else { continue };
+            let times = |events: &[Event]| events.iter().filter(|it| is_same_error(it, event)).count();
+            let is_usual = twin.is_some_and(|twin| times(&twin.events) >= times(&rank.events));
+            let is_apart =
+                !faults.is_empty() && faults.iter().all(|it| cannot_cause(it, finding.call.as_deref()));
+            if timeline.is_earlier(rank, place) || is_usual || is_apart {
+                unrelated.get_or_insert(finding.text);
+            } else {
+                seen.add(finding);
             }
         }
-        if let Some(line) = error_line(&rank.logs) {
-            let text = format!("rank {number} logged: {line}");
-            seen.add(Finding {
-                line: Some(line),
-                ..Finding::new(FindingKind::LoggedError, Some(number), text)
-            });
+        let usual = twin.into_iter().flat_map(|twin| &twin.logs).flat_map(|log| log.text.lines());
+        let usual = BTreeSet::from_iter(usual.filter(|line| is_sign(line)).map(shape));
+        for (line, is_earlier) in timeline.lines(rank).filter(|(line, _)| is_sign(line)) {
+            let finding = logged_error(Some(rank), line);
+            if is_earlier && FATAL_LINE.is_match(line) {
+                seen.doubts.push(format!("the stack had given up before the fault fired: {}", finding.text));
+            } else if is_earlier || usual.contains(&shape(line)) {
+                unrelated.get_or_insert(finding.text);
+                continue;
+            } else {
+                seen.add(finding);
+            }
+            break;
         }
+        occupied_port(rank).into_iter().for_each(|finding| seen.add(finding));
     }
-    if let Some(line) = error_line(std::slice::from_ref(&record.launcher_log)) {
-        let text = format!("the launcher logged: {line}");
-        seen.add(Finding { line: Some(line), ..Finding::new(FindingKind::LoggedError, None, text) });
+    if let Some(line) = record.launcher_log.text.lines().find(|line| is_sign(line)) {
+        seen.add(logged_error(None, line));
     }
+    seen.warnings.extend(
+        unrelated.map(|text| format!("this error is no answer to the fault, and does not count: {text}")),
+    );
+}
+
+fn returned_error(rank: &RankRecord, event: &Event, aborted: bool) -> Option<Finding> {
+    let Event::Error { call, code, class, message } = event else { return None };
+    if aborted && call.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Finish) {
+        return None;
+    }
+    let what = class.clone().unwrap_or_else(|| code.to_string());
+    let words = message.as_deref().map(gist).filter(|words| !words.is_empty());
+    let words = words.map(|words| format!(" ({})", words.trim_start_matches(&format!("{what}: "))));
+    let text = format!("{call} returned {what} on {}{}", rank.name(), words.unwrap_or_default());
+    Some(Finding {
+        call: Some(call.clone()),
+        ..Finding::new(FindingKind::ReturnedError, Some(rank.rank), text)
+    })
+}
+
+fn logged_error(rank: Option<&RankRecord>, line: &str) -> Finding {
+    let line = excerpt(line);
+    let text = format!("{} logged: {line}", rank.map_or("the launcher".into(), RankRecord::name));
+    Finding { line: Some(line), ..Finding::new(FindingKind::LoggedError, rank.map(|it| it.rank), text) }
+}
+
+/// MPICH's codes differ from run to run, so errors are compared by their class where they have one.
+fn is_same_error(one: &Event, other: &Event) -> bool {
+    fn key(event: &Event) -> Option<(&str, Result<&str, i64>)> {
+        let Event::Error { call, code, class, .. } = event else { return None };
+        Some((call, class.as_deref().ok_or(*code)))
+    }
+    key(one) == key(other)
+}
+
+fn cannot_cause(fault: &Fault, failed: Option<&str>) -> bool {
+    let Action::AtCall { call, effect, .. } = &fault.action else { return false };
+    let family = APART.iter().find(|family| failed.is_some_and(|failed| failed.starts_with(**family)));
+    let is_signal = matches!(effect, Effect::Signal(_) | Effect::SignalAfter(_));
+    family.is_some_and(|family| !call.name().starts_with(family) && call.kind() != Kind::Driver && !is_signal)
+}
+
+/// For a program on plain sockets, the kernel's refusal is the stack's report, if the program passes it on.
+fn occupied_port(rank: &RankRecord) -> Option<Finding> {
+    let (call, errno) = rank.events.iter().find_map(|event| match event {
+        Event::PortUsed { call, errno: errno @ (libc::EADDRINUSE | libc::ECONNREFUSED), .. } => {
+            Some((call, *errno))
+        }
+        _ => None,
+    })?;
+    let error = if errno == libc::EADDRINUSE { "EADDRINUSE" } else { "ECONNREFUSED" };
+    let text = format!("{call} returned {error} on {}, which then gave up", rank.name());
+    let finding = Finding {
+        call: Some(call.clone()),
+        ..Finding::new(FindingKind::ReturnedError, Some(rank.rank), text)
+    };
+    ends::has_given_up(rank).then_some(finding)
 }

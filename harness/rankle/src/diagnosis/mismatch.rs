@@ -14,7 +14,7 @@ const MOST_VALUES: usize = 4;
 
 pub fn first(record: &Record) -> Option<String> {
     let in_messages = || messages(record).or_else(|| tags(record));
-    collectives(record).or_else(|| blocks(record)).or_else(in_messages).or_else(|| current_calls(record))
+    collectives(record).or_else(|| block_sizes(record)).or_else(in_messages).or_else(|| current_calls(record))
 }
 
 /// `90 on rank 1, 100 on ranks 0, 2-7`, if the values differ.
@@ -55,7 +55,7 @@ fn collectives(record: &Record) -> Option<String> {
             differing(entries.iter().filter_map(|(rank, entry)| Some((*rank, value(entry)?))))
         };
         let of = if *group == WORLD { "MPI_COMM_WORLD" } else { "a communicator" };
-        if let Some(values) = compare(|it| Some(it.call.to_string())) {
+        if let Some(values) = compare(|it| Some(it.call.name().trim_end_matches("_c").into())) {
             return Some(format!("collective {number} of {of} is {values}"));
         }
         let call = format!("{} (collective {number} of {of})", entries[0].1.call);
@@ -74,14 +74,27 @@ fn has_two_counts(rank: Rank, entry: &Entry) -> bool {
     counts && entry.receives && entry.count != i64::from(entry.tag)
 }
 
-fn blocks(record: &Record) -> Option<String> {
+/// An allocation from the symmetric heap.
+pub struct Block<'a> {
+    pub call: &'a str,
+    pub size: u64,
+    pub address: u64,
+}
+
+/// Those of `rank`, in order. An empty one takes nothing and waits for nobody, so a rank may ask for it alone.
+pub fn blocks(rank: &RankRecord) -> Vec<Block<'_>> {
+    let blocks = rank.events.iter().filter_map(|event| match event {
+        Event::SymmetricBlock { size: 0, address: 0, .. } => None,
+        Event::SymmetricBlock { call, size, address } => Some(Block { call, size: *size, address: *address }),
+        _ => None,
+    });
+    blocks.collect()
+}
+
+fn block_sizes(record: &Record) -> Option<String> {
     let mut sizes: Vec<(&str, Vec<(Rank, u64)>)> = Vec::new();
     for rank in &record.ranks {
-        let blocks = rank.events.iter().filter_map(|event| match event {
-            Event::SymmetricBlock { call, size, .. } => Some((call.as_str(), *size)),
-            _ => None,
-        });
-        for (number, (call, size)) in blocks.enumerate() {
+        for (number, Block { call, size, .. }) in blocks(rank).into_iter().enumerate() {
             sizes.extend((number == sizes.len()).then(|| (call, Vec::new())));
             sizes[number].1.push((rank.rank, size));
         }
@@ -95,7 +108,12 @@ fn blocks(record: &Record) -> Option<String> {
 /// Whether the history has all of the rank's sends and receives.
 fn tells_all(rank: &RankRecord) -> bool {
     const UNSEEN: [Call; 4] = [Call::MpiStart, Call::MpiStartall, Call::MpiMrecv, Call::MpiSendrecvReplace];
-    !UNSEEN.iter().chain([&Call::MpiCancel]).any(|call| rank.position.calls.contains_key(call.name()))
+    let is_unseen = |call: Call| {
+        UNSEEN.contains(&call)
+            || call == Call::MpiCancel
+            || !call.is_described() && call.place_of(Arg::Tag).is_some()
+    };
+    !rank.position.calls.keys().any(|name| name == "MPI_Imrecv" || name.parse().is_ok_and(is_unseen))
 }
 
 /// Messages between two ranks with one tag arrive in order, so the nth send meets the nth receive.

@@ -2,11 +2,13 @@
 //! They never change an outcome.
 
 mod backtrace;
+mod circle;
 mod mismatch;
 mod odd_rank;
 mod state;
 
 pub(crate) use backtrace::{frames, refusal};
+pub(crate) use mismatch::{Block, blocks};
 pub(crate) use state::state;
 
 use crate::{Ending, Record};

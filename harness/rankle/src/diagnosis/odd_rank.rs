@@ -1,11 +1,10 @@
 //! One sentence on where the ranks of a stuck job are, with the few before the many.
 
-use std::collections::HashMap;
-
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::EndedBy;
 
-use super::state::{awaited, communicator, is_waiting};
+use super::circle::circle;
+use super::state::{awaited, communicator, is_waiting, system_call};
 use crate::ranks::{by_value, named};
 use crate::receipts::{died_of_fault, is_frozen};
 use crate::{Call, Rank, RankRecord, Record};
@@ -37,7 +36,8 @@ impl<'a> Place<'a> {
                 let detail = collective.map_or(communicator(rank).into(), |it| format!(" for {}", it.call));
                 Self::Waiting(&site.name, nth, detail)
             }
-            _ => Self::Working,
+            _ => system_call(rank)
+                .map_or(Self::Working, |name| Self::Waiting("the system call", None, format!(" {name}"))),
         }
     }
 
@@ -75,7 +75,13 @@ pub fn sentence(record: &Record) -> Option<String> {
     let predicate = usual.predicate(many.len(), false);
     if groups.is_empty() {
         let all = if many.len() == 1 { named(&many) } else { format!("all {} ranks", many.len()) };
-        return Some(format!("{all} {predicate}{}", circle(record).unwrap_or_default()));
+        // Where all are in one call, the odd ones are those that wait for each other.
+        let circle = circle(record).map(|circle| match circle.len() {
+            1 => format!(", {} for itself", named(&circle)),
+            all if all == record.ranks.len() => ", each for another".into(),
+            _ => format!(", {} for each other", named(&circle)),
+        });
+        return Some(format!("{all} {predicate}{}", circle.unwrap_or_default()));
     }
     let clause = |(place, ranks): &(Place, Vec<Rank>)| {
         format!("{} {}", named(ranks), place.predicate(ranks.len(), true))
@@ -85,32 +91,10 @@ pub fn sentence(record: &Record) -> Option<String> {
     clauses.extend((unnamed > 0).then(|| format!("{unnamed} more are elsewhere")));
     let is_most = many.len() > 1 && groups.iter().all(|(_, ranks)| ranks.len() < many.len());
     clauses.push(format!("{} {predicate}", if is_most { "the others".into() } else { named(&many) }));
+    clauses.extend(
+        circle(record).filter(|it| it.len() > 1).map(|it| format!("{} wait for each other", named(&it))),
+    );
     Some(clauses.join("; "))
-}
-
-/// Where all are in one call, the odd ones are those that wait for each other.
-fn circle(record: &Record) -> Option<String> {
-    let peer = |rank: &RankRecord| {
-        // Peers are numbered within their communicator, which only for the world gives the ranks.
-        let entry = awaited(rank).pop().or(rank.history.messages.kept.last().copied());
-        let site = rank.position.call.as_ref()?;
-        let entry = entry.filter(|entry| entry.key != 0 || entry.call.name() == site.name)?;
-        let peer = u32::try_from(entry.peer).ok().filter(|_| entry.group == rankle_protocol::history::WORLD);
-        record.ranks.get(peer? as usize)
-    };
-    let (mut path, mut places, mut rank) = (Vec::new(), HashMap::new(), record.ranks.first()?);
-    while !places.contains_key(&rank.rank) {
-        places.insert(rank.rank, path.len());
-        path.push(rank.rank);
-        rank = peer(rank)?;
-    }
-    let mut circle = path.split_off(places[&rank.rank]);
-    circle.sort();
-    Some(match circle.len() {
-        1 => format!(", {} for itself", named(&circle)),
-        all if all == record.ranks.len() => ", each for another".into(),
-        _ => format!(", {} for each other", named(&circle)),
-    })
 }
 
 fn ordinal(number: u64) -> String {

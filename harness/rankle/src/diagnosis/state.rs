@@ -11,6 +11,10 @@ const MOST_MESSAGES: usize = 4;
 
 /// The call that it was in, or had last made. `None` if it made none, or left normally.
 pub fn state(record: &Record, rank: &RankRecord) -> Option<String> {
+    if let Some(name) = system_call(rank) {
+        let after = rank.position.call.as_ref().map(|site| format!(", after {site}")).unwrap_or_default();
+        return Some(format!("in the system call {name}{after}"));
+    }
     let (position, site) = (&rank.position, rank.position.call.as_ref()?);
     if !is_waiting(rank) {
         return (rank.exit.by != EndedBy::Itself || !position.exited).then(|| format!("after {site}"));
@@ -30,7 +34,13 @@ pub fn state(record: &Record, rank: &RankRecord) -> Option<String> {
 }
 
 pub fn is_waiting(rank: &RankRecord) -> bool {
-    rank.position.inside || rank.position.polling && rank.exit.by != EndedBy::Itself
+    rank.position.inside
+        || rank.position.polling && rank.exit.by != EndedBy::Itself && system_call(rank).is_none()
+}
+
+/// The system call in which the rank was waiting when the harness ended it, if it was in no call of the stack.
+pub fn system_call(rank: &RankRecord) -> Option<&str> {
+    rank.position.system_call.as_deref().filter(|_| rank.exit.by == EndedBy::Harness && !rank.position.inside)
 }
 
 /// The messages that the rank's current call waits for, as far as they are known.

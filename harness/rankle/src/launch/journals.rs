@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use rankle_protocol::event::EndedBy;
-use rankle_protocol::journal::{Journal, Position, Pulse};
+use rankle_protocol::journal::{Journal, Position, Wait};
 use rankle_protocol::layout::{JobDir, read_json};
-use rankle_protocol::node::{Status, refresh, share_of_machine};
+use rankle_protocol::node::{Status, refresh};
 
 use crate::{Rank, RankRecord};
 
@@ -14,63 +14,67 @@ const FLUSH_GRACE: Duration = Duration::from_secs(5);
 
 pub enum Journals {
     Mapped(Vec<Journal>),
-    Published(Vec<Inbox>),
-}
-
-#[derive(Default)]
-pub struct Inbox {
-    latest: Option<Status>,
-    /// The beat that was last taken as evidence.
-    used: u64,
+    /// The latest copy of each.
+    Published(Vec<Option<Status>>),
 }
 
 impl Journals {
     pub fn new(journals: Vec<Journal>, is_remote: bool) -> Self {
-        if is_remote {
-            Self::Published(journals.iter().map(|_| Inbox::default()).collect())
-        } else {
-            Self::Mapped(journals)
+        if is_remote { Self::Published(vec![None; journals.len()]) } else { Self::Mapped(journals) }
+    }
+
+    /// How many ranks there are, with those that have been spawned.
+    pub fn count(&self) -> u32 {
+        match self {
+            Self::Mapped(journals) => journals.len() as u32,
+            Self::Published(copies) => copies.len() as u32,
         }
+    }
+
+    /// Takes in the next process that a rank has spawned, if it has started.
+    pub fn find_spawned(&mut self, job: &JobDir) -> Option<Rank> {
+        let rank = Rank(self.count());
+        let folder = job.rank(rank);
+        match self {
+            Self::Mapped(journals) => {
+                // Only what the shim has laid out, since a stranger's code could put links there.
+                let is_laid_out =
+                    folder.started().exists() && !folder.0.is_symlink() && !folder.journal().is_symlink();
+                journals.push(is_laid_out.then(|| Journal::open(&folder.journal()).ok())??);
+            }
+            Self::Published(copies) => {
+                refresh(&job.0);
+                copies.push(Some(read_json(&folder.status()).ok()?));
+            }
+        }
+        Some(rank)
     }
 
     /// Fetches what `ranks` have written on other nodes since the last time.
     pub fn catch_up(&mut self, job: &JobDir, ranks: &[Rank]) {
-        let Self::Published(inboxes) = self else { return };
+        let Self::Published(copies) = self else { return };
         for rank in ranks {
-            let (folder, inbox) = (job.rank(*rank), &mut inboxes[rank.0 as usize]);
+            let (folder, copy) = (job.rank(*rank), &mut copies[rank.0 as usize]);
             refresh(&folder.0);
-            inbox.latest = read_json(&folder.status()).ok().or(inbox.latest.take());
+            *copy = read_json(&folder.status()).ok().or(copy.take());
         }
     }
 
-    /// The pulses of `ranks`, and what a second is worth to them. `None` until there is news of each:
-    /// a slow file system or a silent node is no hang.
-    pub fn pulses(&mut self, ranks: &[Rank]) -> Option<(Vec<Pulse>, f64)> {
-        let places = ranks.iter().map(|rank| rank.0 as usize);
-        let inboxes = match self {
-            Self::Mapped(journals) => {
-                return Some((places.map(|place| journals[place].pulse()).collect(), share_of_machine()));
-            }
-            Self::Published(inboxes) => inboxes,
-        };
-        let news = places.clone().map(|place| {
-            let Inbox { latest, used } = &inboxes[place];
-            latest.as_ref().filter(|status| status.beat > *used).map(|it| (it.beat, it.pulse, it.share))
-        });
-        let news: Vec<_> = news.collect::<Option<_>>()?;
-        places.zip(&news).for_each(|(place, (beat, ..))| inboxes[place].used = *beat);
-        Some((news.iter().map(|it| it.1).collect(), news.iter().map(|it| it.2).fold(1.0, f64::min)))
+    /// How long `rank` has been waiting. Its keeper counts that, so a slow file system or a silent node is no hang.
+    pub fn wait(&self, rank: Rank) -> Wait {
+        match self {
+            Self::Mapped(journals) => journals[rank.0 as usize].wait(),
+            Self::Published(copies) => copies[rank.0 as usize].as_ref().map(|it| it.wait).unwrap_or_default(),
+        }
     }
 
     pub fn position(&self, job: &JobDir, rank: Rank) -> Position {
         let latest = match self {
             Self::Mapped(journals) => return journals[rank.0 as usize].position(),
-            Self::Published(inboxes) => inboxes[rank.0 as usize].latest.as_ref(),
+            Self::Published(copies) => copies[rank.0 as usize].as_ref(),
         };
         // Slurm kills a keeper with its rank, and the journal then arrives without a last copy.
-        let is_newer = |journal: &Journal| {
-            latest.is_none_or(|it| !it.is_last && journal.pulse().steps >= it.pulse.steps)
-        };
+        let is_newer = |journal: &Journal| latest.is_none_or(|it| !it.is_last && journal.steps() >= it.steps);
         match Journal::open(&job.rank(rank).journal()).ok().filter(is_newer) {
             Some(journal) => journal.position(),
             None => latest.map(|status| status.position.clone()).unwrap_or_default(),
@@ -88,48 +92,13 @@ impl Journals {
         while !awaited.is_empty() && start.elapsed() < FLUSH_GRACE {
             std::thread::sleep(Duration::from_millis(50));
             self.catch_up(job, &awaited);
-            if let Self::Published(inboxes) = self {
-                awaited.retain(|rank| !inboxes[rank.0 as usize].latest.as_ref().is_some_and(|it| it.is_last));
+            if let Self::Published(copies) = self {
+                awaited.retain(|rank| !copies[rank.0 as usize].as_ref().is_some_and(|it| it.is_last));
             }
         }
         ranks
             .iter_mut()
             .filter(|rank| is_live(rank))
             .for_each(|it| it.position = self.position(job, it.rank));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rankle_protocol::layout::write_json;
-
-    use super::*;
-
-    #[test]
-    fn a_copy_counts_once_and_only_with_news_of_every_rank() {
-        let folder = tempfile::tempdir().unwrap();
-        let (job, ranks) = (JobDir(folder.path().into()), [Rank(0), Rank(1)]);
-        let mut journals = Journals::Published(vec![Inbox::default(), Inbox::default()]);
-        let mut publish = |rank, beat, share| {
-            let status = Status {
-                beat,
-                share,
-                pulse: Pulse::default(),
-                position: Position::default(),
-                is_last: false,
-            };
-            std::fs::create_dir_all(job.rank(Rank(rank)).0).unwrap();
-            write_json(&job.rank(Rank(rank)).status(), &status).unwrap();
-            journals.catch_up(&job, &ranks);
-            journals.pulses(&ranks).map(|(_, share)| share)
-        };
-        let seen = [
-            publish(0, 1, 1.0),
-            publish(1, 1, 0.5),
-            publish(0, 2, 1.0),
-            publish(0, 3, 1.0),
-            publish(1, 2, 1.0),
-        ];
-        assert_eq!(seen, [None, Some(0.5), None, None, Some(1.0)]);
     }
 }

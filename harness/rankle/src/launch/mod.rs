@@ -17,7 +17,6 @@ pub(crate) mod nodes;
 mod plan;
 mod profile;
 pub(crate) mod program;
-mod progress;
 pub(crate) mod sandbox;
 mod scratch;
 mod shared_memory;
@@ -133,7 +132,7 @@ impl Job<'_> {
         let swept = planned.is_scheduled && launcher_exit.is_some();
         let unaccounted = if swept { EndedBy::Launcher } else { EndedBy::Harness };
         let mut ranks = Vec::from_iter(
-            (0..self.case.ranks).map(|rank| observe(&job, Rank(rank), &journals, unaccounted)),
+            (0..journals.count()).map(|rank| observe(&job, Rank(rank), &journals, unaccounted)),
         );
         let seconds = start.elapsed().as_secs_f64();
         backtraces::take(self.case, ending, &job, &ranks);
@@ -142,8 +141,7 @@ impl Job<'_> {
         confinement::clean_up(self.case, folder, Some(scratch.path()))?;
         disks.check(self.case.ranks).and(dismissed)?;
 
-        let ranks_logs =
-            (0..self.case.ranks).map(|rank| job.rank(Rank(rank))).flat_map(|it| [it.stdout(), it.stderr()]);
+        let ranks_logs = ranks.iter().map(|it| job.rank(it.rank)).flat_map(|it| [it.stdout(), it.stderr()]);
         for log in ranks_logs.chain([job.launcher_log()]) {
             seal(&log).map_err(Error::io("write", &log))?;
         }
@@ -260,10 +258,12 @@ fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) 
         rank,
         started: placement.is_some(),
         node: placement.as_ref().map(|it| it.node.clone()),
+        spawned_by: placement.as_ref().and_then(|it| it.spawned_by),
         visible_devices: placement.and_then(|it| it.visible_devices),
         exit: read_json(&folder.exit()).unwrap_or(Exit::without_status(unaccounted)),
         position: journals.position(job, rank),
         events: Vec::new(),
+        times: Vec::new(),
         logs: Vec::new(),
         history: Default::default(),
         backtrace: String::new(),

@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use rankle_formats::tell;
 use rankle_protocol::call::Kind;
-use rankle_protocol::journal::Position;
+use rankle_protocol::journal::{Position, Wait};
 use rankle_protocol::layout::JobDir;
 use rankle_protocol::node::refresh;
 
 use super::journals::Journals;
-use super::progress::Stall;
 use crate::{Call, Case, Ending, Error, Rank, Result, is_interrupted};
 
 /// Launchers can hang after their ranks have gone.
@@ -46,7 +45,8 @@ pub fn until_started(job: &JobDir, warden: &mut Child) -> Result<()> {
 pub fn until_over(case: &Case, job: &JobDir, journals: &mut Journals, warden: &mut Child) -> Result<Ending> {
     let start = Instant::now();
     let mut live: Vec<Rank> = (0..case.ranks).map(Rank).collect();
-    let (mut stall, mut observed) = (Stall::default(), start);
+    // A rank that has waited long for another gets its full patience once that has gone.
+    let mut unchanged_since = start;
     let (mut ranks_gone, mut launcher_gone) = (None, None);
     loop {
         if is_interrupted() {
@@ -55,8 +55,11 @@ pub fn until_over(case: &Case, job: &JobDir, journals: &mut Journals, warden: &m
         if launcher_gone.is_none() && job.launcher_exit().exists() {
             launcher_gone = Some(Instant::now());
         }
+        live.extend(std::iter::from_fn(|| journals.find_spawned(job)));
         journals.catch_up(job, &live);
-        live.retain(|rank| !job.rank(*rank).exit().exists());
+        if live.extract_if(.., |rank| job.rank(*rank).exit().exists()).count() > 0 {
+            unchanged_since = Instant::now();
+        }
         let decided = !live.iter().any(|rank| case.judges(*rank));
         let over = match (live.is_empty(), launcher_gone) {
             (true, Some(_)) => true,
@@ -68,20 +71,26 @@ pub fn until_over(case: &Case, job: &JobDir, journals: &mut Journals, warden: &m
             return Ok(Ending::Finished);
         }
         // Ranks that a launcher has killed wait for nothing, whatever their journals say.
-        if observed.elapsed() >= Duration::from_millis(50)
-            && launcher_gone.is_none()
-            && let Some((pulses, share)) = journals.pulses(&live)
-        {
-            let elapsed = std::mem::replace(&mut observed, Instant::now()).elapsed();
-            // Time during which we ourselves were stopped says nothing about the ranks.
-            let stalled = stall.observe(pulses, elapsed.min(Duration::from_secs(1)).mul_f64(share));
+        let stalled = |length: fn(Wait) -> Duration| {
+            let waits =
+                live.iter().filter(|_| launcher_gone.is_none()).map(|rank| length(journals.wait(*rank)));
+            waits.min().unwrap_or_default().min(unchanged_since.elapsed())
+        };
+        let is_too_long = |stalled: Duration| {
             let positions = live.iter().map(|rank| journals.position(job, *rank));
-            if stalled >= case.patience && (stalled >= SET_UP_PATIENCE || !may_be_setting_up(positions)) {
-                return Ok(Ending::Hung);
-            }
+            stalled >= case.patience && (stalled >= SET_UP_PATIENCE || !may_be_setting_up(positions))
+        };
+        if is_too_long(stalled(|wait| wait.certain)) {
+            return Ok(Ending::Hung);
         }
         if start.elapsed() > case.timeout && !live.is_empty() {
-            return Ok(Ending::TimedOut);
+            // Ranks that slept or idled may have been at work. They have now had all the time that there is.
+            let idle = stalled(|wait| wait.possible);
+            return Ok(if idle >= case.timeout / 4 && is_too_long(idle) {
+                Ending::Hung
+            } else {
+                Ending::TimedOut
+            });
         }
         std::thread::sleep(match journals {
             Journals::Mapped(_) => {

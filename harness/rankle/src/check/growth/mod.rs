@@ -4,7 +4,7 @@ mod shape;
 #[cfg(test)]
 mod trials;
 
-use shape::{Rise, Value, staircase, steady_rise};
+use shape::{Rise, Value, even_rise, staircase, steady_rise};
 
 use crate::Resource;
 
@@ -33,6 +33,7 @@ fn floors(resource: Resource) -> (f64, f64) {
         Resource::Heap => (8.0, 512.0),
         // The kernel counts pages lazily, and allocators touch their arenas bit by bit.
         Resource::Rss => (1024.0, f64::from(1 << 20)),
+        Resource::Mapped => (256.0, f64::from(64 << 10)),
         _ if resource.is_bytes() => (1.0, 512.0),
         _ => (0.0, 4.0),
     }
@@ -40,6 +41,30 @@ fn floors(resource: Resource) -> (f64, f64) {
 
 /// The leak in `points`, of which there are at least [`FEWEST_SAMPLES`], if there is one.
 pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
+    throughout(resource, points).or_else(|| in_tail(resource, points, points.len() / 4))
+}
+
+/// Whether growth sets in so late that it cannot be told from a cache that starts to fill.
+pub fn starts_at_end(resource: Resource, points: &[Point]) -> bool {
+    let mut lengths = std::iter::successors(Some(points.len() / 8), |length| Some(length / 2)).take(3);
+    lengths
+        .any(|length| in_tail(resource, points, length.max(FEWEST_SAMPLES).min(points.len() / 2)).is_some())
+}
+
+/// Even growth over the last so many points. There is less to go by than in a whole series, so it must be larger.
+fn in_tail(resource: Resource, points: &[Point], length: usize) -> Option<Growth> {
+    let tail = &points[points.len() - length..];
+    let (first, last) = (tail.first()?, tail.last()?);
+    let series = Vec::from_iter(tail.iter().map(|point| (point.round as f64, point.held as f64)));
+    let (least_rate, least_rise) = floors(resource);
+    let least_rise = if resource.is_bytes() { least_rise.max(f64::from(16 << 10)) } else { least_rise };
+    let has_fixed_buffer = tail.iter().all(|point| point.buffer == first.buffer);
+    let rise = even_rise(&series)
+        .filter(|it| has_fixed_buffer && it.per_round >= least_rate && it.amount >= least_rise)?;
+    Some(Growth { per_round: rise.per_round.ceil() as u64, total: last.held.saturating_sub(points[0].held) })
+}
+
+fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
     let (first, last) = (points.first()?, points.last()?);
     let start = after_warm_up(points)?;
     let series = |value: &dyn Fn(usize) -> f64| -> Vec<Value> {
@@ -76,6 +101,10 @@ fn after_warm_up(points: &[Point]) -> Option<usize> {
     points.iter().position(|point| point.round > first + last.saturating_sub(first) / 4)
 }
 
+pub fn rise_after_warm_up(points: &[Point]) -> Option<u64> {
+    Some(points.last()?.held.saturating_sub(points.get(after_warm_up(points)?)?.held))
+}
+
 /// A rise after warm-up that is no leak, yet too large to pass over, and not that of growing buffers.
 pub fn late_rise(resource: Resource, points: &[Point]) -> Option<u64> {
     let (settled, last) = (points.get(after_warm_up(points)?)?, points.last()?);
@@ -105,6 +134,8 @@ mod tests {
     #[case::in_a_few_large_steps(Resource::Heap, |round| round / 70 * MIB + jitter(round), true)]
     #[case::a_pool_that_fills_in_steps(Resource::Heap, |round: u64| round.min(280) / 40 * MIB, false)]
     #[case::three_steps_at_once(Resource::Heap, |round: u64| round.saturating_sub(397) * MIB, false)]
+    #[case::starts_late(Resource::Heap, |round: u64| round.saturating_sub(285) * 4096 + jitter(round), true)]
+    #[case::mappings(Resource::Mapped, |round| 4096 * round, true)]
     #[case::flat(Resource::Heap, |_| 0, false)]
     #[case::noise(Resource::Heap, jitter, false)]
     #[case::one_step(Resource::Heap, |round| if round > 300 { MIB } else { 0 }, false)]
@@ -135,6 +166,15 @@ mod tests {
         };
         let found = leak(Resource::Device, &Vec::from_iter((1..).zip(mib).map(point)));
         assert_eq!(found.map(|growth| (growth.per_round / MIB, growth.total / MIB)), growth);
+    }
+
+    #[rstest]
+    #[case::in_the_last_rounds(|round: u64| round.saturating_sub(92) * MIB, true)]
+    #[case::one_last_step(|round| round / 99 * MIB, false)]
+    #[case::noise(jitter, false)]
+    fn growth_at_the_very_end_is_open(#[case] held: fn(u64) -> u64, #[case] is_open: bool) {
+        let points = Vec::from_iter((1..=100).map(|round| Point { round, held: held(round), buffer: None }));
+        assert_eq!((leak(Resource::Heap, &points), starts_at_end(Resource::Heap, &points)), (None, is_open));
     }
 
     #[test]

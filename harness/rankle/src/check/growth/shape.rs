@@ -48,6 +48,15 @@ pub fn steady_rise(series: &[Value]) -> Option<Rise> {
     is_straight.then_some(rest)
 }
 
+/// A rise from each window to the next, by more than the noise, and by much the same each time.
+pub fn even_rise(series: &[Value]) -> Option<Rise> {
+    let coarse = windows(series, COARSE_WINDOWS);
+    let [first, _, _, _, _, last] = coarse[..] else { return None };
+    let whole = rise(first, last);
+    let is_even = coarse.windows(2).all(|pair| rise(pair[0], pair[1]).per_round >= whole.per_round / 2.0);
+    (is_even && whole.amount > 8.0 * noise(series)).then_some(whole)
+}
+
 /// A pool that grows in chunks: at least three steps up and none down, spread over the series, with the next
 /// one not overdue.
 pub fn staircase(series: &[Value]) -> Option<Rise> {

@@ -1,0 +1,91 @@
+//! The communicators of this rank, each by a number that is the same on all its members.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rankle_protocol::event::Event;
+use rankle_protocol::history::{Entry, membership};
+
+use crate::fork::ProcessLocal;
+use crate::mpi;
+use crate::rank::ThisRank;
+
+/// Of fixed size, so that a program that leaks communicators leaks nothing more through us.
+const MOST: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Communicator {
+    handle: usize,
+    id: u64,
+    /// How many it has had. `None` where its members may not agree on its number, or need not on their arguments.
+    collectives: Option<u64>,
+}
+
+struct Books {
+    communicators: Vec<Communicator>,
+    /// The memberships that are in the events.
+    announced: Vec<u32>,
+}
+
+impl Default for Books {
+    fn default() -> Self {
+        Self { communicators: Vec::with_capacity(MOST), announced: Vec::with_capacity(MOST) }
+    }
+}
+
+static BOOKS: ProcessLocal<Books> = ProcessLocal::new();
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub fn forget(handle: usize) {
+    BOOKS.lock().communicators.retain(|it| it.handle != handle);
+}
+
+/// `origin` tells it from others of the same members.
+pub fn remember(handle: usize, members: u32, origin: Option<impl Hash>) {
+    forget(handle);
+    let id = u64::from(members) << 32 | u64::from(hash(&origin) as u32 | 2);
+    let communicators = &mut BOOKS.lock().communicators;
+    if communicators.len() < MOST {
+        communicators.push(Communicator { handle, id, collectives: origin.map(|_| 0) });
+    }
+}
+
+/// 0 for one that is not known.
+pub fn id_of(handle: usize) -> u64 {
+    BOOKS.lock().communicators.iter().find(|it| it.handle == handle).map_or(0, |it| it.id)
+}
+
+/// Its number, and which of its collectives the next one is.
+pub fn next_collective(handle: usize) -> Option<(u64, u64)> {
+    let mut books = BOOKS.lock();
+    let communicator = books.communicators.iter_mut().find(|it| it.handle == handle)?;
+    let count = communicator.collectives.as_mut()?;
+    *count += 1;
+    Some((communicator.id, *count))
+}
+
+/// Takes note of an MPI communicator that a call has stored, which was the collective `entry` of its parent.
+#[cold]
+pub fn made(rank: &ThisRank, handle: usize, entry: Option<Entry>, is_ready: bool) {
+    let origin = entry.map(|entry| (entry.group, entry.key));
+    if mpi::abi().is_null_communicator(handle) {
+        return;
+    }
+    // A duplicate that is still being made cannot be asked, and has the members of its parent.
+    if !is_ready {
+        return remember(handle, entry.map_or(0, |entry| membership(entry.group)), origin);
+    }
+    let Some(mpi::Members { own, local, remote }) = mpi::members(handle) else { return forget(handle) };
+    let members = (hash(&local) ^ remote.as_ref().map_or(0, hash)) as u32 | 1;
+    remember(handle, members, origin.filter(|_| remote.is_none()));
+
+    let announced = &mut BOOKS.lock().announced;
+    if own == 0 && !announced.contains(&members) && announced.len() < MOST {
+        announced.push(members);
+        rank.events.emit(&Event::Members { membership: members, ranks: local });
+    }
+}

@@ -1,0 +1,74 @@
+//! Whether the program goes back to a call that a fault has made fail.
+//!
+//! It does if it makes that call again, with the same buffers, partners and data, before it moves any other data.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankle_protocol::call::{Arg, Call, Kind};
+use rankle_protocol::event::Event;
+
+use crate::intercept::Passage;
+use crate::rank::{Quota, ThisRank};
+use crate::substitute::is_readable;
+
+/// So much of what a call sends is compared.
+const MOST_BYTES: usize = 64;
+
+/// The [`fingerprint`] of the call that has failed, or 0.
+static REFUSED: AtomicU64 = AtomicU64::new(0);
+
+pub fn refused(passage: &Passage<'_>) {
+    REFUSED.store(fingerprint(passage), Relaxed);
+}
+
+/// Is asked before each call.
+#[inline]
+pub fn is_one(passage: &Passage<'_>) -> bool {
+    REFUSED.load(Relaxed) != 0 && !passage.internal && passage.within.is_none() && repeats(passage)
+}
+
+#[cold]
+fn repeats(passage: &Passage<'_>) -> bool {
+    let (call, repeats) = (passage.call, fingerprint(passage) == REFUSED.load(Relaxed));
+    let moves_on = call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_))) || call == Call::MpiBarrier;
+    if repeats || moves_on {
+        REFUSED.store(0, Relaxed);
+    }
+    repeats
+}
+
+#[cold]
+pub fn succeeded(rank: &ThisRank) {
+    static RETRIES: Quota = Quota::new();
+    rank.emit_within(&RETRIES, || Event::Retried);
+}
+
+fn fingerprint(passage: &Passage<'_>) -> u64 {
+    let (call, words, mut hasher) = (passage.call, &*passage.words, DefaultHasher::new());
+    // A program may fall back on another kind of send, or of memory.
+    let allocates = matches!(call.args().first(), Some(Arg::NewDeviceBuffer | Arg::NewHostBuffer));
+    let is_message = call.place_of(Arg::Tag).is_some() && matches!(call.args()[0], Arg::Buffer(_));
+    (!allocates && !is_message).then_some(call).hash(&mut hasher);
+    let is_handle = call.args().is_empty() && !matches!(call.kind(), Kind::Start | Kind::Finish);
+    (allocates || is_handle && call.kind() != Kind::Driver).then_some(words[0] as u32).hash(&mut hasher);
+
+    let count = call.place_of(Arg::Count).map_or(0, |place| call.args()[place].number(words[place]));
+    for (arg, word) in call.args().iter().zip(words) {
+        match arg {
+            Arg::Buffer(buffer) => {
+                (buffer.written, word).hash(&mut hasher);
+                let length = usize::try_from(count).unwrap_or(0).min(MOST_BYTES);
+                if !buffer.written && length > 0 && is_readable(*word, length) {
+                    // SAFETY: those bytes can be read.
+                    unsafe { std::slice::from_raw_parts(*word as *const u8, length) }.hash(&mut hasher);
+                }
+            }
+            Arg::Peer | Arg::Tag | Arg::Root => arg.number(*word).hash(&mut hasher),
+            Arg::NewComm => word.hash(&mut hasher),
+            _ => {}
+        }
+    }
+    hasher.finish() | 1
+}

@@ -1,0 +1,143 @@
+//! What each thread is in the middle of.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankle_protocol::call::Call;
+use rankle_protocol::journal::{Journal, Slot};
+
+pub struct Thread {
+    /// A stack calls its own entry points, and `MPI_X` calls `PMPI_X`. Only the outermost counts.
+    pub in_stack: Cell<bool>,
+    /// The innermost driver call in progress. A stack's hook on one calls the same one again.
+    pub in_driver: Cell<Option<Call>>,
+    /// Whether a stack or a driver has started it, so that its calls are not the program's.
+    pub is_stacks_own: Cell<bool>,
+    pub slot: Cell<Option<&'static Slot>>,
+    /// Where the journal has it as the stack's own.
+    mark: Cell<Option<&'static AtomicU32>>,
+}
+
+thread_local! {
+    static THREAD: Thread = const {
+        Thread {
+            in_stack: Cell::new(false),
+            in_driver: Cell::new(None),
+            is_stacks_own: Cell::new(false),
+            slot: Cell::new(None),
+            mark: Cell::new(None),
+        }
+    };
+    static AT_END: AtEnd = const { AtEnd };
+}
+
+/// Apart from [`Thread`], because exit handlers make calls after a thread's destructors have run.
+struct AtEnd;
+
+impl Drop for AtEnd {
+    fn drop(&mut self) {
+        with(|thread| {
+            thread.slot.take().inspect(|slot| slot.release());
+            thread.mark.take().inspect(|mark| mark.store(0, Relaxed));
+        });
+    }
+}
+
+#[inline]
+pub fn with<T>(work: impl FnOnce(&Thread) -> T) -> T {
+    THREAD.with(work)
+}
+
+/// The kernel's id of the calling thread.
+pub fn id() -> u32 {
+    // SAFETY: the call takes no argument.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// The child's one thread must neither write to its parent's place in the journal, nor free it.
+pub fn after_fork() {
+    with(|thread| {
+        thread.slot.set(None);
+        thread.mark.set(None);
+    });
+}
+
+impl Thread {
+    #[inline]
+    pub fn claim_slot(&self, journal: &'static Journal) -> &'static Slot {
+        self.slot.get().unwrap_or_else(|| {
+            let slot = journal.claim_slot(id());
+            self.slot.set(Some(slot));
+            let _ = AT_END.try_with(|_| ());
+            slot
+        })
+    }
+
+    /// Whether what the thread does now is the doing of a stack or a driver.
+    #[inline]
+    pub fn works_for_stack(&self) -> bool {
+        self.in_stack.get() || self.is_stacks_own.get()
+    }
+
+    pub fn become_stacks_own(&self, journal: &'static Journal) {
+        self.is_stacks_own.set(true);
+        self.mark.set(journal.note_stack_thread(id()));
+        let _ = AT_END.try_with(|_| ());
+    }
+
+    /// The thread has left its calls without returning from them.
+    #[cold]
+    pub fn abandon_calls(&self) {
+        self.in_driver.set(None);
+        self.in_stack.set(false);
+        if let Some(slot) = self.slot.get().filter(|slot| slot.current_call().is_some()) {
+            slot.leave(true);
+        }
+    }
+}
+
+/// Is dropped only if an exception or a cancellation unwinds the call that it guards.
+pub struct Unwinding<'a>(pub &'a Thread);
+
+impl Drop for Unwinding<'_> {
+    fn drop(&mut self) {
+        self.0.abandon_calls();
+    }
+}
+
+/// The thread's `errno` as the program or the stack has left it, which our own work must not change.
+pub struct Errno {
+    place: *mut libc::c_int,
+    value: Cell<libc::c_int>,
+}
+
+impl Errno {
+    #[inline]
+    pub fn save() -> Self {
+        // SAFETY: each thread has such a place for as long as it lives.
+        unsafe {
+            let place = libc::__errno_location();
+            Self { place, value: Cell::new(*place) }
+        }
+    }
+
+    /// Runs their `code` with the saved value, and saves what it leaves.
+    #[inline]
+    pub fn lend<T>(&self, code: impl FnOnce() -> T) -> T {
+        // SAFETY: the place is this thread's, since a pointer keeps `Self` on it.
+        unsafe { *self.place = self.value.get() };
+        let result = code();
+        // SAFETY: as above.
+        self.value.set(unsafe { *self.place });
+        result
+    }
+}
+
+impl Drop for Errno {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: as in `lend`.
+        unsafe { *self.place = self.value.get() };
+    }
+}

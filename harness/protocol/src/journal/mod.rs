@@ -1,0 +1,236 @@
+//! Where a rank is right now: a small mapped file that `inject` updates on every call.
+//!
+//! It costs no system call, and it outlives a killed rank. The rank's keeper adds how long it has been waiting.
+
+mod position;
+mod slot;
+
+use std::fs::File;
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64};
+use std::time::Duration;
+
+use memmap2::MmapRaw;
+pub use position::{CallSite, Interruption, Position};
+use serde::{Deserialize, Serialize};
+pub use slot::{KEPT_ARGUMENTS, Slot};
+
+use crate::call::Call;
+
+/// Threads past this many share the last slot, and are then seen only as the kernel sees them.
+const SLOTS: usize = 128;
+/// Of the processes that have made a call, and of those that publish their heap, the latest are kept.
+const PROCESSES: usize = 64;
+const STACK_THREADS: usize = 256;
+
+#[repr(C)]
+struct Page {
+    /// Tells a payload from another release, whose calls are numbered differently.
+    table: AtomicU64,
+    collectives: AtomicU64,
+    exited: AtomicU32,
+    /// 0 for none, one more than the signal of a handler, and less than 0 for the other kinds.
+    interruption: AtomicI32,
+    /// The two lengths of a [`Wait`], in milliseconds.
+    wait: [AtomicU64; 2],
+    system_call: [AtomicU8; 24],
+    joined: AtomicU32,
+    callers: [AtomicU32; PROCESSES],
+    /// A process id and the bytes in use on its heap.
+    heaps: [[AtomicU64; 2]; PROCESSES],
+    stack_threads: [AtomicU32; STACK_THREADS],
+    calls: [AtomicU64; Call::ALL.len()],
+    slots: [Slot; SLOTS],
+}
+
+/// How long a rank has gone without progress.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wait {
+    /// While all of it was certainly waiting.
+    pub certain: Duration,
+    /// While no part of it was certainly working. A thread that sleeps may be doing either.
+    pub possible: Duration,
+}
+
+/// A rank's journal.
+#[derive(Debug)]
+pub struct Journal(MmapRaw);
+
+impl Journal {
+    /// Makes an empty journal.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        // Written out, because a store into a hole of a full disk is a SIGBUS in the rank.
+        let mut page = vec![0; size_of::<Page>()];
+        page[..8].copy_from_slice(&TABLE_FINGERPRINT.to_ne_bytes());
+        std::fs::write(path, page)?;
+        Self::open(path)
+    }
+
+    /// Maps a journal that [`Journal::create`] made.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let journal = Self(MmapRaw::map_raw(&File::options().read(true).write(true).open(path)?)?);
+        if journal.0.len() != size_of::<Page>() || journal.page().table.load(Relaxed) != TABLE_FINGERPRINT {
+            return Err(io::Error::other("the payload and the harness come from different releases"));
+        }
+        Ok(journal)
+    }
+
+    fn page(&self) -> &Page {
+        // SAFETY: the mapping is page-aligned and as long as a `Page`, whose fields are all atomics
+        // that are valid for any bytes.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    /// A slot for the thread with this id, until it is [released](Slot::release).
+    pub fn claim_slot(&self, thread: u32) -> &Slot {
+        let [own @ .., shared] = &self.page().slots;
+        // A thread keeps its id through `exec`.
+        let kept = own.iter().find(|slot| slot.thread.load(Relaxed) == thread);
+        kept.or_else(|| own.iter().find(|slot| claim(&slot.thread, thread))).unwrap_or(shared)
+    }
+
+    /// The slot of the thread with this id, if it has made a call.
+    pub fn slot_of(&self, thread: u32) -> Option<&Slot> {
+        self.page().slots.iter().find(|slot| slot.thread.load(Relaxed) == thread)
+    }
+
+    /// Notes that the stack has started the thread with this id for itself. Storing 0 in the result takes that back.
+    pub fn note_stack_thread(&self, thread: u32) -> Option<&AtomicU32> {
+        self.page().stack_threads.iter().find(|place| claim(place, thread))
+    }
+
+    /// Whether the stack has started the thread with this id for itself.
+    pub fn is_stack_thread(&self, thread: u32) -> bool {
+        self.page().stack_threads.iter().any(|place| place.load(Relaxed) == thread)
+    }
+
+    /// Notes that the process with this id makes calls of the stack.
+    pub fn note_caller(&self, process: u32) {
+        let page = self.page();
+        page.callers[page.joined.fetch_add(1, Relaxed) as usize % PROCESSES].store(process, Relaxed);
+    }
+
+    /// Whether the journal in `file` has the process as a caller. It may be asked in a signal handler.
+    pub fn has_caller(file: &File, process: u32) -> bool {
+        let mut callers = [0; PROCESSES * size_of::<u32>()];
+        file.read_exact_at(&mut callers, offset_of!(Page, callers) as u64).is_ok()
+            && callers.as_chunks().0.contains(&process.to_ne_bytes())
+    }
+
+    /// Publishes the bytes in use on the heap of a process, which cannot be seen from outside it.
+    pub fn publish_heap(&self, process: u32, bytes: u64) {
+        let [owner, heap] = &self.page().heaps[process as usize % PROCESSES];
+        owner.store(process.into(), Relaxed);
+        heap.store(bytes, Relaxed);
+    }
+
+    /// What the process has last [published](Journal::publish_heap).
+    pub fn heap_of(&self, process: u32) -> Option<u64> {
+        let [owner, heap] = &self.page().heaps[process as usize % PROCESSES];
+        (owner.load(Relaxed) == u64::from(process)).then(|| heap.load(Relaxed))
+    }
+
+    /// Counts a call, and says which one of its name this is, from 1.
+    #[inline]
+    pub fn count(&self, call: Call) -> u64 {
+        self.page().calls[call.index()].fetch_add(1, Relaxed) + 1
+    }
+
+    /// How often `call` has been entered.
+    pub fn count_of(&self, call: Call) -> u64 {
+        self.page().calls[call.index()].load(Relaxed)
+    }
+
+    /// Counts a finished collective.
+    #[inline]
+    pub fn finish_collective(&self) {
+        self.page().collectives.fetch_add(1, Relaxed);
+    }
+
+    /// The process that makes the calls has run its exit handlers.
+    pub fn note_exit(&self) {
+        self.page().exited.store(1, Relaxed);
+    }
+
+    /// The program is ending the process that makes the calls. Only the first such note counts.
+    pub fn note_interruption(&self, interruption: Interruption) {
+        let number = match interruption {
+            Interruption::Polling => -2,
+            Interruption::Thread => -1,
+            Interruption::Handler(signal) => signal + 1,
+        };
+        let _ = self.page().interruption.compare_exchange(0, number, Relaxed, Relaxed);
+    }
+
+    /// The calls that its threads are in.
+    pub fn calls_in_progress(&self) -> impl Iterator<Item = Call> {
+        self.page().slots.iter().filter_map(Slot::current_call)
+    }
+
+    /// Changes whenever a thread enters or leaves a call, but for queries and polls that find nothing.
+    pub fn steps(&self) -> u64 {
+        self.page().slots.iter().map(Slot::steps).fold(0, u64::wrapping_add)
+    }
+
+    /// Publishes how long the rank has been waiting, and in which system call if in no call of the stack.
+    pub fn publish_wait(&self, wait: Wait, system_call: Option<&str>) {
+        let name = system_call.unwrap_or_default().bytes().chain(std::iter::repeat(0));
+        self.page().system_call.iter().zip(name).for_each(|(place, byte)| place.store(byte, Relaxed));
+        for (place, length) in self.page().wait.iter().zip([wait.certain, wait.possible]) {
+            place.store(length.as_millis() as u64, Relaxed);
+        }
+    }
+
+    /// What the keeper has last [published](Journal::publish_wait).
+    pub fn wait(&self) -> Wait {
+        let [certain, possible] =
+            self.page().wait.each_ref().map(|it| Duration::from_millis(it.load(Relaxed)));
+        Wait { certain, possible }
+    }
+
+    /// Where the rank is, and what it has called.
+    pub fn position(&self) -> Position {
+        let page = self.page();
+        let slots = || page.slots.iter().filter(|slot| slot.current_call().or(slot.last_call()).is_some());
+        let busy = slots().find(|slot| slot.current_call().is_some());
+        let polls = |slot: &&Slot| slot.current_call().map_or(slot.has_polled_in_vain(), Call::is_poll);
+        let poller = || slots().filter(|slot| slot.thread.load(Relaxed) != 0).find(polls);
+        let slot = busy.or_else(poller).or_else(|| slots().next());
+        let counts =
+            Call::ALL.iter().map(|call| (call, self.count_of(*call))).filter(|(_, count)| *count > 0);
+        let system_call = page.system_call.iter().map(|byte| char::from(byte.load(Relaxed)));
+        Position {
+            inside: busy.is_some(),
+            polling: slot.as_ref().is_some_and(polls),
+            call: slot.and_then(Slot::site),
+            exited: page.exited.load(Relaxed) == 1,
+            interruption: match page.interruption.load(Relaxed) {
+                0 => None,
+                ..-1 => Some(Interruption::Polling),
+                -1 => Some(Interruption::Thread),
+                number => Some(Interruption::Handler(number - 1)),
+            },
+            system_call: Some(String::from_iter(system_call.take_while(char::is_ascii_graphic)))
+                .filter(|name| !name.is_empty()),
+            collectives: page.collectives.load(Relaxed),
+            calls: counts.map(|(call, count)| (call.name().to_owned(), count)).collect(),
+        }
+    }
+}
+
+fn claim(place: &AtomicU32, thread: u32) -> bool {
+    place.compare_exchange(0, thread, Relaxed, Relaxed).is_ok()
+}
+
+const TABLE_FINGERPRINT: u64 = {
+    let (mut hash, mut place) = (0_u64, 0);
+    while place < Call::ALL.len() {
+        hash = (hash ^ Call::ALL[place].name_hash() as u64).wrapping_mul(0x100_0000_01b3);
+        place += 1;
+    }
+    hash
+};

@@ -1,0 +1,112 @@
+//! How a rank's program ended, whatever a wrapper or a signal handler made of that.
+
+use rankle_protocol::call::Kind;
+use rankle_protocol::event::{EndedBy, Event, is_crash};
+use rankle_protocol::journal::Interruption;
+
+use crate::{Call, RankRecord, Record, Signal};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Exit(i32),
+    Signal(i32),
+}
+
+impl End {
+    fn of(code: Option<i32>, signal: Option<i32>) -> Option<Self> {
+        signal.map(Self::Signal).or(code.map(Self::Exit))
+    }
+
+    pub fn is_crash(self) -> bool {
+        matches!(self, Self::Signal(signal) if is_crash(signal))
+    }
+}
+
+/// The processes below the rank's first that failed, each with whether it had called the stack.
+pub fn failed_children(rank: &RankRecord) -> impl Iterator<Item = (End, bool)> {
+    rank.events.iter().filter_map(|event| match event {
+        Event::ChildFailed { code, signal, called } => Some((End::of(*code, *signal)?, *called)),
+        _ => None,
+    })
+}
+
+/// `None` if the launcher, a fault or the harness ended it.
+pub fn end_of(rank: &RankRecord) -> Option<End> {
+    let own = End::of(rank.exit.code, rank.exit.signal).filter(|_| rank.exit.by == EndedBy::Itself);
+    // Once the first caller has left through `exit`, a signal has ended only a process that it forked.
+    let callers = || failed_children(rank).filter(|(_, called)| *called).map(|(end, _)| end);
+    let callers = || callers().filter(|end| matches!(end, End::Exit(_)) || !rank.position.exited);
+    let end = match own {
+        _ if callers().any(End::is_crash) => callers().find(|end| end.is_crash()),
+        // A shell turns a crash into 128 and the signal.
+        Some(End::Exit(code)) if is_crash(code - 128) && !rank.position.exited => {
+            Some(End::Signal(code - 128))
+        }
+        None | Some(End::Exit(0)) => callers().next().or(own),
+        _ => own,
+    };
+    match (end, rank.position.interruption) {
+        (None | Some(End::Exit(_)), Some(Interruption::Handler(signal))) if is_crash(signal) => {
+            Some(End::Signal(signal))
+        }
+        _ => end,
+    }
+}
+
+pub fn was_live(rank: &RankRecord) -> bool {
+    rank.exit.by == EndedBy::Harness
+}
+
+/// By an exit with an error, or by an abort of either kind.
+pub fn has_given_up(rank: &RankRecord) -> bool {
+    has_called(rank, Kind::Abort) || matches!(end_of(rank), Some(End::Exit(1..) | End::Signal(libc::SIGABRT)))
+}
+
+pub fn has_called(rank: &RankRecord, kind: Kind) -> bool {
+    calls_of(rank, kind).next().is_some()
+}
+
+pub fn calls_of(rank: &RankRecord, kind: Kind) -> impl Iterator<Item = Call> {
+    Call::ALL
+        .iter()
+        .copied()
+        .take_while(|call| call.is_described())
+        .filter(move |call| call.kind() == kind && rank.position.calls.contains_key(call.name()))
+}
+
+/// Whether its latest call is of this kind, be that in progress or not.
+pub fn has_come_to(rank: &RankRecord, kind: Kind) -> bool {
+    let call = rank.position.call.as_ref().and_then(|call| call.name.parse::<Call>().ok());
+    call.is_some_and(|call| call.kind() == kind)
+}
+
+/// Whether it has shut its stack down, and returned from that.
+pub fn has_finished(rank: &RankRecord) -> bool {
+    has_called(rank, Kind::Finish) && !rank.position.inside
+}
+
+/// Only the outermost call is in the journal, so an abort that is there is the program's. What the
+/// stack says as the job is then torn down is no report.
+pub fn program_aborted(record: &Record) -> bool {
+    record.ranks.iter().any(|rank| has_called(rank, Kind::Abort))
+}
+
+/// The kernel's out-of-memory killer, an operator, or a launcher that reaches past the shim.
+pub fn is_from_outside(signal: i32) -> bool {
+    [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGHUP].contains(&signal)
+}
+
+pub fn signal_name(signal: i32) -> String {
+    let name = match signal {
+        libc::SIGBUS => "BUS",
+        libc::SIGFPE => "FPE",
+        libc::SIGILL => "ILL",
+        libc::SIGHUP => "HUP",
+        libc::SIGPIPE => "PIPE",
+        _ => match Signal::ALL.iter().find(|known| known.number() == signal) {
+            Some(known) => known.name(),
+            None => return format!("signal {signal}"),
+        },
+    };
+    format!("SIG{name}")
+}

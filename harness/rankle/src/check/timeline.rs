@@ -1,0 +1,48 @@
+//! What came before a job's first fault, and so is no answer to it.
+
+use rankle_protocol::event::{Event, Time};
+
+use crate::{RankRecord, Record};
+
+/// The clocks of two nodes may differ by this many nanoseconds.
+const SKEW: u64 = 1_000_000_000;
+
+/// When and where a fault first fired. A fault from the start, or a record without times, has nothing before it.
+pub struct Timeline<'a>(Option<(Time, &'a RankRecord)>);
+
+impl<'a> Timeline<'a> {
+    pub fn of(record: &'a Record) -> Self {
+        let receipts = record.ranks.iter().flat_map(|rank| {
+            rank.events.iter().zip(&rank.times).filter_map(move |(event, time)| match event {
+                Event::Receipt { fault, .. } => Some((
+                    time.filter(|_| record.case.faults.get(*fault).is_some_and(|it| it.effect().is_some())),
+                    rank,
+                )),
+                _ => None,
+            })
+        });
+        Self(receipts.min_by_key(|(time, _)| *time).and_then(|(time, rank)| Some((time?, rank))))
+    }
+
+    /// Whether the event of `rank` at this place came before the fault.
+    pub fn is_earlier(&self, rank: &RankRecord, place: usize) -> bool {
+        let (Some((fault, struck)), Some(Some(time))) = (self.0, rank.times.get(place)) else { return false };
+        time.0.saturating_add(if rank.node == struck.node { 0 } else { SKEW }) < fault.0
+    }
+
+    /// The lines of the rank's logs, each with whether it was printed before the fault.
+    pub fn lines<'r>(&self, rank: &'r RankRecord) -> impl Iterator<Item = (&'r str, bool)> + use<'r> {
+        let mut events = rank.events.iter().enumerate().rev();
+        let earlier = events.find_map(|(place, event)| match event {
+            // In the order of the logs.
+            Event::Printed { stderr, stdout } if self.is_earlier(rank, place) => Some([*stderr, *stdout]),
+            _ => None,
+        });
+        let counts = earlier.into_iter().flatten().chain(std::iter::repeat(0));
+        // Where the middle of a log is missing, its lines can no longer be counted.
+        let logs = rank.logs.iter().zip(counts).map(|(log, count)| (log, if log.cut { 0 } else { count }));
+        logs.flat_map(|(log, count)| {
+            log.text.lines().enumerate().map(move |(place, line)| (line, place < count))
+        })
+    }
+}

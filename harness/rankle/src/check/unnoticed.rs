@@ -1,0 +1,100 @@
+//! What somebody ought to have objected to, and nobody did.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use rankle_protocol::event::Event;
+use rankle_protocol::fault::{Action, Effect};
+use regex::Regex;
+
+use super::timeline::Timeline;
+use super::{Finding, FindingKind, Observations, Outcome, ends};
+use crate::receipts::misuses;
+use crate::text::shape;
+use crate::workload::Workload;
+use crate::{Call, RankRecord, Record};
+
+/// How programs speak of a failure.
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"(?i)err(or|no)|_err_|fail|cannot|can't|could ?n[o']t|unable|warning|fatal|abort|exception|retry",
+        r"|giving up|out of memory",
+    );
+    Regex::new(pattern).expect("the pattern is valid")
+});
+/// The same words, in a count of none or a numerical error.
+static ALL_IS_WELL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(0|no|zero|without) (err|fail)\w*|(err|fail)\w* *[:=]? *(0\b|-?\d*\.\d|\d+e[-+])")
+        .expect("the pattern is valid")
+});
+
+pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations) {
+    let misuse = misuses(record).next().map(|(_, rank, receipt)| {
+        let text = format!("the stack said nothing about rank {rank}'s {receipt}");
+        Finding::new(FindingKind::UnreportedMisuse, Some(rank), text)
+    });
+    let Some(finding) =
+        misuse.or_else(|| ignored_failure(record, control)).filter(|_| !seen.has(Outcome::Reported))
+    else {
+        return;
+    };
+    match record.judged().find(|rank| rank.logs.iter().any(|log| log.cut)) {
+        Some(rank) => {
+            seen.doubts.push(format!("{} printed too much to keep, so a report may be lost", rank.name()))
+        }
+        None => seen.add(finding),
+    }
+}
+
+/// A call of the user's program that a fault made fail, after which the job went on as if it had not.
+fn ignored_failure(record: &Record, control: Option<&Record>) -> Option<Finding> {
+    if !matches!(record.case.workload, Workload::Program(_)) || record.ranks.iter().any(ends::has_given_up) {
+        return None;
+    }
+    let (rank, number) =
+        record.judged().filter(|rank| !rank.events.contains(&Event::Retried)).find_map(|rank| {
+            rank.events.iter().find_map(|event| match event {
+                Event::Refused { fault } => Some((rank, *fault)),
+                _ => None,
+            })
+        })?;
+    let Action::AtCall { call, effect: Effect::Fail(code), .. } = record.case.faults.get(number)?.action
+    else {
+        return None;
+    };
+    // A program that makes the call more or less often than it otherwise does has tried again, or stopped.
+    let count = |rank: &RankRecord| rank.position.calls.get(call.name()).copied();
+    let twin = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
+    if twin.is_some_and(|twin| count(twin) != count(rank)) || is_mentioned(record, control, call, code) {
+        return None;
+    }
+    let text =
+        format!("nobody reported, retried or gave up on rank {}'s {}", rank.rank, rank.receipt(number)?);
+    Some(Finding {
+        call: Some(call.to_string()),
+        ..Finding::new(FindingKind::IgnoredFailure, Some(rank.rank), text)
+    })
+}
+
+/// Whether a rank has said something new after the fault that sounds like a failure, or names the call's code.
+fn is_mentioned(record: &Record, control: Option<&Record>, call: Call, code: i32) -> bool {
+    let timeline = Timeline::of(record);
+    let of_control =
+        control.iter().flat_map(|it| &it.ranks).flat_map(|it| &it.logs).flat_map(|it| it.text.lines());
+    let of_control = BTreeSet::from_iter(of_control);
+    let has_code = |line: &str| {
+        line.split(|c: char| !c.is_alphanumeric() && !".-".contains(c)).any(|it| it == code.to_string())
+    };
+    record.ranks.iter().any(|rank| {
+        let earlier = timeline.lines(rank).filter(|(_, is_earlier)| *is_earlier).map(|(line, _)| shape(line));
+        let earlier = BTreeSet::from_iter(earlier);
+        let later =
+            timeline.lines(rank).filter(|(line, is_earlier)| !is_earlier && !of_control.contains(line));
+        later.enumerate().any(|(place, (line, _))| {
+            let complains = COMPLAINT.is_match(&ALL_IS_WELL.replace_all(line, ""));
+            let is_new = !earlier.contains(&shape(line));
+            complains && (is_new || has_code(line))
+                || has_code(line) && (place == 0 && is_new || line.contains(call.name()))
+        })
+    })
+}

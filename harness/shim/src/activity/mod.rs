@@ -1,0 +1,238 @@
+//! Telling a rank that waits from one that works, by its journal and by what the kernel says of its threads.
+
+pub mod kernel;
+mod memory;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use kernel::{Thread, Until};
+use memory::Traffic;
+use rankle_protocol::call::Call;
+use rankle_protocol::journal::{Journal, Slot, Wait};
+use rankle_protocol::node::share_of_machine;
+use rankle_protocol::plan::Plan;
+use rankle_protocol::workload::Workload;
+
+/// A thread that has not polled for this long has gone on to something else.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A sleep between polls that is no longer than this is only there to spare the CPU.
+const LONGEST_BACK_OFF: Duration = Duration::from_micros(2500);
+/// Of the CPU time between two polls: the most that a loop takes that does nothing else, and the least that is work.
+const LOOP_AND_WORK: [Duration; 2] = [Duration::from_micros(5), Duration::from_micros(50)];
+
+/// What a thread is doing. A rank is doing the most that any of its threads is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Activity {
+    Waiting,
+    /// A sleep may stand for work, or be a watchdog's. Only the job's time limit can tell.
+    Unclear,
+    Working,
+}
+
+/// A thread as it was last seen.
+#[derive(Clone, Copy)]
+struct Seen {
+    thread: Thread,
+    empty_polls: u64,
+    polled: Option<Instant>,
+}
+
+pub struct Watcher<'a> {
+    journal: &'a Journal,
+    /// rankle's own workloads wait nowhere but in calls, and do no work between polls.
+    is_ours: bool,
+    interval: Duration,
+    looked: Instant,
+    steps: u64,
+    threads: BTreeMap<u32, Seen>,
+    traffic: Traffic,
+    wait: Wait,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(journal: &'a Journal, plan: &Plan) -> Self {
+        Self {
+            journal,
+            is_ours: !matches!(plan.workload, Workload::Program(_)),
+            // Thousands of keepers may share one machine.
+            interval: Duration::from_millis(190).max(Duration::from_millis(4) * plan.ranks),
+            looked: Instant::now(),
+            steps: 0,
+            threads: BTreeMap::new(),
+            traffic: Traffic::default(),
+            wait: Wait::default(),
+        }
+    }
+
+    /// Looks at the rank if that is due, and publishes how long it has been waiting.
+    pub fn tend(&mut self) {
+        if self.looked.elapsed() < self.interval {
+            return;
+        }
+        let elapsed = std::mem::replace(&mut self.looked, Instant::now()).elapsed();
+        let steps = self.journal.steps();
+        let (activity, system_call) = if std::mem::replace(&mut self.steps, steps) == steps {
+            self.look(elapsed)
+        } else {
+            self.traffic = Traffic::default();
+            (Activity::Working, None)
+        };
+        // Time during which we ourselves were stopped says nothing about the rank.
+        let worth = || elapsed.min(self.interval + Duration::from_secs(1)).mul_f64(share_of_machine());
+        self.wait = match activity {
+            Activity::Working => Wait::default(),
+            Activity::Unclear => Wait { certain: Duration::ZERO, possible: self.wait.possible + worth() },
+            Activity::Waiting => {
+                let worth = worth();
+                Wait { certain: self.wait.certain + worth, possible: self.wait.possible + worth }
+            }
+        };
+        self.journal.publish_wait(self.wait, system_call);
+    }
+
+    /// What the rank is doing, and in which system call it waits if in no call of the stack.
+    fn look(&mut self, elapsed: Duration) -> (Activity, Option<&'static str>) {
+        let (journal, processes) = (self.journal, kernel::descendants());
+        let threads =
+            processes.iter().flat_map(kernel::threads_of).filter(|it| !journal.is_stack_thread(it.id));
+        let before = std::mem::take(&mut self.threads);
+        self.threads = threads.map(|thread| (thread.id, self.see(thread, before.get(&thread.id)))).collect();
+
+        let slot = |seen: &Seen| journal.slot_of(seen.thread.id);
+        let is_in_stack =
+            |seen: &Seen| slot(seen).is_some_and(|it| it.current_call().is_some()) || seen.polled.is_some();
+        let waits_for_peer = |seen: &Seen| seen.thread.blocked.is_some_and(|it| it.until == Until::Peer);
+        let in_stack = self.threads.values().any(is_in_stack);
+        let has_waiter = in_stack || self.threads.values().any(waits_for_peer);
+        let activities = self.threads.values().map(|now| {
+            let call = slot(now).and_then(Slot::current_call);
+            match before.get(&now.thread.id) {
+                _ if self.is_ours && slot(now).is_none() && in_stack => Activity::Waiting,
+                _ if self.is_ours => {
+                    if is_in_stack(now) {
+                        Activity::Waiting
+                    } else {
+                        Activity::Working
+                    }
+                }
+                None if call.is_some() => Activity::Waiting,
+                None => Activity::Working,
+                Some(before) => match slot(now).filter(|_| now.empty_polls != before.empty_polls) {
+                    Some(slot) if call.is_none_or(Call::is_poll) || slot.has_polled_in_vain() => {
+                        of_poller(&now.thread, &before.thread, slot.take_work_between_polls(), elapsed)
+                    }
+                    _ if call.is_some() => Activity::Waiting,
+                    _ => outside_stack(&now.thread, &before.thread, has_waiter),
+                },
+            }
+        });
+        match activities.max().unwrap_or(Activity::Working) {
+            Activity::Working => (Activity::Working, None),
+            _ if in_stack && self.traffic.has_flowed(&processes) => (Activity::Working, None),
+            activity => {
+                let blocked =
+                    self.threads.values().filter_map(|seen| seen.thread.blocked).filter(|_| !in_stack);
+                (activity, blocked.min_by_key(|it| it.until as u8).map(|it| it.name))
+            }
+        }
+    }
+
+    fn see(&self, thread: Thread, before: Option<&Seen>) -> Seen {
+        let slot = self.journal.slot_of(thread.id);
+        let empty_polls = slot.map_or(0, Slot::empty_polls);
+        let has_polled = empty_polls != before.map_or(0, |it| it.empty_polls);
+        let polled = if has_polled { Some(Instant::now()) } else { before.and_then(|it| it.polled) };
+        let pause = if self.is_ours { Duration::from_secs(1) } else { LONGEST_PAUSE };
+        let still_polls = slot.is_some_and(|it| it.has_polled_in_vain() || it.current_call().is_some());
+        Seen { thread, empty_polls, polled: polled.filter(|time| still_polls && time.elapsed() < pause) }
+    }
+}
+
+/// A thread that has polled in vain since it was last seen, and has spent `work` of CPU time between two polls.
+fn of_poller(now: &Thread, before: &Thread, work: Option<Duration>, elapsed: Duration) -> Activity {
+    let (sleeps, work) = (now.sleeps.saturating_sub(before.sleeps), work.unwrap_or_default());
+    let [of_loop, least_work] = LOOP_AND_WORK;
+    if sleeps >= 5 || now.state == 'S' {
+        // Going to sleep and waking take CPU time too.
+        return match elapsed / sleeps.max(1) as u32 {
+            _ if work >= 10 * least_work => Activity::Working,
+            pause if pause > LONGEST_BACK_OFF || work >= least_work => Activity::Unclear,
+            _ => Activity::Waiting,
+        };
+    }
+    match work {
+        _ if work >= least_work => Activity::Working,
+        _ if work > of_loop => Activity::Unclear,
+        _ => Activity::Waiting,
+    }
+}
+
+/// A thread that is in no call. If its rank `has_waiter`, a thread that waits for another rank, it may be a mere helper.
+fn outside_stack(now: &Thread, before: &Thread, has_waiter: bool) -> Activity {
+    let is_running = |thread: &Thread| ['R', 'D'].contains(&thread.state);
+    if now.ticks >= before.ticks + 2 || is_running(now) && is_running(before) {
+        return Activity::Working;
+    }
+    if ['T', 't'].contains(&now.state) {
+        return Activity::Waiting;
+    }
+    let has_woken = now.sleeps != before.sleeps || is_running(now);
+    match now.blocked.or(before.blocked).map(|it| it.until) {
+        Some(Until::Peer | Until::Event | Until::Child) if !has_woken => Activity::Waiting,
+        Some(Until::DescriptorOrTime) if has_waiter => Activity::Waiting,
+        Some(Until::DescriptorOrTime | Until::LockOrTime) => Activity::Unclear,
+        _ if has_waiter => Activity::Unclear,
+        _ => Activity::Working,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::Activity::*;
+    use super::*;
+
+    fn thread(state: char, ticks: u64, sleeps: u64, until: Option<Until>) -> Thread {
+        Thread {
+            id: 1,
+            state,
+            ticks,
+            sleeps,
+            blocked: until.map(|until| kernel::Blocked { name: "", until }),
+        }
+    }
+
+    #[rstest]
+    #[case::spins('R', 0, 1, Waiting)]
+    #[case::backs_off('S', 180, 20, Waiting)]
+    #[case::naps('S', 2, 20, Unclear)]
+    #[case::does_a_little('R', 0, 20, Unclear)]
+    #[case::computes('R', 0, 200, Working)]
+    #[case::computes_and_naps('S', 20, 5000, Working)]
+    fn a_thread_that_polls(
+        #[case] state: char,
+        #[case] sleeps: u64,
+        #[case] work: u64,
+        #[case] activity: Activity,
+    ) {
+        let (now, before) = (thread(state, 0, sleeps, None), thread('R', 0, 0, None));
+        assert_eq!(
+            of_poller(&now, &before, Some(Duration::from_micros(work)), Duration::from_millis(200)),
+            activity
+        );
+    }
+
+    #[rstest]
+    #[case::joins(thread('S', 0, 0, Some(Until::Event)), [Waiting, Waiting])]
+    #[case::is_answered(thread('S', 0, 9, Some(Until::Peer)), [Working, Unclear])]
+    #[case::sleeps(thread('S', 0, 0, Some(Until::Time)), [Working, Unclear])]
+    #[case::idles_in_an_event_loop(thread('S', 0, 2, Some(Until::DescriptorOrTime)), [Unclear, Waiting])]
+    #[case::computes(thread('R', 15, 0, None), [Working, Working])]
+    #[case::cannot_be_seen(thread('S', 0, 0, None), [Working, Unclear])]
+    fn a_thread_alone_and_beside_one_that_waits(#[case] now: Thread, #[case] activities: [Activity; 2]) {
+        let before = Thread { state: 'S', ticks: 0, sleeps: 0, ..now };
+        assert_eq!([false, true].map(|has_waiter| outside_stack(&now, &before, has_waiter)), activities);
+    }
+}

@@ -1,0 +1,54 @@
+//! The command that starts a rank's program, with all that `inject` needs to find its job.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rankle_protocol::layout::{
+    HEAP_INTERVAL_VARIABLE, JOB_VARIABLE, KEEPER_VARIABLE, LAUNCHER_VARIABLE, PORTS_VARIABLE, RANK_VARIABLE,
+    RANKS_VARIABLE, SHIM_VARIABLE,
+};
+use rankle_protocol::plan::Plan;
+use rankle_protocol::workload::Workload;
+use rustix::process::Signal;
+
+use crate::keeper::Keeper;
+use crate::rendezvous;
+
+pub fn make(&Keeper { job, plan, rank, launcher, .. }: &Keeper) -> Result<Command> {
+    let (program, arguments) = plan.command.split_first().context("the plan names no program")?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(rendezvous::variables(plan, rank));
+    for (name, value) in &plan.env {
+        command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
+    }
+    let before_theirs = |name: &str, ours: Vec<String>| {
+        let theirs = plan.env.get(name).cloned().or_else(|| std::env::var(name).ok());
+        (name.to_owned(), Vec::from_iter(ours.into_iter().chain(theirs)).join(":"))
+    };
+    command.envs([before_theirs(
+        "LD_PRELOAD",
+        plan.preload.iter().map(|it| it.display().to_string()).collect(),
+    )]);
+    if matches!(plan.workload, Workload::Program(_)) {
+        // AddressSanitizer insists on being first so that it gets `malloc`, which our preloads leave alone.
+        command.envs([before_theirs("ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()])]);
+        let ports =
+            plan.faults.iter().enumerate().filter_map(|(id, fault)| Some(format!("{}:{id}", fault.port()?)));
+        command.env(PORTS_VARIABLE, Vec::from_iter(ports).join(","));
+    }
+    command
+        .envs(
+            plan.sample_every.map(|time| (HEAP_INTERVAL_VARIABLE, (time.as_millis() / 2).max(1).to_string())),
+        )
+        .env(JOB_VARIABLE, &job.0)
+        .env(RANK_VARIABLE, rank.to_string())
+        .env(RANKS_VARIABLE, plan.ranks.to_string())
+        .env(KEEPER_VARIABLE, std::process::id().to_string())
+        .env(LAUNCHER_VARIABLE, launcher)
+        .env(SHIM_VARIABLE, std::env::current_exe()?)
+        .process_group(0);
+    // SAFETY: the closure makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
+    Ok(command)
+}

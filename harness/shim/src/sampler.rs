@@ -1,0 +1,50 @@
+//! Rounds that end by the clock. They are measured from outside, so the program need make no call.
+
+use std::time::{Duration, Instant};
+
+use rankle_protocol::call::Kind;
+use rankle_protocol::event::{Event, EventLog};
+use rankle_protocol::journal::Journal;
+use rankle_protocol::sample::{Resource, Sample};
+
+use crate::activity::kernel::descendants;
+
+pub struct Sampler<'a> {
+    journal: &'a Journal,
+    interval: Duration,
+    /// The ids of the launcher's processes.
+    launcher: &'a str,
+    round: u64,
+    ended: Instant,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(journal: &'a Journal, interval: Duration, launcher: &'a str) -> Self {
+        Self { journal, interval, launcher, round: 0, ended: Instant::now() }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.interval.saturating_sub(self.ended.elapsed())
+    }
+
+    /// Ends a round if that is due. All processes of the rank count together.
+    pub fn tend(&mut self, events: &EventLog) {
+        if !self.time_left().is_zero() {
+            return;
+        }
+        self.ended = Instant::now();
+        // What a stack takes as it starts is no leak, and what it gives back as it ends would hide one.
+        if self.journal.calls_in_progress().any(|call| matches!(call.kind(), Kind::Start | Kind::Finish)) {
+            return;
+        }
+        self.round += 1;
+        if Sample::is_due(self.round) {
+            let processes = Vec::from_iter(descendants().iter().map(|process| process.pid as u32));
+            let mut sample = Sample::take_of(self.round, &processes);
+            let heaps = processes.iter().filter_map(|process| self.journal.heap_of(*process));
+            sample.held.extend(heaps.reduce(u64::saturating_add).map(|bytes| (Resource::Heap, bytes)));
+            sample.add_launcher(self.launcher);
+            events.emit(&Event::Sample(sample));
+        }
+    }
+}
