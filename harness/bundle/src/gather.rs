@@ -92,10 +92,8 @@ impl Bundle {
 
         let mut case = stored.case.clone();
         case.toolchains = vec![stored.toolchain.name.clone()];
-        let program = match (&record.case.workload, &mut case.workload) {
-            (Workload::Program(_), Workload::Program(program)) => {
-                ProgramFiles::add(&mut files, &record, program, added, &privacy)?
-            }
+        let program = match &record.case.workload {
+            Workload::Program(_) => ProgramFiles::add(&mut files, &record, &mut case, added, &privacy)?,
             _ if added.is_empty() => ProgramFiles::default(),
             _ => bail!("files can only be added to a record of your own program"),
         };
@@ -165,8 +163,9 @@ fn add_record(files: &mut Collection, record: &Record, name: &str, privacy: &Pri
     let folders = record.ranks.iter().map(|rank| job.rank(rank.rank));
     let (journals, folders): (Vec<_>, Vec<_>) = folders.map(|folder| (folder.journal(), folder.0)).unzip();
     let journal = journals.first().and_then(|journal| journal.file_name());
+    let wanted = folders.into_iter().chain([job.launcher_log()]).chain(record.check_files());
     // Links are not followed, since a rank could have left any.
-    for entry in folders.into_iter().chain([job.launcher_log()]).flat_map(walkdir::WalkDir::new) {
+    for entry in wanted.flat_map(walkdir::WalkDir::new) {
         let entry = entry.with_context(|| format!("cannot read {:?}", record.folder))?;
         if entry.file_type().is_file() && Some(entry.file_name()) != journal {
             let (inner, mut file) = (entry.path().strip_prefix(&record.folder)?, files.read(entry.path())?);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rankle::privacy::{Anonymizer, Author, Mask};
-use rankle::workload::{Program, Workload};
+use rankle::workload::Workload;
 use rankle::{Case, Record, SourceFile};
 
 use crate::SOURCES;
@@ -27,16 +27,17 @@ pub struct ProgramFiles {
 }
 
 impl ProgramFiles {
-    /// Adds those of `record` and the `added` ones to `files`. `stored` is the record's program as the bundle has
+    /// Adds those of `record` and the `added` ones to `files`. `case` is the record's as the bundle has
     /// it, whose words are made to lead to them.
     pub fn add(
         files: &mut Collection,
         record: &Record,
-        stored: &mut Program,
+        case: &mut Case,
         added: &[PathBuf],
         privacy: &Privacy,
     ) -> Result<Self> {
-        let (Some(mut sources), Workload::Program(original)) = (record.sources(), &record.case.workload)
+        let (Some(mut sources), Workload::Program(original), Workload::Program(stored)) =
+            (record.sources(), &record.case.workload, &mut case.workload)
         else {
             return Ok(Self::default());
         };
@@ -97,6 +98,13 @@ impl ProgramFiles {
         stored.args = renamed.args.iter().map(|word| fit(word)).collect();
         let changed = stored.args.iter().filter(|word| Anonymizer::has_changed(word));
         left_out.extend(changed.map(|word| format!("the sender's name or folder in the argument {word}")));
+
+        // Before its private parts are masked, since those may be in the paths of its files.
+        case.check.clone_from(&record.case.check);
+        case.rename_check_files(&sources.working_folder, |path| names.get(path).map(|name| in_bundle(name)));
+        case.check = case.check.as_ref().map(|command| privacy.mask(command));
+        let is_changed = case.check.as_ref().is_some_and(|command| Anonymizer::has_changed(command));
+        left_out.extend(is_changed.then(|| "the sender's name or folder in the check".into()));
 
         let quotable = sources.files.iter().filter(|file| file.withheld.is_none());
         let quotable = quotable.filter_map(|file| names.get(&file.path)).cloned().collect();

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use rankle::privacy::{Anonymizer, Author, Mask};
-use rankle::{CaseResult, Finding, Outcome, Record, judge, shape};
+use rankle::{CaseResult, Finding, FindingKind, Outcome, Record, judge, shape};
 use regex::Regex;
 
 /// So many of the last lines of each log count.
@@ -45,6 +45,17 @@ struct Run<'a> {
     anonymizer: Anonymizer,
 }
 
+/// What two findings of one failure have in common.
+#[derive(PartialEq)]
+struct Identity<'a> {
+    kind: Option<FindingKind>,
+    call: Option<&'a str>,
+    after: Option<&'a str>,
+    signal: Option<&'a str>,
+    /// The gist of the line that it quotes, or of its text where its values do not say all.
+    words: Option<String>,
+}
+
 /// How the failure in `now` differs from that in `then`, which has the same `outcome`. `None` if it is the same.
 /// `lacks_input` says that `now` had to do without a file of the program's.
 pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input: bool) -> Option<String> {
@@ -67,7 +78,7 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input:
                 usize::MAX
             });
             let pairs = wanted.flat_map(|old| now.findings(outcome).map(move |new| (old, new)));
-            let mut alike = pairs.filter(|(old, new)| then.gist(&old.text) == now.gist(&new.text)).peekable();
+            let mut alike = pairs.filter(|(old, new)| then.identity(old) == now.identity(new)).peekable();
             if alike.peek().is_none() {
                 return differs("the finding", [&then, &now].map(Run::first_finding));
             }
@@ -104,13 +115,33 @@ impl<'a> Run<'a> {
         let mut anonymizer = Anonymizer::default();
         record.add_names_to(&mut anonymizer);
         anonymizer.add_author(&Author::here());
-        Self { record, result: judge(record, None), anonymizer }
+        // Output is wrong only beside the control's.
+        let control = record.case.same_output.then(|| record.load_control().ok().flatten()).flatten();
+        Self { record, result: judge(record, control.as_ref()), anonymizer }
     }
 
     fn gist(&self, text: &str) -> String {
-        let text = self.anonymizer.mask(text).replace("SIGBUS", "SIGSEGV");
+        let text = self.anonymizer.mask(text);
         let text = OF_MACHINE.replace_all(&text, " $file ");
         shape(&Vec::from_iter(text.split_whitespace().filter(|word| !matches!(*word, "." | "~"))).join(" "))
+    }
+
+    fn identity<'f>(&'f self, finding: &'f Finding) -> Identity<'f> {
+        let rank = finding.rank.and_then(|rank| self.record.ranks.get(rank.0 as usize));
+        // A death outside any call is placed by the last one.
+        let last_call = rank.and_then(|rank| rank.position.call.as_ref()).map(|call| call.name.as_str());
+        let (after, words) = match finding.kind {
+            Some(FindingKind::Signal) => (last_call, finding.line.as_deref()),
+            _ => (None, finding.line.as_deref().or(Some(&finding.text))),
+        };
+        Identity {
+            kind: finding.kind,
+            call: finding.call.as_deref(),
+            after,
+            // Which of the two a wild pointer raises is chance.
+            signal: finding.signal.as_deref().map(|name| if name == "SIGBUS" { "SIGSEGV" } else { name }),
+            words: words.map(|words| self.gist(words)),
+        }
     }
 
     fn findings(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
@@ -143,8 +174,7 @@ impl<'a> Run<'a> {
     /// The program's own lines in each standard stream of this rank or of all, from the last one back.
     fn own_lines(&self, rank: Option<rankle::Rank>) -> impl Iterator<Item = Vec<&str>> {
         let ranks = self.record.ranks.iter().filter(move |it| rank.is_none_or(|rank| rank == it.rank));
-        // The first two logs are the standard streams.
-        ranks.flat_map(|rank| rank.logs.iter().take(2)).map(|log| {
+        ranks.flat_map(|rank| rank.streams()).map(|log| {
             // Open MPI sets its longer messages between two rules.
             let mut is_in_message = false;
             let lines = log.text.lines().rev().filter(|line| {

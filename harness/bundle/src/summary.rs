@@ -47,6 +47,8 @@ pub fn markdown(
     section("What happened", "text", what_happened(result));
     section("Set-up", "text", set_up(manifest, record, result));
     section("Last lines of the logs", "text", logs);
+    let of_check = result.output.iter().flat_map(|output| output.check_lines.clone());
+    section("Last lines of the check", "text", of_check.collect());
     let odd = result.ranks.iter().filter(|rank| !rank.backtrace.is_empty());
     let group_size = |rank: &&rankle::RankResult| {
         result.ranks.iter().filter(|it| it.blocked_in == rank.blocked_in).count()
@@ -83,10 +85,12 @@ pub fn markdown(
 
 fn what_happened(result: &CaseResult) -> Vec<String> {
     let mut lines = vec![result.reason.clone()];
-    lines.extend(result.diagnosis.clone().filter(|diagnosis| !result.reason.contains(diagnosis)));
+    lines.extend(result.further_diagnosis().map(String::from));
     lines.push(format!("expected: {}", result.expected));
     lines.extend(result.source.iter().map(|source| format!("on record: {source}")));
     lines.extend(group_ranks(result).iter().take(MOST_ROWS).map(|group| format!("{group}: {}", group.text)));
+    let difference = result.output.iter().flat_map(|output| &output.difference);
+    lines.extend(difference.map(|it| format!("the output differs from the control's: {it}")));
     lines.extend(result.warnings.iter().take(MOST_ROWS).map(|warning| format!("warning: {warning}")));
     lines
 }
@@ -99,6 +103,7 @@ fn set_up(manifest: &Manifest, record: &Record, result: &CaseResult) -> Vec<Stri
         let words = [&*name].into_iter().chain(program.args.iter().map(String::as_str));
         lines.extend(shlex::try_join(words).map(|words| format!("program: {words}")));
     }
+    lines.extend(record.case.check.iter().map(|command| format!("check: {command}")));
     let fault = |it: &rankle::FaultResult| {
         format!("fault: {} ({})", it.spec, it.receipt.as_deref().unwrap_or("never fired"))
     };

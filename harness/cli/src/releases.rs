@@ -3,9 +3,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use rankle::{CaseResult, Evidence, Outcome, Verdict};
+use rankle::{CaseResult, Difference, Evidence, Outcome, OutputResult, Record, Verdict, steady_differences};
 use rankle_toolchain::{Package, Version};
 use serde_json::{Value, json};
+
+/// So many runs of a release are read to learn what varies in its output.
+const MOST_RUNS_COMPARED: usize = 10;
 
 pub struct Release {
     pub version: Version,
@@ -23,6 +26,8 @@ struct Run {
     reason: String,
     evidence: Option<Evidence>,
     record: Option<PathBuf>,
+    /// Only the user's own programs have one.
+    output: Option<OutputResult>,
 }
 
 impl Release {
@@ -31,11 +36,11 @@ impl Release {
     }
 
     pub fn add(&mut self, result: CaseResult) {
-        let CaseResult { outcome, reason, evidence, record, verdict, packages, .. } = result;
+        let CaseResult { outcome, reason, evidence, record, verdict, packages, output, .. } = result;
         self.packages = packages;
         match verdict {
             Verdict::Skip => self.problem = Some(reason),
-            _ => self.runs.push(Run { outcome, reason, evidence: Some(evidence), record }),
+            _ => self.runs.push(Run { outcome, reason, evidence: Some(evidence), record, output }),
         }
     }
 
@@ -64,6 +69,16 @@ impl Release {
         self.worst().map(|run| run.reason.as_str()).or(self.problem.as_deref()).unwrap_or_default()
     }
 
+    pub fn has_printed(&self) -> bool {
+        self.runs.iter().flat_map(|run| &run.output).any(|output| !output.last_lines.is_empty())
+    }
+
+    /// Those of a user's program that have its outcome.
+    fn records(&self) -> Vec<Record> {
+        let runs = self.runs.iter().filter(|run| run.outcome == self.outcome() && run.output.is_some());
+        runs.filter_map(|run| Record::load(run.record.as_ref()?).ok()).take(MOST_RUNS_COMPARED).collect()
+    }
+
     pub fn tally(&self) -> String {
         self.outcome()
             .map_or("untested".into(), |it| format!("{it} in {} of {} runs", self.shown(), self.runs()))
@@ -82,7 +97,8 @@ impl Release {
         json!({"version": self.version, "toolchain": self.toolchain, "packages": self.packages,
             "outcome": self.outcome(),
             "untested": self.outcome().is_none(), "runs": self.runs(), "shown": self.shown(), "reason": self.reason(),
-            "evidence": self.worst().map(|run| run.evidence), "record": self.worst().map(|run| &run.record)})
+            "evidence": self.worst().map(|run| run.evidence), "record": self.worst().map(|run| &run.record),
+            "output": self.worst().map(|run| &run.output)})
     }
 }
 
@@ -149,6 +165,44 @@ impl fmt::Display for Change {
             [] => Ok(()),
             others => write!(f, " With it, {}; --toolchain can hold a package still.", others.join(", and ")),
         }
+    }
+}
+
+/// A release on which the program prints something else than on the tested one before, with the same outcome.
+pub struct OutputChange {
+    version: Version,
+    since: Version,
+    /// Whether both ran more than once, so that what varies from run to run is known.
+    is_confirmed: bool,
+    pub differences: Vec<Difference>,
+}
+
+pub fn output_changes(releases: &[Release]) -> Vec<OutputChange> {
+    let tested = Vec::from_iter(releases.iter().filter(|release| release.outcome().is_some()));
+    let change = |pair: &[&Release]| {
+        // A job that hangs or crashes stops printing wherever it happens to be.
+        let is_comparable = pair[0].outcome() == pair[1].outcome()
+            && !matches!(pair[0].outcome(), Some(Outcome::Hang | Outcome::Crash));
+        let [from, to] = is_comparable.then(|| [pair[0].records(), pair[1].records()])?;
+        let differences = steady_differences(&from, &to);
+        (!differences.is_empty()).then(|| OutputChange {
+            version: pair[1].version.clone(),
+            since: pair[0].version.clone(),
+            is_confirmed: from.len() > 1 && to.len() > 1,
+            differences,
+        })
+    };
+    tested.windows(2).filter_map(change).collect()
+}
+
+impl OutputChange {
+    pub fn heading(&self) -> String {
+        let doubt = if self.is_confirmed { "" } else { ", though one run cannot show what varies anyway" };
+        format!("{} has output that differs from that of {}{doubt}:", self.version, self.since)
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({"version": self.version, "since": self.since, "confirmed": self.is_confirmed, "lines": self.differences})
     }
 }
 

@@ -28,7 +28,8 @@
 //! |---|---|
 //! | Say what the ranks do | [`workload`], [`Device`] |
 //! | Say what goes wrong | [`Fault`], [`AtCall`], [`OnRanks`] |
-//! | Say what a stack is to do, by its version | [`Expect`], [`Outcome`], [`when`] |
+//! | Say what a stack is to do, by its version | [`Expect`], [`Found`], [`Outcome`], [`when`] |
+//! | Say which results are right | [`Case::expect_output`], [`Case::same_output`], [`Case::check`] |
 //! | Keep cases in files | [`Case::from_toml`], [`Case::load_all`] |
 //! | Run them | [`Runner`], [`Config`], [`nextest`] |
 //! | Read what happened | [`CaseResult`], [`Verdict`], [`Record`] |
@@ -37,6 +38,7 @@
 
 mod case;
 mod check;
+mod check_run;
 mod diagnosis;
 mod error;
 mod groups;
@@ -44,9 +46,12 @@ mod interrupt;
 mod launch;
 pub mod nextest;
 pub mod npus;
+mod output_result;
 mod payload;
+mod printed;
 pub mod privacy;
 mod ranks;
+mod reason;
 mod receipts;
 mod record;
 mod result;
@@ -56,12 +61,14 @@ mod summary;
 mod text;
 mod verdict;
 
-pub use case::{Case, Control, Device, Evidence, Expect, Known, Outcome, Trust, Twin, When, when};
+pub use case::{Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, when};
 pub use check::{Finding, FindingKind, Leak};
 pub use error::{Error, Result};
 pub use groups::{RankGroup, group_ranks};
 pub use interrupt::{interrupt, is_interrupted};
+pub use output_result::OutputResult;
 pub use payload::Payload;
+pub use printed::{Difference, steady_differences};
 pub use rankle_device_model::AddressPolicy;
 pub use rankle_formats::profiler;
 pub use rankle_protocol::call::Call;
@@ -86,7 +93,7 @@ pub mod prelude {
 
     pub use crate::when::*;
     pub use crate::{
-        AddressPolicy, AtCall, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, Outcome, Resource,
-        Runner, Signal, Twin, Verdict, When, workload,
+        AddressPolicy, AtCall, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, FindingKind, Found,
+        Outcome, Resource, Runner, Signal, Twin, Verdict, When, workload,
     };
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::privacy::{Secrets, masked};
 use crate::{
-    AddressPolicy, Case, DeviceKind, Evidence, Finding, Holding, Leak, Outcome, Rank, RankRecord, Record,
-    diagnosis,
+    AddressPolicy, Case, DeviceKind, Evidence, Finding, FindingKind, Holding, Leak, Outcome, OutputResult,
+    Rank, RankRecord, Record, diagnosis,
 };
 
 const SCHEMA: u32 = 1;
@@ -105,6 +105,9 @@ pub struct CaseResult {
     /// One sentence on the odd rank out of a job that was stuck, and on an argument that differs between ranks.
     #[serde(default)]
     pub diagnosis: Option<String>,
+    /// What a user's program printed, and whether that was checked. Earlier releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<OutputResult>,
     /// What it was held against.
     pub expected: String,
     /// The source of the known defect that it shows, or no longer shows.
@@ -230,6 +233,7 @@ impl CaseResult {
             leaks: Vec::new(),
             findings: Vec::new(),
             diagnosis: None,
+            output: None,
             expected: case.expect.to_string(),
             source: None,
             control: ControlResult::default(),
@@ -277,6 +281,18 @@ impl CaseResult {
         crate::case::label(&self.case, &self.variant)
     }
 
+    /// The findings that its reason quotes.
+    pub fn findings_in_reason(&self) -> impl Iterator<Item = &Finding> {
+        quoted_findings(if self.outcome.is_some() { &self.findings } else { &[] })
+    }
+
+    /// Its diagnosis, unless its reason gives that already.
+    pub fn further_diagnosis(&self) -> Option<&str> {
+        // With no finding, the diagnosis is all that a reason has to say.
+        let diagnosis = self.diagnosis.as_deref().filter(|_| self.outcome != Some(Outcome::Clean))?;
+        self.findings_in_reason().all(|finding| finding.text != diagnosis).then_some(diagnosis)
+    }
+
     /// The result, with the secrets masked that its command and its faults show, if an earlier release wrote it.
     pub fn with_secrets_masked(self) -> Self {
         let mut secrets = Secrets::default();
@@ -292,6 +308,25 @@ impl CaseResult {
     #[track_caller]
     pub fn assert_ok(&self) {
         assert!(matches!(self.verdict, Verdict::Pass | Verdict::Known), "\n{self}");
+    }
+}
+
+/// Those of the `findings` that a reason quotes: the worst, and with wrong results also the error that may be why.
+pub(crate) fn quoted_findings(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
+    let worst = findings.first();
+    let is_of_results =
+        matches!(worst.and_then(|it| it.kind), Some(FindingKind::WrongOutput | FindingKind::FailedCheck));
+    worst.into_iter().chain(findings.iter().find(|it| is_of_results && it.outcome == Outcome::Reported))
+}
+
+impl ControlResult {
+    /// What came of it, or why there is none, in a few words.
+    pub fn describe(&self) -> &str {
+        match (&self.reason, self.outcome) {
+            (Some(reason), _) => reason,
+            (None, Some(Outcome::Reported)) => "had errors that the program handled",
+            (None, _) => "clean",
+        }
     }
 }
 

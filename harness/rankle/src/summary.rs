@@ -8,7 +8,7 @@ use rankle_protocol::event::EndedBy;
 
 use crate::check::signal_name;
 use crate::ranks::{by_value, named};
-use crate::text::{excerpt, shape};
+use crate::text::{last_lines, shape};
 use crate::{
     CaseResult, DeviceResult, Finding, Log, Outcome, Rank, RankResult, Record, Verdict, group_ranks,
 };
@@ -41,10 +41,11 @@ impl CaseResult {
         for fault in &self.faults {
             row("fault", format!("{}: {}", fault.spec, fault.receipt.as_deref().unwrap_or("never fired")));
         }
-        let diagnosis = self.diagnosis.iter().filter(|diagnosis| !self.reason.contains(*diagnosis));
-        diagnosis.for_each(|diagnosis| row("diagnosis", diagnosis.clone()));
+        self.further_diagnosis().iter().for_each(|diagnosis| row("diagnosis", diagnosis.to_string()));
         // The rows of the ranks say where each waits.
-        let is_news = |it: &&Finding| !self.reason.contains(&it.text) && it.outcome != Outcome::Hang;
+        let is_news = |it: &&Finding| {
+            self.findings_in_reason().all(|quoted| quoted != *it) && it.outcome != Outcome::Hang
+        };
         let findings = Vec::from_iter(self.findings.iter().filter(is_news));
         let likeness = if findings.len() > MOST_FINDINGS { shape } else { str::to_owned };
         // Grouped by their places in the list, as ranks are by their numbers.
@@ -74,15 +75,20 @@ impl CaseResult {
             around_call(rank).for_each(|frame| row("stack", format!("rank {} | {frame}", rank.rank)));
         }
         match (&self.control.reason, &self.control.record) {
-            (_, Some(record)) => row(
-                "control",
-                format!("{}, in {}", self.control.reason.as_deref().unwrap_or("clean"), record.display()),
-            ),
+            (_, Some(record)) => {
+                row("control", format!("{}, in {}", self.control.describe(), record.display()))
+            }
             (Some(_), None) if self.verdict == Verdict::Inconclusive => {}
             (reason, None) => row("control", format!("none: {}", reason.as_deref().unwrap_or_default())),
         }
         self.warnings.iter().for_each(|warning| row("warning", warning.clone()));
-        if self.verdict != Verdict::Pass && self.verdict != Verdict::Known {
+        let shows_logs = self.verdict != Verdict::Pass && self.verdict != Verdict::Known;
+        if let Some(output) = &self.output {
+            output.remarks().into_iter().for_each(|remark| row("output", remark));
+            output.last_lines.iter().filter(|_| !shows_logs).for_each(|line| row("output", line.clone()));
+            output.check_lines.iter().for_each(|line| row("check", line.clone()));
+        }
+        if shows_logs {
             let record = Record::load(folder).map(Record::with_masked_logs);
             record.iter().flat_map(Record::last_lines).for_each(|line| row("log", line));
         }
@@ -106,10 +112,7 @@ impl Record {
     /// In a large job, ranks whose logs end alike but for numbers are shown once, the fewest first.
     pub fn last_lines(&self) -> Vec<String> {
         let of_logs = |logs: &[Log]| {
-            let ends = logs.iter().flat_map(|log| {
-                let lines = log.text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
-                Vec::from_iter(lines.take(LINES_PER_LOG).map(excerpt)).into_iter().rev()
-            });
+            let ends = logs.iter().flat_map(|log| last_lines(&log.text, LINES_PER_LOG));
             Vec::from_iter(ends.take(MOST_LOGS * LINES_PER_LOG))
         };
         let likeness = if self.ranks.len() > MOST_RANKS { shape } else { str::to_owned };

@@ -20,3 +20,9 @@ pub fn shape(text: &str) -> String {
     let words = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
     words.map(|word| if word.bytes().any(|byte| byte.is_ascii_digit()) { "0" } else { word }).collect()
 }
+
+/// The last `count` lines of `text` that say anything, each short enough to quote.
+pub fn last_lines(text: &str, count: usize) -> Vec<String> {
+    let lines = text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
+    Vec::from_iter(lines.take(count).map(excerpt)).into_iter().rev().collect()
+}

@@ -1,8 +1,9 @@
 //! From findings to a verdict.
 
 use crate::check::Observations;
-use crate::check::expectation::{Miss, hold};
-use crate::{AddressPolicy, CaseResult, ControlResult, Known, Outcome, Record, Verdict};
+use crate::check::expectation::{Miss, allows_handled_errors, hold};
+use crate::workload::Workload;
+use crate::{CaseResult, ControlResult, Known, OutputResult, Record, Verdict};
 
 /// Judges a record, given that of its control. It reads nothing else, so a stored run can be judged again.
 ///
@@ -21,8 +22,9 @@ use crate::{AddressPolicy, CaseResult, ControlResult, Known, Outcome, Record, Ve
 /// # Ok::<(), rankle::Error>(())
 /// ```
 pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
-    let seen = Observations::of(record);
+    let seen = Observations::beside(record, control);
     let mut result = CaseResult::unjudged(record);
+    result.output = OutputResult::of(record, control, &seen);
     result.notes.extend(crate::check::plog::notes(record, control));
     result.notes.extend(seen.figures.clone());
     let mut doubt = seen.doubts.first().cloned();
@@ -36,10 +38,12 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
     };
 
     let good = record.good_behaviour();
-    result.expected = good.to_string();
+    let or_handled =
+        if allows_handled_errors(good, record) { ", or errors that the program handles" } else { "" };
+    result.expected = format!("{good}{or_handled}");
     let defects: Vec<&Known> = record.known_defects().collect();
     let shown = defects.iter().find(|defect| hold(&defect.expect, record, &seen).is_ok());
-    let what = description(&seen, &result);
+    let what = crate::reason::describe(record, &seen, &result);
     (result.verdict, result.reason) = match (doubt, shown, hold(good, record, &seen)) {
         (Some(doubt), ..) | (None, None, Err(Miss::Unknown(doubt))) => (Verdict::Inconclusive, doubt),
         (None, Some(_), _) => (Verdict::Known, what),
@@ -65,34 +69,13 @@ fn judge_control(control: Option<&Record>) -> ControlResult {
         return ControlResult { reason: Some("did not run".into()), ..ControlResult::default() };
     };
     let seen = Observations::of(control);
+    let is_handled =
+        matches!(control.case.workload, Workload::Program(_)) && seen.errors_were_handled(control);
     let reason = match (seen.doubts.first(), seen.findings.first()) {
         (Some(doubt), _) => Some(format!("proves nothing: {doubt}")),
-        (None, Some(finding)) => Some(format!("is not clean: {}", finding.text)),
-        (None, None) => None,
+        (None, Some(finding)) if !is_handled => Some(format!("is not clean: {}", finding.text)),
+        (None, _) => None,
     };
     let outcome = seen.doubts.is_empty().then(|| seen.outcome());
     ControlResult { outcome, record: Some(control.folder.clone()), reason }
-}
-
-fn description(seen: &Observations, result: &CaseResult) -> String {
-    let mut parts = Vec::from_iter(seen.findings.first().map(|it| it.text.clone()));
-    parts.extend(seen.measured.iter().cloned());
-    if parts.is_empty() {
-        parts.push("nothing went wrong".into());
-    }
-    if let Some(device) = &result.device {
-        let about_memory = [Outcome::Clean, Outcome::Leak].contains(&seen.outcome());
-        if seen.outcome() == Outcome::Clean {
-            parts.extend(device.held.iter().map(ToString::to_string));
-        }
-        parts.extend(device.addresses.filter(|_| about_memory && !device.held.is_empty()).map(|policy| {
-            match policy {
-                AddressPolicy::Fresh => {
-                    "freed addresses were never reused, the worst case for an IPC cache".into()
-                }
-                AddressPolicy::Reuse => "freed addresses were reused".into(),
-            }
-        }));
-    }
-    parts.join("; ")
 }

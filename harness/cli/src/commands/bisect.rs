@@ -12,9 +12,10 @@ use rankle_toolchain::Version;
 use rankle_toolchain::packaged::{PackageList, Stack};
 use serde_json::json;
 
+use crate::output_options::OutputOptions;
 use crate::progress::{Progress, tracked};
 use crate::recorded::Recorded;
-use crate::releases::{Release, changes, is_intermittent, wants_more};
+use crate::releases::{Release, changes, is_intermittent, output_changes, wants_more};
 use crate::settings::{Settings, TrustOption};
 use crate::{prepare, selection};
 
@@ -44,6 +45,8 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     repeat: Option<u32>,
     #[command(flatten)]
+    output: OutputOptions,
+    #[command(flatten)]
     trust: TrustOption,
     /// Print one JSON object per release, and last one with the changes
     #[arg(long)]
@@ -69,7 +72,7 @@ fn open(args: &Args) -> anyhow::Result<(Case, Runner)> {
         Some(recorded) => recorded.unpack(&runner)?.0,
         None => selection::one_case(&args.case, runner.config())?,
     };
-    Ok((args.trust.apply(case), runner))
+    Ok((args.output.apply(args.trust.apply(case))?, runner))
 }
 
 fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
@@ -111,7 +114,7 @@ fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         return Ok(super::interrupted());
     }
     progress.finish();
-    show(args, &releases)?;
+    show(args, &case, &releases)?;
     tell!("records are in {}", printable(&runner.folder().to_string_lossy()));
     let tested = releases.iter().filter(|release| release.outcome().is_some()).count();
     Ok(ExitCode::from(u8::from(tested < 2)))
@@ -181,15 +184,16 @@ fn in_range(args: &Args, config: &Config) -> anyhow::Result<Vec<Version>> {
     Ok(releases)
 }
 
-fn show(args: &Args, releases: &[Release]) -> anyhow::Result<()> {
+fn show(args: &Args, case: &Case, releases: &[Release]) -> anyhow::Result<()> {
     let (out, changes) = (&mut Pipe(io::stdout()), changes(releases, &args.package));
+    let output_changes = output_changes(releases);
     if args.json {
         releases.iter().try_for_each(|release| json_line(out, &release.to_json()))?;
-        return Ok(writeln!(
-            out,
-            "{}",
-            json!({"changes": Vec::from_iter(changes.iter().map(|it| it.to_json()))})
-        )?);
+        let mut last = json!({"changes": Vec::from_iter(changes.iter().map(|it| it.to_json()))});
+        if !output_changes.is_empty() {
+            last["output_changes"] = output_changes.iter().map(|it| it.to_json()).collect();
+        }
+        return Ok(writeln!(out, "{last}")?);
     }
     let width = releases.iter().map(|release| release.version.to_string().len()).max().unwrap_or(0);
     for release in releases {
@@ -205,5 +209,15 @@ fn show(args: &Args, releases: &[Release]) -> anyhow::Result<()> {
         }
         _ => Ok(()),
     }?;
+    for change in &output_changes {
+        writeln!(out, "{} {}", args.package, printable(&change.heading()))?;
+        change.differences.iter().try_for_each(|it| writeln!(out, "  {}", printable(&it.to_string())))?;
+    }
+    if !case.checks_results() && releases.iter().any(Release::has_printed) {
+        writeln!(
+            out,
+            "The output was not checked; --expect-output, --reject-output or --check says which is right."
+        )?;
+    }
     Ok(())
 }

@@ -148,6 +148,7 @@ impl Replay {
             ours => row("workload", serde_json::to_string(ours).unwrap_or_default()),
         }
         case.faults.iter().for_each(|fault| row("fault", fault.to_string()));
+        case.check.iter().for_each(|command| row("check", command.clone()));
         case.preload.iter().for_each(|library| row("preload", library.clone()));
         let overrides = self.runner.overrides_for(case);
         let of_case = case.all_env().filter(|(name, _)| !overrides.contains_key(*name));

@@ -32,7 +32,7 @@ fn a_harmless_fault_leaves_its_receipt_and_no_finding() {
         .results();
     assert_eq!(results.len(), 5);
     for result in results {
-        assert_outcome(&result, Outcome::Clean, "nothing went wrong");
+        assert_outcome(&result, Outcome::Clean, "no errors");
         assert!(
             result.verdict == Verdict::Pass && result.variant == "harmless" && result.faults[0].fired,
             "{result}"

@@ -41,7 +41,14 @@ fn records_and_results_lose_nothing_and_are_judged_as_they_were() {
 
         let now = judge(&record, record.load_control().unwrap().as_ref());
         assert_eq!((now.outcome, now.verdict, &now.leaks), (then.outcome, then.verdict, &then.leaks));
-        assert!(then.findings.iter().all(|finding| now.findings.contains(finding)), "\n{now}");
+        let is_found = |old: &rankle::Finding| {
+            now.findings
+                .iter()
+                .any(|new| (new.outcome, new.rank, &new.text) == (old.outcome, old.rank, &old.text))
+        };
+        assert!(then.findings.iter().all(is_found), "\n{now}");
+        assert_eq!(then.findings_in_reason().count(), then.findings.len().min(1));
+        assert!(then.findings_in_reason().all(|finding| then.reason.contains(&finding.text)), "\n{then}");
         let bundle = Bundle::of(&record, &[], &Config::default()).unwrap();
         assert_eq!(bundle.manifest.outcome, then.outcome);
     }

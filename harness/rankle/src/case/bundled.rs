@@ -125,6 +125,9 @@ impl Case {
                 program.args = program.args.iter().map(|word| moved(word)).collect();
             }
         }
+        self.rename_absolute_check_files(|path| {
+            Some(folder.join(path.strip_prefix(&old).ok()?).display().to_string())
+        });
         self
     }
 }

@@ -64,7 +64,9 @@ impl Case {
     pub(crate) fn control_case(&self) -> Result<(Self, BTreeMap<String, String>), &str> {
         let twin = match &self.control {
             Control::None(reason) => return Err(reason),
-            Control::WithoutFaults if self.faults.is_empty() => return Err("there is no fault to leave out"),
+            Control::WithoutFaults if self.faults.is_empty() && !self.same_output => {
+                return Err("there is no fault to leave out");
+            }
             Control::WithoutFaults => Twin::default(),
             Control::Twin(twin) => twin.clone(),
         };
@@ -80,6 +82,9 @@ impl Case {
             timeout: self.timeout.max(plain.timeout),
             ports: self.ports.iter().copied().chain(self.faults.iter().filter_map(Fault::port)).collect(),
             error_lines: self.error_lines.clone(),
+            expect_output: self.expect_output.clone(),
+            reject_output: self.reject_output.clone(),
+            check: self.check.clone(),
             env: self.env.clone(),
             env_on: self.env_on.clone(),
             preload: self.preload.clone(),

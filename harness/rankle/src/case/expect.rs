@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Outcome, Rank, When};
+use crate::{Bytes, Found, Outcome, Rank, When};
 
 /// What a stack is to do. Patterns are regular expressions, held against one line at a time.
 ///
@@ -27,6 +27,9 @@ pub struct Expect {
     pub outcomes: BTreeSet<Outcome>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) rules: Vec<Rule>,
+    /// Whether it only stands in for an expectation that the case does not state. A file then has none.
+    #[serde(skip)]
+    is_stand_in: bool,
 }
 
 /// Something that must hold on one rank, or without a rank in the job as a whole.
@@ -46,6 +49,7 @@ pub(crate) enum Demand {
     Error(String),
     Exit(i32),
     Finding(String),
+    Found(Found),
     HeldAtMost(Bytes),
 }
 
@@ -77,14 +81,29 @@ impl From<Outcome> for Expect {
 
 impl<const N: usize> From<[Outcome; N]> for Expect {
     fn from(outcomes: [Outcome; N]) -> Self {
-        Self { outcomes: outcomes.into(), rules: Vec::new() }
+        Self::from_iter(outcomes)
+    }
+}
+
+impl FromIterator<Outcome> for Expect {
+    fn from_iter<I: IntoIterator<Item = Outcome>>(outcomes: I) -> Self {
+        Self { outcomes: outcomes.into_iter().collect(), rules: Vec::new(), is_stand_in: false }
     }
 }
 
 impl Expect {
+    /// That of a case which states none.
+    pub(crate) fn unstated() -> Self {
+        Self { is_stand_in: true, ..Outcome::Clean.into() }
+    }
+
+    pub(crate) fn is_unstated(&self) -> bool {
+        *self == Self::unstated()
+    }
+
     fn rule(mut self, rank: Option<u32>, demand: Demand) -> Self {
         self.rules.push(Rule { rank: rank.map(Rank), demand });
-        self
+        Self { is_stand_in: false, ..self }
     }
 
     /// Some rank's logs, or the launcher's, must have a line that matches.
@@ -122,7 +141,17 @@ impl Expect {
         self.rule(Some(rank), Demand::Exit(status))
     }
 
-    /// The text of some finding must match, so that another defect with the same outcome does not pass for this one.
+    /// Some finding must be like this, so that another defect with the same outcome does not pass for this one.
+    pub fn found(self, found: impl Into<Found>) -> Self {
+        self.rule(None, Demand::Found(found.into()))
+    }
+
+    /// Some finding on this rank must be like this.
+    pub fn found_on(self, rank: u32, found: impl Into<Found>) -> Self {
+        self.rule(Some(rank), Demand::Found(found.into()))
+    }
+
+    /// The text of some finding must match. That is for details which [`Expect::found`] cannot describe.
     pub fn finding(self, pattern: &str) -> Self {
         self.rule(None, Demand::Finding(pattern.to_owned()))
     }
@@ -136,9 +165,17 @@ impl Expect {
         self.rules.iter().filter_map(|rule| rule.rank)
     }
 
+    pub(super) fn problem(&self) -> Option<String> {
+        self.rules.iter().find_map(|rule| match &rule.demand {
+            Demand::Found(found) => found.problem(),
+            _ => None,
+        })
+    }
+
     pub(crate) fn patterns(&self) -> impl Iterator<Item = &String> {
         self.rules.iter().filter_map(|rule| match &rule.demand {
             Demand::Log(pattern) | Demand::NoLog(pattern) | Demand::Finding(pattern) => Some(pattern),
+            Demand::Found(found) => found.line.as_ref(),
             Demand::Error(_) | Demand::Exit(_) | Demand::HeldAtMost(_) => None,
         })
     }
@@ -152,6 +189,7 @@ impl fmt::Display for Rule {
             Demand::Error(error) => write!(f, "the error {error}"),
             Demand::HeldAtMost(limit) => write!(f, "at most {} held", limit.rounded()),
             Demand::Exit(status) => write!(f, "exit status {status}"),
+            Demand::Found(found) => write!(f, "{found}"),
             Demand::Finding(pattern) => write!(f, "a finding /{pattern}/"),
         }?;
         self.rank.map_or(Ok(()), |rank| write!(f, " on rank {rank}"))

@@ -2,8 +2,8 @@
 
 use rankle_protocol::fault::Effect;
 
-use super::{DEFAULT_VARIANT, default_expect};
-use crate::{AddressPolicy, Case, Control, Fault, when};
+use super::DEFAULT_VARIANT;
+use crate::{AddressPolicy, Case, Control, Expect, Fault, when};
 
 impl Case {
     /// The same case, expected to be clean: its faults leave their receipts and change nothing. One without faults
@@ -28,10 +28,11 @@ impl Case {
         let variant = if self.variant == DEFAULT_VARIANT { "" } else { &format!("{}+", self.variant) };
         Some(Self {
             variant: format!("{variant}harmless"),
-            expect: default_expect(),
+            expect: Expect::unstated(),
             expect_on: Vec::new(),
             known: Vec::new(),
             settings: None,
+            same_output: false,
             control: Control::None("it is harmless itself".into()),
             ..case
         })

@@ -1,12 +1,15 @@
 //! A case is a value: workload, ranks, faults, requirements and expectation.
 
 mod bundled;
+mod check_files;
 mod control;
 mod device;
 mod expect;
 mod file;
+mod found;
 mod harmless;
 mod nodes;
+mod output;
 mod program;
 mod secrets;
 mod validate;
@@ -22,6 +25,8 @@ pub use control::{Control, Twin};
 pub use device::Device;
 pub(crate) use expect::{Demand, Rule};
 pub use expect::{Expect, Known};
+pub use found::Found;
+pub(crate) use output::OutputPattern;
 pub(crate) use program::{rename_files, resolved};
 use serde::{Deserialize, Serialize};
 pub use when::When;
@@ -98,6 +103,18 @@ pub struct Case {
     /// Patterns of log lines that count as the stack's report, beyond those that rankle knows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub error_lines: Vec<String>,
+    /// Patterns that some rank's output must match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expect_output: Vec<String>,
+    /// Patterns that no rank's output may match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reject_output: Vec<String>,
+    /// Whether each rank must print what it prints in the control.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub same_output: bool,
+    /// A shell command that runs after the job, and must exit with 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     /// Whether it is left out of the default run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub slow: bool,
@@ -139,8 +156,8 @@ pub struct Case {
     /// The run that must be clean for a verdict to count.
     #[serde(default, skip_serializing_if = "is_default")]
     pub control: Control,
-    /// The good behaviour.
-    #[serde(default = "default_expect")]
+    /// The good behaviour. Unless one is set, that is `clean`, and with no fault also errors that a program handles.
+    #[serde(default = "Expect::unstated", skip_serializing_if = "Expect::is_unstated")]
     pub expect: Expect,
     /// The good behaviour of some stacks, where it differs. The first that applies holds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -180,10 +197,6 @@ fn default_timeout() -> Duration {
     Duration::from_secs(120)
 }
 
-fn default_expect() -> Expect {
-    Outcome::Clean.into()
-}
-
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -214,6 +227,10 @@ impl Case {
             decided_by: BTreeSet::new(),
             ports: BTreeSet::new(),
             error_lines: Vec::new(),
+            expect_output: Vec::new(),
+            reject_output: Vec::new(),
+            same_output: false,
+            check: None,
             slow: false,
             sleeps: false,
             only_loopback: false,
@@ -228,7 +245,7 @@ impl Case {
             only_on: Vec::new(),
             device: None,
             control: Control::default(),
-            expect: default_expect(),
+            expect: Expect::unstated(),
             expect_on: Vec::new(),
             known: Vec::new(),
         }

@@ -56,6 +56,7 @@ impl Case {
             "a fault on device memory needs a device, such as --device cuda",
         )?;
         self.problem_with_hosts()?;
+        self.problem_with_output()?;
         ensure(self.known.iter().all(|known| known.attempts > 0), "attempts count from 1")?;
         ensure(self.known.iter().all(|known| !known.source.is_empty()), "a known defect needs a source")?;
 
@@ -64,6 +65,7 @@ impl Case {
             defects.chain(self.expect_on.iter().map(|it| (&it.when, &it.expect))).collect();
         let expectations = || conditional.iter().map(|(_, expect)| *expect).chain([&self.expect]);
         ensure(expectations().all(|expect| !expect.outcomes.is_empty()), "an expectation needs an outcome")?;
+        expectations().find_map(Expect::problem).map_or(Ok(()), Err)?;
         let mut ranks = expectations().flat_map(Expect::ranks).chain(self.decided_by.iter().copied());
         if let Some(rank) = ranks.find(|rank| rank.0 >= self.ranks) {
             return Err(format!("rank {rank} is out of range: the job has ranks 0 to {}", self.ranks - 1));

@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 
-use rankle_protocol::event::Event;
+use rankle_protocol::call::Kind;
+use rankle_protocol::event::{EndedBy, Event};
+use rankle_protocol::journal::CallSite;
 use regex::Regex;
 
-use super::{Observations, reports};
+use super::{Observations, deaths, reports};
 use crate::case::{Demand, Rule};
+use crate::receipts::is_frozen;
 use crate::text::excerpt;
-use crate::{Expect, Log, Rank, Record};
+use crate::workload::Workload;
+use crate::{Call, Ending, Expect, Finding, FindingKind, Found, Log, Outcome, Rank, RankRecord, Record};
 
 /// Why a record does not meet an expectation.
 pub enum Miss {
@@ -19,11 +23,38 @@ pub enum Miss {
 }
 
 pub fn hold(expect: &Expect, record: &Record, seen: &Observations) -> Result<(), Miss> {
-    if !expect.outcomes.contains(&seen.outcome()) {
+    let is_handled = || allows_handled_errors(expect, record) && seen.errors_were_handled(record);
+    if !expect.outcomes.contains(&seen.outcome()) && !is_handled() {
         let wanted: Vec<_> = expect.outcomes.iter().map(|outcome| outcome.name()).collect();
         return Err(Miss::Differs(format!("expected {}, not {}", wanted.join(" or "), seen.outcome())));
     }
     expect.rules.iter().try_for_each(|rule| hold_rule(rule, record, seen))
+}
+
+/// A correct program may try what can fail, such as opening a file. rankle's own workloads do not.
+pub fn allows_handled_errors(expect: &Expect, record: &Record) -> bool {
+    expect.is_unstated()
+        && matches!(record.case.workload, Workload::Program(_))
+        && record.case.faults.iter().all(|fault| fault.harmless)
+}
+
+impl Observations {
+    /// Whether the stack raised errors and did nothing worse, and every rank still finished and exited with 0.
+    pub fn errors_were_handled(&self, record: &Record) -> bool {
+        let finished = |rank: &RankRecord| {
+            let names = || rank.position.calls.keys();
+            let finalized =
+                names().any(|it| it.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Finish));
+            (rank.exit.by, rank.exit.code) == (EndedBy::Itself, Some(0))
+                && (finalized || !rank.position.inside && !names().any(|name| name.starts_with("MPI_Init")))
+        };
+        let ended_job =
+            |it: &Finding| matches!(it.kind, Some(FindingKind::FatalError | FindingKind::LostRank));
+        self.outcome() == Outcome::Reported
+            && !self.findings.iter().any(ended_job)
+            && !deaths::program_aborted(record)
+            && record.judged().all(finished)
+    }
 }
 
 fn hold_rule(rule: &Rule, record: &Record, seen: &Observations) -> Result<(), Miss> {
@@ -45,24 +76,77 @@ fn hold_rule(rule: &Rule, record: &Record, seen: &Observations) -> Result<(), Mi
     let holds = match &rule.demand {
         Demand::Log(pattern) => line(pattern)?.is_some(),
         Demand::NoLog(pattern) => match line(pattern)? {
-            Some(line) => return Err(Miss::Differs(format!("expected {rule}, but there is: {}", excerpt(line)))),
+            Some(line) => {
+                return Err(Miss::Differs(format!("expected {rule}, but there is: {}", excerpt(line))));
+            }
             None => true,
         },
-        Demand::Error(wanted) => ranks().flat_map(|rank| &rank.events).any(|event| {
-            matches!(event, Event::Error { code, class, .. } if class.as_ref() == Some(wanted) || code.to_string() == *wanted)
-        }),
+        Demand::Error(wanted) => ranks().any(|rank| failed_calls(rank, wanted).next().is_some()),
         Demand::HeldAtMost(limit) => {
             let devices = ranks().flat_map(|rank| rank.samples()).flat_map(|sample| sample.devices());
             let most = devices.map(|(_, device)| device.held_bytes).max().filter(|_| record.device.is_some());
-            most.ok_or_else(|| Miss::Unknown("only the samples of a virtual device show what is held".into()))? <= limit.0
+            most.ok_or_else(|| {
+                Miss::Unknown("only the samples of a virtual device show what is held".into())
+            })? <= limit.0
         }
         Demand::Exit(status) => ranks().any(|rank| rank.exit.code == Some(*status)),
+        Demand::Found(found) if found.kind == FindingKind::Waiting => waits(found, rule.rank, record),
+        Demand::Found(found) => {
+            let quote = found.line.as_deref().map(regex).transpose()?;
+            let quotes =
+                |it: &Finding| quote.as_ref().is_none_or(|quote| it.line.iter().any(|it| quote.is_match(it)));
+            let mut findings = seen.findings.iter().filter(|it| rule.rank.is_none() || it.rank == rule.rank);
+            findings.any(|finding| is_like(found, finding, record, seen) && quotes(finding))
+        }
         Demand::Finding(pattern) => {
             let regex = regex(pattern)?;
             seen.findings.iter().any(|finding| regex.is_match(&finding.text))
         }
     };
     if holds { Ok(()) } else { Err(Miss::Differs(format!("expected {rule}"))) }
+}
+
+/// The calls that returned the class or the code `error` on `rank`.
+fn failed_calls<'a>(rank: &'a RankRecord, error: &'a str) -> impl Iterator<Item = &'a String> {
+    rank.events.iter().filter_map(move |event| match event {
+        Event::Error { call, code, class, .. }
+            if class.as_deref() == Some(error) || code.to_string() == error =>
+        {
+            Some(call)
+        }
+        _ => None,
+    })
+}
+
+fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observations) -> bool {
+    let returned = |error: &String| {
+        let rank = finding.rank.and_then(|rank| record.ranks.get(rank.0 as usize));
+        rank.is_some_and(|rank| failed_calls(rank, error).any(|call| Some(call) == finding.call.as_ref()))
+    };
+    let grew = |[least, most]: [crate::Bytes; 2]| {
+        let mut leaks =
+            seen.leaks.iter().filter(|it| (it.rank, Some(it.resource)) == (finding.rank, finding.resource));
+        leaks.any(|leak| (least.0..=most.0).contains(&leak.per_round))
+    };
+    finding.kind == Some(found.kind)
+        && (found.calls.is_empty() || finding.call.as_ref().is_some_and(|call| found.calls.contains(call)))
+        && (found.signal.is_none() || found.signal == finding.signal)
+        && (found.resource.is_none() || found.resource == finding.resource)
+        && found.error.as_ref().is_none_or(returned)
+        && found.per_round.is_none_or(grew)
+}
+
+/// One finding speaks of all the ranks of a hang, so this goes by where the record has each of them.
+fn waits(found: &Found, on: Option<Rank>, record: &Record) -> bool {
+    let waiting = record.judged().filter(|rank| deaths::was_live(rank) && !is_frozen(record, rank.rank));
+    let waiting = Vec::from_iter(waiting.filter(|_| record.ending == Ending::Hung));
+    let is_it = |call: &CallSite| {
+        (found.calls.is_empty() || found.calls.contains(&call.name))
+            && found.arguments.iter().all(|(name, value)| call.arguments.get(name) == Some(value))
+    };
+    let mut candidates = waiting.iter().filter(|rank| on.is_none_or(|on| on == rank.rank));
+    (!found.alone || waiting.len() == 1)
+        && candidates.any(|rank| rank.position.call.as_ref().is_some_and(is_it))
 }
 
 impl Record {

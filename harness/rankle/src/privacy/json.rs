@@ -10,22 +10,28 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// The keys of plans, cases, records, events, results and manifests under which all text is free.
-const FREE_TEXT: [&str; 31] = [
+const FREE_TEXT: [&str; 38] = [
     "about",
     "args",
     "backtrace",
+    "check",
+    "check_lines",
     "command",
     "detail",
     "diagnosis",
+    "difference",
     "env",
     "error_lines",
+    "expect_output",
     "expected",
     "finding",
     "hosts",
+    "last_lines",
     "launcher",
     "launcher_args",
     "left_out",
     "leftovers",
+    "line",
     "log",
     "message",
     "no_log",
@@ -34,6 +40,7 @@ const FREE_TEXT: [&str; 31] = [
     "notes",
     "reason",
     "receipt",
+    "reject_output",
     "rerun",
     "settings",
     "source",

@@ -16,6 +16,12 @@ pub(crate) use json::mask_json;
 pub use json::{Mask, masked, masked_file};
 pub use secrets::Secrets;
 
+/// Whether a secret or a name has been taken out of `text`.
+pub(crate) fn has_placeholder(text: &str) -> bool {
+    // A shell knows what `~` stands for.
+    text.contains(Secrets::MASK) || Anonymizer::has_changed(text.trim_start_matches('~'))
+}
+
 /// Whether `text[range]` is no part of a longer word.
 fn is_whole_word(text: &[u8], range: &std::ops::Range<usize>, is_letter: impl Fn(u8) -> bool) -> bool {
     let before = range.start.checked_sub(1).map(|place| text[place]);

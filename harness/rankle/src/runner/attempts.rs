@@ -47,10 +47,24 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
 
 /// A job that was never observed leaves no half of a record behind.
 fn launch(job: &Job, folder: &Path) -> Result<Record> {
+    let _turn = job.case.check.as_ref().map(|_| take_working_folder(job)).transpose()?;
     job.run(folder).inspect_err(|_| {
         let _ = fs::remove_dir_all(folder);
         let _ = folder.parent().map(fs::remove_dir);
     })
+}
+
+/// A check reads what its job left in the working folder, so no other job that has a check, and no control of one,
+/// may write there meanwhile. Where folders cannot be locked, it does without.
+fn take_working_folder(job: &Job) -> Result<Option<fs::File>> {
+    let Ok(folder) = fs::File::open(job.case.working_folder()) else { return Ok(None) };
+    while matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        if crate::is_interrupted() {
+            return Err(Error::Interrupted);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Ok(Some(folder))
 }
 
 /// A stack can fail on its own before the fault fires, which says nothing about the fault.

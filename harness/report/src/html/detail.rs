@@ -92,7 +92,7 @@ fn panel(
                 p.change.bad[change.kind.fails()] { b { (change.kind.nouns().0) } (overview::what(report, change)) }
             }
             p.why { (clipped(&result.reason, LONGEST_TEXT)) }
-            @if let Some(diagnosis) = result.diagnosis.as_ref().filter(|it| !result.reason.contains(*it)) {
+            @if let Some(diagnosis) = result.further_diagnosis() {
                 p.diagnosis { (clipped(diagnosis, LONGEST_TEXT)) }
             }
             (seen.plots)
@@ -134,7 +134,9 @@ fn facts(result: &CaseResult) -> Markup {
     });
     let likeness = if result.findings.len() > MOST_ITEMS { rankle::shape } else { str::to_owned };
     let findings = grouped(&result.findings, |it| (it.outcome, likeness(&it.text)));
-    let findings = findings.iter().filter(|like| like.len() > 1 || !result.reason.contains(&like[0].text));
+    let findings = findings
+        .iter()
+        .filter(|like| like.len() > 1 || result.findings_in_reason().all(|quoted| quoted != like[0]));
     let findings = findings.map(|like| {
         html! {
             b { (like[0].outcome) } " " (text(&like[0].text))
@@ -143,7 +145,7 @@ fn facts(result: &CaseResult) -> Markup {
     });
     let control = match (&result.control.reason, &result.control.record) {
         (Some(reason), None) => Some(format!("none: {}", text(reason))),
-        (reason, Some(_)) => Some(text(reason.as_deref().unwrap_or("clean"))),
+        (_, Some(_)) => Some(text(result.control.describe())),
         (None, None) => None,
     };
     let packages = result.packages.iter().map(|it| html! {
@@ -156,6 +158,8 @@ fn facts(result: &CaseResult) -> Markup {
     html! {
         @if result.faults.is_empty() { dt { "Fault" } dd.quiet { "none" } } @else { (row("Fault", faults)) }
         (row("Expected", Some(&result.expected).filter(|text| !text.is_empty())))
+        (row("Output", result.output.iter().flat_map(|it| it.remarks()).map(|it| text(&it))))
+        (row("Check", result.output.iter().flat_map(|it| &it.check_lines).map(|it| html! { code { (it) } })))
         (row("On record", result.source.as_deref().map(source)))
         (row("Findings", findings))
         (row("Warnings", result.warnings.iter().map(|warning| text(warning))))

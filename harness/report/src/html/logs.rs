@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use maud::{Markup, html};
-use rankle::{CaseResult, Log, Rank, RankRecord, Record, shape};
+use rankle::{CaseResult, Log, Rank, RankRecord, Record, judge, shape};
 
 use crate::{clipped, counted, grouped};
 
@@ -22,7 +22,7 @@ type Marker<'a> = dyn Fn(Option<Rank>, &str) -> Option<&'static str> + 'a;
 
 pub fn render(result: &CaseResult, record: &Record) -> Markup {
     let by_pattern = record.line_marker();
-    let quoted = quoted_lines(result);
+    let quoted = quoted_lines(result, record);
     let marker = |rank: Option<Rank>, line: &str| {
         let is_quoted = || quoted.iter().any(|start| line.trim_start().starts_with(start));
         by_pattern(rank, line).or_else(|| is_quoted().then_some("finding"))
@@ -66,14 +66,13 @@ pub fn names(ranks: impl IntoIterator<Item = Rank>) -> String {
 }
 
 /// The starts of the lines that findings quote.
-fn quoted_lines(result: &CaseResult) -> Vec<&str> {
-    let quotes = result.findings.iter().filter_map(|finding| {
-        let aborted =
-            || Some(finding.text.split_once(" aborted (")?.1.split(") in ").next()?.trim_end_matches(')'));
-        let quote = finding.text.split_once(" logged: ").map(|(_, quote)| quote).or_else(aborted)?;
-        Some(quote.trim_end_matches("...")).filter(|quote| !quote.is_empty())
-    });
-    quotes.take(MOST_MARKS).collect()
+fn quoted_lines(result: &CaseResult, record: &Record) -> Vec<String> {
+    // Findings of earlier releases have only their sentences, but their record still has the lines.
+    let is_untyped = result.findings.iter().any(|finding| finding.kind.is_none());
+    let anew = is_untyped.then(|| judge(record, None));
+    let lines = anew.as_ref().unwrap_or(result).findings.iter().filter_map(|finding| finding.line.as_deref());
+    let starts = lines.map(|line| line.trim_end_matches("...")).filter(|start| !start.is_empty());
+    starts.take(MOST_MARKS).map(String::from).collect()
 }
 
 fn written(logs: &[Log]) -> impl Iterator<Item = &Log> {

@@ -72,8 +72,8 @@ fn entry(report: &Report, changes: &[&Change]) -> Vec<String> {
     } else if !first.kind.is_coverage() {
         rows.push(("reason", cell.worst.reason.clone()));
         if first.kind.fails() {
-            let diagnosis = cell.worst.diagnosis.clone().filter(|it| !cell.worst.reason.contains(it));
-            rows.extend(diagnosis.map(|diagnosis| ("diagnosis", diagnosis)));
+            let diagnosis = cell.worst.further_diagnosis();
+            rows.extend(diagnosis.map(|diagnosis| ("diagnosis", diagnosis.to_owned())));
             rows.extend(cell.worst.source.clone().map(|source| ("on record", source)));
             rows.extend(cell.worst.record.as_ref().map(|record| ("record", record.display().to_string())));
             rows.extend(cell.worst.rerun.clone().map(|command| ("again", command)));

@@ -1,0 +1,102 @@
+//! The sentence that says what a job did, and for a clean one what was watched and what was not.
+
+use crate::check::Observations;
+use crate::result::quoted_findings;
+use crate::workload::Workload;
+use crate::{AddressPolicy, CaseResult, DeviceResult, Outcome, Record, Resource};
+
+/// `result` has the facts of `record`, and no verdict yet.
+pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> String {
+    let quoted = Vec::from_iter(quoted_findings(&seen.findings).map(|finding| finding.text.as_str()));
+    let mut parts =
+        Vec::from_iter((!quoted.is_empty()).then(|| quoted.join("; the stack had reported an error: ")));
+    let is_program = matches!(record.case.workload, Workload::Program(_));
+    let is_clean = seen.outcome() == Outcome::Clean;
+    // Where a fault made a rank give up, the measurements say so.
+    if is_clean && (seen.measured.is_empty() || record.judged().all(|rank| rank.exit.code == Some(0))) {
+        parts.push("no errors".into());
+    }
+    if is_program && record.case.faults.is_empty() && seen.errors_were_handled(record) {
+        parts.push("the program went on, and every rank exited with 0".into());
+    }
+    parts.extend(seen.measured.iter().cloned());
+    parts.extend(result.device.iter().flat_map(|device| on_device(device, seen.outcome())));
+    if is_clean {
+        if is_program && record.ranks.iter().all(|rank| rank.position.calls.is_empty()) {
+            parts.push("no call of a communication stack was seen".into());
+        }
+        parts.extend(on_leaks(record, seen, is_program));
+        parts.extend(on_output(record, seen, result));
+    }
+    parts.join("; ")
+}
+
+fn on_device(device: &DeviceResult, outcome: Outcome) -> Vec<String> {
+    let held = device.held.iter().filter(|_| outcome == Outcome::Clean).map(ToString::to_string);
+    let is_about_memory = [Outcome::Clean, Outcome::Leak].contains(&outcome) && !device.held.is_empty();
+    let addresses = device.addresses.filter(|_| is_about_memory).map(|policy| match policy {
+        AddressPolicy::Fresh => "freed addresses were never reused, the worst case for an IPC cache".into(),
+        AddressPolicy::Reuse => "freed addresses were reused".into(),
+    });
+    held.chain(addresses).collect()
+}
+
+fn on_leaks(record: &Record, seen: &Observations, is_program: bool) -> Vec<String> {
+    let watched = &record.case.watch;
+    if watched.is_empty() {
+        let remedy = if is_program { " (use --sample-on or --sample-every)" } else { "" };
+        return vec![format!("leaks not watched{remedy}")];
+    }
+    // A remark on a rise starts with the name of its resource. Why one was not measured need not name it.
+    let has_risen = |resource: &Resource| seen.measured.iter().any(|it| it.starts_with(resource.name()));
+    let level =
+        watched.iter().filter(|it| **it != Resource::Shm && seen.unmeasured.is_empty() && !has_risen(it));
+    let level = Vec::from_iter(level.map(|resource| in_words(*resource)));
+    let rounds = record.judged().filter_map(|rank| rank.samples().next_back()).map(|it| it.round).min();
+    let mut parts = Vec::new();
+    if let Some(rounds) = rounds.filter(|_| !level.is_empty()) {
+        parts.push(format!("{} stayed level over {rounds} rounds", listed(&level)));
+    }
+    if watched.contains(&Resource::Shm) && record.leftovers.is_some() {
+        parts.push("nothing was left in /dev/shm".into());
+    }
+    parts
+}
+
+fn on_output(record: &Record, seen: &Observations, result: &CaseResult) -> Option<String> {
+    let (case, output) = (&record.case, result.output.as_ref()?);
+    let patterns = |verb: &str, patterns: &[String]| {
+        let patterns = Vec::from_iter(patterns.iter().map(|pattern| format!("/{pattern}/")));
+        (!patterns.is_empty()).then(|| format!("{verb} {}", listed(&patterns)))
+    };
+    let passed = [
+        patterns("has", &case.expect_output),
+        patterns("is free of", &case.reject_output),
+        case.same_output.then(|| "agrees with the control's".into()),
+        case.check.as_ref().map(|_| "passed the check".into()),
+    ];
+    let what = match output.checked && seen.has_results(record) && seen.unmeasured.is_empty() {
+        true => listed(&Vec::from_iter(passed.into_iter().flatten())),
+        false => "not checked".into(),
+    };
+    let differs = if output.difference.is_some() { ", and it differs from the control's" } else { "" };
+    Some(format!("output {what}{differs}"))
+}
+
+fn in_words(resource: Resource) -> String {
+    match resource {
+        Resource::Heap => "heap".into(),
+        Resource::Rss => "resident memory".into(),
+        Resource::Maps => "mappings".into(),
+        _ if resource.is_bytes() => format!("{resource} memory"),
+        _ => resource.name().replace('_', " ").replace("fds", "descriptors"),
+    }
+}
+
+/// Such as `a, b and c`.
+fn listed(items: &[String]) -> String {
+    match items {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
