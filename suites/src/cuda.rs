@@ -240,7 +240,7 @@ fn failures() -> Vec<Case> {
         .expect(survivable)
         .known(
             package("mvapich", "4.1"),
-            Expect::from(Outcome::Crash).finding("rank 1 died of SIGSEGV in MPI_Recv"),
+            Expect::from(Outcome::Crash).found_on(1, Found::signal("SIGSEGV").in_call(Call::MpiRecv)),
             "seen on 4.1: the sender says nothing, and the receiver follows a wild pointer inside libmpi",
         ),
         failure(
@@ -264,7 +264,7 @@ fn failures() -> Vec<Case> {
         .expect(Outcome::Reported)
         .known(
             openmpi(".."),
-            Expect::from(Outcome::Crash).finding("SIGSEGV in MPI_(Send|Recv)"),
+            Expect::from(Outcome::Crash).found(Found::signal("SIGSEGV").in_call(Call::MpiSend).in_call(Call::MpiRecv)),
             "seen on 5.0.10, which then copies from the pointer as if it were host memory",
         ),
     ]

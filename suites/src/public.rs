@@ -13,8 +13,8 @@ fn case(name: &str, about: &str, workload: impl Into<Workload>) -> Case {
     Case::new(name, workload).about(about).patience(Duration::from_secs(3)).slow()
 }
 
-fn crash(finding: &str) -> Expect {
-    Expect::from(Outcome::Crash).finding(finding)
+fn segfault_in(call: &str) -> Expect {
+    Expect::from(Outcome::Crash).found(Found::signal("SIGSEGV").in_call(call))
 }
 
 pub fn cases() -> Vec<Case> {
@@ -29,7 +29,7 @@ fn sessions() -> Vec<Case> {
     };
     let with_mpich_defects = |case: Case| {
         const REPORT: &str = "https://github.com/pmodels/mpich/issues/6101";
-        case.known(mpich("4.0"), crash("SIGSEGV in MPI_Session_init"), REPORT).known(
+        case.known(mpich("4.0"), segfault_in("MPI_Session_init"), REPORT).known(
             mpich("4.1"),
             Expect::from(Outcome::Reported).log("PMI_Init failed"),
             REPORT,
@@ -39,7 +39,7 @@ fn sessions() -> Vec<Case> {
         twice("mpi::session_twice", "A session is opened and closed, and then another.", Sessions::default())
             .toolchains(["mpich-4.0.2", "mpich-4.2.1", OPENMPI])
             .known(
-                openmpi("5.0..=5.0.11"), crash("SIGSEGV in MPI_Session_init"),
+                openmpi("5.0..=5.0.11"), segfault_in("MPI_Session_init"),
 "seen on 5.0.0 to 5.0.11: up to 5.0.5 as it selects an accelerator, and later as it asks whether UCX is supported",
             );
     let with_info = twice(
@@ -50,12 +50,13 @@ fn sessions() -> Vec<Case> {
     .toolchains(["openmpi-5.0.5", "openmpi-5.0.6"])
     .known(
         openmpi("5.0.3..=5.0.5"),
-        crash("double free.* in MPI_Session_finalize"),
+        Expect::from(Outcome::Crash)
+            .found(Found::signal("SIGABRT").in_call("MPI_Session_finalize").quoting("double free")),
         "https://github.com/open-mpi/ompi/issues/12854",
     )
     .known(
         openmpi("5.0..=5.0.2"),
-        Expect::from(Outcome::Reported).finding("^MPI_Session_init returned 17 "),
+        Expect::from(Outcome::Reported).found(Found::error_from("MPI_Session_init").returning(17)),
         "seen on 5.0.0 and 5.0.2, whose second session does not find its local rank",
     );
     [plain, with_info].map(with_mpich_defects).into()
@@ -78,7 +79,7 @@ fn broadcasts() -> Vec<Case> {
             .known(openmpi("4.1..=5.0.11"), defect, "https://github.com/open-mpi/ompi/issues/10523")
     };
     [
-        ("split_binary_tree", 4, Expect::from(Outcome::Hang).finding("waits in MPI_Bcast")),
+        ("split_binary_tree", 4, Expect::from(Outcome::Hang).found(Found::waiting_in(Call::MpiBcast))),
         ("scatter_allgather", 8, truncated()),
     ]
     .map(algorithm)
@@ -99,7 +100,7 @@ fn graphs() -> Case {
     .control(Twin::running(graphs.graphs(4)))
     .known_sometimes(
         openmpi("4.1..=5.0.10"),
-        Expect::from(Outcome::Hang).finding("waits in MPI_Dist_graph_create"),
+        Expect::from(Outcome::Hang).found(Found::waiting_in("MPI_Dist_graph_create")),
         20,
         "https://github.com/open-mpi/ompi/issues/13918",
     )
@@ -116,7 +117,7 @@ fn datatypes() -> Case {
         .control(Twin::default().env("OMPI_MCA_pml", "ob1"))
         .known(
             openmpi("4.1..=4.1.1").with_env("OMPI_MCA_pml", "ucx"),
-            Expect::from(Outcome::Leak).finding("heap"),
+            Expect::from(Outcome::Leak).found(Found::growth_of(Resource::Heap)),
             "https://github.com/open-mpi/ompi/issues/8827",
         )
 }
@@ -131,7 +132,7 @@ fn exit_status() -> Case {
         .expect([Outcome::Clean, Outcome::Reported])
         .known_sometimes(
             mpich("4.1..=4.2.2"),
-            Expect::from(Outcome::Unnoticed).finding("^the launcher returned 0"),
+            Expect::from(Outcome::Unnoticed).found(FindingKind::LostStatus),
             300,
             "https://github.com/pmodels/mpich/issues/7057",
         )
@@ -149,7 +150,7 @@ fn openshmem_exit() -> Case {
     .control(Twin::default().env("OMPI_MCA_memory", "^patcher"))
     .known(
         openmpi("4.1.5"),
-        crash("SIGSEGV in shmem_finalize"),
+        segfault_in("shmem_finalize"),
         "https://github.com/open-mpi/ompi/issues/11604",
     )
 }

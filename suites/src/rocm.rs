@@ -118,7 +118,7 @@ fn leaks() -> Vec<Case> {
                 messages(),
             )
             .env(PUT.0, PUT.1),
-            Expect::from(Outcome::Leak).finding("of rank 1 grew"),
+            Expect::from(Outcome::Leak).found_on(1, FindingKind::Growth),
         ),
     ]);
     cases

@@ -10,7 +10,8 @@ pub fn cases() -> Vec<Case> {
     let uncured =
         ucx("1.21").with_env(FRAGMENTS, ".*cuda.*").with_env("UCX_TLS", r"[^^]*\b(cuda_ipc|cuda|all)\b.*");
     // One pool of fragments is 512 MiB, and the report measured about 508 on a GPU.
-    let pool = Expect::from(Outcome::Leak).finding(r"grew by 5[01]\d(\.\d)? MiB a round");
+    let pool =
+        Expect::from(Outcome::Leak).found(Found::growth_of(Resource::Device).per_round(500.mib(), 519.mib()));
     vec![
         Case::new("ucx::same_process_fragments", UcpLoopback::default())
             .about("Workers of one process send from device to managed memory, through a new context each round.")

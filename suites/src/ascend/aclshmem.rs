@@ -60,11 +60,11 @@ fn backend(name: &str) -> When {
 }
 
 fn heaps_come_apart() -> Expect {
-    Expect::from(Outcome::Corruption).finding("^symmetric block")
+    Expect::from(Outcome::Corruption).found(FindingKind::AsymmetricHeap)
 }
 
 fn no_id(line: &str) -> Expect {
-    reported().finding("^aclshmemx_get_uniqueid returned -1 ").log_on(0, line)
+    reported().found(Found::error_from("aclshmemx_get_uniqueid").returning(-1)).log_on(0, line)
 }
 
 pub fn cases() -> Vec<Case> {
@@ -149,7 +149,7 @@ fn allocations() -> Vec<Case> {
         .expect(reported().log_on(0, "cannot allocate with size 0").no_log("Group barrier timeout"))
         .known(
             master().and(build("release")),
-            reported().finding("^aclshmem_finalize returned -3 on rank 1"),
+            reported().found_on(1, Found::error_from("aclshmem_finalize").returning(-3)),
             &format!("{SEEN}: aclshmem_free(NULL) leaves its barrier out"),
         ),
     ]
@@ -208,7 +208,7 @@ fn ports_and_addresses() -> Vec<Case> {
             .expect(reported())
             .known(
                 release("1.5.1.."),
-                Expect::from(Outcome::Hang).finding("^rank 1 waits in aclshmemx_init_attr"),
+                Expect::from(Outcome::Hang).found_on(1, Found::waiting_in("aclshmemx_init_attr").alone()),
                 &format!("{SEEN}: the handshake ignores the time-outs"),
             )
             .slow(),
@@ -330,7 +330,10 @@ fn restrictions() -> Vec<Case> {
         .device(Device::ascend().at_least(16).hardware_only())
         .inject(across_groups().legal_use())
         .expect(Outcome::Clean)
-        .expect_on(any_stack().with_note("soc", "Ascend910B.*"), reported().finding("^aclshmemx_init_attr "))
+        .expect_on(
+            any_stack().with_note("soc", "Ascend910B.*"),
+            reported().found(Found::error_from("aclshmemx_init_attr")),
+        )
         .known(
             any_stack().with_note("soc", "Ascend910B.*"),
             Outcome::Corruption,
@@ -338,7 +341,7 @@ fn restrictions() -> Vec<Case> {
         )
         .known(
             any_stack().with_note("soc", "Ascend910B.*"),
-            reported().finding("^aclrt(SynchronizeStream|Memcpy) "),
+            reported().found(Found::error_from("aclrtSynchronizeStream").in_call("aclrtMemcpy")),
             "SHMEM's FAQ: MTE cannot cross groups, which shows only later, as an error of the stream",
         )
         .slow(),
@@ -355,7 +358,7 @@ fn failed_starts() -> Vec<Case> {
             .expect(reported())
             .known(
                 master(),
-                Expect::from(Outcome::Hang).finding("waits in aclshmemx_init_attr"),
+                Expect::from(Outcome::Hang).found(Found::waiting_in("aclshmemx_init_attr")),
                 &format!("{SEEN}: it takes a mutex that it already holds"),
             )
             .slow(),
@@ -380,6 +383,6 @@ fn failed_starts() -> Vec<Case> {
         )
         .inject(attributes(Fault::on_all_ranks()).size(41.gib()).invalid_use())
         .expect(reported())
-        .known(master(), Expect::from(Outcome::Crash).finding("SIGSEGV"), SEEN),
+        .known(master(), Expect::from(Outcome::Crash).found(Found::signal("SIGSEGV")), SEEN),
     ]
 }

@@ -56,16 +56,16 @@ fn bootstrap() -> Vec<Case> {
             .expect(reported())
             .known(
                 tested(),
-                Expect::from(Outcome::Hang).finding("^rank 1 waits in smem_shm_init"),
+                Expect::from(Outcome::Hang).found_on(1, Found::waiting_in("smem_shm_init").alone()),
                 "seen on the virtual NPU: the handshake outlasts every time-out of the configuration",
             ),
         case("devices_in_different_groups", "The ranks are on NPUs 0 and 8, which only PCIe joins.", put())
             .device(Device::ascend().count(16).virtual_only())
             .inject(across_groups())
-            .expect(reported().finding("^smem_shm_(init|create) "))
+            .expect(reported().found(Found::error_from("smem_shm_init").in_call("smem_shm_create")))
             .known(
                 tested(),
-                reported().finding("^aclrtMemcpy returned 507899"),
+                reported().found(Found::error_from("aclrtMemcpy").returning(507899)),
                 "seen on the virtual NPU: the heap is created with the peer unmapped, and only the driver refuses the put",
             ),
     ]
@@ -79,7 +79,7 @@ fn sizes() -> Vec<Case> {
         const OUT_OF_MEMORY: i32 = 6;
         case(name, about, put())
             .inject(Fault::on_all_ranks().at(call).nth(2).fail(OUT_OF_MEMORY))
-            .expect(reported().finding("^smem_shm_create returned NULL"))
+            .expect(reported().found(Found::error_from("smem_shm_create").returning("NULL")))
     };
     vec![
         case("unaligned_size", "Every rank asks for 65 MiB, which is no multiple of 2.", put())
@@ -104,7 +104,7 @@ fn sizes() -> Vec<Case> {
 
 fn deaths() -> Vec<Case> {
     let dies = |rank| Fault::on_rank(rank).at(Call::SmemShmControlBarrier).nth(1).kill();
-    let barrier_fails = || reported().finding("^smem_shm_control_barrier returned");
+    let barrier_fails = || reported().found(Found::error_from("smem_shm_control_barrier"));
     vec![
         case("peer_dies", "Rank 0, which has the store, is killed in a barrier.", MemfabricPut::default())
             .inject(dies(0))
@@ -128,14 +128,14 @@ fn loops() -> Vec<Case> {
             .control(Twin::running(rounds(2)))
             .known(
                 tested(),
-                reported().finding("^smem_shm_create returned NULL"),
+                reported().found(Found::error_from("smem_shm_create").returning("NULL")),
                 "seen on the virtual NPU: an id stays taken after smem_shm_destroy",
             ),
         case("second_start", "The library is started again after it was shut down.", rounds(2).restart(true))
             .control(Twin::running(rounds(2)))
             .known(
                 package("memfabric", "1.1.6"),
-                reported().finding("^smem_shm_init returned").log("hybm init meta gva failed"),
+                reported().found(Found::error_from("smem_shm_init")).log("hybm init meta gva failed"),
                 "seen on the virtual NPU: the fixed addresses of the metadata block are never given back",
             ),
         case("restart_loop", "The library is started, used and shut down 12 times.", rounds(12).restart(true))
@@ -147,7 +147,7 @@ fn loops() -> Vec<Case> {
             .toolchains(MEMFABRIC.into_iter().skip(1))
             .known(
                 package("memfabric", "1.2.1..=1.3.0").on(rankle::Evidence::Virtual),
-                Expect::from(Outcome::Leak).finding("^device . of rank . grew by 32"),
+                Expect::from(Outcome::Leak).found(Found::growth_of(Resource::Device).per_round(32.mib(), 33.mib())),
                 "seen on the virtual NPU, whose reference counts are modelled: the metadata block is never unmapped",
             )
             .slow(),

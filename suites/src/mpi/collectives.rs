@@ -45,7 +45,9 @@ pub fn cases() -> Vec<Case> {
         .expect(reported())
         .known(
             any_stack(),
-            Expect::from(Outcome::Hang).finding(r"root=0\); rank 1 waits in MPI_Reduce.*root=1"),
+            Expect::from(Outcome::Hang)
+                .found_on(0, Found::waiting_in(Call::MpiReduce).with("root", 0))
+                .found_on(1, Found::waiting_in(Call::MpiReduce).with("root", 1)),
             UNDETECTED,
         ),
         case("invalid_root", "All ranks broadcast from a rank that does not exist.", of(Operation::Bcast))
@@ -79,7 +81,7 @@ pub fn cases() -> Vec<Case> {
         .expect(reported())
         .known(
             any_stack(),
-            Expect::from(Outcome::Hang).finding("rank 0 waits in MPI_Allreduce"),
+            Expect::from(Outcome::Hang).found_on(0, Found::waiting_in(Call::MpiAllreduce)),
             UNDETECTED,
         ),
     ]

@@ -23,11 +23,11 @@ pub fn cases() -> Vec<Case> {
             rounds(),
         )
         .inject(third().stop())
-        .expect(Expect::from(Outcome::Hang).finding("^rank 0 waits in MPI_Allreduce")),
+        .expect(Expect::from(Outcome::Hang).found_on(0, Found::waiting_in(Call::MpiAllreduce))),
         case("rank_never_starts", "Rank 1 exits with 0 before it calls MPI_Init.", rounds())
             .inject(Fault::on_rank(1).absent())
             .expect(reported())
-.known(any_stack(), Expect::from(Outcome::Hang).finding("^rank 0 waits in MPI_Init"), "seen with mpirun 4.1.6 and 5.0.11 and Hydra 4.3.2 and 5.0.2, which take the rank for one that needs no MPI").slow(),
+.known(any_stack(), Expect::from(Outcome::Hang).found_on(0, Found::waiting_in(Call::MpiInit)), "seen with mpirun 4.1.6 and 5.0.11 and Hydra 4.3.2 and 5.0.2, which take the rank for one that needs no MPI").slow(),
         case("skipped_finalize", "Rank 1 exits with 0 without MPI_Finalize.", rounds())
             .inject(Fault::on_rank(1).at(Call::MpiFinalize).skip().invalid_use())
             .expect(reported())

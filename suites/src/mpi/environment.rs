@@ -39,7 +39,7 @@ pub fn cases() -> Vec<Case> {
             .expect([Outcome::Clean, Outcome::Reported])
             .known(
                 mpich("4.3..=5.0.2"),
-                Expect::from(Outcome::Crash).finding("SIGBUS in MPI_Init"),
+                Expect::from(Outcome::Crash).found(Found::signal("SIGBUS").in_call(Call::MpiInit)),
                 "seen on 4.3.2 and 5.0.2, which touch their segment without having reserved it",
             ),
         case("few_descriptors", "Rank 1 may have only 12 descriptors.", allreduce())

@@ -64,5 +64,5 @@ fn broken(name: &str, about: &str, count: u32, fault: Fault) -> Case {
 }
 
 fn receiver_waits() -> Expect {
-    Expect::from(Outcome::Hang).finding("rank 1 waits in MPI_Recv")
+    Expect::from(Outcome::Hang).found_on(1, Found::waiting_in(Call::MpiRecv))
 }

@@ -27,7 +27,7 @@ pub fn cases() -> Vec<Case> {
             message().nonblocking(true),
         )
         .inject(Fault::on_rank(1).at(Call::MpiIrecv).count_to(50).invalid_use())
-        .expect(reported().error_on(1, "MPI_ERR_TRUNCATE").finding("^MPI_Wait returned")),
+        .expect(reported().error_on(1, "MPI_ERR_TRUNCATE").found(Found::error_from(Call::MpiWait))),
         case(
             "fatal_error_handler",
             "A short receive under the default handler, which must end the job.",
@@ -54,7 +54,7 @@ pub fn cases() -> Vec<Case> {
             message(),
         )
         .inject(receive().tag(8))
-        .expect(Expect::from(Outcome::Hang).finding(r"rank 1 waits in MPI_Recv\(.*tag=8")),
+        .expect(Expect::from(Outcome::Hang).found_on(1, Found::waiting_in(Call::MpiRecv).with("tag", 8))),
         case(
             "late_receiver",
             "Rank 1 is late for 200 messages, which must queue up and arrive in order.",

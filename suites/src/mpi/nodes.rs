@@ -19,7 +19,7 @@ pub fn cases() -> Vec<Case> {
 pub fn leaks_across_nodes(case: Case) -> Case {
     case.known(
         openmpi("5.0..=5.0.11").with_note("nodes", ".*").unless_env("OMPI_MCA_coll", r"\^.*han.*"),
-        Expect::from(Outcome::Leak).finding("^heap"),
+        Expect::from(Outcome::Leak).found(Found::growth_of(Resource::Heap)),
         "seen on 5.0.11, on two nodes and not on one; OMPI_MCA_coll=^han stops it",
     )
 }

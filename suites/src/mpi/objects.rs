@@ -41,7 +41,7 @@ pub fn cases() -> Vec<Case> {
         .expect(reported().error_on(1, "MPI_ERR_NO_MEM"))
         .known(
             mpich("4.0.2..=5.0.2"),
-            Expect::from(Outcome::Crash).finding("rank 1 died of SIGSEGV"),
+            Expect::from(Outcome::Crash).found_on(1, Found::signal("SIGSEGV")),
             "seen on 4.0.2, 4.2.1, 4.3.2 and 5.0.2: MPI_Alloc_mem returns success, and an address just past null",
         ),
     ]
