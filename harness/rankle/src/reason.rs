@@ -14,7 +14,9 @@ pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> St
     let is_clean = seen.outcome() == Outcome::Clean;
     // Where a fault made a rank give up, the measurements say so.
     if is_clean && (seen.measured.is_empty() || record.judged().all(|rank| rank.exit.code == Some(0))) {
-        parts.push("no errors".into());
+        parts.push(
+            if seen.has_unrelated_errors { "no errors in answer to the fault" } else { "no errors" }.into(),
+        );
     }
     if is_program && record.case.faults.is_empty() && seen.errors_were_handled(record) {
         parts.push("the program went on, and every rank exited with 0".into());
@@ -47,15 +49,17 @@ fn on_leaks(record: &Record, seen: &Observations, is_program: bool) -> Vec<Strin
         let remedy = if is_program { " (use --sample-on or --sample-every)" } else { "" };
         return vec![format!("leaks not watched{remedy}")];
     }
-    // A remark on a rise starts with the name of its resource. Why one was not measured need not name it.
-    let has_risen = |resource: &Resource| seen.measured.iter().any(|it| it.starts_with(resource.name()));
-    let level =
-        watched.iter().filter(|it| **it != Resource::Shm && seen.unmeasured.is_empty() && !has_risen(it));
+    let level = watched
+        .iter()
+        .filter(|it| **it != Resource::Shm && seen.unmeasured.is_empty() && !seen.risen.contains(it));
     let level = Vec::from_iter(level.map(|resource| in_words(*resource)));
     let rounds = record.judged().filter_map(|rank| rank.samples().next_back()).map(|it| it.round).min();
     let mut parts = Vec::new();
     if let Some(rounds) = rounds.filter(|_| !level.is_empty()) {
         parts.push(format!("{} stayed level over {rounds} rounds", listed(&level)));
+    }
+    if record.case.device.is_some() && !watched.contains(&Resource::Device) {
+        parts.push("device memory not watched".into());
     }
     if watched.contains(&Resource::Shm) && record.leftovers.is_some() {
         parts.push("nothing was left in /dev/shm".into());
@@ -89,7 +93,7 @@ fn in_words(resource: Resource) -> String {
         Resource::Rss => "resident memory".into(),
         Resource::Maps => "mappings".into(),
         _ if resource.is_bytes() => format!("{resource} memory"),
-        _ => resource.name().replace('_', " ").replace("fds", "descriptors"),
+        _ => resource.name().replace("fds", "descriptors"),
     }
 }
 

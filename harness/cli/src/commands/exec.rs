@@ -159,7 +159,7 @@ impl Args {
             if self.reuse_addresses { device.addresses(AddressPolicy::Reuse) } else { device }
         });
         if !self.expect.is_empty() {
-            case.expect.outcomes = self.expect.iter().copied().collect();
+            case.expect = self.expect.iter().copied().collect();
         } else if !case.faults.is_empty() {
             case = case.expect([Outcome::Clean, Outcome::Reported]);
         }
@@ -205,6 +205,7 @@ fn save(mut case: Case, file: &Path, result: &CaseResult, runner: &Runner) -> an
     case.toolchains = vec![result.toolchain.clone()];
     // The shell's settings of the stack may be the trigger. Its paths and its choice of devices are the machine's.
     let record = result.record.as_ref().map(Record::load).transpose()?;
+    record.iter().for_each(|record| record.locate_check_files(&mut case));
     case.hidden.extend(record.iter().flat_map(|record| record.case.hidden.clone()));
     let of_shell = record.and_then(|record| record.given).into_iter().flat_map(|given| given.env);
     case.env.extend(

@@ -94,6 +94,6 @@ fn of_many_messages_the_missing_one_comes_first() {
 #[rstest]
 fn what_the_standard_allows_is_no_mismatch(#[values(MPICH, OPENMPI)] toolchain: &str) {
     let result = run(toolchain, 4, "legal");
-    assert_outcome(&result, Outcome::Clean, "nothing went wrong");
+    assert_outcome(&result, Outcome::Clean, "no errors; leaks not watched");
     assert_eq!(result.diagnosis, None);
 }

@@ -94,7 +94,10 @@ impl Sandbox {
     }
 
     pub fn ensure_installed(&self, toolchain: &str) {
-        assert_eq!(self.rankle(&format!("exec -n 1 --toolchain {toolchain} -- true")).status(), 0);
+        assert_eq!(
+            self.rankle(&format!("exec -n 1 --toolchain {toolchain} --launcher direct -- true")).status(),
+            0
+        );
     }
 
     /// Builds a fixture as a shared library that links no MPI.

@@ -84,7 +84,9 @@ fn parse(text: &str) -> Result<Case, Mistake> {
 /// The rules of all expectations, the `error_lines`, and the patterns that describe stacks.
 fn count_rules(value: &toml::Value) -> usize {
     let of_entry = |(key, value): (&String, &toml::Value)| match (key.as_str(), value) {
-        ("rules" | "error_lines", toml::Value::Array(rules)) => rules.len(),
+        ("rules" | "error_lines" | "expect_output" | "reject_output", toml::Value::Array(rules)) => {
+            rules.len()
+        }
         ("when" | "only_on" | "ipc_off", _) => count_texts(value),
         _ => count_rules(value),
     };
@@ -242,6 +244,7 @@ impl Case {
     }
 
     fn beside(mut self, folder: &Path) -> Self {
+        self.anchor_check(folder);
         if let Workload::Program(program) = &mut self.workload {
             let anchor = |word: &str| word.replace(Self::HERE, &folder.to_string_lossy());
             program.args = program.args.iter().map(|word| anchor(word)).collect();
@@ -265,6 +268,7 @@ impl Case {
             let working = std::env::current_dir().map_err(Error::io("find", ".".as_ref()))?;
             rename_files(program, &working, |file| file.is_file().then(|| seen_from(&folder, file)));
         }
+        case.rename_absolute_check_files(|file| file.is_file().then(|| seen_from(&folder, file)));
         let text = case.to_toml()?;
         let written =
             File::create_new(path).and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));

@@ -18,6 +18,7 @@ impl Secrets {
                 self.add_words(&program.args);
             }
         }
+        case.check.iter().for_each(|command| self.add_text(command));
         for condition in case.faults.iter().filter_map(|fault| fault.condition()) {
             match condition {
                 Condition::Env(name, value) => self.add_variable(name, value),

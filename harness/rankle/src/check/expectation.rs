@@ -7,7 +7,7 @@ use rankle_protocol::event::{EndedBy, Event};
 use rankle_protocol::journal::CallSite;
 use regex::Regex;
 
-use super::{Observations, deaths, reports};
+use super::{Observations, ends, reports};
 use crate::case::{Demand, Rule};
 use crate::receipts::is_frozen;
 use crate::text::excerpt;
@@ -28,6 +28,10 @@ pub fn hold(expect: &Expect, record: &Record, seen: &Observations) -> Result<(),
         let wanted: Vec<_> = expect.outcomes.iter().map(|outcome| outcome.name()).collect();
         return Err(Miss::Differs(format!("expected {}, not {}", wanted.join(" or "), seen.outcome())));
     }
+    // A case that would take `clean` too does not ask for the error, and only allows it as an answer to its faults.
+    if expect.outcomes.contains(&Outcome::Clean) && reports::is_unexplained(record, seen) {
+        return Err(Miss::Differs("the fault does not explain this error".into()));
+    }
     expect.rules.iter().try_for_each(|rule| hold_rule(rule, record, seen))
 }
 
@@ -42,17 +46,16 @@ impl Observations {
     /// Whether the stack raised errors and did nothing worse, and every rank still finished and exited with 0.
     pub fn errors_were_handled(&self, record: &Record) -> bool {
         let finished = |rank: &RankRecord| {
-            let names = || rank.position.calls.keys();
-            let finalized =
-                names().any(|it| it.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Finish));
-            (rank.exit.by, rank.exit.code) == (EndedBy::Itself, Some(0))
-                && (finalized || !rank.position.inside && !names().any(|name| name.starts_with("MPI_Init")))
+            let has_started_mpi =
+                ends::calls_of(rank, Kind::Start).any(|call| call.name().starts_with("MPI_Init"));
+            ends::end_of(rank) == Some(ends::End::Exit(0))
+                && (ends::has_called(rank, Kind::Finish) || !rank.position.inside && !has_started_mpi)
         };
         let ended_job =
             |it: &Finding| matches!(it.kind, Some(FindingKind::FatalError | FindingKind::LostRank));
         self.outcome() == Outcome::Reported
             && !self.findings.iter().any(ended_job)
-            && !deaths::program_aborted(record)
+            && !ends::program_aborted(record)
             && record.judged().all(finished)
     }
 }
@@ -138,7 +141,7 @@ fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observation
 
 /// One finding speaks of all the ranks of a hang, so this goes by where the record has each of them.
 fn waits(found: &Found, on: Option<Rank>, record: &Record) -> bool {
-    let waiting = record.judged().filter(|rank| deaths::was_live(rank) && !is_frozen(record, rank.rank));
+    let waiting = record.judged().filter(|rank| ends::was_live(rank) && !is_frozen(record, rank.rank));
     let waiting = Vec::from_iter(waiting.filter(|_| record.ending == Ending::Hung));
     let is_it = |call: &CallSite| {
         (found.calls.is_empty() || found.calls.contains(&call.name))

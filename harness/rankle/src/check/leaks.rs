@@ -128,6 +128,7 @@ fn in_process(
     let growth = series.growth()?;
     if let Some(growth) = growth.filter(|growth| resource == Resource::Rss && only_fills(&samples, *growth)) {
         let amount = resource.amount(growth.total);
+        seen.risen.insert(resource);
         seen.measured.push(format!(
             "rss of {} rose by {amount}, within memory that it had allocated before",
             rank.name()
@@ -268,6 +269,7 @@ impl Series<'_> {
                 ));
             }
             let rise = growth::late_rise(resource, &self.points).map(amount);
+            seen.risen.extend(rise.as_ref().map(|_| resource));
             return seen.measured.extend(rise.map(|rise| {
                 format!("{place} of rank {rank} rose by {rise} after warm-up, but not steadily: more rounds would tell")
             }));

@@ -25,7 +25,7 @@ pub use finding::{Finding, FindingKind};
 pub use leaks::Leak;
 
 use crate::diagnosis::diagnose;
-use crate::{Outcome, Rank, Record};
+use crate::{Outcome, Rank, Record, Resource};
 
 /// All that the checkers make of a record.
 #[derive(Debug, Default)]
@@ -42,6 +42,10 @@ pub(crate) struct Observations {
     pub warnings: Vec<String>,
     /// What was measured and is no finding, in words.
     pub measured: Vec<String>,
+    /// What rose from round to round, and is no leak.
+    pub risen: BTreeSet<Resource>,
+    /// Whether the stack raised errors that are no answer to the fault, and so are no findings.
+    pub has_unrelated_errors: bool,
     /// Figures for the result's notes.
     pub figures: serde_json::Map<String, serde_json::Value>,
 }

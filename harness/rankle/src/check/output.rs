@@ -2,7 +2,7 @@
 
 use rankle_protocol::event::EndedBy;
 
-use super::{Finding, FindingKind, Observations, Outcome, deaths, signal_name};
+use super::{Finding, FindingKind, Observations, Outcome, ends, signal_name};
 use crate::case::OutputPattern;
 use crate::check_run::{CheckEnding, CheckRun};
 use crate::printed::{Comparison, compare};
@@ -30,7 +30,7 @@ impl Observations {
         let aborted = |rank: &RankRecord| {
             rank.exit.by == EndedBy::Itself
                 && rank.exit.signal == Some(libc::SIGABRT)
-                && !deaths::program_aborted(record)
+                && !ends::program_aborted(record)
         };
         record.ending == Ending::Finished
             && !self.findings.iter().any(|finding| finding.kind == Some(FindingKind::Signal))

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use rankle_protocol::call::Kind;
+use rankle_protocol::call::{Api, Kind};
 use rankle_protocol::event::Event;
-use rankle_protocol::fault::{Action, Effect};
+use rankle_protocol::fault::{Action, Change, Effect};
 use regex::Regex;
 
 use super::timeline::Timeline;
-use super::{Finding, FindingKind, Observations, ends};
+use super::{Finding, FindingKind, Observations, Outcome, ends};
 use crate::text::{excerpt, shape};
 use crate::workload::Workload;
 use crate::{Call, Fault, RankRecord, Record};
@@ -114,6 +114,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
     if let Some(line) = record.launcher_log.text.lines().find(|line| is_sign(line)) {
         seen.add(logged_error(None, line));
     }
+    seen.has_unrelated_errors = unrelated.is_some();
     seen.warnings.extend(
         unrelated.map(|text| format!("this error is no answer to the fault, and does not count: {text}")),
     );
@@ -171,4 +172,23 @@ fn occupied_port(rank: &RankRecord) -> Option<Finding> {
         ..Finding::new(FindingKind::ReturnedError, Some(rank.rank), text)
     };
     ends::has_given_up(rank).then_some(finding)
+}
+
+/// Whether the job ended in an error that its faults cannot have caused. MPI has no time limits, so it does not object
+/// to a late rank, nor to a receive that has more room.
+pub fn is_unexplained(record: &Record, seen: &Observations) -> bool {
+    let is_benign = |fault: &Fault| match &fault.action {
+        Action::AtCall { call, effect: Effect::Delay(_), .. } => call.api() == Api::Mpi,
+        Action::AtCall { effect: Effect::Count(Change::By(1..)), .. } => {
+            !fault.changes_data() && fault.usage.is_none()
+        }
+        _ => false,
+    };
+    let is_of_mpi = |rank: &RankRecord| rank.position.calls.keys().all(|name| name.starts_with("MPI"));
+    matches!(record.case.workload, Workload::Program(_))
+        && !record.case.faults.is_empty()
+        && record.case.faults.iter().all(is_benign)
+        && record.ranks.iter().all(is_of_mpi)
+        && seen.outcome() == Outcome::Reported
+        && !seen.errors_were_handled(record)
 }

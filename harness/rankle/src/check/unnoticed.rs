@@ -1,5 +1,6 @@
 //! What somebody ought to have objected to, and nobody did.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -34,7 +35,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
         Finding::new(FindingKind::UnreportedMisuse, Some(rank), text)
     });
     let Some(finding) =
-        misuse.or_else(|| ignored_failure(record, control)).filter(|_| !seen.has(Outcome::Reported))
+        misuse.or_else(|| ignored_failure(record, control, seen)).filter(|_| !seen.has(Outcome::Reported))
     else {
         return;
     };
@@ -47,17 +48,18 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
 }
 
 /// A call of the user's program that a fault made fail, after which the job went on as if it had not.
-fn ignored_failure(record: &Record, control: Option<&Record>) -> Option<Finding> {
+fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observations) -> Option<Finding> {
     if !matches!(record.case.workload, Workload::Program(_)) || record.ranks.iter().any(ends::has_given_up) {
         return None;
     }
-    let (rank, number) =
-        record.judged().filter(|rank| !rank.events.contains(&Event::Retried)).find_map(|rank| {
-            rank.events.iter().find_map(|event| match event {
-                Event::Refused { fault } => Some((rank, *fault)),
-                _ => None,
-            })
-        })?;
+    let refused = record.judged().filter_map(|rank| {
+        rank.events.iter().find_map(|event| match event {
+            Event::Refused { fault } => Some((rank, *fault)),
+            _ => None,
+        })
+    });
+    let has_retried = |rank: &RankRecord| rank.events.contains(&Event::Retried);
+    let (rank, number) = refused.min_by_key(|(rank, _)| has_retried(rank))?;
     let Action::AtCall { call, effect: Effect::Fail(code), .. } = record.case.faults.get(number)?.action
     else {
         return None;
@@ -65,7 +67,16 @@ fn ignored_failure(record: &Record, control: Option<&Record>) -> Option<Finding>
     // A program that makes the call more or less often than it otherwise does has tried again, or stopped.
     let count = |rank: &RankRecord| rank.position.calls.get(call.name()).copied();
     let twin = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
-    if twin.is_some_and(|twin| count(twin) != count(rank)) || is_mentioned(record, control, call, code) {
+    let answer = match twin.map(|twin| count(rank).cmp(&count(twin))) {
+        Some(Ordering::Greater) => Some("tried again"),
+        Some(Ordering::Less) => Some("stopped"),
+        _ if is_mentioned(record, control, call, code) => Some("said so"),
+        // Without a control, a loop that makes the very same call next looks like one that tries again.
+        None if has_retried(rank) => Some("made the same call again"),
+        _ => None,
+    };
+    if let Some(answer) = answer {
+        seen.measured.push(format!("when {call} failed, the program {answer}"));
         return None;
     }
     let text =

@@ -243,7 +243,8 @@ impl Runner {
             return None;
         }
         case.watch.extend(Resource::OF_PROCESS);
-        if let Some(device) = &case.device {
+        // A driver answers only a thread that is using it.
+        if let Some(device) = case.device.as_ref().filter(|_| case.sample_every.is_none()) {
             let exists = |it: &Resource| *it != Resource::Managed || device.kind != DeviceKind::Ascend;
             case.watch.extend(Resource::OF_DRIVER.into_iter().filter(exists));
         }

@@ -145,6 +145,7 @@ impl Sources {
             pending.push((path.to_owned(), Role::Named));
             None
         });
+        pending.extend(case.check_files().into_iter().map(|file| (file, Role::Named)));
         pending.extend(modules.into_iter().map(|module| (module, Role::Module(working_folder.clone()))));
         pending.reverse();
 
