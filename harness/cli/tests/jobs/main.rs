@@ -8,6 +8,7 @@ mod devices;
 mod diagnosis;
 mod images;
 mod injection;
+mod judging;
 mod lifetime;
 mod output;
 mod reproduce;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rankle_protocol::call::Kind;
-use rankle_protocol::event::{EndedBy, Event};
+use rankle_protocol::event::Event;
 use rankle_protocol::journal::CallSite;
 use regex::Regex;
 
@@ -12,7 +12,7 @@ use crate::case::{Demand, Rule};
 use crate::receipts::is_frozen;
 use crate::text::excerpt;
 use crate::workload::Workload;
-use crate::{Call, Ending, Expect, Finding, FindingKind, Found, Log, Outcome, Rank, RankRecord, Record};
+use crate::{Ending, Expect, Finding, FindingKind, Found, Log, Outcome, Rank, RankRecord, Record};
 
 /// Why a record does not meet an expectation.
 pub enum Miss {
