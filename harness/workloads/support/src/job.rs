@@ -40,6 +40,7 @@ pub struct Job {
 /// Runs `workload` as this process's rank.
 pub fn main(workload: fn(&Job) -> Step) -> ExitCode {
     let job: &Job = Box::leak(Box::new(Job::join().unwrap_or_else(|reason| give_up(&reason))));
+    crate::allocator::JOB.get_or_init(|| job);
     // A bug of ours must not pass for a crash of the stack.
     std::panic::set_hook(Box::new(|panic| give_up(&panic.to_string())));
     match workload(job) {

@@ -1,6 +1,7 @@
 //! What the rank programs have in common: their place in the job, guarded buffers, and libraries
 //! that are loaded by name.
 
+mod allocator;
 mod buffer;
 mod exchange;
 mod gpu;
