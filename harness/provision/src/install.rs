@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use indicatif::HumanBytes;
 use rankle_inventory::{self as inventory, Depth};
 use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Folder};
-use rankle_toolchain::{BuildTools, Config, Located, Origin, Source, Toolchain, build_tools, locate};
+use rankle_toolchain::{
+    BuildTools, CUDA_HEADERS, Config, Located, Origin, Source, Toolchain, build_tools, locate,
+};
 use ring::digest::{SHA256, digest};
 
 use crate::error::io;
@@ -30,6 +32,11 @@ pub fn repair(name: &str, config: &Config) -> Result<Toolchain> {
 pub fn install_build_tools(config: &Config) -> Result<BuildTools> {
     fill(&Folder::of(BUILD_TOOLS, &config.cache), config, Depth::Quick)?;
     build_tools(config).ok_or_else(|| lacks_libraries(BUILD_TOOLS))
+}
+
+/// Installs NVIDIA's headers if they are absent or damaged.
+pub fn install_cuda_headers(config: &Config) -> Result<()> {
+    fill(&Folder::of(CUDA_HEADERS, &config.cache), config, Depth::Quick).map(drop)
 }
 
 /// The prefix of packages that are no toolchain, such as a linter, installed first if they are absent.

@@ -16,7 +16,7 @@ pub use error::{Error, Result};
 pub use image::install_image;
 #[doc(hidden)]
 pub use install::install_tools;
-pub use install::{install, install_build_tools, repair};
+pub use install::{install, install_build_tools, install_cuda_headers, repair};
 #[doc(hidden)]
 pub use resolve::pin;
 pub use resolve::releases;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Offer, PIP, PackageList, Stack, platform};
+use rankle_toolchain::packaged::{AUXILIARY, Archive, BUILD_TOOLS, Offer, PIP, PackageList, Stack, platform};
 use rankle_toolchain::{Config, Version};
 
 use crate::conda::{Index, solve};
@@ -43,8 +43,7 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
 /// `{platform}` stands for that.
 pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Result<Vec<Archive>> {
     let unsolvable = |reason| Error::Unsolvable { name: name.to_owned(), reason };
-    let mut packages =
-        if [BUILD_TOOLS, PIP].contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
+    let mut packages = if AUXILIARY.contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
     let in_conda = |stack: &Stack| stack.offers.contains(&Offer::Conda);
     let mut specs = Vec::from_iter(also.iter().map(|spec| spec.replace("{platform}", platform)));
     let named = packages.iter().filter(|(stack, _)| in_conda(stack)).map(|(stack, _)| stack.name.to_owned());

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rankle_provision::{install, install_build_tools};
-use rankle_toolchain::packaged::{BUILD_TOOLS, PIP, PackageList, Pin};
+use rankle_toolchain::packaged::{AUXILIARY, PackageList, Pin};
 use rankle_toolchain::{Cache, Config, MpiAbi, Source, Toolchain, pinned_names};
 
 const PROGRAM: &str = r#"
@@ -28,8 +28,7 @@ fn every_pin_holds_what_its_name_says() {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let Some(name) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".toml") else { continue };
         let pin: Pin = toml::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
-        let named =
-            if [BUILD_TOOLS, PIP].contains(&name) { vec![] } else { name.parse::<PackageList>().unwrap().0 };
+        let named = if AUXILIARY.contains(&name) { vec![] } else { name.parse::<PackageList>().unwrap().0 };
         for (platform, archives) in &pin.platforms {
             for (stack, version) in &named {
                 let found: Vec<_> = archives.iter().filter(|it| it.name == stack.name).collect();

@@ -77,6 +77,11 @@ impl Toolchain {
     pub fn has_cann(&self) -> bool {
         self.find_library(CANN.library).is_some()
     }
+
+    /// Whether it has any of Huawei's libraries.
+    pub(crate) fn has_ascend(&self) -> bool {
+        self.has_cann() || ON_CANN.iter().any(|product| self.find_library(product.library).is_some())
+    }
 }
 
 impl Product {

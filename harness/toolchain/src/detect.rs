@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::process::{output, which};
+use crate::process::{inherited, output, which};
 use crate::toolchain::{library_folders, library_in};
 use crate::{Mpi, MpiAbi, Package, Source, Toolchain, Version};
 
@@ -43,9 +43,27 @@ pub(crate) fn mpi(toolchain: &mut Toolchain, compiler: PathBuf) -> Result<(), St
         .find_map(|name| folders.iter().find_map(|folder| library_in(folder, &name)))
         .ok_or_else(|| format!("{compiler:?} links no shared MPI library"))?;
 
+    if let Some(called) = words.first() {
+        replace_conda_compilers(toolchain, abi, called);
+    }
     add(toolchain, name, version, &library);
     toolchain.mpi = Some(Mpi { abi, compiler, library });
     Ok(())
+}
+
+/// The wrappers in a conda environment call conda's compilers, which few environments have.
+fn replace_conda_compilers(toolchain: &mut Toolchain, abi: MpiAbi, called: &str) {
+    let programs = [toolchain.bin_path.clone(), inherited("PATH")].concat();
+    if !called.contains("-conda") || which(called, &programs).is_some() {
+        return;
+    }
+    let family = if abi == MpiAbi::OpenMpi { "OMPI" } else { "MPICH" };
+    for (language, compiler) in [("CC", "cc"), ("CXX", "c++"), ("FC", "gfortran")] {
+        let name = format!("{family}_{language}");
+        if toolchain.variable(&name).is_none() {
+            toolchain.env.insert(name, compiler.into());
+        }
+    }
 }
 
 /// Adds the MPI of an image that has its launcher and its library, but nothing to compile against.

@@ -14,6 +14,7 @@ mod error;
 mod locate;
 #[doc(hidden)]
 pub mod packaged;
+mod prefix;
 mod process;
 mod site;
 mod survey;
@@ -29,8 +30,10 @@ pub use config::{Config, Containers, Granted, Mirrors, SiteToolchain};
 pub use error::explain;
 pub use error::{Error, Result};
 pub use locate::{
-    BuildTools, Located, SYSTEM, build_tools, known_names, locate, named_packages, pinned_names,
+    BuildTools, CUDA_HEADERS, Located, SYSTEM, build_tools, cuda_headers, known_names, locate,
+    named_packages, pinned_names,
 };
+pub use prefix::{anchor_name, names_folder};
 #[doc(hidden)]
 pub use survey::survey;
 #[doc(hidden)]

@@ -7,10 +7,15 @@ use rankle_protocol::names::{UnknownName, nearest};
 
 use crate::container::{self, Image};
 use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, pinned};
-use crate::{Config, Error, Origin, Package, Result, SiteToolchain, Source, Toolchain, site};
+use crate::{
+    Config, Error, Origin, Package, Result, SiteToolchain, Source, Toolchain, names_folder, prefix, site,
+};
 
 /// The name of whatever is installed on the machine.
 pub const SYSTEM: &str = "system";
+
+/// The name of the pin that holds NVIDIA's headers. It is no toolchain, but serves any.
+pub const CUDA_HEADERS: &str = "cuda-headers";
 
 /// Whether a toolchain can be run on.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +37,8 @@ pub fn locate(name: &str, config: &Config) -> Result<Located> {
         site::system()
     } else if let Some(description) = config.sites.get(name) {
         site::describe(Toolchain::new(name, Origin::Site), description)
+    } else if names_folder(name) {
+        prefix::describe(name)
     } else {
         check_name(name, &config.sites)?;
         return Ok(Folder::of(name, &config.cache).toolchain().map_or(Located::NotInstalled, Located::Ready));
@@ -45,7 +52,7 @@ impl Origin {
         match name {
             SYSTEM => Self::System,
             _ if Image::of(name, config).is_some() => Self::Image,
-            _ if config.sites.contains_key(name) => Self::Site,
+            _ if config.sites.contains_key(name) || names_folder(name) => Self::Site,
             _ if Pin::archives(name).is_some() => Self::Pinned,
             _ => Self::Resolved,
         }
@@ -85,7 +92,8 @@ pub fn named_packages(name: &str) -> Result<Vec<Package>> {
 
 /// Fails if no toolchain can be called `name`.
 pub(crate) fn check_name(name: &str, sites: &BTreeMap<String, SiteToolchain>) -> Result<()> {
-    if name == SYSTEM || sites.contains_key(name) || Image::built_in(name, &Default::default()).is_some() {
+    let is_image = Image::built_in(name, &Default::default()).is_some();
+    if name == SYSTEM || sites.contains_key(name) || is_image || names_folder(name) {
         return Ok(());
     }
     parse(name, &Vec::from_iter(sites.keys())).map(drop)
@@ -138,4 +146,10 @@ pub fn build_tools(config: &Config) -> Option<BuildTools> {
     let libclang_dir = Folder::of(BUILD_TOOLS, &config.cache).toolchain()?.library_path.pop()?;
     let sysroot = libclang_dir.with_file_name(format!("{}-conda-linux-gnu/sysroot", std::env::consts::ARCH));
     Some(BuildTools { libclang_dir, sysroot })
+}
+
+/// The folder that holds the `include` and `lib` of [`CUDA_HEADERS`], if they are in the cache.
+pub fn cuda_headers(config: &Config) -> Option<PathBuf> {
+    // The headers are the same on every platform, so those for x86-64 are pinned for all.
+    Some(Folder::of(CUDA_HEADERS, &config.cache).toolchain()?.roots.pop()?.join("targets/x86_64-linux"))
 }

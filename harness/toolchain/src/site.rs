@@ -37,11 +37,17 @@ pub(crate) fn system() -> Result<Toolchain, String> {
     finish(&mut toolchain, &programs);
     amd::rocm(&mut toolchain);
     match mpi {
-        _ if has_ascend || !toolchain.packages.is_empty() => Ok(toolchain),
-        Some(Err(reason)) => Err(reason),
-        _ => {
-            Err("found no mpicc or ucx_info on PATH, no NCCL or ROCm, and no CANN in ASCEND_HOME_PATH".into())
-        }
+        Some(Err(reason)) if !has_ascend && toolchain.packages.is_empty() => Err(reason),
+        // With no stack at all, it still runs programs that need none.
+        _ => Ok(toolchain),
+    }
+}
+
+impl Toolchain {
+    /// What was looked for, if this is `system` and has no stack.
+    pub fn lack_of_stacks(&self) -> Option<&'static str> {
+        (self.origin == Origin::System && self.packages.is_empty() && !self.has_ascend())
+            .then_some("found no mpicc or ucx_info on PATH, no NCCL or ROCm, and no CANN in ASCEND_HOME_PATH")
     }
 }
 
@@ -106,7 +112,10 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
         toolchain.packages.retain(|detected| detected.name != *package);
         toolchain.packages.push(Package::new(package, version.clone(), Source::Declared));
     }
-    if toolchain.packages.is_empty() && !has_ascend && !is_image {
+    // A Python environment or the user's own library is a prefix too, though it has no stack that rankle knows.
+    let has_software = site.compiler.is_none()
+        && site.prefix.iter().any(|it| it.join("bin").is_dir() || library_folders(it).next().is_some());
+    if toolchain.packages.is_empty() && !has_ascend && !is_image && !has_software {
         return Err(
             "found no mpicc, ucx_info, NCCL or CANN in it; name its `compiler`, or its `versions`".into()
         );

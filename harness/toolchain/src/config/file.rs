@@ -14,7 +14,7 @@ use super::{Config, Containers, EVIDENCE, Mirrors, SiteToolchain};
 use crate::container::{Image, Recipe};
 use crate::locate::check_name;
 use crate::packaged::PackageList;
-use crate::{Cache, Error, Result, SYSTEM};
+use crate::{Cache, Error, Result, SYSTEM, anchor_name};
 
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -94,7 +94,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         file: Some(file.to_owned()),
         cache: run.cache.map_or_else(|| Config::default().cache, |cache| Cache::new(anchor(folder, cache))),
         offline: run.offline,
-        toolchains: run.toolchains.into_iter().map(Spanned::into_inner).collect(),
+        toolchains: run.toolchains.iter().map(|name| anchor_name(folder, name.get_ref())).collect(),
         require: run.require,
         evidence: run.evidence.map(Spanned::into_inner),
         launcher: run.launcher.map(|it| anchor_unless_bare(folder, it.into()).to_string_lossy().into_owned()),

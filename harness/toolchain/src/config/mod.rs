@@ -200,6 +200,7 @@ impl Config {
                 })?;
             }
         }
+        config.toolchains = config.toolchains.iter().map(|name| crate::anchor_name(folder, name)).collect();
         Ok(config)
     }
 

@@ -8,4 +8,4 @@ pub use crate::cache::share;
 pub use folder::Folder;
 pub use name::{Offer, PackageList, Stack};
 pub(crate) use pin::pinned;
-pub use pin::{Archive, BUILD_TOOLS, PIP, Pin, platform};
+pub use pin::{AUXILIARY, Archive, BUILD_TOOLS, PIP, Pin, platform};

@@ -14,6 +14,9 @@ pub const BUILD_TOOLS: &str = "build-tools";
 /// The name of the pin that holds pip, for machines without one.
 pub const PIP: &str = "pip";
 
+/// The pins that are no toolchains. Their names list no packages.
+pub const AUXILIARY: [&str; 3] = [BUILD_TOOLS, PIP, crate::CUDA_HEADERS];
+
 /// One file to download.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Archive {
@@ -57,7 +60,7 @@ impl Pin {
 
 /// The names of the pinned toolchains, on any platform.
 pub(crate) fn pinned<'a>() -> impl Iterator<Item = &'a str> {
-    PINS.iter().map(|(name, _)| *name).filter(|name| ![BUILD_TOOLS, PIP].contains(name))
+    PINS.iter().map(|(name, _)| *name).filter(|name| !AUXILIARY.contains(name))
 }
 
 /// conda's name for this machine's platform.
