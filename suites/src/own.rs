@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
+use rankle::workload::Workload;
 use rankle::{Case, Config, DeviceKind, Error, Result, Toolchain};
 use rankle_toolchain::{Located, SYSTEM, locate};
 
@@ -20,7 +21,7 @@ pub fn all_cases(config: &Config) -> Result<Vec<Case>> {
             )));
         }
         if case.toolchains.is_empty() {
-            case.toolchains.push(choose(&case, system.as_ref()));
+            case.toolchains.push(choose(&case, system.as_ref(), config));
         }
         cases.push(case);
     }
@@ -35,16 +36,16 @@ pub fn with_toolchain(mut case: Case, config: &Config) -> Case {
     case
 }
 
-/// The system's stack if that serves, or else a pinned one.
+/// The system if it has what the case needs, which may be nothing, or else a pinned stack.
 pub fn default_toolchain(case: &Case, config: &Config) -> String {
-    choose(case, system(config).as_ref())
+    choose(case, system(config).as_ref(), config)
 }
 
 fn system(config: &Config) -> Option<Toolchain> {
     if let Ok(Located::Ready(system)) = locate(SYSTEM, config) { Some(system) } else { None }
 }
 
-fn choose(case: &Case, system: Option<&Toolchain>) -> String {
+fn choose(case: &Case, system: Option<&Toolchain>, config: &Config) -> String {
     let device = case.device.as_ref().map(|device| device.kind);
     let serves =
         |system: &Toolchain| system.mpi.is_some() || device == Some(DeviceKind::Ascend) && system.has_cann();
@@ -52,9 +53,20 @@ fn choose(case: &Case, system: Option<&Toolchain>) -> String {
         // No toolchain that rankle installs has the profiler.
         _ if case.profile.is_some() => SYSTEM,
         _ if system.is_some_and(serves) => SYSTEM,
+        _ if system.is_some_and(|system| needs_nothing_more(case, system, config)) => SYSTEM,
         Some(DeviceKind::Cuda) => crate::CUDA_OPENMPI,
         Some(DeviceKind::Rocm) => crate::ROCM_OPENMPI,
         _ => crate::OPENMPI,
     };
     name.into()
+}
+
+/// Whether `case` can do without an MPI's library and launcher, and without the HIP headers that come with one.
+fn needs_nothing_more(case: &Case, system: &Toolchain, config: &Config) -> bool {
+    let is_compiled = matches!(&case.workload, Workload::Program(program) if program.is_source());
+    let has_rocm = case.device.as_ref().is_some_and(|device| device.kind == DeviceKind::Rocm);
+    let lacks_hip = is_compiled && has_rocm && system.package("hip").is_none();
+    let needs_launcher =
+        !config.hosts.is_empty() || config.launcher.as_ref().is_some_and(|it| it != "direct");
+    !lacks_hip && !needs_launcher && case.only_on.is_empty() && case.needs_no_mpi(config)
 }

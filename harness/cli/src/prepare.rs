@@ -49,10 +49,24 @@ pub fn check_stranger(case: &Case, runner: &Runner) -> anyhow::Result<()> {
 pub fn for_case(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
     let is_own = matches!(case.workload, Workload::Program(_));
     match Origin::of(name, config) {
-        Origin::System | Origin::Site if is_own => Ok(()),
-        Origin::Pinned | Origin::Resolved if is_own => Ok(rankle_provision::install(name, config).map(drop)?),
-        _ => toolchains(&[name], config, rankle_provision::install).map(drop),
+        Origin::System | Origin::Site if is_own => {}
+        Origin::Pinned | Origin::Resolved if is_own => drop(rankle_provision::install(name, config)?),
+        _ => drop(toolchains(&[name], config, rankle_provision::install)?),
     }
+    headers(case, name, config)
+}
+
+/// Installs CUDA's headers, if the program of `case` includes them and the toolchain called `name` finds none.
+pub fn headers(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
+    // Finding a site's toolchain runs its scripts, which most cases can be spared.
+    if case.device.is_some()
+        && matches!(&case.workload, Workload::Program(program) if program.is_source())
+        && let Located::Ready(toolchain) = locate(name, config)?
+        && case.lacks_cuda_headers(&toolchain, config)
+    {
+        rankle_provision::install_cuda_headers(config)?;
+    }
+    Ok(())
 }
 
 fn survey(image: &Image, config: &Config) -> anyhow::Result<Toolchain> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use rankle::{Case, Config, Trust};
+use rankle_toolchain::{anchor_name, names_folder};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Settings {
@@ -89,7 +90,14 @@ impl Settings {
         config.out = options.out.or(config.out);
         config.offline |= options.offline;
         if !toolchains.is_empty() {
-            config.toolchains = toolchains.to_vec();
+            // Records and saved cases must find a folder from anywhere.
+            let is_folder = |name: &str| names_folder(name) && !config.sites.contains_key(name);
+            let working = std::env::current_dir()?;
+            let anchored = |name: &String| match is_folder(name) && !name.contains('/') {
+                true => anchor_name(&working, &format!("./{name}")),
+                false => anchor_name(&working, name),
+            };
+            config.toolchains = toolchains.iter().map(anchored).collect();
         }
         Ok(config)
     }

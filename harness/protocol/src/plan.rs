@@ -65,8 +65,15 @@ pub struct Plan {
     pub sample_on: Option<Call>,
     /// The time after which a round ends.
     pub sample_every: Option<std::time::Duration>,
-    /// The file that the launcher gets as its standard input, and passes on to rank 0.
+    /// The file that the launcher gets as its standard input, and passes on to a rank 0 on another machine.
     pub input: Option<PathBuf>,
+    /// The file that a rank 0 on this machine gets as its standard input. It bypasses the launcher, since Hydra
+    /// ends a job that reads its input slowly or not at all.
+    #[serde(default)]
+    pub rank_input: Option<PathBuf>,
+    /// Set if the ranks find each other through variables, and not through an MPI.
+    #[serde(default)]
+    pub rendezvous: Option<Rendezvous>,
     /// The kind of device that is sampled.
     pub device: Option<crate::device::DeviceKind>,
 }
@@ -79,6 +86,20 @@ impl Plan {
     pub fn faults_on(&self, rank: Rank) -> impl Iterator<Item = (usize, &Fault)> {
         self.faults.iter().enumerate().filter(move |(_, fault)| fault.applies_to(rank))
     }
+}
+
+/// Where the ranks of a program with no MPI meet.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rendezvous {
+    /// The job's folder, through which rank 0 tells the others its address.
+    pub job: PathBuf,
+    /// The port, unless rank 0 is to choose a free one.
+    pub port: Option<u16>,
+}
+
+impl Rendezvous {
+    /// PyTorch's default.
+    pub const USUAL_PORT: u16 = 29500;
 }
 
 crate::named_enum! {

@@ -150,7 +150,10 @@ fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
             Located::Ready(toolchain) => {
                 checks.extend(super::doctor_ascend::unknown_versions(&toolchain));
                 checks.extend(super::doctor_variables::on_toolchain(&toolchain, config));
-                (Status::Ok, super::toolchain::summary(&toolchain.packages))
+                match toolchain.lack_of_stacks() {
+                    Some(lack) => (Status::Note, lack.into()),
+                    None => (Status::Ok, super::toolchain::summary(&toolchain.packages)),
+                }
             }
             Located::Unavailable(reason) if config.sites.contains_key(&name) => (Status::Problem, reason),
             // The check of the engine says why.

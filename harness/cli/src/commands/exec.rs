@@ -1,5 +1,8 @@
 //! `rankle exec`: the user's own program as a case.
 
+mod input;
+mod rate;
+
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,15 +10,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use rankle::when;
-use rankle::workload::Program;
+use rankle::workload::{Program, Workload};
 use rankle::{
     AddressPolicy, Bytes, Call, Case, CaseResult, Config, Control, Device, DeviceKind, Error, Fault, Outcome,
     Record, Resource, Runner, Twin, Verdict,
 };
 use rankle_formats::output::{Pipe, printable};
 use rankle_formats::tell;
-use rankle_toolchain::{Located, Origin, SYSTEM, locate};
+use rankle_toolchain::{Located, Origin, locate};
 
 use crate::output_options::OutputOptions;
 use crate::prepare;
@@ -27,9 +29,12 @@ pub struct Args {
     /// How many ranks to start
     #[arg(short = 'n', long, value_name = "RANKS")]
     ranks: u32,
-    /// The stack to run on [default: the configured one, else the system's MPI or CANN, else a pinned Open MPI]
+    /// The stack to run on, by its name or its folder [default: the configured one, else the system if that will do, else a pinned Open MPI]
     #[arg(long, value_name = "T")]
     toolchain: Option<String>,
+    /// Further flags, libraries and sources for the compiler, quoted as in a shell
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    cflags: Vec<String>,
     /// Give the job devices: cuda, rocm or ascend
     #[arg(long, value_name = "KIND")]
     device: Option<DeviceKind>,
@@ -62,6 +67,9 @@ pub struct Args {
     /// Also run the program without the faults, and give no verdict unless that is clean
     #[arg(long)]
     control: bool,
+    /// Run it this many times, and say how often each outcome came
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    repeat: Option<u32>,
     /// Have CANN's service profiler record the ranks around the faults [default settings: NPU memory at 10 Hz]
     #[arg(long, value_name = "SETTINGS.json", num_args = 0..=1, require_equals = true)]
     profile: Option<Option<PathBuf>>,
@@ -74,7 +82,7 @@ pub struct Args {
     /// Also write this invocation as a case file; run and nextest pick up those in rankle-cases
     #[arg(long, value_name = "FILE.toml")]
     save: Option<PathBuf>,
-    /// Print the result as one JSON object
+    /// Print each result as one JSON object
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -91,14 +99,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
-    let mut case = args.trust.apply(args.case()?.within_its_bundle());
+    let case = args.trust.apply(args.case()?.within_its_bundle());
     let config = args.settings.config(args.toolchain.as_slice())?;
     let toolchain = choose_toolchain(&config, &case)?;
     let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command()).without_marks();
     // A program that is plainly missing should not wait for a download.
     let program = &args.command[0];
     let origin = Origin::of(&toolchain, runner.config());
-    let is_here = program.ends_with(".c")
+    let is_here = Program::new(program).is_source()
         || program.contains('/') && !(origin == Origin::Image && program.starts_with('/'));
     if is_here && !Path::new(program).is_file() {
         bail!("there is no program {program:?}");
@@ -113,13 +121,8 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
             "{file:?} is there already; remove it, or save under another name"
         );
     }
-    let is_ours = toolchain != SYSTEM
-        && !runner.config().sites.contains_key(&toolchain)
-        && !toolchain.starts_with("image:");
-    if is_ours && matches!(args.device, Some(DeviceKind::Cuda | DeviceKind::Rocm)) {
-        case = with_gpu_support(case);
-    }
-    progress.plan(&runner, [runner.experiment(&case, &toolchain)])?;
+    let runs = args.repeat.unwrap_or(1);
+    progress.plan(&runner, vec![runner.experiment(&case, &toolchain); runs as usize])?;
     if case.is_confined() {
         tell!("The program lies in a bundle, so it runs confined; --trust runs it like your own.");
     }
@@ -127,25 +130,65 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     prepare::for_case(&case, &toolchain, runner.config())?;
 
     prepare::for_interrupts()?;
-    let result = match runner.run(&case, &toolchain) {
-        Err(Error::Interrupted) => return Ok(super::interrupted()),
-        result => result?,
-    };
-    if result.verdict == Verdict::Skip
-        && matches!(locate(&toolchain, runner.config())?, Located::Unavailable(_))
-    {
-        bail!("{}", result.reason);
+    let (mut results, out) = (Vec::new(), &mut Pipe(io::stdout()));
+    for repeat in 0..runs {
+        let result = match runner.run_repeat(&case, &toolchain, repeat) {
+            Err(Error::Interrupted) => break,
+            result => result?,
+        };
+        let is_skipped = result.verdict == Verdict::Skip;
+        if is_skipped && is_unusable(&toolchain, runner.config())? {
+            bail!("{}", result.reason);
+        }
+        if args.json {
+            writeln!(out, "{}", serde_json::to_string(&result)?)?;
+        }
+        results.push(result);
+        progress.say(&format!("it stopped after {} of {runs} results", results.len()));
+        if is_skipped {
+            break;
+        }
     }
-    progress.finish();
-    let text = if args.json { serde_json::to_string(&result)? } else { result.to_string() };
-    writeln!(Pipe(io::stdout()), "{text}")?;
-    args.save.iter().try_for_each(|file| save(case.clone(), file, &result, &runner))?;
-    Ok(super::exit_status(&[result], true))
+    let is_skipped = results.iter().any(|result| result.verdict == Verdict::Skip);
+    let is_complete = is_skipped || results.len() == runs as usize;
+    if is_complete {
+        progress.finish();
+    }
+    let Some(shown) = results.iter().find(|result| !result.verdict.is_ok()).or(results.last()) else {
+        return Ok(super::interrupted());
+    };
+    let rate = args.repeat.filter(|_| !is_skipped).map(|_| rate::sentence(&results));
+    if args.json {
+        rate.iter().for_each(|rate| tell!("{rate}"));
+    } else {
+        writeln!(out, "{shown}")?;
+        rate.iter().try_for_each(|rate| writeln!(out, "\n{rate}"))?;
+    }
+    if !is_complete {
+        return Ok(super::interrupted());
+    }
+    args.save.iter().try_for_each(|file| save(case.clone(), file, shown, &runner))?;
+    Ok(super::exit_status(&results, true))
+}
+
+/// Whether the toolchain called `name` is not there, or has no stack at all. A skip on it is the user's mistake.
+fn is_unusable(name: &str, config: &Config) -> anyhow::Result<bool> {
+    Ok(match locate(name, config)? {
+        Located::Ready(toolchain) => toolchain.lack_of_stacks().is_some(),
+        Located::NotInstalled => false,
+        Located::Unavailable(_) => true,
+    })
 }
 
 impl Args {
     fn case(&self) -> anyhow::Result<Case> {
-        let program = Program::new(&self.command[0]).args(&self.command[1..]);
+        let mut program = Program::new(&self.command[0]).args(&self.command[1..]);
+        for flags in &self.cflags {
+            let words = shlex::split(flags)
+                .with_context(|| format!("a quote in --cflags {flags:?} is never closed"))?;
+            program = program.cflags(words);
+        }
+        program.stdin = input::of_this_process();
         let name = name_after(program.path.file_name().unwrap_or_default());
         let mut case = Case::new(name, program).ranks(self.ranks);
         case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
@@ -181,15 +224,6 @@ fn profiler_settings(file: Option<&Path>) -> anyhow::Result<rankle::profiler::Co
     Ok(settings)
 }
 
-/// The Open MPI of conda-forge and of Debian uses no GPU by default. UCX does, unless the user has chosen a path.
-fn with_gpu_support(case: Case) -> Case {
-    let choices = ["OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_opal_cuda_support"];
-    let undecided = choices
-        .iter()
-        .fold(when::openmpi("..").and(when::ucx("..")), |stack, name| stack.unless_env(name, ".*"));
-    case.env_on(undecided, rankle_suites::OVER_UCX)
-}
-
 fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
     match &config.toolchains[..] {
         [only] => Ok(only.clone()),
@@ -207,6 +241,9 @@ fn save(mut case: Case, file: &Path, result: &CaseResult, runner: &Runner) -> an
     let record = result.record.as_ref().map(Record::load).transpose()?;
     record.iter().for_each(|record| record.locate_check_files(&mut case));
     case.hidden.extend(record.iter().flat_map(|record| record.case.hidden.clone()));
+    if let Workload::Program(program) = &mut case.workload {
+        input::save_beside(file, program, record.as_ref())?;
+    }
     let of_shell = record.and_then(|record| record.given).into_iter().flat_map(|given| given.env);
     case.env.extend(
         of_shell.filter(|(name, value)| !name.ends_with("_VISIBLE_DEVICES") && !value.starts_with('/')),

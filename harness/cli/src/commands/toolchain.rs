@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use rankle::Payload;
 use rankle_formats::output::{Pipe, json_line, printable, table};
-use rankle_toolchain::{Config, Located, Origin, Package, known_names, locate, named_packages};
+use rankle_toolchain::{CUDA_HEADERS, Config, Located, Origin, Package, known_names, locate, named_packages};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ enum Action {
     },
     /// Download and verify toolchains or repair them, build or pull images, and build the rank programs for them
     Install {
-        /// Such as openmpi-5.0.11 or openmpi-5.0.10+ucx-1.20.1, in any released version; or trixie-mpich, rocm-6.4.3, image:NAME
+        /// Such as openmpi-5.0.11 or openmpi-5.0.10+ucx-1.20.1, in any released version; or trixie-mpich, rocm-6.4.3, image:NAME, cuda-headers
         #[arg(required = true, value_name = "TOOLCHAIN")]
         names: Vec<String>,
         /// Use only what the cache holds
@@ -61,12 +61,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (headers, names): (Vec<_>, Vec<_>) =
+        names.iter().map(String::as_str).partition(|it| *it == CUDA_HEADERS);
     // A typo in the last name should not wait for the first to download.
-    for name in names.iter().filter(|name| !config.sites.contains_key(*name)) {
+    for name in names.iter().filter(|name| !config.sites.contains_key(**name)) {
         locate(name, config)?;
     }
+    if !headers.is_empty() {
+        rankle_provision::install_cuda_headers(config)?;
+        writeln!(out, "{CUDA_HEADERS} is ready")?;
+    }
     Payload::new(config).verify()?;
-    let names = Vec::from_iter(names.iter().map(String::as_str));
     for toolchain in crate::prepare::toolchains(&names, config, rankle_provision::repair)? {
         writeln!(
             out,
@@ -88,7 +93,10 @@ fn list(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<(
     let mut rows = Vec::new();
     for name in known_names(config) {
         let (state, origin, packages, roots, reason) = match locate(&name, config)? {
-            Located::Ready(found) => ("ready", found.origin, found.packages, found.roots, None),
+            Located::Ready(found) => {
+                let reason = found.lack_of_stacks().map(String::from);
+                ("ready", found.origin, found.packages, found.roots, reason)
+            }
             Located::NotInstalled => (
                 "not installed",
                 Origin::of(&name, config),

@@ -12,21 +12,24 @@
 //! ```
 
 mod ascend;
+mod cflags;
 mod gpu;
 mod load_cost;
 mod mpi;
 mod nccl;
 mod openshmem;
+mod program;
 mod ucx;
 
-use std::path::PathBuf;
-
 pub use ascend::*;
+#[doc(hidden)]
+pub use cflags::FlagPath;
 pub use gpu::*;
 pub use load_cost::*;
 pub use mpi::*;
 pub use nccl::*;
 pub use openshmem::*;
+pub use program::*;
 use serde::{Deserialize, Serialize};
 pub use ucx::*;
 
@@ -143,29 +146,3 @@ macro_rules! parameters {
     };
 }
 use parameters;
-
-/// The user's own program: a binary, a script, or a C file to compile against the toolchain.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Program {
-    /// Its file, or a name to look for on `PATH`.
-    pub path: PathBuf,
-    /// Its arguments.
-    #[serde(default)]
-    pub args: Vec<String>,
-}
-
-impl Program {
-    /// The program at `path`, with no arguments.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), args: Vec::new() }
-    }
-
-    /// Adds arguments.
-    #[must_use]
-    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.args.extend(args.into_iter().map(Into::into));
-        self
-    }
-}

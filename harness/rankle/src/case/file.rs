@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use rankle_formats::output::printable;
 use rankle_protocol::names::UnknownName;
 use rankle_toolchain::trust::check_found;
+use rankle_toolchain::{anchor_name, names_folder};
 
-use super::{Bundled, Demand, rename_files};
+use super::{Bundled, Demand, rename_files, resolved};
 use crate::privacy::Secrets;
-use crate::workload::Workload;
-use crate::{Case, Config, Error, Result};
+use crate::workload::{Program, Workload};
+use crate::{Case, Config, Control, Error, Result};
 
 pub const FORMAT: u32 = 1;
 const LARGEST: usize = 1 << 20;
@@ -68,7 +69,7 @@ fn parse(text: &str) -> Result<Case, Mistake> {
         }
         _ => {}
     }
-    let table = table.into();
+    let mut table = table.into();
     let rules = count_rules(&table);
     if rules > MOST_RULES {
         let problem = format!("{TOO_MANY} {MOST_RULES} rules and patterns in all, and this one has {rules}");
@@ -77,8 +78,25 @@ fn parse(text: &str) -> Result<Case, Mistake> {
     if let Some(problem) = bad_rule(&table) {
         return Err(mistake(problem));
     }
-    let case: Case = toml::from_str(text)?;
+    // Only the text can show where a mistake is, so that is read unless it had to be changed.
+    let case: Case = match split_cflags(&mut table).map_err(mistake)? {
+        true => table.try_into()?,
+        false => toml::from_str(text)?,
+    };
     case.validate().map_err(|error| mistake(error.to_string())).map(|()| case)
+}
+
+/// Makes a list of each workload's `cflags` that is one string, as a shell would. Says whether there was one.
+fn split_cflags(value: &mut toml::Value) -> Result<bool, String> {
+    let Some(table) = value.as_table_mut() else { return Ok(false) };
+    let is_program = table.get("kind").and_then(toml::Value::as_str) == Some("program");
+    if let Some(flags) = table.get_mut("cflags").filter(|_| is_program)
+        && let Some(line) = flags.as_str()
+    {
+        *flags = shlex::split(line).ok_or("a quote in cflags is never closed")?.into();
+        return Ok(true);
+    }
+    table.iter_mut().try_fold(false, |found, (_, inner)| Ok(split_cflags(inner)? || found))
 }
 
 /// The rules of all expectations, the `error_lines`, and the patterns that describe stacks.
@@ -175,7 +193,7 @@ fn pasted_mark(text: &str, line: usize) -> Option<&'static str> {
 }
 
 impl Case {
-    /// In the program of a case file and in its arguments, this stands for the file's folder.
+    /// In the program of a case file, in its arguments and flags and in its input, this stands for the file's folder.
     pub const HERE: &str = "{here}";
 
     /// Reads and validates a case. A mistake is shown with its line.
@@ -232,8 +250,9 @@ impl Case {
         let case = case.map_err(|error| Error::Format { path: path.into(), problem: error.to_string() })?;
         let folder = folder_of(path)?;
         let Some(bundled) = Bundled::around(&folder.join(path.file_name().unwrap_or_default())) else {
-            return Ok(case.beside(&folder).within_its_bundle());
+            return Ok(case.beside(&folder).with_neighbours_in(&folder).within_its_bundle());
         };
+        let case = case.without_users_resources();
         let here = folder.canonicalize().ok().filter(|it| it.starts_with(&bundled.folder));
         Ok(Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) })
     }
@@ -243,11 +262,42 @@ impl Case {
         self.env.iter().chain(self.env_on.iter().flat_map(|it| &it.env))
     }
 
+    /// Its program, and that of its control.
+    fn programs(&mut self) -> impl Iterator<Item = &mut Program> {
+        let twin =
+            if let Control::Twin(twin) = &mut self.control { twin.workload.as_deref_mut() } else { None };
+        twin.into_iter().chain([&mut self.workload]).filter_map(|workload| match workload {
+            Workload::Program(program) => Some(program),
+            _ => None,
+        })
+    }
+
+    /// A stranger may choose neither a folder whose programs rankle would run, nor to read the user's input.
+    fn without_users_resources(mut self) -> Self {
+        self.toolchains.retain(|name| !names_folder(name));
+        self.programs().filter(|program| program.has_own_stdin()).for_each(|program| program.stdin = None);
+        self
+    }
+
+    /// Makes the relative paths of its toolchains, flags and input lead to `folder`, where they are found there.
+    fn with_neighbours_in(mut self, folder: &Path) -> Self {
+        let anchor =
+            |name: &String| anchor_name(folder, &name.replace(Self::HERE, &folder.to_string_lossy()));
+        self.toolchains = self.toolchains.iter().map(anchor).collect();
+        let neighbour = |path: &Path| Some(resolved(folder, path)).filter(|path| path.exists());
+        for program in self.programs() {
+            program.rename_flag_paths(|path| Some(neighbour(path.as_ref())?.to_str()?.to_owned()));
+            program.stdin = program.stdin.as_deref().and_then(neighbour).or(program.stdin.take());
+        }
+        self
+    }
+
     fn beside(mut self, folder: &Path) -> Self {
         self.anchor_check(folder);
-        if let Workload::Program(program) = &mut self.workload {
+        for program in self.programs() {
             let anchor = |word: &str| word.replace(Self::HERE, &folder.to_string_lossy());
-            program.args = program.args.iter().map(|word| anchor(word)).collect();
+            program.args.iter_mut().chain(&mut program.cflags).for_each(|word| *word = anchor(word));
+            program.stdin = program.stdin.as_ref().map(|file| anchor(&file.to_string_lossy()).into());
             let path = PathBuf::from(anchor(&program.path.to_string_lossy()));
             let is_file = path.components().count() > 1 || folder.join(&path).is_file();
             let is_file = is_file || path.extension().is_some_and(|extension| extension == "c");
@@ -264,8 +314,15 @@ impl Case {
         let (path, mut case) = (path.as_ref(), self.without(&secrets)?);
         let folder = folder_of(path)?;
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-        if let Workload::Program(program) = &mut case.workload {
-            let working = std::env::current_dir().map_err(Error::io("find", ".".as_ref()))?;
+        let working = std::env::current_dir().map_err(Error::io("find", ".".as_ref()))?;
+        case.toolchains = case.toolchains.iter().map(|name| anchor_name(&working, name)).collect();
+        for program in case.programs() {
+            // Unlike arguments, flags are known to name folders too.
+            program.rename_flag_paths(|path| {
+                Some(resolved(&working, path.as_ref()))
+                    .filter(|it| it.is_dir())
+                    .map(|it| seen_from(&folder, &it))
+            });
             rename_files(program, &working, |file| file.is_file().then(|| seen_from(&folder, file)));
         }
         case.rename_absolute_check_files(|file| file.is_file().then(|| seen_from(&folder, file)));

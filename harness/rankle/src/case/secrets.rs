@@ -16,6 +16,7 @@ impl Secrets {
         for workload in twin.and_then(|twin| twin.workload.as_deref()).into_iter().chain([&case.workload]) {
             if let Workload::Program(program) = workload {
                 self.add_words(&program.args);
+                self.add_words(&program.cflags);
             }
         }
         case.check.iter().for_each(|command| self.add_text(command));
@@ -59,7 +60,10 @@ impl Case {
     pub fn lacking(&self, is_given: impl Fn(&str) -> bool) -> Vec<String> {
         let variables =
             self.hidden.iter().filter(|name| !is_given(name)).map(|name| format!("the variable {name}"));
-        let words = if let Workload::Program(program) = &self.workload { &program.args[..] } else { &[] };
+        let words = match &self.workload {
+            Workload::Program(program) => [&program.args[..], &program.cflags].concat(),
+            _ => Vec::new(),
+        };
         let arguments = words.iter().enumerate().filter(|(_, word)| word.contains(Secrets::MASK));
         let arguments =
             arguments.map(|(place, word)| match words[..place].last().filter(|it| it.starts_with('-')) {

@@ -9,7 +9,7 @@ use rankle_toolchain::container::{Container, Host, Run};
 
 use super::program::Found;
 use super::{Job, environment, text};
-use crate::case::rename_files;
+use crate::case::{rename_files, resolved};
 use crate::payload::SHIM;
 use crate::workload::Workload;
 use crate::{Error, Evidence, Fault, Namespaces, Result};
@@ -79,6 +79,14 @@ fn with_users_files(job: &Job, container: &Container, program: Option<&Found>) -
         }
         Found::InImage(path) => here = here.filter(|here| !path.starts_with(here)),
     }
+    if let Workload::Program(program) = &job.case.workload {
+        let named = program.flag_paths().map(|it| Path::new(it.path)).chain(program.stdin.as_deref());
+        let named = named.map(|path| resolved(&job.case.working_folder(), path));
+        // One within the working folder is there already, and must stay writable.
+        let is_seen = |path: &PathBuf| here.as_ref().is_some_and(|here| path.starts_with(here));
+        let is_needed = |path: &PathBuf| path.exists() && !container.would_hide(path) && !is_seen(path);
+        named.filter(is_needed).for_each(|path| run.mount(&path, false));
+    }
     here.iter().filter(|here| *here != Path::new("/dev/shm")).for_each(|here| run.mount(here, true));
     run.folder = here.or(run.folder);
     Ok(run)
@@ -95,6 +103,7 @@ pub fn out_of_reach(job: &Job, found: &Found) -> Vec<String> {
     }));
     let mut arguments = program.clone();
     arguments.path = PathBuf::new();
+    arguments.stdin = None;
     rename_files(&mut arguments, &job.case.working_folder(), |path| {
         let is_here = path.parent().is_some_and(|it| it.is_dir() && !container.would_hide(it));
         if is_here

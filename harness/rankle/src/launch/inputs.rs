@@ -1,4 +1,7 @@
-//! The files that a user's program has read, as the hooks on libc and the loader saw them.
+//! The files that a user's program has read, as the hooks on libc and the loader saw them, and its standard input.
+
+mod spool;
+mod stdin;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,7 +11,10 @@ use std::time::SystemTime;
 use rankle_protocol::event::Event;
 use rankle_protocol::layout::is_of_system;
 
+use self::spool::Spool;
+pub use self::stdin::Input;
 use super::Job;
+use crate::workload::Workload;
 use crate::{Error, Record, Result, SourceFile};
 
 /// The file in the job's temporary folder that the hooks append to.
@@ -25,6 +31,11 @@ pub fn begin(scratch: &Path) -> Result<SystemTime> {
 /// Adds those that were there at `start` to the sources of `record`.
 pub fn record(job: &Job, record: &Record, scratch: &Path, start: SystemTime) -> Result<()> {
     let Some(sources) = job.sources.as_ref().filter(|_| !job.case.is_confined()) else { return Ok(()) };
+    if matches!(&job.case.workload, Workload::Program(program) if program.has_own_stdin())
+        && let Some((length, content)) = Spool::get().content()
+    {
+        crate::Sources::add_stdin(&record.folder, length, content, job.secrets)?;
+    }
     let listed = fs::read(list(scratch)).unwrap_or_default();
     let opened = listed.split(|byte| *byte == 0).flat_map(str::from_utf8);
     let loaded = record.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {

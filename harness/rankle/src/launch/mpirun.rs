@@ -1,11 +1,24 @@
 //! The launchers that come with an MPI: Open MPI's `mpirun` and MPICH's Hydra.
 
+use rankle_toolchain::Version;
+
 use super::launcher::{Launcher, Program, Request, YIELD};
 use super::nodes::Nodes;
 
 pub struct Mpirun {
-    pub program: Program,
-    pub nodes: Nodes,
+    program: Program,
+    nodes: Nodes,
+}
+
+impl Mpirun {
+    /// `version` is that of its Open MPI.
+    pub fn new(mut program: Program, nodes: Nodes, version: Option<&Version>) -> Self {
+        // Older releases do not read the variables that let root run them, and in its sandbox any user is root.
+        if version.is_some_and(|version| version.numbers() < &[4, 1][..]) {
+            program.arguments.insert(0, "--allow-run-as-root".into());
+        }
+        Self { program, nodes }
+    }
 }
 
 impl Launcher for Mpirun {

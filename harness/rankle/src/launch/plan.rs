@@ -1,18 +1,20 @@
 //! What the shim, the launcher and the ranks are told.
 
+mod open_mpi;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rankle_protocol::layout::{INPUTS_VARIABLE, JobDir, SHM_INODES_VARIABLE};
 use rankle_protocol::node::{ENTER_HOST, Remote, VISIBLE_DEVICES, VirtualHosts};
-use rankle_protocol::plan::Plan;
+use rankle_protocol::plan::{Plan, Rendezvous};
 use rankle_protocol::workload::RankProgram;
 
 use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::{Job, confinement, container, devices, inputs, program, shared_memory, temporary_files, text};
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, stand_in};
-use crate::{Error, Namespace, Resource, Result, Toolchain, npus};
+use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Toolchain, npus};
 
 pub struct Planned {
     pub plan: Plan,
@@ -25,6 +27,8 @@ pub struct Planned {
     /// The toolchain as it goes on record, without what a site's set-up script exports besides.
     pub toolchain: Toolchain,
     pub warnings: Vec<String>,
+    /// Feeds rank 0 for as long as this lives.
+    _input: Option<inputs::Input>,
 }
 
 pub fn make(
@@ -53,6 +57,7 @@ pub fn make(
     let base = base.chain(environment::over_fabric().filter(|_| virtual_hosts.is_some()).map(owned));
     let base = base.chain(environment::vendor_logs(device)).collect();
     let mut stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
+    open_mpi::add_defaults(&mut stack_env, job);
     let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
     // This machine's NPUs say nothing of another's.
     let placed = if launcher.is_remote() { Ok(None) } else { npus::place(case, job.evidence, visible) };
@@ -143,8 +148,11 @@ pub fn make(
             .collect(),
         driver: device.map(devices::control_node),
     });
+    let input = inputs::Input::of(job, scratch)?;
+    let input_path = input.as_ref().map(|input| input.path.clone());
     let request = Request {
         ranks: case.ranks,
+        passes_input: input.is_some() && launcher.is_remote(),
         shim: &shim,
         folder: &own_folder,
         agent: virtual_hosts.as_ref().map(|hosts| text(&hosts.folder.join(ENTER_HOST))).transpose()?,
@@ -160,6 +168,7 @@ pub fn make(
             true => Vec::new(),
             false => shared_memory::foreign_segments(job),
         },
+        rendezvous: rendezvous(job, folder, &namespaces),
         namespaces,
         contained,
         private_folders,
@@ -183,7 +192,8 @@ pub fn make(
         faults: case.faults.clone(),
         sample_on: case.sample_on,
         sample_every: case.sample_every,
-        input: None,
+        input: input_path.clone().filter(|_| launcher.is_remote()),
+        rank_input: input_path.filter(|_| !launcher.is_remote()),
         device,
     };
     Ok(Planned {
@@ -194,7 +204,20 @@ pub fn make(
         program,
         stack_env,
         toolchain: recorded,
+        _input: input,
     })
+}
+
+/// Where the ranks of the user's program meet, if no MPI brings them together.
+fn rendezvous(job: &Job, folder: &JobDir, namespaces: &Namespaces) -> Option<Rendezvous> {
+    let (case, usual) = (job.case, Rendezvous::USUAL_PORT);
+    let has_no_mpi = job.toolchain.mpi.is_none() || job.config.launcher.as_deref() == Some("direct");
+    // On the machine's own network, only the jobs that name a port take turns at it.
+    let is_named =
+        case.ports.iter().copied().chain(case.faults.iter().filter_map(Fault::port)).any(|it| it == usual);
+    let port = (namespaces.contains(&Namespace::Network) || is_named).then_some(usual);
+    (has_no_mpi && case.workload.needs().program == RankProgram::Own)
+        .then(|| Rendezvous { job: folder.0.clone(), port })
 }
 
 /// A folder in which the MPI has the name that a prebuilt program asks for, if it has another, as Debian's MPICH does.

@@ -3,9 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rankle_protocol::workload::{Program, RankProgram, Workload};
+use rankle_protocol::workload::{Language, Program, RankProgram, Workload};
 
-use super::compile::{compile, is_source};
+use super::compile::{check_flags, compile};
 use super::environment::Variables;
 use super::{Job, container};
 use crate::payload::LOADER;
@@ -25,8 +25,8 @@ pub fn command(
         Workload::Program(program) => {
             job.sources.iter().try_for_each(|sources| sources.keep(folder))?;
             let found = find(program, job.case, job.toolchain)?;
-            let path = if is_source(&program.path) {
-                compile(&found, job, folder, scratch, drivers, env)?
+            let path = if program.is_source() {
+                compile(program, &found, job, folder, scratch, drivers, env)?
             } else {
                 found.path().to_owned()
             };
@@ -55,6 +55,7 @@ impl Found {
 
 /// An image's program comes before the host's of the same name, as the host's `PATH` does before its working folder.
 pub fn find(program: &Program, case: &Case, toolchain: &Toolchain) -> Result<Found> {
+    check_flags(program)?;
     let Some(bundled) = &case.bundled else {
         return find_from(&case.working_folder(), &program.path, toolchain);
     };
@@ -104,6 +105,10 @@ pub fn search(name: &Path, toolchain: &Toolchain) -> Option<PathBuf> {
         Some(_) => toolchain.has_file(path),
         None => is_executable(path),
     })
+}
+
+fn is_source(path: &Path) -> bool {
+    Language::of(path).is_some()
 }
 
 fn is_executable(path: &Path) -> bool {

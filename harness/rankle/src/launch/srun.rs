@@ -82,6 +82,8 @@ impl Launcher for Srun {
             _ => self.own_node().map(|node| format!("--nodelist={node}")),
         });
         options.extend(["--overlap", "--overcommit", "--export=ALL"].map(String::from));
+        // Otherwise every rank would get it.
+        options.extend(request.passes_input.then(|| "--input=0".into()));
         options.extend(self.options.iter().cloned());
         self.program.command(options, request)
     }

@@ -69,9 +69,19 @@ impl Runner {
 
 /// `experiment`, together with the files that the program of `result` turned out to read.
 pub fn with_inputs(experiment: String, result: &CaseResult) -> String {
-    match result.record.as_deref().and_then(Sources::stored_in).filter(|it| !it.inputs.is_empty()) {
-        Some(sources) => format!("{:.16x}", Sha256::digest(format!("{:?}", (experiment, sources.inputs)))),
+    let Some((folder, sources)) = result.record.as_deref().and_then(|it| Some((it, Sources::stored_in(it)?)))
+    else {
+        return experiment;
+    };
+    let with = |experiment: String, more: &dyn std::fmt::Debug| {
+        format!("{:.16x}", Sha256::digest(format!("{:?}", (experiment, more))))
+    };
+    let experiment = if sources.inputs.is_empty() { experiment } else { with(experiment, &sources.inputs) };
+    match sources.piped_input().map(|file| file.copy.as_ref()) {
         None => experiment,
+        Some(Some(copy)) => with(experiment, &std::fs::read(folder.join(copy)).ok()),
+        // An input that was not kept is never known to be the same.
+        Some(None) => with(experiment, &RandomState::new().hash_one(folder)),
     }
 }
 

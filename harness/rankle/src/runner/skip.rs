@@ -6,15 +6,16 @@ use std::fs::File;
 
 use rankle_protocol::fault::Condition;
 use rankle_protocol::node::TAP_DEVICE;
-use rankle_toolchain::{Located, Origin, Package, known_names, named_packages};
+use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names, named_packages};
 
 use super::Runner;
 use crate::launch::nodes::Nodes;
 use crate::launch::{devices, environment, launcher};
 use crate::npus;
+use crate::privacy::Secrets;
 use crate::when::Circumstances;
 use crate::workload::{ACLSHMEM_LIBRARY, HCCL_LIBRARY};
-use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Toolchain};
+use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Sources, Toolchain};
 
 /// The stacks whose cases `--require` can ask for by the start of their names.
 const STACKS: &[&str] = &[
@@ -68,6 +69,7 @@ impl Runner {
     pub fn skip(&self, case: &Case, toolchain: &str) -> Result<Option<Skip>> {
         let (case, located) = (&*self.spread(case), self.locate(toolchain)?);
         let packages = match &located {
+            Located::Ready(toolchain) if toolchain.lack_of_stacks().is_some() => None,
             Located::Ready(toolchain) => Some(toolchain.packages.clone()),
             // What an image holds is not known until it is there.
             Located::NotInstalled => named_packages(toolchain).ok(),
@@ -92,7 +94,17 @@ impl Runner {
             false => self.has_device(case).and_then(|()| self.fits_one_group(case)),
         });
         let found = found.and_then(|()| match &located {
-            Located::Ready(found) => has_stack(case, found).and_then(|()| self.reaches_hosts(case, found)),
+            Located::Ready(found) if case.lacks_cuda_headers(found, &self.config) => {
+                needs_install = true;
+                let reason = format!(
+                    "CUDA's headers are not installed; run `rankle toolchain install {CUDA_HEADERS}`"
+                );
+                obstacle(reason, &["toolchain", toolchain])
+            }
+            Located::Ready(found) => self
+                .has_any_stack(case, found)
+                .and_then(|()| has_stack(case, found))
+                .and_then(|()| self.reaches_hosts(case, found)),
             Located::NotInstalled => {
                 needs_install = true;
                 let reason =
@@ -139,6 +151,16 @@ impl Runner {
         let stacks: Vec<_> = case.only_on.iter().map(ToString::to_string).collect();
         let fits = stacks.is_empty() || case.only_on.iter().any(|when| when.holds(&now));
         (!fits).then(|| format!("it is only for {}", stacks.join(", or ")))
+    }
+
+    /// A system with no stack runs only programs of the user's that show no sign of needing one.
+    fn has_any_stack(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+        let Some(lack) = toolchain.lack_of_stacks() else { return Ok(()) };
+        let sources = Sources::of(case, self.overrides_for(case), &Secrets::default());
+        match case.only_on.is_empty() && sources.is_some_and(|sources| !sources.name_a_stack()) {
+            true => Ok(()),
+            false => obstacle(format!("{}: {lack}", toolchain.name), &["toolchain", &toolchain.name]),
+        }
     }
 
     /// A list of hosts is for the whole run, in which some toolchains bring no launcher.

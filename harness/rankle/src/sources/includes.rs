@@ -36,7 +36,9 @@ pub fn named_by(file: &Path, content: &[u8], role: Role, header_folders: &[PathB
     let (text, folder) = (|| String::from_utf8_lossy(content), file.parent().unwrap_or(file));
     let role = match (role, &*extension) {
         (Role::Named, "py") => Role::Module(folder.to_owned()),
-        (Role::Named, "c" | "cc" | "cpp" | "cxx" | "f" | "f90" | "f08") => Role::Header,
+        (Role::Named, "c" | "cc" | "cpp" | "cxx" | "cu" | "hip" | "f" | "f90" | "f95" | "f03" | "f08") => {
+            Role::Header
+        }
         (role, _) => role,
     };
     let files = match &role {

@@ -1,6 +1,8 @@
 //! The files of a user's program, as they were when it ran.
 
+mod flags;
 mod includes;
+mod needs;
 mod sharing;
 
 use std::collections::{BTreeMap, HashSet};
@@ -121,6 +123,14 @@ impl Record {
 impl Sources {
     /// Gives each word of `program` that stands for a file the name that `rename` has for that file.
     pub fn rename(&self, program: &mut Program, rename: impl Fn(&Path) -> Option<String>) {
+        // A folder among the flags goes where the files in it go.
+        program.rename_flag_paths(|word| {
+            let folder = resolved(&self.working_folder, word.as_ref());
+            self.files.iter().filter(|file| file.path != folder).find_map(|file| {
+                let inner = file.path.strip_prefix(&folder).ok()?.to_str()?;
+                Some(rename(&file.path)?.strip_suffix(inner)?.trim_end_matches('/').to_owned())
+            })
+        });
         rename_files(program, &self.working_folder, rename);
     }
 
@@ -134,7 +144,9 @@ impl Sources {
         };
         let modules = includes::run_as_module(program, &working_folder);
         let (mut pending, mut folders) = (Vec::new(), Vec::new());
-        rename_files(&mut program.clone(), &working_folder, |path| {
+        let mut command_line = program.clone();
+        command_line.cflags.clear();
+        rename_files(&mut command_line, &working_folder, |path| {
             let folder = if path.exists() { path } else { path.parent().unwrap_or(path) };
             let is_package = modules.iter().any(|module| module.parent() == Some(folder) && module.is_file());
             let is_needed = folder.is_dir() && !working_folder.starts_with(folder) && !is_of_machine(folder);
@@ -147,9 +159,12 @@ impl Sources {
         });
         pending.extend(case.check_files().into_iter().map(|file| (file, Role::Named)));
         pending.extend(modules.into_iter().map(|module| (module, Role::Module(working_folder.clone()))));
+        let of_flags = flags::named_by(program, &working_folder);
+        pending.extend(of_flags.files);
+        folders.extend(of_flags.other_folders.into_iter().filter(|folder| is_in_bounds(folder)));
         pending.reverse();
 
-        let header_folders = includes::header_folders(case, overrides);
+        let header_folders = [of_flags.header_folders, includes::header_folders(case, overrides)].concat();
         let (mut files, mut seen, mut text) =
             (Vec::new(), HashSet::new(), program.args.join("\n").into_bytes());
         while let Some((path, role)) = pending.pop() {
@@ -191,6 +206,36 @@ impl Sources {
     pub(crate) fn add_inputs(folder: &Path, inputs: Vec<SourceFile>) -> Result<()> {
         let Some(stored) = Self::stored_in(folder).filter(|_| !inputs.is_empty()) else { return Ok(()) };
         write_json(&folder.join(INDEX), &Self { inputs, ..stored }).map_err(Error::io("write to", folder))
+    }
+
+    /// Adds what the program read of rankle's own standard input to that list, as a file called `-`.
+    pub(crate) fn add_stdin(
+        folder: &Path,
+        bytes: u64,
+        content: Option<&[u8]>,
+        secrets: &Secrets,
+    ) -> Result<()> {
+        let Some(mut stored) = Self::stored_in(folder) else { return Ok(()) };
+        let withheld = match content.filter(|_| bytes <= LARGEST_COPY) {
+            Some(content) => secrets.are_in(content).then_some("holds a secret"),
+            None => Some("is too long an input to be kept"),
+        };
+        let copy = withheld.is_none().then(|| Path::new(FOLDER).join("stdin"));
+        let written =
+            copy.iter().try_for_each(|copy| fs::write(folder.join(copy), content.unwrap_or_default()));
+        stored.files.push(SourceFile {
+            path: stored.working_folder.join(Program::OWN_STDIN),
+            copy,
+            bytes,
+            modified: None,
+            withheld: withheld.map(String::from),
+        });
+        written.and_then(|()| write_json(&folder.join(INDEX), &stored)).map_err(Error::io("write to", folder))
+    }
+
+    /// What the program read of rankle's own standard input, if it read any.
+    pub fn piped_input(&self) -> Option<&SourceFile> {
+        self.files.iter().find(|file| file.path == self.working_folder.join(Program::OWN_STDIN))
     }
 
     /// Stores them in the record at `folder`.

@@ -46,6 +46,7 @@ pub fn of(job: &Job, folder: &Path, scratch: &Path, mut env: Variables) -> Resul
     let mut readable = visible::of_system(folder);
     readable.extend(visible::of_toolchain(job.toolchain));
     readable.extend(job.payload.folders());
+    readable.extend(job.case.device.as_ref().and_then(|_| rankle_toolchain::cuda_headers(job.config)));
     for path in &job.config.granted.readable {
         path.metadata().map_err(Error::io("mount", path))?;
         readable.insert(rankle_toolchain::absolute(path).map_err(Error::io("mount", path))?);

@@ -1,0 +1,55 @@
+//! What the user can do about a compiler's complaints.
+
+use super::Build;
+use crate::DeviceKind;
+
+/// Notes on `complaints`, which the compiler made of `build`.
+pub fn on(complaints: &str, build: &Build) -> Vec<&'static str> {
+    let (case, toolchain) = (build.job.case, build.job.toolchain);
+    let device = case.device.as_ref().map(|device| device.kind);
+    // These are gcc's words and clang's.
+    let is_missing = |start: &str| {
+        let mut lines =
+            complaints.lines().filter(|it| it.contains("No such file") || it.contains("file not found"));
+        lines.any(|line| [": ", ": '"].iter().any(|mark| line.contains(&format!("error{mark}{start}"))))
+    };
+    let is_in_image = toolchain.container.is_some() && !case.is_confined();
+    let lacks_compiler = complaints.lines().any(|line| line.starts_with("rankle: cannot start"));
+    let notes = [
+        (
+            complaints.contains("different version of GNU Fortran"),
+            "name the gfortran that this MPI was built with in OMPI_FC or MPICH_FC, or include mpif.h",
+        ),
+        (
+            toolchain.mpi.is_none() && is_missing("mpi"),
+            "this toolchain has no MPI; name one that has with --toolchain",
+        ),
+        (
+            is_missing("ucp/") || is_missing("uct/"),
+            "this toolchain lacks that header of UCX; name one that has it with --toolchain, such as ucx-1.22.0",
+        ),
+        (is_missing("cuda") && device != Some(DeviceKind::Cuda), "CUDA's headers come with --device cuda"),
+        (
+            is_missing("hip/"),
+            "HIP's headers come with --device rocm on the toolchains trixie-openmpi and trixie-mpich; \
+             on any other, set ROCM_PATH to a folder that has include/hip",
+        ),
+        (
+            complaints.contains("undefined reference") && build.program.cflags.is_empty(),
+            "name further sources and libraries with --cflags",
+        ),
+        (
+            case.is_confined(),
+            "a bundle sees only the system's folders, the toolchain and itself; --mount adds others",
+        ),
+        (
+            is_in_image && lacks_compiler,
+            "install a C compiler and MPI's development files in the image, or pass a binary",
+        ),
+        (
+            is_in_image && !lacks_compiler,
+            "an image sees only the file's folder and the working one; --mount adds others",
+        ),
+    ];
+    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect()
+}

@@ -1,0 +1,39 @@
+//! The headers and libraries of a toolchain that its MPI's wrapper does not name.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use rankle_toolchain::Origin;
+
+use super::Build;
+
+/// How the names of a stack's headers start, and its libraries.
+const STACKS: [(&str, &[&str]); 4] = [
+    ("uc[mpst]/", &["libucp.so", "libuct.so", "libucs.so", "libucm.so"]),
+    ("ucc/", &["libucc.so"]),
+    ("rdma/(?:fabric|fi_)", &["libfabric.so"]),
+    (r"nccl\.h", &["libnccl.so"]),
+];
+
+/// The words with which the compiler finds them, and links those that the program includes.
+pub fn of_toolchain(build: &Build) -> Vec<OsString> {
+    let toolchain = build.job.toolchain;
+    let included =
+        STACKS.iter().filter(|(start, _)| build.sources.include(start)).flat_map(|(_, names)| *names);
+    let libraries = Vec::from_iter(included.filter_map(|name| toolchain.find_library(name)));
+    // The system's `library_path` is whatever the user's shell has, and no list of prefixes.
+    let own = toolchain.library_path.iter().filter(|_| toolchain.origin != Origin::System).map(|it| &**it);
+    let mut words = Vec::new();
+    for folder in libraries.iter().take(1).filter_map(|it| it.parent()).chain(own) {
+        words.extend(["-I".into(), folder.with_file_name("include").into(), "-L".into(), folder.into()]);
+    }
+    // They may be built against a later libstdc++ than the compiler's, and find their own when they are loaded.
+    words.extend((!libraries.is_empty()).then(|| "-Wl,--allow-shlib-undefined".into()));
+    words.extend(libraries.into_iter().map(OsString::from));
+    words
+}
+
+/// The words with which a program finds the libraries in `folder` when it runs. `-Wl,` would split it at a comma.
+pub fn run_path(folder: &Path) -> [OsString; 4] {
+    ["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), folder.into()]
+}

@@ -1,0 +1,70 @@
+//! Which of a toolchain's compilers takes a source file.
+
+use std::process::Command;
+
+use rankle_toolchain::{MpiAbi, Origin};
+
+use super::Build;
+use crate::workload::Language;
+use crate::{Error, Result, Toolchain};
+
+/// The compiler of a language other than C, whose wrapper stands beside the C one.
+struct Compiler {
+    /// The wrapper's usual name, an older one, and Cray's.
+    wrappers: [&'static str; 3],
+    /// OpenSHMEM's wrapper.
+    for_openshmem: &'static str,
+    /// The end of the variables that tell a wrapper its compiler.
+    variable: &'static str,
+    plain: &'static str,
+}
+
+const CXX: Compiler =
+    Compiler { wrappers: ["mpicxx", "mpic++", "CC"], for_openshmem: "oshCC", variable: "CXX", plain: "c++" };
+const FORTRAN: Compiler = Compiler {
+    wrappers: ["mpifort", "mpif90", "ftn"],
+    for_openshmem: "oshfort",
+    variable: "FC",
+    plain: "gfortran",
+};
+
+/// The compiler for `build`, with its variables and no arguments.
+pub fn command(build: &Build) -> Result<Command> {
+    let toolchain = build.job.toolchain;
+    let other = match build.language() {
+        Language::C => None,
+        Language::Fortran => Some(&FORTRAN),
+        _ => Some(&CXX),
+    };
+    let plain = other.map_or("cc", |it| it.plain);
+    let Some(mpi) = &toolchain.mpi else { return Ok(toolchain.command(plain)) };
+
+    let openshmem = mpi.compiler.with_file_name(other.map_or("oshcc", |it| it.for_openshmem));
+    let uses_openshmem = build.sources.mentions("shmem.h") || build.sources.mentions("shmem.fh");
+    let wrapper = match other {
+        _ if mpi.abi == MpiAbi::OpenMpi && uses_openshmem && toolchain.has_file(&openshmem) => openshmem,
+        None => mpi.compiler.clone(),
+        Some(other) => {
+            let mut wrappers = other.wrappers.iter().map(|name| mpi.compiler.with_file_name(name));
+            wrappers.find(|wrapper| toolchain.has_file(wrapper)).ok_or_else(|| {
+                Error::Program(format!("{} has no {}; pass a binary", toolchain.name, other.wrappers[0]))
+            })?
+        }
+    };
+    let mut command = toolchain.command(wrapper);
+    let variable = other.map_or("CC", |it| it.variable);
+    let of_open_mpi = toolchain.variable(&format!("OMPI_{variable}"));
+    command.env(format!("OSHMEM_{variable}"), of_open_mpi.as_deref().unwrap_or(plain));
+    command.envs(other.into_iter().flat_map(|it| it.variables(toolchain)));
+    Ok(command)
+}
+
+impl Compiler {
+    /// conda's wrappers call conda's compilers, which are not installed.
+    fn variables(&self, toolchain: &Toolchain) -> Vec<(String, &str)> {
+        let names = ["OMPI", "MPICH"].map(|mpi| format!("{mpi}_{}", self.variable));
+        let is_ours = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
+        let unset = names.into_iter().filter(|name| is_ours && toolchain.variable(name).is_none());
+        unset.map(|name| (name, self.plain)).collect()
+    }
+}

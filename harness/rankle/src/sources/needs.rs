@@ -1,0 +1,103 @@
+//! What a user's program needs of its toolchain, as far as the text of its files shows.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::Sources;
+use crate::privacy::Secrets;
+use crate::workload::Workload;
+use crate::{Case, Config};
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// Headers, modules, functions and libraries of the stacks that come with an MPI, and the variables of its launchers.
+static STACK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i-u)\b(?:mpif?\.h|use\s+mpi\b|using\s+mpi\b|[op]?mpi_\w|libmpi|mpi\.hpp|pmi_\w|o?shmem[_.x]|uc[pst][/_]",
+        r"|(?:mpi|petsc|slepc|shmem)4py|horovod\b)|(?-i:\bMPI\.[A-Z])",
+    ))
+});
+static RENDEZVOUS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?-u)\b(?:MASTER_ADDR|MASTER_PORT|WORLD_SIZE|LOCAL_RANK|init_process_group)\b|["'$]\{?RANK\b"#)
+});
+static OPENMP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r#"(?mi-u)^[ \t]*\#[ \t]*pragma[ \t]+omp\b|_Pragma[ \t]*\([ \t]*"omp\b|[<"']omp(?:_lib)?\.h[>"']"#,
+        r"|^(?:[ \t]*!|[c*])\$omp\b|^[ \t]*(?:!\$[ \t]+)?use\b.*\bomp_lib\b|\[\[[ \t]*omp::",
+    ))
+});
+
+impl Sources {
+    /// Whether they name MPI, OpenSHMEM or UCX.
+    pub(crate) fn name_a_stack(&self) -> bool {
+        STACK.is_match(&self.text)
+    }
+
+    pub(crate) fn use_openmp(&self) -> bool {
+        OPENMP.is_match(&self.text)
+    }
+
+    /// Whether they include a header whose name starts in a way that the regular expression `start` describes.
+    pub(crate) fn include(&self, start: &str) -> bool {
+        pattern(&format!(r#"(?m-u)^[ \t]*\#[ \t]*include[ \t]*[<"](?:{start})"#)).is_match(&self.text)
+    }
+
+    /// Whether they launch or define a GPU kernel.
+    pub(crate) fn have_kernels(&self) -> bool {
+        pattern(r"(?m-u)^[^/*\n]*(?:\b__global__\b|\w>?\s*<<<|\bhipLaunchKernelGGL\b)").is_match(&self.text)
+    }
+}
+
+impl Case {
+    /// Whether it is the user's program, and plainly needs no MPI, OpenSHMEM or UCX.
+    ///
+    /// A script or a binary may reach one through files that rankle does not read. So it must also look for `RANK`
+    /// and its kin, or be started by the launcher `direct`.
+    pub fn needs_no_mpi(&self, config: &Config) -> bool {
+        let Workload::Program(program) = &self.workload else { return false };
+        let Some(sources) = Sources::of(self, &config.env, &Secrets::default()) else { return false };
+        let is_whole =
+            program.is_source() && !sources.files.is_empty() && program.flag_paths().next().is_none();
+        !sources.name_a_stack()
+            && (is_whole
+                || config.launcher.as_deref() == Some("direct")
+                || RENDEZVOUS.is_match(&sources.text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn sources(text: &str) -> Sources {
+        Sources { text: text.into(), ..Sources::default() }
+    }
+
+    #[rstest]
+    #[case("  # pragma omp parallel for", true)]
+    #[case("#define EACH _Pragma(\"omp for\")", true)]
+    #[case("#include <omp.h>", true)]
+    #[case("  !$OMP PARALLEL", true)]
+    #[case("C$OMP DO", true)]
+    #[case("  use, intrinsic :: omp_lib", true)]
+    #[case("#include <decomp.h>\n// no #pragma omp here", false)]
+    fn openmp_is_seen(#[case] text: &str, #[case] is_used: bool) {
+        assert_eq!(sources(text).use_openmp(), is_used);
+    }
+
+    #[rstest]
+    #[case("#include <mpi.h>", true)]
+    #[case("from mpi4py import MPI", true)]
+    #[case("  USE MPI", true)]
+    #[case("echo $OMPI_COMM_WORLD_RANK", true)]
+    #[case("#include <ucp/api/ucp.h>", true)]
+    #[case("/* It needs no MPI. */ compile_all();", false)]
+    fn a_stack_is_seen(#[case] text: &str, #[case] is_named: bool) {
+        assert_eq!(sources(text).name_a_stack(), is_named);
+    }
+}
