@@ -44,9 +44,11 @@ impl Drop for AtEnd {
     }
 }
 
-#[inline]
+/// The address is found once, since a preloaded library reaches its thread's storage only through the loader.
+#[inline(always)]
 pub fn with<T>(work: impl FnOnce(&Thread) -> T) -> T {
-    THREAD.with(work)
+    // SAFETY: the state has no destructor, so it lasts as long as the thread that is running this.
+    work(unsafe { &*THREAD.with(std::ptr::from_ref) })
 }
 
 /// The kernel's id of the calling thread.

@@ -26,6 +26,7 @@ const ABORT: &str = r"^Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
 /// What it prints as it gives a call up, also one that can return nothing. Warnings are not among these.
 const FAILED: &str = concat!(
     r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed|^\[\S+:\d+\] Error:? \S+:\d+ - \w+\(\)",
+    r"|^\[\S+\]\[\[[0-9,]+\],\d+\]\[\w+\.c:\d+:\w+\] ",
     r"|^\[\S+:\d+\] CUDA: .*(failed|Error)|^The call to cu\w+ failed",
 );
 /// These calls fail for the state of the world, such as a missing file, whatever a fault has done to other calls.

@@ -106,7 +106,11 @@ fn an_occupied_port_is_reported_by_a_program_on_sockets() {
 
 #[test]
 fn openshmem_reports_in_a_line_since_its_calls_return_nothing() {
-    assert_outcome(&Sandbox::new().exec(OPENMPI, "-- @judging/symmetric.c not_symmetric"), Reported, "");
+    assert_outcome(
+        &Sandbox::new().exec(OPENMPI, "-- @judging/symmetric.c not_symmetric"),
+        Reported,
+        "is not in symmetric space",
+    );
 }
 
 #[test]

@@ -31,12 +31,14 @@ fn an_error_handler_that_does_not_return(
     assert_eq!(record.ranks[1].position.calls["MPI_Barrier"], 1, "later calls are seen");
 }
 
+/// On MPICH 5.0.2, AddressSanitizer finds a read past a buffer in `MPI_Init`.
 #[rstest]
 #[case::a_cancelled_thread("", "cancels")]
 #[case::errno_across_a_sample("--sample-on MPI_Comm_size --watch shm", "errno")]
 #[case::address_sanitizer("--cflags -fsanitize=address --env ASAN_OPTIONS=detect_leaks=0", "plain")]
 fn a_correct_program_with(#[case] options: &str, #[case] mode: &str) {
-    let result = Sandbox::new().exec(MPICH, &format!("{options} -- @judging/leaves_calls.cpp {mode}"));
+    let result =
+        Sandbox::new().exec("mpich-4.2.1", &format!("{options} -- @judging/leaves_calls.cpp {mode}"));
     assert_outcome(&result, Clean, "no errors");
 }
 

@@ -13,7 +13,7 @@ use crate::support::*;
 #[case("fork_then_deadlock", Some(Hang), "rank 1 waits in MPI_Recv")]
 #[case("crashing_worker", Some(Crash), "rank 2 (spawned by rank 0) died of SIGSEGV")]
 #[case("slow_worker", Some(Clean), "")]
-#[case("stuck_worker", Some(Hang), "rank 2 waits in MPI_Recv")]
+#[case("stuck_worker", Some(Hang), "rank 2 is in MPI_Recv")]
 #[case("killed", None, "rank 1 was ended by SIGKILL")]
 #[case("exec", Some(Clean), "")]
 fn a_job_with(
