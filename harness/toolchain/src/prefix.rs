@@ -7,20 +7,27 @@ use crate::packaged::PackageList;
 use crate::trust::enclosing_bundle;
 use crate::{Origin, SYSTEM, SiteToolchain, Toolchain, absolute, site};
 
-/// Whether the toolchain called `name` is a folder. A name with no slash is one only if it can mean nothing else.
+/// Whether the toolchain called `name` is a folder.
 pub fn names_folder(name: &str) -> bool {
+    is_folder_in(".".as_ref(), name)
+}
+
+/// Any other name, such as the module `openmpi/4.1.5`, is more likely a misspelt toolchain than a missing folder.
+fn is_folder_in(folder: &Path, name: &str) -> bool {
     let is_built_in = name == SYSTEM
         || name.starts_with("image:")
         || name.parse::<PackageList>().is_ok()
         || Image::built_in(name, &Default::default()).is_some();
-    !is_built_in && (name.contains('/') || Path::new(name).is_dir())
+    let is_plainly_a_path = ["/", "./", "../", "~/"].iter().any(|start| name.starts_with(start));
+    !is_built_in && !name.is_empty() && (is_plainly_a_path || folder.join(name).is_dir())
 }
 
 /// `name` as it can be used from anywhere. If it is a relative path, that starts at `folder`.
 pub fn anchor_name(folder: &Path, name: &str) -> String {
-    let is_path = names_folder(name) && (name.contains('/') || name.starts_with('.'));
-    let path = match (Path::new(name).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
+    // A bare name may be that of a site's toolchain.
+    let is_path = is_folder_in(folder, name) && (name.contains('/') || [".", ".."].contains(&name));
+    let path = match (name.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
         _ => folder.join(name),
     };
     let path = absolute(&path).ok().filter(|_| is_path);

@@ -74,7 +74,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         sites.insert(name.into_inner(), anchor_site(folder, site));
     }
     for name in &run.toolchains {
-        check_name(name.get_ref(), &sites)
+        check_name(&anchor_name(folder, name.get_ref()), &sites)
             .map_err(|error| mistake(line_at(name.span().start), error.to_string()))?;
     }
     if let Some(word) = run.evidence.as_ref().filter(|word| !EVIDENCE.contains(&word.get_ref().as_str())) {

@@ -37,6 +37,14 @@ fn a_folder_is_a_toolchain(#[case] toolchain: &str, #[case] name: &str) {
 }
 
 #[test]
+fn a_folder_in_the_settings_is_found_from_below() {
+    let prepare = "mkdir -p deps/env/bin below && printf '[run]\\ntoolchains = [\"deps/env\"]' >rankle.toml";
+    let result =
+        result_of(&Sandbox::new(), &format!("{prepare} && cd below && rankle exec -n 1 --json -- echo hi"));
+    assert!(printed(&result, 0) == "hi" && result.toolchain.ends_with("/deps/env"), "{result}");
+}
+
+#[test]
 fn a_folder_that_is_not_there_is_refused() {
     assert_refused(&Sandbox::new().rankle("exec -n 1 --toolchain ./nowhere -- true"), "is not a folder");
 }
@@ -44,9 +52,9 @@ fn a_folder_that_is_not_there_is_refused() {
 #[test]
 fn a_bundle_cannot_choose_a_folder() {
     let sandbox = Sandbox::new();
-    let prefix = prefix_of(MPICH);
-    let record = sandbox.exec(&format!("{prefix:?}"), "-- true").record.unwrap();
-    let script = format!("rankle bundle {record:?} -o it.tgz && rankle replay it.tgz");
+    // A bundle hides the sender's own folders, and one with a hidden name could not be found anyway.
+    let record = sandbox.exec("/usr", "-- true").record.unwrap();
+    let script = format!("rankle bundle {record:?} -o it.tgz >/dev/null && rankle replay it.tgz");
     assert_refused(&Ran::of(&mut sandbox.shell(&script)), "it ran on the folder");
 }
 
