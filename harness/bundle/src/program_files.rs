@@ -96,7 +96,9 @@ impl ProgramFiles {
         let fit = |word: &str| if word.contains(Case::HERE) { word.to_owned() } else { privacy.mask(word) };
         stored.path = fit(&renamed.path.to_string_lossy()).into();
         stored.args = renamed.args.iter().map(|word| fit(word)).collect();
-        let changed = stored.args.iter().filter(|word| Anonymizer::has_changed(word));
+        stored.cflags = renamed.cflags.iter().map(|word| fit(word)).collect();
+        stored.stdin = renamed.stdin.map(|file| fit(&file.to_string_lossy()).into());
+        let changed = stored.args.iter().chain(&stored.cflags).filter(|word| Anonymizer::has_changed(word));
         left_out.extend(changed.map(|word| format!("the sender's name or folder in the argument {word}")));
 
         // Before its private parts are masked, since those may be in the paths of its files.

@@ -11,7 +11,7 @@ use rankle_bundle::{Bundle, CASE};
 use rankle_formats::output::printable;
 use rankle_toolchain::container::Image;
 use rankle_toolchain::trust::enclosing_bundle;
-use rankle_toolchain::{Located, Origin, locate};
+use rankle_toolchain::{Located, Origin, locate, names_folder};
 
 use crate::commands::bundle::find_record;
 
@@ -55,7 +55,12 @@ impl Recorded {
         let recorded = &self.bundle.manifest;
         let name = &recorded.toolchain;
         config.toolchains = vec![name.clone()];
-        let is_here = matches!(locate(name, config), Ok(Located::Ready(_)));
+        // Looking at a toolchain runs its programs, so a stranger may not choose the folder.
+        if names_folder(name) && !config.sites.contains_key(name) && !is_trusted && !self.is_own {
+            bail!("it ran on the folder {name:?}; name a toolchain with --toolchain");
+        }
+        let is_here = matches!(locate(name, config), Ok(Located::Ready(found))
+            if found.lack_of_stacks().is_none() || recorded.packages.is_empty());
         if [Origin::System, Origin::Site].contains(&recorded.origin) && !is_here {
             let packages =
                 Vec::from_iter(recorded.packages.iter().map(|it| format!("{}-{}", it.name, it.version)));

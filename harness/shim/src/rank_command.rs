@@ -1,7 +1,8 @@
 //! The command that starts a rank's program, with all that `inject` needs to find its job.
 
+use std::fs::File;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use rankle_protocol::layout::{
@@ -9,6 +10,7 @@ use rankle_protocol::layout::{
     RANKS_VARIABLE, SHIM_VARIABLE,
 };
 use rankle_protocol::plan::Plan;
+use rankle_protocol::units::Rank;
 use rankle_protocol::workload::Workload;
 use rustix::process::Signal;
 
@@ -21,6 +23,11 @@ pub fn make(&Keeper { job, plan, rank, launcher, .. }: &Keeper) -> Result<Comman
     command.args(arguments).envs(rendezvous::variables(plan, rank));
     for (name, value) in &plan.env {
         command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
+    }
+    match &plan.rank_input {
+        _ if rank != Rank(0) => _ = command.stdin(Stdio::null()),
+        Some(input) => _ = command.stdin(File::open(input).context("cannot open the job's input")?),
+        None => {}
     }
     let before_theirs = |name: &str, ours: Vec<String>| {
         let theirs = plan.env.get(name).cloned().or_else(|| std::env::var(name).ok());

@@ -144,7 +144,13 @@ impl Replay {
             printable(&format!("About to run {label} with {} ranks on {toolchains}{how}", case.ranks))
         );
         match &case.workload {
-            Workload::Program(program) => row("program", quoted(program.path.to_str(), &program.args)),
+            Workload::Program(program) => {
+                row("program", quoted(program.path.to_str(), &program.args));
+                if !program.cflags.is_empty() {
+                    row("cflags", quoted(None, &program.cflags));
+                }
+                program.stdin.iter().for_each(|file| row("stdin", file.display().to_string()));
+            }
             ours => row("workload", serde_json::to_string(ours).unwrap_or_default()),
         }
         case.faults.iter().for_each(|fault| row("fault", fault.to_string()));

@@ -137,5 +137,7 @@ fn install(runner: &Runner, pairs: &[(&Case, String)]) -> anyhow::Result<()> {
             needed.insert(toolchain.as_str());
         }
     }
-    prepare::toolchains(&Vec::from_iter(needed), config, rankle_provision::install).map(drop)
+    prepare::toolchains(&Vec::from_iter(needed.clone()), config, rankle_provision::install)?;
+    let mut wanted = pairs.iter().filter(|(_, toolchain)| needed.contains(toolchain.as_str()));
+    wanted.try_for_each(|(case, toolchain)| prepare::headers(case, toolchain, config))
 }

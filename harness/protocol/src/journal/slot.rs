@@ -26,8 +26,9 @@ pub struct Slot {
     call: AtomicU32,
     /// One of [`OUTSIDE`], [`INSIDE`] and [`AFTER_EMPTY_POLL`].
     place: AtomicU32,
-    /// The [query](Kind::Query) in progress, likewise. It is forgotten when it returns.
-    query: AtomicU32,
+    /// The call in progress, likewise, if that is a query or is not [described](Call::is_described). It is forgotten
+    /// when it returns, so that a place such as "after MPI_Recv" names a call that tells something.
+    minor: AtomicU32,
     steps: AtomicU64,
     empty_polls: AtomicU64,
     arguments: [AtomicI64; KEPT_ARGUMENTS.len()],
@@ -45,9 +46,14 @@ impl Slot {
     #[inline]
     pub fn enter(&self, call: Call, arguments: [Option<i64>; KEPT_ARGUMENTS.len()]) {
         match call.kind() {
-            Kind::Query => return self.query.store(call.index() as u32 + 1, Relaxed),
+            Kind::Query => return self.minor.store(call.index() as u32 + 1, Relaxed),
             Kind::Poll(_) if self.gap_start.load(Relaxed) != 0 => self.end_gap(),
             Kind::Poll(_) => {}
+            _ if !call.is_described() => {
+                self.step();
+                self.place.store(OUTSIDE, Relaxed);
+                return self.minor.store(call.index() as u32 + 1, Relaxed);
+            }
             _ => self.step(),
         }
         for (kept, value) in self.arguments.iter().zip(arguments) {
@@ -60,8 +66,12 @@ impl Slot {
     /// The thread leaves its call. A poll that found nothing has not `advanced`.
     #[inline]
     pub fn leave(&self, advanced: bool) {
-        if self.query.load(Relaxed) != 0 {
-            return self.query.store(0, Relaxed);
+        if let Some(minor) = numbered(&self.minor) {
+            self.minor.store(0, Relaxed);
+            if minor.kind() != Kind::Query {
+                self.step();
+            }
+            return;
         }
         self.place.store(if advanced { OUTSIDE } else { AFTER_EMPTY_POLL }, Relaxed);
         if advanced {
@@ -75,10 +85,10 @@ impl Slot {
 
     /// Runs the program's `callback`, which the stack has called from within the call in progress.
     pub fn call_back<T>(&self, callback: impl FnOnce() -> T) -> T {
-        let words = [&self.call, &self.place, &self.query];
+        let words = [&self.call, &self.place, &self.minor];
         let (saved, arguments) =
             (words.map(|it| it.load(Relaxed)), self.arguments.each_ref().map(|it| it.load(Relaxed)));
-        self.query.store(0, Relaxed);
+        self.minor.store(0, Relaxed);
         self.leave(true);
         let result = callback();
         words.iter().zip(saved).for_each(|(word, value)| word.store(value, Relaxed));
@@ -123,7 +133,7 @@ impl Slot {
 
     /// The call in progress, if there is one.
     pub fn current_call(&self) -> Option<Call> {
-        numbered(&self.query).or(self.last_call().filter(|_| self.place.load(Relaxed) == INSIDE))
+        numbered(&self.minor).or(self.last_call().filter(|_| self.place.load(Relaxed) == INSIDE))
     }
 
     /// Whether the thread is outside the stack, and its latest call was a poll that found nothing.
@@ -131,15 +141,15 @@ impl Slot {
         self.place.load(Relaxed) == AFTER_EMPTY_POLL
     }
 
-    /// The call in progress, or else the last one, but for queries.
+    /// The call in progress, or else the last one, but for minor ones.
     pub fn last_call(&self) -> Option<Call> {
         numbered(&self.call)
     }
 
     /// The call in progress, or else the last one.
     pub(super) fn site(&self) -> Option<CallSite> {
-        if let Some(query) = numbered(&self.query) {
-            return Some(CallSite { name: query.name().to_owned(), arguments: Default::default() });
+        if let Some(minor) = numbered(&self.minor) {
+            return Some(CallSite { name: minor.name().to_owned(), arguments: Default::default() });
         }
         let arguments = KEPT_ARGUMENTS.iter().zip(&self.arguments);
         let arguments = arguments.map(|(role, value)| (role.label().to_owned(), value.load(Relaxed)));

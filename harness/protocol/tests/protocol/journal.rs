@@ -34,15 +34,16 @@ proptest! {
             let (steps, before) = (harness.steps(), expected.clone());
             slot.enter(call, arguments);
             let is_query = call.kind() == Kind::Query;
+            let is_minor = !call.is_described() && !call.is_poll();
             let named = KEPT_ARGUMENTS.iter().zip(arguments).filter_map(|(role, it)| Some((role.label().into(), it?)));
-            expected.call = Some(CallSite { name: call.name().into(), arguments: named.filter(|_| !is_query).collect() });
+            expected.call = Some(CallSite { name: call.name().into(), arguments: named.filter(|_| !is_minor).collect() });
             (expected.inside, expected.polling) = (true, call.is_poll());
             prop_assert_eq!(&harness.position(), &expected);
             prop_assert_eq!(harness.slot_of(7).unwrap().current_call(), Some(call));
 
             let advanced = finds_something || !expected.polling;
             slot.leave(advanced);
-            expected = if is_query { before } else { Position { inside: false, polling: !advanced, ..expected } };
+            expected = if is_minor { Position { polling: before.polling && is_query, ..before } } else { Position { inside: false, polling: !advanced, ..expected } };
             prop_assert_eq!(&harness.position(), &expected);
             prop_assert_eq!(harness.steps() != steps, advanced && !is_query);
         }

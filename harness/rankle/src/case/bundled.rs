@@ -122,7 +122,8 @@ impl Case {
         for workload in twin.into_iter().chain([&mut self.workload]) {
             if let Workload::Program(program) = workload {
                 program.path = moved(&program.path.to_string_lossy()).into();
-                program.args = program.args.iter().map(|word| moved(word)).collect();
+                program.args.iter_mut().chain(&mut program.cflags).for_each(|word| *word = moved(word));
+                program.stdin = program.stdin.as_ref().map(|file| moved(&file.to_string_lossy()).into());
             }
         }
         self.rename_absolute_check_files(|path| {
