@@ -21,6 +21,7 @@ pub fn all_cases(config: &Config) -> Result<Vec<Case>> {
             )));
         }
         if case.toolchains.is_empty() {
+            case.without_mpi |= case.needs_no_mpi(config);
             case.toolchains.push(choose(&case, system.as_ref(), config));
         }
         cases.push(case);
@@ -31,6 +32,7 @@ pub fn all_cases(config: &Config) -> Result<Vec<Case>> {
 /// A case file that names no toolchain gets the one that `exec` would take.
 pub fn with_toolchain(mut case: Case, config: &Config) -> Case {
     if case.toolchains.is_empty() {
+        case.without_mpi |= case.needs_no_mpi(config);
         case.toolchains.push(default_toolchain(&case, config));
     }
     case

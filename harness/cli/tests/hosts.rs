@@ -85,7 +85,8 @@ fn through_srun(script: &str, line: &str) -> Ran {
 #[test]
 fn time_in_the_queue_is_not_the_jobs() {
     let result = through_srun("sleep 4", "--timeout 3s -- true").result();
-    assert_outcome(&result, Outcome::Clean, "");
+    // It has finished, though it is no MPI program.
+    assert_outcome(&result, None, "no MPI call was seen");
     assert_eq!(nodes(&result), ["n0", "n1"]);
 }
 

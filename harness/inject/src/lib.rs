@@ -14,6 +14,7 @@ mod dlsym;
 mod effects;
 mod exports;
 mod fork;
+mod fortran;
 mod history;
 mod hooks;
 mod intercept;

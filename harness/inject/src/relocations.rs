@@ -13,7 +13,7 @@ use rankle_protocol::call::Call;
 
 use crate::fork::ProcessLocal;
 use crate::stubs::{self, Role};
-use crate::{resolve, thread};
+use crate::{fortran, resolve, thread};
 
 #[cfg(target_arch = "x86_64")]
 const KINDS: [elf::RelocationType; 2] = [elf::R_X86_64_JUMP_SLOT, elf::R_X86_64_GLOB_DAT];
@@ -68,6 +68,16 @@ pub fn rewrite() {
                 libc::dlclose(handle);
             }
         }
+    }
+}
+
+fn role_of(symbol: &CStr) -> Option<Role> {
+    match symbol.to_str().ok()? {
+        name if name.starts_with("mpi_") => fortran::poll_of(name).map(Role::FortranPoll),
+        name if ["MPI", "PMPI", "shmem"].iter().any(|start| name.starts_with(start)) => {
+            Call::of_symbol(name).filter(|call| !call.is_described()).map(Role::Call)
+        }
+        _ => None,
     }
 }
 
@@ -145,10 +155,8 @@ impl Object {
                     AtomicUsize::from_ptr((self.base + relocation.r_offset.get(Endian) as usize) as _),
                 )
             };
-            let is_candidate = symbol.st_shndx.get(Endian) == elf::SHN_UNDEF
-                && [&b"MPI"[..], b"PMPI", b"shmem"].iter().any(|start| name.to_bytes().starts_with(start));
-            let call = name.to_str().ok().filter(|_| is_candidate).and_then(Call::of_symbol);
-            let Some(call) = call.filter(|call| !call.is_described()) else { continue };
+            let is_import = symbol.st_shndx.get(Endian) == elf::SHN_UNDEF;
+            let Some(role) = is_import.then(|| role_of(name)).flatten() else { continue };
             let target = match slot.load(Relaxed) {
                 // SAFETY: the handles are valid. A lazy slot leads back into its own object until its first call.
                 lazy if self.addresses.contains(&lazy) => unsafe {
@@ -161,7 +169,7 @@ impl Object {
             if let Some(target) =
                 target.filter(|it| !executable.contains(&(*it as usize)) && !resolve::is_ours(*it))
             {
-                self.store(slot, stubs::bind(Role::Call(call), target) as usize);
+                self.store(slot, stubs::bind(role, target) as usize);
             }
         }
         Some(())

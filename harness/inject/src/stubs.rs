@@ -14,7 +14,7 @@ use rankle_protocol::call::{Call, Returns};
 use crate::callbacks::{self, Callback};
 use crate::intercept::intercept;
 use crate::thread::{self, Errno};
-use crate::{Words, spawn, with_words};
+use crate::{Words, fortran, spawn, with_words};
 
 const STUB_BYTES: usize = 32;
 /// Enough for both names of every call of MPI, and all of OpenSHMEM.
@@ -27,6 +27,8 @@ const FLOAT_STUBS: usize = 128;
 pub enum Role {
     /// A call of the stack.
     Call(Call),
+    /// The Fortran binding of a poll.
+    FortranPoll(Call),
     /// A function of the program, which the stack calls.
     Callback(Callback),
 }
@@ -37,7 +39,8 @@ impl Role {
         match self {
             Self::Callback(Callback::Reduction) => 1,
             Self::Callback(Callback::ErrorHandler) => 2,
-            Self::Call(call) => call.index() as u32 + 3,
+            Self::Call(call) => 2 * call.index() as u32 + 4,
+            Self::FortranPoll(call) => 2 * call.index() as u32 + 5,
         }
     }
 
@@ -45,7 +48,8 @@ impl Role {
         match number {
             ..2 => Self::Callback(Callback::Reduction),
             2 => Self::Callback(Callback::ErrorHandler),
-            _ => Self::Call(Call::ALL[number as usize - 3]),
+            _ if number.is_multiple_of(2) => Self::Call(Call::ALL[number as usize / 2 - 2]),
+            _ => Self::FortranPoll(Call::ALL[number as usize / 2 - 2]),
         }
     }
 }
@@ -122,6 +126,7 @@ with_words!(define_entry! {
 fn enter(role: Role, words: &mut Words, real: impl Fn(&Words) -> usize) -> usize {
     let call = match role {
         Role::Callback(callback) => return callbacks::run(callback, words, real),
+        Role::FortranPoll(call) => return fortran::poll(call, words, real),
         Role::Call(call) => call,
     };
     let mut _command_lines = None;

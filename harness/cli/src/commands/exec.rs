@@ -99,8 +99,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
-    let case = args.trust.apply(args.case()?.within_its_bundle());
+    let mut case = args.trust.apply(args.case()?.within_its_bundle());
     let config = args.settings.config(args.toolchain.as_slice())?;
+    case.without_mpi = config.launcher.as_deref() == Some("direct")
+        || config.toolchains.is_empty() && case.needs_no_mpi(&config);
     let toolchain = choose_toolchain(&config, &case)?;
     let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command()).without_marks();
     // A program that is plainly missing should not wait for a download.
@@ -259,7 +261,7 @@ fn save(mut case: Case, file: &Path, result: &CaseResult, runner: &Runner) -> an
     case.device.iter_mut().for_each(|device| device.only = evidence);
     case.save(file)?;
     tell!("saved {} as {file:?}", case.name);
-    if config.launcher.is_some() || !config.launcher_args.is_empty() {
+    if config.launcher.as_ref().is_some_and(|it| it != "direct") || !config.launcher_args.is_empty() {
         tell!("warning: a case holds no launcher or arguments for one; put them into rankle.toml");
     }
     Ok(())

@@ -29,7 +29,11 @@ fn growth_that_goes_on_is_a_leak_and_a_cache_is_none(
 #[case::left("echo x > /dev/shm/left", Outcome::Leak, "2 B stayed in /dev/shm: /dev/shm/left")]
 #[case::removed("echo x > /dev/shm/$RANKLE_RANK; rm /dev/shm/$RANKLE_RANK", Outcome::Clean, "")]
 fn a_file_in_shared_memory(#[case] script: &str, #[case] outcome: Outcome, #[case] reason: &str) {
-    assert_outcome(&Sandbox::new().exec(MPICH, &format!("--watch shm -- sh -c '{script}'")), outcome, reason);
+    assert_outcome(
+        &Sandbox::new().exec(MPICH, &format!("--launcher direct --watch shm -- sh -c '{script}'")),
+        outcome,
+        reason,
+    );
 }
 
 #[rstest]

@@ -91,7 +91,8 @@ fn a_fault_from_the_start(
     #[case] first: &str,
     #[case] second: &str,
 ) {
-    let result = Sandbox::new().exec(MPICH, &format!("--fault {fault} -- bash -c '{script}'"));
+    let result =
+        Sandbox::new().exec(MPICH, &format!("--launcher direct --fault {fault} -- bash -c '{script}'"));
     assert_outcome(&result, Outcome::Clean, "");
     assert_eq!([output_of(&result, 0), output_of(&result, 1)], [first, second]);
 }

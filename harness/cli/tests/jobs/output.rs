@@ -162,7 +162,7 @@ fn a_check_goes_with_its_files_into_a_saved_case_and_a_bundle() {
 fn the_check_of_a_bundle_runs_confined() {
     let sandbox = Sandbox::new();
     let mark = sandbox.path("mark");
-    let mut exec = sandbox.command(&format!("exec -n 1 --json --toolchain {MPICH}"));
+    let mut exec = sandbox.command(&format!("exec -n 1 --json --toolchain {MPICH} --launcher direct"));
     exec.args(["--check", "echo as $USER; echo ran >\"$MARK\"", "--", "true"]).env("MARK", &mark);
     let record = Ran::of(&mut exec).result().record.unwrap();
     fs::remove_file(&mark).unwrap();
@@ -206,7 +206,7 @@ fn a_senseless_option_is_refused(#[case] option: &str, #[case] words: &str) {
     "--sample-on MPI_Barrier --watch fds,threads,shm -- @output/rounds.c",
     "no errors; descriptors and threads stayed level over 40 rounds; nothing was left in /dev/shm; output not checked"
 )]
-#[case::no_stack("-- true", "no call of a communication stack was seen")]
+#[case::no_stack("--launcher direct -- true", "no call of a communication stack was seen")]
 fn clean_says_what_was_watched(#[case] line: &str, #[case] reason: &str) {
     assert_outcome(&Sandbox::new().exec(MPICH, line), CLEAN, reason);
 }

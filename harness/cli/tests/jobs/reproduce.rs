@@ -93,7 +93,8 @@ fn a_bundle_holds_what_the_job_needs_and_no_more() {
 #[test]
 fn a_saved_case_has_the_shells_settings_and_no_bundle_its_secrets() {
     let sandbox = Sandbox::new();
-    let mut exec = sandbox.command(&format!("exec -n 1 --toolchain {MPICH} --control --save a.toml -- true"));
+    let mut exec = sandbox
+        .command(&format!("exec -n 1 --toolchain {MPICH} --launcher direct --control --save a.toml -- true"));
     exec.envs([("UCX_TLS", "self"), ("UCX_HOME", "/opt/ucx"), ("NCCL_TOKEN", "hush1")]);
     assert_eq!(Ran(exec.output().unwrap()).status(), 0);
     let mut case = rankle::Case::load(sandbox.path("a.toml")).unwrap();

@@ -73,6 +73,7 @@ impl Case {
         let plain = Self::new("control", twin.workload.map_or_else(|| self.workload.clone(), |it| *it));
         let control = Self {
             ranks: self.ranks,
+            without_mpi: self.without_mpi,
             virtual_hosts: self.virtual_host_count(),
             one_node: self.virtual_host_count().is_none() && (self.one_node || self.only_loopback),
             watch: self.watch.clone(),

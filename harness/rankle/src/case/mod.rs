@@ -73,6 +73,9 @@ pub struct Case {
     /// Whether its ranks stay on one node, however many a job may span.
     #[serde(default, skip_serializing_if = "is_default")]
     pub one_node: bool,
+    /// Whether its program has no MPI, so that its ranks are started without an MPI's launcher unless one is named.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without_mpi: bool,
     /// What goes wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
@@ -217,6 +220,7 @@ impl Case {
             ranks: default_ranks(),
             virtual_hosts: None,
             one_node: false,
+            without_mpi: false,
             faults: Vec::new(),
             toolchains: Vec::new(),
             watch: BTreeSet::new(),
@@ -274,6 +278,11 @@ impl Case {
     /// Sets the number of ranks.
     pub fn ranks(self, ranks: u32) -> Self {
         Self { ranks, ..self }
+    }
+
+    /// Says that its program has no MPI. Its ranks then get `RANK` and its kin, as with the launcher `direct`.
+    pub fn without_mpi(self) -> Self {
+        Self { without_mpi: true, ..self }
     }
 
     /// Adds a fault.

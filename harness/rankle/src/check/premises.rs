@@ -55,7 +55,7 @@ fn is_port_unused(record: &Record, number: usize) -> bool {
         && !events.any(|event| matches!(event, Event::PortUsed { fault, .. } if *fault == number))
 }
 
-/// A program that was started as an MPI's, or that has loaded one, and made no call, has not tested it.
+/// A program that an MPI's launcher has started, and that made no call, has not tested it.
 pub fn reached_stack(record: &Record, seen: &mut Observations) {
     if !matches!(record.case.workload, Workload::Program(_))
         || record.ranks.iter().any(|it| !it.position.calls.is_empty())
@@ -64,11 +64,11 @@ pub fn reached_stack(record: &Record, seen: &mut Observations) {
     }
     let is_direct = record.command.get(1).is_some_and(|word| word == "spawn");
     let reason = match (libraries::has_loaded_mpi(record), libraries::has_loaded_stack(record)) {
+        _ if is_direct || record.case.without_mpi || record.toolchain.mpi.is_none() => return,
         (true, _) => "no MPI call was seen, so the program never reached its stack",
-        // Their calls are not seen.
+        // The calls of the stacks below MPI are not seen.
         (false, true) => return,
-        _ if is_direct || record.toolchain.mpi.is_none() => return,
-        _ => {
+        (false, false) => {
             "no MPI call was seen, so the job never reached its stack; start a program with no MPI with --launcher direct"
         }
     };

@@ -106,9 +106,10 @@ impl Launcher for Direct {
 pub fn choose(case: &Case, toolchain: &Toolchain, config: &Config) -> Result<Box<dyn Launcher>> {
     let refuse = |problem: String| Err(Error::Launch(problem));
     let (needs, nodes, standpoint) = (case.workload.needs(), Nodes::of(case, config), Standpoint::here());
-    let uses_mpi = needs.mpi_launcher || needs.program == RankProgram::Own;
     let (named, stack) = (config.launcher.as_deref(), &toolchain.name);
     let is_srun = |launcher: Option<&Path>| launcher.is_some_and(|it| it.ends_with("srun"));
+    let uses_mpi =
+        needs.mpi_launcher || needs.program == RankProgram::Own && (!case.without_mpi || named.is_some());
     let leaves = match nodes {
         Nodes::One => is_srun(named.map(Path::new)) && !standpoint.is_compute_node(),
         Nodes::Virtual(_) => false,

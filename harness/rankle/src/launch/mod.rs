@@ -145,6 +145,8 @@ impl Job<'_> {
         for log in ranks_logs.chain([job.launcher_log()]) {
             seal(&log).map_err(Error::io("write", &log))?;
         }
+        // The record has all that they say, and they are most of a small job's size.
+        ranks.iter().for_each(|rank| drop(fs::remove_file(job.rank(rank.rank).journal())));
         let output = temporary_files::named_in(scratch.path(), self);
         let notices = temporary_files::keep(output.difference(&ours), scratch.path(), folder);
         let warnings =

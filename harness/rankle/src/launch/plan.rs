@@ -211,7 +211,8 @@ pub fn make(
 /// Where the ranks of the user's program meet, if no MPI brings them together.
 fn rendezvous(job: &Job, folder: &JobDir, namespaces: &Namespaces) -> Option<Rendezvous> {
     let (case, usual) = (job.case, Rendezvous::USUAL_PORT);
-    let has_no_mpi = job.toolchain.mpi.is_none() || job.config.launcher.as_deref() == Some("direct");
+    let has_no_mpi =
+        case.without_mpi || job.toolchain.mpi.is_none() || job.config.launcher.as_deref() == Some("direct");
     // On the machine's own network, only the jobs that name a port take turns at it.
     let is_named =
         case.ports.iter().copied().chain(case.faults.iter().filter_map(Fault::port)).any(|it| it == usual);

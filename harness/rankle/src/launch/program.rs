@@ -26,7 +26,7 @@ pub fn command(
             job.sources.iter().try_for_each(|sources| sources.keep(folder))?;
             let found = find(program, job.case, job.toolchain)?;
             let path = if program.is_source() {
-                compile(program, &found, job, folder, scratch, drivers, env)?
+                without_spaces(compile(program, &found, job, folder, scratch, drivers, env)?, job, scratch)?
             } else {
                 found.path().to_owned()
             };
@@ -38,6 +38,20 @@ pub fn command(
         _ => (job.payload.file(LOADER)?, &[][..], None),
     };
     Ok(([&[super::text(&path)?], arguments].concat(), found))
+}
+
+/// Open MPI's OpenSHMEM finds a program's static data by its path in the memory map, which it cuts at the first space.
+/// So one that we have compiled into such a folder runs from a copy, if its ranks can see that.
+fn without_spaces(binary: PathBuf, job: &Job, scratch: &Path) -> Result<PathBuf> {
+    let has_space = |path: &Path| path.to_string_lossy().contains(char::is_whitespace);
+    let is_openshmem = || job.sources.as_ref().is_some_and(|sources| sources.mentions("shmem.h"));
+    let is_remote =
+        || super::launcher::choose(job.case, job.toolchain, job.config).is_ok_and(|it| it.is_remote());
+    if !has_space(&binary) || has_space(scratch) || !is_openshmem() || is_remote() || job.case.is_confined() {
+        return Ok(binary);
+    }
+    let copy = scratch.join(super::compile::BINARY);
+    std::fs::copy(&binary, &copy).map_err(Error::io("write", &copy)).map(|_| copy)
 }
 
 /// The user's program, as an absolute path.

@@ -13,7 +13,7 @@ const FLAGS: &str = r#"--cflags '-Iinclude twice.c' --cflags '-D "FACTOR=(1 + 2)
 #[case(OPENMPI, "--cflags '-fopenmp -lm' -- @building/needs_libraries.c", "3 threads")]
 #[case(MPICH, "-- @building/needs_libraries.c", "3 threads")]
 #[case(MPICH, "-- @building/threads.c", "3 threads")]
-#[case(MPICH, "-- @building/threads.f90", "3 threads")]
+#[case(MPICH, "--launcher direct -- @building/threads.f90", "3 threads")]
 #[case(MPICH, "--cflags -fno-openmp -- @building/threads.c", "1 threads")]
 fn openmp_is_on_unless_it_is_switched_off(#[case] toolchain: &str, #[case] line: &str, #[case] output: &str) {
     assert_eq!(printed(&Sandbox::new().exec(toolchain, line), 0), output);

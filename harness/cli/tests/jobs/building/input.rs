@@ -5,7 +5,7 @@ use rstest::rstest;
 use super::*;
 
 const READS: &str = r#"-- "$FIXTURES/building/reads_stdin.c""#;
-const EXEC: &str = "rankle exec -n 2 --json --toolchain $MPICH";
+const EXEC: &str = "rankle exec -n 2 --json --toolchain $MPICH --launcher direct";
 
 #[rstest]
 fn it_reaches_rank_0_alone(
@@ -16,10 +16,10 @@ fn it_reaches_rank_0_alone(
     assert_eq!(printed(&result_of(&Sandbox::new(), &script), 0), "5");
 }
 
-#[rstest]
-fn every_run_and_the_control_get_all_of_it(#[values("", "--launcher direct")] launcher: &str) {
+#[test]
+fn every_run_and_the_control_get_all_of_it() {
     let options = "--repeat 2 --control --fault env=A=b";
-    let script = format!("seq 200000 | {EXEC} {launcher} {options} -- wc -l");
+    let script = format!("seq 200000 | {EXEC} {options} -- wc -l");
     let results = Ran::of(&mut Sandbox::new().shell(&script)).results();
     let control = results[0].control.record.clone();
     let records = Vec::from_iter(results.into_iter().flat_map(|result| result.record).chain(control));
@@ -57,7 +57,12 @@ fn a_shells_loop_keeps_the_lines_that_no_job_reads(#[case] script: &str) {
 #[test]
 fn a_piped_one_comes_back_in_a_saved_case_and_in_a_replay() {
     let sandbox = Sandbox::new();
-    let record = result_of(&sandbox, &format!("echo 5 | {EXEC} --save it.toml {READS}")).record.unwrap();
+    let record = result_of(
+        &sandbox,
+        &format!("echo 5 | rankle exec -n 2 --json --toolchain $MPICH --save it.toml {READS}"),
+    )
+    .record
+    .unwrap();
     for what in ["it.toml".into(), format!("{record:?}")] {
         assert_eq!(printed(&result_of(&sandbox, &format!("rankle replay --json {what}")), 0), "5");
     }

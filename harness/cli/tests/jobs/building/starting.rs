@@ -63,12 +63,14 @@ fn repeating_gives_a_rate() {
     let sandbox = Sandbox::new();
     // Only the second run crashes.
     let program = "sh -c 'echo >>runs; [ $(wc -l <runs) != 2 ] || kill -SEGV $$'";
-    let ran = sandbox.rankle(&format!("exec -n 1 --toolchain {MPICH} --repeat 3 -- {program}"));
+    let ran =
+        sandbox.rankle(&format!("exec -n 1 --toolchain {MPICH} --launcher direct --repeat 3 -- {program}"));
     let text = ran.stdout();
     assert_eq!((ran.status(), text.lines().last()), (1, Some("crash in 1 of 3 runs, clean in 2")), "{text}");
     assert!(text.contains("SIGSEGV"), "{text}");
 
-    let ran = sandbox.rankle(&format!("exec -n 1 --toolchain {MPICH} --repeat 2 --json -- {program}"));
+    let ran = sandbox
+        .rankle(&format!("exec -n 1 --toolchain {MPICH} --launcher direct --repeat 2 --json -- {program}"));
     assert_eq!((ran.status(), Vec::from_iter(ran.results().iter().map(|it| it.repeat))), (0, vec![0, 1]));
 }
 

@@ -44,7 +44,7 @@ fn a_fault_on_the_usual_port_strikes_them() {
 
 #[test]
 fn a_job_of_an_mpi_gets_no_such_variables() {
-    assert_eq!(printed(&Sandbox::new().exec(MPICH, "-- sh -c 'echo ${WORLD_SIZE:-none}'"), 0), "none");
+    assert_eq!(output_of(&Sandbox::new().exec(MPICH, "-- sh -c 'echo ${WORLD_SIZE:-none}'"), 0), "none\n");
 }
 
 #[test]

@@ -19,6 +19,12 @@ fn a_rank_that(#[values(MPICH, OPENMPI)] toolchain: &str, #[case] mode: &str, #[
     );
 }
 
+#[rstest]
+fn a_poll_in_fortran(#[values(MPICH, "openmpi-4.1.6")] toolchain: &str) {
+    let result = Sandbox::new().exec(toolchain, "--patience 1s -- @judging/polls.f90");
+    assert_outcome(&result, Hang, "rank 0 waits in MPI_Request_get_status");
+}
+
 #[test]
 fn naps_between_polls_are_a_hang_once_time_is_up() {
     let result = Sandbox::new().exec(MPICH, "--patience 1s --timeout 15s -- @judging/waits.c polls_and_naps");

@@ -270,7 +270,7 @@ fn what_cannot_be_confined_is_refused(#[case] options: &str, #[case] reason: &st
 
 #[test]
 fn a_machine_without_namespaces_runs_only_what_is_trusted() {
-    let receiver = receiver_of(&format!("-n 1 --toolchain {MPICH} -- touch ran"));
+    let receiver = receiver_of(&format!("-n 1 --toolchain {MPICH} --launcher direct -- touch ran"));
     let replay = |options: &str| {
         Ran::of(&mut receiver.shell_without_namespaces(&format!("rankle replay bug.tar.gz {options}")))
     };
@@ -298,7 +298,7 @@ fn real_devices_stay_usable_and_a_fabric_does_not() {
         for node in null zero urandom; do touch dev/$node; mount --bind /dev/$node dev/$node; done
         for node in nvidiactl nvidia0 infiniband/uverbs0; do touch dev/$node; mount --bind /dev/zero dev/$node; done
         ln -s /proc/self/fd/1 dev/stdout; mount --rbind dev /dev; ip link set lo up
-        rankle exec -n 1 --toolchain $MPICH --device cuda --out o -- sh -c 'echo >/dev/nvidia0 && ls /dev/nvidia* /dev/inf*/*; true' &&
+        rankle exec -n 1 --toolchain $MPICH --launcher direct --device cuda --out o -- sh -c 'echo >/dev/nvidia0 && ls /dev/nvidia* /dev/inf*/*; true' &&
         rankle bundle o -o bug.tar.gz && rankle replay bug.tar.gz --out a"#;
     let ran = Ran::of(&mut sandbox.shell_apart(script));
     assert!(outputs(&ran, &sandbox.path("o"))[0].contains("uverbs0"));

@@ -34,7 +34,7 @@ const JUDGE: &str =
 fn different_experiments_are_different_results(#[case] script: &str) {
     let sandbox = Sandbox::new();
     write(&sandbox.path("job.sh"), JUDGE, 0o755);
-    let run = "run() { rankle exec -n 1 --toolchain $MPICH --out o \"$@\" >&2; }";
+    let run = "run() { rankle exec -n 1 --toolchain $MPICH --launcher direct --out o \"$@\" >&2; }";
     let ran = Ran::of(&mut sandbox.shell(&format!("{run}\n{script}\nrankle report o --junit j.xml")));
     assert!(ran.status() == 1 && ran.stdout().contains("sh/#2"), "{}", ran.stdout());
     let junit = read(sandbox.path("j.xml"));
@@ -43,7 +43,7 @@ fn different_experiments_are_different_results(#[case] script: &str) {
 
 #[test]
 fn later_experiments_of_a_name_are_not_paired_by_their_number() {
-    let script = r#"run() { out=$1; shift; rankle exec -n 1 --toolchain $MPICH --out $out -- sh -c "$*" >&2; }
+    let script = r#"run() { out=$1; shift; rankle exec -n 1 --toolchain $MPICH --launcher direct --out $out -- sh -c "$*" >&2; }
         run old true; run old false; run new true; run new true other; rankle report new --baseline old"#;
     let ran = Ran::of(&mut Sandbox::new().shell(script));
     assert!(ran.status() == 1 && ran.stdout().contains("has no result now"), "{}", ran.stdout());

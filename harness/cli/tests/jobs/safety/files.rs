@@ -68,8 +68,9 @@ fn a_run_keeps_the_users_files_in_its_folder(#[values(false, true)] through_link
 #[case::its_temporary_folder("TMPDIR=/dev/shm rankle exec $JOB -- sh -c 'cp $TMPDIR/in $TMPDIR/out'")]
 fn a_program_finds_its_files_in_shared_memory_and_keeps_its_output(#[case] script: &str) {
     let sandbox = Sandbox::new();
-    let script =
-        format!("echo data >/dev/shm/in; JOB=\"-n 1 --toolchain $MPICH\"; {script} >&2 && cat /dev/shm/out");
+    let script = format!(
+        "echo data >/dev/shm/in; JOB=\"-n 1 --toolchain $MPICH --launcher direct\"; {script} >&2 && cat /dev/shm/out"
+    );
     let ran = Ran::of(&mut sandbox.shell_apart(&script));
     assert_eq!(ran.stdout(), "data\n", "{}", ran.stderr());
 }

@@ -17,7 +17,7 @@ use crate::support::*;
 
 /// `exec` on one rank, into `o`. The options and the program follow.
 fn exec_line(rest: &str) -> String {
-    format!("exec -n 1 --json --toolchain {MPICH} --out o {rest}")
+    format!("exec -n 1 --json --toolchain {MPICH} --launcher direct --out o {rest}")
 }
 
 fn write(path: &Path, text: &str, mode: u32) {

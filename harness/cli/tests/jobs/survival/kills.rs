@@ -13,7 +13,8 @@ use crate::lifetime::{eventually, send};
 fn the_next_run_removes_the_folders_of_a_killed_one_and_no_others() {
     let (sandbox, temporary) = (Sandbox::new(), short_folder());
     let command = |rank: &str| {
-        let mut command = sandbox.command(&format!("exec -n 1 --toolchain {MPICH} -- sh -c '{rank}'"));
+        let mut command =
+            sandbox.command(&format!("exec -n 1 --toolchain {MPICH} --launcher direct -- sh -c '{rank}'"));
         command.env("TMPDIR", temporary.path()).stdout(Stdio::null());
         command
     };
@@ -138,7 +139,8 @@ fn no_compiler_outlives_the_harness(#[values("TERM", "KILL")] signal: &str) {
     assert_eq!(harness.wait().unwrap().code(), (signal != "KILL").then_some(1));
     eventually("the compiler is gone", || std::io::Write::write(&mut &header, b" ").is_err());
 
-    let mut next = sandbox.command(&format!("exec -n 1 --json --toolchain {MPICH} -- true"));
+    let mut next =
+        sandbox.command(&format!("exec -n 1 --json --toolchain {MPICH} --launcher direct -- true"));
     assert_outcome(&Ran::of(next.env("TMPDIR", temporary.path())).result(), Outcome::Clean, "");
     assert_eq!(entries(temporary.path()), [] as [PathBuf; 0]);
 }

@@ -70,7 +70,7 @@ fn silence_is_not_claimed_of_a_log_that_was_cut() {
 #[rstest]
 #[case("run --exact mpi::short_receive --toolchain mpich-5.0.2 --repeat 2", 0, 2)]
 #[case("run cray:: --evidence virtual --json", 1, 1)]
-#[case("exec -n 1 --toolchain mpich-5.0.2 --save case.toml -- true", 0, 1)]
+#[case("exec -n 1 --toolchain mpich-5.0.2 --launcher direct --save case.toml -- true", 0, 1)]
 #[case("exec -n 1 --toolchain mpich-5.0.2 -- ./missing", 2, 0)]
 fn a_reader_that_has_gone_changes_nothing(#[case] line: &str, #[case] status: i32, #[case] least: usize) {
     let (sandbox, (_, closed)) =
