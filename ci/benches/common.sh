@@ -33,7 +33,8 @@ use_mpi() {
     local prefix
     prefix=$("$rankle" toolchain list --json | jq -r --arg name "$1" 'select(.toolchain == $name) | .roots[0]')
     OMPI_CC=cc MPICH_CC=cc "$prefix/bin/mpicc" -O2 "$programs/$2.c" -o "$2"
-    "$rankle" exec -n 2 --toolchain "$1" --json -- true >result.json
+    # It is no MPI program, so the verdict is inconclusive.
+    "$rankle" exec -n 2 --toolchain "$1" --json -- true >result.json || grep -q "no MPI call" result.json
     local record
     record=$(jq -r .record result.json)/record.json
     mapfile -t launcher < <(jq -r '"env", (.env | to_entries[] | "\(.key)=\(.value)"), .command[:-3][]' "$record")

@@ -6,7 +6,7 @@ mod support;
 
 use std::os::unix::fs::PermissionsExt;
 
-use rankle::{CaseResult, Outcome, Record, Verdict};
+use rankle::{CaseResult, Record, Verdict};
 use rstest::rstest;
 use support::*;
 

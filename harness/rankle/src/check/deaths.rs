@@ -262,6 +262,10 @@ impl Job<'_> {
             }
             Some(End::Signal(libc::SIGABRT)) => match breakdown(rank) {
                 Some(line) => format!("aborted ({line})"),
+                // Open MPI calls `abort` when a copy from a GPU fails, whatever error handler the program has set.
+                None if first_line(rank, |line| line.contains("CUDA: Error in cu")).is_some() => {
+                    "died of SIGABRT".into()
+                }
                 None if seen.has_on(Outcome::Reported, rank.rank) || was_refused(record, rank) => return,
                 None => "died of SIGABRT".into(),
             },
