@@ -32,9 +32,8 @@ impl<T: Default + Send> ProcessLocal<T> {
         loop {
             let current = self.0.load(Acquire);
             // SAFETY: a value that has been stored is never freed.
-            if let Some((_, value)) =
-                unsafe { current.as_ref() }.filter(|it| it.0 == GENERATION.load(Relaxed))
-            {
+            let stored = unsafe { current.as_ref() };
+            if let Some((_, value)) = stored.filter(|it| it.0 == GENERATION.load(Relaxed)) {
                 return value.lock().unwrap_or_else(PoisonError::into_inner);
             }
             let fresh = Box::into_raw(Box::new((GENERATION.load(Relaxed), Mutex::default())));
