@@ -144,7 +144,11 @@ impl Prototype {
             };
             roles.push(if roles.contains(&role) { "Other" } else { role });
         }
-        roles.truncate(roles.iter().rposition(|role| *role != "Other").map_or(0, |last| last + 1));
+        // All arguments of a call that can fail tell whether it is made again.
+        let is_whole = self.is_mpi() && self.kind(patterns) != "Query" && self.parameters != ["void"];
+        if !is_whole {
+            roles.truncate(roles.iter().rposition(|role| *role != "Other").map_or(0, |last| last + 1));
+        }
         roles.join(", ")
     }
 }

@@ -124,7 +124,7 @@ fn rewrite(call: Call, words: &mut Words, effect: &Effect) -> Result<String, Str
 }
 
 /// The memory that `call` may touch through the buffer at `place`.
-fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<Span, String> {
+pub fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<Span, String> {
     let word = |role| call.place_of(role).map(|place| words[place]);
     let comm = word(Arg::Comm).filter(|_| buffer.root_only || buffer.per_rank);
     let (own, ranks) = comm.map_or(Ok((0, 1)), mpi::rank_and_size)?;

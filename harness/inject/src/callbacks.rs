@@ -4,31 +4,48 @@
 //! then throws, jumps or exits, so that the call never returns it.
 
 use std::ffi::c_void;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rankle_protocol::call::Call;
 
 use crate::rank::ThisRank;
 use crate::stubs::{self, Role};
 use crate::thread::{self, Errno};
-use crate::{Words, observe};
+use crate::{Words, mpi, observe};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Callback {
-    Reduction,
+    /// A reduction, or what copies or deletes an attribute.
+    Work,
     ErrorHandler,
 }
 
-/// Puts a stub in place of the function that `call` registers, if it registers one.
+/// Set while the error that a handler is told of is one that a fault has made up.
+static IS_MADE_UP: AtomicBool = AtomicBool::new(false);
+
+/// Puts stubs in place of the functions that `call` registers, if it registers any.
 pub fn wrap(call: Call, words: &mut Words) {
-    let callback = match call.name() {
-        "MPI_Op_create" | "MPI_Op_create_c" => Callback::Reduction,
+    let (callback, count) = match call.name() {
+        "MPI_Op_create" | "MPI_Op_create_c" => (Callback::Work, 1),
+        name if name.ends_with("_create_keyval") || name == "MPI_Keyval_create" => (Callback::Work, 2),
         name if name.ends_with("_create_errhandler") || name == "MPI_Errhandler_create" => {
-            Callback::ErrorHandler
+            (Callback::ErrorHandler, 1)
         }
         _ => return,
     };
-    if words[0] != 0 {
-        words[0] = stubs::bind(Role::Callback(callback), words[0] as *mut c_void) as usize;
+    for function in words[..count].iter_mut().filter(|function| **function != 0) {
+        *function = stubs::bind(Role::Callback(callback), *function as *mut c_void) as usize;
+    }
+}
+
+/// Tells the program's own error handler of a failure that a fault has made up, as MPI would of a real one.
+pub fn raise(communicator: usize, code: i32) {
+    if !mpi::abi().is_null_communicator(communicator) && mpi::has_own_handler(communicator) {
+        IS_MADE_UP.store(true, Relaxed);
+        // SAFETY: these are the function's two arguments.
+        unsafe { mpi::call("PMPI_Comm_call_errhandler", [communicator, code as usize, 0, 0, 0]) };
+        IS_MADE_UP.store(false, Relaxed);
     }
 }
 
@@ -40,7 +57,9 @@ pub fn run(callback: Callback, words: &Words, real: impl Fn(&Words) -> usize) ->
         };
         // What the program raises by itself is no report of the stack's.
         let failed = slot.current_call().filter(|call| !call.name().ends_with("_call_errhandler"));
-        if let Some(call) = failed.filter(|_| callback == Callback::ErrorHandler) {
+        if let Some(call) =
+            failed.filter(|_| callback == Callback::ErrorHandler && !IS_MADE_UP.swap(false, Relaxed))
+        {
             let _errno = Errno::save();
             // SAFETY: a handler's second argument points to the error's code.
             observe::error(rank, call, unsafe { *(words[1] as *const i32) });

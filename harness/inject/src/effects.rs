@@ -6,7 +6,7 @@ use rankle_protocol::fault::{Effect, HARMLESS_RECEIPT, Signal};
 
 use crate::intercept::Passage;
 use crate::rank::{Armed, ThisRank};
-use crate::{Words, arguments, device, mpi, pending, retry};
+use crate::{Words, arguments, callbacks, device, mpi, pending, retry};
 
 /// Makes the `number`th call of its name, under the faults that are due.
 #[cold]
@@ -80,6 +80,7 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
                 let status = call.returns() == Returns::Status;
                 receipt(fault, &if status { format!("returned {code}") } else { "returned NULL".into() });
                 (!internal).then(|| retry::refused(passage));
+                communicator.inspect(|communicator| callbacks::raise(*communicator, code));
                 in_place_of_call = Some(if status { code as usize } else { 0 });
             }
             Effect::Skip if arguments::has_no_partner(call, passage.words, &fault.effect) => {

@@ -183,6 +183,20 @@ pub fn world_size() -> Option<i32> {
     query::<i32, ()>("PMPI_Comm_size", world()?).ok().map(|(size, ())| size)
 }
 
+/// Whether the program has given a communicator an error handler that it wrote itself.
+pub fn has_own_handler(comm: usize) -> bool {
+    let Ok((mut handler, ())) = query::<usize, ()>("PMPI_Comm_get_errhandler", comm) else { return false };
+    let is_predefined = match abi() {
+        Abi::Mpich => handler >> 8 == 0x54_0000,
+        Abi::OpenMpi => ["are_fatal", "return", "abort"]
+            .iter()
+            .any(|name| resolve::global(&format!("ompi_mpi_errors_{name}")) == Some(handler as *mut c_void)),
+    };
+    // SAFETY: the query has given us a reference to free.
+    unsafe { call("PMPI_Errhandler_free", [&raw mut handler as usize, 0, 0, 0, 0]) };
+    !is_predefined
+}
+
 /// The ranks of a communicator, by their numbers in `MPI_COMM_WORLD`.
 pub struct Members {
     /// This rank's place among the `local` ones.

@@ -6,15 +6,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Arg, Call, Kind};
+use rankle_protocol::call::{Api, Arg, Call, Kind};
 use rankle_protocol::event::Event;
 
+use crate::arguments::span;
 use crate::intercept::Passage;
 use crate::rank::{Quota, ThisRank};
 use crate::substitute::is_readable;
 
-/// So much of what a call sends is compared.
-const MOST_BYTES: usize = 64;
+/// So much of each buffer is compared.
+const MOST_BYTES: usize = 16 << 20;
 
 /// The [`fingerprint`] of the call that has failed, or 0.
 static REFUSED: AtomicU64 = AtomicU64::new(0);
@@ -51,22 +52,25 @@ fn fingerprint(passage: &Passage<'_>) -> u64 {
     let allocates = matches!(call.args().first(), Some(Arg::NewDeviceBuffer | Arg::NewHostBuffer));
     let is_message = call.place_of(Arg::Tag).is_some() && matches!(call.args()[0], Arg::Buffer(_));
     (!allocates && !is_message).then_some(call).hash(&mut hasher);
-    let is_handle = call.args().is_empty() && !matches!(call.kind(), Kind::Start | Kind::Finish);
-    (allocates || is_handle && call.kind() != Kind::Driver).then_some(words[0] as u32).hash(&mut hasher);
+    let has_subject = call.args().is_empty() && !matches!(call.kind(), Kind::Start | Kind::Finish);
+    (allocates || has_subject).then_some(words[0] as u32).hash(&mut hasher);
 
-    let count = call.place_of(Arg::Count).map_or(0, |place| call.args()[place].number(words[place]));
-    for (arg, word) in call.args().iter().zip(words) {
-        match arg {
+    for (place, (arg, word)) in call.args().iter().zip(words).enumerate() {
+        match *arg {
             Arg::Buffer(buffer) => {
+                // A device's buffer cannot be read, and `MPI_IN_PLACE` is none.
+                let known = (call.api() == Api::Mpi && is_readable(*word, 1))
+                    .then(|| span(call, words, place, buffer));
+                let span = known.and_then(Result::ok).unwrap_or_default();
+                let (start, length) = (word.wrapping_add_signed(span.start), span.length.min(MOST_BYTES));
                 (buffer.written, word).hash(&mut hasher);
-                let length = usize::try_from(count).unwrap_or(0).min(MOST_BYTES);
-                if !buffer.written && length > 0 && is_readable(*word, length) {
+                if length > 0 && is_readable(start, length) {
                     // SAFETY: those bytes can be read.
-                    unsafe { std::slice::from_raw_parts(*word as *const u8, length) }.hash(&mut hasher);
+                    unsafe { std::slice::from_raw_parts(start as *const u8, length) }.hash(&mut hasher);
                 }
             }
-            Arg::Peer | Arg::Tag | Arg::Root => arg.number(*word).hash(&mut hasher),
-            Arg::NewComm => word.hash(&mut hasher),
+            // The upper half of an `int`'s register is undefined.
+            Arg::Peer | Arg::Tag | Arg::Root | Arg::Other | Arg::NewComm => (*word as u32).hash(&mut hasher),
             _ => {}
         }
     }

@@ -35,7 +35,9 @@ pub fn end(rank: &ThisRank, buffer: Option<u64>) {
         // The device first, so that what asking it loads is in every sample of the process.
         let mut sample = Sample { round, buffer: buffer.or(allocated), ..Sample::default() };
         device::sample(rank, &mut sample);
-        sample.held.extend(Sample::take(round).held);
+        let of_process = Sample::take(round);
+        sample.held.extend(of_process.held);
+        sample.children = of_process.children;
         sample
             .held
             .entry(Resource::Mapped)

@@ -37,7 +37,7 @@ impl Role {
     /// It is never 0.
     fn to_number(self) -> u32 {
         match self {
-            Self::Callback(Callback::Reduction) => 1,
+            Self::Callback(Callback::Work) => 1,
             Self::Callback(Callback::ErrorHandler) => 2,
             Self::Call(call) => 2 * call.index() as u32 + 4,
             Self::FortranPoll(call) => 2 * call.index() as u32 + 5,
@@ -46,7 +46,7 @@ impl Role {
 
     fn of_number(number: u32) -> Self {
         match number {
-            ..2 => Self::Callback(Callback::Reduction),
+            ..2 => Self::Callback(Callback::Work),
             2 => Self::Callback(Callback::ErrorHandler),
             _ if number.is_multiple_of(2) => Self::Call(Call::ALL[number as usize / 2 - 2]),
             _ => Self::FortranPoll(Call::ALL[number as usize / 2 - 2]),

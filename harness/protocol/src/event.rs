@@ -51,13 +51,13 @@ pub enum Event {
         /// The error that it got, or 0.
         errno: i32,
     },
-    /// A process below the rank's first has failed: it crashed, or it had called the stack and did not return 0.
+    /// A process below the rank's first has failed.
     ChildFailed {
         /// Its exit status, if it exited.
         code: Option<i32>,
         /// The signal that ended it, if one did.
         signal: Option<i32>,
-        /// Whether it had called the stack.
+        /// Whether it had called the stack, or used a socket to reach other ranks.
         called: bool,
     },
     /// The rank has asked MPI to spawn a program that could not be found from there, and so goes unobserved.
@@ -151,16 +151,13 @@ impl Time {
 }
 
 impl Event {
-    /// What is to be said of a process below the rank's first that has ended with `status`. Tools fail for many
-    /// good reasons, so only a crash counts against one that has not `called` the stack.
+    /// What is to be said of a process below the rank's first that has ended with `status`. Tools are
+    /// often killed on purpose, so that is nothing to say of one that has not `called` the stack.
     pub fn of_child(status: ExitStatus, called: bool) -> Option<Self> {
         let (code, signal) = (status.code(), status.signal());
-        let has_failed = code.is_some_and(|code| code != 0) || signal.is_some();
-        (called && has_failed || signal.is_some_and(is_crash)).then_some(Self::ChildFailed {
-            code,
-            signal,
-            called,
-        })
+        let has_failed =
+            code.is_some_and(|code| code != 0) || signal.is_some_and(|it| called || is_crash(it));
+        has_failed.then_some(Self::ChildFailed { code, signal, called })
     }
 
     /// Whether its order among the events of other ranks matters.

@@ -69,6 +69,9 @@ pub struct Sample {
     /// The descriptors that the launcher holds on the rank's node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launcher_fds: Option<u64>,
+    /// What the processes that the rank has started hold together, if it has any.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub children: BTreeMap<Resource, u64>,
     /// The bytes of code that are loaded. They tell when a program that is sampled by time has finished starting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<u64>,
@@ -92,7 +95,7 @@ impl Sample {
             .and_modify(|it| *it = it.saturating_sub(heap.map_or(0, |heap| heap.mapped)));
         // The listing includes its own descriptor.
         held.entry(Resource::Fds).and_modify(|count| *count = count.saturating_sub(1));
-        Self { round, held, ..Self::default() }
+        Self { round, held, children: Self::take_of(round, &descendants("self")).held, ..Self::default() }
     }
 
     /// Measures these `processes` together, from outside. That shows no heap.
@@ -123,6 +126,14 @@ impl Sample {
     pub fn is_due(round: u64) -> bool {
         round.is_multiple_of(1 << (round / 512).checked_ilog2().unwrap_or(0))
     }
+}
+
+/// The ids of all processes below `process`, which is an id or `self`.
+pub fn descendants(process: &str) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let lists =
+        String::from_iter(threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))));
+    lists.split_whitespace().flat_map(|child| child.parse().into_iter().chain(descendants(child))).collect()
 }
 
 fn status_of(process: &str) -> String {

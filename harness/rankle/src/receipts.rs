@@ -5,16 +5,16 @@ use rankle_protocol::fault::Effect;
 
 use crate::{Fault, Rank, RankRecord, Record, Signal};
 
-/// The faults that fired on one rank.
+/// The faults that fired on one rank. A harmless one has done nothing, and so explains nothing.
 pub fn fired_on(record: &Record, rank: Rank) -> impl Iterator<Item = &Fault> {
     let rank = record.ranks.get(rank.0 as usize);
-    let faults = record.case.faults.iter().enumerate();
+    let faults = record.case.faults.iter().enumerate().filter(|(_, fault)| !fault.harmless);
     faults.filter_map(move |(number, fault)| rank?.receipt(number).map(|_| fault))
 }
 
-/// The faults that fired, each with a rank and the receipt from there.
+/// Those that fired on any rank, each with a rank and the receipt from there.
 pub fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
-    record.case.faults.iter().enumerate().flat_map(|(number, fault)| {
+    record.case.faults.iter().enumerate().filter(|(_, fault)| !fault.harmless).flat_map(|(number, fault)| {
         record.ranks.iter().filter_map(move |rank| Some((fault, rank.rank, rank.receipt(number)?)))
     })
 }

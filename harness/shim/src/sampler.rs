@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::{Event, EventLog};
 use rankle_protocol::journal::Journal;
-use rankle_protocol::sample::{Resource, Sample};
-
-use crate::activity::kernel::descendants;
+use rankle_protocol::sample::{Resource, Sample, descendants};
 
 pub struct Sampler<'a> {
     journal: &'a Journal,
@@ -39,7 +37,7 @@ impl<'a> Sampler<'a> {
         }
         self.round += 1;
         if Sample::is_due(self.round) {
-            let processes = Vec::from_iter(descendants().iter().map(|process| process.pid as u32));
+            let processes = descendants("self");
             let mut sample = Sample::take_of(self.round, &processes);
             let heaps = processes.iter().filter_map(|process| self.journal.heap_of(*process));
             sample.held.extend(heaps.reduce(u64::saturating_add).map(|bytes| (Resource::Heap, bytes)));

@@ -8,6 +8,7 @@ use rankle_protocol::event::Event;
 use rankle_protocol::journal::Journal;
 
 use super::{FILES, RealCall, emit, hooks, open};
+use crate::rank::Quota;
 use crate::thread::Errno;
 
 hooks! {
@@ -68,6 +69,10 @@ fn note(process: u32, status: ExitStatus) {
         let _errno = Errno::save();
         let journal = FILES.get().and_then(|files| open(&files.journal, libc::O_RDONLY));
         let called = journal.is_some_and(|journal| Journal::has_caller(&journal, process));
-        Event::of_child(status, called).inspect(emit);
+        // A script may well run a tool that fails thousands of times.
+        static OF_TOOLS: Quota = Quota::new();
+        Event::of_child(status, called)
+            .filter(|_| called || status.signal().is_some() || OF_TOOLS.take())
+            .inspect(emit);
     }
 }

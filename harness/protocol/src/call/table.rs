@@ -102,10 +102,10 @@ macro_rules! with_call_table {
                 MpiFileClose "MPI_File_close" Collective, Status [];
                 MpiFileSetView "MPI_File_set_view" Collective, Status [];
                 MpiFileSync "MPI_File_sync" Collective, Status [];
-                MpiFileReadAll "MPI_File_read_all" Collective, Status [];
-                MpiFileWriteAll "MPI_File_write_all" Collective, Status [];
-                MpiFileReadAtAll "MPI_File_read_at_all" Collective, Status [];
-                MpiFileWriteAtAll "MPI_File_write_at_all" Collective, Status [];
+                MpiFileReadAll "MPI_File_read_all" Collective, Status [Other, Other, Other, Other];
+                MpiFileWriteAll "MPI_File_write_all" Collective, Status [Other, Other, Other, Other];
+                MpiFileReadAtAll "MPI_File_read_at_all" Collective, Status [Other, Other, Other, Other, Other];
+                MpiFileWriteAtAll "MPI_File_write_at_all" Collective, Status [Other, Other, Other, Other, Other];
                 MpiTypeCommit "MPI_Type_commit" Local, Status [];
                 MpiTypeFree "MPI_Type_free" Local, Status [];
                 MpiFreeMem "MPI_Free_mem" Local, Status [];

@@ -216,6 +216,7 @@ impl Journal {
             },
             system_call: Some(String::from_iter(system_call.take_while(char::is_ascii_graphic)))
                 .filter(|name| !name.is_empty()),
+            is_idle: !self.wait().possible.is_zero(),
             collectives: page.collectives.load(Relaxed),
             calls: counts.map(|(call, count)| (call.name().to_owned(), count)).collect(),
         }

@@ -120,7 +120,7 @@ fn unexplained_kills(record: &Record, cleaned_up: bool, seen: &mut Observations)
         (record.judged().find_map(killed), record.launcher_exit.and_then(|exit| exit.code));
     // Open MPI's ranks ask the launcher to end the job, which under load loses their message.
     let misused = fired(record).any(|(fault, ..)| fault.effect().is_some_and(|it| it.target().is_some()));
-    if let Some(status @ 1..128) = status
+    if let Some(status @ 1..) = status
         && cleaned_up
         && killed.is_none()
         && (misused || record.launcher_log.text.contains("show_help.c"))
@@ -154,7 +154,7 @@ fn lost_status(record: &Record, seen: &mut Observations) {
 }
 
 fn left_early(record: &Record, rank: &RankRecord) -> bool {
-    let skipped = fired_on(record, rank.rank).filter(|fault| !fault.harmless).any(|fault| {
+    let skipped = fired_on(record, rank.rank).any(|fault| {
         matches!(&fault.action, Action::AtCall { call, effect: Effect::Skip, .. } if call.kind() == Kind::Finish)
     });
     rank.exit.code == Some(0) && !has_given_up(rank) && (!has_called(rank, Kind::Finish) || skipped)
@@ -261,6 +261,14 @@ impl Job<'_> {
                     .push(format!("{name} died of {signal} while the stack was aborting the job"));
             }
             Some(End::Signal(libc::SIGABRT)) => match breakdown(rank) {
+                // An assertion of the program's own is its way to give up on a call that has failed.
+                Some(line)
+                    if line.contains("Assertion")
+                        && !rank.position.inside
+                        && (seen.has_on(Outcome::Reported, rank.rank) || was_refused(record, rank)) =>
+                {
+                    return self.gave_up(rank, "failed an assertion".into(), seen);
+                }
                 Some(line) => format!("aborted ({line})"),
                 // Open MPI calls `abort` when a copy from a GPU fails, whatever error handler the program has set.
                 None if first_line(rank, |line| line.contains("CUDA: Error in cu")).is_some() => {
@@ -295,7 +303,7 @@ impl Job<'_> {
     fn gave_up(&self, rank: &RankRecord, how: String, seen: &mut Observations) {
         let (record, name, interruption) = (self.record, rank.name(), self.interruption(rank));
         let is_explained = was_refused(record, rank)
-            || self.port_was_used
+            || self.port_was_used && reports::blames_network(rank)
             || interruption.is_none() && (self.is_the_faults_doing)(rank.rank)
             || signals_from_faults(record, rank.rank).next().is_some()
                 && rank.position.interruption.is_some();

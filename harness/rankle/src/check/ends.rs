@@ -35,6 +35,15 @@ pub fn end_of(rank: &RankRecord) -> Option<End> {
     let own = End::of(rank.exit.code, rank.exit.signal).filter(|_| rank.exit.by == EndedBy::Itself);
     // Once the first caller has left through `exit`, a signal has ended only a process that it forked.
     let callers = || failed_children(rank).filter(|(_, called)| *called).map(|(end, _)| end);
+    let callers = || {
+        callers().filter(|end| match *end {
+            // A script may well end a server that it has started.
+            End::Signal(signal) if is_from_outside(signal) => {
+                has_called(rank, Kind::Start) && !has_called(rank, Kind::Finish)
+            }
+            _ => true,
+        })
+    };
     let callers = || callers().filter(|end| matches!(end, End::Exit(_)) || !rank.position.exited);
     let end = match own {
         _ if callers().any(End::is_crash) => callers().find(|end| end.is_crash()),
@@ -42,7 +51,7 @@ pub fn end_of(rank: &RankRecord) -> Option<End> {
         Some(End::Exit(code)) if is_crash(code - 128) && !rank.position.exited => {
             Some(End::Signal(code - 128))
         }
-        None | Some(End::Exit(0)) => callers().next().or(own),
+        None | Some(End::Exit(0)) => callers().next().or_else(|| failed_interpreter(rank)).or(own),
         _ => own,
     };
     match (end, rank.position.interruption) {
@@ -51,6 +60,13 @@ pub fn end_of(rank: &RankRecord) -> Option<End> {
         }
         _ => end,
     }
+}
+
+/// A tool's exit status may be its answer. That of a Python which has printed a traceback is not.
+fn failed_interpreter(rank: &RankRecord) -> Option<End> {
+    let (end, _) = failed_children(rank).find(|(end, _)| *end == End::Exit(1))?;
+    let mut lines = rank.logs.iter().flat_map(|log| log.text.lines());
+    lines.any(|line| line == "Traceback (most recent call last):").then_some(end)
 }
 
 pub fn was_live(rank: &RankRecord) -> bool {

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use rankle_protocol::call::Kind;
 use rankle_protocol::device::DeviceSample;
 use rankle_protocol::fault::Effect;
 use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
-use super::{Finding, FindingKind, Observations, Outcome};
+use super::{Finding, FindingKind, Observations, Outcome, ends, libraries};
 use crate::receipts::fired_on;
-use crate::{Bytes, Rank, RankRecord, Record, Resource};
+use crate::{Bytes, Call, Rank, RankRecord, Record, Resource};
 
 /// Growth that went on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,9 @@ pub fn check(record: &Record, seen: &mut Observations) {
         };
         if resource == Resource::Fds {
             launcher(record, seen);
+        }
+        if [Resource::Mapped, Resource::Fds, Resource::Threads].contains(&resource) {
+            sampled(record).for_each(|rank| children(rank, resource, seen));
         }
         if let Some(reason) = measured.into_iter().find_map(Result::err)
             && !seen.leaks.iter().any(|leak| leak.resource == resource)
@@ -98,6 +102,35 @@ fn launcher(record: &Record, seen: &mut Observations) {
     }
 }
 
+/// The processes that a rank has started are seen from outside, where their heaps are a part of what is mapped.
+fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
+    let points =
+        points(&Vec::from_iter(rank.samples()), |it| Some(it.children.get(&resource).copied().unwrap_or(0)));
+    let growth = (points.len() >= FEWEST_SAMPLES).then(|| growth::leak(resource, &points)).flatten();
+    if let Some((Growth { per_round, total }, last)) = growth.zip(points.last()) {
+        let [each, all] = [per_round, total].map(|amount| resource.amount(amount));
+        let what = if resource.is_bytes() { "memory" } else { resource.name() };
+        let text = format!(
+            "{what} of the processes that {} started grew by {each} a round, {all} in {} rounds",
+            rank.name(),
+            last.round
+        );
+        seen.add(Finding {
+            resource: Some(resource),
+            ..Finding::new(FindingKind::Growth, Some(rank.rank), text)
+        });
+        seen.leaks.push(Leak { resource, rank: Some(rank.rank), per_round, total, device: None });
+    }
+}
+
+/// A symmetric heap is mapped from the start, so blocks that are never freed show only as they become resident.
+fn keeps_symmetric_blocks(rank: &RankRecord) -> bool {
+    let count = |call: Call| rank.position.calls.get(call.name()).copied().unwrap_or(0);
+    let taken: u64 = ends::calls_of(rank, Kind::SymmetricAlloc).map(count).sum();
+    let freed: u64 = [Call::ShmemFree, Call::Shfree, Call::AclshmemFree].map(count).iter().sum();
+    taken.saturating_sub(freed) >= FEWEST_SAMPLES as u64
+}
+
 /// Whether all that became resident had been allocated before, so that it has a bound.
 fn only_fills(samples: &[&Sample], growth: Growth) -> bool {
     let allocated = |it: &Sample| {
@@ -112,6 +145,11 @@ fn in_process(
     resource: Resource,
     seen: &mut Observations,
 ) -> Result<(), String> {
+    if ![Resource::Fds, Resource::Threads].contains(&resource) && libraries::has_loaded_sanitizer(rank) {
+        return Err(format!(
+            "{resource} is not judged under AddressSanitizer, which holds on to freed memory"
+        ));
+    }
     let samples = rounds(record, rank);
     if record.case.sample_every.is_some() && samples.len() < FEWEST_SAMPLES {
         let name = rank.name();
@@ -126,7 +164,9 @@ fn in_process(
         points: points(&samples, |it| it.held.get(&resource).copied()),
     };
     let growth = series.growth()?;
-    if let Some(growth) = growth.filter(|growth| resource == Resource::Rss && only_fills(&samples, *growth)) {
+    if let Some(growth) = growth.filter(|growth| {
+        resource == Resource::Rss && only_fills(&samples, *growth) && !keeps_symmetric_blocks(rank)
+    }) {
         let amount = resource.amount(growth.total);
         seen.risen.insert(resource);
         seen.measured.push(format!(

@@ -8,7 +8,7 @@ use rankle_protocol::event::Event;
 use regex::Regex;
 
 use super::Observations;
-use crate::Record;
+use crate::{RankRecord, Record};
 
 static COMMUNICATION_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"^lib(mpi(ch|_\w+)?|open-pal|open-rte|oshmem|uc[cmpst]|fabric|pmix|[nrh]ccl|mf_\w+|shmem)(-[0-9a-f]+)?\.so";
@@ -39,6 +39,11 @@ pub fn has_loaded_mpi(record: &Record) -> bool {
 
 pub fn has_loaded_stack(record: &Record) -> bool {
     loaded(record).iter().any(|path| is_stack(path))
+}
+
+pub fn has_loaded_sanitizer(rank: &RankRecord) -> bool {
+    let is_it = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("asan"));
+    rank.events.iter().any(|event| matches!(event, Event::Libraries { paths } if paths.iter().any(is_it)))
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {

@@ -25,8 +25,10 @@ pub fn check(record: &Record, seen: &mut Observations) {
         }));
     }
     if record.ending == Ending::TimedOut {
-        let working =
-            record.judged().filter(|rank| ends::was_live(rank)).min_by_key(|rank| rank.position.inside);
+        let working = record
+            .judged()
+            .filter(|rank| ends::was_live(rank))
+            .min_by_key(|rank| (rank.position.is_idle, rank.position.inside));
         let who = working.map_or("the job".into(), |rank| format!("rank {}", rank.rank));
         let limit = humantime::format_duration(record.case.timeout);
         seen.doubts.push(format!("time ran out after {limit} while {who} was still at work"));

@@ -172,7 +172,21 @@ fn occupied_port(rank: &RankRecord) -> Option<Finding> {
         call: Some(call.clone()),
         ..Finding::new(FindingKind::ReturnedError, Some(rank.rank), text)
     };
-    ends::has_given_up(rank).then_some(finding)
+    (ends::has_given_up(rank) && blames_network(rank)).then_some(finding)
+}
+
+/// Whether the last words of a rank, if it has any, are about the network. Otherwise it has got past the port.
+pub fn blames_network(rank: &RankRecord) -> bool {
+    static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+        any_of(&[r"(?i)in use|refused|\bbind|connect|listen|\bport\b|socket|time[d ]*out|address|rendezvous"])
+    });
+    let last = rank
+        .logs
+        .iter()
+        .flat_map(|log| log.text.lines().rev().filter(|line| !line.trim().is_empty()).take(2));
+    let last = Vec::from_iter(last);
+    last.iter().any(|line| NETWORK.is_match(line))
+        || rank.logs.first().is_none_or(|errors| errors.text.trim().is_empty())
 }
 
 /// Whether the job ended in an error that its faults cannot have caused. MPI has no time limits, so it does not object

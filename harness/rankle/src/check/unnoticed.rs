@@ -1,6 +1,5 @@
 //! What somebody ought to have objected to, and nobody did.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -25,8 +24,15 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The same words, in a count of none or a numerical error.
 static ALL_IS_WELL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(0|no|zero|without) (err|fail)\w*|(err|fail)\w* *[:=]? *(0\b|-?\d*\.\d|\d+e[-+])")
-        .expect("the pattern is valid")
+    let pattern = concat!(
+        r"(?i)\b(0|no|zero|without) (err|fail)\w*|(err|fail)\w* *[:=]? *(0\b|-?\d*\.\d|\d+e[-+])",
+        r"|\b(relative|absolute|max|maximum|mean|l2|rms|residual) error",
+    );
+    Regex::new(pattern).expect("the pattern is valid")
+});
+/// What programs call the result of a call.
+static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(rc|ret|return(ed|s)?|status|code)\b").expect("the pattern is valid")
 });
 
 pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations) {
@@ -64,12 +70,12 @@ fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observa
     else {
         return None;
     };
-    // A program that makes the call more or less often than it otherwise does has tried again, or stopped.
+    // A program that makes the call more often than it otherwise does has tried again. One that stops early in
+    // silence may as well have taken a missing result for a good one.
     let count = |rank: &RankRecord| rank.position.calls.get(call.name()).copied();
     let twin = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
-    let answer = match twin.map(|twin| count(rank).cmp(&count(twin))) {
-        Some(Ordering::Greater) => Some("tried again"),
-        Some(Ordering::Less) => Some("stopped"),
+    let answer = match twin {
+        Some(twin) if count(rank) > count(twin) => Some("tried again"),
         _ if is_mentioned(record, control, call, code) => Some("said so"),
         // Without a control, a loop that makes the very same call next looks like one that tries again.
         None if has_retried(rank) => Some("made the same call again"),
@@ -87,7 +93,8 @@ fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observa
     })
 }
 
-/// Whether a rank has said something new after the fault that sounds like a failure, or names the call's code.
+/// Whether a rank has said something new after the fault that sounds like a failure, or that follows its asking MPI
+/// for an error's text; or has named the call's code as one.
 fn is_mentioned(record: &Record, control: Option<&Record>, call: Call, code: i32) -> bool {
     let timeline = Timeline::of(record);
     let of_control =
@@ -99,13 +106,13 @@ fn is_mentioned(record: &Record, control: Option<&Record>, call: Call, code: i32
     record.ranks.iter().any(|rank| {
         let earlier = timeline.lines(rank).filter(|(_, is_earlier)| *is_earlier).map(|(line, _)| shape(line));
         let earlier = BTreeSet::from_iter(earlier);
-        let later =
+        let has_asked = rank.position.calls.contains_key("MPI_Error_string");
+        let mut later =
             timeline.lines(rank).filter(|(line, is_earlier)| !is_earlier && !of_control.contains(line));
-        later.enumerate().any(|(place, (line, _))| {
+        later.any(|(line, _)| {
             let complains = COMPLAINT.is_match(&ALL_IS_WELL.replace_all(line, ""));
-            let is_new = !earlier.contains(&shape(line));
-            complains && (is_new || has_code(line))
-                || has_code(line) && (place == 0 && is_new || line.contains(call.name()))
+            (complains || has_asked) && !earlier.contains(&shape(line))
+                || has_code(line) && (complains || line.contains(call.name()) || STATUS.is_match(line))
         })
     })
 }

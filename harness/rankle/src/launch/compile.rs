@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use rankle_formats::output::printable;
 use rankle_protocol::layout::write_json;
+use rankle_toolchain::Origin;
 
 use super::environment::Variables;
 use super::program::Found;
@@ -78,6 +79,12 @@ pub fn compile(
     // Without the flag a compiler ignores OpenMP's pragmas, and says nothing.
     let is_decided = program.cflags.iter().any(|word| word.starts_with('-') && word.contains("openmp"));
     command.args((build.sources.use_openmp() && !is_decided).then_some("-fopenmp"));
+    // `mpif.h` declares no interfaces, so gfortran refuses a program that sends buffers of two types.
+    let is_gfortran = [Origin::Pinned, Origin::Resolved].contains(&job.toolchain.origin);
+    command.args(
+        (is_gfortran && build.language() == Language::Fortran && build.sources.mentions("mpif.h"))
+            .then_some("-std=legacy"),
+    );
     command.args(build.users_words());
     command.arg("-Wl,--as-needed");
     let gpu = gpu::Support::of(&build, drivers);

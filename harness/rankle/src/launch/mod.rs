@@ -149,8 +149,14 @@ impl Job<'_> {
         ranks.iter().for_each(|rank| drop(fs::remove_file(job.rank(rank.rank).journal())));
         let output = temporary_files::named_in(scratch.path(), self);
         let notices = temporary_files::keep(output.difference(&ours), scratch.path(), folder);
-        let warnings =
-            [self.warnings.clone(), planned.warnings, shared_memory::notices(&job), notices].concat();
+        let warnings = [
+            self.warnings.clone(),
+            planned.warnings,
+            shared_memory::notices(&job),
+            notices,
+            Vec::from_iter(planned.input.and_then(inputs::Input::warning)),
+        ]
+        .concat();
         let mut author = Author::here();
         (author.cache, author.run) =
             (self.config.cache.root().into(), folder.ancestors().nth(2).unwrap_or(folder).into());

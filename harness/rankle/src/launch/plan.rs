@@ -28,7 +28,7 @@ pub struct Planned {
     pub toolchain: Toolchain,
     pub warnings: Vec<String>,
     /// Feeds rank 0 for as long as this lives.
-    _input: Option<inputs::Input>,
+    pub input: Option<inputs::Input>,
 }
 
 pub fn make(
@@ -204,7 +204,7 @@ pub fn make(
         program,
         stack_env,
         toolchain: recorded,
-        _input: input,
+        input,
     })
 }
 

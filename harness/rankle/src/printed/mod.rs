@@ -27,7 +27,9 @@ static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
             r"\b{number} ?(?:[num]s|[um]?secs?|(?:milli|micro)?seconds|[kmgt]?(?:i?b|flop|it)/s|[mgt]flops)\b"
         ),
         &format!(r"\b{decimal} ?s\b"),
-        &format!(r"\b(?:(?:wall|run)?time|elapsed|took|latency|bandwidth)(?: ?\(\w+\))?[ :=]+{decimal}"),
+        &format!(
+            r"\b(?:(?:wall|run)?time|elapsed|took|latency|bandwidth|throughput|[kmgt]?flops)(?: ?\(\w+\))?[ :=]+{decimal}"
+        ),
         r"\b\d\d:\d\d:\d\d(?:[.,]\d+)?",
         r"\bpid[ :=]+\d+",
         r"\b0x(?:7f|5[56]|ff|aa)[0-9a-f]{10}\b",

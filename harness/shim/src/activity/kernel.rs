@@ -6,17 +6,7 @@ use procfs::process::{Process, Task};
 
 /// All processes below this one. The keeper is a subreaper, so none escapes.
 pub fn descendants() -> Vec<Process> {
-    let (mut found, mut unvisited) = (Vec::new(), Vec::from_iter(Process::myself()));
-    let own = unvisited.first().map(Process::pid);
-    while let Some(process) = unvisited.pop() {
-        let tasks = process.tasks().into_iter().flatten().flatten();
-        let children = tasks.flat_map(|task| task.children().unwrap_or_default());
-        unvisited.extend(children.flat_map(|child| Process::new(child as i32)));
-        if Some(process.pid) != own {
-            found.push(process);
-        }
-    }
-    found
+    rankle_protocol::sample::descendants("self").into_iter().flat_map(|id| Process::new(id as i32)).collect()
 }
 
 /// One thread at one moment.

@@ -117,6 +117,8 @@ impl<'a> Watcher<'a> {
                     }
                 }
                 None if call.is_some() => Activity::Waiting,
+                // A wrapper may look after its program with one short-lived tool after another.
+                None if has_waiter => Activity::Unclear,
                 None => Activity::Working,
                 Some(before) => match slot(now).filter(|_| now.empty_polls != before.empty_polls) {
                     Some(slot) if call.is_none_or(Call::is_poll) || slot.has_polled_in_vain() => {

@@ -42,7 +42,8 @@ fn an_endless_one_does_not_harm_a_job_that_never_reads(#[values(OPENMPI, MPICH)]
 #[test]
 fn a_pipe_that_stays_open_and_silent_counts_as_empty() {
     let script = format!("mkfifo silent && {EXEC} --patience 4s -- wc -c <>silent");
-    assert_eq!(printed(&result_of(&Sandbox::new(), &script), 0), "0");
+    let result = result_of(&Sandbox::new(), &script);
+    assert!(printed(&result, 0) == "0" && result.warnings[0].contains("counted as empty"), "{result}");
 }
 
 #[rstest]

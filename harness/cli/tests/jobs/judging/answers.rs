@@ -119,3 +119,34 @@ fn an_empty_symmetric_block_is_no_mismatch() {
     assert_outcome(&result, Clean, "no errors; leaks not watched");
     assert_eq!(result.diagnosis, None);
 }
+
+#[rstest]
+#[case("plain", "", Unnoticed)]
+#[case("prints_results", "", Unnoticed)]
+#[case("prints_the_text", "", Clean)]
+#[case("asserts", "", Clean)]
+#[case("has_a_handler", "", Clean)]
+#[case("fails_anyway", ",harmless", Crash)]
+fn a_failure_in_a_loop(
+    #[values(MPICH, OPENMPI)] toolchain: &str,
+    #[case] mode: &str,
+    #[case] more: &str,
+    #[case] outcome: Outcome,
+) {
+    let line = format!("--fault call=MPI_Allreduce,nth=2,fail=14{more} -- @judging/ignores.c {mode}");
+    assert_outcome(&Sandbox::new().exec(toolchain, &line), outcome, "");
+}
+
+#[rstest]
+#[case::an_exception("", "1/0", Crash)]
+#[case::a_server_that_fails("", "import socket; socket.create_server((str(), 0)); exit(3)", Crash)]
+#[case::a_tool_that_says_no("", "exit(1)", Clean)]
+#[case::an_occupied_port("--fault port=8899", "import socket; socket.create_server((str(), 8899))", Reported)]
+#[case::a_mistake_after_it(
+    "--fault port=8899",
+    "import socket; socket.socket().connect_ex((str(), 8899)); 1/0",
+    Crash
+)]
+fn behind_a_wrapper_with_no_mpi(#[case] options: &str, #[case] program: &str, #[case] outcome: Outcome) {
+    assert_outcome(&direct(&format!(r#"{options} -- sh -c 'python3 -c "{program}" | cat'"#)), outcome, "");
+}

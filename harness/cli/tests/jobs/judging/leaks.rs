@@ -9,6 +9,7 @@ use crate::support::*;
 #[rstest]
 #[case("mappings", Some(Leak), "mapped memory of rank 0 grew by 1 MiB a round")]
 #[case("late", Some(Leak), "heap of rank 0 grew by 1.0 MiB a round")]
+#[case("worker", Some(Leak), "memory of the processes that rank 0 started grew")]
 #[case("very_late", None, "grew in each of the last rounds")]
 #[case("fills", Some(Clean), "within memory that it had allocated before")]
 fn rounds_at_a_call(#[case] mode: &str, #[case] outcome: Option<Outcome>, #[case] reason: &str) {

@@ -28,7 +28,8 @@ pub struct Input {
     /// What the job opens.
     pub path: PathBuf,
     is_over: Arc<AtomicBool>,
-    feeder: Option<JoinHandle<()>>,
+    /// Its result says whether it has given up on a pipe that stayed silent.
+    feeder: Option<JoinHandle<bool>>,
 }
 
 impl Input {
@@ -48,6 +49,13 @@ impl Input {
         let feeder = Feeder { fifo: path.clone(), is_over: is_over.clone(), patience: job.case.patience / 2 };
         let feeder = thread::Builder::new().spawn(move || feeder.run().unwrap_or_default());
         Ok(Some(Self { feeder: Some(feeder.map_err(Error::io("write to", &path))?), path, is_over }))
+    }
+
+    /// What the record of a job that is over is to say about it.
+    pub fn warning(mut self) -> Option<String> {
+        self.is_over.store(true, Ordering::Relaxed);
+        let text = "standard input stayed silent for half of the patience, and then counted as empty; pass a file instead";
+        self.feeder.take()?.join().ok()?.then(|| text.into())
     }
 }
 
@@ -80,7 +88,7 @@ struct Feeder {
 
 impl Feeder {
     /// Returning closes the FIFO, and that ends the rank's input.
-    fn run(&self) -> Option<()> {
+    fn run(&self) -> Option<bool> {
         let mut options = File::options();
         // This fails until the job has opened the other end.
         options.write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW);
@@ -88,7 +96,7 @@ impl Feeder {
         let (deadline, mut position) = (Instant::now() + self.patience, 0);
         loop {
             let Chunk::Data(bytes) = self.wait_for(|| Spool::get().chunk_at(position, deadline))? else {
-                return Some(());
+                return Some(position == 0 && Instant::now() >= deadline);
             };
             let written = self.wait_for(|| match (&*fifo).write(&bytes) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => None,
