@@ -218,7 +218,11 @@ impl Job<'_> {
         match signal {
             libc::SIGPIPE => self.was_failing,
             libc::SIGABRT => false,
-            _ => reports::was_aborting(rank) || is_finalizing && self.was_aborting,
+            _ => {
+                reports::was_aborting(rank)
+                    || reports::launcher_names_call(self.record, rank)
+                    || is_finalizing && self.was_aborting
+            }
         }
     }
 

@@ -46,6 +46,13 @@ pub fn was_aborting(rank: &RankRecord) -> bool {
         && rank.logs.iter().flat_map(|log| log.text.lines()).any(|line| FATAL_LINE.is_match(line))
 }
 
+/// The same by the launcher's log, to which Open MPI sends that announcement without saying whose it is.
+pub fn launcher_names_call(record: &Record, rank: &RankRecord) -> bool {
+    let call = rank.position.call.as_ref().filter(|_| rank.position.inside);
+    let mut fatal = record.launcher_log.text.lines().filter(|line| FATAL_LINE.is_match(line));
+    call.is_some_and(|call| fatal.any(|line| line.split_whitespace().any(|word| word == call.name)))
+}
+
 /// MPICH gives a class on the first line, and the cause on the last.
 fn gist(message: &str) -> String {
     let last = message.trim().lines().next_back().unwrap_or_default();

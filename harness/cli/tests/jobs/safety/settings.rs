@@ -56,6 +56,11 @@ fn a_launcher_is_found_from_the_file_that_names_it() {
     write(&sandbox.path("rankle.toml"), "[run]\nlauncher = './launch.sh'\n", 0o644);
     write(&sandbox.path("launch.sh"), "#!/bin/sh\necho my launcher ran\n", 0o755);
     write(&sandbox.path("sub/launch.sh"), "#!/bin/sh\necho another ran\n", 0o755);
-    let result = Ran::of(sandbox.command(&exec_line("-- true")).current_dir(sandbox.path("sub"))).result();
+    let result = Ran::of(
+        sandbox
+            .command(&format!("exec -n 1 --json --toolchain {MPICH} -- true"))
+            .current_dir(sandbox.path("sub")),
+    )
+    .result();
     assert_outcome(&result, None, "my launcher ran");
 }
