@@ -4,7 +4,7 @@ use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 
-use rankle_protocol::call::Call;
+use rankle_protocol::call::{Call, Kind};
 
 use crate::stubs::{self, Role};
 use crate::thread::Errno;
@@ -62,6 +62,10 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
     let Some((text, call)) = name.to_str().ok().and_then(|text| Some((text, Call::of_symbol(text)?))) else {
         return pass;
     };
+    // Programs find their MPI's file by the address of such a function, and none of these waits.
+    if call.kind() == Kind::Query {
+        return pass;
+    }
     // SAFETY: the caller of `dlsym` vouches for the handle.
     let symbol = match unsafe { resolve::in_library(handle, name) } {
         Some(real) if !resolve::is_ours(real) && patches_what_it_finds(caller) => return pass,

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use object::NativeEndian as Endian;
 use object::elf::{self, Dyn64, Rela64, Sym64};
-use rankle_protocol::call::Call;
+use rankle_protocol::call::{Call, Kind};
 
 use crate::fork::ProcessLocal;
 use crate::stubs::{self, Role};
@@ -157,6 +157,12 @@ impl Object {
             };
             let is_import = symbol.st_shndx.get(Endian) == elf::SHN_UNDEF;
             let Some(role) = is_import.then(|| role_of(name)).flatten() else { continue };
+            // Such a slot also gives the function's address, by which programs find their MPI's file.
+            if relocation.r_type(Endian, false) == KINDS[1]
+                && matches!(role, Role::Call(it) if it.kind() == Kind::Query)
+            {
+                continue;
+            }
             let target = match slot.load(Relaxed) {
                 // SAFETY: the handles are valid. A lazy slot leads back into its own object until its first call.
                 lazy if self.addresses.contains(&lazy) => unsafe {
