@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Arg, Call};
+use rankle_protocol::call::{Api, Arg, Call};
 use rankle_protocol::event::give_up;
 
 use crate::intercept::intercept;
@@ -40,7 +40,7 @@ fn enter(mut call: Call, door: Door, known: &AtomicUsize, words: &mut Words) -> 
     intercept(call, words, |words| {
         // SAFETY: the target is the function that the program meant to call, and a C function
         // ignores the words past its last argument.
-        unsafe { forward(target, words) }
+        unsafe { if call.api() == Api::Mpi { forward_to_mpi(target, words) } else { forward(target, words) } }
     })
 }
 
@@ -68,15 +68,17 @@ fn has_large_count(call: Call, words: &Words) -> bool {
 }
 
 macro_rules! define_forward {
-    ([$($word:ident)+]) => {
-        unsafe fn forward(target: usize, &[$($word),+]: &Words) -> usize {
+    ($name:ident [$($word:ident)+]) => {
+        unsafe fn $name(target: usize, &[$($word,)+ ..]: &Words) -> usize {
             type Function = unsafe extern "C-unwind" fn($($word: usize),+) -> usize;
             // SAFETY: the caller vouches for the target.
             unsafe { std::mem::transmute::<usize, Function>(target)($($word),+) }
         }
     };
 }
-with_words!(define_forward! {});
+with_words!(define_forward! { forward });
+// No call of MPI has more arguments, and each word that is passed costs time.
+define_forward! { forward_to_mpi [a b c d e f g h i j k l m] }
 
 macro_rules! define_wrapper {
     ($(#[$export:meta])? $variant:ident $door:ident [$($word:ident)+]) => {

@@ -21,7 +21,7 @@ pub fn poll(call: Call, words: &Words, real: impl Fn(&Words) -> usize) -> usize 
     let before = (slot.steps(), slot.empty_polls());
     let result = real(words);
     if before == (slot.steps(), slot.empty_polls()) {
-        slot.enter(call, Default::default());
+        slot.enter(call, |_| None);
         // SAFETY: the binding has its flag where C has, and has stored a `LOGICAL` or an `INTEGER` there.
         slot.leave(unsafe { *(words[place] as *const i32) } != 0);
     }

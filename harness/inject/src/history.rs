@@ -28,12 +28,13 @@ static PREDEFINED: LazyLock<Predefined> = LazyLock::new(|| {
     Predefined { world, datatypes: DATATYPES.map(handle), operations: OPERATIONS.map(handle) }
 });
 
+#[inline(always)]
 fn place_among(handles: &[usize], word: usize) -> Option<u8> {
     let handle = abi().handle(word);
     handles.iter().position(|known| *known == handle).map(|place| place as u8)
 }
 
-#[inline]
+#[inline(always)]
 fn group_of(word: usize) -> u64 {
     let handle = abi().handle(word);
     if handle == PREDEFINED.world {
@@ -124,17 +125,22 @@ fn collective(call: Call, words: &Words) -> Option<Entry> {
     Some(entry)
 }
 
-/// A message that starts a request is returned, since it is noted once that exists.
-#[inline]
-fn local(history: &Recorder, call: Call, words: &Words) -> Option<Entry> {
-    let message = |count: usize, communicator: usize, receives: bool| Entry {
+/// `count` and `communicator` are places among the `words`.
+#[inline(always)]
+fn message(call: Call, words: &Words, count: usize, communicator: usize, receives: bool) -> Entry {
+    Entry {
         count: (words[count] as i32).into(),
         datatype: place_among(&PREDEFINED.datatypes, words[count + 1]),
         peer: words[count + 2] as i32,
         tag: words[count + 3] as i32,
         receives,
         ..Entry::new(call, group_of(words[communicator]))
-    };
+    }
+}
+
+/// A message that starts a request is returned, since it is noted once that exists.
+#[inline]
+fn local(history: &Recorder, call: Call, words: &Words) -> Option<Entry> {
     let await_requests = |array: usize, count: usize| {
         // SAFETY: the program passed that many requests.
         let load = |index| unsafe { abi().load_handle(array, index) } as u64;
@@ -142,16 +148,16 @@ fn local(history: &Recorder, call: Call, words: &Words) -> Option<Entry> {
     };
     match call.args() {
         [Arg::Buffer(buffer), _, _, Arg::Peer, Arg::Tag, Arg::Comm] => {
-            history.push(message(1, 5, buffer.written))
+            history.push(message(call, words, 1, 5, buffer.written))
         }
         [Arg::Buffer(buffer), _, _, Arg::Peer, Arg::Tag, Arg::Comm, Arg::NewRequest] => {
-            return Some(message(1, 5, buffer.written));
+            return Some(message(call, words, 1, 5, buffer.written));
         }
         [Arg::Request] => await_requests(words[0], 1),
         [_, Arg::Requests] => await_requests(words[1], (words[0] as i32).max(0) as usize),
         _ if call == Call::MpiSendrecv => {
-            history.push(message(1, 10, false));
-            history.push(message(6, 10, true));
+            history.push(message(call, words, 1, 10, false));
+            history.push(message(call, words, 6, 10, true));
         }
         _ => {}
     }

@@ -7,15 +7,16 @@ use crate::rank::ThisRank;
 use crate::thread::{self, Errno, Thread, Unwinding};
 use crate::{Words, device, effects, history, hooks, observe, pending, retry, rounds};
 
-/// For each call, the places of the arguments that the journal keeps.
+/// For each call, the places of the arguments that the journal keeps, each with whether it is wider than an `int`.
 #[allow(long_running_const_eval)]
-static KEPT_PLACES: [[Option<u8>; KEPT_ARGUMENTS.len()]; Call::ALL.len()] = {
+static KEPT_PLACES: [[Option<(u8, bool)>; KEPT_ARGUMENTS.len()]; Call::ALL.len()] = {
     let mut places = [[None; KEPT_ARGUMENTS.len()]; Call::ALL.len()];
     let mut at = 0;
     while at < Call::ALL.len() * KEPT_ARGUMENTS.len() {
         let (call, role) = (at / KEPT_ARGUMENTS.len(), at % KEPT_ARGUMENTS.len());
         if let Some(place) = Call::ALL[call].place_of(KEPT_ARGUMENTS[role]) {
-            places[call][role] = Some(place as u8);
+            places[call][role] =
+                Some((place as u8, matches!(Call::ALL[call].args()[place], Arg::Size | Arg::Elements(_))));
         }
         at += 1;
     }
@@ -39,10 +40,13 @@ impl Passage<'_> {
     /// Puts the call into the journal, with the arguments that the stack is about to get.
     #[inline]
     pub fn enter(&self) {
-        let number = |place: u8| self.call.args()[place as usize].number(self.words[place as usize]);
+        let number = |(place, is_wide): (u8, bool)| match self.words[place as usize] {
+            word if is_wide => word as i64,
+            word => (word as i32).into(),
+        };
         if let Some(slot) = self.slot {
             let places = &KEPT_PLACES[self.call.index()];
-            slot.enter(self.call, std::array::from_fn(|role| places[role].map(number)));
+            slot.enter(self.call, |role| places[role].map(number));
         }
     }
 
@@ -91,7 +95,7 @@ pub fn intercept(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) 
         let real = |words: &Words| errno.lend(|| real(words));
         let result = match ThisRank::get() {
             Some(rank) => {
-                let slot = Some(thread.claim_slot(&rank.journal));
+                let slot = Some(thread.claim_slot(rank));
                 journaled(Passage { rank, call, words, internal: false, within: None, slot }, real)
             }
             None => real(words),

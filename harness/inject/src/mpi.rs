@@ -16,6 +16,7 @@ pub enum Abi {
     Mpich,
 }
 
+#[inline]
 pub fn abi() -> Abi {
     static ABI: OnceLock<Abi> = OnceLock::new();
     *ABI.get_or_init(

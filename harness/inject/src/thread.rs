@@ -1,11 +1,14 @@
 //! What each thread is in the middle of.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use rankle_protocol::call::Call;
+use rankle_protocol::history::Recorder;
 use rankle_protocol::journal::{Journal, Slot};
+
+use crate::rank::ThisRank;
 
 pub struct Thread {
     /// A stack calls its own entry points, and `MPI_X` calls `PMPI_X`. Only the outermost counts.
@@ -67,9 +70,11 @@ pub fn after_fork() {
 
 impl Thread {
     #[inline]
-    pub fn claim_slot(&self, journal: &'static Journal) -> &'static Slot {
+    pub fn claim_slot(&self, rank: &'static ThisRank) -> &'static Slot {
+        static HAS_CALLER: AtomicBool = AtomicBool::new(false);
         self.slot.get().unwrap_or_else(|| {
-            let slot = journal.claim_slot(id());
+            rank.history.iter().filter(|_| HAS_CALLER.swap(true, Relaxed)).for_each(Recorder::share);
+            let slot = rank.journal.claim_slot(id());
             self.slot.set(Some(slot));
             let _ = AT_END.try_with(|_| ());
             slot

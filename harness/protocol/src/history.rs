@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use memmap2::MmapRaw;
 
@@ -116,7 +116,7 @@ impl Entry {
         Some(OPERATIONS.get(usize::from(self.operation?))?.0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn to_words(self) -> [u64; ENTRY_WORDS] {
         let byte = |place: Option<u8>| u64::from(place.unwrap_or(u8::MAX));
         let small = byte(self.datatype) | byte(self.operation) << 8 | u64::from(self.receives) << 16;
@@ -159,7 +159,11 @@ fn place_of(list: usize, number: u64) -> usize {
 
 /// The writing end.
 #[derive(Debug)]
-pub struct Recorder(MmapRaw);
+pub struct Recorder {
+    mapping: MmapRaw,
+    /// Whether several threads write. One alone can spare a locked instruction, which is a seventh of a call's cost.
+    is_shared: AtomicBool,
+}
 
 impl Recorder {
     /// Starts the file anew, so that of a script's programs the latest is on record.
@@ -172,13 +176,18 @@ impl Recorder {
         let draft = path.with_extension(std::process::id().to_string());
         std::fs::write(&draft, bytes)?;
         let mapping = MmapRaw::map_raw(&File::options().read(true).write(true).open(&draft)?)?;
-        std::fs::rename(draft, path).map(|()| Self(mapping))
+        std::fs::rename(draft, path).map(|()| Self { mapping, is_shared: AtomicBool::new(false) })
     }
 
     #[inline]
     fn words(&self) -> &[AtomicU64; WORDS] {
         // SAFETY: the mapping is page-aligned and of this length, and any bytes are a valid atomic.
-        unsafe { &*self.0.as_ptr().cast() }
+        unsafe { &*self.mapping.as_ptr().cast() }
+    }
+
+    /// Must be called before a second thread writes.
+    pub fn share(&self) {
+        self.is_shared.store(true, Relaxed);
     }
 
     /// Notes a call that is about to be made.
@@ -194,9 +203,17 @@ impl Recorder {
         self.push_to(MESSAGES, Entry { key: request, group, ..entry });
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_to(&self, list: usize, entry: Entry) {
-        let place = place_of(list, self.words()[list].fetch_add(1, Relaxed));
+        let length = &self.words()[list];
+        let number = if self.is_shared.load(Relaxed) {
+            length.fetch_add(1, Relaxed)
+        } else {
+            let number = length.load(Relaxed);
+            length.store(number.wrapping_add(1), Relaxed);
+            number
+        };
+        let place = place_of(list, number);
         for (word, value) in self.words()[place..].iter().zip(entry.to_words()) {
             word.store(value, Relaxed);
         }

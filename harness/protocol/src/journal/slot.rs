@@ -42,9 +42,9 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// The thread enters `call`.
-    #[inline]
-    pub fn enter(&self, call: Call, arguments: [Option<i64>; KEPT_ARGUMENTS.len()]) {
+    /// The thread enters `call`. `argument` gives each of the [`KEPT_ARGUMENTS`] that it has, by its place there.
+    #[inline(always)]
+    pub fn enter(&self, call: Call, argument: impl Fn(usize) -> Option<i64>) {
         match call.kind() {
             Kind::Query => return self.minor.store(call.index() as u32 + 1, Relaxed),
             Kind::Poll(_) if self.gap_start.load(Relaxed) != 0 => self.end_gap(),
@@ -56,8 +56,8 @@ impl Slot {
             }
             _ => self.step(),
         }
-        for (kept, value) in self.arguments.iter().zip(arguments) {
-            kept.store(value.unwrap_or(NOT_AN_ARGUMENT), Relaxed);
+        for (role, kept) in self.arguments.iter().enumerate() {
+            kept.store(argument(role).unwrap_or(NOT_AN_ARGUMENT), Relaxed);
         }
         self.call.store(call.index() as u32 + 1, Relaxed);
         self.place.store(INSIDE, Relaxed);
@@ -160,6 +160,7 @@ impl Slot {
     }
 }
 
+#[inline]
 fn numbered(call: &AtomicU32) -> Option<Call> {
     Call::ALL.get((call.load(Relaxed) as usize).checked_sub(1)?).copied()
 }

@@ -32,7 +32,7 @@ proptest! {
             prop_assert_eq!(rank.count(call), *count);
 
             let (steps, before) = (harness.steps(), expected.clone());
-            slot.enter(call, arguments);
+            slot.enter(call, |role| arguments[role]);
             let is_query = call.kind() == Kind::Query;
             let is_minor = !call.is_described() && !call.is_poll();
             let named = KEPT_ARGUMENTS.iter().zip(arguments).filter_map(|(role, it)| Some((role.label().into(), it?)));
