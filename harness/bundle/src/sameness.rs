@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use rankle::privacy::{Anonymizer, Author, Mask};
 use rankle::{CaseResult, Finding, FindingKind, Outcome, Record, judge, shape};
+use rankle_protocol::event::EndedBy;
 use regex::Regex;
 
 /// So many of the last lines of each log count.
@@ -72,11 +73,9 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input:
         _ => {
             // Which rank fails first is chance. Another release has other words for the same error, but not for all signs of it.
             let is_same_stack = then.result.packages == now.result.packages;
-            let wanted = then.findings(outcome).take(if is_same_stack || outcome != Outcome::Reported {
-                1
-            } else {
-                usize::MAX
-            });
+            let is_any_enough = outcome == Outcome::Reported
+                && (!is_same_stack || now.findings(outcome).any(|it| now.was_cut_short(it)));
+            let wanted = then.findings(outcome).take(if is_any_enough { usize::MAX } else { 1 });
             let pairs = wanted.flat_map(|old| now.findings(outcome).map(move |new| (old, new)));
             let mut alike = pairs.filter(|(old, new)| then.identity(old) == now.identity(new)).peekable();
             if alike.peek().is_none() {
@@ -84,6 +83,9 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input:
             }
             // The other ranks are ended wherever they happen to be.
             let output = |(old, new): (&Finding, &Finding)| {
+                if then.stopped_on_the_way(old, &now, new) || now.stopped_on_the_way(new, &then, old) {
+                    return None;
+                }
                 other_output(&then.last_words(Some(old.rank?)), &now.last_words(new.rank))
             };
             let is_silent = || now.own_lines(None).all(|lines| lines.is_empty());
@@ -196,6 +198,20 @@ impl<'a> Run<'a> {
             Words::from_iter(words.filter(|(gist, _)| seen.insert(gist.clone())).take(LAST_LINES))
         };
         self.own_lines(rank).flat_map(of_log).collect()
+    }
+
+    /// Whether the launcher ended the rank of this reported error. A stack may ask for that and then return, so
+    /// how far the rank got afterwards is chance.
+    fn was_cut_short(&self, finding: &Finding) -> bool {
+        let rank = finding.rank.and_then(|rank| self.result.ranks.get(rank.0 as usize));
+        finding.outcome == Outcome::Reported && rank.is_some_and(|it| it.ended_by == EndedBy::Launcher)
+    }
+
+    /// Whether the rank of `finding` was cut short, and its last words are among those of its like in `other`.
+    fn stopped_on_the_way(&self, finding: &Finding, other: &Self, like: &Finding) -> bool {
+        let printed = || BTreeSet::from_iter(other.own_lines(like.rank).flatten().map(|it| other.word(it).0));
+        let last = self.last_words(finding.rank).into_iter().map(|(gist, _)| gist);
+        self.was_cut_short(finding) && BTreeSet::from_iter(last).is_subset(&printed())
     }
 
     /// A complaint of any rank's that the `earlier` run did not have.

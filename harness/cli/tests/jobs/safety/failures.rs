@@ -217,6 +217,24 @@ fn a_replay_that_only_lacks_its_input_is_another_failure(
 }
 
 #[rstest]
+#[case::in_the_replay("", "--env LINGER=1", true)]
+#[case::in_the_record("--env LINGER=1", "--env LINGER=0", true)]
+#[case::after_other_words("", "--env LINGER=1 --env WORDS=lost", false)]
+fn the_launcher_may_cut_a_rank_short_after_its_error(
+    #[case] recorded: &str,
+    #[case] replay: &str,
+    #[case] is_same: bool,
+) {
+    let sandbox = Sandbox::new();
+    let job = format!("--fault rank=1,call=MPI_Recv,count=1 {recorded} -- @ended_after_error.c");
+    let first = sandbox.exec(MPICH, &job);
+    assert_outcome(&first, Outcome::Reported, "MPI_ERR_TRUNCATE");
+    let mut again = sandbox.command(&format!("replay --json {replay}"));
+    let again = replayed(&Ran::of(again.arg(first.record.unwrap())));
+    assert!(again["outcome"] == "reported" && again["replay"]["same"] == is_same, "{again:#}");
+}
+
+#[rstest]
 #[case::in_silence(":", ":", false)]
 #[case::behind_stars("echo '*** diverged'", "echo '*** no input'", false)]
 #[case::before_a_trailer("echo diverged; $END", "echo cannot open it; $END", false)]
