@@ -117,7 +117,9 @@ fn a_site_needs_no_versions(#[case] variables: &str, #[case] keys: &str, #[case]
 #[test]
 fn a_cann_of_no_known_version_still_runs() {
     let host = Host::new();
-    assert!(host.doctor("", "hccl:: cases").contains("source the set_env.sh of CANN"));
+    assert!(
+        host.doctor("", "hccl:: cases").contains("HCCL (libhccl.so) was not found in system: install CANN")
+    );
     assert_eq!(host.doctor(SOURCED, "cann version in system"), "");
     host.file("cann/ARCH/ascend_toolkit_install.info", "version=\n");
     assert!(host.doctor(SOURCED, "cann version in system").contains("set versions.cann"));
@@ -145,5 +147,5 @@ fn exec_takes_the_system_for_cann(#[case] variables: &str, #[case] options: &str
     let output = Host::new()
         .rankle(&format!("{variables} RANKLE_NAMESPACES=off"), &format!("exec -n 1 {options} true"));
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(printed.contains(" on system ") || printed.contains("system has none"), "{printed}");
+    assert!(printed.contains(" on system ") || printed.contains("not found in system"), "{printed}");
 }

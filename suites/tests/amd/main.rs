@@ -30,7 +30,10 @@ fn only_the_case_of_export_then_free_exports() {
 fn the_gtl_is_preloaded_into_a_case_and_its_control_or_else_named() {
     let (mut with_gtl, site) = (case("rocm::export_then_free/legacy"), Site::new("nothing", "1"));
     with_gtl.preload = case("cray::growing_buffers").preload;
-    assert_eq!(on_virtual_device(with_gtl.clone(), &site).reason, "double has no libmpi_gtl_hsa.so");
+    assert_eq!(
+        on_virtual_device(with_gtl.clone(), &site).reason,
+        "Cray's GTL (libmpi_gtl_hsa.so) was not found in double: install Cray MPICH and load its module"
+    );
 
     site.compile("/dev/null", GTL, &["-xc"]);
     let library = site.library(GTL);

@@ -14,7 +14,9 @@ use crate::launch::{devices, environment, launcher};
 use crate::npus;
 use crate::privacy::Secrets;
 use crate::when::Circumstances;
-use crate::workload::{ACLSHMEM_LIBRARY, HCCL_LIBRARY};
+use crate::workload::{
+    ACLSHMEM_LIBRARY, HCCL_LIBRARY, HIP_LIBRARY, MEMFABRIC_LIBRARIES, OPENSHMEM_LIBRARY, UCP_LIBRARY,
+};
 use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Sources, Toolchain};
 
 /// The stacks whose cases `--require` can ask for by the start of their names.
@@ -261,13 +263,7 @@ fn has_cann(case: &Case, name: &str, located: &Located) -> Result<(), Obstacle> 
         _ => name == rankle_toolchain::SYSTEM,
     };
     match case.libraries().filter(|library| of_cann.contains(library)).find(is_missing) {
-        Some(library) => {
-            let product = if library == ACLSHMEM_LIBRARY { "Ascend SHMEM" } else { "CANN" };
-            obstacle(
-                format!("it needs {library}, and {name} has none; source the set_env.sh of {product}"),
-                &[],
-            )
-        }
+        Some(library) => obstacle(missing_library(library, name), &[]),
         None => Ok(()),
     }
 }
@@ -293,7 +289,32 @@ fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         .chain(case.preload.clone())
         .find(|library| toolchain.find_library(library).is_none())
     {
-        Some(library) => obstacle(format!("{name} has no {library}"), &[]),
+        Some(library) => obstacle(missing_library(&library, name), &[]),
         None => Ok(()),
     }
+}
+
+/// Says that `toolchain` lacks `library`, and how to get it if rankle knows whose it is.
+fn missing_library(library: &str, toolchain: &str) -> String {
+    const CANN: &str = "install CANN and source its set_env.sh";
+    const ROCM: &str = "install ROCm with RCCL, and name its folder as a toolchain's prefix in rankle.toml";
+    let (product, remedy) = match library {
+        HCCL_LIBRARY => ("HCCL", CANN),
+        rankle_protocol::profiler::LIBRARY => ("the service profiler", CANN),
+        ACLSHMEM_LIBRARY => ("Ascend SHMEM", "install it and CANN, and source the set_env.sh of each"),
+        "aclshmem_bootstrap_mpi.so" => {
+            ("Ascend SHMEM's MPI bootstrap", "install a build that has MPI support")
+        }
+        "librccl.so" => ("RCCL", ROCM),
+        HIP_LIBRARY => ("HIP", ROCM),
+        "libmpi_gtl_hsa.so" => ("Cray's GTL", "install Cray MPICH and load its module"),
+        "libnccl.so" => ("NCCL", "install it, or use a toolchain named nccl-VERSION"),
+        UCP_LIBRARY => ("UCX", "install it, or use a toolchain named ucx-VERSION"),
+        OPENSHMEM_LIBRARY => ("OpenSHMEM", "install an Open MPI that was built with UCX and OSHMEM"),
+        _ if MEMFABRIC_LIBRARIES.contains(&library) => {
+            ("MemFabric", "install it, or use a toolchain named memfabric-VERSION")
+        }
+        _ => return format!("{library} was not found in {toolchain}"),
+    };
+    format!("{product} ({library}) was not found in {toolchain}: {remedy}")
 }
