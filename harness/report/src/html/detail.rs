@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use rankle::{CaseResult, RankGroup, Record};
 
-use super::{badge, evidence, logs, overview, plot, state};
+use super::{badge, breakable, evidence, expected, logs, overview, plot, state};
 use crate::cell::{Cell, severity};
 use crate::report::Change;
 use crate::{Report, clipped, counted, grouped};
@@ -84,8 +84,7 @@ fn panel(
     let result = cell.worst;
     html! {
         aside.panel id=(cell.anchor()) tabindex="-1" {
-            a.close href="#closed" { "Close" }
-            h2 { (cell.label()) }
+            div.bar { h2 { (breakable(&cell.label())) } a.close href="#closed" { "Close" } }
             p.on { (state(cell)) " on " b { (cell.toolchain()) } " " (evidence(cell)) }
             @if !seen.about.is_empty() { p.about { (clipped(seen.about, LONGEST_TEXT)) } }
             @for change in changes {
@@ -104,12 +103,19 @@ fn panel(
                     (state(before)) " on " (before.toolchain()) " " (evidence(before))
                     @if !changes.is_empty() { br; (clipped(&before.worst.reason, LONGEST_TEXT)) }
                 })))
-                (row("Run again", result.rerun.as_ref().map(|command| html! { code.command { (command) } })))
+                (row("Run again", result.rerun.as_deref().map(rerun)))
             }
             (ranks(result))
             (seen.logs)
         }
     }
+}
+
+/// Each word is a box of its own, so that a line does not break between the dashes of an option.
+fn rerun(command: &str) -> Markup {
+    html! { div.rerun { code.command {
+        @for (place, word) in command.split(' ').enumerate() { @if place > 0 { " " } span { (word) } }
+    } } }
 }
 
 /// Nothing, if there are no items.
@@ -128,8 +134,10 @@ fn facts(result: &CaseResult) -> Markup {
     let text = |text: &str| clipped(text, LONGEST_TEXT);
     let faults = result.faults.iter().map(|fault| {
         html! {
-            code { (fault.spec) } br;
-            (text(fault.receipt.as_deref().unwrap_or(if fault.fired { "fired" } else { "never fired" })))
+            code.searched { (fault.spec) } br;
+            span.searched {
+                (text(fault.receipt.as_deref().unwrap_or(if fault.fired { "fired" } else { "never fired" })))
+            }
         }
     });
     let likeness = if result.findings.len() > MOST_ITEMS { rankle::shape } else { str::to_owned };
@@ -139,7 +147,7 @@ fn facts(result: &CaseResult) -> Markup {
         .filter(|like| like.len() > 1 || result.findings_in_reason().all(|quoted| quoted != like[0]));
     let findings = findings.map(|like| {
         html! {
-            b { (like[0].outcome) } " " (text(&like[0].text))
+            b { (like[0].outcome) } " " span.searched { (text(&like[0].text)) }
             @if like.len() > 1 { span.quiet { " and " (like.len() - 1) " more like it" } }
         }
     });
@@ -157,7 +165,7 @@ fn facts(result: &CaseResult) -> Markup {
     let folder = |folder: &std::path::PathBuf| html! { code { (folder.to_string_lossy()) } };
     html! {
         @if result.faults.is_empty() { dt { "Fault" } dd.quiet { "none" } } @else { (row("Fault", faults)) }
-        (row("Expected", Some(&result.expected).filter(|text| !text.is_empty())))
+        (row("Expected", Some(&result.expected).filter(|it| !it.is_empty()).map(|it| expected::render(it))))
         (row("Output", result.output.iter().flat_map(|it| it.remarks()).map(|it| text(&it))))
         (row("Check", result.output.iter().flat_map(|it| &it.check_lines).map(|it| html! { code { (it) } })))
         (row("On record", result.source.as_deref().map(source)))
@@ -169,7 +177,7 @@ fn facts(result: &CaseResult) -> Markup {
         (row("Notes", notes))
         (row("Versions", packages))
         (row("Image", result.container.as_ref().map(|it| format!("{} ({}), under {}", it.image, it.digest, it.engine))))
-        (row("Record", result.record.as_ref().map(|it| html! { (folder(it)) span.quiet { " " (result.seconds) " s" } })))
+        (row("Record", result.record.as_ref().map(|it| html! { (folder(it)) span.quiet { " " (result.seconds) "\u{a0}s" } })))
         (row("Earlier tries", result.earlier_attempts.iter().map(folder)))
     }
 }
@@ -209,7 +217,7 @@ fn ranks(result: &CaseResult) -> Markup {
     html! {
         @if !groups.is_empty() {
             h3 { "Ranks" }
-            dl.ranks {
+            dl.ranks.searched {
                 @for group in groups.iter().take(MOST_ITEMS) {
                     dt { (group.to_string()) }
                     dd {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use rankle::{Evidence, Verdict};
+use rankle::{Evidence, Outcome, Verdict};
 
-use super::{link, symbol};
+use super::{breakable, link, symbol};
 use crate::cell::Cell;
 use crate::change::Kind;
 use crate::report::Change;
@@ -50,10 +50,14 @@ fn suite<'a>(cell: &Cell<'a>) -> &'a str {
 
 fn filter(report: &Report, some_news: bool) -> Markup {
     let evidence = BTreeSet::from_iter(report.cells.iter().flat_map(Cell::evidence));
+    let keywords = Verdict::ALL.iter().map(|it| it.name());
+    let keywords = keywords.chain(Outcome::ALL.iter().map(|it| it.name()));
+    let keywords = Vec::from_iter(keywords.chain(Evidence::ALL.iter().map(|it| it.name())));
     html! {
-        form #filter hidden role="search" {
+        form #filter hidden role="search" data-keywords=(keywords.join(" ")) {
             input name="words" type="search" aria-label="Filter" autocomplete="off"
-                placeholder="Filter by case, toolchain or outcome";
+                autocapitalize="off" spellcheck="false"
+                placeholder="Case, toolchain, outcome or call";
             select name="show" aria-label="Results to show" {
                 @if some_news { option value="news" { "All but skips" } }
                 option value="" { "All" }
@@ -66,7 +70,9 @@ fn filter(report: &Report, some_news: bool) -> Markup {
                 @for evidence in evidence { option value=(evidence) { (evidence) } }
             }
             output #count aria-live="polite" {}
+            button #show-hidden type="button" hidden {}
             span.keys { kbd { "/" } " filter " kbd { "←↑↓→" } " move " kbd { "Enter" } " open " kbd { "Esc" } " close" }
+            ul #skip-reasons {}
         }
     }
 }
@@ -79,7 +85,7 @@ fn table(squares: &[&Square], hides_skips: bool) -> Markup {
         Vec::from_iter(columns.iter().map(|column| (column[0].cell.toolchain(), is_hidden(column))));
     let rows = grouped(squares.iter().copied(), |it| (&it.cell.worst.case, &it.cell.worst.variant));
     html! {
-        table.grid hidden[is_hidden(squares)] {
+        div.suite hidden[is_hidden(squares)] { div.scroller { table.grid {
             thead { tr {
                 th scope="col" { (suite(squares[0].cell)) }
                 @for (toolchain, hidden) in &columns {
@@ -89,9 +95,10 @@ fn table(squares: &[&Square], hides_skips: bool) -> Markup {
             tbody { @for row in &rows {
                 @let ran = row.iter().filter(|square| square.cell.ran());
                 @let evidence = BTreeSet::<Evidence>::from_iter(ran.flat_map(|square| square.cell.evidence()));
-                tr hidden[is_hidden(row)] {
+                @let first = row[0].cell.worst;
+                tr hidden[is_hidden(row)] data-case=(first.case) data-variant=(first.variant) {
                     th scope="row" {
-                        (row[0].cell.label()) " "
+                        (row_name(row[0].cell)) " "
                         @for evidence in &evidence { span class={ "evidence " (evidence) } { (evidence) } }
                     }
                     @for (toolchain, hidden) in &columns {
@@ -103,8 +110,25 @@ fn table(squares: &[&Square], hides_skips: bool) -> Markup {
                     }
                 }
             } }
-        }
+        } } }
     }
+}
+
+/// A narrow grid leaves out the suite, which its head names.
+fn row_name(cell: &Cell) -> Markup {
+    let label = cell.label();
+    let (suite, name) = label.split_at(cell.worst.case.find("::").map_or(0, |place| place + "::".len()));
+    html! { span.prefix { (suite) } (breakable(name)) }
+}
+
+/// All that the stack did in any repeat, for the filter. A result's own outcome is only the worst of that.
+fn outcomes(cell: &Cell) -> Option<String> {
+    let judged = cell.results.iter().filter(|result| result.outcome.is_some());
+    let outcomes = BTreeSet::from_iter(judged.flat_map(|result| {
+        let found = result.findings.iter().map(|finding| finding.outcome);
+        found.chain(result.outcome).chain(result.leaks.first().map(|_| Outcome::Leak))
+    }));
+    (!outcomes.is_empty()).then(|| Vec::from_iter(outcomes.into_iter().map(Outcome::name)).join(" "))
 }
 
 fn square(square: &Square, names_evidence: bool) -> Markup {
@@ -131,12 +155,14 @@ fn square(square: &Square, names_evidence: bool) -> Markup {
         @if is_missing {
             span class={ "cell " (tags.join(" ")) } { em { (flag.unwrap_or_default()) } }
         } @else {
-            a class={ "cell " (tags.join(" ")) } href=(link(cell)) {
+            a class={ "cell " (tags.join(" ")) } href=(link(cell)) data-outcomes=[outcomes(cell)] {
                 i aria-hidden="true" { (symbol(verdict)) }
                 b { (verdict) }
-                @if let Some(outcome) = cell.worst.outcome { " " (outcome) }
-                @if cell.results.len() > 1 { " " (cell.like_worst()) "/" (cell.results.len()) }
-                @if names_evidence && verdict != Verdict::Skip { " · " (cell.evidence_text()) }
+                span {
+                    @if let Some(outcome) = cell.worst.outcome { " " (outcome) }
+                    @if cell.results.len() > 1 { " " (cell.like_worst()) "/" (cell.results.len()) }
+                    @if names_evidence && verdict != Verdict::Skip { " · " (cell.evidence_text()) }
+                }
                 @if let Some(flag) = flag { " " em { (flag) } }
             }
         }

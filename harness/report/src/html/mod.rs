@@ -1,62 +1,33 @@
 //! A report as one page that loads nothing and works offline. Without its script it lacks only the filter
 //! and the keys.
 
+mod date;
 mod detail;
+mod expected;
+mod frame;
 mod grid;
 mod logs;
 mod overview;
 mod plot;
+mod unprintable;
 
-use base64::Engine;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use rankle::Verdict;
-use rankle_formats::output::printable;
-use sha2::{Digest, Sha256};
 
+pub use self::frame::is_report;
+pub(crate) use self::frame::page;
 use crate::Report;
 use crate::cell::Cell;
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
-
-/// Whether a file that starts so is a page that [`render`] wrote.
-pub fn is_report(start: &str) -> bool {
-    start.starts_with("<!DOCTYPE html><html lang=\"en\"><head>") && start.contains(" · rankle</title><style>")
-}
-
 pub fn render(report: &Report) -> String {
-    let hash = |text: &str| base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text));
-    let policy = format!(
-        "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; base-uri 'none'; form-action 'none'",
-        hash(STYLE),
-        hash(SCRIPT)
-    );
-    let content = html! {
+    let body = html! {
         main {
             (overview::render(report))
             (grid::render(report))
         }
         (detail::render_all(report))
     };
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(policy);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="referrer" content="no-referrer";
-                title { (report.status()) ": " (report.headline()) " · rankle" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                // Markup is escaped by now. This makes control characters and marks that reorder text visible.
-                (PreEscaped(printable(&content.0)))
-                script type="module" { (PreEscaped(SCRIPT)) }
-            }
-        }
-    };
-    page.into_string()
+    page(&format!("{}: {}", report.status(), report.headline()), &body)
 }
 
 /// Each verdict has a shape and a word as well as a colour.
@@ -85,4 +56,9 @@ fn evidence(cell: &Cell) -> Markup {
 
 fn link(cell: &Cell) -> String {
     format!("#{}", cell.anchor())
+}
+
+/// A name that can be broken over lines after its separators, and so need not be within a word.
+fn breakable(name: &str) -> Markup {
+    html! { @for (place, part) in name.split_inclusive(['_', '/']).enumerate() { @if place > 0 { wbr; } (part) } }
 }

@@ -2,11 +2,11 @@
 
 use maud::{Markup, html};
 
-use super::{badge, evidence, link, state};
+use super::{badge, date, evidence, link, state};
 use crate::cell::Cell;
 use crate::change::Kind;
 use crate::report::{Change, Section};
-use crate::{Report, clipped, counted};
+use crate::{Report, Runs, clipped, counted};
 
 /// The rest of a list is folded, so that the next list stays in sight.
 const MOST_UNFOLDED: usize = 6;
@@ -15,15 +15,33 @@ const LONGEST_REASON: usize = 300;
 pub fn render(report: &Report) -> Markup {
     let (bad, harmless): (Vec<_>, Vec<_>) = report.sections().into_iter().partition(|it| it.kind.fails());
     let (attention, versions) = (report.attention(), report.versions());
+    let tone = match (report.passes(), report.baseline) {
+        (false, _) => "failed",
+        (true, Some(_)) => "passed",
+        // Green would suggest that nothing got worse, which only a baseline can tell.
+        (true, None) => "undecided",
+    };
     html! {
-        header class=(report.status().to_lowercase()) {
+        // The script fills this in and shows it.
+        p.absent #not-found hidden role="status" {
+            "The link names " code {} ", which is not in this report. " a { "Show the other results of that case" }
+        }
+        header class=(tone) {
             p.runs {
-                b { "rankle" } " " code { (report.runs.name()) }
-                @if let Some(baseline) = report.baseline { " against " code { (baseline.name()) } }
+                b { "rankle" } " " (name_and_date(report.runs))
+                @if let Some(baseline) = report.baseline { " against " (name_and_date(baseline)) }
             }
             h1 { strong { (report.status()) ":" } " " (report.headline()) }
+            @if report.baseline.is_none() {
+                p.uncompared {
+                    "Nothing was compared, since this report has no baseline. To see what changed, use "
+                    code { "rankle report --baseline" } "."
+                }
+            }
             p.tally {
-                @for (verdict, count) in report.tally() { (badge(verdict, format!("{count} {verdict}"))) " " }
+                @for (verdict, count) in report.tally() {
+                    a href={ "?show=" (verdict) "#results" } { (badge(verdict, format!("{count} {verdict}"))) } " "
+                }
                 @if !versions.is_empty() { span.quiet { "Since the baseline" } }
                 @for difference in &versions { " " span.versions { (difference.to_string()) } }
             }
@@ -47,6 +65,10 @@ pub fn render(report: &Report) -> Markup {
             ul.notes { @for note in &report.notes { li { "Note: " (note) } } }
         }
     }
+}
+
+fn name_and_date(runs: &Runs) -> Markup {
+    html! { code { (runs.name()) } @if let Some(date) = date::render(runs) { " of " (date) } }
 }
 
 fn section(report: &Report, section: &Section) -> Markup {

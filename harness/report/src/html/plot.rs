@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use rankle::{CaseResult, Leak, RankRecord, Record, Resource};
+use rankle::{CaseResult, Leak, Rank, RankRecord, Record, Resource};
 
 use crate::cell::Cell;
 
 const MOST_POINTS: usize = 100;
 /// The drawing's size, and the edges of the area inside its axes.
-const VIEW: &str = "0 0 640 180";
+const VIEW: &str = "0 0 640 184";
 const LEFT: f64 = 76.0;
 const RIGHT: f64 = 625.0;
 const TOP: f64 = 10.0;
@@ -27,20 +27,24 @@ struct Series {
 
 /// One plot for each resource that the case watches, those that leak first.
 pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Markup {
-    let leak_of = |resource| {
-        result.leaks.iter().rev().filter(|it| it.resource == resource).max_by_key(|it| it.per_round)
-    };
+    // The reason quotes the first finding, and a plot right below it should be about the same rank.
+    let named = result.findings_in_reason().next().and_then(|finding| finding.rank);
+    let leaks_of = |resource| result.leaks.iter().filter(move |leak| leak.resource == resource);
+    let leak_of = |resource| leaks_of(resource).min_by_key(|leak| leak.rank != named);
     let mut watched = Vec::from_iter(record.case.watch.iter().copied().filter(|it| *it != Resource::Shm));
     if watched.is_empty() {
         return Markup::default();
     }
-    watched.sort_by_key(|resource| (leak_of(*resource).is_none(), !Resource::OF_DRIVER.contains(resource)));
+    watched.sort_by_key(|resource| {
+        let place = result.leaks.iter().position(|leak| leak.resource == *resource);
+        (place.is_none(), place, !Resource::OF_DRIVER.contains(resource))
+    });
     let load = |folder: Option<&std::path::PathBuf>| Record::load(folder?).ok();
     let control = load(result.control.record.as_ref());
     let baseline = load(before.and_then(|before| before.worst.record.as_ref()));
     let plot = |resource: Resource| {
         let leak = leak_of(resource);
-        let rank = rank_to_show(record, resource, leak)?;
+        let rank = rank_to_show(record, resource, leak, named)?;
         let device = leak.and_then(|leak| leak.device);
         let others = [("control", &control), ("baseline", &baseline)].map(|(kind, it)| (kind, it.as_ref()));
         let series = [("run", Some(record))].into_iter().chain(others).filter_map(|(kind, record)| {
@@ -56,7 +60,15 @@ pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Ma
         let series = Vec::from_iter(series);
         let what = device.map_or(resource.to_string(), |number| format!("device {number}"));
         let title = format!("{what} of rank {}", rank.rank);
-        series.first().is_some_and(|it| it.kind == "run").then(|| figure(&title, resource, &series))
+        let largest = leaks_of(resource).rev().max_by_key(|it| it.per_round);
+        let larger =
+            largest.filter(|it| leak.is_some_and(|shown| it.per_round / 2 >= shown.per_round.max(1)));
+        series.first().is_some_and(|it| it.kind == "run").then(|| html! {
+            (figure(&title, resource, &series))
+            @if let Some((leak, rank)) = larger.and_then(|leak| Some((leak, leak.rank?))) {
+                p.quiet { "The largest leak is on rank " (rank.0) ": " (resource.amount(leak.per_round)) " a round." }
+            }
+        })
     };
     // Without a leak the first stands for all.
     let unfolded = watched.iter().filter(|resource| leak_of(**resource).is_some()).count().max(1);
@@ -69,15 +81,24 @@ pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Ma
     }
 }
 
-/// The one that leaks most, or else that grew most.
-fn rank_to_show<'a>(record: &'a Record, resource: Resource, leak: Option<&Leak>) -> Option<&'a RankRecord> {
+/// The one that has the leak, or else the one that the reason names, or else the one that grew most.
+fn rank_to_show<'a>(
+    record: &'a Record,
+    resource: Resource,
+    leak: Option<&Leak>,
+    named: Option<Rank>,
+) -> Option<&'a RankRecord> {
     let growth = |rank: &&RankRecord| {
         let mut held = rank.samples().filter_map(|sample| sample.held.get(&resource));
         Some(i128::from(*held.next_back()?) - i128::from(*held.next()?))
     };
+    let recorded = |rank: Rank| record.ranks.get(rank.0 as usize);
     match leak.and_then(|leak| leak.rank) {
-        Some(rank) => record.ranks.get(rank.0 as usize),
-        None => record.ranks.iter().rev().max_by_key(growth),
+        Some(rank) => recorded(rank),
+        None => named
+            .and_then(recorded)
+            .filter(|rank| growth(rank).is_some())
+            .or_else(|| record.ranks.iter().rev().max_by_key(growth)),
     }
 }
 
@@ -131,8 +152,8 @@ fn figure(title: &str, resource: Resource, series: &[Series]) -> Markup {
                     path.rule d={ "M" (LEFT) " " (y(tick)) "H" (RIGHT) } {}
                     text.end x=(LEFT - 8.0) y=(y(tick) + 4.0) { (signed(tick)) }
                 }
-                text x=(LEFT) y=(BOTTOM + 19.0) { "round " (first) }
-                text.end x=(RIGHT) y=(BOTTOM + 19.0) { "round " (last) }
+                text x=(LEFT) y=(BOTTOM + 23.0) { "round " (first) }
+                text.end x=(RIGHT) y=(BOTTOM + 23.0) { "round " (last) }
                 @for (it, line) in series.iter().zip(&lines).rev() {
                     polyline class=(it.kind) points={ @for (round, held) in thinned(line) { (x(round)) "," (y(held)) " " } } {}
                 }

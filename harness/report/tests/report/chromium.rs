@@ -23,11 +23,33 @@ const FLAGS: [&str; 9] = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ];
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Screen {
+    /// With touch, and a viewport that grows with what is too wide for it, as a phone's does.
+    Phone,
+    /// A desktop's window that is too narrow for a panel beside the grid.
+    Narrow,
+    Laptop,
+    Desktop,
+}
+
+impl Screen {
+    pub fn size(self) -> (u32, u32) {
+        match self {
+            Self::Phone => (390, 720),
+            Self::Narrow => (700, 720),
+            Self::Laptop => (1024, 720),
+            Self::Desktop => (1440, 900),
+        }
+    }
+}
+
 pub struct Chromium {
     process: Child,
     answers: BufReader<ChildStdout>,
     session: Option<String>,
     last_id: u64,
+    screen: Screen,
     /// Since the last page was opened.
     events: Vec<Value>,
     _profile: TempDir,
@@ -49,8 +71,15 @@ impl Chromium {
             .spawn()
             .unwrap();
         let answers = BufReader::new(process.stdout.take().unwrap());
-        let mut it =
-            Self { process, answers, session: None, last_id: 0, events: Vec::new(), _profile: profile };
+        let mut it = Self {
+            process,
+            answers,
+            session: None,
+            last_id: 0,
+            screen: Screen::Desktop,
+            events: Vec::new(),
+            _profile: profile,
+        };
         let target = it.call("Target.createTarget", json!({"url": "about:blank"}));
         let session =
             it.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
@@ -58,7 +87,7 @@ impl Chromium {
         for domain in ["Page", "Log", "Runtime", "Network"] {
             it.call(&format!("{domain}.enable"), json!({}));
         }
-        it.resize(1440, 900);
+        it.use_screen(Screen::Desktop);
         it
     }
 
@@ -109,6 +138,33 @@ impl Chromium {
         answer["result"]["value"].take()
     }
 
+    /// Waits for what the browser does in its own time, such as a step back. Chromium's `timeout` is the limit.
+    pub fn wait_for(&mut self, condition: &str) {
+        while self.eval(condition) != true {}
+    }
+
+    /// Presses the browser's Back button, which must not leave the page.
+    pub fn back(&mut self) {
+        assert_eq!(self.eval("navigation.canGoBack"), true, "the page has no earlier step");
+        let place = self.eval("navigation.currentEntry.index").as_u64().unwrap();
+        self.eval("history.back()");
+        self.wait_for(&format!("navigation.currentEntry.index === {}", place - 1));
+        self.eval("0");
+    }
+
+    /// Whether the first element that `selector` matches is wholly on the screen, with nothing over it.
+    pub fn is_in_view(&mut self, selector: &str) -> bool {
+        let (width, height) = self.screen.size();
+        let script = format!(
+            "{{ const it = document.querySelector({}), box = it.getBoundingClientRect();
+                const corners = [[box.left + 3, box.top + 3], [box.right - 3, box.bottom - 3]];
+                return corners.every(([x, y]) =>
+                    x < {width} && y < {height} && it.contains(document.elementFromPoint(x, y))) }}",
+            json!(selector)
+        );
+        self.eval(&script) == true
+    }
+
     /// The text of each visible element that `selector` matches.
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
         let all = format!("[...document.querySelectorAll({})]", json!(selector));
@@ -126,27 +182,70 @@ impl Chromium {
         } else {
             ""
         };
+        // The browser's own answers to these keys go by their codes.
+        let code = match key {
+            "Tab" => 9,
+            "Escape" => 27,
+            _ => 0,
+        };
         for kind in ["keyDown", "keyUp"] {
-            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key, "text": text}));
+            let event = json!({"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code});
+            self.call("Input.dispatchKeyEvent", event);
         }
         self.eval("0");
     }
 
-    pub fn click(&mut self, selector: &str) {
-        let place = self
-            .eval(&format!("document.querySelector({}).getBoundingClientRect().toJSON()", json!(selector)));
-        let [x, y] = ["x", "y"].map(|axis| place[axis].as_f64().unwrap() + 8.0);
-        for kind in ["mousePressed", "mouseReleased"] {
-            self.call(
-                "Input.dispatchMouseEvent",
-                json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}),
-            );
-        }
+    /// Replaces the text of the field that `selector` matches.
+    pub fn fill(&mut self, selector: &str, text: &str) {
+        self.click(selector);
+        self.eval("document.activeElement.select()");
+        text.chars().for_each(|character| self.press(&character.to_string()));
     }
 
-    pub fn resize(&mut self, width: u32, height: u32) {
-        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+    /// Scrolls to the first element that `selector` matches if need be, and clicks or taps it.
+    pub fn click(&mut self, selector: &str) {
+        let element = format!("document.querySelector({})", json!(selector));
+        if !self.is_in_view(selector) {
+            self.eval(&format!("{element}.scrollIntoView({{block: 'center', inline: 'nearest'}})"));
+        }
+        let place = self.eval(&format!("{element}.getClientRects()[0].toJSON()"));
+        let [x, y] = ["x", "y"].map(|axis| place[axis].as_f64().unwrap() + 8.0);
+        self.eval(
+            "{ window.clicked = false; addEventListener('click', () => { clicked = true }, {once: true}) }",
+        );
+        if self.screen == Screen::Phone {
+            self.touch("touchStart", &[(x, y)]);
+            self.touch("touchEnd", &[]);
+        } else {
+            for kind in ["mousePressed", "mouseReleased"] {
+                let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1});
+                self.call("Input.dispatchMouseEvent", event);
+            }
+        }
+        self.wait_for("clicked");
+    }
+
+    /// Drags a finger `distance` pixels to the left.
+    pub fn swipe_left(&mut self, (x, y): (f64, f64), distance: u32) {
+        self.touch("touchStart", &[(x, y)]);
+        for moved in (0..=distance).step_by(20) {
+            self.touch("touchMove", &[(x - f64::from(moved), y)]);
+        }
+        // Lifting it would fling the page on, for as long as the machine's speed has it.
+        self.touch("touchCancel", &[]);
+    }
+
+    fn touch(&mut self, kind: &str, fingers: &[(f64, f64)]) {
+        let points = Vec::from_iter(fingers.iter().map(|(x, y)| json!({"x": x, "y": y})));
+        self.call("Input.dispatchTouchEvent", json!({"type": kind, "touchPoints": points}));
+    }
+
+    pub fn use_screen(&mut self, screen: Screen) {
+        let ((width, height), is_phone) = (screen.size(), screen == Screen::Phone);
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone});
         self.call("Emulation.setDeviceMetricsOverride", metrics);
+        self.call("Emulation.setTouchEmulationEnabled", json!({"enabled": is_phone}));
+        self.screen = screen;
     }
 
     /// Saves a picture to look at, if `RANKLE_SCREENSHOTS` names a folder.

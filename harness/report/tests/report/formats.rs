@@ -6,6 +6,7 @@ use rankle::prelude::*;
 use rankle_report::{Report, Runs, html, junit, markdown, terminal};
 use serde_json::json;
 
+use crate::page::content_size;
 use crate::synthetic::{self, Doings, result, store};
 
 pub const HOSTILE: &str = "</pre></script><img src=x onerror=\"window.hit=1\">'`|]]>&amp;\u{202e}\u{ffff}";
@@ -111,5 +112,5 @@ fn of_a_long_log_the_ends_and_the_matching_lines_are_shown() {
     {
         assert!(page.contains(shown), "{shown}");
     }
-    assert!(!page.contains("line 3000.") && page.len() < 40_000, "{}", page.len());
+    assert!(!page.contains("line 3000.") && content_size(&page) < 20_000, "{}", content_size(&page));
 }

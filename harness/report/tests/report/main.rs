@@ -5,5 +5,6 @@ mod changes;
 mod chromium;
 mod formats;
 mod input;
+mod page;
 mod ranks;
 mod synthetic;

@@ -3,6 +3,7 @@
 use rankle_report::{Report, Runs, html, terminal};
 use rstest::rstest;
 
+use crate::page::content_size;
 use crate::synthetic::{judge, store, write_large_job};
 
 #[rstest]
@@ -36,5 +37,5 @@ fn like_ranks_are_grouped(
     for shown in [on_page, &alike, &faulted, &group, "node1: ranks 8-15"] {
         assert!(page.contains(shown), "{shown} is not in {page}");
     }
-    assert!(page.len() < 30_000, "{}", page.len());
+    assert!(content_size(&page) < 12_000, "{}", content_size(&page));
 }

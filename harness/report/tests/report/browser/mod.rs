@@ -1,12 +1,16 @@
 //! The page in a real browser. `ci/check-report` runs these.
 
+mod filter;
+mod layout;
+mod links;
+mod matrix;
+
 use std::path::{Path, PathBuf};
 
-use rankle_formats::output::printable;
 use rankle_report::{Report, Runs, html};
 use serde_json::{Value, json};
 
-use crate::chromium::Chromium;
+use crate::chromium::{Chromium, Screen};
 use crate::formats::{HOSTILE, hostile_runs};
 use crate::synthetic::{many_results, store};
 
@@ -37,15 +41,15 @@ fn hostile_text_stays_text() {
     let page = hostile_page(folder.path());
     browser.open(&save(folder.path(), "page.html", &page), "");
     browser.click("a.entry[href^='#evil']");
-    let shown = printable(HOSTILE);
+    let shown = HOSTILE.replace('\u{202e}', "U+202E");
     assert_eq!(browser.texts(".panel h2"), [format!("evil::{shown}/{shown}")]);
     assert_eq!(browser.texts(".command"), [&*shown]);
-    assert_eq!(browser.texts("mark[data-why=forbidden]"), [&*format!(r"\u{{1b}}[2J\u{{0}}{shown}"); 2]);
+    assert_eq!(browser.texts("mark[data-why=forbidden]"), [&*format!("ESC[2JNUL{shown}"); 2]);
     assert_eq!(
         browser.eval("[window.hit, document.images.length, document.scripts.length]"),
         json!([null, 0, 1])
     );
-    assert_eq!(browser.eval("[...document.links].filter((it) => !it.hash).length"), 0);
+    assert_eq!(browser.eval("[...document.links].filter((it) => it.protocol !== 'file:').length"), 0);
     assert_quiet(&browser);
     browser.screenshot("hostile");
 
@@ -97,7 +101,7 @@ fn the_evidence_is_reached_by_key_and_by_link() {
         browser.texts(".legend li"),
         ["this run 1.0 MiB → 1.0 MiB (+44 KiB)", "control 1 MiB throughout"]
     );
-    let rises = "[...document.querySelectorAll(':target polyline')].map((it) => it.getBBox().height > 100)";
+    let rises = "[...document.querySelectorAll('.shown polyline')].map((it) => it.getBBox().height > 100)";
     assert_eq!(browser.eval(rises), json!([false, true]));
     browser.screenshot("dark");
 
@@ -105,9 +109,12 @@ fn the_evidence_is_reached_by_key_and_by_link() {
     browser.open(&save(folder.path(), "plain.html", &page), leak);
     browser.call("Emulation.setScriptExecutionDisabled", json!({"value": false}));
     assert_eq!((browser.texts(".panel h2"), browser.texts("#filter")), (vec!["mpi::leaks".into()], vec![]));
-    browser.resize(400, 800);
-    assert_eq!(browser.eval("document.querySelector(':target').scrollWidth <= innerWidth"), true);
-    browser.screenshot("narrow");
+    browser.use_screen(Screen::Phone);
+    assert_eq!(
+        browser.eval("[innerWidth, document.querySelector(':target').scrollWidth]"),
+        json!([390, 390])
+    );
+    browser.screenshot("phone-without-scripts");
 }
 
 #[test]
