@@ -22,7 +22,7 @@ pub struct Leak {
     pub resource: Resource,
     /// On which rank. Files in `/dev/shm` and the launcher's descriptors belong to none.
     pub rank: Option<Rank>,
-    /// The mean after warm-up, rounded up. For `shm`, which is seen once, the total.
+    /// The mean after warm-up, rounded up, without a step or two that dwarf the rest. For `shm`, which is seen once, the total.
     pub per_round: u64,
     /// From the end of the first round to the end of the last.
     pub total: u64,
@@ -92,7 +92,7 @@ fn launcher(record: &Record, seen: &mut Observations) {
     let mut leaks = series
         .filter(|points| points.len() >= FEWEST_SAMPLES)
         .filter_map(|points| Some((growth::leak(Resource::Fds, &points)?, points.last()?.round)));
-    if let Some((Growth { per_round, total }, rounds)) = leaks.next() {
+    if let Some((Growth { per_round, total, .. }, rounds)) = leaks.next() {
         let (resource, text) = (
             Resource::Fds,
             format!("fds of the launcher grew by {per_round} a round, {total} in {rounds} rounds"),
@@ -107,7 +107,7 @@ fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
     let points =
         points(&Vec::from_iter(rank.samples()), |it| Some(it.children.get(&resource).copied().unwrap_or(0)));
     let growth = (points.len() >= FEWEST_SAMPLES).then(|| growth::leak(resource, &points)).flatten();
-    if let Some((Growth { per_round, total }, last)) = growth.zip(points.last()) {
+    if let Some((Growth { per_round, total, .. }, last)) = growth.zip(points.last()) {
         let [each, all] = [per_round, total].map(|amount| resource.amount(amount));
         let what = if resource.is_bytes() { "memory" } else { resource.name() };
         let text = format!(
@@ -302,7 +302,7 @@ impl Series<'_> {
             None => resource.to_string(),
         };
         let (rank, rounds) = (self.rank.rank, self.points.last().map_or(0, |point| point.round));
-        let Some(Growth { per_round, total }) = growth else {
+        let Some(Growth { per_round, total, has_steps }) = growth else {
             if growth::starts_at_end(resource, &self.points) {
                 return seen.unmeasured.push(format!(
                     "{place} of rank {rank} grew in each of the last rounds: more rounds would tell"
@@ -319,6 +319,7 @@ impl Series<'_> {
             amount(per_round),
             amount(total)
         );
+        text += if has_steps { ", with a step or two" } else { "" };
         for holding in device.iter().flat_map(|device| &device.held) {
             text += &format!("; {holding}");
         }

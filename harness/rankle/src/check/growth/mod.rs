@@ -4,7 +4,7 @@ mod shape;
 #[cfg(test)]
 mod trials;
 
-use shape::{Rise, Value, even_rise, staircase, steady_rise};
+use shape::{Rise, Value, even_rise, pace_between_steps, staircase, steady_rise};
 
 use crate::Resource;
 
@@ -25,6 +25,8 @@ pub struct Growth {
     pub per_round: u64,
     /// From the first sample to the last.
     pub total: u64,
+    /// Whether a step or two are left out of the mean.
+    pub has_steps: bool,
 }
 
 /// The least growth that counts: per round, and over all windows.
@@ -61,7 +63,8 @@ fn in_tail(resource: Resource, points: &[Point], length: usize) -> Option<Growth
     let has_fixed_buffer = tail.iter().all(|point| point.buffer == first.buffer);
     let rise = even_rise(&series)
         .filter(|it| has_fixed_buffer && it.per_round >= least_rate && it.amount >= least_rise)?;
-    Some(Growth { per_round: rise.per_round.ceil() as u64, total: last.held.saturating_sub(points[0].held) })
+    let total = last.held.saturating_sub(points[0].held);
+    Some(Growth { per_round: rise.per_round.ceil() as u64, total, has_steps: false })
 }
 
 fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
@@ -73,7 +76,8 @@ fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
     let held = series(&|at| points[at].held as f64);
     let (least_rate, least_rise) = floors(resource);
     let counts = |rise: &Rise| rise.per_round >= least_rate && rise.amount >= least_rise;
-    let rise = steady_rise(&held).filter(counts).or_else(|| staircase(&held).filter(counts))?.amount;
+    let steady = steady_rise(&held).filter(counts);
+    let rise = steady.or_else(|| staircase(&held).filter(counts))?.amount;
 
     // What holds a bounded number of buffers grows with them, so it is counted in buffers.
     let largest_so_far = |largest: &mut u64, point: &Point| {
@@ -87,12 +91,15 @@ fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
         steady_rise(&in_buffers).filter(|buffers| buffers.amount >= 1.0)?;
     }
     let settled = &points[start];
+    let mean =
+        last.held.saturating_sub(settled.held).div_ceil(last.round.saturating_sub(settled.round).max(1));
+    // A pool that happens to grow once would make the same leak twenty times as large in one run as in the next.
+    let pace = steady.and_then(|_| pace_between_steps(&held)).map(|pace| pace.ceil() as u64);
+    let pace = pace.filter(|pace| mean > pace + pace / 8);
     Some(Growth {
-        per_round: last
-            .held
-            .saturating_sub(settled.held)
-            .div_ceil(last.round.saturating_sub(settled.round).max(1)),
+        per_round: pace.unwrap_or(mean),
         total: last.held.saturating_sub(first.held),
+        has_steps: pace.is_some(),
     })
 }
 
@@ -177,10 +184,21 @@ mod tests {
         assert_eq!((leak(Resource::Heap, &points), starts_at_end(Resource::Heap, &points)), (None, is_open));
     }
 
+    #[rstest]
+    fn a_step_does_not_change_the_size_of_a_leak(
+        #[values(16 << 10, MIB)] size: u64,
+        #[values(103, 177, 300, 399)] at: u64,
+    ) {
+        let point =
+            |round| Point { round, held: 176 * round + if round >= at { size } else { 0 }, buffer: None };
+        let found = leak(Resource::Heap, &Vec::from_iter((1..=400).map(point)));
+        assert_eq!(found, Some(Growth { per_round: 176, total: 176 * 399 + size, has_steps: true }));
+    }
+
     #[test]
     fn a_small_leak_does_not_hide_behind_growing_buffers() {
         let point = |round| Point { round, held: 160 * round, buffer: Some(round * MIB) };
         let found = leak(Resource::Heap, &Vec::from_iter((1..=100).map(point)));
-        assert_eq!(found, Some(Growth { per_round: 160, total: 160 * 99 }));
+        assert_eq!(found, Some(Growth { per_round: 160, total: 160 * 99, has_steps: false }));
     }
 }

@@ -48,6 +48,19 @@ pub fn steady_rise(series: &[Value]) -> Option<Rise> {
     is_straight.then_some(rest)
 }
 
+/// How fast a long series rises, apart from a step or two that dwarf all its other rises.
+pub fn pace_between_steps(series: &[Value]) -> Option<f64> {
+    let fine = if series.len() >= 2 * FINE_WINDOWS { windows(series, FINE_WINDOWS) } else { return None };
+    let mut rises =
+        Vec::from_iter(fine.windows(2).map(|pair| (rise(pair[0], pair[1]), pair[1].0 - pair[0].0)));
+    rises.sort_by(|a, b| b.0.per_round.total_cmp(&a.0.per_round));
+    let steepest_usual = rises[MOST_STEPS].0.per_round;
+    rises.retain(|(rise, _)| rise.per_round <= 2.0 * steepest_usual);
+    let (amount, rounds) =
+        rises.iter().fold((0.0, 0.0), |sum, (rise, rounds)| (sum.0 + rise.amount, sum.1 + rounds));
+    Some(amount / rounds).filter(|pace| *pace > 0.0)
+}
+
 /// A rise from each window to the next, by more than the noise, and by much the same each time.
 pub fn even_rise(series: &[Value]) -> Option<Rise> {
     let coarse = windows(series, COARSE_WINDOWS);
