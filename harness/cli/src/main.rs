@@ -1,12 +1,15 @@
 //! The `rankle` command.
 
 mod commands;
+mod nightly;
 mod output_file;
 mod output_options;
 mod prepare;
 mod progress;
 mod recorded;
 mod releases;
+mod reports;
+mod resume;
 mod schedule;
 mod selection;
 mod settings;

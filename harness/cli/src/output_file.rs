@@ -54,10 +54,7 @@ impl Kind {
             Ok(file) if is_standard_output(&file) => Pipe(io::stdout()).write_all(bytes),
             // Whoever made an empty file for us may have it open.
             Ok(file) if !file.is_file() || file.len() == 0 => fs::write(path, bytes),
-            Ok(file) => {
-                path.canonicalize().and_then(|target| replace(&target, bytes, Some(file.permissions())))
-            }
-            Err(_) => replace(path, bytes, None),
+            _ => replace(path, bytes),
         };
         written.with_context(|| format!("cannot write {path:?}"))
     }
@@ -67,7 +64,10 @@ fn is_standard_output(file: &fs::Metadata) -> bool {
     fs::metadata("/dev/stdout").is_ok_and(|output| (output.dev(), output.ino()) == (file.dev(), file.ino()))
 }
 
-fn replace(path: &Path, bytes: &[u8], earlier: Option<Permissions>) -> io::Result<()> {
+/// Writes `bytes` whole or not at all. A file that is there keeps its permissions, and a link to it stays one.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let earlier = path.metadata().ok().map(|file| file.permissions());
+    let path = &if earlier.is_some() { path.canonicalize()? } else { path.to_owned() };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
     fs::create_dir_all(folder)?;
     let permissions = earlier.unwrap_or(Permissions::from_mode(0o666));

@@ -1,9 +1,9 @@
-//! Choosing cases from the catalogue and from the user's files.
+//! Choosing cases from the catalogue and from the user's files, or results by their cases.
 
 use std::path::PathBuf;
 
 use anyhow::bail;
-use rankle::{Case, Config};
+use rankle::{Case, CaseResult, Config};
 use rankle_protocol::names::UnknownName;
 use rankle_suites::{all_cases, with_toolchain};
 
@@ -29,13 +29,26 @@ impl Selection {
         self.folders.iter().map(|folder| format!("--cases={}", folder.display())).collect()
     }
 
-    /// The cases that match. Slow ones are among them only if a filter has their whole name, or `with_slow`.
-    pub fn cases(&self, with_slow: bool) -> anyhow::Result<Vec<Case>> {
+    /// One that takes the cases which have any of `filters` in their name.
+    pub fn of(filters: &[String]) -> Self {
+        Self { filters: filters.to_vec(), ..Self::default() }
+    }
+
+    /// All that there is to choose from.
+    pub fn catalogue(&self) -> anyhow::Result<Vec<Case>> {
         let mut config = Config::load()?;
         if !self.folders.is_empty() {
             config.cases = self.folders.clone();
         }
-        let mut cases = all_cases(&config)?;
+        Ok(all_cases(&config)?)
+    }
+
+    pub fn cases(&self, with_slow: bool) -> anyhow::Result<Vec<Case>> {
+        Ok(self.among(&self.catalogue()?, with_slow)?.into_iter().cloned().collect())
+    }
+
+    /// Those of `cases` that match. Slow ones are among them only if a filter has their whole name, or `with_slow`.
+    pub fn among<'a>(&self, cases: &'a [Case], with_slow: bool) -> anyhow::Result<Vec<&'a Case>> {
         let names = |filter: &str, case: &Case| {
             [case.name.clone(), case.label(), format!("{}/{}", case.name, case.variant)]
                 .iter()
@@ -54,14 +67,50 @@ impl Selection {
         let only_slow = |filter: &str| cases.iter().all(|case| case.slow || !matches(filter, case));
         let wanted: Vec<_> =
             self.filters.iter().map(|filter| (filter, with_slow || only_slow(filter))).collect();
-        cases.retain(|case| {
+        let cases = cases.iter().filter(|case| {
             let chosen = |(filter, slow): &(&String, bool)| {
                 names(filter, case) || matches(filter, case) && (*slow || !case.slow)
             };
             if wanted.is_empty() { with_slow || !case.slow } else { wanted.iter().any(chosen) }
         });
-        Ok(cases)
+        Ok(cases.collect())
     }
+}
+
+/// Chooses among stored results.
+#[derive(clap::Args)]
+pub struct ResultSelection {
+    /// Part of a case's name, or of name/variant [default: every case]
+    #[arg(value_name = "FILTER")]
+    pub filters: Vec<String>,
+    /// Only on this toolchain; may be repeated
+    #[arg(long = "toolchain", value_name = "T")]
+    toolchains: Vec<String>,
+}
+
+impl ResultSelection {
+    pub fn includes(&self, result: &CaseResult) -> bool {
+        (self.filters.is_empty() || self.filters.iter().any(|filter| has_in_name(result, filter)))
+            && (self.toolchains.is_empty() || self.toolchains.contains(&result.toolchain))
+    }
+
+    /// Fails if a filter or a toolchain fits none of `results`.
+    pub fn check(&self, results: &[&CaseResult]) -> anyhow::Result<()> {
+        if let Some(filter) =
+            self.filters.iter().find(|it| !results.iter().any(|result| has_in_name(result, it)))
+        {
+            return Err(UnknownName::new("case", filter, results.iter().map(|it| it.case.as_str())).into());
+        }
+        let toolchains = || results.iter().map(|result| result.toolchain.as_str());
+        match self.toolchains.iter().find(|name| !toolchains().any(|it| it == *name)) {
+            Some(name) => Err(UnknownName::new("toolchain", name, toolchains()).into()),
+            None => Ok(()),
+        }
+    }
+}
+
+fn has_in_name(result: &CaseResult, filter: &str) -> bool {
+    result.label().contains(filter) || format!("{}/{}", result.case, result.variant) == filter
 }
 
 /// The case in the file `name`, or the one that is called that.
@@ -69,8 +118,7 @@ pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
     if name.ends_with(".toml") {
         return Ok(with_toolchain(Case::load(name)?, config));
     }
-    let selection = Selection { filters: vec![name.to_owned()], ..Selection::default() };
-    let mut cases = selection.cases(true)?;
+    let mut cases = Selection::of(&[name.to_owned()]).cases(true)?;
     if cases.iter().any(|case| case.label() == name) {
         cases.retain(|case| case.label() == name);
     }

@@ -32,6 +32,7 @@
 //! | Say which results are right | [`Case::expect_output`], [`Case::same_output`], [`Case::check`] |
 //! | Keep cases in files | [`Case::from_toml`], [`Case::load_all`] |
 //! | Run them | [`Runner`], [`Config`], [`nextest`] |
+//! | Accept what a site's stacks do | [`expectations`] |
 //! | Read what happened | [`CaseResult`], [`Verdict`], [`Record`] |
 
 #![warn(missing_docs)]
@@ -41,9 +42,11 @@ mod check;
 mod check_run;
 mod diagnosis;
 mod error;
+pub mod expectations;
 mod groups;
 mod interrupt;
 mod launch;
+mod leak_sizes;
 pub mod nextest;
 pub mod npus;
 mod output_result;
@@ -66,6 +69,7 @@ pub use check::{Finding, FindingKind, Leak};
 pub use error::{Error, Result};
 pub use groups::{RankGroup, group_ranks};
 pub use interrupt::{interrupt, is_interrupted};
+pub use leak_sizes::LeakSizes;
 pub use output_result::OutputResult;
 pub use payload::Payload;
 pub use printed::{Difference, steady_differences};
@@ -81,7 +85,7 @@ pub use rankle_protocol::workload;
 pub use rankle_toolchain::{Config, Toolchain};
 pub use ranks::ranges;
 pub use record::{DeviceRecord, Ending, Given, Log, RankRecord, Record};
-pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, RankResult, Verdict};
+pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, OnRecord, RankResult, Verdict};
 pub use runner::{Runner, Skip, Unfinished, capabilities};
 pub use sources::{SourceFile, Sources};
 pub use text::shape;

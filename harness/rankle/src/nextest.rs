@@ -19,12 +19,13 @@ use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Trial};
 
-use crate::{Case, Result, Runner, Verdict};
+use crate::{Case, Result, Runner};
 use rankle_formats::tell;
 
 /// Lists or runs `cases` as the test runner asks. Each test is named `case/variant@toolchain`.
 ///
-/// What cannot run here is listed as ignored, and so are slow cases unless `RANKLE_ALL` is set.
+/// What cannot run here or is left out by the site's [expectations](crate::expectations) is listed as ignored,
+/// and so are slow cases unless `RANKLE_ALL` is set.
 pub fn main(cases: impl IntoIterator<Item = Case>) -> ExitCode {
     let arguments = Arguments::from_args();
     match trials(cases, &arguments) {
@@ -60,7 +61,7 @@ fn trials(cases: impl IntoIterator<Item = Case>, arguments: &Arguments) -> Resul
             let (runner, case) = (runner.clone(), case.clone());
             let test = move || {
                 let result = runner.run(&case, &toolchain)?;
-                if !matches!(result.verdict, Verdict::Pass | Verdict::Known) {
+                if !result.passes_as_test() {
                     return Err(result.into());
                 }
                 println!("{result}");

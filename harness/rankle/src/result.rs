@@ -8,6 +8,7 @@ use rankle_toolchain::Package;
 use rankle_toolchain::container::Container;
 use serde::{Deserialize, Serialize};
 
+use crate::expectations::{Accept, Amendment};
 use crate::privacy::{Secrets, masked};
 use crate::{
     AddressPolicy, Case, DeviceKind, Evidence, Finding, FindingKind, Holding, Leak, Outcome, OutputResult,
@@ -112,6 +113,12 @@ pub struct CaseResult {
     pub expected: String,
     /// The source of the known defect that it shows, or no longer shows.
     pub source: Option<String>,
+    /// How that defect shows. Earlier releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_record: Option<OnRecord>,
+    /// The entry of the site's expectations that bears on it. Its verdict is the one that follows from that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amendment: Option<Amendment>,
     /// Its control.
     pub control: ControlResult,
     /// What a reader should know that does not change the verdict.
@@ -133,6 +140,16 @@ pub struct CaseResult {
     pub earlier_attempts: Vec<PathBuf>,
     /// A command that runs it again.
     pub rerun: Option<String>,
+}
+
+/// How a known defect shows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OnRecord {
+    /// With any of these.
+    pub outcomes: BTreeSet<Outcome>,
+    /// Whether only some runs show it.
+    pub intermittent: bool,
 }
 
 /// What became of a fault.
@@ -236,6 +253,8 @@ impl CaseResult {
             output: None,
             expected: case.expect.to_string(),
             source: None,
+            on_record: None,
+            amendment: None,
             control: ControlResult::default(),
             warnings: Vec::new(),
             notes: BTreeMap::new(),
@@ -281,6 +300,30 @@ impl CaseResult {
         crate::case::label(&self.case, &self.variant)
     }
 
+    /// Whether the site has accepted its case as flaky, so that it fails nothing.
+    pub fn is_quarantined(&self) -> bool {
+        self.amendment.as_ref().is_some_and(|it| it.accept == Accept::Flaky)
+    }
+
+    /// Whether its verdict fails a run.
+    pub fn needs_attention(&self) -> bool {
+        !self.verdict.is_ok() && !self.is_quarantined()
+    }
+
+    /// Whether its case has a defect here that only some runs show, by the record or by the site's expectations.
+    pub fn is_intermittent(&self) -> bool {
+        // Earlier releases only show it by having tried again.
+        let was_tried_again = self.verdict == Verdict::Fixed && !self.earlier_attempts.is_empty();
+        self.on_record.as_ref().map_or(was_tried_again, |it| it.intermittent)
+            || self.amendment.as_ref().is_some_and(|it| it.rate.is_some())
+    }
+
+    /// Whether it passes as a test. One that is already running cannot be shown as skipped.
+    pub(crate) fn passes_as_test(&self) -> bool {
+        // Only a case that the site leaves out is both skipped and amended.
+        !self.needs_attention() && (self.verdict != Verdict::Skip || self.amendment.is_some())
+    }
+
     /// The findings that its reason quotes.
     pub fn findings_in_reason(&self) -> impl Iterator<Item = &Finding> {
         quoted_findings(if self.outcome.is_some() { &self.findings } else { &[] })
@@ -303,11 +346,11 @@ impl CaseResult {
         if secrets.is_empty() { self } else { masked(&self, &secrets).unwrap_or(self) }
     }
 
-    /// Panics with the report unless the verdict is `pass` or `known`. A test that is already running
-    /// cannot be shown as skipped, so a `skip` panics too.
+    /// Panics with the report unless the verdict is `pass` or `known`, or the site has quarantined the case or
+    /// left it out. A test that is already running cannot be shown as skipped, so any other `skip` panics too.
     #[track_caller]
     pub fn assert_ok(&self) {
-        assert!(matches!(self.verdict, Verdict::Pass | Verdict::Known), "\n{self}");
+        assert!(self.passes_as_test(), "\n{self}");
     }
 }
 

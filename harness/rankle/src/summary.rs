@@ -35,6 +35,7 @@ impl CaseResult {
         let mut rows = Vec::new();
         let mut row = |name: &str, text: String| rows.push((name.to_owned(), text));
         row("reason", self.reason.clone());
+        self.amendment.iter().for_each(|amendment| row("accepted", amendment.to_string()));
         let Some(folder) = &self.record else { return rows };
         row("expected", self.expected.clone());
         self.source.iter().for_each(|source| row("on record", source.clone()));

@@ -3,7 +3,7 @@
 use crate::check::Observations;
 use crate::check::expectation::{Miss, allows_handled_errors, hold};
 use crate::workload::Workload;
-use crate::{CaseResult, ControlResult, Known, OutputResult, Record, Verdict};
+use crate::{CaseResult, ControlResult, Known, OnRecord, OutputResult, Record, Verdict};
 
 /// Judges a record, given that of its control. It reads nothing else, so a stored run can be judged again.
 ///
@@ -58,7 +58,12 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
         },
         (None, None, Err(Miss::Differs(miss))) => (Verdict::Fail, format!("{miss}: {what}")),
     };
-    result.source = shown.or(defects.first()).map(|defect| defect.source.clone());
+    let defect = shown.or(defects.first());
+    result.source = defect.map(|defect| defect.source.clone());
+    result.on_record = defect.map(|defect| OnRecord {
+        outcomes: defect.expect.outcomes.clone(),
+        intermittent: defect.attempts > 1,
+    });
     result.outcome = (result.verdict != Verdict::Inconclusive).then(|| seen.outcome());
     let warnings = [record.warnings.clone(), seen.warnings].concat();
     CaseResult { findings: seen.findings, leaks: seen.leaks, warnings, ..result }

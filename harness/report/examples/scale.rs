@@ -4,6 +4,7 @@
 //! log, `results`, or the ranks of a job that ends in `hang`, `crash`, `reported` or `leak`.
 
 #[path = "../tests/report/synthetic.rs"]
+#[allow(dead_code)]
 mod synthetic;
 
 use std::path::Path;

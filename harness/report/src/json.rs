@@ -11,6 +11,7 @@ use crate::cell::Cell;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for change in &report.changes {
         let subject = report.subject(change);
+        let past = report.past(subject);
         let line = json!({
             "change": change.kind,
             "fails": change.kind.fails(),
@@ -19,6 +20,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             "toolchain": subject.toolchain(),
             "text": change.text,
             "versions": change.versions,
+            "since": past.as_ref().map(|past| past.since),
+            "last_good": past.as_ref().and_then(|past| past.last_good),
+            "bisect": past.as_ref().and_then(|past| past.bisect.as_ref()),
             "before": report.before(change).map(side),
             "now": change.now.map(|_| side(subject)),
         });
@@ -33,6 +37,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         "verdicts": report.tally(),
         "versions": report.versions(),
         "problems": Vec::from_iter(problems),
+        "stale": report.stale_entries(),
         "notes": report.notes,
     });
     json_line(out, &summary)

@@ -1,12 +1,19 @@
 //! A report as JUnit XML. It has a failure or an error exactly when the report fails.
+//!
+//! GitLab and Jenkins keep a test's history by its names. So those hold no version and no count of repeats.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use rankle::{CaseResult, Verdict};
+use rankle::Verdict;
 use rankle_formats::output::printable;
 
+use crate::cell::Cell;
+use crate::change::Kind;
+use crate::history::Past;
+use crate::pairing::order;
 use crate::report::Change;
 use crate::{Report, grouped};
 
@@ -16,32 +23,30 @@ pub fn is_report(start: &str) -> bool {
         && start.lines().nth(1).is_some_and(|line| line.starts_with("<testsuites name=\"rankle\" "))
 }
 
-/// One suite for each toolchain, and in it one test for each result.
+/// One suite for each toolchain, and in it one test for each case.
 pub fn render(report: &Report) -> io::Result<String> {
     let mut tests = Vec::new();
     for problem in &report.problems {
         let status = failure(NonSuccessKind::Error, "no results", &problem.reason);
-        tests.push((
-            problem.toolchain.as_deref().unwrap_or("rankle"),
-            TestCase::new(xml(&problem.title), status),
-        ));
+        let name = if problem.toolchain.is_some() { "the toolchain is broken" } else { &problem.title };
+        tests.push((problem.toolchain.as_deref().unwrap_or("rankle"), TestCase::new(xml(name), status)));
     }
     for (cell, changes) in report.cells.iter().zip(report.changes_by_cell()) {
-        for (number, result) in cell.results.iter().enumerate() {
-            let repeat = if cell.results.len() > 1 { format!(" #{number}") } else { String::new() };
-            let changes = if std::ptr::eq(*result, cell.worst) { &changes[..] } else { &[] };
-            tests.push((cell.toolchain(), test(&format!("{}{repeat}", cell.label()), result, changes)));
-        }
+        tests.push((cell.toolchain(), test(report, cell, &changes)));
     }
     for change in report.changes.iter().filter(|change| change.now.is_none()) {
-        let (cell, status) = (report.subject(change), of_change(change));
+        let (cell, status) = (report.subject(change), of_change(change, ""));
         tests.push((cell.toolchain(), TestCase::new(xml(&cell.label()), status)));
     }
 
+    let matrix = report.history.iter().flat_map(|it| &it.plan).flat_map(|plan| &plan.matrix);
+    let names =
+        lasting_names(tests.iter().map(|(toolchain, _)| *toolchain).chain(matrix.map(String::as_str)));
     let mut junit = quick_junit::Report::new("rankle");
     for tests in grouped(tests, |(toolchain, _)| *toolchain) {
-        let name = xml(tests[0].0);
+        let (toolchain, name) = (tests[0].0, xml(&names[tests[0].0]));
         let mut suite = TestSuite::new(&name);
+        suite.add_property(("toolchain", xml(toolchain).as_str()));
         suite.set_time(
             tests.iter().filter_map(|(_, test)| test.time).fold(Duration::ZERO, Duration::saturating_add),
         );
@@ -54,43 +59,70 @@ pub fn render(report: &Report) -> io::Result<String> {
     junit.to_string().map_err(io::Error::other)
 }
 
-fn test(name: &str, result: &CaseResult, changes: &[&Change]) -> TestCase {
-    let status = match (changes.iter().find(|change| change.kind.fails()), result.verdict) {
-        (Some(change), Verdict::Skip) => of_change(change),
-        (Some(change), _) => {
-            let mut status = of_change(change);
-            status.set_message(xml(&format!("{}: {}", message(change), result.reason)));
-            status
+/// For each toolchain a name without versions: `ucx` for the newest release, and `ucx (1 older)` for the next.
+fn lasting_names<'a>(toolchains: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, String> {
+    let all =
+        BTreeSet::from_iter(BTreeSet::from_iter(toolchains).into_iter().map(|name| (order(name), name)));
+    let mut names = BTreeMap::new();
+    for releases in grouped(all.iter().rev(), |((family, _), _)| family) {
+        for (age, ((family, _), toolchain)) in releases.into_iter().enumerate() {
+            let older = if age == 0 { String::new() } else { format!(" ({age} older)") };
+            names.insert(*toolchain, family.join("+") + &older);
         }
-        (None, Verdict::Pass | Verdict::Known) => TestCaseStatus::success(),
-        (None, Verdict::Skip) => {
-            let mut status = TestCaseStatus::skipped();
-            status.set_message(xml(&result.reason));
-            status
+    }
+    names
+}
+
+fn test(report: &Report, cell: &Cell, changes: &[&Change]) -> TestCase {
+    let result = cell.worst;
+    let of_kind = |is_it: fn(Kind) -> bool| changes.iter().find(|change| is_it(change.kind));
+    let status = match (of_kind(Kind::fails), result.verdict) {
+        (Some(change), Verdict::Skip) => of_change(change, ""),
+        (Some(change), _) => of_change(change, &format!(": {}", result.reason)),
+        (None, Verdict::Inconclusive) if cell.needs_attention() => {
+            failure(NonSuccessKind::Error, "inconclusive", &result.reason)
         }
-        (None, Verdict::Inconclusive) => failure(NonSuccessKind::Error, "inconclusive", &result.reason),
-        (None, verdict) => failure(NonSuccessKind::Failure, verdict.name(), &result.reason),
+        (None, verdict) if cell.needs_attention() => {
+            failure(NonSuccessKind::Failure, verdict.name(), &result.reason)
+        }
+        _ if of_kind(|kind| kind == Kind::Quarantined).is_some() => {
+            skipped("quarantined", &format!("{cell}, in quarantine: {}", result.reason))
+        }
+        // Servers show no third kind of success, so an expected failure is a skip, as in pytest.
+        (None, Verdict::Known) => skipped("known", &format!("known defect: {}", result.reason)),
+        (None, Verdict::Skip) => skipped("skip", &result.reason),
+        (None, _) => TestCaseStatus::success(),
     };
-    let mut test = TestCase::new(xml(name), status);
-    test.time = Duration::try_from_secs_f64(result.seconds).ok();
+    let mut test = TestCase::new(xml(&cell.label()), status);
+    test.time = Duration::try_from_secs_f64(cell.results.iter().map(|result| result.seconds).sum()).ok();
     test.add_properties([("verdict", result.verdict.name()), ("evidence", result.evidence.name())]);
     test.add_properties(result.outcome.map(|outcome| ("outcome", outcome.name())));
-    let details = || Vec::from_iter(result.to_string().lines().map(xml)).join("\n");
+    let details = || {
+        let repeats = (cell.results.len() > 1).then(|| ("repeats", cell.to_string()));
+        let rows =
+            repeats.into_iter().chain(report.past(cell).iter().flat_map(Past::rows).collect::<Vec<_>>());
+        let rows = rows.map(|(name, text)| xml(&format!("  {name:<9} {text}")));
+        Vec::from_iter(result.to_string().lines().map(xml).chain(rows)).join("\n")
+    };
     match test.status {
-        TestCaseStatus::Skipped { .. } => {}
-        TestCaseStatus::Success { .. } => _ = test.set_system_out(details()),
+        _ if !cell.ran() => {}
         TestCaseStatus::NonSuccess { .. } => _ = test.status.set_description(details()),
+        _ => _ = test.set_system_out(details()),
     }
     test
 }
 
-fn message(change: &Change) -> String {
+/// `more` follows what the change says.
+fn of_change(change: &Change, more: &str) -> TestCaseStatus {
+    let (noun, text) = (change.kind.nouns().0, &change.text);
     let versions = change.versions_text().map_or(String::new(), |versions| format!(" ({versions})"));
-    format!("{}: {}{versions}", change.kind.nouns().0, change.text)
+    failure(NonSuccessKind::Failure, noun, &format!("{noun}: {text}{versions}{more}"))
 }
 
-fn of_change(change: &Change) -> TestCaseStatus {
-    failure(NonSuccessKind::Failure, change.kind.nouns().0, &message(change))
+fn skipped(name: &str, message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_type(name).set_message(xml(message));
+    status
 }
 
 fn failure(kind: NonSuccessKind, name: &str, message: &str) -> TestCaseStatus {

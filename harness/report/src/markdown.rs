@@ -7,6 +7,7 @@ use rankle::{Record, Verdict};
 use rankle_formats::output::printable;
 
 use crate::cell::Cell;
+use crate::history::Past;
 use crate::report::Change;
 use crate::{Report, clipped, pairing};
 
@@ -31,7 +32,8 @@ pub fn is_report(start: &str) -> bool {
 
 /// It is for pasting, so it names no home, user or host.
 pub fn render(report: &Report) -> String {
-    let against = report.baseline.map_or(String::new(), |runs| format!(" against {}", code(&runs.name())));
+    let against =
+        report.against.map_or(String::new(), |against| format!(" against {}", code(&against.name())));
     let mut parts = vec![
         format!("# {}: {}", report.status(), report.headline()),
         format!("{}{against}: {}.", code(&report.runs.name()), crate::terminal::tally(&report.runs.results)),
@@ -44,9 +46,10 @@ pub fn render(report: &Report) -> String {
         list(&it.title, it.entries.iter().map(|changes| entry(report, changes)))
     };
     parts.extend(bad.iter().filter_map(of_section));
-    let cells = attention.iter().map(|cell| format!("{}: {cell}{}", heading(cell), details(cell)));
+    let cells = attention.iter().map(|cell| format!("{}: {cell}{}", heading(cell), details(report, cell)));
     parts.extend(list(&report.attention_title(attention.len()), cells));
     parts.extend(harmless.iter().filter_map(of_section));
+    parts.extend(list(&report.stale_title(), report.stale_entries().iter().map(|line| code(line))));
     parts.extend((!report.cells.is_empty()).then(|| table(report)));
     parts.extend(list("Since the baseline", report.versions().iter().map(|it| code(&it.to_string()))));
     parts.extend(list("Notes", report.notes.iter().map(|note| code(note))));
@@ -80,7 +83,7 @@ fn entry(report: &Report, changes: &[&Change]) -> String {
     let versions = first.versions_text().map_or(String::new(), |versions| format!(", {}", code(&versions)));
     let what = format!("{}{versions}", code(&first.text));
     if changes.len() == 1 {
-        let details = if first.kind.is_coverage() { String::new() } else { details(cell) };
+        let details = if first.kind.is_coverage() { String::new() } else { details(report, cell) };
         return format!("{}: {what}{details}", heading(cell));
     }
     let names = Vec::from_iter(changes.iter().take(MOST_NAMES).map(|it| code(&report.subject(it).label())));
@@ -97,9 +100,11 @@ fn heading(cell: &Cell) -> String {
     format!("**{}** on {} ({})", code(&cell.label()), code(cell.toolchain()), cell.evidence_text())
 }
 
-fn details(cell: &Cell) -> String {
+fn details(report: &Report, cell: &Cell) -> String {
+    let past = report.past(cell).filter(|_| report.series(cell).is_some_and(|series| series.is_red()));
+    let past = past.iter().flat_map(Past::rows).map(|(name, text)| format!("\n  - {name}: {}", span(&text)));
     let again = cell.worst.rerun.iter().map(|command| format!("\n  - again: {}", span(command)));
-    format!("\n  - {}{}", code(&cell.worst.reason), String::from_iter(again))
+    format!("\n  - {}{}", code(&cell.worst.reason), String::from_iter(past.chain(again)))
 }
 
 fn table(report: &Report) -> String {

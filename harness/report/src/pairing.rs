@@ -64,11 +64,19 @@ pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
         let family = families.get(&(case, variant, family))?;
         let some_ran = family.iter().any(|(_, place)| baseline[*place].ran());
         let candidates = family.iter().filter(|(_, place)| baseline[*place].ran() == some_ran);
-        let older = candidates.clone().filter(|(versions, _)| *versions <= own).max();
-        let (_, place) = older.or_else(|| candidates.clone().min())?;
-        Some(Partner { place: *place, candidates: candidates.count() })
+        let place = *forerunner(&own, candidates.clone().map(|(versions, place)| (versions, place)))?;
+        Some(Partner { place, candidates: candidates.count() })
     };
     cells.iter().map(partner).collect()
+}
+
+/// Of `candidates` with their versions, the nearest that is older than `own`, or else the nearest newer.
+pub fn forerunner<'a, T: Ord>(
+    own: &Vec<Version>,
+    candidates: impl Iterator<Item = (&'a Vec<Version>, T)> + Clone,
+) -> Option<T> {
+    let older = candidates.clone().filter(|(versions, _)| *versions <= own).max();
+    older.or_else(|| candidates.min()).map(|(_, candidate)| candidate)
 }
 
 /// Whether it is a later experiment of its name, which says nothing about what it was.

@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let runner = Runner::new(Settings::default().config(&args.selection.toolchains)?)?;
+    let runner = Runner::new(Settings::default().config(&args.selection.toolchains)?)?.with_expectations()?;
     let out = &mut Pipe(io::stdout().lock());
     for case in args.selection.cases(true)? {
         let (toolchains, evidence) = (runner.toolchains_for(&case), runner.evidence_for(&case));

@@ -1,5 +1,6 @@
 //! One module per subcommand.
 
+mod accept;
 mod bisect;
 pub mod bundle;
 mod completions;
@@ -7,8 +8,10 @@ mod doctor;
 mod doctor_ascend;
 mod doctor_variables;
 mod exec;
+mod history;
 mod libcost;
 mod list;
+mod nightly;
 mod plog;
 mod replay;
 mod report;
@@ -36,6 +39,12 @@ pub enum Command {
     Bisect(bisect::Args),
     /// Show stored runs, and what changed against a baseline
     Report(report::Args),
+    /// Run a matrix of toolchains, and hold each case against its last accepted state
+    Nightly(nightly::Args),
+    /// Accept what fails a run or a night, in rankle-expectations.toml
+    Accept(accept::Args),
+    /// Show since when each case has been as it is, over the nights
+    History(history::Args),
     /// Check what this machine can run
     Doctor(doctor::Args),
     /// Estimate the device memory that loading a CUDA or HIP library takes
@@ -58,6 +67,9 @@ impl Command {
             Self::Bundle(args) => bundle::run(args),
             Self::Bisect(args) => bisect::run(args),
             Self::Report(args) => report::run(args),
+            Self::Nightly(args) => nightly::run(args),
+            Self::Accept(args) => accept::run(args),
+            Self::History(args) => history::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Libcost(args) => libcost::run(args),
             Self::Plog(args) => plog::run(args),
@@ -91,5 +103,5 @@ fn exit_status(results: &[CaseResult], complete: bool) -> ExitCode {
     if complete && !ran {
         tell!("nothing ran: every case was skipped");
     }
-    ExitCode::from(u8::from(!(complete && ran && results.iter().all(|result| result.verdict.is_ok()))))
+    ExitCode::from(u8::from(!(complete && ran && !results.iter().any(CaseResult::needs_attention))))
 }

@@ -3,19 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use rankle::{Case, Error, Runner, Verdict};
+use rankle::{Case, CaseResult, Error, Runner, Verdict};
 use rankle_formats::output::{Pipe, printable};
 use rankle_formats::tell;
 use rankle_report::terminal;
 
-use crate::prepare;
 use crate::progress::{Progress, tracked};
+use crate::reports::{Files, JUNIT, Stored, save_page};
 use crate::schedule::{Task, run_all};
 use crate::selection::Selection;
 use crate::settings::{Settings, TrustOption};
+use crate::{prepare, resume};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +40,12 @@ pub struct Args {
     /// Print one JSON object per result, and nothing else, on standard output
     #[arg(long)]
     json: bool,
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Be the line of a night's matrix that has this name: keep the results that still stand, and make no page
+    #[arg(long, value_name = "NAME", hide = true)]
+    night_line: Option<String>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -47,8 +55,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
-    let mut cases =
-        Vec::from_iter(args.selection.cases(args.all)?.into_iter().map(|it| args.trust.apply(it)));
+    args.junit.iter().try_for_each(|path| JUNIT.check(path))?;
+    let catalogue = args.selection.catalogue()?;
+    let chosen = args.selection.among(&catalogue, args.all)?;
+    let mut cases = Vec::from_iter(chosen.into_iter().map(|it| args.trust.apply(it.clone())));
     let config = args.settings.config(&args.selection.toolchains)?;
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
     options.extend(args.trust.trust.then(|| "--trust".into()));
@@ -62,7 +72,8 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(!cases.is_empty(), "none of these cases has a fault or a trigger to make harmless");
         options.push("--harmless".into());
     }
-    let runner = Runner::new(config)?.without_marks().rerun_with(move |case, toolchain| {
+    let runner = Runner::new(config)?.with_expectations()?.with_alias(args.night_line.clone());
+    let runner = runner.without_marks().rerun_with(move |case, toolchain| {
         let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
         let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
         [&words[..], &options].concat()
@@ -79,7 +90,10 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let repeats = |(case, toolchain): (_, String)| {
         (0..args.repeat).map(move |repeat| Task { case, toolchain: toolchain.clone(), repeat })
     };
-    let tasks: Vec<Task> = pairs.into_iter().flat_map(repeats).collect();
+    let mut tasks: Vec<Task> = pairs.into_iter().flat_map(repeats).collect();
+    if args.night_line.is_some() {
+        tasks = resume::remaining(&runner, tasks)?;
+    }
 
     prepare::for_interrupts()?;
     let start = Instant::now();
@@ -102,29 +116,66 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     if results.len() == tasks.len() {
         progress.finish();
     }
-    for result in results.iter().filter(|result| !result.verdict.is_ok() || tasks.len() == 1) {
-        writeln!(text, "\n{result}")?;
-    }
-    if !results.is_empty() {
-        writeln!(text, "\n{}", terminal::tables(&results))?;
-        rankle_report::settings::tables(&results).iter().try_for_each(|table| writeln!(text, "{table}"))?;
-        let (tally, folder) = (terminal::tally(&results), printable(&runner.folder().to_string_lossy()));
-        writeln!(text, "{tally} in {:.1} s; records are in {folder}", start.elapsed().as_secs_f64())?;
-        // The results are safe without it, so it does not decide the exit status.
-        match super::report::save_page(runner.folder()) {
-            Ok(page) => writeln!(text, "the report is {}", printable(&page.to_string_lossy()))?,
-            Err(error) => tell!("warning: there is no report: {error:#}"),
+    // A night has one report for all its lines.
+    if args.night_line.is_none() {
+        summarize(&results, tasks.len(), &mut text)?;
+        if !results.is_empty() {
+            let (tally, folder) = (terminal::tally(&results), printable(&runner.folder().to_string_lossy()));
+            writeln!(text, "{tally} in {:.1} s; records are in {folder}", start.elapsed().as_secs_f64())?;
         }
-    }
-    if results.iter().any(|result| result.verdict == Verdict::Skip) && tasks.len() > 20 {
-        writeln!(text, "`rankle list` gives the reason for each skip")?;
+        if !results.is_empty() || args.junit.is_some() {
+            save_reports(args, &runner, &catalogue, &mut text)?;
+        }
+        if results.iter().any(|result| result.verdict == Verdict::Skip) && tasks.len() > 20 {
+            writeln!(text, "`rankle list` gives the reason for each skip")?;
+        }
     }
     match error {
         Some(error) if !matches!(error.downcast_ref(), Some(Error::Interrupted)) => return Err(error),
         Some(_) => writeln!(text, "interrupted after {} of {} results", results.len(), tasks.len())?,
         None => {}
     }
-    Ok(super::exit_status(&results, results.len() == tasks.len()))
+    let is_complete = results.len() == tasks.len();
+    Ok(match args.night_line {
+        // Verdicts are for the night's report to weigh.
+        Some(_) => ExitCode::from(u8::from(!is_complete)),
+        None => super::exit_status(&results, is_complete),
+    })
+}
+
+/// Prints in full the results that need attention, and then all in tables.
+fn summarize(results: &[CaseResult], tasks: usize, text: &mut dyn Write) -> io::Result<()> {
+    for result in results.iter().filter(|result| result.needs_attention() || tasks == 1) {
+        writeln!(text, "\n{result}")?;
+    }
+    if !results.is_empty() {
+        writeln!(text, "\n{}", terminal::tables(results))?;
+    }
+    rankle_report::settings::tables(results).iter().try_for_each(|table| writeln!(text, "{table}"))
+}
+
+/// The results are safe without the page, so only a file that was asked for decides the exit status.
+fn save_reports(
+    args: &Args,
+    runner: &Runner,
+    catalogue: &[Case],
+    text: &mut dyn Write,
+) -> anyhow::Result<()> {
+    let stored = match Stored::load(&[runner.folder().to_owned()], &[], runner.expectations()) {
+        Err(error) if args.junit.is_none() => {
+            tell!("warning: there is no report: {error:#}");
+            return Ok(());
+        }
+        stored => stored?,
+    };
+    let mut report = stored.report();
+    report.check_names(catalogue);
+    report.stale_entries().iter().try_for_each(|entry| writeln!(text, "stale: {}", printable(entry)))?;
+    match save_page(&report, runner.folder()) {
+        Ok(page) => writeln!(text, "the report is {}", printable(&page.to_string_lossy()))?,
+        Err(error) => tell!("warning: there is no report: {error:#}"),
+    }
+    Files { junit: args.junit.clone(), ..Files::default() }.write(&report)
 }
 
 /// Installs the toolchains that some case can run on. Offline, a missing one is an error only if it was named.

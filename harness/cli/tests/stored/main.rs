@@ -80,3 +80,25 @@ fn a_bundle_opens_whole() {
         Some(Outcome::Hang)
     );
 }
+
+#[test]
+fn nights_are_part_of_a_history() {
+    let rankle = |command: &str, folder: &str, expectations: PathBuf| {
+        let mut rankle = std::process::Command::new(env!("CARGO_BIN_EXE_rankle"));
+        rankle
+            .args([command, "--json"])
+            .arg(stored(folder))
+            .env("RANKLE_EXPECTATIONS", expectations)
+            .output()
+            .unwrap()
+    };
+    let [first, second] = ["2026-12-29T213238Z", "2026-12-29T213243Z"];
+    let state: Value =
+        serde_json::from_slice(&rankle("history", "nights-1", "/dev/null".into()).stdout).unwrap();
+    let expected = serde_json::json!({"case": "ucx::same_process_fragments", "variant": "default",
+        "toolchain": "ucx-1.21.0", "outcome": "leak", "verdict": "known", "since": second, "last_good": first,
+        "versions": [{"name": "ucx", "from": "1.20.1", "to": "1.21.0"}]});
+    assert!(keeps(&state, &expected), "{state}");
+    let status = |expectations| rankle("report", &format!("nights-1/{second}"), expectations).status.code();
+    assert_eq!(["/dev/null".into(), stored("expectations-1.toml")].map(status), [Some(1), Some(0)]);
+}

@@ -3,6 +3,8 @@
 mod attempts;
 mod blame;
 mod experiment;
+mod resume;
+mod site;
 mod skip;
 mod store;
 mod strangers;
@@ -20,6 +22,7 @@ pub use skip::{Skip, capabilities};
 use store::Store;
 pub use unfinished::Unfinished;
 
+use crate::expectations::Expectations;
 use crate::launch::nodes::Nodes;
 use crate::launch::sandbox::Sandbox;
 use crate::launch::{Job, confinement, devices, launcher, nodes, program};
@@ -59,6 +62,9 @@ pub struct Runner {
     toolchains: Mutex<BTreeMap<String, Located>>,
     namespaces: OnceLock<Namespaces>,
     rerun: Option<Rerun>,
+    expectations: Expectations,
+    /// What results call their toolchain, in place of its name.
+    alias: Option<String>,
     /// Those of our environment and of the settings.
     secrets: Secrets,
     /// The variables that were given with a masked value, as a rerun line has them.
@@ -71,9 +77,9 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// A runner with the settings of `rankle.toml` and the `RANKLE_*` variables.
+    /// A runner with the settings of `rankle.toml` and the `RANKLE_*` variables, and with the site's expectations.
     pub fn from_env() -> Result<Self> {
-        Self::new(Config::load()?)
+        Self::new(Config::load()?)?.with_expectations()
     }
 
     /// A runner with these settings. It writes nothing until a case runs.
@@ -107,6 +113,8 @@ impl Runner {
             toolchains: Mutex::default(),
             namespaces: OnceLock::new(),
             rerun: None,
+            expectations: Expectations::default(),
+            alias: None,
             secrets: experiment::secrets_of(&config),
             hidden,
             marks_jobs: true,
@@ -171,7 +179,7 @@ impl Runner {
             let rerun = self.command_for(case, toolchain, &secrets);
             let result = masked(&result, &secrets).map_err(|error| Error::Case(error.to_string()))?;
             let experiment = experiment::with_inputs(experiment, &result);
-            let result = CaseResult { repeat, experiment: Some(experiment), rerun, ..result };
+            let result = self.amended(CaseResult { repeat, experiment: Some(experiment), rerun, ..result });
             self.store.keep(&result).map(|()| result)
         });
         match (mark, &kept) {
@@ -329,7 +337,9 @@ impl Runner {
 
     fn skipped(&self, case: &Case, toolchain: &str, skip: Option<Skip>) -> CaseResult {
         let reason = skip.as_ref().map_or("the toolchain has gone".into(), ToString::to_string);
-        let result = CaseResult::skipped(case, toolchain, self.evidence_for(case), reason);
+        let mut result = CaseResult::skipped(case, toolchain, self.evidence_for(case), reason);
+        // An entry may name it by these.
+        result.packages = self.left_out(case, toolchain).map(|(_, packages)| packages).unwrap_or_default();
         match skip.filter(|skip| self.forbids(skip)) {
             Some(skip) => {
                 CaseResult { verdict: Verdict::Fail, reason: format!("it is required, but {skip}"), ..result }

@@ -70,6 +70,9 @@ impl Runner {
     /// Why `case` cannot run on the toolchain called `toolchain`, if it cannot. It neither downloads nor builds.
     pub fn skip(&self, case: &Case, toolchain: &str) -> Result<Option<Skip>> {
         let (case, located) = (&*self.spread(case), self.locate(toolchain)?);
+        if let Some((entry, _)) = self.left_out(case, toolchain) {
+            return Ok(Some(Skip { reason: entry.why_left_out(), wants: Vec::new(), needs_install: false }));
+        }
         let packages = match &located {
             Located::Ready(toolchain) if toolchain.lack_of_stacks().is_some() => None,
             Located::Ready(toolchain) => Some(toolchain.packages.clone()),

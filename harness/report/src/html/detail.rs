@@ -3,17 +3,17 @@
 use maud::{Markup, html};
 use rankle::{CaseResult, RankGroup, Record};
 
-use super::{badge, breakable, evidence, expected, logs, overview, plot, state};
+use super::{badge, breakable, evidence, expected, logs, overview, plot, state, trends, words};
 use crate::cell::{Cell, severity};
 use crate::report::Change;
-use crate::{Report, clipped, counted, grouped};
+use crate::{Report, clipped, counted, grouped, with_cause};
 
 /// The logs and plots of a page come to about this many bytes at most.
 const BUDGET: usize = 8 << 20;
 const MOST_ITEMS: usize = 12;
 const MOST_FRAMES: usize = 40;
 const LONGEST_FRAME: usize = 200;
-const LONGEST_TEXT: usize = 2000;
+pub const LONGEST_TEXT: usize = 2000;
 
 pub fn render_all(report: &Report) -> Markup {
     let changes = report.changes_by_cell();
@@ -52,10 +52,6 @@ pub fn render_all(report: &Report) -> Markup {
     html! { @for panel in panels { (panel) } }
 }
 
-fn with_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
-}
-
 /// Which ranks ran where, if they were on several nodes.
 fn nodes(record: &Record) -> Vec<String> {
     let nodes = grouped(&record.ranks, |rank| &rank.node);
@@ -84,8 +80,7 @@ fn panel(
     let result = cell.worst;
     html! {
         aside.panel id=(cell.anchor()) tabindex="-1" {
-            div.bar { h2 { (breakable(&cell.label())) } a.close href="#closed" { "Close" } }
-            p.on { (state(cell)) " on " b { (cell.toolchain()) } " " (evidence(cell)) }
+            (top(cell))
             @if !seen.about.is_empty() { p.about { (clipped(seen.about, LONGEST_TEXT)) } }
             @for change in changes {
                 p.change.bad[change.kind.fails()] { b { (change.kind.nouns().0) } (overview::what(report, change)) }
@@ -97,13 +92,18 @@ fn panel(
             (seen.plots)
             dl {
                 @if cell.ran() { (facts(result)) }
+                (row("Accepted", result.amendment.as_ref().map(|it| clipped(&it.to_string(), LONGEST_TEXT))))
                 (row("Nodes", &seen.nodes))
                 (row("Repeats", repeats(cell)))
                 (row("Baseline", before.map(|before| html! {
                     (state(before)) " on " (before.toolchain()) " " (evidence(before))
                     @if !changes.is_empty() { br; (clipped(&before.worst.reason, LONGEST_TEXT)) }
                 })))
-                (row("Run again", result.rerun.as_deref().map(rerun)))
+                (row("Run again", result.rerun.as_deref().map(command)))
+            }
+            @if let Some((series, history)) = report.series(cell).zip(report.history).filter(|(it, _)| it.points.len() > 1) {
+                h3 { "Over the nights" }
+                (trends::render(series, history))
             }
             (ranks(result))
             (seen.logs)
@@ -111,15 +111,20 @@ fn panel(
     }
 }
 
-/// Each word is a box of its own, so that a line does not break between the dashes of an option.
-fn rerun(command: &str) -> Markup {
-    html! { div.rerun { code.command {
-        @for (place, word) in command.split(' ').enumerate() { @if place > 0 { " " } span { (word) } }
-    } } }
+pub fn command(command: &str) -> Markup {
+    html! { div.rerun { code.command { (words(command)) } } }
+}
+
+/// What every panel starts with.
+pub fn top(cell: &Cell) -> Markup {
+    html! {
+        div.bar { h2 { (breakable(&cell.label())) } a.close href="#closed" { "Close" } }
+        p.on { (state(cell)) " on " b { (cell.toolchain()) } " " (evidence(cell)) }
+    }
 }
 
 /// Nothing, if there are no items.
-fn row<T: maud::Render>(name: &str, items: impl IntoIterator<Item = T>) -> Markup {
+pub fn row<T: maud::Render>(name: &str, items: impl IntoIterator<Item = T>) -> Markup {
     let mut items = items.into_iter().peekable();
     html! {
         @if items.peek().is_some() {

@@ -12,9 +12,9 @@ use crate::report::Change;
 use crate::{Report, grouped, pairing};
 
 /// A result, or the gap that a missing one has left.
-struct Square<'a> {
-    cell: &'a Cell<'a>,
-    change: Option<Kind>,
+pub struct Square<'a> {
+    pub cell: &'a Cell<'a>,
+    pub change: Option<Kind>,
 }
 
 impl Square<'_> {
@@ -24,32 +24,35 @@ impl Square<'_> {
     }
 }
 
-pub fn render(report: &Report) -> Markup {
+pub fn of_report(report: &Report) -> Markup {
     let first_kind = |changes: Vec<&Change>| changes.first().map(|change| change.kind);
     let present = report.cells.iter().zip(report.changes_by_cell().into_iter().map(first_kind));
     let missing = report.changes.iter().filter(|change| change.now.is_none());
     let missing = missing.map(|change| (report.subject(change), Some(change.kind)));
-    let mut squares = Vec::from_iter(present.chain(missing).map(|(cell, change)| Square { cell, change }));
+    let squares = present.chain(missing).map(|(cell, change)| Square { cell, change });
+    render("All results", squares.collect(), report.against.is_some())
+}
+
+/// Only squares that were `compared` can have changed.
+pub fn render(title: &str, mut squares: Vec<Square>, compared: bool) -> Markup {
     squares.sort_by_cached_key(|square| (&square.cell.worst.case, square.cell.label()));
     let some_news = squares.iter().any(Square::is_news);
-    let suites = grouped(&squares, |square| suite(square.cell));
+    let suites = grouped(&squares, |square| square.cell.suite());
     html! {
         @if !suites.is_empty() {
             section #results {
-                h2 { "All results" }
-                (filter(report, some_news))
+                h2 { (title) }
+                (filter(&squares, compared, some_news))
                 @for squares in &suites { (table(squares, some_news)) }
             }
         }
     }
 }
 
-fn suite<'a>(cell: &Cell<'a>) -> &'a str {
-    cell.worst.case.split_once("::").map_or("other", |(suite, _)| suite)
-}
-
-fn filter(report: &Report, some_news: bool) -> Markup {
-    let evidence = BTreeSet::from_iter(report.cells.iter().flat_map(Cell::evidence));
+fn filter(squares: &[Square], compared: bool, some_news: bool) -> Markup {
+    let present = || squares.iter().filter(|it| it.change != Some(Kind::Missing)).map(|square| square.cell);
+    let evidence = BTreeSet::from_iter(present().flat_map(Cell::evidence));
+    let verdicts = BTreeSet::from_iter(present().flat_map(|cell| &cell.results).map(|result| result.verdict));
     let keywords = Verdict::ALL.iter().map(|it| it.name());
     let keywords = keywords.chain(Outcome::ALL.iter().map(|it| it.name()));
     let keywords = Vec::from_iter(keywords.chain(Evidence::ALL.iter().map(|it| it.name())));
@@ -61,9 +64,9 @@ fn filter(report: &Report, some_news: bool) -> Markup {
             select name="show" aria-label="Results to show" {
                 @if some_news { option value="news" { "All but skips" } }
                 option value="" { "All" }
-                @if report.baseline.is_some() { option value="changed" { "Changed" } }
+                @if compared { option value="changed" { "Changed" } }
                 option value="attention" { "Needs attention" }
-                @for verdict in report.tally().keys() { option value=(verdict) { "Verdict: " (verdict) } }
+                @for verdict in verdicts { option value=(verdict) { "Verdict: " (verdict) } }
             }
             select name="evidence" aria-label="Evidence" {
                 option value="" { "Any evidence" }
@@ -87,7 +90,7 @@ fn table(squares: &[&Square], hides_skips: bool) -> Markup {
     html! {
         div.suite hidden[is_hidden(squares)] { div.scroller { table.grid {
             thead { tr {
-                th scope="col" { (suite(squares[0].cell)) }
+                th scope="col" { (squares[0].cell.suite()) }
                 @for (toolchain, hidden) in &columns {
                     th scope="col" hidden[*hidden] { @for part in toolchain.split_inclusive('+') { span { (part) } } }
                 }
@@ -144,10 +147,13 @@ fn square(square: &Square, names_evidence: bool) -> Markup {
     let flag = square.change.map(|kind| match kind {
         Kind::Regression => "▲ worse",
         Kind::LeakGrew => "▲ grew",
+        Kind::MoreFrequent => "▲ more often",
         Kind::NowSkipped => "▲ ran before",
         Kind::Missing => "▲ missing",
         Kind::NowVirtual => "▲ was hardware",
         Kind::Fix => "▼ better",
+        Kind::Accepted => "accepted",
+        Kind::Quarantined => "quarantined",
         Kind::Different => "changed",
         Kind::New => "new",
     });

@@ -6,9 +6,12 @@ mod detail;
 mod expected;
 mod frame;
 mod grid;
+mod history;
 mod logs;
 mod overview;
 mod plot;
+mod releases;
+mod trends;
 mod unprintable;
 
 use maud::{Markup, html};
@@ -16,6 +19,7 @@ use rankle::Verdict;
 
 pub use self::frame::is_report;
 pub(crate) use self::frame::page;
+pub use self::history::render as render_history;
 use crate::Report;
 use crate::cell::Cell;
 
@@ -23,7 +27,8 @@ pub fn render(report: &Report) -> String {
     let body = html! {
         main {
             (overview::render(report))
-            (grid::render(report))
+            (grid::of_report(report))
+            @if let Some(history) = report.history { (releases::render(history)) }
         }
         (detail::render_all(report))
     };
@@ -61,4 +66,9 @@ fn link(cell: &Cell) -> String {
 /// A name that can be broken over lines after its separators, and so need not be within a word.
 fn breakable(name: &str) -> Markup {
     html! { @for (place, part) in name.split_inclusive(['_', '/']).enumerate() { @if place > 0 { wbr; } (part) } }
+}
+
+/// Each word is a box of its own, so that a line does not break between the dashes of an option.
+fn words(command: &str) -> Markup {
+    html! { @for (place, word) in command.split(' ').enumerate() { @if place > 0 { " " } span { (word) } } }
 }

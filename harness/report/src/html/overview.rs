@@ -2,10 +2,11 @@
 
 use maud::{Markup, html};
 
-use super::{badge, date, evidence, link, state};
+use super::{badge, date, evidence, link, state, words};
 use crate::cell::Cell;
 use crate::change::Kind;
-use crate::report::{Change, Section};
+use crate::history::Past;
+use crate::report::{Against, Change, Section};
 use crate::{Report, Runs, clipped, counted};
 
 /// The rest of a list is folded, so that the next list stays in sight.
@@ -15,24 +16,27 @@ const LONGEST_REASON: usize = 300;
 pub fn render(report: &Report) -> Markup {
     let (bad, harmless): (Vec<_>, Vec<_>) = report.sections().into_iter().partition(|it| it.kind.fails());
     let (attention, versions) = (report.attention(), report.versions());
-    let tone = match (report.passes(), report.baseline) {
+    let tone = match (report.passes(), report.against) {
         (false, _) => "failed",
         (true, Some(_)) => "passed",
         // Green would suggest that nothing got worse, which only a baseline can tell.
         (true, None) => "undecided",
     };
     html! {
-        // The script fills this in and shows it.
-        p.absent #not-found hidden role="status" {
-            "The link names " code {} ", which is not in this report. " a { "Show the other results of that case" }
-        }
+        (not_found())
         header class=(tone) {
             p.runs {
                 b { "rankle" } " " (name_and_date(report.runs))
-                @if let Some(baseline) = report.baseline { " against " (name_and_date(baseline)) }
+                @match report.against {
+                    Some(Against::Baseline(baseline)) => { " against " (name_and_date(baseline)) }
+                    Some(accepted) => { " against " (accepted.name()) }
+                    None => {}
+                }
             }
             h1 { strong { (report.status()) ":" } " " (report.headline()) }
-            @if report.baseline.is_none() {
+            @if report.against.is_none() && report.history.is_some() {
+                p.uncompared { "Nothing was compared, since no earlier night is beside this one." }
+            } @else if report.against.is_none() {
                 p.uncompared {
                     "Nothing was compared, since this report has no baseline. To see what changed, use "
                     code { "rankle report --baseline" } "."
@@ -57,14 +61,37 @@ pub fn render(report: &Report) -> Markup {
         @for it in &bad { (section(report, it)) }
         @if !attention.is_empty() {
             (list("bad", &report.attention_title(attention.len()), attention.iter().map(|cell| html! {
-                a.entry href=(link(cell)) { (heading(cell)) span.what { (state(cell)) } (reason(cell)) }
+                a.entry href=(link(cell)) { (heading(cell)) span.what { (state(cell)) } (reason(cell)) (age(report.past(cell))) }
             })))
         }
         @for it in &harmless { (section(report, it)) }
-        @if !report.notes.is_empty() {
-            ul.notes { @for note in &report.notes { li { "Note: " (note) } } }
+        @if !report.stale.is_empty() {
+            (list("known", &report.stale_title(), report.stale_entries().iter().map(|it| html! { div.entry { (it) } })))
         }
+        (notes(&report.notes))
     }
+}
+
+/// The script fills this in and shows it.
+pub fn not_found() -> Markup {
+    html! { p.absent #not-found hidden role="status" {
+        "The link names " code {} ", which is not in this report. " a { "Show the other results of that case" }
+    } }
+}
+
+pub fn notes(notes: &[String]) -> Markup {
+    html! { @if !notes.is_empty() { ul.notes { @for note in notes { li { "Note: " (note) } } } } }
+}
+
+/// How long a case has been failing.
+pub fn age(past: Option<Past>) -> Markup {
+    html! { @if let Some(past) = past {
+        span.reason.age {
+            b { "Since " (past.since_text()) "." }
+            @if let Some(good) = past.last_good_text() { " Last good on " (good) "." }
+        }
+        @if let Some(command) = &past.bisect { code.reason { (words(command)) } }
+    } }
 }
 
 fn name_and_date(runs: &Runs) -> Markup {
@@ -80,7 +107,7 @@ fn section(report: &Report, section: &Section) -> Markup {
     list(tone, &section.title, section.entries.iter().map(|changes| entry(report, changes)))
 }
 
-fn list(tone: &str, title: &str, mut entries: impl ExactSizeIterator<Item = Markup>) -> Markup {
+pub fn list(tone: &str, title: &str, mut entries: impl ExactSizeIterator<Item = Markup>) -> Markup {
     let more = entries.len().saturating_sub(MOST_UNFOLDED);
     html! {
         section class={ "changes " (tone) } {
@@ -111,6 +138,7 @@ fn entry(report: &Report, changes: &[&Change]) -> Markup {
             a.entry href=(link(cell)) {
                 (heading(cell)) (what(report, first))
                 @if !first.kind.is_coverage() { (reason(cell)) }
+                @if first.kind.fails() { (age(report.past(cell))) }
             }
         } @else {
             div.entry { (heading(cell)) (what(report, first)) }
@@ -118,7 +146,7 @@ fn entry(report: &Report, changes: &[&Change]) -> Markup {
     }
 }
 
-fn heading(cell: &Cell) -> Markup {
+pub fn heading(cell: &Cell) -> Markup {
     html! { span.name { b { (cell.label()) } " on " (cell.toolchain()) " " (evidence(cell)) } }
 }
 

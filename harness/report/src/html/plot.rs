@@ -10,9 +10,9 @@ use crate::cell::Cell;
 const MOST_POINTS: usize = 100;
 /// The drawing's size, and the edges of the area inside its axes.
 const VIEW: &str = "0 0 640 184";
-const LEFT: f64 = 76.0;
-const RIGHT: f64 = 625.0;
-const TOP: f64 = 10.0;
+pub const LEFT: f64 = 76.0;
+pub const RIGHT: f64 = 625.0;
+pub const TOP: f64 = 10.0;
 const BOTTOM: f64 = 155.0;
 
 /// Rounds, and what was held after each. Never empty.
@@ -171,7 +171,7 @@ fn figure(title: &str, resource: Resource, series: &[Series]) -> Markup {
 }
 
 /// Both ends, and the lowest and highest point of each stretch between, so that no spike is lost.
-fn thinned(line: &[(f64, f64)]) -> Vec<(f64, f64)> {
+pub fn thinned(line: &[(f64, f64)]) -> Vec<(f64, f64)> {
     let by_height = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
     let stretches = line.chunks(line.len().div_ceil(MOST_POINTS / 2).max(1));
     let extremes = stretches.flat_map(|part| [part.iter().min_by(by_height), part.iter().max_by(by_height)]);

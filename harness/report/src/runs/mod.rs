@@ -8,15 +8,16 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use rankle::expectations::Expectations;
 use rankle::{CaseResult, Unfinished};
 
 use crate::{clipped, counted};
 
 const RESULTS: &str = CaseResult::FILE;
 /// Stands in the folder of a toolchain that could not be set up, and says why.
-const BROKEN: &str = "broken.txt";
+pub const BROKEN: &str = "broken.txt";
 /// Stands in the folder of a night, with a line for each thing that it left out.
-const NOT_RUN: &str = "not-run.txt";
+pub const NOT_RUN: &str = "not-run.txt";
 /// Enough for a night's folder inside a downloaded artifact, and too few to search a whole disk.
 const DEEPEST: usize = 3;
 const LONGEST_REASON: usize = 4000;
@@ -61,6 +62,17 @@ pub struct Runs {
     pub problems: Vec<Problem>,
     /// What a reader should know that fails nothing.
     pub notes: Vec<String>,
+    /// Those that have amended the results.
+    pub(crate) expectations: Expectations,
+    /// What [`Runs::skim`] had to pass over.
+    pub(crate) unreadable: Vec<Error>,
+}
+
+/// Whether records are looked for, which takes longer than reading their results.
+#[derive(Clone, Copy, PartialEq)]
+enum Records {
+    Sought,
+    Assumed,
 }
 
 impl Runs {
@@ -77,7 +89,7 @@ impl Runs {
             for run in found {
                 // `latest` is a link to a run that is found under its own name too.
                 if seen.insert(run.canonicalize().map_err(|error| Error::Read(run.clone(), error))?) {
-                    runs.add(&run)?;
+                    runs.add(&run, Records::Sought)?;
                 }
             }
             runs.folders.push(folder.to_owned());
@@ -85,7 +97,26 @@ impl Runs {
         Ok(runs)
     }
 
-    fn add(&mut self, folder: &Path) -> Result<(), Error> {
+    /// Reads what can be read of the night in `folder`, for a history.
+    pub(crate) fn skim(folder: &Path) -> Self {
+        let mut runs = Self::default();
+        for run in find(folder, 1).map_err(|error| runs.unreadable.push(error)).unwrap_or_default() {
+            let read = runs.add(&run, Records::Assumed);
+            runs.unreadable.extend(read.err());
+        }
+        runs
+    }
+
+    /// Holds the results against the site's `expectations`. Without a file, they stay as their run amended them.
+    #[must_use]
+    pub fn under(mut self, expectations: &Expectations) -> Self {
+        if expectations.path().is_some() {
+            self.results.iter_mut().for_each(|result| expectations.amend(result));
+        }
+        Self { expectations: expectations.clone(), ..self }
+    }
+
+    fn add(&mut self, folder: &Path, records: Records) -> Result<(), Error> {
         let results = folder.join(RESULTS);
         let reason = |mark: &Path| Ok(Unfinished::reason(&remark(mark)?.unwrap_or_default()).to_owned());
         for mark in Unfinished::stopped_in(folder) {
@@ -124,8 +155,10 @@ impl Runs {
         let mut lost = 0;
         for mut result in results::read(&results, self)? {
             let others = result.control.record.iter_mut().chain(&mut result.earlier_attempts);
-            result.record.iter_mut().chain(others).for_each(|path| *path = relocated(path, folder));
-            lost += usize::from(result.record.as_ref().is_some_and(|record| !record.is_dir()));
+            result.record.iter_mut().chain(others).for_each(|path| *path = relocated(path, folder, records));
+            lost += usize::from(
+                records == Records::Sought && result.record.as_ref().is_some_and(|it| !it.is_dir()),
+            );
             self.results.push(result);
         }
         if lost > 0 {
@@ -138,7 +171,7 @@ impl Runs {
     /// Whether `toolchain` could not be set up, or did not finish.
     pub(crate) fn is_broken(&self, toolchain: &str) -> bool {
         // It is known by the name of its folder.
-        let folder = toolchain.replace(['/', ':'], "_");
+        let folder = folder_of(toolchain);
         self.problems
             .iter()
             .any(|it| it.toolchain.as_ref().is_some_and(|it| it == toolchain || *it == folder))
@@ -148,6 +181,11 @@ impl Runs {
     pub(crate) fn name(&self) -> String {
         Vec::from_iter(self.folders.iter().map(|folder| folder.to_string_lossy())).join(", ")
     }
+}
+
+/// The name of a toolchain's folder within a night.
+pub fn folder_of(toolchain: &str) -> String {
+    toolchain.replace(['/', ':'], "_")
 }
 
 /// The text of the file at `path`, if there is one.
@@ -177,10 +215,14 @@ fn find(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
 
 /// Where the record that was written to `path` is now. Never at `path` itself unless that is in `folder`,
 /// since after a move another run may have taken the place.
-fn relocated(path: &Path, folder: &Path) -> PathBuf {
+fn relocated(path: &Path, folder: &Path, records: Records) -> PathBuf {
     let names = Vec::from_iter(path.components().filter(|part| matches!(part, Component::Normal(_))));
     let with_last =
         |count: usize| folder.join(PathBuf::from_iter(&names[names.len().saturating_sub(count)..]));
     // A record is two folders below its run, or more where the results of several runs were joined.
-    (2..=2 + DEEPEST).map(with_last).find(|path| path.is_dir()).unwrap_or_else(|| with_last(2))
+    (2..=2 + DEEPEST)
+        .filter(|_| records == Records::Sought)
+        .map(with_last)
+        .find(|path| path.is_dir())
+        .unwrap_or_else(|| with_last(2))
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rankle::{CaseResult, Evidence, Verdict};
 use rankle_formats::output::printable;
 pub use report::render;
+pub(crate) use report::{detail_lines, paragraph};
 
 use crate::grouped;
 
@@ -17,7 +18,18 @@ pub fn line(result: &CaseResult) -> String {
     let line = format!("{:>12}  {heading} {outcome}{}", result.verdict.name().to_uppercase(), result.reason);
     let retries = (!result.earlier_attempts.is_empty())
         .then(|| format!("this was attempt {}", result.earlier_attempts.len() + 1));
-    let notes = result.warnings.iter().cloned().chain(retries).map(|text| format!("{:>12}  {text}", "note"));
+    let accepted = result
+        .amendment
+        .iter()
+        .filter(|_| result.outcome.is_some() || result.is_quarantined())
+        .map(|it| format!("accepted {it}"));
+    let notes = result
+        .warnings
+        .iter()
+        .cloned()
+        .chain(retries)
+        .chain(accepted)
+        .map(|text| format!("{:>12}  {text}", "note"));
     Vec::from_iter([line].into_iter().chain(notes).map(|line| printable(&line))).join("\n")
 }
 
@@ -26,7 +38,7 @@ pub fn tables(results: &[CaseResult]) -> String {
     tables_of(results.iter())
 }
 
-fn tables_of<'a>(results: impl Iterator<Item = &'a CaseResult>) -> String {
+pub(crate) fn tables_of<'a>(results: impl Iterator<Item = &'a CaseResult>) -> String {
     let mut tables = Vec::<(BTreeSet<&String>, Vec<&CaseResult>)>::new();
     for suite in grouped(results, |result| result.case.split("::").next()) {
         let toolchains = BTreeSet::from_iter(suite.iter().map(|it| &it.toolchain));
@@ -68,8 +80,13 @@ fn table(results: &[&CaseResult]) -> String {
 fn cell(results: &[&CaseResult]) -> String {
     let mut kinds = BTreeMap::new();
     results.iter().for_each(|result| *kinds.entry((result.verdict, result.outcome)).or_insert(0) += 1);
+    let is_quarantined = results.iter().any(|result| result.is_quarantined());
     let texts = kinds.iter().map(|((verdict, outcome), count)| {
-        let verdict = if verdict.is_ok() { verdict.name().to_owned() } else { verdict.name().to_uppercase() };
+        let verdict = match verdict.is_ok() {
+            true => verdict.name().to_owned(),
+            false if is_quarantined => format!("{verdict} in quarantine"),
+            false => verdict.name().to_uppercase(),
+        };
         let outcome = outcome.map_or(String::new(), |outcome| format!(" ({outcome})"));
         if results.len() > 1 { format!("{count}x {verdict}{outcome}") } else { format!("{verdict}{outcome}") }
     });

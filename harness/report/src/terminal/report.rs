@@ -4,6 +4,7 @@ use rankle::Verdict;
 use rankle_formats::output::printable;
 
 use crate::cell::Cell;
+use crate::history::Past;
 use crate::report::{Change, Section};
 use crate::{Report, counted, settings};
 
@@ -25,6 +26,10 @@ pub fn render(report: &Report) -> String {
     parts.extend(bad.iter().map(|it| section(report, it)));
     parts.extend(attention(report));
     parts.extend(harmless.iter().map(|it| section(report, it)));
+    let stale = report.stale_entries().into_iter().map(|line| format!("  {line}"));
+    parts.extend(
+        (!report.stale.is_empty()).then(|| paragraph([report.stale_title()].into_iter().chain(stale))),
+    );
 
     let results = &report.runs.results;
     let all = report.cells.iter().flat_map(|cell| cell.results.iter().copied());
@@ -33,7 +38,7 @@ pub fn render(report: &Report) -> String {
     let tables = [tables].into_iter().chain(settings::tables(results)).filter(|table| !table.is_empty());
     parts.extend(tables.map(|table| table.trim_end().to_owned()));
 
-    let against = report.baseline.map_or(String::new(), |baseline| format!(", against {}", baseline.name()));
+    let against = report.against.map_or(String::new(), |against| format!(", against {}", against.name()));
     let tally = format!("{} in {}{against}", super::tally(results), report.runs.name());
     let versions = Vec::from_iter(report.versions().iter().map(ToString::to_string)).join(", ");
     let versions = (!versions.is_empty()).then(|| format!("since the baseline: {versions}"));
@@ -44,7 +49,12 @@ pub fn render(report: &Report) -> String {
     parts.join("\n\n") + "\n"
 }
 
-fn paragraph(lines: impl IntoIterator<Item = String>) -> String {
+/// Facts under an entry, each after its name.
+pub fn detail_lines(rows: Vec<(&str, String)>) -> impl Iterator<Item = String> {
+    rows.into_iter().map(|(name, text)| format!("    {name:<9} {text}"))
+}
+
+pub fn paragraph(lines: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(lines.into_iter().map(|line| printable(&line))).join("\n")
 }
 
@@ -71,7 +81,9 @@ fn entry(report: &Report, changes: &[&Change]) -> Vec<String> {
         rows.push(("cases", names.join(", ") + if changes.len() > MOST_NAMES { ", ..." } else { "" }));
     } else if !first.kind.is_coverage() {
         rows.push(("reason", cell.worst.reason.clone()));
+        rows.extend(cell.worst.amendment.as_ref().map(|amendment| ("accepted", amendment.to_string())));
         if first.kind.fails() {
+            rows.extend(report.past(cell).iter().flat_map(Past::rows));
             let diagnosis = cell.worst.further_diagnosis();
             rows.extend(diagnosis.map(|diagnosis| ("diagnosis", diagnosis.to_owned())));
             rows.extend(cell.worst.source.clone().map(|source| ("on record", source)));
@@ -79,13 +91,19 @@ fn entry(report: &Report, changes: &[&Change]) -> Vec<String> {
             rows.extend(cell.worst.rerun.clone().map(|command| ("again", command)));
         }
     }
-    let rows = rows.into_iter().map(|(name, text)| format!("    {name:<9} {text}"));
-    [format!("  {what}: {}", first.text)].into_iter().chain(rows).collect()
+    [format!("  {what}: {}", first.text)].into_iter().chain(detail_lines(rows)).collect()
 }
 
 /// A report of one result shows that in full, whatever its verdict.
 fn attention(report: &Report) -> Vec<String> {
-    let in_full = |cell: &Cell| cell.worst.to_string();
+    let past = |cell: &Cell, indent: usize| {
+        let rows =
+            report.past(cell).filter(|_| cell.needs_attention()).map_or(Vec::new(), |past| past.rows());
+        String::from_iter(
+            rows.iter().map(|(name, text)| format!("\n{:indent$}{name:<9} {}", "", printable(text))),
+        )
+    };
+    let in_full = |cell: &Cell| cell.worst.to_string() + &past(cell, 2);
     match (&report.attention()[..], &report.cells[..]) {
         ([], [only]) if report.changes.is_empty() => vec![in_full(only)],
         ([], _) => Vec::new(),
@@ -94,7 +112,7 @@ fn attention(report: &Report) -> Vec<String> {
             .chain(cells.iter().map(|it| in_full(it)))
             .collect(),
         (cells, _) => {
-            let lines = cells.iter().take(MOST_ENTRIES).map(|cell| super::line(cell.worst));
+            let lines = cells.iter().take(MOST_ENTRIES).map(|cell| super::line(cell.worst) + &past(cell, 14));
             let lines = [report.attention_title(cells.len())].into_iter().chain(lines);
             vec![Vec::from_iter(lines.chain(more(cells.len(), MOST_ENTRIES))).join("\n")]
         }

@@ -41,6 +41,7 @@ fn texts(changes: &[Value], key: &str) -> Vec<String> {
 #[case::fixed_and_still_on_record("known hang", "fixed reported", &["fix"], false)]
 #[case::now_raises_the_error("fail clean", "pass reported", &["fix"], true)]
 #[case::either_is_allowed("pass clean", "pass reported", &["different"], true)]
+#[case::both_are_expected("pass clean", "pass crash", &["different"], true)]
 #[case::leak_grew("known leak heap:100", "known leak heap:200", &["leak_grew"], false)]
 #[case::leak_noise("known leak heap:1000", "known leak heap:1250", &[], true)]
 #[case::below_the_grain("known leak heap:10", "known leak heap:20", &[], true)]
@@ -118,6 +119,21 @@ fn the_worst_repeat_counts() {
     let (changes, _) = compare(&[&clean[0], &clean[1]], &[&clean[0], &hang, &clean[2]]);
     assert_eq!(texts(&changes, "/text"), ["pass (clean) in 2 of 2 → known (hang) in 1 of 3"]);
     assert_eq!(compare(&[&hang, &clean[2]], &[&clean[0], &hang]).0, [] as [Value; 0]);
+}
+
+#[rstest]
+#[case(20, &["more_frequent"])]
+#[case(4, &[])]
+fn a_defect_in_one_run_of_twenty_comes_more_often(#[case] shown: u32, #[case] kinds: &[&str]) {
+    let runs = |shown: u32| {
+        let state = |repeat| if repeat < shown { "known corruption" } else { "pass clean" };
+        Vec::from_iter((0..20).map(|repeat| format!("mine::c t {} repeat={repeat}", state(repeat))))
+    };
+    let [rarely, now] = [runs(1), runs(shown)];
+    let [rarely, now] = [&rarely, &now].map(|runs| Vec::from_iter(runs.iter().map(String::as_str)));
+    let (changes, summary) = compare(&rarely, &now);
+    assert_eq!(texts(&changes, "/change"), kinds);
+    assert_eq!(summary["passed"], kinds.is_empty());
 }
 
 #[test]

@@ -32,6 +32,14 @@ pub fn result(words: &str) -> Value {
     result
 }
 
+/// `result`, with the further keys that rankle itself writes.
+pub fn complete(mut result: Value) -> Value {
+    let further = json!({"findings": [], "expected": "", "control": {}, "warnings": [], "notes": {},
+        "packages": [], "earlier_attempts": [], "ranks": []});
+    result.as_object_mut().unwrap().extend(further.as_object().unwrap().clone());
+    result
+}
+
 /// Adds `results` to the run in `folder`.
 pub fn store(folder: &Path, results: impl IntoIterator<Item = impl serde::Serialize>) -> PathBuf {
     fs::create_dir_all(folder).unwrap();

@@ -4,6 +4,7 @@ mod filter;
 mod layout;
 mod links;
 mod matrix;
+mod nights;
 
 use std::path::{Path, PathBuf};
 

@@ -1,26 +1,54 @@
-//! Runs held against a baseline: all that the formats show, and whether it passes.
+//! Runs held against earlier ones: all that the formats show, and whether it passes.
+
+mod baseline;
+mod night;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankle::Verdict;
 
-use crate::cell::Cell;
-use crate::change::{self, Kind};
-use crate::pairing::{self, Difference, Partner};
+use crate::cell::{Absence, Cell};
+use crate::change::{Described, Kind};
+use crate::history::{History, Past, Series};
+use crate::pairing::{self, Difference};
 use crate::{Problem, Runs, counted, grouped};
 
-/// Runs, and what changed since their baseline.
+/// Runs, and what changed since their baseline or their accepted state.
 #[derive(Debug)]
 pub struct Report<'a> {
     pub(crate) runs: &'a Runs,
-    pub(crate) baseline: Option<&'a Runs>,
+    /// What they are held against, if anything.
+    pub(crate) against: Option<Against<'a>>,
+    /// The nights up to this one, if it is a night.
+    pub(crate) history: Option<&'a History>,
     pub(crate) cells: Vec<Cell<'a>>,
     /// The most important first.
     pub(crate) changes: Vec<Change>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) notes: Vec<String>,
+    /// For each entry of the site's expectations that no longer applies, its line and why.
+    pub(crate) stale: BTreeMap<usize, String>,
     old_cells: Vec<Cell<'a>>,
-    partners: Vec<Option<Partner>>,
+    /// For each cell, the place of the old one that it is held against.
+    partners: Vec<Option<usize>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Against<'a> {
+    Baseline(&'a Runs),
+    /// What so many earlier nights have accepted.
+    Accepted(usize),
+}
+
+impl Against<'_> {
+    pub fn name(self) -> String {
+        match self {
+            Self::Baseline(runs) => runs.name(),
+            Self::Accepted(count) => {
+                format!("the accepted state after {}", counted(count, "earlier night", "earlier nights"))
+            }
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -41,87 +69,76 @@ pub(crate) struct Section<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(runs: &'a Runs, baseline: Option<&'a Runs>) -> Self {
-        let cells = Cell::all(&runs.results);
-        let old_cells = baseline.map_or(Vec::new(), |baseline| Cell::all(&baseline.results));
-        let mut partners = pairing::partners(&cells, &old_cells);
-        for (cell, partner) in cells.iter().zip(&mut partners) {
-            // Its sibling was no forerunner: the baseline meant to have both.
-            partner
-                .take_if(|it| it.candidates > 0 && baseline.is_some_and(|it| it.is_broken(cell.toolchain())));
+    /// One in which nothing is compared yet.
+    fn of(runs: &'a Runs, absence: Absence) -> Self {
+        let (cells, mut problems) = (Cell::all(&runs.results, absence), runs.problems.clone());
+        if !cells.iter().any(Cell::ran) {
+            let reason = if cells.is_empty() { "there are no results" } else { "every case was skipped" };
+            problems.push(Problem { toolchain: None, title: "nothing ran".into(), reason: reason.into() });
         }
-        let (problems, notes) = (runs.problems.clone(), runs.notes.clone());
-        let mut report =
-            Self { runs, baseline, cells, old_cells, partners, problems, notes, changes: vec![] };
-        if !report.cells.iter().any(Cell::ran) {
-            let reason =
-                if runs.results.is_empty() { "there are no results" } else { "every case was skipped" };
-            report.problems.push(Problem {
-                toolchain: None,
-                title: "nothing ran".into(),
-                reason: reason.into(),
-            });
-        }
-        if let Some(baseline) = baseline {
-            report.changes = report.compare();
-            report.notes.extend(report.notes_on(baseline));
-        }
-        report
+        let (against, history, changes, stale, old_cells) = Default::default();
+        let (notes, partners) = (runs.notes.clone(), vec![None; cells.len()]);
+        Self { runs, against, history, cells, changes, problems, notes, stale, old_cells, partners }
     }
 
-    fn compare(&self) -> Vec<Change> {
-        let mut changes = Vec::new();
-        for (place, (now, partner)) in self.cells.iter().zip(&self.partners).enumerate() {
-            let before = self.partner(place);
-            changes.extend(change::between(before, now).into_iter().map(|(kind, text)| Change {
-                kind,
-                text,
-                now: Some(place),
-                before: partner.map(|partner| partner.place),
-                versions: before.map_or(Vec::new(), |before| pairing::differences(before.worst, now.worst)),
-            }));
+    /// Adds the changes of the cell at `place`, whose partner is set.
+    fn add_changes(&mut self, place: usize, changes: Vec<Described>) {
+        for (kind, text) in changes {
+            let versions =
+                self.partner(place).map(|it| pairing::differences(it.worst, self.cells[place].worst));
+            let (now, before) = (Some(place), self.partners[place]);
+            self.changes.push(Change { kind, now, before, text, versions: versions.unwrap_or_default() });
         }
-        let paired = BTreeSet::from_iter(self.partners.iter().flatten().map(|partner| partner.place));
-        let present = BTreeSet::from_iter(self.cells.iter().map(Cell::toolchain));
-        for (place, cell) in self.old_cells.iter().enumerate() {
-            if !cell.ran() || paired.contains(&place) {
-                continue;
-            }
-            let text = match (self.runs.is_broken(cell.toolchain()), present.contains(cell.toolchain())) {
-                (true, _) => "the toolchain is broken",
-                (false, true) => "ran in the baseline, and has no result now",
-                (false, false) => "the toolchain has no results now",
-            };
+    }
+
+    /// Adds that the old cell at `place` has no result now, unless the site leaves it out.
+    fn add_missing(&mut self, place: usize, text: &str) {
+        let cell = &self.old_cells[place];
+        if !self.runs.expectations.is_left_out(cell.worst) {
+            let text = if self.runs.is_broken(cell.toolchain()) { "the toolchain is broken" } else { text };
             let (kind, before) = (Kind::Missing, Some(place));
-            changes.push(Change { kind, now: None, before, text: text.into(), versions: Vec::new() });
+            self.changes.push(Change { kind, now: None, before, text: text.into(), versions: Vec::new() });
         }
+    }
+
+    fn sort_changes(&mut self) {
+        let mut changes = std::mem::take(&mut self.changes);
         changes.sort_by_key(|change| {
             let outcome = self.subject(change).outcome.filter(|_| change.kind == Kind::Regression);
             (change.kind, outcome.is_none(), outcome)
         });
-        changes
+        self.changes = changes;
     }
 
-    fn notes_on(&self, baseline: &Runs) -> Vec<String> {
-        let problems = baseline.problems.iter().map(|problem| &problem.title);
-        let mut notes =
-            Vec::from_iter(problems.chain(&baseline.notes).map(|text| format!("in the baseline, {text}")));
-        if self.partners.iter().flatten().all(|partner| !self.old_cells[partner.place].ran()) {
-            notes.push("no case that is here ran in the baseline, so no outcome was compared".into());
-        }
-        let mut choices = BTreeMap::new();
-        for (cell, partner) in self.cells.iter().zip(&self.partners) {
-            if let Some(partner) = partner.filter(|partner| partner.candidates > 1) {
-                choices.insert(
-                    (cell.toolchain(), self.old_cells[partner.place].toolchain()),
-                    partner.candidates,
-                );
-            }
-        }
-        notes.extend(choices.iter().map(|((now, before), count)| {
-            format!("{now} is held against {before}, the nearest of {count} versions in the baseline")
-        }));
-        notes
+    /// The nights of `cell`, if this is one of them.
+    pub(crate) fn series(&self, cell: &Cell) -> Option<&'a Series> {
+        self.history?.find(&cell.worst.case, &cell.worst.variant, cell.toolchain())
+    }
+
+    pub(crate) fn past(&self, cell: &Cell) -> Option<Past<'a>> {
+        let (history, series) = self.history.zip(self.series(cell))?;
+        (history.is_current(series) && history.nights.len() > 1).then(|| Past::of(series, history))
+    }
+
+    /// A result of each case on each toolchain that it speaks of, the missing ones included.
+    pub fn subjects(&self) -> Vec<&'a rankle::CaseResult> {
+        let missing =
+            self.changes.iter().filter(|change| change.now.is_none()).map(|change| self.subject(change));
+        self.cells.iter().chain(missing).map(|cell| cell.worst).collect()
+    }
+
+    /// A sentence for each entry of the site's expectations that no longer applies.
+    pub fn stale_entries(&self) -> Vec<String> {
+        let file = rankle::expectations::Expectations::FILE;
+        self.stale
+            .iter()
+            .map(|(line, why)| format!("line {line} of {file} no longer applies: {why}"))
+            .collect()
+    }
+
+    /// Lists the entries as stale that name a case which is not among `cases`.
+    pub fn check_names(&mut self, cases: &[rankle::Case]) {
+        self.stale.extend(crate::stale::unknown_cases(&self.runs.expectations, cases));
     }
 
     /// Whether something ran, no result is lost, no verdict needs attention, and nothing got worse.
@@ -133,7 +150,7 @@ impl<'a> Report<'a> {
 
     /// The baseline's counterpart of the cell at `place`.
     pub(crate) fn partner(&self, place: usize) -> Option<&Cell<'a>> {
-        self.partners[place].map(|partner| &self.old_cells[partner.place])
+        self.partners[place].map(|place| &self.old_cells[place])
     }
 
     pub(crate) fn before(&self, change: &Change) -> Option<&Cell<'a>> {
@@ -175,7 +192,9 @@ impl<'a> Report<'a> {
 
     /// The cells whose verdict needs attention and that are not among the regressions, failures first.
     pub(crate) fn attention(&self) -> Vec<&Cell<'a>> {
-        let regressed = |changes: &[&Change]| changes.iter().any(|change| change.kind == Kind::Regression);
+        let regressed = |changes: &[&Change]| {
+            changes.iter().any(|change| matches!(change.kind, Kind::Regression | Kind::LeakGrew))
+        };
         let cells = self.cells.iter().zip(self.changes_by_cell());
         let cells = cells.filter(|(cell, changes)| cell.needs_attention() && !regressed(changes));
         let mut cells = Vec::from_iter(cells.map(|(cell, _)| cell));
@@ -186,6 +205,10 @@ impl<'a> Report<'a> {
     pub(crate) fn attention_title(&self, count: usize) -> String {
         let more = if self.changes.iter().any(|it| it.kind == Kind::Regression) { "more " } else { "" };
         counted(count, &format!("{more}case needs attention"), &format!("{more}cases need attention"))
+    }
+
+    pub(crate) fn stale_title(&self) -> String {
+        counted(self.stale.len(), "stale entry", "stale entries")
     }
 
     /// All that matters, in one line.
@@ -201,7 +224,8 @@ impl<'a> Report<'a> {
             Some(self.attention().len()).filter(|count| *count > 0).map(|it| self.attention_title(it)),
         );
         parts.extend(harmless.into_iter().map(|section| section.title));
-        match (parts.is_empty(), self.baseline) {
+        parts.extend((!self.stale.is_empty()).then(|| self.stale_title()));
+        match (parts.is_empty(), &self.against) {
             (false, _) => parts.join(", "),
             (true, Some(_)) => "nothing changed".into(),
             (true, None) => "nothing needs attention".into(),
@@ -224,7 +248,7 @@ impl Change {
     /// The versions that differ, or that none does. `None` where there is nothing to compare.
     pub fn versions_text(&self) -> Option<String> {
         match &self.versions[..] {
-            [] => (!self.kind.is_coverage()).then(|| "same versions".into()),
+            [] => (!self.kind.is_coverage() && self.before.is_some()).then(|| "same versions".into()),
             versions => Some(Vec::from_iter(versions.iter().map(ToString::to_string)).join(", ")),
         }
     }

@@ -1,0 +1,126 @@
+//! Installing and running the lines of a matrix. Each step is a process, so that none can take the night with it.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver};
+
+use anyhow::{Context, Result};
+use rankle::Unfinished;
+use rankle_formats::output::{Pipe, printable};
+use rankle_report::{BROKEN, NOT_RUN, folder_of};
+
+use super::step::{self, Limit};
+use super::{Emulator, Line, Machine, Night};
+
+/// Is in a night until its last line has run.
+const UNFINISHED: &str = "unfinished.txt";
+
+pub struct Lines<'a> {
+    pub night: &'a Night,
+    pub machine: &'a Machine<'a>,
+    /// The `rankle` that takes each step.
+    pub program: &'a Path,
+    pub limit: Limit,
+    pub repeat: u32,
+}
+
+impl Lines<'_> {
+    /// Runs all `lines` that the machine can, and goes on past those that are broken. An interrupt ends it early.
+    pub fn run(&self, lines: &[Line]) -> Result<()> {
+        self.night.write(UNFINISHED, "it stopped before its first toolchain\n")?;
+        // Also a need that no chosen line has, since its cases would only be skipped.
+        for need in self.machine.required {
+            self.set_broken(&format!("required-{need}"), self.machine.lack(*need))?;
+        }
+        let (mut runnable, mut left_out) = (Vec::new(), String::new());
+        for line in lines {
+            match self.machine.obstacle(line) {
+                None => runnable.push(line),
+                Some(obstacle) if obstacle.is_required => {
+                    self.set_broken(line.toolchain, Some(obstacle.reason))?
+                }
+                Some(obstacle) => left_out += &format!("{}: {}\n", line.toolchain, obstacle.reason),
+            }
+        }
+        self.night.write(NOT_RUN, &left_out)?;
+
+        let (sender, installed) = mpsc::channel();
+        let runnable = &runnable;
+        std::thread::scope(|scope| {
+            // Installing waits for the network, and running for the cores.
+            scope.spawn(move || {
+                let mut lines = runnable.iter().take_while(|_| !rankle::is_interrupted());
+                lines.try_for_each(|line| sender.send(self.install(line)))
+            });
+            self.run_installed(runnable, installed)
+        })
+    }
+
+    /// `installed` says for each of `lines` in turn how its installation went.
+    fn run_installed(&self, lines: &[&Line], installed: Receiver<Result<()>>) -> Result<()> {
+        for line in lines {
+            self.night.write(UNFINISHED, &format!("it stopped at {}\n", line.toolchain))?;
+            writeln!(Pipe(io::stdout()), "== {}", line.toolchain)?;
+            self.set_broken(line.toolchain, None)?;
+            let ran = installed
+                .recv()
+                .unwrap_or_else(|error| Err(error.into()))
+                .and_then(|()| self.run_cases(line));
+            // The mark of the night, or the reason why the line is broken, says all that these would.
+            Unfinished::stopped_in(&self.folder(line)).iter().try_for_each(|mark| self.night.remove(mark))?;
+            if rankle::is_interrupted() {
+                return Ok(());
+            }
+            self.set_broken(line.toolchain, ran.err().map(|error| format!("{error:#}")))?;
+        }
+        self.night.remove(UNFINISHED)
+    }
+
+    fn install(&self, line: &Line) -> Result<()> {
+        let folder = self.folder(line);
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
+        let log = folder.join("install.log");
+        let (mut command, toolchain) = self.rankle(line, &log)?;
+        step::run(command.args(["toolchain", "install", toolchain]), self.limit, &log, &mut io::sink())
+    }
+
+    fn run_cases(&self, line: &Line) -> Result<()> {
+        let (folder, log) = (self.folder(line), self.folder(line).join("run.log"));
+        if let Ok(mut earlier) = File::open(&log) {
+            io::copy(
+                &mut earlier,
+                &mut File::options().create(true).append(true).open(folder.join("earlier-runs.log"))?,
+            )?;
+        }
+        let (mut command, toolchain) = self.rankle(line, &log)?;
+        command.args(["run", "--night-line", line.toolchain, "--toolchain", toolchain, "--out"]).arg(folder);
+        command.args(["--repeat", &self.repeat.to_string(), "--exact", "--"]);
+        command.args(line.cases.iter().map(|case| format!("{}/{}", case.name, case.variant)));
+        step::run(&mut command, self.limit, &log, &mut Pipe(io::stdout()))
+    }
+
+    /// The command for the steps of `line`, and what that calls its toolchain.
+    fn rankle<'l>(&self, line: &Line<'l>, log: &Path) -> Result<(Command, &'l str)> {
+        Ok(match line.toolchain.strip_suffix(Emulator::SUFFIX) {
+            Some(toolchain) => {
+                (self.machine.emulator.rankle(self.machine.config, self.limit, log)?, toolchain)
+            }
+            None => (Command::new(self.program), line.toolchain),
+        })
+    }
+
+    fn folder(&self, line: &Line) -> PathBuf {
+        self.night.folder.join(folder_of(line.toolchain))
+    }
+
+    /// Records why `name` is broken, or that it is not.
+    fn set_broken(&self, name: &str, reason: Option<String>) -> Result<()> {
+        let path = Path::new(&folder_of(name)).join(BROKEN);
+        let Some(reason) = reason else { return self.night.remove(path) };
+        let first_line = reason.lines().next().unwrap_or_default();
+        writeln!(Pipe(io::stdout()), "{name} is broken: {}", printable(first_line))?;
+        self.night.write(path, &(reason + "\n"))
+    }
+}

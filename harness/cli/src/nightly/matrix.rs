@@ -1,0 +1,100 @@
+//! Which cases run on which toolchains.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use rankle::Case;
+use rankle_protocol::names::UnknownName;
+use rankle_report::folder_of;
+
+use super::Need;
+use crate::selection::Selection;
+
+const BUILT_IN: &str = include_str!("../../../../containers/matrix.txt");
+const MOST_BYTES: usize = 1 << 20;
+
+/// The lines of a matrix file.
+pub struct Matrix(Vec<Written>);
+
+struct Written {
+    /// Its file and line, for errors.
+    place: String,
+    toolchain: String,
+    needs: Vec<Need>,
+    filters: Vec<String>,
+}
+
+/// A line that is to run tonight.
+pub struct Line<'a> {
+    pub toolchain: &'a str,
+    pub needs: &'a [Need],
+    pub cases: Vec<&'a Case>,
+}
+
+impl Matrix {
+    /// That in the file at `path`, or else rankle's own.
+    pub fn read(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Self::parse(BUILT_IN, "the built-in matrix") };
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
+        read.with_context(|| format!("cannot read the matrix {path:?}"))?;
+        ensure!(!bytes.contains(&0), "{path:?} is not UTF-8 text");
+        ensure!(bytes.len() <= MOST_BYTES, "{path:?} is larger than the limit of 1 MiB");
+        Self::parse(&String::from_utf8_lossy(&bytes), &path.to_string_lossy())
+    }
+
+    fn parse(text: &str, file: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let (mut lines, mut folders) = (Vec::new(), BTreeSet::new());
+        for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
+            let words = Vec::from_iter(line.split('#').next().unwrap_or_default().split_whitespace());
+            let place = format!("{file}:{number}");
+            let (toolchain, needs, filters) = match words[..] {
+                [] => continue,
+                [toolchain, needs, ref filters @ ..] if !filters.is_empty() => (toolchain, needs, filters),
+                _ => bail!("{place}: write a toolchain, its needs or -, and its cases, with spaces between"),
+            };
+            let is_name = toolchain.starts_with(char::is_alphanumeric)
+                && toolchain.chars().all(|c| c.is_alphanumeric() || "._+:/@-".contains(c));
+            ensure!(is_name, "{place}: {toolchain:?} is no name for a toolchain");
+            ensure!(folders.insert(folder_of(toolchain)), "{place}: {toolchain} is there twice");
+            let needs = needs.split(',').filter(|need| !matches!(*need, "-" | "")).map(str::parse);
+            let needs = needs.collect::<Result<_, UnknownName>>().context(place.clone())?;
+            let filters = filters.iter().map(|filter| filter.to_string()).collect();
+            lines.push(Written { place, toolchain: toolchain.into(), needs, filters });
+        }
+        Ok(Self(lines))
+    }
+
+    pub fn toolchains(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|line| line.toolchain.as_str())
+    }
+
+    /// The lines of `toolchains`, or all if there are none, each with those of its cases that are `wanted`.
+    pub fn choose<'a>(
+        &'a self,
+        toolchains: &[String],
+        catalogue: &'a [Case],
+        wanted: &[&Case],
+    ) -> Result<Vec<Line<'a>>> {
+        if let Some(name) = toolchains.iter().find(|name| !self.toolchains().any(|it| it == *name)) {
+            bail!("the matrix has no {name:?}; it has {}", Vec::from_iter(self.toolchains()).join(" "));
+        }
+        let wanted = BTreeSet::from_iter(wanted.iter().map(|case| (&case.name, &case.variant)));
+        let mut lines = Vec::new();
+        for line in self.0.iter().filter(|line| toolchains.is_empty() || toolchains.contains(&line.toolchain))
+        {
+            let Written { place, toolchain, needs, filters } = line;
+            let cases = Selection::of(filters).among(catalogue, true);
+            let mut cases =
+                cases.with_context(|| format!("{place}: cannot choose the cases of {toolchain}"))?;
+            cases.retain(|case| wanted.contains(&(&case.name, &case.variant)));
+            lines.extend((!cases.is_empty()).then_some(Line { toolchain, needs, cases }));
+        }
+        ensure!(!lines.is_empty(), "no toolchain that was chosen has such a case");
+        Ok(lines)
+    }
+}

@@ -1,0 +1,17 @@
+//! The parts of a night: its matrix, its folder, and the processes that install and run each line.
+
+mod emulator;
+mod folder;
+mod lines;
+mod matrix;
+mod needs;
+mod prune;
+mod step;
+
+pub use emulator::Emulator;
+pub use folder::Night;
+pub use lines::Lines;
+pub use matrix::{Line, Matrix};
+pub use needs::{Machine, Need, Obstacle};
+pub use prune::prune;
+pub use step::Limit;

@@ -1,0 +1,80 @@
+//! One process of a night, with a time limit and a log.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rankle_toolchain::Tether;
+
+const POLL: Duration = Duration::from_millis(20);
+/// How long a process gets to end its jobs, once it is told to stop.
+const GRACE: Duration = Duration::from_secs(30);
+
+/// How long a step may take.
+#[derive(Clone, Copy)]
+pub struct Limit(Duration);
+
+impl FromStr for Limit {
+    type Err = &'static str;
+
+    /// A bare number is seconds.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+        time.ok().filter(|time| !time.is_zero()).map(Self).ok_or("write a time such as 90m")
+    }
+}
+
+/// Runs `command` with its output in the file `log`, and in `echo` too. It ends when we do.
+pub fn run(command: &mut Command, limit: Limit, log: &Path, echo: &mut dyn Write) -> Result<()> {
+    let file = File::create(log).with_context(|| format!("cannot write {log:?}"))?;
+    command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
+    let (mut written, tether) = (File::open(log)?, Tether::tie(command)?);
+    let mut child = command.spawn().with_context(|| format!("cannot start {:?}", command.get_program()))?;
+    let mut show = || drop(io::copy(&mut written, echo));
+    let status = wait(&mut child, limit.0, || {
+        show();
+        rankle::is_interrupted()
+    })?;
+    if status.is_some() {
+        tether.release();
+    } else {
+        drop(tether);
+        if wait(&mut child, GRACE, || false)?.is_none() {
+            child.kill().and_then(|()| child.wait())?;
+        }
+    }
+    show();
+    match status {
+        Some(status) if status.success() => Ok(()),
+        Some(status) => Err(anyhow!(why_failed(status, &String::from_utf8_lossy(&fs::read(log)?)))),
+        None => bail!("it did not finish within {}", humantime::format_duration(limit.0)),
+    }
+}
+
+/// `None` if the time is up first, or the caller `gives_up`.
+fn wait(
+    child: &mut Child,
+    limit: Duration,
+    mut gives_up: impl FnMut() -> bool,
+) -> io::Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    loop {
+        match child.try_wait()? {
+            None if start.elapsed() < limit && !gives_up() => std::thread::sleep(POLL),
+            status => return Ok(status),
+        }
+    }
+}
+
+/// The process's own error, or else the end of its `log`.
+fn why_failed(status: ExitStatus, log: &str) -> String {
+    let lines = Vec::from_iter(log.lines());
+    match lines.iter().position(|line| line.starts_with("error: ")) {
+        Some(first) => lines[first..lines.len().min(first + 40)].join("\n")["error: ".len()..].to_owned(),
+        None => format!("it ended with {status}:\n{}", lines[lines.len().saturating_sub(20)..].join("\n")),
+    }
+}

@@ -1,0 +1,279 @@
+//! One entry: which results it names, and what it accepts of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+
+use rankle_toolchain::VersionRange;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Subject;
+use crate::{Bytes, CaseResult, Evidence, Finding, FindingKind, Outcome, Resource, Verdict};
+
+rankle_protocol::named_enum! {
+    /// What an entry accepts.
+    pub enum Accept as "value of `accept`" {
+        /// A defect, which is then `known` and no regression.
+        Known = "known",
+        /// The good behaviour and nothing else, whatever is on record, as after a backport.
+        Pass = "pass",
+        /// That the case does not run.
+        Skip = "skip",
+        /// Anything: the case runs and is shown, but fails nothing.
+        Flaky = "flaky",
+    }
+}
+
+/// An `[[entry]]` of the file. It names the results for which all of its first four keys hold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+#[non_exhaustive]
+pub struct Entry {
+    /// Each is a name, which stands for all its variants, or `name/variant`.
+    #[serde(default)]
+    pub cases: Vec<NamePattern>,
+    /// Their names.
+    #[serde(default)]
+    pub toolchains: Vec<NamePattern>,
+    /// The packages that the toolchain must have.
+    #[serde(default)]
+    pub versions: BTreeMap<String, VersionRange>,
+    /// What the case ran on. With `virtual` it also accepts that the case no longer runs on hardware.
+    pub evidence: Option<Evidence>,
+    /// What it accepts.
+    pub accept: Accept,
+    /// How a known defect shows.
+    #[serde(default)]
+    pub outcomes: BTreeSet<Outcome>,
+    /// The kind of a finding that it has, so that another defect does not pass for it.
+    pub finding: Option<FindingKind>,
+    /// The call that such a finding names.
+    pub call: Option<String>,
+    /// How much it leaks in a round.
+    #[serde(default)]
+    pub leaks: BTreeMap<Resource, Amount>,
+    /// How often it shows, if not always.
+    pub rate: Option<Rate>,
+    /// Why it is accepted.
+    pub reason: String,
+    /// Where it starts in its file.
+    #[serde(skip)]
+    pub line: usize,
+}
+
+impl Entry {
+    /// An entry that names nothing yet.
+    pub fn new(accept: Accept, reason: &str) -> Self {
+        let (cases, toolchains, versions, evidence, outcomes, finding, call, leaks, rate) =
+            Default::default();
+        let reason = reason.to_owned();
+        Self {
+            cases,
+            toolchains,
+            versions,
+            evidence,
+            accept,
+            outcomes,
+            finding,
+            call,
+            leaks,
+            rate,
+            reason,
+            line: 0,
+        }
+    }
+
+    /// Whether `result` is of one of its cases, on one of its stacks.
+    pub fn names(&self, result: &CaseResult) -> bool {
+        self.has_in_scope(result.into())
+    }
+
+    /// Whether this is one of its cases.
+    pub fn names_case(&self, case: &str, variant: &str) -> bool {
+        self.cases.is_empty() || self.cases.iter().any(|pattern| pattern.matches_case(case, variant))
+    }
+
+    /// Whether this is one of its toolchains, whatever the versions.
+    pub fn names_toolchain(&self, toolchain: &str) -> bool {
+        self.toolchains.is_empty() || self.toolchains.iter().any(|pattern| pattern.matches(toolchain))
+    }
+
+    pub(super) fn has_in_scope(&self, subject: Subject) -> bool {
+        let is_installed = |(name, range): (&String, &VersionRange)| {
+            subject.packages.iter().any(|package| package.name == *name && range.contains(&package.version))
+        };
+        self.names_toolchain(subject.toolchain)
+            && self.names_case(subject.case, subject.variant)
+            && self.versions.iter().all(is_installed)
+            && self.evidence.is_none_or(|evidence| evidence == subject.evidence)
+    }
+
+    /// Whether it has something to say about a `result` that it names, and that is not left out.
+    pub(super) fn bears_on(&self, result: &CaseResult) -> bool {
+        match (self.accept, result.verdict) {
+            (Accept::Skip, _) | (_, Verdict::Skip) => false,
+            (Accept::Flaky, _) => true,
+            (_, Verdict::Inconclusive) | (Accept::Pass, Verdict::Fail) => false,
+            (Accept::Pass, _) => true,
+            // A leak that the case expects can have an accepted size too.
+            (Accept::Known, Verdict::Pass) if !self.leaks.is_empty() && self.describes(result) => true,
+            (Accept::Known, Verdict::Pass | Verdict::Fixed) => self.rate.is_some(),
+            (Accept::Known, Verdict::Known | Verdict::Fail) => self.describes(result),
+        }
+    }
+
+    fn describes(&self, result: &CaseResult) -> bool {
+        let is_like = |finding: &Finding| {
+            self.finding.is_none_or(|kind| finding.kind == Some(kind))
+                && (self.call.is_none() || self.call == finding.call)
+        };
+        result.outcome.is_some_and(|outcome| self.outcomes.contains(&outcome))
+            && (self.finding.is_none() && self.call.is_none() || result.findings.iter().any(is_like))
+    }
+
+    /// What is wrong with it as a whole.
+    pub(super) fn problem(&self) -> Option<String> {
+        let of_defects = [
+            ("outcomes", !self.outcomes.is_empty()),
+            ("finding", self.finding.is_some()),
+            ("call", self.call.is_some()),
+            ("leaks", !self.leaks.is_empty()),
+            ("rate", self.rate.is_some()),
+        ];
+        let misplaced = of_defects.iter().find(|(_, is_set)| *is_set && self.accept != Accept::Known);
+        if let Some((key, _)) = misplaced {
+            Some(format!("only an entry with accept = \"known\" has `{key}`"))
+        } else if self.cases.is_empty() && self.toolchains.is_empty() && self.versions.is_empty() {
+            Some("the entry must name `cases`, `toolchains` or `versions`".into())
+        } else if self.accept == Accept::Known && self.outcomes.is_empty() {
+            Some("the entry must say how the defect shows, such as outcomes = [\"crash\"]".into())
+        } else {
+            self.reason.trim().is_empty().then(|| "the entry's `reason` must say why it is accepted".into())
+        }
+    }
+}
+
+/// A name in which `*` stands for any text, and `?` for any character.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NamePattern {
+    pattern: glob::Pattern,
+    /// Most are plain names, and a year of results is held against each.
+    is_plain: bool,
+}
+
+impl NamePattern {
+    /// Matches `name` and nothing else.
+    pub fn exactly(name: &str) -> Self {
+        Self::new(&glob::Pattern::escape(name)).expect("an escaped name is a pattern")
+    }
+
+    fn new(text: &str) -> Result<Self, glob::PatternError> {
+        Ok(Self { pattern: glob::Pattern::new(text)?, is_plain: !text.contains(['*', '?', '[']) })
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        if self.is_plain { self.pattern.as_str() == name } else { self.pattern.matches(name) }
+    }
+
+    /// Whether it matches the case's name, with or without its variant.
+    pub fn matches_case(&self, case: &str, variant: &str) -> bool {
+        self.matches(case)
+            || match self.is_plain {
+                true => {
+                    self.pattern.as_str().strip_prefix(case).and_then(|it| it.strip_prefix('/'))
+                        == Some(variant)
+                }
+                false => self.matches(&format!("{case}/{variant}")),
+            }
+    }
+}
+
+impl FromStr for NamePattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "" => Err("a name cannot be empty".into()),
+            suite if suite.ends_with("::") => {
+                Err(format!("names are whole; write \"{suite}*\" for the suite"))
+            }
+            name => {
+                Self::new(name).map_err(|error| format!("{name:?} is not a name or a pattern: {}", error.msg))
+            }
+        }
+    }
+}
+
+impl fmt::Display for NamePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.pattern.as_str())
+    }
+}
+
+rankle_protocol::serde_as_text!(NamePattern);
+
+/// So many bytes or things: a number, or a size such as `"512MiB"`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Amount(pub u64);
+
+impl Serialize for Amount {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let has_unit = self.0 > 0 && self.0.is_multiple_of(1024);
+        if has_unit { Bytes(self.0).serialize(serializer) } else { self.0.serialize(serializer) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Amount {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "write a whole number, or a size such as \"64KiB\"")]
+        enum Written {
+            Number(u64),
+            Size(String),
+        }
+        match Written::deserialize(deserializer)? {
+            Written::Number(number) => Ok(Self(number)),
+            Written::Size(text) => {
+                text.parse().map(|Bytes(size)| Self(size)).map_err(serde::de::Error::custom)
+            }
+        }
+    }
+}
+
+/// In how many of its runs a defect showed. It is written `3/20`, and `5%` counts as `5/100`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Rate {
+    /// The runs that showed it.
+    pub shown: u32,
+    /// All runs.
+    pub runs: u32,
+}
+
+impl std::ops::Add for Rate {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { shown: self.shown.saturating_add(other.shown), runs: self.runs.saturating_add(other.runs) }
+    }
+}
+
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('/').or_else(|| Some((text.trim().strip_suffix('%')?, "100")));
+        let rate = parts.and_then(|(shown, runs)| {
+            Some(Self { shown: shown.trim().parse().ok()?, runs: runs.trim().parse().ok()? })
+        });
+        rate.filter(|rate| rate.runs > 0 && rate.shown <= rate.runs)
+            .ok_or_else(|| format!("{text:?} is not a rate; write it like \"3/20\" or \"5%\""))
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.shown, self.runs)
+    }
+}
+
+rankle_protocol::serde_as_text!(Rate);

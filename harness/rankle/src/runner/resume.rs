@@ -1,0 +1,44 @@
+//! Whether a stored result still stands, so that a run which resumes need not make it again.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use rankle_protocol::event::Event;
+use rankle_toolchain::Located;
+
+use super::{Runner, experiment};
+use crate::{Case, CaseResult, Record, SourceFile, Sources};
+
+impl Runner {
+    /// Whether `result` is of `case` on `toolchain` as both are now: with the same settings, program, inputs,
+    /// packages and libraries. A case that did not run has no such result.
+    pub fn is_current(&self, result: &CaseResult, case: &Case, toolchain: &str) -> bool {
+        let record = result.record.as_ref().and_then(|folder| Record::load(folder).ok());
+        let (Some(record), Ok(Located::Ready(found))) = (record, self.locate(toolchain)) else {
+            return false;
+        };
+        let inputs = Sources::stored_in(&record.folder).unwrap_or_default().inputs;
+        result.experiment == Some(experiment::with_inputs(self.experiment(case, toolchain), result))
+            && (record.toolchain == found || record.confined && record.toolchain.packages == found.packages)
+            && inputs.iter().all(is_unchanged)
+            && !has_newer_library(&record)
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+fn is_unchanged(file: &SourceFile) -> bool {
+    file.path.metadata().is_ok_and(|now| now.len() == file.bytes && now.modified().ok() == file.modified)
+}
+
+/// A site's stack can be built again under the same version.
+fn has_newer_library(record: &Record) -> bool {
+    let ran = modified(&record.folder);
+    let mut loaded = record.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
+        Event::Libraries { paths } => &paths[..],
+        _ => &[],
+    });
+    record.toolchain.container.is_none() && loaded.any(|path| modified(Path::new(path)) > ran)
+}

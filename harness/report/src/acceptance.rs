@@ -1,0 +1,154 @@
+//! The entries with which a person would accept what fails a report.
+
+use std::collections::BTreeSet;
+
+use rankle::expectations::{Accept, Amount, Entry, NamePattern};
+use rankle::{CaseResult, Evidence, LeakSizes, Verdict};
+
+use crate::Report;
+use crate::cell::Cell;
+use crate::change::Kind;
+
+/// What a person asks to accept.
+pub struct Request<'a> {
+    /// Which cases, on which toolchains.
+    pub is_chosen: &'a dyn Fn(&CaseResult) -> bool,
+    pub reason: &'a str,
+    /// Whether they go into quarantine, whatever they did.
+    pub is_flaky: bool,
+    /// Whether the person has named cases, and so means them even if they fail nothing.
+    pub names_cases: bool,
+}
+
+/// What can be done about a [`Request`].
+#[derive(Debug, Default)]
+pub struct Proposal {
+    pub entries: Vec<Entry>,
+    /// A sentence for each thing that fails, and that no entry can describe.
+    pub refusals: Vec<String>,
+}
+
+/// A cell, and the kinds of its changes that fail.
+type Candidate<'a> = (&'a Cell<'a>, Vec<Kind>);
+
+pub fn propose(report: &Report, request: &Request) -> Proposal {
+    let mut proposal = Proposal::default();
+    let problems = report.problems.iter().filter(|_| !request.names_cases);
+    proposal.refusals.extend(problems.map(|problem| format!("{}, which no entry can mend", problem.title)));
+    for (cell, kinds) in candidates(report, request) {
+        let entry = match request.is_flaky {
+            true if cell.ran() && !kinds.contains(&Kind::Missing) => {
+                Ok(Entry::new(Accept::Flaky, request.reason))
+            }
+            _ => entry_for(report, cell, &kinds, request.reason),
+        };
+        match entry {
+            Ok(entry) => proposal.add(entry, cell),
+            Err(why) => proposal.refusals.push(format!("{} on {} {why}", cell.label(), cell.toolchain())),
+        }
+    }
+    proposal
+}
+
+impl Proposal {
+    /// Cases of one toolchain that are accepted alike share an entry.
+    fn add(&mut self, mut entry: Entry, cell: &Cell) {
+        entry.toolchains = vec![NamePattern::exactly(cell.toolchain())];
+        // A name alone would stand for every variant.
+        let case = NamePattern::exactly(&format!("{}/{}", cell.worst.case, cell.worst.variant));
+        let is_alike = |other: &&mut Entry| {
+            let mut other = (**other).clone();
+            other.cases.clear();
+            other == entry
+        };
+        match self.entries.iter_mut().find(is_alike) {
+            Some(alike) => alike.cases.push(case),
+            None => {
+                entry.cases.push(case);
+                self.entries.push(entry);
+            }
+        }
+    }
+}
+
+/// The chosen cells that fail. If none does, those that the person can only have meant.
+fn candidates<'a>(report: &'a Report, request: &Request) -> Vec<Candidate<'a>> {
+    let present = report.cells.iter().zip(report.changes_by_cell());
+    let present = present
+        .map(|(cell, changes)| (cell, changes.iter().map(|it| it.kind).filter(|it| it.fails()).collect()));
+    let missing =
+        report.changes.iter().filter(|it| it.now.is_none()).map(|it| (report.subject(it), vec![it.kind]));
+    let chosen = present.chain(missing).filter(|(cell, _): &Candidate| (request.is_chosen)(cell.worst));
+    let (failing, others): (Vec<_>, Vec<_>) =
+        chosen.partition(|(cell, kinds)| !kinds.is_empty() || cell.needs_attention());
+    let is_meant = |(cell, _): &Candidate| match request.is_flaky {
+        true => request.names_cases && cell.ran() && !cell.is_quarantined(),
+        // A run by itself does not tell which of its known defects are regressions.
+        false => {
+            report.history.is_none()
+                && report.against.is_none()
+                && cell.defects().any(|it| it.amendment.is_none())
+        }
+    };
+    if failing.is_empty() { others.into_iter().filter(is_meant).collect() } else { failing }
+}
+
+fn entry_for(report: &Report, cell: &Cell, kinds: &[Kind], reason: &str) -> Result<Entry, &'static str> {
+    if kinds.contains(&Kind::Missing) {
+        let is_cut_short = report.runs.problems.iter().any(|problem| problem.toolchain.is_none());
+        return match is_cut_short || report.runs.is_broken(cell.toolchain()) {
+            true => Err("has no result, since its run did not finish"),
+            false => Ok(Entry::new(Accept::Skip, reason)),
+        };
+    }
+    if cell.results.iter().any(|result| result.verdict == Verdict::Inconclusive) {
+        return Err("is inconclusive, so there is no behaviour to accept; mend it, or pass --flaky");
+    }
+    // An intermittent defect that is still open need not have shown tonight.
+    let series = report.series(cell);
+    let first =
+        series.filter(|_| !kinds.is_empty() && cell.is_intermittent()).map(|series| series.since().cell());
+    let shown =
+        Some(cell).filter(|cell| cell.shows_defect()).or(first.as_ref().filter(|it| it.shows_defect()));
+    let mut entry = match shown {
+        Some(shown) => defect(shown, reason),
+        None if cell.outcome.is_none() => return Ok(Entry::new(Accept::Skip, reason)),
+        None if kinds.contains(&Kind::LeakGrew) => defect(cell, reason),
+        None => Entry::new(Accept::Pass, reason),
+    };
+    let is_on_record = cell.results.iter().any(|it| it.on_record.as_ref().is_some_and(|it| it.intermittent));
+    if kinds.contains(&Kind::MoreFrequent) || cell.varies() && !is_on_record {
+        entry.rate = Some(series.and_then(|series| series.raised_rate()).unwrap_or(cell.rate()));
+    }
+    if entry.accept == Accept::Known || kinds.contains(&Kind::NowVirtual) {
+        entry.evidence =
+            Some(cell.worst.evidence).filter(|it| *it != Evidence::Cpu && cell.evidence().len() == 1);
+    }
+    Ok(entry)
+}
+
+/// An entry for just the defect that `cell` shows, or for the leak that its case expects.
+fn defect(cell: &Cell, reason: &str) -> Entry {
+    let shown = if cell.shows_defect() { cell.defects().collect() } else { cell.results.clone() };
+    let mut entry = Entry::new(Accept::Known, reason);
+    // The record may allow further outcomes, of which any can come next.
+    let on_record = shown.iter().filter(|it| it.verdict == Verdict::Known).flat_map(|it| &it.on_record);
+    entry
+        .outcomes
+        .extend(on_record.flat_map(|it| &it.outcomes).chain(shown.iter().flat_map(|it| &it.outcome)));
+    let leaks = LeakSizes::of(shown.iter().copied());
+    entry.leaks = leaks.iter().map(|(resource, size)| (resource, Amount(size))).collect();
+    // A defect on record is told from others by its record.
+    if shown.iter().all(|result| result.source.is_none()) {
+        let worst = || shown.iter().map(|result| result.findings.first());
+        entry.finding = only(worst().map(|finding| finding?.kind));
+        entry.call = only(worst().map(|finding| finding?.call.clone()));
+    }
+    entry
+}
+
+/// The value that all have.
+fn only<T: Ord>(values: impl Iterator<Item = Option<T>>) -> Option<T> {
+    let mut values = BTreeSet::from_iter(values);
+    values.pop_first().filter(|_| values.is_empty())?
+}
