@@ -1,7 +1,7 @@
 //! From a record to a bundle.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +13,7 @@ use rankle_protocol::layout::JobDir;
 use rankle_toolchain::Origin;
 use rankle_toolchain::packaged::{Archive, Folder, platform};
 
-use crate::archive::Collection;
+use crate::archive::{Collection, File, Files};
 use crate::manifest::{Death, FORMAT, Manifest};
 use crate::program_files::ProgramFiles;
 use crate::{Bundle, CASE, MANIFEST, RECORD, SUMMARY, summary};
@@ -156,30 +156,47 @@ fn given(record: &Record) -> Given {
 fn add_record(files: &mut Collection, record: &Record, name: &str, privacy: &Privacy) -> Result<Record> {
     let mut stored: Record = serde_json::from_value(record.to_json_without(&privacy.secrets)?)?;
     (stored.author, stored.folder_id) = (None, None);
-    let stored = masked(&stored, privacy)?;
+    let stored = masked(&stored.without_archive(), privacy)?;
     files.insert(Path::new(name).join(Record::FILE), serde_json::to_string(&stored)?.into())?;
 
+    for (inner, mut file) in files_to_judge(record)? {
+        file.bytes = masked_file(&inner, &file.bytes, privacy).into_owned();
+        // A stack names its own logs, and may name them after the host.
+        let is_nested = inner.components().count() > 2;
+        let inner = if is_nested { privacy.mask(&inner.to_string_lossy()).into() } else { inner };
+        files.insert(Path::new(name).join(inner), file)?;
+    }
+    Ok(stored)
+}
+
+/// The files of `record` that judging reads, by their paths from its folder. Those in its archive are unpacked,
+/// since they too must be masked.
+fn files_to_judge(record: &Record) -> Result<Files> {
     let job = JobDir(record.folder.clone());
     let folders = record.ranks.iter().map(|rank| job.rank(rank.rank));
     let (journals, folders): (Vec<_>, Vec<_>) = folders.map(|folder| (folder.journal(), folder.0)).unzip();
     let journal = journals.first().and_then(|journal| journal.file_name());
-    let wanted = folders.into_iter().chain([job.launcher_log()]).chain(record.check_files());
-    // Links are not followed, since a rank could have left any.
-    for entry in wanted.flat_map(walkdir::WalkDir::new) {
-        let entry = entry.with_context(|| format!("cannot read {:?}", record.folder))?;
-        if entry.file_type().is_file() && Some(entry.file_name()) != journal {
-            let (inner, mut file) = (entry.path().strip_prefix(&record.folder)?, files.read(entry.path())?);
-            file.bytes = masked_file(inner, &file.bytes, privacy).into_owned();
-            // A stack names its own logs, and may name them after the host.
-            let inner = if entry.depth() > 1 {
-                privacy.mask(&inner.to_string_lossy()).into()
-            } else {
-                inner.to_owned()
-            };
-            files.insert(Path::new(name).join(inner), file)?;
+    let wanted =
+        BTreeSet::from_iter(folders.into_iter().chain([job.launcher_log()]).chain(record.check_files()));
+
+    let mut found = Collection::default();
+    for (inner, bytes) in record.packed_files()? {
+        if record.folder.join(&inner).ancestors().any(|path| wanted.contains(path)) {
+            found.insert(inner, File { bytes, is_executable: false })?;
         }
     }
-    Ok(stored)
+    // Links are not followed, since a rank could have left any.
+    for entry in wanted.iter().filter(|path| path.exists()).flat_map(walkdir::WalkDir::new) {
+        let entry = entry.with_context(|| format!("cannot read {:?}", record.folder))?;
+        let inner = entry.path().strip_prefix(&record.folder)?;
+        if entry.file_type().is_file()
+            && Some(entry.file_name()) != journal
+            && !found.files.contains_key(inner)
+        {
+            found.insert(inner.to_owned(), found.read(entry.path())?)?;
+        }
+    }
+    Ok(found.files)
 }
 
 /// The archives of a toolchain that is made of packages. `None` if they are no longer known.

@@ -1,7 +1,7 @@
 //! The rare things that happen to a rank, appended to a file as they happen.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -213,16 +213,11 @@ pub fn give_up(reason: &str) -> ! {
 }
 
 /// Reads a rank's events, each with its time if it has one. A last line that a kill cut short is left out.
-pub fn read_events(path: &Path) -> io::Result<Vec<(Event, Option<Time>)>> {
+pub fn read_events(mut reader: impl BufRead) -> io::Result<Vec<(Event, Option<Time>)>> {
     #[derive(Deserialize)]
     struct Stamp {
         at: Option<Time>,
     }
-    let mut reader = match File::open(path) {
-        Ok(file) => BufReader::new(file),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        Err(error) => return Err(error),
-    };
     let (mut events, mut line) = (Vec::new(), Vec::new());
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         let damaged = |error: serde_json::Error| {

@@ -261,10 +261,10 @@ pub struct History {
 }
 
 impl History {
-    /// Reads the file. A rank that made no call has none, and a damaged one tells nothing.
-    pub fn read(path: &Path) -> Self {
+    /// Reads the content of the file. A damaged one tells nothing.
+    pub fn read(mut file: impl Read) -> Self {
         let mut bytes = vec![0; WORDS * 8];
-        let read = File::open(path).and_then(|mut file| file.read_exact(&mut bytes));
+        let read = file.read_exact(&mut bytes);
         let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
         if read.is_err() || words[0] != FORMAT {
             return Self::default();
@@ -301,7 +301,7 @@ mod tests {
         (1..=1050).for_each(|number| recorder.push(broadcast(number)));
         recorder.push(receive);
 
-        let history = History::read(&path);
+        let history = History::read(File::open(&path).unwrap());
         assert_eq!(history.collectives.kept, Vec::from_iter((1..=200).chain(851..=1050).map(broadcast)));
         assert_eq!(history.collectives.first().len(), 200);
         assert_eq!(history.messages, Entries { kept: vec![receive], has_gap: false });

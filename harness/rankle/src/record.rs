@@ -1,7 +1,11 @@
 //! All that was observed of one job. It is a folder on disk, and all that a checker reads.
 
+pub(crate) mod archive;
+mod compact;
+mod files;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,11 +19,16 @@ use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
+use self::archive::Packed;
+use self::files::{Files, refuse_link};
 use crate::privacy::{Anonymizer, Author, Mask, Secrets, mask_json};
 use crate::when::Circumstances;
 use crate::{Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
 
-pub(crate) const FORMAT: u32 = 1;
+/// The format of a record whose files all lie in its folder: while its job runs, in a bundle, and in earlier releases.
+pub(crate) const PLAIN_FORMAT: u32 = 1;
+/// The format of a record that has some of its files in an [archive].
+const PACKED_FORMAT: u32 = 2;
 /// No captured log is longer. Of a vendor's own file, this much is read.
 const LONGEST_LOG: u64 = 16 << 20;
 
@@ -172,7 +181,7 @@ pub struct DeviceRecord {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Log {
-    /// Its file.
+    /// Its file. That may be [packed](Record::packed_files), and then is not at this path.
     pub path: PathBuf,
     /// Its text, with replacement characters where it is not UTF-8.
     pub text: String,
@@ -181,9 +190,9 @@ pub struct Log {
 }
 
 impl Log {
-    fn read(path: PathBuf) -> Result<Self> {
+    fn read(files: &Files, path: PathBuf) -> Result<Self> {
         let mut bytes = Vec::new();
-        let read = open_plain(&path).and_then(|file| file.take(LONGEST_LOG).read_to_end(&mut bytes));
+        let read = files.open(&path).and_then(|file| file.take(LONGEST_LOG).read_to_end(&mut bytes));
         let length = read.map_err(Error::io("read", &path))?;
         let text = String::from_utf8_lossy(&bytes).into_owned();
         Ok(Self { path, cut: length as u64 == LONGEST_LOG || text.contains(CUT_MARK), text })
@@ -193,6 +202,8 @@ impl Log {
 impl Record {
     /// The name of its file, in its folder.
     pub const FILE: &str = "record.json";
+    /// The name of a user's program there, if rankle has compiled it.
+    pub(crate) const PROGRAM: &str = "program";
 
     /// Reads the record in `folder`.
     pub fn load(folder: impl AsRef<Path>) -> Result<Self> {
@@ -205,8 +216,10 @@ impl Record {
         let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
         let Header { format } =
             serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
-        if format != FORMAT {
-            return Err(malformed(format!("it has format {format}, and this rankle reads format {FORMAT}")));
+        if ![PLAIN_FORMAT, PACKED_FORMAT].contains(&format) {
+            return Err(malformed(format!(
+                "it has format {format}, and this rankle reads formats {PLAIN_FORMAT} and {PACKED_FORMAT}"
+            )));
         }
         let mut record: Self =
             serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
@@ -224,22 +237,41 @@ impl Record {
         self.control.as_ref().map(|path| Self::load(self.folder.join(path))).transpose()
     }
 
+    /// The content of the files that are in its archive, by their paths from its folder.
+    pub fn packed_files(&self) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+        if self.format == PLAIN_FORMAT {
+            return Ok(Packed::new());
+        }
+        archive::read(&self.folder).map_err(Error::io("read", &self.folder.join(archive::FILE)))
+    }
+
+    /// The record as it is to be stored in a folder that has all of its files, and no archive.
+    #[must_use]
+    pub fn without_archive(self) -> Self {
+        Self { format: PLAIN_FORMAT, ..self }
+    }
+
     pub(crate) fn read_files(&mut self) -> Result<()> {
         let job = JobDir(self.folder.clone());
-        self.launcher_log = Log::read(job.launcher_log())?;
+        let files = Files { folder: &job.0, packed: self.packed_files()? };
+        self.launcher_log = Log::read(&files, job.launcher_log())?;
         for rank in &mut self.ranks {
             let folder = job.rank(rank.rank);
             for path in [folder.0.clone(), folder.events(), folder.history(), folder.vendor_logs()] {
                 refuse_link(&path).map_err(Error::io("read", &path))?;
             }
-            let events = read_events(&folder.events()).map_err(Error::io("read", &folder.events()))?;
+            let events = match files.open(&folder.events()) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+                opened => opened.and_then(read_events),
+            };
+            let events = events.map_err(Error::io("read", &folder.events()))?;
             (rank.events, rank.times) = events.into_iter().unzip();
-            rank.history = History::read(&folder.history());
-            rank.backtrace = Log::read(folder.backtrace()).unwrap_or_default().text;
-            let mut paths = vec![folder.stderr(), folder.stdout()];
-            files_under(&folder.vendor_logs(), &mut paths)
-                .map_err(Error::io("read", &folder.vendor_logs()))?;
-            rank.logs = paths.into_iter().map(Log::read).collect::<Result<_>>()?;
+            rank.history = files.open(&folder.history()).map(History::read).unwrap_or_default();
+            rank.backtrace = Log::read(&files, folder.backtrace()).unwrap_or_default().text;
+            let of_vendor =
+                files.under(&folder.vendor_logs()).map_err(Error::io("read", &folder.vendor_logs()))?;
+            let paths = [folder.stderr(), folder.stdout()].into_iter().chain(of_vendor);
+            rank.logs = paths.map(|path| Log::read(&files, path)).collect::<Result<_>>()?;
         }
         Ok(())
     }
@@ -377,26 +409,4 @@ pub(crate) fn folder_id(folder: &Path) -> Option<String> {
     let folder = folder.metadata().ok().filter(|it| it.uid() == rustix::process::geteuid().as_raw())?;
     let born = folder.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     Some(format!("{:x}-{:x}", folder.ino(), born.unwrap_or_default().as_nanos()))
-}
-
-/// A stranger's record could lead to any file of the user's.
-fn refuse_link(path: &Path) -> io::Result<()> {
-    if path.is_symlink() { Err(io::Error::other("a record holds no links")) } else { Ok(()) }
-}
-
-fn open_plain(path: &Path) -> io::Result<File> {
-    refuse_link(path).and_then(|()| File::open(path))
-}
-
-fn files_under(folder: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
-    let mut entries = fs::read_dir(folder).into_iter().flatten().collect::<io::Result<Vec<_>>>()?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        match entry.file_type()? {
-            kind if kind.is_dir() => files_under(&entry.path(), paths)?,
-            kind if kind.is_file() => paths.push(entry.path()),
-            _ => {}
-        }
-    }
-    Ok(())
 }

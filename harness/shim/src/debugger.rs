@@ -21,7 +21,11 @@ pub fn answer(job: &JobDir, rank: Rank, child: Pid) -> bool {
     if wanted.contains(&rank) {
         let folder = job.rank(rank);
         // Under a script, the process that makes the calls is not our child.
-        let caller = History::read(&folder.history()).process.and_then(|id| Pid::from_raw(id as i32));
+        let caller = File::open(folder.history())
+            .map(History::read)
+            .unwrap_or_default()
+            .process
+            .and_then(|id| Pid::from_raw(id as i32));
         let caller = caller.filter(|caller| rustix::process::getpgid(Some(*caller)) == Ok(child));
         let draft = folder.backtrace().with_extension("partial");
         // With no debugger it stays empty, which tells the harness not to wait.

@@ -137,7 +137,7 @@ fn a_library_from_outside_the_toolchain_is_named() {
 #[case::around_a_correct_program("\"$0\" chatter | cat", Outcome::Clean, "")]
 fn a_shell_that(#[case] script: &str, #[case] outcome: Outcome, #[case] reason: &str) {
     let sandbox = Sandbox::new();
-    let program = sandbox.exec(OPENMPI, "-- @behaves.c chatter").record.unwrap().join("program");
+    let program = sandbox.compiled(OPENMPI, "-- @behaves.c chatter");
     assert_outcome(
         &sandbox.exec(OPENMPI, &format!("-- sh -c '{script}' '{}'", program.display())),
         outcome,
@@ -148,7 +148,7 @@ fn a_shell_that(#[case] script: &str, #[case] outcome: Outcome, #[case] reason: 
 #[test]
 fn a_program_that_brings_another_mpi_says_nothing_about_the_toolchain() {
     let sandbox = Sandbox::new();
-    let program = sandbox.exec(OPENMPI, "-- @allreduce.c").record.unwrap().join("program");
+    let program = sandbox.compiled(OPENMPI, "-- @allreduce.c");
     let result = sandbox.exec(MPICH, &format!("-- '{}'", program.display()));
     assert_eq!(result.outcome, None, "{result}");
     assert!(result.warnings.iter().any(|warning| warning.contains("libmpi.so.40")), "{result}");

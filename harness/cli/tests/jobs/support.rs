@@ -84,6 +84,11 @@ impl Sandbox {
         self.rankle(&format!("exec -n 2 --json --toolchain {toolchain} {line}")).result()
     }
 
+    /// The program that `exec` compiles for `line`. The job is made to fail, since its record then keeps the program.
+    pub fn compiled(&self, toolchain: &str, line: &str) -> PathBuf {
+        self.exec(toolchain, &format!("--expect hang {line}")).record.unwrap().join("program")
+    }
+
     /// A runner whose ranks are started directly, for cases that are shell scripts.
     pub fn runner(&self) -> Runner {
         self.ensure_installed(MPICH);

@@ -127,12 +127,14 @@ fn what_ranks_print_stays_text_in_a_report() {
 #[test]
 fn a_record_holds_the_stacks_variables_and_no_others() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.command(&format!("exec -n 1 --json --toolchain {MPICH} -- true"));
+    // The plan is in the record only while the job runs.
+    let copies_plan = r#"sh -c 'cp "$RANKLE_JOB/plan.json" .'"#;
+    let mut command = sandbox.command(&format!("exec -n 1 --json --toolchain {MPICH} -- {copies_plan}"));
     let result = Ran(command.env("UCX_TLS", "sm").env("API_TOKEN", "hunter2").output().unwrap()).result();
     let folder = result.record.unwrap();
     assert_eq!(Record::load(&folder).unwrap().env["UCX_TLS"], "sm");
-    for file in ["record.json", "plan.json"] {
-        assert!(!std::fs::read_to_string(folder.join(file)).unwrap().contains("hunter2"));
+    for file in [folder.join("record.json"), sandbox.path("plan.json")] {
+        assert!(!std::fs::read_to_string(file).unwrap().contains("hunter2"));
     }
 }
 

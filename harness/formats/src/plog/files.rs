@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
 
 use super::summary::{OnRecord, Summary};
@@ -64,6 +65,27 @@ impl Summary {
 
     fn add_file(&mut self, path: &Path, on_record: OnRecord) -> io::Result<()> {
         let file = File::open(path)?;
+        if path.to_string_lossy().ends_with(".tar.gz") {
+            return self.add_archive(path, file, on_record);
+        }
+        self.add_named(path, file, on_record)
+    }
+
+    /// Reads an archive as if it were a folder. A record keeps its logs in one when they are bulky.
+    fn add_archive(&mut self, path: &Path, file: File, on_record: OnRecord) -> io::Result<()> {
+        for entry in tar::Archive::new(MultiGzDecoder::new(file)).entries()? {
+            let entry = entry?;
+            let inner = path.join(entry.path()?);
+            if entry.header().entry_type().is_file()
+                && let Err(error) = self.add_named(&inner, entry, on_record)
+            {
+                self.skip(inner.display().to_string(), error.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    fn add_named(&mut self, path: &Path, file: impl Read, on_record: OnRecord) -> io::Result<()> {
         let absolute = std::path::absolute(path)?;
         self.add_log(&path.to_string_lossy(), &log_folder(&absolute).to_string_lossy(), file, on_record)
     }

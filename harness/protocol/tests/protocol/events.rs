@@ -45,13 +45,13 @@ proptest! {
     #[test]
     fn a_kill_loses_only_the_event_being_written(events in prop::collection::vec(event(), 1..8), cut: Index) {
         let file = written(&events);
-        prop_assert_eq!(&Vec::from_iter(read_events(file.path()).unwrap().into_iter().map(|it| it.0)), &events);
+        prop_assert_eq!(&Vec::from_iter(read_events(&std::fs::read(file.path()).unwrap()[..]).unwrap().into_iter().map(|it| it.0)), &events);
 
         let bytes = fs::read(&file).unwrap();
         let kept = &bytes[..cut.index(bytes.len())];
         file.as_file().set_len(kept.len() as u64).unwrap();
         let whole = kept.iter().filter(|byte| **byte == b'\n').count();
-        prop_assert_eq!(&Vec::from_iter(read_events(file.path()).unwrap().into_iter().map(|it| it.0)), &events[..whole]);
+        prop_assert_eq!(&Vec::from_iter(read_events(&std::fs::read(file.path()).unwrap()[..]).unwrap().into_iter().map(|it| it.0)), &events[..whole]);
     }
 
     #[test]
@@ -62,7 +62,7 @@ proptest! {
         bytes[place] = 0;
         fs::write(&file, &bytes).unwrap();
         let line = 1 + bytes[..place].iter().filter(|byte| **byte == b'\n').count();
-        let message = read_events(file.path()).unwrap_err().to_string();
+        let message = read_events(&std::fs::read(file.path()).unwrap()[..]).unwrap_err().to_string();
         prop_assert!(message.starts_with(&format!("line {line} is no event: ")), "{message}");
     }
 }

@@ -21,10 +21,8 @@ use super::{Job, confinement, container};
 use crate::case::resolved;
 use crate::payload::SHIM;
 use crate::workload::{Language, Program};
-use crate::{Error, Result, Sources, is_interrupted};
+use crate::{Error, Record, Result, Sources, is_interrupted};
 
-/// The compiled program, in its record.
-pub const BINARY: &str = "program";
 /// Those of the ranks' variables that the compiler gets too.
 const OF_COMPILERS: [&str; 7] =
     ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "OMPI_CXX", "OMPI_FC", "MPICH_CXX", "MPICH_FC"];
@@ -69,7 +67,7 @@ pub fn compile(
     let build =
         Build { job, program, sources: job.sources.as_ref().unwrap_or(&no_sources), source: found.path() };
     gpu::refuse_kernels(&build)?;
-    let binary = folder.join(BINARY);
+    let binary = folder.join(Record::PROGRAM);
     let mut command = wrapper::command(&build)?;
     // A compiler that is killed leaves its temporary files.
     command.env("TMPDIR", scratch);

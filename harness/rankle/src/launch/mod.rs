@@ -84,13 +84,14 @@ impl Job<'_> {
         let scratch = Scratch::new()?;
         let observed = self.observe(folder, &scratch);
         // However the job has ended.
-        let record = confinement::clean_up(self.case, folder, Some(scratch.path())).and(observed)?;
+        let mut record = confinement::clean_up(self.case, folder, Some(scratch.path())).and(observed)?;
         if self.sources.iter().flat_map(|it| &it.files).any(|file| file.withheld.is_some()) {
             // It may have a private header compiled in.
-            let _ = fs::remove_file(folder.join(compile::BINARY));
+            let _ = fs::remove_file(folder.join(Record::PROGRAM));
         }
         mask_folder(folder, &folder.join(crate::sources::FOLDER), self.secrets)
             .map_err(Error::io("write to", folder))?;
+        record.pack()?;
         set_mode(usual);
         record.save().map(|()| record)
     }
@@ -161,7 +162,7 @@ impl Job<'_> {
         (author.cache, author.run) =
             (self.config.cache.root().into(), folder.ancestors().nth(2).unwrap_or(folder).into());
         let mut record = Record {
-            format: crate::record::FORMAT,
+            format: crate::record::PLAIN_FORMAT,
             folder: job.0,
             case: self.case.clone(),
             toolchain: planned.toolchain,

@@ -9,7 +9,7 @@ use super::compile::{check_flags, compile};
 use super::environment::Variables;
 use super::{Job, container};
 use crate::payload::LOADER;
-use crate::{Case, Error, Result, Toolchain};
+use crate::{Case, Error, Record, Result, Toolchain};
 
 /// The command line of `job`, and where its program is if that is the user's.
 ///
@@ -50,7 +50,7 @@ fn without_spaces(binary: PathBuf, job: &Job, scratch: &Path) -> Result<PathBuf>
     if !has_space(&binary) || has_space(scratch) || !is_openshmem() || is_remote() || job.case.is_confined() {
         return Ok(binary);
     }
-    let copy = scratch.join(super::compile::BINARY);
+    let copy = scratch.join(Record::PROGRAM);
     std::fs::copy(&binary, &copy).map_err(Error::io("write", &copy)).map(|_| copy)
 }
 

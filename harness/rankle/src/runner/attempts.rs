@@ -37,6 +37,7 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
             record.save()?;
         }
         let result = judge(&record, control.as_ref());
+        record.shrink(result.verdict);
         let attempts = record.known_defects().map(|defect| defect.attempts).max().unwrap_or(1) as usize;
         if result.verdict != Verdict::Fixed || earlier_attempts.len() + 1 >= attempts + usize::from(retried) {
             return Ok(CaseResult { earlier_attempts, ..result });
@@ -107,6 +108,7 @@ fn control(job: &Job, store: &Store) -> Result<Option<Record>> {
     }
     let once = || launch(&job, &store.new_record("controls", &format!("{}-{key}", job.toolchain.name))?);
     let record = once().and_then(|first| if failed_by_itself(&first) { once() } else { Ok(first) })?;
+    record.shrink(judge(&record, None).verdict);
     let name = record.folder.file_name().unwrap_or_default().as_encoded_bytes();
     fs::write(&memo, name).map_err(Error::io("write", &memo)).map(|()| Some(record))
 }

@@ -16,10 +16,11 @@ use serde::{Deserialize, Serialize};
 use self::includes::Role;
 use crate::case::{rename_files, resolved};
 use crate::privacy::Secrets;
+use crate::record::archive;
 use crate::workload::{Program, Workload};
 use crate::{Case, Error, Record, Result};
 
-const INDEX: &str = "sources.json";
+pub(crate) const INDEX: &str = "sources.json";
 pub(crate) const FOLDER: &str = "sources";
 /// Of a larger file, a record only notes the length and the time.
 const LARGEST_COPY: u64 = 4 << 20;
@@ -199,7 +200,11 @@ impl Sources {
 
     /// Those that the record at `folder` lists, as it lists them.
     pub(crate) fn stored_in(folder: &Path) -> Option<Self> {
-        read_json(&folder.join(INDEX)).ok()
+        read_json(&folder.join(INDEX)).ok().or_else(|| {
+            // Only a user's program has sources, so no other record's archive is opened.
+            let packed = folder.join(FOLDER).is_dir().then(|| archive::read(folder).ok())??;
+            serde_json::from_slice(packed.get(Path::new(INDEX))?).ok()
+        })
     }
 
     /// Adds `inputs` to that list.

@@ -12,7 +12,7 @@ use crate::support::*;
 
 /// A program that is compiled for `toolchain`, as a quoted word.
 fn built(sandbox: &Sandbox, toolchain: &str, line: &str) -> String {
-    format!("'{}'", sandbox.exec(toolchain, line).record.unwrap().join("program").display())
+    format!("'{}'", sandbox.compiled(toolchain, line).display())
 }
 
 /// Two ranks of a program with no MPI.

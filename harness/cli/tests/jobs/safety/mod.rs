@@ -37,11 +37,14 @@ fn content_of(bundle: &Path) -> String {
     String::from_utf8_lossy(&unzipped.stdout).into_owned()
 }
 
-/// The files under `folder` that hold `text`.
+/// The files under `folder` that hold `text`, also in a record's archive.
 fn files_with(text: &str, folder: &Path) -> Vec<String> {
     let found = Command::new("grep").args(["-rlF", text]).arg(folder).output().unwrap();
     assert!(found.status.code() < Some(2));
-    String::from_utf8_lossy(&found.stdout).lines().map(String::from).collect()
+    let archives =
+        Ran::of(Command::new("find").arg(folder).args(["-type", "f", "-name", "packed.tar.gz"])).stdout();
+    let packed = archives.lines().filter(|archive| content_of(archive.as_ref()).contains(text));
+    String::from_utf8_lossy(&found.stdout).lines().chain(packed).map(String::from).collect()
 }
 
 /// What `rankle replay --json` printed.

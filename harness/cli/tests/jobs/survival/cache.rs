@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use rankle::workload::Program;
-use rankle::{Case, Config, Outcome, Payload, Runner};
+use rankle::{Case, Config, Outcome, Payload, Record, Runner};
 use rankle_toolchain::Cache;
 use rstest::rstest;
 
@@ -39,9 +39,8 @@ impl Site {
     fn new() -> Self {
         let (sandbox, mut config) = (Sandbox::new(), Config::load().unwrap());
         let downloads = config.cache.root().join("downloads");
-        let plan = fs::read(sandbox.exec(SMALL, "-- true").record.unwrap().join("plan.json")).unwrap();
-        let plan: serde_json::Value = serde_json::from_slice(&plan).unwrap();
-        let built = Path::new(plan["launcher"][0].as_str().unwrap()).with_file_name("");
+        let record = Record::load(sandbox.exec(SMALL, "-- true").record.unwrap()).unwrap();
+        let built = Path::new(&record.command[0]).with_file_name("");
 
         (config.cache, config.offline) = (Cache::new(sandbox.path("the cache's \"é\"")), true);
         (config.out, config.require) = (Some(sandbox.path("out")), vec![]);

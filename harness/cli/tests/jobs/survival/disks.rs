@@ -38,11 +38,11 @@ fn with_disk(sandbox: &Sandbox, size: &str, script: &str) -> (Ran, String) {
 )]
 fn a_full_disk_is_named(#[case] size: &str, #[case] script: &str) {
     let sandbox = Sandbox::new();
-    let program = script.contains("$PROGRAM").then(|| sandbox.exec(MPICH, "-- @allreduce.c").record.unwrap());
+    let program = script.contains("$PROGRAM").then(|| sandbox.compiled(MPICH, "-- @allreduce.c"));
     let downloads = rankle::Config::load().unwrap().cache.root().join("downloads");
     let set_up = format!(
         "DOWNLOADS={downloads:?} PROGRAM={:?}\nexec_() {{ rankle exec -n 1 --toolchain $MPICH \"$@\"; }}",
-        program.unwrap_or_default().join("program")
+        program.unwrap_or_default()
     );
     let (ran, words) = with_disk(&sandbox, size, &format!("{set_up}\n{script}"));
     assert_refused(&ran, &words);

@@ -12,14 +12,11 @@ use super::*;
 fn any_folder_will_do(#[values(MPICH, OPENMPI)] toolchain: &str) {
     let name = "a b:c;d,e 'é\" $HOME `x` \\ *#%s&(=)";
     let sandbox = Sandbox::new();
-    let plan =
-        fs::read(sandbox.exec(toolchain, "--launcher direct -- true").record.unwrap().join("plan.json"));
-    let plan: serde_json::Value = serde_json::from_slice(&plan.unwrap()).unwrap();
+    let record = Record::load(sandbox.exec(toolchain, "--launcher direct -- true").record.unwrap()).unwrap();
     let (folder, source) = (sandbox.path(name), format!("{name}.c"));
     fs::create_dir(&folder).unwrap();
     fs::copy(fixture("allreduce.c"), folder.join(&source)).unwrap();
-    symlink(Path::new(plan["launcher"][0].as_str().unwrap()).with_file_name(""), folder.join("payload"))
-        .unwrap();
+    symlink(Path::new(&record.command[0]).with_file_name(""), folder.join("payload")).unwrap();
 
     let line = format!("exec -n 2 --json --toolchain {toolchain} --device cuda --evidence virtual");
     let mut command = sandbox.command(&format!("{line} --fault call=MPI_Allreduce,delay=1ms -- "));
