@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::full_disk::noting;
@@ -212,7 +213,7 @@ pub fn give_up(reason: &str) -> ! {
     unsafe { libc::_exit(CANNOT_RECORD) }
 }
 
-/// Reads a rank's events, each with its time if it has one. A last line that a kill cut short is left out.
+/// Reads a rank's events, each with its time if it has one. An event that a kill cut short is left out.
 pub fn read_events(mut reader: impl BufRead) -> io::Result<Vec<(Event, Option<Time>)>> {
     #[derive(Deserialize)]
     struct Stamp {
@@ -228,13 +229,25 @@ pub fn read_events(mut reader: impl BufRead) -> io::Result<Vec<(Event, Option<Ti
                 format!("line {} is no event: {cause}", events.len() + 1),
             )
         };
-        let event: Event = serde_json::from_slice(&line).map_err(damaged)?;
-        let stamp = event.is_timed().then(|| serde_json::from_slice::<Stamp>(&line)).transpose();
+        let (event, whole) = match serde_json::from_slice::<Event>(&line) {
+            Ok(event) => (event, &line[..]),
+            Err(error) => after_cut(&line).ok_or_else(|| damaged(error))?,
+        };
+        let stamp = event.is_timed().then(|| serde_json::from_slice::<Stamp>(whole)).transpose();
         let time = stamp.map_err(damaged)?.and_then(|stamp| stamp.at);
         events.push((event, time));
         line.clear();
     }
     Ok(events)
+}
+
+/// The event that ends `line`, and its text, if the line starts with one that was cut short. A kill can end a write
+/// at the border of a page, and the next writer's event then follows on the same line.
+fn after_cut(line: &[u8]) -> Option<(Event, &[u8])> {
+    let is_unfinished = |text| serde_json::from_slice::<IgnoredAny>(text).err().is_none_or(|it| it.is_eof());
+    let parts = (1..line.len()).map(|place| line.split_at(place));
+    let mut cuts = parts.filter(|(start, rest)| rest.starts_with(br#"{"event":"#) && is_unfinished(start));
+    cuts.find_map(|(_, rest)| Some((serde_json::from_slice(rest).ok()?, rest)))
 }
 
 /// Whether a process that dies of `signal` has crashed, and was not ended by another.

@@ -4,7 +4,7 @@ use std::fs;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use rankle_protocol::event::{Event, EventLog, read_events};
+use rankle_protocol::event::{Event, EventLog, Time, read_events};
 use rankle_protocol::sample::{Resource, Sample};
 use tempfile::NamedTempFile;
 
@@ -45,13 +45,13 @@ proptest! {
     #[test]
     fn a_kill_loses_only_the_event_being_written(events in prop::collection::vec(event(), 1..8), cut: Index) {
         let file = written(&events);
-        prop_assert_eq!(&Vec::from_iter(read_events(&std::fs::read(file.path()).unwrap()[..]).unwrap().into_iter().map(|it| it.0)), &events);
+        prop_assert_eq!(&Vec::from_iter(read_events(&fs::read(&file).unwrap()[..]).unwrap().into_iter().map(|it| it.0)), &events);
 
         let bytes = fs::read(&file).unwrap();
         let kept = &bytes[..cut.index(bytes.len())];
         file.as_file().set_len(kept.len() as u64).unwrap();
         let whole = kept.iter().filter(|byte| **byte == b'\n').count();
-        prop_assert_eq!(&Vec::from_iter(read_events(&std::fs::read(file.path()).unwrap()[..]).unwrap().into_iter().map(|it| it.0)), &events[..whole]);
+        prop_assert_eq!(&Vec::from_iter(read_events(&fs::read(&file).unwrap()[..]).unwrap().into_iter().map(|it| it.0)), &events[..whole]);
     }
 
     #[test]
@@ -62,7 +62,19 @@ proptest! {
         bytes[place] = 0;
         fs::write(&file, &bytes).unwrap();
         let line = 1 + bytes[..place].iter().filter(|byte| **byte == b'\n').count();
-        let message = read_events(&std::fs::read(file.path()).unwrap()[..]).unwrap_err().to_string();
+        let message = read_events(&fs::read(&file).unwrap()[..]).unwrap_err().to_string();
         prop_assert!(message.starts_with(&format!("line {line} is no event: ")), "{message}");
+    }
+}
+
+#[test]
+fn an_event_that_a_kill_cut_short_does_not_spoil_the_next_writers() {
+    let cut =
+        r#"{"event":"error","call":"MPI_Send","code":1,"class":null,"message":"a {\"event\": b","at":5}"#;
+    let next = r#"{"event":"receipt","fault":0,"detail":"cut","at":7}"#;
+    let expected = [(Event::Receipt { fault: 0, detail: "cut".into() }, Some(Time(7)))];
+    for length in 1..=cut.len() {
+        let text = format!("{}{next}\n", &cut[..length]);
+        assert_eq!(read_events(text.as_bytes()).unwrap(), expected, "{text}");
     }
 }
