@@ -32,15 +32,11 @@ jobs:
       - run: |
           # Should this night not start, the last must not pass for it.
           rm -f nights/latest
-          ci/nightly --out nights --require engine --require qemu
-      - name: Show the changes, and keep three finished nights
+          ci/nightly --out nights --require engine --require qemu --keep 3
+      - name: Show the changes
         if: always()
         run: |
           [[ ! -e nights/latest/report.md ]] || cat nights/latest/report.md >>"$GITHUB_STEP_SUMMARY"
-          oldest=$(printf '%s\n' nights/[0-9]*/finished | tail -n 3 | head -n 1)
-          for night in nights/[0-9]*; do
-            [[ ! -e $oldest || ! $night < ${oldest%/*} ]] || rm -r "$night"
-          done
       - if: always()
         uses: actions/cache/save@v4
         with:

@@ -1,5 +1,5 @@
 # The nightly matrix on a self-hosted runner with real devices. nvidia.yml, amd.yml and ascend.yml call it.
-# The runner needs git, jq and, for the vendors' images, a container engine. It needs no compiler.
+# The runner needs git and, for the vendors' images, a container engine. It needs no compiler.
 name: nightly on hardware
 
 on:
@@ -53,7 +53,7 @@ jobs:
           # Should this night not start, the last must not pass for it.
           rm -f ~/"rankle-nights/$DEVICE/latest"
           ln -s ~/"rankle-nights/$DEVICE/latest" night
-          ci/nightly --rankle package/bin/rankle --out ~/"rankle-nights/$DEVICE" --require "$DEVICE" "${cases[@]}"
+          ci/nightly --rankle package/bin/rankle --out ~/"rankle-nights/$DEVICE" --keep 14 --require "$DEVICE" "${cases[@]}"
       - if: always()
         run: '[[ ! -e night/report.md ]] || cat night/report.md >>"$GITHUB_STEP_SUMMARY"'
       - if: always()

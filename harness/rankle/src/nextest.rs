@@ -28,7 +28,7 @@ use rankle_formats::tell;
 /// and so are slow cases unless `RANKLE_ALL` is set.
 pub fn main(cases: impl IntoIterator<Item = Case>) -> ExitCode {
     let arguments = Arguments::from_args();
-    match trials(cases, &arguments) {
+    match Runner::from_env().and_then(|runner| trials(runner, cases, &arguments)) {
         Ok(trials) => libtest_mimic::run(&arguments, trials).exit_code(),
         Err(error) => {
             tell!("error: {error}");
@@ -41,8 +41,12 @@ fn test_name(case: &Case, toolchain: &str) -> String {
     format!("{}@{toolchain}", case.label())
 }
 
-fn trials(cases: impl IntoIterator<Item = Case>, arguments: &Arguments) -> Result<Vec<Trial>> {
-    let runner = Arc::new(Runner::from_env()?.rerun_with(|case, toolchain| {
+fn trials(
+    runner: Runner,
+    cases: impl IntoIterator<Item = Case>,
+    arguments: &Arguments,
+) -> Result<Vec<Trial>> {
+    let runner = Arc::new(runner.rerun_with(|case, toolchain| {
         ["cargo", "nextest", "run", "--", "--exact", &test_name(case, toolchain)].map(String::from).into()
     }));
     let all = std::env::var_os("RANKLE_ALL").is_some_and(|value| !value.is_empty() && value != "0");
@@ -71,4 +75,40 @@ fn trials(cases: impl IntoIterator<Item = Case>, arguments: &Arguments) -> Resul
         }
     }
     Ok(trials)
+}
+
+#[cfg(test)]
+mod tests {
+    use rankle_toolchain::Cache;
+    use rstest::rstest;
+
+    use super::*;
+    use crate::expectations::Expectations;
+    use crate::{Config, workload};
+
+    /// The case fails, since its toolchain is required and not there. The counts are of passed, failed and ignored tests.
+    #[rstest]
+    #[case("mine::other", "flaky", [0, 1, 0])]
+    #[case("mine::a", "flaky", [1, 0, 0])]
+    #[case("mine::a", "skip", [0, 0, 1])]
+    fn tests_follow_the_sites_expectations(
+        #[case] name: &str,
+        #[case] accept: &str,
+        #[case] counts: [u64; 3],
+    ) {
+        let folder = tempfile::tempdir().unwrap();
+        let entry = format!("format = 1\n[[entry]]\ncases = ['{name}']\naccept = '{accept}'\nreason = 'why'");
+        std::fs::write(folder.path().join(Expectations::FILE), entry).unwrap();
+        std::fs::write(folder.path().join("rankle.toml"), "[run]\nout = 'out'\nrequire = ['toolchain']")
+            .unwrap();
+        let mut config = Config::load_from(folder.path(), |_| None).unwrap();
+        config.cache = Cache::new(folder.path().join("cache"));
+        let runner = Runner::new(config).unwrap().with_expectations().unwrap();
+
+        let case = Case::new("mine::a", workload::Collective::default()).toolchains(["mpich-5.0.2"]);
+        let logfile = Some(folder.path().join("log").to_string_lossy().into_owned());
+        let arguments = Arguments { logfile, ..Arguments::default() };
+        let ran = libtest_mimic::run(&arguments, trials(runner, [case], &arguments).unwrap());
+        assert_eq!([ran.num_passed, ran.num_failed, ran.num_ignored], counts);
+    }
 }

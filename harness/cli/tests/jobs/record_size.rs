@@ -115,7 +115,11 @@ fn a_failure_keeps_its_logs_and_its_program_in_place() {
         .result();
     let folder = result.record.unwrap();
     assert_eq!(result.verdict, Verdict::Fail);
-    assert!(["program", "sources.json", "rank-3/stderr.log"].iter().all(|it| folder.join(it).is_file()));
+    assert!(
+        ["program", "sources.json", "rank-3/stderr.log", "rank-3/events.jsonl"]
+            .iter()
+            .all(|it| folder.join(it).is_file())
+    );
 }
 
 #[test]

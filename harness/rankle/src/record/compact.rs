@@ -18,7 +18,7 @@ const BOUND: u64 = 64 << 10;
 const BLOCK: u64 = 4 << 10;
 
 impl Record {
-    /// Removes the files that only served the running job, and packs the ranks' events and histories.
+    /// Removes the files that only served the running job, and packs the ranks' histories.
     /// Secrets must have been masked, since masking does not look into the archive.
     pub(crate) fn pack(&mut self) -> Result<()> {
         let (job, ranks) = (JobDir(self.folder.clone()), self.rank_folders());
@@ -36,9 +36,7 @@ impl Record {
         let _ = fs::remove_dir_all(job.exchange());
         ranks.iter().for_each(|rank| remove_empty_folders(&rank.vendor_logs()));
 
-        // Files of one kind compress best side by side.
-        let paths =
-            Vec::from_iter(ranks.iter().map(RankDir::events).chain(ranks.iter().map(RankDir::history)));
+        let paths = Vec::from_iter(ranks.iter().map(RankDir::history));
         archive::write(&self.folder, &Packed::new(), &paths).map_err(Error::io("write to", &self.folder))?;
         self.format = PACKED_FORMAT;
         Ok(())
@@ -58,6 +56,10 @@ impl Record {
         if !fits() {
             // It is there for a debugger. Replays and bundles start from the sources.
             let _ = fs::remove_file(self.folder.join(Self::PROGRAM));
+        }
+        if !fits() {
+            let events = Vec::from_iter(self.rank_folders().iter().map(RankDir::events));
+            archive::write(&self.folder, &archive::read(&self.folder)?, &events)?;
         }
         let mut groups = self.packable();
         let size_of = |group: &Vec<PathBuf>| group.iter().map(|path| size_on_disk(path)).sum::<u64>();

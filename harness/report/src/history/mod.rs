@@ -12,6 +12,7 @@ pub mod terminal;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
 pub use nights::{EXPECTATIONS, Failure, Plan, expectations_of, is_night, name_of, nights_before, nights_in};
 pub(crate) use past::Past;
@@ -21,7 +22,9 @@ pub(crate) use releases::Releases;
 pub(crate) use series::{Point, Series, Snapshot};
 
 use crate::pairing::{forerunner, order};
-use crate::{Error, Runs, counted};
+use crate::{Error, Runs, counted, with_cause};
+
+const MOST_READERS: usize = 8;
 
 /// The nights of one folder, as far as they have been taken in.
 #[derive(Debug, Default)]
@@ -45,26 +48,34 @@ impl History {
     pub fn of(folders: &[PathBuf], expectations: &Expectations) -> Self {
         let read = |folder: &Path| {
             let mut runs = Runs::skim(folder);
-            runs.results.iter_mut().for_each(|result| expectations.amend(result));
+            for result in &mut runs.results {
+                expectations.amend(result);
+                drop_evidence(result);
+            }
             (runs, Plan::of(folder))
         };
-        let (mut history, cores) =
-            (Self::default(), std::thread::available_parallelism().map_or(1, usize::from));
-        // A few at a time, since a year of results does not fit in memory.
-        for folders in folders.chunks(cores.min(8)) {
-            std::thread::scope(|scope| {
-                let readers = Vec::from_iter(folders.iter().map(|folder| scope.spawn(|| read(folder))));
-                for (folder, reader) in folders.iter().zip(readers) {
-                    let (mut runs, plan) = reader.join().expect("reading a night does not panic");
-                    let unread = runs.unreadable.iter().chain(plan.as_ref().err());
-                    history.notes.extend(
-                        unread.map(|error| format!("the history lacks a part: {}", crate::with_cause(error))),
-                    );
-                    let results = std::mem::take(&mut runs.results);
-                    history.add(name_of(folder), plan.ok().flatten(), results, &runs);
-                }
-            });
-        }
+        let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
+        let mut history = Self::default();
+        std::thread::scope(|scope| {
+            // Readers take turns and stay one night ahead, since a year of results does not fit in memory.
+            let start_reader = |first: usize| {
+                let (sender, nights) = mpsc::sync_channel(1);
+                let mut own = folders.iter().skip(first).step_by(readers);
+                scope.spawn(move || own.try_for_each(|folder| sender.send(read(folder))).is_ok());
+                nights
+            };
+            let readers = Vec::from_iter((0..readers).map(start_reader));
+            for (folder, reader) in folders.iter().zip(readers.iter().cycle()) {
+                let (mut runs, plan) = reader.recv().expect("reading a night does not panic");
+                let unread = runs.unreadable.iter().chain(plan.as_ref().err());
+                history
+                    .notes
+                    .extend(unread.map(|error| format!("the history lacks a part: {}", with_cause(error))));
+                let results = std::mem::take(&mut runs.results);
+                history.add(name_of(folder), plan.ok().flatten(), results, &runs);
+            }
+        });
+        history.series.values_mut().flatten().for_each(Series::mask_secrets);
         history
     }
 
@@ -193,6 +204,13 @@ impl History {
     pub fn results(&self) -> impl Iterator<Item = &CaseResult> {
         self.series.values().flatten().map(|series| series.latest.any())
     }
+}
+
+/// Frees what only a result's own night shows. That takes far longer in another thread than the one that read it.
+fn drop_evidence(result: &mut CaseResult) {
+    (result.ranks, result.notes, result.warnings, result.expected, result.control) = Default::default();
+    (result.device, result.output, result.diagnosis, result.settings) = Default::default();
+    result.findings.truncate(1);
 }
 
 fn key(result: &CaseResult) -> (&str, &str, &str) {

@@ -143,6 +143,16 @@ impl Series {
         }
     }
 
+    /// Masks the secrets that an earlier release left in the results that it has kept.
+    pub fn mask_secrets(&mut self) {
+        let others = [&mut self.before, &mut self.settled_since, &mut self.red_since, &mut self.last_pass];
+        let accepted = self.accepted.iter_mut().map(|(snapshot, _)| snapshot);
+        for snapshot in others.into_iter().flatten().chain(accepted).chain([&mut self.latest]) {
+            snapshot.results =
+                snapshot.results.iter().cloned().map(CaseResult::with_secrets_masked).collect();
+        }
+    }
+
     /// Whether its latest night failed.
     pub fn is_red(&self) -> bool {
         self.points.last().is_some_and(|point| point.is_red)

@@ -94,10 +94,11 @@ impl Runs {
             }
             runs.folders.push(folder.to_owned());
         }
+        runs.results = runs.results.into_iter().map(CaseResult::with_secrets_masked).collect();
         Ok(runs)
     }
 
-    /// Reads what can be read of the night in `folder`, for a history.
+    /// Reads what can be read of the night in `folder`, for a history. That must mask the few results that it keeps.
     pub(crate) fn skim(folder: &Path) -> Self {
         let mut runs = Self::default();
         for run in find(folder, 1).map_err(|error| runs.unreadable.push(error)).unwrap_or_default() {

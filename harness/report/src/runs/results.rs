@@ -38,7 +38,7 @@ pub fn read(path: &Path, runs: &mut Runs) -> Result<Vec<CaseResult>, Error> {
         }
         pieces.into_iter().flatten().for_each(|result| experiments.add(result));
     }
-    Ok(experiments.finish(path, &mut runs.notes).into_iter().map(CaseResult::with_secrets_masked).collect())
+    Ok(experiments.finish(path, &mut runs.notes))
 }
 
 fn next_line(file: &mut impl BufRead) -> io::Result<Option<String>> {

@@ -187,3 +187,13 @@ fn junit_names_outlast_an_upgrade_and_tell_a_known_defect_from_a_pass() {
     assert_eq!(before, ["mpich (1 older) mpi::a true", "mpich mpi::a false", "ucx-qemu mpi::a false"]);
     assert_eq!(before, after);
 }
+
+#[test]
+fn a_secret_in_a_result_of_the_first_format_is_masked() {
+    let mut site = Site::new();
+    site.colours(&[
+        r#"fail crash rerun="rankle\u0020run\u0020--env=HF_TOKEN=correct-horse" reason=correct-horse"#,
+    ]);
+    let page = rankle_report::html::render_history(&site.history());
+    assert!(page.contains("HF_TOKEN=") && !page.contains("correct-horse"));
+}
