@@ -61,7 +61,7 @@ impl History {
             let start_reader = |first: usize| {
                 let (sender, nights) = mpsc::sync_channel(1);
                 let mut own = folders.iter().skip(first).step_by(readers);
-                scope.spawn(move || own.try_for_each(|folder| sender.send(read(folder))).is_ok());
+                scope.spawn(move || own.all(|folder| sender.send(read(folder)).is_ok()));
                 nights
             };
             let readers = Vec::from_iter((0..readers).map(start_reader));
