@@ -70,9 +70,11 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = &if earlier.is_some() { path.canonicalize()? } else { path.to_owned() };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
     fs::create_dir_all(folder)?;
-    let permissions = earlier.unwrap_or(Permissions::from_mode(0o666));
+    let permissions = earlier.clone().unwrap_or(Permissions::from_mode(0o666));
     let mut draft =
         tempfile::Builder::new().prefix(".rankle-").permissions(permissions).tempfile_in(folder)?;
+    // The umask has taken its share of those.
+    earlier.into_iter().try_for_each(|permissions| draft.as_file().set_permissions(permissions))?;
     draft.write_all(bytes)?;
     Ok(draft.persist(path).map(drop)?)
 }

@@ -107,7 +107,7 @@ fn entry_for(report: &Report, cell: &Cell, kinds: &[Kind], reason: &str) -> Resu
     // An intermittent defect that is still open need not have shown tonight.
     let series = report.series(cell);
     let first =
-        series.filter(|_| !kinds.is_empty() && cell.is_intermittent()).map(|series| series.since().cell());
+        series.filter(|_| kinds.iter().any(|kind| !kind.is_coverage())).map(|series| series.since().cell());
     let shown =
         Some(cell).filter(|cell| cell.shows_defect()).or(first.as_ref().filter(|it| it.shows_defect()));
     let mut entry = match shown {
@@ -117,8 +117,9 @@ fn entry_for(report: &Report, cell: &Cell, kinds: &[Kind], reason: &str) -> Resu
         None => Entry::new(Accept::Pass, reason),
     };
     let is_on_record = cell.results.iter().any(|it| it.on_record.as_ref().is_some_and(|it| it.intermittent));
-    if kinds.contains(&Kind::MoreFrequent) || cell.varies() && !is_on_record {
-        entry.rate = Some(series.and_then(|series| series.raised_rate()).unwrap_or(cell.rate()));
+    let seen = shown.unwrap_or(cell);
+    if kinds.contains(&Kind::MoreFrequent) || seen.varies() && !is_on_record {
+        entry.rate = Some(series.and_then(|series| series.raised_rate()).unwrap_or(seen.rate()));
     }
     if entry.accept == Accept::Known || kinds.contains(&Kind::NowVirtual) {
         entry.evidence =
@@ -142,6 +143,7 @@ fn defect(cell: &Cell, reason: &str) -> Entry {
     if shown.iter().all(|result| result.source.is_none()) {
         let worst = || shown.iter().map(|result| result.findings.first());
         entry.finding = only(worst().map(|finding| finding?.kind));
+        entry.signal = only(worst().map(|finding| finding?.signal.clone()));
         entry.call = only(worst().map(|finding| finding?.call.clone()));
     }
     entry

@@ -149,6 +149,16 @@ impl<'a> Cell<'a> {
         0 < shown && shown < runs
     }
 
+    /// Whether its defect is said to be intermittent, or is seen to be.
+    pub fn comes_and_goes(&self) -> bool {
+        self.is_intermittent() || self.varies()
+    }
+
+    /// The rate that the site accepts.
+    pub fn stated_rate(&self) -> Option<Rate> {
+        self.results.iter().find_map(|result| result.amendment.as_ref()?.rate)
+    }
+
     /// Its leaks on each kind of evidence that it has.
     pub fn leaks(&self) -> BTreeMap<Evidence, LeakSizes> {
         let on = |evidence| LeakSizes::of(self.results.iter().copied().filter(|it| it.evidence == evidence));

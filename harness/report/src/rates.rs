@@ -22,6 +22,8 @@ pub struct RateWatch {
     recent: Vec<Rate>,
     /// All runs since it rose, for as long as it stays high.
     raised: Option<Rate>,
+    /// What a person had stated for the last night.
+    stated: Option<Rate>,
 }
 
 /// What a night says about a rate.
@@ -33,7 +35,7 @@ pub enum Shift {
 
 impl RateWatch {
     pub fn new(accepted: Rate) -> Self {
-        Self { accepted, recent: Vec::new(), raised: None }
+        Self { accepted, recent: Vec::new(), raised: None, stated: None }
     }
 
     /// The rate that is too high, if it is.
@@ -43,6 +45,11 @@ impl RateWatch {
 
     /// Takes in a night. A rate that a person has `stated` stands in place of the accepted one.
     pub fn add(&mut self, tonight: Rate, stated: Option<Rate>) -> Option<Shift> {
+        // A release that the entry does not name takes over its rate, and not the nights that led to it.
+        if let Some(inherited) = std::mem::replace(&mut self.stated, stated).filter(|_| stated.is_none()) {
+            self.accepted = inherited;
+            self.recent.retain(|_| self.raised.is_some());
+        }
         self.recent.push(tonight);
         if self.recent.len() > NIGHTS_POOLED {
             let oldest = self.recent.remove(0);

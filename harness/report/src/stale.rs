@@ -8,10 +8,10 @@ use rankle::expectations::{Accept, Entry, Expectations};
 use rankle::{Case, CaseResult, Evidence, Verdict};
 
 use crate::cell::Cell;
-use crate::history::History;
+use crate::history::{History, key};
 use crate::pairing::order;
 
-/// After so many quiet nights in a row, a case no longer counts as flaky.
+/// After so many quiet nights in a row, a case no longer counts as flaky, nor its defect as intermittent.
 const QUIET_NIGHTS: usize = 30;
 
 /// All that is known of what the entries could apply to.
@@ -55,7 +55,7 @@ impl Survey<'_> {
                 let is_needless = own.iter().all(|it| it.judged_verdict == Verdict::Pass);
                 is_needless.then(|| format!("{place} has no defect on record"))
             }
-            (Accept::Flaky, _) if named.iter().all(|cell| self.is_quiet(cell)) => {
+            (Accept::Flaky | Accept::Known, _) if named.iter().all(|cell| self.is_quiet(cell)) => {
                 Some(format!("{place} has passed on the last {QUIET_NIGHTS} nights"))
             }
             _ => None,
@@ -94,10 +94,14 @@ impl Survey<'_> {
     }
 
     fn is_quiet(&self, cell: &Cell) -> bool {
-        let series =
-            self.history.and_then(|it| it.find(&cell.worst.case, &cell.worst.variant, cell.toolchain()));
+        let series = self.history.and_then(|history| history.find(key(cell.worst)));
         let points = series.iter().flat_map(|series| series.points.iter().rev());
-        points.take_while(|point| point.verdict == Verdict::Pass).count() >= QUIET_NIGHTS
+        points
+            .take_while(|point| {
+                matches!(point.verdict, Verdict::Pass | Verdict::Fixed) && point.leaks.is_empty()
+            })
+            .count()
+            >= QUIET_NIGHTS
     }
 }
 

@@ -10,6 +10,8 @@ use rankle::{CaseResult, Evidence, LeakSizes, Resource, Verdict};
 
 use crate::cell::Cell;
 use crate::change::{Described, Kind, behaviour, transition};
+use crate::counted;
+use crate::pairing::differences;
 use crate::rates::{RateWatch, Shift, has_fallen};
 
 /// What is accepted of one case on one toolchain, beyond its verdict and outcome.
@@ -18,10 +20,20 @@ pub struct Standard {
     /// Only sizes that were measured on the same kind of device are compared.
     leaks: BTreeMap<Evidence, LeakSizes>,
     rate: RateWatch,
-    /// Whether repeats have differed in showing the defect.
-    has_varied: bool,
-    /// Of an intermittent defect that is a regression: its runs until it last showed, and those since.
-    unaccepted: Option<(Rate, Rate)>,
+    /// Whether the accepted defect has come and gone.
+    is_intermittent: bool,
+    unaccepted: Option<Unaccepted>,
+}
+
+/// A failing change that an intermittent defect shows on some nights only.
+#[derive(Debug, Clone)]
+struct Unaccepted {
+    change: Described,
+    /// The runs up to the last that showed it.
+    shown: Rate,
+    /// Those since.
+    quiet: Rate,
+    was_on_record: bool,
 }
 
 /// What came of holding a cell against a [`Standard`].
@@ -35,7 +47,17 @@ impl Comparison {
     /// Of a cell with nothing to be held against. `why` says so, if that is news.
     pub fn first(now: &Cell, why: Option<&str>) -> Self {
         let new = why.filter(|_| now.ran()).map(|why| (Kind::New, why.to_owned()));
-        Self { changes: in_quarantine(now, Vec::from_iter(new)), is_adopted: now.can_be_accepted() }
+        // An entry's rate needs no earlier night.
+        let too_often = now.stated_rate().and_then(|rate| compare_rates(&mut RateWatch::new(rate), now));
+        let is_adopted = now.can_be_accepted() && too_often.is_none();
+        Self { changes: in_quarantine(now, Vec::from_iter(too_often.or(new))), is_adopted }
+    }
+
+    /// Of a cell that ran before, and is skipped or missing now.
+    pub fn lost(now: &Cell, kind: Kind) -> Self {
+        // Only a case that the site leaves out is both skipped and amended.
+        let change = now.worst.amendment.is_none().then(|| (kind, now.worst.reason.clone()));
+        Self { changes: Vec::from_iter(change), is_adopted: false }
     }
 
     pub fn fails(&self) -> bool {
@@ -45,8 +67,8 @@ impl Comparison {
 
 impl Standard {
     pub fn of(cell: &Cell) -> Self {
-        let (rate, has_varied) = (RateWatch::new(cell.rate()), cell.varies());
-        Self { leaks: cell.leaks(), rate, has_varied, unaccepted: None }
+        let (rate, is_intermittent) = (RateWatch::new(cell.rate()), cell.comes_and_goes());
+        Self { leaks: cell.leaks(), rate, is_intermittent, unaccepted: None }
     }
 
     /// The rate that a person would have to accept.
@@ -54,19 +76,9 @@ impl Standard {
         self.rate.raised()
     }
 
-    /// Holds `now` against the `accepted` cell, which ran, and takes in each improvement.
+    /// Holds `now` against the `accepted` cell, and takes in each improvement. Both ran.
     pub fn hold(&mut self, accepted: &Cell, now: &Cell) -> Comparison {
-        if !now.ran() {
-            let is_news = now.worst.amendment.is_none();
-            let changes = Vec::from_iter(is_news.then(|| (Kind::NowSkipped, now.worst.reason.clone())));
-            return Comparison { changes, is_adopted: false };
-        }
-        if accepted.toolchain() != now.toolchain() {
-            self.has_varied = false;
-        }
-        let goes_by_rate = now.can_be_accepted()
-            && (accepted.shows_defect() || accepted.is_intermittent())
-            && (now.is_intermittent() || now.varies() || self.has_varied);
+        let goes_by_rate = self.goes_by_rate(accepted, now);
         // A night on which an intermittent defect stays away says nothing but of its rate, and so does its return.
         let is_chance = goes_by_rate && accepted.shows_defect() != now.shows_defect();
 
@@ -85,11 +97,7 @@ impl Standard {
             }
             _ => changes.extend(compare_leaks(&mut leaks, now, accepted.outcome == now.outcome)),
         }
-        if goes_by_rate {
-            changes.extend(self.compare_rates(now));
-        } else if let Some(change) = self.still_open(now, kind) {
-            changes = vec![change];
-        }
+        changes.extend(goes_by_rate.then(|| compare_rates(&mut self.rate, now)).flatten());
         if accepted.evidence().contains(&Evidence::Hardware) && !now.evidence().contains(&Evidence::Hardware)
         {
             changes.push((Kind::NowVirtual, format!("hardware → {}", now.evidence_text())));
@@ -98,11 +106,15 @@ impl Standard {
             .iter_mut()
             .filter(|(kind, _)| is_accepted(*kind, now))
             .for_each(|(kind, _)| *kind = Kind::Accepted);
+        if let Some(open) = self.still_open(now, &changes) {
+            changes.retain(|(kind, _)| kind.fails());
+            changes.push(open);
+        }
 
         let is_sound = now.can_be_accepted() && !changes.iter().any(|(kind, _)| kind.fails());
         if is_sound {
             (self.leaks, self.unaccepted) = (leaks, None);
-            self.has_varied = goes_by_rate && self.has_varied || now.varies();
+            self.is_intermittent = goes_by_rate || now.comes_and_goes();
             if !goes_by_rate {
                 self.rate = RateWatch::new(now.rate());
             }
@@ -111,36 +123,59 @@ impl Standard {
         Comparison { changes: in_quarantine(now, changes), is_adopted }
     }
 
-    fn compare_rates(&mut self, now: &Cell) -> Option<Described> {
-        let stated = now.results.iter().find_map(|result| result.amendment.as_ref()?.rate);
-        let (kind, from, to) = match self.rate.add(now.rate(), stated)? {
-            Shift::Higher { from, to } => (Kind::MoreFrequent, from, to),
-            Shift::Lower { from, to } => (Kind::Fix, from, to),
-        };
-        let what = now.outcome.filter(|_| now.shows_defect()).map_or("the defect", |outcome| outcome.name());
-        Some((kind, format!("{what} in {} of {} runs → {} of {}", from.shown, from.runs, to.shown, to.runs)))
+    /// Whether `now` is of the accepted defect, and that is one which comes and goes.
+    fn goes_by_rate(&self, accepted: &Cell, now: &Cell) -> bool {
+        // It is gone if it has left the record, or stays away from another stack that does not have it on record.
+        let may_be_there = now.shows_defect()
+            || !accepted.is_intermittent() && differences(accepted.worst, now.worst).is_empty();
+        now.can_be_accepted()
+            && (accepted.shows_defect() || accepted.is_intermittent())
+            && (now.comes_and_goes() || self.is_intermittent && may_be_there)
     }
 
-    /// The regression of an intermittent defect that has only stayed away for as long as chance explains.
-    fn still_open(&mut self, now: &Cell, kind: Option<Kind>) -> Option<Described> {
-        if !now.is_intermittent() || !now.can_be_accepted() {
-            return None;
-        }
+    /// A failing change of an intermittent defect, which has only stayed away for as long as chance explains.
+    fn still_open(&mut self, now: &Cell, changes: &[Described]) -> Option<Described> {
         if now.shows_defect() {
-            let (shown, since) = self.unaccepted.unwrap_or_default();
-            self.unaccepted =
-                (kind == Some(Kind::Regression)).then_some((shown + since + now.rate(), Rate::default()));
+            let earlier = self.unaccepted.take().filter(|_| now.is_intermittent());
+            let shown = earlier.map_or(Rate::default(), |it| it.shown + it.quiet) + now.rate();
+            let change = changes.iter().find(|(kind, _)| matches!(kind, Kind::Regression | Kind::LeakGrew));
+            let change = change.filter(|_| now.comes_and_goes()).cloned();
+            self.unaccepted = change.map(|change| Unaccepted {
+                change,
+                shown,
+                quiet: Rate::default(),
+                was_on_record: now.is_intermittent(),
+            });
             return None;
         }
-        let (shown, since) = self.unaccepted.as_mut()?;
-        *since = *since + now.rate();
-        let all = *shown + *since;
-        let text = format!(
-            "the intermittent defect did not show this time, but in {} of {} runs",
-            all.shown, all.runs
-        );
-        (!has_fallen(*shown, *since)).then_some((Kind::Regression, text))
+        let Unaccepted { change: (kind, text), shown, quiet, was_on_record } =
+            self.unaccepted.as_mut().filter(|_| now.is_good())?;
+        *quiet = *quiet + now.rate();
+        // One that is not on record may be a fluke, so it only has to stay away for as many runs as it had.
+        let has_gone = if now.is_intermittent() {
+            has_fallen(*shown, *quiet)
+        } else {
+            *was_on_record || quiet.runs >= shown.runs
+        };
+        (!has_gone).then(|| {
+            (
+                *kind,
+                format!(
+                    "{text}; not seen in the {} since, which may be chance",
+                    counted(quiet.runs as usize, "run", "runs")
+                ),
+            )
+        })
     }
+}
+
+fn compare_rates(watch: &mut RateWatch, now: &Cell) -> Option<Described> {
+    let (kind, from, to) = match watch.add(now.rate(), now.stated_rate())? {
+        Shift::Higher { from, to } => (Kind::MoreFrequent, from, to),
+        Shift::Lower { from, to } => (Kind::Fix, from, to),
+    };
+    let what = now.outcome.filter(|_| now.shows_defect()).map_or("the defect", |outcome| outcome.name());
+    Some((kind, format!("{what} in {} of {} runs → {} of {}", from.shown, from.runs, to.shown, to.runs)))
 }
 
 /// The leaks of `now` that differ from `sizes`, which takes them in.

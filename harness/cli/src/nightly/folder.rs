@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
-use rankle_report::history::{Plan, name_of, nights_in};
+use rankle_report::history::{Plan, is_night, name_of, nights_in};
 
 use crate::output_file::replace;
 
@@ -22,7 +22,7 @@ pub struct Night {
 }
 
 impl Night {
-    /// Opens a night in `out`. Unless it is to be `fresh`, that is the last one of the same command, if that stopped.
+    /// Opens a night in `out`. Unless it is to be `fresh`, that is the newest, if the same command stopped there.
     pub fn open(out: &Path, plan: &Plan, fresh: bool) -> Result<Self> {
         let made = fs::create_dir_all(out).and_then(|()| out.canonicalize());
         let out = made.with_context(|| format!("cannot create {out:?}"))?;
@@ -34,8 +34,10 @@ impl Night {
         }
         let is_alike =
             |night: &PathBuf| matches!(Plan::of(night), Ok(Some(it)) if it.command == plan.command);
-        let mut recent = nights_in(&out)?.into_iter().rev().take_while(|night| is_recent(night));
-        let stopped = recent.find(is_alike).filter(|night| !fresh && !night.join(FINISHED).exists());
+        // Only the newest, since the history takes results to be as old as their night.
+        let newest =
+            nights_in(&out)?.into_iter().rfind(|night| is_night(night)).filter(|night| is_recent(night));
+        let stopped = newest.filter(is_alike).filter(|night| !fresh && !night.join(FINISHED).exists());
         let is_resumed = stopped.is_some();
         let folder =
             stopped.map_or_else(|| create(&out), Ok).with_context(|| format!("cannot write to {out:?}"))?;

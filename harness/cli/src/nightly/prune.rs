@@ -10,7 +10,7 @@ use rankle_report::history::{is_night, nights_before};
 /// Deletes the records of all nights before `night` but the last `kept`. Returns how many there were.
 pub fn prune(night: &Path, kept: usize) -> Result<usize> {
     let (mut nights, mut count) = (nights_before(night)?, 0);
-    nights.retain(|night| is_night(night));
+    nights.retain(|night| is_night(night) && !night.is_symlink());
     nights.truncate(nights.len().saturating_sub(kept));
     // A record is in the folder of its case, which is in that of its toolchain.
     for group in

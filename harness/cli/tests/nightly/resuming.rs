@@ -72,5 +72,7 @@ fn and_whatever_has_changed(#[case] file: &str, #[case] from: &str, #[case] to: 
 fn other_options_start_another(#[values("--fresh", "mine::a")] option: &str) {
     let (site, _) = stopped("INT");
     assert_says(&site.night(option), 0, "Starting");
-    assert_eq!(site.nights().len(), 2);
+    // The results of the first would pass for older than these.
+    assert_says(&site.night(""), 0, "Starting");
+    assert_eq!(site.nights().len(), 3);
 }

@@ -30,10 +30,10 @@ rankle_protocol::named_enum! {
 #[non_exhaustive]
 pub struct Entry {
     /// Each is a name, which stands for all its variants, or `name/variant`.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "some_names")]
     pub cases: Vec<NamePattern>,
     /// Their names.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "some_names")]
     pub toolchains: Vec<NamePattern>,
     /// The packages that the toolchain must have.
     #[serde(default)]
@@ -47,7 +47,9 @@ pub struct Entry {
     pub outcomes: BTreeSet<Outcome>,
     /// The kind of a finding that it has, so that another defect does not pass for it.
     pub finding: Option<FindingKind>,
-    /// The call that such a finding names.
+    /// The signal that such a finding names, such as `SIGSEGV`.
+    pub signal: Option<String>,
+    /// The call that it names.
     pub call: Option<String>,
     /// How much it leaks in a round.
     #[serde(default)]
@@ -64,7 +66,7 @@ pub struct Entry {
 impl Entry {
     /// An entry that names nothing yet.
     pub fn new(accept: Accept, reason: &str) -> Self {
-        let (cases, toolchains, versions, evidence, outcomes, finding, call, leaks, rate) =
+        let (cases, toolchains, versions, evidence, outcomes, finding, signal, call, leaks, rate) =
             Default::default();
         let reason = reason.to_owned();
         Self {
@@ -75,6 +77,7 @@ impl Entry {
             accept,
             outcomes,
             finding,
+            signal,
             call,
             leaks,
             rate,
@@ -125,10 +128,12 @@ impl Entry {
     fn describes(&self, result: &CaseResult) -> bool {
         let is_like = |finding: &Finding| {
             self.finding.is_none_or(|kind| finding.kind == Some(kind))
+                && (self.signal.is_none() || self.signal == finding.signal)
                 && (self.call.is_none() || self.call == finding.call)
         };
         result.outcome.is_some_and(|outcome| self.outcomes.contains(&outcome))
-            && (self.finding.is_none() && self.call.is_none() || result.findings.iter().any(is_like))
+            && (self.finding.is_none() && self.signal.is_none() && self.call.is_none()
+                || result.findings.iter().any(is_like))
     }
 
     /// What is wrong with it as a whole.
@@ -136,6 +141,7 @@ impl Entry {
         let of_defects = [
             ("outcomes", !self.outcomes.is_empty()),
             ("finding", self.finding.is_some()),
+            ("signal", self.signal.is_some()),
             ("call", self.call.is_some()),
             ("leaks", !self.leaks.is_empty()),
             ("rate", self.rate.is_some()),
@@ -151,6 +157,14 @@ impl Entry {
             self.reason.trim().is_empty().then(|| "the entry's `reason` must say why it is accepted".into())
         }
     }
+}
+
+/// An entry whose last name was deleted must not come to stand for all.
+fn some_names<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<NamePattern>, D::Error> {
+    let names = Some(Vec::deserialize(list)?).filter(|names| !names.is_empty());
+    names.ok_or_else(|| {
+        serde::de::Error::custom("the list is empty; delete the entry, or leave the key out to name all")
+    })
 }
 
 /// A name in which `*` stands for any text, and `?` for any character.
@@ -266,7 +280,7 @@ impl FromStr for Rate {
             Some(Self { shown: shown.trim().parse().ok()?, runs: runs.trim().parse().ok()? })
         });
         rate.filter(|rate| rate.runs > 0 && rate.shown <= rate.runs)
-            .ok_or_else(|| format!("{text:?} is not a rate; write it like \"3/20\" or \"5%\""))
+            .ok_or_else(|| format!("{text:?} is not a rate; write whole numbers, like \"3/20\" or \"5%\""))
     }
 }
 

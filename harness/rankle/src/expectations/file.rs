@@ -16,7 +16,7 @@ const HEADER: &str = "# What this site accepts, and why. `rankle accept` adds en
 # Where several entries bear on a result, the last counts.
 ";
 /// In the order in which they are written.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "cases",
     "toolchains",
     "versions",
@@ -24,6 +24,7 @@ const KEYS: [&str; 11] = [
     "accept",
     "outcomes",
     "finding",
+    "signal",
     "call",
     "leaks",
     "rate",
@@ -107,7 +108,10 @@ impl Expectations {
         }
         added.extend(entries.iter().map(|entry| format!("\n{}", entry.to_toml())));
         let line_end = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        Self::parse(self.text.clone() + &added.replace('\n', line_end), path)
+        let longer = Self::parse(self.text.clone() + &added.replace('\n', line_end), path);
+        longer.map_err(|_| {
+            mistake(path, 1, "no entry can be added to a list in brackets; start each with [[entry]]")
+        })
     }
 }
 
@@ -162,6 +166,7 @@ mod tests {
     #[case("cases", "case", "4: unknown field `case`")]
     #[case("cases = ['mpi::*']\n", "", "3: the entry must name `cases`")]
     #[case("['mpi::*']", "'mpi::a'", "4: invalid type: string \"mpi::a\", expected a sequence; write a list")]
+    #[case("['mpi::*']", "[]\ntoolchains = ['a']", "4: the list is empty")]
     #[case("mpi::*", "mpi::", "4: names are whole; write \"mpi::*\"")]
     #[case("'slow'", "' '", "3: the entry's `reason`")]
     #[case("reason = 'slow'", "", "3: missing field `reason`")]

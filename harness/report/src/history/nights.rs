@@ -7,6 +7,7 @@ use std::{fs, io};
 use rankle::expectations::Expectations;
 use serde::{Deserialize, Serialize};
 
+use super::Key;
 use crate::Error;
 use crate::change::Kind;
 
@@ -45,6 +46,13 @@ impl Plan {
     pub const FILE: &str = "night.json";
     pub const FORMAT: u32 = 2;
 
+    /// Each case that was to run, on each toolchain.
+    pub(super) fn keys(&self) -> impl Iterator<Item = Key<'_>> {
+        self.cases.iter().flat_map(|(toolchain, cases)| {
+            cases.iter().map(move |(case, variant)| (&**case, &**variant, &**toolchain))
+        })
+    }
+
     /// That of the night in `folder`, if it has one.
     pub fn of(folder: &Path) -> Result<Option<Self>, Error> {
         let path = folder.join(Self::FILE);
@@ -64,8 +72,7 @@ impl Plan {
 /// The nights in `folder`, the oldest first. Each is named by its start.
 pub fn nights_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let is_night = |entry: &fs::DirEntry| {
-        entry.file_name().as_encoded_bytes()[0].is_ascii_digit()
-            && entry.file_type().is_ok_and(|it| it.is_dir())
+        entry.file_name().as_encoded_bytes()[0].is_ascii_digit() && entry.path().is_dir()
     };
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = entries.map_err(|error| Error::Read(folder.to_owned(), error))?;

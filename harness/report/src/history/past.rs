@@ -67,10 +67,12 @@ fn bisect(good: &CaseResult, bad: &CaseResult) -> Option<String> {
         named.chain(result.packages.iter().map(|it| (it.name.clone(), it.version.clone()))).collect()
     };
     let earlier = packages(good);
-    let (name, mut ends) = packages(bad).into_iter().find_map(|(name, to)| {
+    let changed = packages(bad).into_iter().filter_map(|(name, to)| {
         let (_, from) = earlier.iter().find(|(other, _)| *other == name)?;
         (*from != to && Stack::named(&name).is_ok()).then(|| (name, [from.clone(), to]))
-    })?;
+    });
+    // Of several, the one that the case is about is the first suspect.
+    let (name, mut ends) = changed.min_by_key(|(name, _)| !bad.case.starts_with(&format!("{name}::")))?;
     ends.sort();
     let ([from, to], label) = (ends.map(|version| version.to_string()), bad.label());
     let mut words = vec!["rankle", "bisect", &label, "--package", &name, "--from", &from, "--to", &to];

@@ -1,36 +1,12 @@
 //! One case on one toolchain, night after night.
 
-use std::sync::Arc;
-
 use rankle::expectations::Rate;
-use rankle::{CaseResult, LeakSizes, Resource, Verdict};
+use rankle::{LeakSizes, Resource, Verdict};
 
+use super::{Key, Snapshot};
 use crate::cell::Cell;
 use crate::change::{Described, Kind, transition};
 use crate::standard::{Comparison, Standard};
-
-/// The results of a case on one night.
-#[derive(Debug, Clone)]
-pub struct Snapshot {
-    /// The night's place in the history.
-    pub night: usize,
-    results: Arc<[CaseResult]>,
-}
-
-impl Snapshot {
-    pub fn new(night: usize, results: Vec<CaseResult>) -> Self {
-        Self { night, results: results.into() }
-    }
-
-    pub fn cell(&self) -> Cell<'_> {
-        Cell::kept(&self.results)
-    }
-
-    /// Any of its results, for what they all share.
-    pub fn any(&self) -> &CaseResult {
-        &self.results[0]
-    }
-}
 
 /// What plots need of a night.
 #[derive(Debug, Clone)]
@@ -88,8 +64,7 @@ impl Series {
         Self { toolchain: first.any().toolchain.clone(), first_night: first.night, ..self.clone() }
     }
 
-    /// Its case, variant and toolchain.
-    pub fn key(&self) -> (&str, &str, &str) {
+    pub fn key(&self) -> Key<'_> {
         (&self.latest.any().case, &self.latest.any().variant, &self.toolchain)
     }
 
@@ -97,6 +72,9 @@ impl Series {
         let now = tonight.cell();
         self.before = self.accepted.as_ref().map(|(snapshot, _)| snapshot.clone());
         let mut comparison = match &mut self.accepted {
+            _ if !now.ran() => {
+                Comparison::lost(&now, if tonight.is_missing { Kind::Missing } else { Kind::NowSkipped })
+            }
             Some((accepted, standard)) => standard.hold(&accepted.cell(), &now),
             None => {
                 let is_news = self.points.is_empty() && tonight.night > 0;
@@ -118,9 +96,11 @@ impl Series {
     }
 
     fn note_failure(&mut self, tonight: &Snapshot, now: &Cell) {
-        // A night that proved nothing does not date a defect that shows after it.
-        let is_undated = |since: &Snapshot| now.outcome.is_some() && since.cell().outcome.is_none();
-        if self.red_since.as_ref().is_none_or(is_undated) {
+        // Neither a night that proved nothing, nor a lesser defect, dates the one that shows now.
+        let is_another = |since: &Snapshot| {
+            now.outcome.is_some_and(|now| since.cell().outcome.is_none_or(|then| now < then))
+        };
+        if self.red_since.as_ref().is_none_or(is_another) {
             self.red_since = Some(tonight.clone());
         }
     }
@@ -147,10 +127,12 @@ impl Series {
     pub fn mask_secrets(&mut self) {
         let others = [&mut self.before, &mut self.settled_since, &mut self.red_since, &mut self.last_pass];
         let accepted = self.accepted.iter_mut().map(|(snapshot, _)| snapshot);
-        for snapshot in others.into_iter().flatten().chain(accepted).chain([&mut self.latest]) {
-            snapshot.results =
-                snapshot.results.iter().cloned().map(CaseResult::with_secrets_masked).collect();
-        }
+        others
+            .into_iter()
+            .flatten()
+            .chain(accepted)
+            .chain([&mut self.latest])
+            .for_each(Snapshot::mask_secrets);
     }
 
     /// Whether its latest night failed.

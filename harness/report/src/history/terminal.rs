@@ -19,7 +19,7 @@ pub fn render(history: &History) -> String {
         all.sort_by_key(|result| releases.toolchains.iter().position(|it| *it == result.toolchain));
         parts.push(format!("{}\n{}", paragraph([releases.title()]), tables_of(all.into_iter()).trim_end()));
     }
-    for series in present.iter().filter(|series| series.is_red()) {
+    for series in history.open() {
         let cell = series.latest.cell();
         let heading = format!("  {} on {}: {}", cell.label(), cell.toolchain(), series.summary());
         let rows = detail_lines(Past::of(series, history).rows());

@@ -12,7 +12,7 @@ use crate::history::{History, Past, Series};
 
 pub fn render(history: &History) -> String {
     let all = Vec::from_iter(history.all().into_iter().map(|series| (series, series.latest.cell())));
-    let open = Vec::from_iter(history.present().into_iter().filter(|series| series.is_red()));
+    let open = history.open();
     let squares =
         all.iter().map(|(series, cell)| Square { cell, change: series.failure().map(|(kind, _)| *kind) });
     let body = html! {

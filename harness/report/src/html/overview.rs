@@ -122,12 +122,13 @@ pub fn list(tone: &str, title: &str, mut entries: impl ExactSizeIterator<Item = 
 
 fn entry(report: &Report, changes: &[&Change]) -> Markup {
     let (first, cell) = (changes[0], report.subject(changes[0]));
+    let age = age(report.past(cell).filter(|_| first.kind.fails()));
     html! {
         @if changes.len() > 1 {
             details.entry {
                 summary {
                     span.name { b { (counted(changes.len(), "case", "cases")) } " on " (cell.toolchain()) }
-                    (what(report, first))
+                    (what(report, first)) (age)
                 }
                 ul.names { @for change in changes {
                     @let cell = report.subject(change);
@@ -138,10 +139,10 @@ fn entry(report: &Report, changes: &[&Change]) -> Markup {
             a.entry href=(link(cell)) {
                 (heading(cell)) (what(report, first))
                 @if !first.kind.is_coverage() { (reason(cell)) }
-                @if first.kind.fails() { (age(report.past(cell))) }
+                (age)
             }
         } @else {
-            div.entry { (heading(cell)) (what(report, first)) }
+            div.entry { (heading(cell)) (what(report, first)) (age) }
         }
     }
 }

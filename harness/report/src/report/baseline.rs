@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Against, Report};
 use crate::Runs;
 use crate::cell::{Absence, Cell};
+use crate::change::Kind;
 use crate::pairing::{self, Partner};
 use crate::stale::Survey;
 use crate::standard::{Comparison, Standard};
@@ -17,6 +18,7 @@ impl<'a> Report<'a> {
         for place in 0..report.cells.len() {
             let now = &report.cells[place];
             let comparison = match report.partner(place) {
+                Some(before) if before.ran() && !now.ran() => Comparison::lost(now, Kind::NowSkipped),
                 Some(before) if before.ran() => Standard::of(before).hold(before, now),
                 Some(_) => Comparison::first(now, Some("skipped before")),
                 None => Comparison::first(now, baseline.map(|_| "not in the baseline")),

@@ -9,7 +9,7 @@ use rankle::Verdict;
 
 use crate::cell::{Absence, Cell};
 use crate::change::{Described, Kind};
-use crate::history::{History, Past, Series};
+use crate::history::{History, Past, Series, key};
 use crate::pairing::{self, Difference};
 use crate::{Problem, Runs, counted, grouped};
 
@@ -112,7 +112,7 @@ impl<'a> Report<'a> {
 
     /// The nights of `cell`, if this is one of them.
     pub(crate) fn series(&self, cell: &Cell) -> Option<&'a Series> {
-        self.history?.find(&cell.worst.case, &cell.worst.variant, cell.toolchain())
+        self.history?.find(key(cell.worst))
     }
 
     pub(crate) fn past(&self, cell: &Cell) -> Option<Past<'a>> {

@@ -5,7 +5,7 @@ use rankle::CaseResult;
 use super::{Against, Change, Report};
 use crate::cell::{Absence, Cell};
 use crate::change::{Described, Kind};
-use crate::history::{Failure, History, Past, Series};
+use crate::history::{Failure, History, Past, Series, key};
 use crate::stale::Survey;
 use crate::standard::is_accepted;
 use crate::{Runs, counted};
@@ -22,7 +22,8 @@ impl<'a> Report<'a> {
         let earlier = history.nights.len().saturating_sub(1);
         report.against = (earlier > 0).then_some(Against::Accepted(earlier));
         for place in 0..report.cells.len() {
-            if earlier == 0 {
+            let has_failed = report.series(&report.cells[place]).is_some_and(|it| it.failure().is_some());
+            if earlier == 0 && !has_failed {
                 report.add_changes(place, failures_of(&report.cells[place], history));
             }
             let Some(series) = report.series(&report.cells[place]) else { continue };
@@ -32,14 +33,19 @@ impl<'a> Report<'a> {
             }
             report.add_changes(place, series.changes.clone());
         }
-        let absent =
-            Vec::from_iter(history.present().into_iter().filter(|series| !history.is_current(series)));
-        report.account_for(&absent, history);
+        history
+            .all()
+            .into_iter()
+            .filter(|series| history.is_current(series))
+            .for_each(|it| report.add_if_missing(it));
+        report.notes.extend(notes_on_absent(history));
         report.sort_changes();
         report.notes.extend(history.notes().iter().cloned());
 
+        let has_no_result = |series: &&Series| !history.is_current(series) || series.latest.is_missing;
         let rest =
-            absent.iter().filter(|series| history.is_in_matrix(series)).map(|series| series.latest.any());
+            history.all().into_iter().filter(has_no_result).filter(|series| history.is_in_matrix(series));
+        let rest = rest.map(|series| series.latest.any());
         let (cells, rest) = (&report.cells, Some(rest.collect()));
         let survey = Survey { cells, rest, used: &history.used_entries, history: Some(history) };
         report.stale = survey.stale_entries(&runs.expectations);
@@ -55,35 +61,40 @@ impl<'a> Report<'a> {
         self.changes.iter().filter(|it| it.kind.fails() && it.now.is_some()).map(failure).collect()
     }
 
-    /// Says what a reader must know of the cases that have run before, and have no result tonight.
-    fn account_for(&mut self, absent: &[&'a Series], history: &History) {
-        let Some(plan) = &history.plan else { return };
-        let mut dropped = Vec::new();
-        for series in absent {
-            let ((case, variant, toolchain), cell) = (series.key(), series.latest.cell());
-            let mut planned = plan.cases.get(toolchain).into_iter().flatten();
-            let name = format!("{} on {toolchain}", cell.label());
-            if planned.any(|(other, its_variant)| other == case && its_variant == variant) {
-                self.old_cells.push(series.accepted().map_or(cell, |accepted| accepted.cell()));
-                self.add_missing(self.old_cells.len() - 1, "ran on an earlier night, and has no result now");
-            } else if series.is_red() && plan.is_partial && history.is_in_matrix(series) {
-                let since = Past::of(series, history).since_text();
-                self.notes.push(format!(
-                    "{name} was not chosen, and has failed since {since}: {}",
-                    series.summary()
-                ));
-            } else if !plan.is_partial && series.latest.night + 2 == history.nights.len() {
-                dropped.push(name);
-            }
-        }
-        if !dropped.is_empty() {
-            let count = counted(dropped.len(), "case of the last night has", "cases of the last night have");
-            let more = if dropped.len() > MOST_NAMES { ", ..." } else { "" };
-            dropped.truncate(MOST_NAMES);
-            self.notes
-                .push(format!("{count} left the matrix or the catalogue: {}{more}", dropped.join(", ")));
+    fn add_if_missing(&mut self, series: &'a Series) {
+        if let Some((Kind::Missing, text)) = series.failure() {
+            let own = series.accepted().filter(|accepted| accepted.any().toolchain == series.key().2);
+            self.old_cells.push(own.unwrap_or(&series.latest).cell());
+            self.add_missing(self.old_cells.len() - 1, text);
         }
     }
+}
+
+/// What a reader must know of the cases that have run before, and were not to run tonight.
+fn notes_on_absent(history: &History) -> Vec<String> {
+    let Some(plan) = &history.plan else { return Vec::new() };
+    let name = |series: &Series| format!("{} on {}", series.latest.any().label(), series.key().2);
+    let failed = |series: &Series, what: &str| {
+        let since = Past::of(series, history).since_text();
+        format!("{} {what}, and has failed since {since}: {}", name(series), series.summary())
+    };
+    if plan.is_partial {
+        let open =
+            history.open().into_iter().filter(|it| !history.is_current(it) && history.is_in_matrix(it));
+        return open.map(|series| failed(series, "was not chosen")).collect();
+    }
+    let has_just_left = |series: &&Series| series.latest.night + 2 == history.nights.len();
+    let red = history.all().into_iter().filter(has_just_left).filter(|series| series.is_red());
+    let mut notes = Vec::from_iter(red.map(|series| failed(series, "has left the matrix or the catalogue")));
+    let others =
+        Vec::from_iter(history.present().into_iter().filter(has_just_left).filter(|it| !it.is_red()));
+    if !others.is_empty() {
+        let count = counted(others.len(), "case of the last night has", "cases of the last night have");
+        let names = Vec::from_iter(others.iter().take(MOST_NAMES).map(|series| name(series))).join(", ");
+        let more = if others.len() > MOST_NAMES { ", ..." } else { "" };
+        notes.push(format!("{count} left the matrix or the catalogue: {names}{more}"));
+    }
+    notes
 }
 
 /// What failed `cell` when its night had the earlier ones beside it, and has not been accepted since.
@@ -94,9 +105,7 @@ fn failures_of(cell: &Cell, history: &History) -> Vec<Described> {
         Kind::MoreFrequent => cell.worst.amendment.as_ref().is_some_and(|it| it.rate.is_some()),
         _ => !cell.ran() || is_accepted(kind, cell),
     };
-    let own = history.plan.iter().flat_map(|plan| &plan.failed).filter(|it| {
-        (&it.case, &it.variant, &it.toolchain)
-            == (&cell.worst.case, &cell.worst.variant, &cell.worst.toolchain)
-    });
+    let all = history.plan.iter().flat_map(|plan| &plan.failed);
+    let own = all.filter(|it| (&*it.case, &*it.variant, &*it.toolchain) == key(cell.worst));
     own.filter(|it| !is_accepted(it.change)).map(|it| (it.change, it.text.clone())).collect()
 }

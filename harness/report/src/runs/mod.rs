@@ -64,7 +64,7 @@ pub struct Runs {
     pub notes: Vec<String>,
     /// Those that have amended the results.
     pub(crate) expectations: Expectations,
-    /// What [`Runs::skim`] had to pass over.
+    /// What had to be passed over, for a history to tell.
     pub(crate) unreadable: Vec<Error>,
 }
 

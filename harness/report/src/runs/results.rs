@@ -33,6 +33,11 @@ pub fn read(path: &Path, runs: &mut Runs) -> Result<Vec<CaseResult>, Error> {
         if matches!(pieces.last(), Some(None)) && lines.peek().is_none() {
             let reason = format!("{} is cut off, so at least one result is lost", place());
             runs.problems.push(Problem::unfinished(reason));
+            runs.unreadable.push(Error::Line {
+                path: path.to_owned(),
+                line: number,
+                problem: "it is cut off".into(),
+            });
         } else if pieces.iter().any(Option::is_none) {
             runs.notes.push(format!("{} was cut off, and the run went on after it", place()));
         }

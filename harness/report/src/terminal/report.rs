@@ -91,6 +91,9 @@ fn entry(report: &Report, changes: &[&Change]) -> Vec<String> {
             rows.extend(cell.worst.rerun.clone().map(|command| ("again", command)));
         }
     }
+    if first.kind.is_coverage() && first.kind.fails() {
+        rows.extend(report.past(cell).iter().flat_map(Past::rows));
+    }
     [format!("  {what}: {}", first.text)].into_iter().chain(detail_lines(rows)).collect()
 }
 

@@ -5,8 +5,7 @@ use rstest::rstest;
 use crate::history::{HIDES, PASS, SHOWS};
 use crate::site::Site;
 
-const SEGFAULT: &str =
-    r#"fail crash findings=[{"outcome":"crash","kind":"signal","call":"MPI_Bcast","rank":0,"text":""}]"#;
+const SEGFAULT: &str = r#"fail crash findings=[{"outcome":"crash","kind":"signal","signal":"SIGSEGV","call":"MPI_Bcast","rank":0,"text":""}]"#;
 const ELSEWHERE: &str =
     r#"fail crash findings=[{"outcome":"crash","kind":"signal","call":"MPI_Init","rank":0,"text":""}]"#;
 const RARELY: &str = "known hang + 19*pass clean";
@@ -15,6 +14,8 @@ const RARELY: &str = "known hang + 19*pass clean";
 #[rstest]
 #[case::a_regression(&[PASS, "known hang"], &["known hang", "known corruption"], ".X")]
 #[case::a_defect_of_the_site(&[SEGFAULT], &[SEGFAULT, ELSEWHERE, "fail hang", PASS, SEGFAULT], ".XX..")]
+#[case::by_its_signal(&[SEGFAULT], &[&*SEGFAULT.replace("SIGSEGV", "SIGABRT")], "X")]
+#[case::a_rare_failure_on_a_night_without_it(&[PASS, "fail hang + 19*pass clean", PASS], &[PASS, "fail hang + 19*pass clean"], "..")]
 #[case::a_leak_of_its_size(&[PASS, "known leak heap:1000"], &["known leak heap:1200", "known leak heap:1450", "known leak heap:1000 fds:1"], ".XX")]
 #[case::a_leak_that_grew(&["known leak heap:1000", "known leak heap:2000"], &["known leak heap:2100", "known leak heap:3000"], ".X")]
 #[case::an_expected_leak_that_grew(&["pass leak heap:1000", "pass leak heap:2000"], &["pass leak heap:2100", "pass leak heap:3000"], ".X")]
@@ -116,4 +117,38 @@ fn cases_that_are_accepted_alike_share_an_entry() {
     ]);
     site.accept(false);
     assert_eq!(Vec::from_iter(site.expectations.entries().iter().map(|entry| entry.cases.len())), [2, 1, 1]);
+}
+
+#[test]
+fn a_new_release_takes_over_an_accepted_rate() {
+    let mut site = Site::new();
+    for shown in [1, 1, 20] {
+        site.night(&[
+            format!("{shown}*mpi::a ucx-1 known hang"),
+            format!("{}*mpi::a ucx-1 pass clean", 20 - shown),
+        ]);
+    }
+    site.accept(false);
+    assert!((0..3).all(|_| site.night(&["20*mpi::a ucx-2 known hang"]).passes()));
+}
+
+#[test]
+fn a_stated_rate_holds_from_the_first_night_and_goes_stale() {
+    let mut site = Site::new();
+    site.write(
+        "[[entry]]\ncases = ['mpi::a']\naccept = 'known'\noutcomes = ['hang']\nrate = '5%'\nreason = 'ours'",
+    );
+    assert_eq!(site.colours(&["20*fail hang", "fail hang + 19*pass clean"]), "X.");
+    site.colours(&[PASS; 30]);
+    assert_eq!(site.report().summary["summary"], "1 stale entry");
+}
+
+#[test]
+fn an_entry_neither_erases_nor_fails_a_past_night() {
+    let mut site = Site::new();
+    site.night(&["mpi::a ucx-1 pass clean", "mpi::b ucx-1 known hang"]);
+    site.night(&["mpi::a ucx-1 skip", "mpi::b ucx-1 fixed clean"]);
+    site.accept(false);
+    assert_eq!(site.night(&["mpi::a ucx-2 known hang", "mpi::b ucx-2 pass clean"]).kinds(), ["regression"]);
+    assert!(rankle_report::history::terminal::render(&site.history()).contains(" k.. "));
 }

@@ -39,6 +39,10 @@ const EITHER: [&str; 2] = [
 #[case::intermittent_in_the_first_format(&["known crash", r#"fixed clean earlier_attempts=["a","b"]"#, SHOWS], "...")]
 #[case::a_new_intermittent_defect_stays_red(&[PASS, SHOWS, HIDES, HIDES, SHOWS, PASS], ".XXXX.")]
 #[case::a_steady_defect_that_goes_needs_attention(&["known crash", "fixed clean", "fixed clean"], ".XX")]
+#[case::a_failure_cannot_hide_in_a_skip(&["fail hang", "skip", "absent"], "XXX")]
+#[case::a_rare_failure_needs_as_many_quiet_runs(&[PASS, "5*fail hang + 15*pass clean", PASS, "19*pass clean"], ".XX.")]
+#[case::an_intermittent_leak_that_grew(&[&format!("{SHOWS} heap:100"), &format!("{SHOWS} heap:9000"), HIDES, &format!("{SHOWS} heap:100")], ".XX.")]
+#[case::intermittent_and_then_always(&[&format!("{SHOWS} + 7*{HIDES}"), "20*known crash", "20*known crash"], ".XX")]
 #[case::a_rate(&["known hang + 19*pass clean", "20*pass clean", "3*known hang + 17*pass clean", "20*known hang", "20*known hang", "20*pass clean"], "...XX.")]
 fn nights_are_red(#[case] states: &[&str], #[case] colours: &str) {
     assert_eq!(Site::new().colours(states), colours);
@@ -92,6 +96,8 @@ fn an_open_regression_has_its_age_its_versions_and_a_command() {
 #[case::failing_from_the_start(&["fail hang", "fail hang"], "001", None)]
 #[case::a_leak_that_grew(&["known leak heap:100", "known leak heap:100", "known leak heap:900", "known leak heap:900"], "003", Some("002"))]
 #[case::after_a_night_that_proved_nothing(&[PASS, "inconclusive", "known hang"], "003", Some("001"))]
+#[case::a_worse_defect_on_top(&[PASS, "known leak", "fail crash", "known leak"], "003", Some("001"))]
+#[case::missing(&[PASS, "absent", "absent"], "002", Some("001"))]
 #[case::intermittent(&[SHOWS, HIDES, SHOWS], "001", None)]
 fn each_state_has_its_first_night(
     #[case] states: &[&str],
@@ -113,6 +119,57 @@ fn releases_that_join_together_are_not_held_against_each_other() {
     night.extend(["mpi::a ucx-1.20.2 known hang", "mpi::a ucx-1.21.1 known hang"]);
     let told = site.night(&night);
     assert!(told.kinds() == ["regression"] && told.changes[0]["toolchain"] == "ucx-1.20.2", "{told:?}");
+}
+
+#[rstest]
+#[case("skip", "now_skipped")]
+#[case("absent", "missing")]
+fn an_upgrade_loses_no_case_unnoticed(#[case] state: &str, #[case] kind: &str) {
+    let mut site = Site::new();
+    site.night(&["mpi::a mpich-4.3.2 pass clean", "mpi::b mpich-4.3.2 pass clean"]);
+    for _ in 0..2 {
+        let told = site.night(&[&format!("mpi::a mpich-5.0.2 {state}"), "mpi::b mpich-5.0.2 pass clean"]);
+        assert_eq!(told.kinds(), [kind]);
+        assert_eq!([&told.changes[0]["toolchain"], &told.changes[0]["since"]], ["mpich-5.0.2", "002"]);
+    }
+    site.accept(false);
+    assert!(site.report().passes());
+}
+
+/// Each night is a list of releases and their states, and `?` is a release of the matrix that was not chosen.
+#[rstest]
+#[case::the_release_was_tried_on_other_cases(&["1:- 2:-", "1:pass", "2:known"], false)]
+#[case::one_release_and_then_the_other(&["1:pass 2:?", "1:? 2:known"], false)]
+#[case::one_release_and_then_the_whole_matrix(&["1:pass 2:?", "1:pass 2:known"], true)]
+#[case::a_replaced_release_is_no_forerunner(&["1:known", "3:pass", "2:known"], false)]
+#[case::a_release_that_returns_has_its_own_state(&["2:known", "3:pass", "2:known"], true)]
+fn the_last_night_passes(#[case] nights: &[&str], #[case] passes: bool) {
+    let mut site = Site::new();
+    for night in nights {
+        let (mut results, mut others) = (Vec::new(), Vec::new());
+        for (release, state) in night.split(' ').filter_map(|it| it.split_once(':')) {
+            match state {
+                "?" => others.push(format!("ucx-{release}")),
+                "-" => results.push(format!("mpi::b ucx-{release} pass clean")),
+                "pass" => results.push(format!("mpi::a ucx-{release} pass clean")),
+                _ => results.push(format!("mpi::a ucx-{release} known hang")),
+            }
+        }
+        site.matrix = others;
+        site.night(&results);
+    }
+    assert_eq!(site.report().passes(), passes);
+}
+
+#[test]
+fn a_red_release_that_leaves_the_matrix_is_named() {
+    let mut site = Site::new();
+    site.night(&["mpi::a ucx-1 pass clean", "mpi::a ucx-2 fail hang"]);
+    let notes = site.night(&["mpi::a ucx-1 pass clean"]).summary["notes"].to_string();
+    assert!(
+        notes.contains("mpi::a on ucx-2 has left the matrix or the catalogue, and has failed since 001"),
+        "{notes}"
+    );
 }
 
 #[test]
@@ -137,16 +194,19 @@ fn a_part_of_the_matrix_loses_no_baseline_and_names_what_is_open() {
     assert_eq!(site.night(&["mpi::a one known hang", "mpi::b two known hang"]).kinds(), ["regression"; 2]);
 }
 
-#[test]
-fn a_night_that_cannot_be_read_is_noted_and_stops_no_later_one() {
+#[rstest]
+#[case("{\"schema\": 0}\n", "it has schema 0")]
+#[case("{\"schema\": 1, \"ca", "it is cut off")]
+fn a_night_that_cannot_be_read_is_noted_and_stops_no_later_one(#[case] content: &str, #[case] note: &str) {
     let mut site = Site::new();
     site.colours(&[PASS, PASS]);
-    std::fs::write(site.folder.path().join("002/site/results.jsonl"), "{\"schema\": 0}\n").unwrap();
+    let path = |name: &str| site.folder.path().join(name);
+    std::fs::write(path("002/site/results.jsonl"), content).unwrap();
+    // One that was moved to another disk still counts.
+    std::fs::rename(path("001"), path("archived")).unwrap();
+    std::os::unix::fs::symlink("archived", path("001")).unwrap();
     let told = site.night(&["mpi::a site known hang"]);
-    assert!(
-        told.kinds() == ["regression"] && told.summary["notes"].to_string().contains("it has schema 0"),
-        "{told:?}"
-    );
+    assert!(told.kinds() == ["regression"] && told.summary["notes"].to_string().contains(note), "{told:?}");
 }
 
 #[test]
