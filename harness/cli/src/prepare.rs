@@ -47,7 +47,7 @@ pub fn check_stranger(case: &Case, runner: &Runner) -> anyhow::Result<()> {
 
 /// Gets the toolchain called `name` ready for `case`. The user's program needs none of ours for its MPI.
 pub fn for_case(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
-    let is_own = matches!(case.workload, Workload::Program(_));
+    let is_own = case.workload.is_program();
     match Origin::of(name, config) {
         Origin::System | Origin::Site if is_own => {}
         Origin::Pinned | Origin::Resolved if is_own => drop(rankle_provision::install(name, config)?),

@@ -2,7 +2,6 @@
 
 use rankle_protocol::call::{Api, Arg, Buffer, Call, Kind};
 use rankle_protocol::fault::{Datatype, Effect};
-use rankle_protocol::workload::Workload;
 
 use crate::substitute::{Span, Substitute};
 use crate::{Words, mpi};
@@ -148,5 +147,5 @@ pub fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<S
 
 /// Our own workloads have a block that they never touch; of a user's program we know nothing.
 fn runs_users_program() -> bool {
-    crate::rank::ThisRank::get().is_some_and(|rank| matches!(rank.plan.workload, Workload::Program(_)))
+    crate::rank::ThisRank::get().is_some_and(|rank| rank.plan.workload.is_program())
 }

@@ -8,7 +8,6 @@ use crate::printed::{Comparison, compare};
 use crate::privacy::Mask;
 use crate::ranks::{by_value, named};
 use crate::text::last_lines;
-use crate::workload::Workload;
 use crate::{Log, Record};
 
 const LINES_PER_STREAM: usize = 6;
@@ -34,7 +33,7 @@ impl OutputResult {
     /// `None` for rankle's own workloads, which verify their data themselves, unless the case checks them too.
     pub(crate) fn of(record: &Record, control: Option<&Record>, seen: &Observations) -> Option<Self> {
         let case = &record.case;
-        if !matches!(case.workload, Workload::Program(_)) && !case.checks_results() {
+        if !case.workload.is_program() && !case.checks_results() {
             return None;
         }
         let has_results = seen.doubts.is_empty() && seen.has_results(record);

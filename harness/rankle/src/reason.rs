@@ -2,7 +2,6 @@
 
 use crate::check::Observations;
 use crate::result::quoted_findings;
-use crate::workload::Workload;
 use crate::{AddressPolicy, CaseResult, DeviceResult, Outcome, Record, Resource};
 
 /// `result` has the facts of `record`, and no verdict yet.
@@ -10,7 +9,7 @@ pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> St
     let quoted = Vec::from_iter(quoted_findings(&seen.findings).map(|finding| finding.text.as_str()));
     let mut parts =
         Vec::from_iter((!quoted.is_empty()).then(|| quoted.join("; the stack had reported an error: ")));
-    let is_program = matches!(record.case.workload, Workload::Program(_));
+    let is_program = record.case.workload.is_program();
     let is_clean = seen.outcome() == Outcome::Clean;
     // Where a fault made a rank give up, the measurements say so.
     if is_clean && (seen.measured.is_empty() || record.judged().all(|rank| rank.exit.code == Some(0))) {

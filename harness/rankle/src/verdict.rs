@@ -2,7 +2,6 @@
 
 use crate::check::Observations;
 use crate::check::expectation::{Miss, allows_handled_errors, hold};
-use crate::workload::Workload;
 use crate::{CaseResult, ControlResult, Known, OnRecord, OutputResult, Record, Verdict};
 
 /// Judges a record, given that of its control. It reads nothing else, so a stored run can be judged again.
@@ -74,8 +73,7 @@ fn judge_control(control: Option<&Record>) -> ControlResult {
         return ControlResult { reason: Some("did not run".into()), ..ControlResult::default() };
     };
     let seen = Observations::of(control);
-    let is_handled =
-        matches!(control.case.workload, Workload::Program(_)) && seen.errors_were_handled(control);
+    let is_handled = control.case.workload.is_program() && seen.errors_were_handled(control);
     let reason = match (seen.doubts.first(), seen.findings.first()) {
         (Some(doubt), _) => Some(format!("proves nothing: {doubt}")),
         (None, Some(finding)) if !is_handled => Some(format!("is not clean: {}", finding.text)),

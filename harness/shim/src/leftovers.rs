@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use rankle_protocol::event::{Leftover, is_segment};
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::plan::{Namespace, Plan};
-use rankle_protocol::workload::Workload;
 
 const FOLDER: &str = "/dev/shm";
 /// A record takes copies of this much. More is hardly a program's output.
@@ -38,8 +37,7 @@ pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
 /// A private `/dev/shm` goes with the job, however that has ended. So a program's own files there are copied, and
 /// the harness tells the user which have a copy and which have none.
 pub fn keep_output(job: &JobDir, plan: &Plan) -> io::Result<()> {
-    let may_have_some =
-        plan.namespaces.contains(&Namespace::Mount) && matches!(plan.workload, Workload::Program(_));
+    let may_have_some = plan.namespaces.contains(&Namespace::Mount) && plan.workload.is_program();
     let mut files = if may_have_some { files_under(FOLDER.as_ref()) } else { Vec::new() };
     files.retain(|(path, file)| file.is_file() && !is_segment(path));
     let (folder, mut room) = (job.shm_copies(), MOST_COPIED);

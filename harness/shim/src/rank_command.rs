@@ -11,7 +11,6 @@ use rankle_protocol::layout::{
 };
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::Workload;
 use rustix::process::Signal;
 
 use crate::keeper::Keeper;
@@ -37,7 +36,7 @@ pub fn make(&Keeper { job, plan, rank, launcher, .. }: &Keeper) -> Result<Comman
         "LD_PRELOAD",
         plan.preload.iter().map(|it| it.display().to_string()).collect(),
     )]);
-    if matches!(plan.workload, Workload::Program(_)) {
+    if plan.workload.is_program() {
         // AddressSanitizer insists on being first so that it gets `malloc`, which our preloads leave alone.
         command.envs([before_theirs("ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()])]);
         let ports =

@@ -116,6 +116,13 @@ workloads! {
     UcpLoopback: Needs { libraries: &[UCP_LIBRARY], ..LOADER },
 }
 
+impl Workload {
+    /// Whether it is a user's program, and not one of rankle's own workloads.
+    pub fn is_program(&self) -> bool {
+        matches!(self, Self::Program(_))
+    }
+}
+
 /// Declares a workload's parameters with their defaults, and a setter for each.
 macro_rules! parameters {
     ($(#[$meta:meta])* pub struct $type:ident {

@@ -15,7 +15,6 @@ use super::ends::{
 use super::{Finding, FindingKind, Observations, Outcome, data, reports};
 use crate::receipts::{died_of_fault, fired, fired_on, signals_from_faults};
 use crate::text::excerpt;
-use crate::workload::Workload;
 use crate::{Call, Ending, Rank, RankRecord, Record};
 
 /// What a launcher says about a rank that it has lost.
@@ -189,7 +188,7 @@ fn crashed_children(rank: &RankRecord, seen: &mut Observations) {
 impl Job<'_> {
     /// From where the user's program ended itself, unless a fault's signal made it.
     fn interruption(&self, rank: &RankRecord) -> Option<Interruption> {
-        let is_program = matches!(self.record.case.workload, Workload::Program(_));
+        let is_program = self.record.case.workload.is_program();
         rank.position
             .interruption
             .filter(|_| is_program && signals_from_faults(self.record, rank.rank).next().is_none())

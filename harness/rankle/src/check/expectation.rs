@@ -7,12 +7,10 @@ use rankle_protocol::event::Event;
 use rankle_protocol::journal::CallSite;
 use regex::Regex;
 
-use super::{Observations, ends, reports};
+use super::{Observations, ends, hang, reports};
 use crate::case::{Demand, Rule};
-use crate::receipts::is_frozen;
 use crate::text::excerpt;
-use crate::workload::Workload;
-use crate::{Ending, Expect, Finding, FindingKind, Found, Log, Outcome, Rank, RankRecord, Record};
+use crate::{Expect, Finding, FindingKind, Found, Log, Outcome, Rank, RankRecord, Record};
 
 /// Why a record does not meet an expectation.
 pub enum Miss {
@@ -38,7 +36,7 @@ pub fn hold(expect: &Expect, record: &Record, seen: &Observations) -> Result<(),
 /// A correct program may try what can fail, such as opening a file. rankle's own workloads do not.
 pub fn allows_handled_errors(expect: &Expect, record: &Record) -> bool {
     expect.is_unstated()
-        && matches!(record.case.workload, Workload::Program(_))
+        && record.case.workload.is_program()
         && record.case.faults.iter().all(|fault| fault.harmless)
 }
 
@@ -141,8 +139,7 @@ fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observation
 
 /// One finding speaks of all the ranks of a hang, so this goes by where the record has each of them.
 fn waits(found: &Found, on: Option<Rank>, record: &Record) -> bool {
-    let waiting = record.judged().filter(|rank| ends::was_live(rank) && !is_frozen(record, rank.rank));
-    let waiting = Vec::from_iter(waiting.filter(|_| record.ending == Ending::Hung));
+    let waiting = Vec::from_iter(hang::waiting(record));
     let is_it = |call: &CallSite| {
         (found.calls.is_empty() || found.calls.contains(&call.name))
             && found.arguments.iter().all(|(name, value)| call.arguments.get(name) == Some(value))

@@ -12,8 +12,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     if record.ending != Ending::Hung {
         return;
     }
-    let waiting = record.judged().filter(|rank| ends::was_live(rank) && !is_frozen(record, rank.rank));
-    let places = by_value(waiting.map(|rank| (rank.rank, place(rank))));
+    let places = by_value(waiting(record).map(|rank| (rank.rank, place(rank))));
     let count = places.iter().map(|(_, ranks)| ranks.len()).sum::<usize>();
     let places = if count > MOST_NAMED { grouped(places) } else { one_by_one(places) };
     if places.is_empty() && record.judged().any(|rank| is_frozen(record, rank.rank)) {
@@ -28,6 +27,12 @@ pub fn check(record: &Record, seen: &mut Observations) {
         let rest = if more > 0 { format!("; and {more} more") } else { String::new() };
         seen.found(FindingKind::Waiting, None, format!("{}{rest}", places[..places.len() - more].join("; ")));
     }
+}
+
+/// The ranks that were still there when the job hung, other than those that a fault had stopped.
+pub fn waiting(record: &Record) -> impl Iterator<Item = &RankRecord> {
+    let has_hung = record.ending == Ending::Hung;
+    record.judged().filter(move |rank| has_hung && ends::was_live(rank) && !is_frozen(record, rank.rank))
 }
 
 fn place(rank: &RankRecord) -> String {

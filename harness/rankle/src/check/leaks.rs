@@ -60,6 +60,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
+fn add_leak(seen: &mut Observations, kind: FindingKind, leak: Leak, text: String) {
+    seen.add(Finding { resource: Some(leak.resource), ..Finding::new(kind, leak.rank, text) });
+    seen.leaks.push(leak);
+}
+
 /// A spawned process may well live for less than a round.
 fn sampled(record: &Record) -> impl Iterator<Item = &RankRecord> {
     record.judged().filter(|rank| rank.spawned_by.is_none() || rank.samples().count() >= FEWEST_SAMPLES)
@@ -93,12 +98,9 @@ fn launcher(record: &Record, seen: &mut Observations) {
         .filter(|points| points.len() >= FEWEST_SAMPLES)
         .filter_map(|points| Some((growth::leak(Resource::Fds, &points)?, points.last()?.round)));
     if let Some((Growth { per_round, total, .. }, rounds)) = leaks.next() {
-        let (resource, text) = (
-            Resource::Fds,
-            format!("fds of the launcher grew by {per_round} a round, {total} in {rounds} rounds"),
-        );
-        seen.add(Finding { resource: Some(resource), ..Finding::new(FindingKind::Growth, None, text) });
-        seen.leaks.push(Leak { resource, rank: None, per_round, total, device: None });
+        let text = format!("fds of the launcher grew by {per_round} a round, {total} in {rounds} rounds");
+        let leak = Leak { resource: Resource::Fds, rank: None, per_round, total, device: None };
+        add_leak(seen, FindingKind::Growth, leak, text);
     }
 }
 
@@ -115,11 +117,8 @@ fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
             rank.name(),
             last.round
         );
-        seen.add(Finding {
-            resource: Some(resource),
-            ..Finding::new(FindingKind::Growth, Some(rank.rank), text)
-        });
-        seen.leaks.push(Leak { resource, rank: Some(rank.rank), per_round, total, device: None });
+        let leak = Leak { resource, rank: Some(rank.rank), per_round, total, device: None };
+        add_leak(seen, FindingKind::Growth, leak, text);
     }
 }
 
@@ -324,14 +323,8 @@ impl Series<'_> {
             text += &format!("; {holding}");
         }
         text.extend(self.held_by_round());
-        seen.add(Finding { resource: Some(resource), ..Finding::new(FindingKind::Growth, Some(rank), text) });
-        seen.leaks.push(Leak {
-            resource,
-            rank: Some(rank),
-            per_round,
-            total,
-            device: device.map(|it| it.number),
-        });
+        let leak = Leak { resource, rank: Some(rank), per_round, total, device: device.map(|it| it.number) };
+        add_leak(seen, FindingKind::Growth, leak, text);
     }
 }
 
@@ -341,11 +334,8 @@ fn leftovers(record: &Record, seen: &mut Observations) -> Result<(), String> {
         let total = files.iter().fold(0, |total: u64, file| total.saturating_add(file.bytes));
         let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
         let text = format!("{} stayed in /dev/shm: {}{others}", Bytes(total).rounded(), largest.path);
-        seen.add(Finding {
-            resource: Some(Resource::Shm),
-            ..Finding::new(FindingKind::Leftovers, None, text)
-        });
-        seen.leaks.push(Leak { resource: Resource::Shm, rank: None, per_round: total, total, device: None });
+        let leak = Leak { resource: Resource::Shm, rank: None, per_round: total, total, device: None };
+        add_leak(seen, FindingKind::Leftovers, leak, text);
     }
     Ok(())
 }

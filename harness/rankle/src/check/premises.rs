@@ -5,7 +5,6 @@ use rankle_protocol::fault::Action;
 
 use super::{Observations, Outcome, ends, libraries};
 use crate::text::excerpt;
-use crate::workload::Workload;
 use crate::{Device, Ending, Record, Resource};
 
 pub fn check(record: &Record, seen: &mut Observations) {
@@ -52,16 +51,14 @@ pub fn check(record: &Record, seen: &mut Observations) {
 /// Only a user's program is watched for that, and only in a record that has times.
 fn is_port_unused(record: &Record, number: usize) -> bool {
     let mut events = record.ranks.iter().flat_map(|rank| &rank.events);
-    matches!(record.case.workload, Workload::Program(_))
+    record.case.workload.is_program()
         && record.ranks.iter().flat_map(|rank| &rank.times).any(Option::is_some)
         && !events.any(|event| matches!(event, Event::PortUsed { fault, .. } if *fault == number))
 }
 
 /// A program that an MPI's launcher has started, and that made no call, has not tested it.
 pub fn reached_stack(record: &Record, seen: &mut Observations) {
-    if !matches!(record.case.workload, Workload::Program(_))
-        || record.ranks.iter().any(|it| !it.position.calls.is_empty())
-    {
+    if !record.case.workload.is_program() || record.ranks.iter().any(|it| !it.position.calls.is_empty()) {
         return;
     }
     let is_direct = record.command.get(1).is_some_and(|word| word == "spawn");
@@ -79,9 +76,7 @@ pub fn reached_stack(record: &Record, seen: &mut Observations) {
 
 /// A program that asks a virtual device for more than it models is not to blame for what follows.
 pub fn virtual_limits(record: &Record, seen: &mut Observations) {
-    let Some(device) =
-        record.device.as_ref().filter(|_| matches!(record.case.workload, Workload::Program(_)))
-    else {
+    let Some(device) = record.device.as_ref().filter(|_| record.case.workload.is_program()) else {
         return;
     };
     // Stacks ask this, and do without the answer.

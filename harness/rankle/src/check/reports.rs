@@ -12,7 +12,6 @@ use regex::Regex;
 use super::timeline::Timeline;
 use super::{Finding, FindingKind, Observations, Outcome, ends};
 use crate::text::{excerpt, shape};
-use crate::workload::Workload;
 use crate::{Call, Fault, RankRecord, Record};
 
 /// What a stack prints as it ends the job.
@@ -69,7 +68,7 @@ pub fn signs(record: &Record) -> Vec<Cow<'static, Regex>> {
     let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).map(Cow::Owned);
     // After the program's abort, the stack's words are only those of the tear-down. And a job that went on to its
     // end has not been aborted, so such a line is the program's own.
-    let is_program = matches!(record.case.workload, Workload::Program(_));
+    let is_program = record.case.workload.is_program();
     let known =
         match is_program && record.ranks.iter().all(|it| it.exit.code == Some(0) && ends::has_finished(it)) {
             true => &*FAILED_LINE,
@@ -82,8 +81,7 @@ pub fn signs(record: &Record) -> Vec<Cow<'static, Regex>> {
 pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations) {
     let (signs, timeline) = (signs(record), Timeline::of(record));
     let is_sign = |line: &str| signs.iter().any(|it| it.is_match(line));
-    let (aborted, is_program) =
-        (ends::program_aborted(record), matches!(record.case.workload, Workload::Program(_)));
+    let (aborted, is_program) = (ends::program_aborted(record), record.case.workload.is_program());
     let faults = Vec::from_iter(record.case.faults.iter().filter(|_| is_program));
     // What happens without the faults too is no answer to them.
     let control = control.filter(|_| !faults.is_empty());
@@ -207,7 +205,7 @@ pub fn is_unexplained(record: &Record, seen: &Observations) -> bool {
         _ => false,
     };
     let is_of_mpi = |rank: &RankRecord| rank.position.calls.keys().all(|name| name.starts_with("MPI"));
-    matches!(record.case.workload, Workload::Program(_))
+    record.case.workload.is_program()
         && !record.case.faults.is_empty()
         && record.case.faults.iter().all(is_benign)
         && record.ranks.iter().all(is_of_mpi)

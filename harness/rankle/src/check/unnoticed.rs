@@ -11,7 +11,6 @@ use super::timeline::Timeline;
 use super::{Finding, FindingKind, Observations, Outcome, ends};
 use crate::receipts::misuses;
 use crate::text::shape;
-use crate::workload::Workload;
 use crate::{Call, RankRecord, Record};
 
 /// How programs speak of a failure.
@@ -55,7 +54,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
 
 /// A call of the user's program that a fault made fail, after which the job went on as if it had not.
 fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observations) -> Option<Finding> {
-    if !matches!(record.case.workload, Workload::Program(_)) || record.ranks.iter().any(ends::has_given_up) {
+    if !record.case.workload.is_program() || record.ranks.iter().any(ends::has_given_up) {
         return None;
     }
     let refused = record.judged().filter_map(|rank| {

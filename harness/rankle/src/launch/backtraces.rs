@@ -7,7 +7,6 @@ use rankle_protocol::event::EndedBy;
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::node::refresh;
 
-use crate::workload::Workload;
 use crate::{Case, Ending, Outcome, RankRecord, is_interrupted};
 
 /// A debugger takes about a second for each.
@@ -19,7 +18,7 @@ pub fn take(case: &Case, ending: Ending, job: &JobDir, ranks: &[RankRecord]) {
     let expectations = case.known.iter().map(|known| &known.expect).chain([&case.expect]);
     let foreseen = expectations.chain(case.expect_on.iter().map(|it| &it.expect));
     let foreseen = foreseen.flat_map(|expect| &expect.outcomes).any(|outcome| *outcome == Outcome::Hang);
-    if ending == Ending::Finished || foreseen && !matches!(case.workload, Workload::Program(_)) {
+    if ending == Ending::Finished || foreseen && !case.workload.is_program() {
         return;
     }
     let mut live: Vec<_> = ranks.iter().filter(|it| it.started && it.exit.by == EndedBy::Harness).collect();

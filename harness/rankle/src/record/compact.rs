@@ -9,7 +9,6 @@ use walkdir::WalkDir;
 
 use super::archive::{self, Packed};
 use super::{PACKED_FORMAT, Record};
-use crate::workload::Workload;
 use crate::{Error, Result, Verdict};
 
 /// The record of a job that went as expected is to take less than this on disk.
@@ -84,7 +83,7 @@ impl Record {
         // Rank 0 keeps its folder, so that a pattern such as `rank-*/stdout.log` still matches.
         let silent = ranks.iter().skip(1).filter(|rank| holds_no_bytes(&rank.0));
         let mut groups = vec![silent.map(|rank| rank.0.clone()).collect()];
-        if self.has_users_program() {
+        if self.case.workload.is_program() {
             // What a user's program wrote is the user's data, and stays where scripts look for it.
             groups.push(vec![self.folder.join(crate::sources::INDEX)]);
         } else {
@@ -95,10 +94,6 @@ impl Record {
         groups.iter_mut().for_each(|group: &mut Vec<PathBuf>| group.retain(|path| size_on_disk(path) > 0));
         groups.retain(|group| !group.is_empty());
         groups
-    }
-
-    fn has_users_program(&self) -> bool {
-        matches!(self.case.workload, Workload::Program(_))
     }
 
     fn rank_folders(&self) -> Vec<RankDir> {

@@ -13,7 +13,6 @@ use crate::check::Observations;
 use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
 use crate::privacy::Mask;
-use crate::workload::Workload;
 use crate::{Call, CaseResult, Error, Record, Result, Sources, Verdict, judge};
 
 pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
@@ -71,7 +70,7 @@ fn take_working_folder(job: &Job) -> Result<Option<fs::File>> {
 /// A stack can fail on its own before the fault fires, which says nothing about the fault.
 /// The user's program is never run twice unasked, since it may have effects.
 fn failed_by_itself(record: &Record) -> bool {
-    if matches!(record.case.workload, Workload::Program(_)) || Observations::of(record).findings.is_empty() {
+    if record.case.workload.is_program() || Observations::of(record).findings.is_empty() {
         return false;
     }
     if record.case.faults.is_empty() {

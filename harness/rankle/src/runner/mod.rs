@@ -307,7 +307,7 @@ impl Runner {
     fn warn_of_sandbox(&self, case: &Case) -> Option<String> {
         static NOTICE: Once = Once::new();
         let warning = self.sandbox.warning(self.namespaces.get()?)?;
-        if matches!(case.workload, Workload::Program(_)) {
+        if case.workload.is_program() {
             return Some(warning.into());
         }
         NOTICE.call_once(|| tell!("warning: {warning}"));

@@ -12,7 +12,6 @@ use rankle_protocol::call::Call;
 use rankle_protocol::journal::{Journal, Slot, Wait};
 use rankle_protocol::node::share_of_machine;
 use rankle_protocol::plan::Plan;
-use rankle_protocol::workload::Workload;
 
 /// A thread that has not polled for this long has gone on to something else.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -54,7 +53,7 @@ impl<'a> Watcher<'a> {
     pub fn new(journal: &'a Journal, plan: &Plan) -> Self {
         Self {
             journal,
-            is_ours: !matches!(plan.workload, Workload::Program(_)),
+            is_ours: !plan.workload.is_program(),
             // Thousands of keepers may share one machine.
             interval: Duration::from_millis(190).max(Duration::from_millis(4) * plan.ranks),
             looked: Instant::now(),

@@ -8,7 +8,6 @@ use rankle_toolchain::{MpiAbi, Origin};
 
 use crate::launch::Job;
 use crate::launch::environment::Variables;
-use crate::workload::Workload;
 use crate::{DeviceKind, Fault, Namespace};
 
 /// Makes Open MPI send through UCX, also on a machine with no fast network.
@@ -17,7 +16,7 @@ const OVER_UCX: [(&str, &str); 3] = [("pml", "ucx"), ("pml_ucx_tls", "any"), ("p
 /// Adds them to `env`, which holds all that the user has chosen.
 pub fn add_defaults(env: &mut Variables, job: &Job) {
     let is_open_mpi = job.toolchain.mpi.as_ref().is_some_and(|mpi| mpi.abi == MpiAbi::OpenMpi);
-    if !is_open_mpi || !matches!(job.case.workload, Workload::Program(_)) {
+    if !is_open_mpi || !job.case.workload.is_program() {
         return;
     }
     let is_chosen = |parameter: &str| {
