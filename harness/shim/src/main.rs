@@ -30,6 +30,7 @@ use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rankle_protocol::confinement::Confinement;
@@ -39,9 +40,16 @@ use rankle_protocol::node::{DOES_NOT_SEE, ENTER_HOST};
 use rankle_protocol::plan::{Namespaces, Plan};
 use rankle_protocol::units::Rank;
 
+/// srun ends a step when a task fails, and drops the output that is still on its way. That would be the cause.
+const TIME_TO_FORWARD: Duration = Duration::from_secs(1);
+
 fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
         eprintln!("rankle: {error:#}");
+        let is_rank = std::env::args_os().nth(1).is_some_and(|mode| mode == "rank");
+        if is_rank && std::env::var_os("SLURM_PROCID").is_some() {
+            std::thread::sleep(TIME_TO_FORWARD);
+        }
         ExitCode::from(CANNOT_RECORD as u8)
     })
 }
