@@ -51,14 +51,21 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:^|\s)(?:-u|--login|--(?:proxy-)?user)[ =]['\x22]?[\w.@-]+:([^\s'\x22]+)|(?:^|[\s=])[\w.-]+:([^\s/@]{6,})@[\w\[]",
     )
 });
+/// What follows the first colon of `suite::case@toolchain`, which is no login.
+static REST_OF_TEST_NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"^:[\w:.-]+@"));
 
 fn groups<'a>(pattern: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
-    pattern.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range()))
+    let found =
+        pattern.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range()));
+    // An image's `name:tag@sha256:digest` has the shape of `user:password@host:port`.
+    found.filter(|range| !text[range.end..].starts_with(b"@sha256:"))
 }
 
 /// In a value that a job is given, which is too short for much to be there by chance.
 pub fn in_logins(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
-    groups(&LOGIN, text).chain(groups(&GIVEN_PASSWORD, text))
+    groups(&LOGIN, text)
+        .filter(|range| !REST_OF_TEST_NAME.is_match(&text[range.start..]))
+        .chain(groups(&GIVEN_PASSWORD, text))
 }
 
 /// In a file that need not be text at all.

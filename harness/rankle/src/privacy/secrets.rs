@@ -218,6 +218,7 @@ mod tests {
     #[case(&["https://h.invalid/t/CANARY-1234/conda-forge"])]
     #[case(&["https://h.invalid/model?version=2&sig=CANARY"])]
     #[case(&["user:CANARY@h.invalid:5432"])]
+    #[case(&["user::CANARY!@h.invalid"])]
     #[case(&["Server=h;Pwd=CANARY;Port=1"])]
     #[case(&["-u", "me:CANARY"])]
     #[case(&["-H", "Authorization: Bearer CANARY"])]
@@ -242,6 +243,18 @@ mod tests {
         for text in words.iter().copied().chain([&*format!("the program got: {}.", words.join("|"))]) {
             assert!(!secrets.mask(text).contains("CANARY"), "{}", secrets.mask(text));
         }
+    }
+
+    #[rstest]
+    #[case("mpi::session_twice@openmpi-5.0.6")]
+    #[case("mpi::bcast_as_one_block::knomial@openmpi-5.0.11")]
+    #[case("image:ubuntu@sha256:0123abcd")]
+    #[case("--image=cuda:12.9.1@sha256:0123abcd")]
+    #[case("docker://ubuntu:noble-20250101@sha256:0123abcd")]
+    fn a_name_with_the_shape_of_a_login_is_no_secret(#[case] word: &str) {
+        let mut secrets = Secrets::default();
+        secrets.add_words(&["--exact", word]);
+        assert_eq!(secrets.mask(word), word);
     }
 
     #[rstest]
