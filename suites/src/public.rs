@@ -48,6 +48,15 @@ fn sessions() -> Vec<Case> {
         Sessions::default().hold_info(true),
     )
     .toolchains(["openmpi-5.0.5", "openmpi-5.0.6"])
+    // A second session now and then hangs in the PMIx fence, which a single rank can do without.
+    .env_on(
+        openmpi("5.0.3.."),
+        [
+            ("OMPI_MCA_pmix_base_async_modex", "1"),
+            ("OMPI_MCA_pmix_base_collect_data", "0"),
+            ("OMPI_MCA_async_mpi_init", "1"),
+        ],
+    )
     .known(
         openmpi("5.0.3..=5.0.5"),
         Expect::from(Outcome::Crash)
