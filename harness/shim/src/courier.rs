@@ -56,7 +56,8 @@ impl<'a> Courier<'a> {
         if is_last {
             flush(&self.folder.0).context("cannot write the rank's files out")?;
         }
-        let (steps, wait, position) = (self.journal.steps(), self.journal.wait(), self.journal.position());
+        // The wait is read last, so that it is never that of an earlier position.
+        let (steps, position, wait) = (self.journal.steps(), self.journal.position(), self.journal.wait());
         let status = Status { steps, wait, position, is_last };
         write_json(&self.folder.status(), &status).context("cannot publish the rank's status")?;
         self.published = Some(Instant::now());

@@ -10,7 +10,7 @@ use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64};
 use std::time::Duration;
 
@@ -37,6 +37,8 @@ struct Page {
     interruption: AtomicI32,
     /// The two lengths of a [`Wait`], in milliseconds.
     wait: [AtomicU64; 2],
+    /// The rank's [steps](Journal::steps) during that wait.
+    wait_steps: AtomicU64,
     system_call: [AtomicU8; 24],
     joined: AtomicU32,
     callers: [AtomicU32; PROCESSES],
@@ -176,17 +178,21 @@ impl Journal {
         self.page().slots.iter().map(Slot::steps).fold(0, u64::wrapping_add)
     }
 
-    /// Publishes how long the rank has been waiting, and in which system call if in no call of the stack.
-    pub fn publish_wait(&self, wait: Wait, system_call: Option<&str>) {
+    /// Publishes how long the rank has been waiting at `steps`, and in which system call if in no call of the stack.
+    pub fn publish_wait(&self, wait: Wait, steps: u64, system_call: Option<&str>) {
         let name = system_call.unwrap_or_default().bytes().chain(std::iter::repeat(0));
         self.page().system_call.iter().zip(name).for_each(|(place, byte)| place.store(byte, Relaxed));
         for (place, length) in self.page().wait.iter().zip([wait.certain, wait.possible]) {
             place.store(length.as_millis() as u64, Relaxed);
         }
+        self.page().wait_steps.store(steps, Release);
     }
 
-    /// What the keeper has last [published](Journal::publish_wait).
+    /// What the keeper has last [published](Journal::publish_wait), unless the rank has moved on since.
     pub fn wait(&self) -> Wait {
+        if self.page().wait_steps.load(Acquire) != self.steps() {
+            return Wait::default();
+        }
         let [certain, possible] =
             self.page().wait.each_ref().map(|it| Duration::from_millis(it.load(Relaxed)));
         Wait { certain, possible }

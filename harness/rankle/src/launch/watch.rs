@@ -76,17 +76,21 @@ pub fn until_over(case: &Case, job: &JobDir, journals: &mut Journals, warden: &m
                 live.iter().filter(|_| launcher_gone.is_none()).map(|rank| length(journals.wait(*rank)));
             waits.min().unwrap_or_default().min(unchanged_since.elapsed())
         };
-        let is_too_long = |stalled: Duration| {
-            let positions = live.iter().map(|rank| journals.position(job, *rank));
-            stalled >= case.patience && (stalled >= SET_UP_PATIENCE || !may_be_setting_up(positions))
+        let is_too_long = |length: fn(Wait) -> Duration| {
+            let patience = || match may_be_setting_up(live.iter().map(|rank| journals.position(job, *rank))) {
+                true => case.patience.max(SET_UP_PATIENCE),
+                false => case.patience,
+            };
+            // The waits are read again after the positions, since a slow start may have ended in between.
+            stalled(length) >= case.patience && patience() <= stalled(length)
         };
-        if is_too_long(stalled(|wait| wait.certain)) {
+        if is_too_long(|wait| wait.certain) {
             return Ok(Ending::Hung);
         }
         if start.elapsed() > case.timeout && !live.is_empty() {
             // Ranks that slept or idled may have been at work. They have now had all the time that there is.
-            let idle = stalled(|wait| wait.possible);
-            return Ok(if idle >= case.timeout / 4 && is_too_long(idle) {
+            let idle = |wait: Wait| wait.possible;
+            return Ok(if stalled(idle) >= case.timeout / 4 && is_too_long(idle) {
                 Ending::Hung
             } else {
                 Ending::TimedOut

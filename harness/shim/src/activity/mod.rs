@@ -87,7 +87,7 @@ impl<'a> Watcher<'a> {
                 Wait { certain: self.wait.certain + worth, possible: self.wait.possible + worth }
             }
         };
-        self.journal.publish_wait(self.wait, system_call);
+        self.journal.publish_wait(self.wait, steps, system_call);
     }
 
     /// What the rank is doing, and in which system call it waits if in no call of the stack.

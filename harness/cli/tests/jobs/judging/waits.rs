@@ -50,6 +50,15 @@ fn slow_work(
 }
 
 #[rstest]
+fn the_time_of_a_slow_start_is_not_charged_to_later_calls(#[values(MPICH, OPENMPI)] toolchain: &str) {
+    assert_outcome(
+        &Sandbox::new().exec(toolchain, "--patience 1s -- @judging/waits.c slow_start"),
+        Clean,
+        "",
+    );
+}
+
+#[rstest]
 #[case("waits", "rank 1 waits in shmem_int_wait")]
 #[case("tests", "rank 1 waits in shmem_int_test")]
 fn a_pe_that(#[case] mode: &str, #[case] reason: &str) {
