@@ -1,6 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::secrets;
+
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -45,11 +47,11 @@ pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) ->
     move |cause| rankle_toolchain::Error::io(action, path)(cause).into()
 }
 
-/// Servers, solvers and pip write over many lines, and may write control characters.
+/// Servers, solvers and pip write over many lines, and may write control characters and addresses with passwords.
 fn one_line(text: &str) -> String {
     const LONGEST: usize = 600;
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let line = words.collect::<Vec<_>>().join(" ");
+    let line = words.map(secrets::word).collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line,

@@ -5,11 +5,13 @@
 mod conda;
 mod downloads;
 mod error;
+mod http;
 mod image;
 mod install;
 mod progress;
 mod resolve;
 mod scratch;
+mod secrets;
 mod wheel;
 
 pub use error::{Error, Result};

@@ -1,39 +1,28 @@
 //! Reads files from conda-forge or a mirror of it.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use rankle_toolchain::Config;
 use rattler_conda_types::ChannelConfig;
-use ureq::Agent;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::Url;
 
 use crate::error::io;
-use crate::{Error, Result};
+use crate::http::{Client, Failure, describe};
+use crate::{Error, Result, secrets};
 
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
-const CONNECT_PATIENCE: Duration = Duration::from_secs(20);
-/// A caching mirror says nothing while it fetches a large file for the first time.
-const READ_PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Channel {
     base: String,
-    agent: Agent,
-}
-
-enum Failure {
-    Absent,
-    /// Worth another try.
-    Passing(String),
-    Lasting(String),
-    Disk(io::Error),
+    /// A mirror in a folder needs none.
+    client: LazyLock<Result<Client, String>>,
 }
 
 impl Channel {
@@ -43,31 +32,12 @@ impl Channel {
             rattler_conda_types::Channel::from_name("conda-forge", &defaults).base_url.to_string()
         };
         let base = config.mirrors.conda.clone().unwrap_or_else(public).trim_end_matches('/').to_owned();
-        // These are the system's, or those that SSL_CERT_FILE and SSL_CERT_DIR name.
-        let roots = rustls_native_certs::load_native_certs().certs;
-        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-        #[allow(deprecated, reason = "the other provider is a large C build, and hashes guard what we fetch")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(provider))
-            .root_certs(RootCerts::Specific(Arc::new(roots)))
-            .build();
-        let settings = Agent::config_builder()
-            .tls_config(tls)
-            .user_agent(concat!("rankle/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(CONNECT_PATIENCE))
-            .timeout_per_read(Some(READ_PATIENCE));
-        Self { base, agent: settings.build().new_agent() }
+        Self { base, client: LazyLock::new(Client::from_environment) }
     }
 
     /// The channel's address, without the password or token that it may hold.
     pub(crate) fn address(&self) -> String {
-        let Some((scheme, rest)) = self.base.split_once("://") else { return self.base.clone() };
-        let mut parts: Vec<&str> = rest.rsplit('@').next().unwrap_or(rest).split('/').collect();
-        if let [_, "t", token, ..] = &mut parts[..] {
-            *token = "***";
-        }
-        format!("{scheme}://{}", parts.join("/"))
+        secrets::address(&self.base)
     }
 
     /// Writes `file`, whose length must lie in `bytes`, to `target`.
@@ -128,7 +98,7 @@ impl Channel {
                 Ok(0) if bytes.contains(&received) => return Ok(()),
                 Ok(0) => return Err(cut_off(format!("expected {}", bytes.start()))),
                 Ok(length) => length,
-                Err(error) => return Err(cut_off(error.to_string())),
+                Err(error) => return Err(cut_off(describe(&error))),
             };
             received += length as u64;
             if received > *bytes.end() {
@@ -155,21 +125,7 @@ impl Channel {
         if !["http://", "https://"].iter().any(|scheme| address.starts_with(scheme)) {
             return Err(Failure::Lasting("a mirror starts with https://, http://, file:// or /".into()));
         }
-        Ok(Box::new(self.agent.get(&address).call().map_err(classify)?.into_body().into_reader()))
-    }
-}
-
-fn classify(error: ureq::Error) -> Failure {
-    match error {
-        ureq::Error::StatusCode(404) => Failure::Absent,
-        ureq::Error::StatusCode(status @ (408 | 429 | 500..)) => {
-            Failure::Passing(format!("HTTP status {status}"))
-        }
-        ureq::Error::StatusCode(status) => Failure::Lasting(format!("HTTP status {status}")),
-        error if error.to_string().contains("certificate") => {
-            Failure::Lasting(format!("{error}; SSL_CERT_FILE can name the authority to trust"))
-        }
-        ureq::Error::Io(error) => Failure::Passing(error.to_string()),
-        error => Failure::Lasting(error.to_string()),
+        let client = self.client.as_ref().map_err(|reason| Failure::Lasting(reason.clone()))?;
+        Ok(Box::new(client.get(&address)?))
     }
 }

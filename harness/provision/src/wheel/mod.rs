@@ -1,5 +1,6 @@
 //! Native libraries that come in wheels.
 
+mod complaint;
 mod pip;
 mod unpack;
 

@@ -9,6 +9,7 @@ use rankle_inventory::Depth;
 use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
 use rankle_toolchain::{Cache, Config, Source, Tether, Version};
 
+use super::complaint;
 use crate::error::io;
 use crate::scratch::Scratch;
 use crate::{Error, Result, downloads, install};
@@ -17,10 +18,13 @@ use crate::{Error, Result, downloads, install};
 const OLDEST_PIP: &str = "21.2";
 /// Only a wheel's native libraries are used, so every machine asks for the same wheel.
 const PYTHON: &str = "3.11";
+const RUN_PIP: &str = include_str!("run_pip.py");
 
 pub(crate) struct Pip {
     python: PathBuf,
     env: Vec<(&'static str, OsString)>,
+    /// Authorities to trust beside those that pip is set to.
+    authorities: Option<PathBuf>,
     cache: Cache,
 }
 
@@ -30,8 +34,9 @@ impl Pip {
         if config.offline {
             return Err(Error::Offline { what: "from PyPI".into() });
         }
-        let mut pip = Self { python: "python3".into(), env: Vec::new(), cache: config.cache.clone() };
-        let mut authorities = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
+        let authorities = env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty()).map(PathBuf::from);
+        let mut pip =
+            Self { python: "python3".into(), env: Vec::new(), authorities, cache: config.cache.clone() };
         if !pip.is_usable() {
             let folder = Folder::of(PIP, &config.cache);
             install::fill(&folder, config, Depth::Quick)?;
@@ -40,21 +45,22 @@ impl Pip {
             // Apart from the packages' own, which would count as damaged once Python rewrote it.
             pip.env.push(("PYTHONPYCACHEPREFIX", folder.path.join("bytecode").into()));
             pip.env.push(("PYTHONHOME", folder.path.into()));
-            authorities = authorities.or(openssl_probe::probe().cert_file);
+            pip.authorities = pip.authorities.or(openssl_probe::probe().cert_file);
         }
-        if env::var_os("PIP_CERT").is_none() {
-            pip.env.extend(authorities.map(|file| ("PIP_CERT", file.into())));
+        if let Some(mirror) = &config.mirrors.pypi {
+            // As a variable, since other users can read a command line and the address may hold a password.
+            pip.env.extend(["PIP_INDEX_URL", "PIP_PYPI_URL"].map(|name| (name, mirror.into())));
+            pip.env.push(("PIP_NO_INDEX", "0".into()));
         }
-        // As a variable, since other users can read a command line and the address may hold a password.
-        pip.env.extend(config.mirrors.pypi.as_ref().map(|mirror| ("PIP_INDEX_URL", mirror.into())));
         Ok(pip)
     }
 
     fn is_usable(&self) -> bool {
-        let printed =
-            self.command().arg("--version").output().map(|output| output.stdout).unwrap_or_default();
-        let version = String::from_utf8_lossy(&printed).split(' ').nth(1).and_then(|word| word.parse().ok());
-        version >= OLDEST_PIP.parse::<Version>().ok()
+        let Ok(output) = self.command().arg("--version").output() else { return false };
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let version = printed.split(' ').nth(1).and_then(|word| word.parse().ok());
+        // With these statuses pip refuses its settings. Another pip would too, and the first use says why.
+        version >= OLDEST_PIP.parse::<Version>().ok() || matches!(output.status.code(), Some(2 | 3))
     }
 
     /// The versions of `project` that have a wheel for `platform`.
@@ -110,9 +116,7 @@ impl Pip {
         fs::write(&requirements, format!("{project}=={version}{hash}\n"))
             .map_err(io("write", &requirements))?;
         let mut command = self.command();
-        command
-            .args(["download", "--no-deps", "--no-cache-dir", "--progress-bar=off"])
-            .args(selection(platform));
+        command.args(["download", "--no-deps", "--progress-bar=off"]).args(selection(platform));
         command
             .arg("--requirement")
             .arg(&requirements)
@@ -128,14 +132,11 @@ impl Pip {
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.python);
-        // `-m` searches the working folder first, where a user's `pip.py` or `random.py` may lie.
-        command.current_dir("/").args([
-            "-m",
-            "pip",
-            "--disable-pip-version-check",
-            "--no-input",
-            "--retries=2",
-        ]);
+        // Python searches the folder that it starts in first, where a user's `pip.py` or `random.py` may lie.
+        command.current_dir("/").args(["-c", RUN_PIP]);
+        command.arg(env::current_dir().unwrap_or_else(|_| "/".into()));
+        command.arg(self.authorities.clone().unwrap_or_default());
+        command.args(["--disable-pip-version-check", "--no-input", "--no-color", "--no-cache-dir"]);
         command.envs(self.env.iter().cloned()).stdin(Stdio::null());
         command
     }
@@ -156,25 +157,12 @@ fn run(command: &mut Command, what: &str) -> Result<String> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    // pip ends with "No matching distribution" even when it never reached the index.
-    let broken = complaint.lines().rev().find_map(|line| Some(line.split_once("connection broken by")?.1));
-    let error = complaint.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
-    let last = complaint.lines().rev().find(|line| !line.trim().is_empty());
-    Err(failed(match (broken, error.or(last)) {
-        (Some(cause), _) => format!("connection broken: {}", innermost_message(cause)),
-        (None, Some(error)) if error.contains("DO NOT MATCH THE HASHES") => {
-            "its SHA-256 is not the expected one".into()
-        }
-        (None, Some(error)) => error.to_owned(),
-        (None, None) => output.status.to_string(),
-    }))
-}
-
-/// The words in Python's spelling of nested exceptions, `'A('<object>: words')': /path`.
-fn innermost_message(exception: &str) -> &str {
-    let exception = exception.rsplit_once("': ").map_or(exception, |(exception, _path)| exception);
-    let start =
-        ["('", "(\"", ">: ", ", '"].iter().filter_map(|mark| Some(exception.rfind(mark)? + mark.len())).max();
-    exception[start.unwrap_or(0)..].trim_end_matches([')', '\'', '"']).trim()
+    let mut reason = complaint::cause(&output);
+    // pip takes an index that refuses it for an empty one, and admits that only in its debugging output.
+    if reason.starts_with("No matching distribution")
+        && let Ok(debugging) = Tether::during(command.arg("-vv"), Command::output)
+    {
+        reason = complaint::refusal(&debugging).unwrap_or(reason);
+    }
+    Err(failed(reason))
 }

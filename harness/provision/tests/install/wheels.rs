@@ -12,8 +12,8 @@ use rstest::rstest;
 use crate::packages::{Conda, sha256, wheel};
 use crate::site::{Mishap, Site};
 
-const NAME: &str = "memfabric-9.0.0";
-const LIBRARY: (&str, &[u8]) = ("memfabric_hybrid/lib/libmf.so", b"code");
+pub const NAME: &str = "memfabric-9.0.0";
+pub const LIBRARY: (&str, &[u8]) = ("memfabric_hybrid/lib/libmf.so", b"code");
 
 /// Lists a wheel on the mirror.
 fn publish(site: &Site, project: &str, version: &str, files: &[(&str, &[u8])]) {
@@ -23,7 +23,7 @@ fn publish(site: &Site, project: &str, version: &str, files: &[(&str, &[u8])]) {
 }
 
 /// On a machine without pip the pinned one goes into the user's own cache, once, and is lent to `site`.
-fn with_memfabric(site: Site, files: &[(&str, &[u8])]) -> Site {
+pub fn with_memfabric(site: Site, files: &[(&str, &[u8])]) -> Site {
     publish(&site, "memfabric-hybrid", "9.0.0", files);
     let mut config = Config::load().unwrap();
     (config.offline, config.mirrors.pypi) = (false, site.config.mirrors.pypi.clone());

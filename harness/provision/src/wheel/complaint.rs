@@ -1,0 +1,42 @@
+//! Finds the cause of a failure in what pip printed.
+
+use std::process::Output;
+
+/// Why pip failed, in one sentence.
+pub(super) fn cause(output: &Output) -> String {
+    // Older releases report a mistake in their settings on standard output.
+    let complaint =
+        String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    if let Some(start) = complaint.find("Configuration file") {
+        // The lines after the second quote the file, which may hold a password.
+        return Vec::from_iter(complaint[start..].lines().take(2)).join(" ");
+    }
+    // pip ends with "No matching distribution" even when it never reached the index.
+    let broken = complaint.lines().rev().find_map(|line| Some(line.split_once("connection broken by")?.1));
+    let error = complaint.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
+    let last = complaint.lines().rev().find(|line| !line.trim().is_empty());
+    match (broken, error.or(last)) {
+        (Some(cause), _) => format!("connection broken: {}", innermost_message(cause)),
+        (None, Some(error)) if error.contains("DO NOT MATCH THE HASHES") => {
+            "its SHA-256 is not the expected one".into()
+        }
+        (None, Some(error)) => error.to_owned(),
+        (None, None) => output.status.to_string(),
+    }
+}
+
+/// Which index gave no list of files and why, from the output of `pip -vv`. An index may well lack a project.
+pub(super) fn refusal(output: &Output) -> Option<String> {
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let mut skipped = printed.lines().map(str::trim).filter(|line| line.starts_with("Could not fetch URL"));
+    let line = skipped.find(|line| !line.contains("404 Client Error"))?.trim_end_matches(" - skipping");
+    Some(line.split_once(" for url: ").map_or(line, |(reason, _address)| reason).to_owned())
+}
+
+/// The words in Python's spelling of nested exceptions, `'A('<object>: words')': /path`.
+fn innermost_message(exception: &str) -> &str {
+    let exception = exception.rsplit_once("': ").map_or(exception, |(exception, _path)| exception);
+    let start =
+        ["('", "(\"", ">: ", ", '"].iter().filter_map(|mark| Some(exception.rfind(mark)? + mark.len())).max();
+    exception[start.unwrap_or(0)..].trim_end_matches([')', '\'', '"']).trim()
+}
