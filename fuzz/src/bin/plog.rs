@@ -57,7 +57,7 @@ libfuzzer_sys::fuzz_target!(init: sow(seeds()), |log: &[u8]| {
     static GOOD: LazyLock<Summary> = LazyLock::new(|| read(good_run().as_bytes()));
     let run = if log.len().is_multiple_of(16) { read(&[&vec![b' '; LEAD], log].concat()) } else { read(log) };
     for (run, baseline) in [(&run, &*GOOD), (&*GOOD, &run)] {
-        let report = Report { run, baseline: Some(baseline), reference: Reference::default() };
+        let report = Report { run, baseline: Some(baseline), reference: Reference::default(), capacity: "1MiB".parse().ok() };
         check_text(|out| report.write_text(out));
         check_json(|out| report.write_json(out));
     }

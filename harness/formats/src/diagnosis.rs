@@ -73,6 +73,10 @@ pub struct Diagnosis {
     pub variable: Option<String>,
     /// The rank that this one waited for.
     pub remote_rank: Option<u32>,
+    /// This rank and the other, of a link that could not be set up.
+    pub link: Option<[u32; 2]>,
+    /// The device that HCCL's own search found unreachable, such as `server 192.0.2.1, device ID 0`.
+    pub unreachable: Option<String>,
     /// How many ranks the root waited for.
     pub expected_ranks: Option<u32>,
     /// The first 64 ranks that reached the root.
@@ -98,7 +102,7 @@ pub struct Mismatch {
 type Reader = fn(&mut Diagnosis, &mut Cursor) -> Option<()>;
 
 /// Words in an error, and what they tell. Wording differs between releases, hence the near-duplicates.
-const PHRASES: [(&[&str], Reader); 18] = [
+const PHRASES: [(&[&str], Reader); 20] = [
     (&["driver error:out of memory", "Failed to allocate "], |it, _| it.blame(Cause::OutOfMemory)),
     (&["Get_user_pages_fast", "Mem_remote_map ioctl"], |it, _| it.blame(Cause::HostMemoryRegistration)),
     (&["host nic listen start failed", "All ports in socket port range"], |it, text| {
@@ -127,7 +131,18 @@ const PHRASES: [(&[&str], Reader); 18] = [
         it.blame(Cause::RanksNeverJoined)?;
         ranks(&mut it.missing, text)
     }),
-    (&["wait socket establish timeout"], |it, _| it.blame(Cause::LinkTimeout)),
+    (
+        &["wait socket establish timeout", "CONNECT TIMEOUT DETECT RESULT", "[InitChannelStage][Timeout]"],
+        |it, _| it.blame(Cause::LinkTimeout),
+    ),
+    (&["createLink para:"], |it, text| {
+        // The other two numbers there are places within one step of the algorithm.
+        let mut rank = |label| text.skip_past(label).and_then(|()| text.number());
+        first(&mut it.link, Some([rank("localUserrank[")?, rank("remoteUserrank[")?]))
+    }),
+    (&["fails to connect to dstRank ("], |it, text| {
+        first(&mut it.unreachable, Some(excerpt(text.take(|byte| byte != b')'), LONGEST_VALUE)))
+    }),
     (&["[TaskExecStage][Timeout]", "fftsplus task timeout"], |it, _| it.blame(Cause::ExecutionTimeout)),
     (&["CMD information ", "parameter "], Diagnosis::mismatch),
     (
@@ -240,6 +255,8 @@ impl fmt::Display for Diagnosis {
             self.size.map(|bytes| format!("{} asked for", size(bytes))),
             self.timeout_s.map(|seconds| format!("waited {seconds} s")),
             self.remote_rank.map(|rank| format!("waited for rank {rank}")),
+            self.link.map(|[local, remote]| format!("ranks {local} and {remote}")),
+            self.unreachable.as_ref().map(|device| format!("cannot reach {device}")),
             self.expected_ranks.map(|ranks| format!("{ranks} ranks expected")),
             list("connected ", &self.connected, ", "),
             list("missing ", &self.missing, ", "),

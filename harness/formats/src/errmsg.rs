@@ -24,8 +24,10 @@ const MOST_LINES: usize = 32;
 /// releases leave out the pid or both.
 static START: LazyLock<Regex> = LazyLock::new(|| {
     let (pid, time, code) = (r"\[PID:\s*\d+\]\s*", r"\d{4}-[\d:.-]{22}\s*", r"E[A-Z0-9]\d{4}");
+    // Any other spelling of a time is a logger's own, unless it follows the pid.
+    let any_time = r"\d{4}[-/]\d\d[-/]\d\d[-T_ ]\d\d:\d\d:[\d.,:+-]+(?:Z\b)?\s*";
     pattern(&format!(
-        r"(?<lead>(?:{pid})?(?:{time})?)(?<title>[A-Za-z_]*)\((?<titled>{code})\):|\b(?<code>{code})(?:\[PID|:)"
+        r"(?<lead>{pid}(?:{any_time})?|(?:{time})?)(?<title>[A-Za-z_]*)\((?<titled>{code})\):|\b(?<code>{code})(?:\[PID|:)"
     ))
 });
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use rankle_formats::output::Pipe;
-use rankle_formats::plog::{JobKind, MemoryRecord, OnRecord, Reference, Report, Summary};
+use rankle_formats::plog::{Capacity, JobKind, MemoryRecord, OnRecord, Reference, Report, Summary};
 use rankle_protocol::units::ByteUnits;
 
 const STANDARD_INPUT: &str = "-";
@@ -20,6 +20,9 @@ pub struct Args {
     /// Compare with the logs of this good run; may be repeated
     #[arg(long, value_name = "PATH")]
     baseline: Vec<PathBuf>,
+    /// The memory of each device, such as 64GiB; exit with 1 if a device's peak is above it
+    #[arg(long, value_name = "SIZE")]
+    capacity: Option<Capacity>,
     /// Print one JSON object per memory record, and then the summaries
     #[arg(long)]
     json: bool,
@@ -73,10 +76,15 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         graph_operators: args.graph_operators,
         hccl_buffer: args.hccl_buffsize.map(|size| u64::from(size).mib()),
     };
-    let report = Report { run: &run, baseline: baseline.as_ref(), reference };
+    let report = Report { run: &run, baseline: baseline.as_ref(), reference, capacity: args.capacity };
     if args.json { report.write_json(out) } else { report.write_text(out) }?;
     out.flush()?;
-    Ok(ExitCode::SUCCESS)
+    let fits = report.fits();
+    ensure!(
+        args.capacity.is_none() || !fits.is_empty(),
+        "there is nothing to hold against --capacity: these logs have no statistics of a device's memory"
+    );
+    Ok(ExitCode::from(u8::from(fits.iter().any(|device| !device.fits))))
 }
 
 fn is_standard_input(path: &Path) -> bool {

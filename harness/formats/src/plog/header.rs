@@ -1,12 +1,12 @@
 //! The start of every record: `[LEVEL] MODULE(pid,process):YYYY-MM-DD-HH:MM:SS.mmm.uuu`.
 
-use std::fmt;
-
 use memchr::{memchr_iter, memrchr_iter};
 
+use super::Time;
 use crate::text::Cursor;
 
-const LEVELS: [&str; 5] = ["DEBUG", "INFO", "WARNING", "ERROR", "EVENT"];
+pub(super) const ERROR: &str = "ERROR";
+pub(super) const QUIET_LEVELS: [&str; 6] = ["DEBUG", "INFO", "WARNING", "EVENT", "TRACE", "OPLOG"];
 const LONGEST_PROCESS_NAME: usize = 64;
 
 /// Who wrote a record, and when.
@@ -54,61 +54,30 @@ pub(super) fn at(text: &[u8], start: usize) -> Option<Located<'_>> {
     }
     let level = cursor.word()?;
     cursor.expect("]")?;
+    after_level(text, cursor.at(), level).map(|(header, end)| Located { header, start, end })
+}
+
+/// The header whose module is at `start`, and its end.
+pub(super) fn after_level<'a>(text: &'a [u8], start: usize, level: &'a str) -> Option<(Header<'a>, usize)> {
+    let mut cursor = Cursor::new(text, start);
     let module = cursor.word()?;
     cursor.expect("(")?;
     let pid = cursor.number()?;
     cursor.expect(",")?;
-    let rest = cursor.rest();
-    let mut pairs = rest.windows(2).take(LONGEST_PROCESS_NAME).take_while(|pair| pair[0] != b'\n');
-    let length = pairs.position(|pair| pair == b"):")?;
-    let mut cursor = Cursor::new(text, cursor.at() + length + 2);
+    let (name_start, rest) = (cursor.at(), cursor.rest());
+    let name = rest.iter().take(LONGEST_PROCESS_NAME).take_while(|byte| !b"\r\n".contains(byte));
+    let (length, mut cursor) =
+        name.enumerate().filter(|(_, byte)| **byte == b')').find_map(|(length, _)| {
+            let mut cursor = Cursor::new(text, name_start + length + 1);
+            cursor.eat(":").then_some((length, cursor))
+        })?;
     let time = Time::read(&mut cursor);
     if time.is_none() {
         // Without a time, `[tid]Function(1,x):` in a message would pass for a header.
-        if !LEVELS.contains(&level) {
+        if level != ERROR && !QUIET_LEVELS.contains(&level) {
             return None;
         }
         cursor.take(|byte| !byte.is_ascii_whitespace() && byte != b'[');
     }
-    let header = Header { level, module, pid, process: rest[..length].trim_ascii(), time };
-    Some(Located { header, start, end: cursor.at() })
-}
-
-/// The writer's local time, to the microsecond. CANN gives no time zone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Time([u16; 8]);
-
-impl Time {
-    /// Each part's digits and the mark before it.
-    const PARTS: [(usize, &str); 8] =
-        [(4, ""), (2, "-"), (2, "-"), (2, "-"), (2, ":"), (2, ":"), (3, "."), (3, ".")];
-
-    /// Leaves the cursor alone if no time comes next.
-    pub(crate) fn read(cursor: &mut Cursor) -> Option<Self> {
-        let mut ahead = *cursor;
-        let mut parts = [0; 8];
-        for (part, (digits, mark)) in parts.iter_mut().zip(Self::PARTS) {
-            // Web pages and word processors put other hyphens in.
-            let other_hyphen = |ahead: &mut Cursor| ["‐", "‑", "–"].iter().any(|hyphen| ahead.eat(hyphen));
-            if !(ahead.eat(mark) || mark == "-" && other_hyphen(&mut ahead)) {
-                return None;
-            }
-            *part = ahead.digits(digits)?;
-        }
-        *cursor = ahead;
-        Some(Self(parts))
-    }
-}
-
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut parts = self.0.iter().zip(Self::PARTS);
-        parts.try_for_each(|(part, (digits, mark))| write!(f, "{mark}{part:0digits$}"))
-    }
-}
-
-impl serde::Serialize for Time {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
+    Some((Header { level, module, pid, process: rest[..length].trim_ascii(), time }, cursor.at()))
 }

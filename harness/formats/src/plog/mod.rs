@@ -12,7 +12,9 @@
 //! # Ok::<(), rankle_formats::plog::Error>(())
 //! ```
 
+mod capacity;
 mod compare;
+mod damaged;
 mod files;
 mod header;
 mod mend;
@@ -23,14 +25,17 @@ mod scan;
 mod statistics;
 mod summary;
 mod table;
+mod time;
 mod usage;
 mod words;
 
+pub use capacity::{BadCapacity, Capacity, Fit};
 pub use compare::Change;
 pub use files::Error;
-pub use header::{Header, Time, headers};
+pub use header::{Header, headers};
 pub use record::{Amount, MemoryRecord, Pool, module_id};
 pub use reference::{FAR_ABOVE, JobKind, Reference, Standing};
 pub use report::Report;
 pub use summary::{Chain, Counts, ErrorRecord, OnRecord, Place, Process, Row, Summary, Unreadable};
+pub use time::Time;
 pub use usage::{DeviceUsage, Held, Usage};

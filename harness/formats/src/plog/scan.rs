@@ -4,10 +4,11 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use memchr::{memchr_iter, memchr2, memrchr_iter, memrchr2};
+use memchr::{memchr_iter, memchr2, memchr2_iter, memrchr_iter, memrchr2};
 use rankle_protocol::units::{ByteUnits, Bytes};
 use regex::bytes::Regex;
 
+use super::damaged::{self, Finding};
 use super::header::{self, Header};
 use super::mend::Mended;
 use super::record::MemoryRecord;
@@ -24,6 +25,7 @@ const REACH: usize = 2 << 10;
 /// The most lines that a record is taken to be wrapped over, on either side of a hit.
 const WRAPS: usize = 12;
 const PAGE: usize = 4 << 10;
+const DAMAGED_HEADER: Reason = "its header is damaged";
 
 pub(super) enum Entry<'a> {
     Memory(MemoryRecord<'a>, Option<Header<'a>>),
@@ -43,6 +45,9 @@ pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, Entry)) -> 
         no_message_before: 0,
         counted: 0,
         line: 1,
+        line_break: None,
+        unchecked: 0,
+        is_at_line_start: true,
         table: None,
     };
     // The kernel can take twice as long to copy a file's pages to a place that is just off a page's start.
@@ -81,12 +86,22 @@ struct Scanner<'f> {
     /// `line` is the number of the line that `counted` is on.
     counted: usize,
     line: u64,
+    /// The byte that ends this log's lines.
+    line_break: Option<u8>,
+    /// Where the check of each line's header goes on.
+    unchecked: usize,
+    is_at_line_start: bool,
     table: Option<Table>,
 }
 
 impl Scanner<'_> {
     /// Handles the hits that start before `limit`.
     fn scan(&mut self, text: &[u8], limit: usize) {
+        // Among line feeds, carriage returns are a progress bar's, and `grep -n` does not count them.
+        self.line_break.get_or_insert_with(|| {
+            let inner = text.trim_ascii_end();
+            if inner.contains(&b'\r') && !inner.contains(&b'\n') { b'\r' } else { b'\n' }
+        });
         while self.next < limit {
             if self.table.is_some() {
                 self.table_line(text);
@@ -94,8 +109,9 @@ impl Scanner<'_> {
             }
             let Some(hit) = words::find(text, self.next).filter(|hit| hit.start < limit) else {
                 self.next = limit;
-                return;
+                break;
             };
+            self.check_headers(text, hit.start);
             self.next = hit.end;
             let text = &text[..text.len().min(hit.start + REACH)];
             match &text[hit.clone()] {
@@ -105,18 +121,42 @@ impl Scanner<'_> {
                 _ => self.memory(text, hit.start),
             }
         }
+        self.check_headers(text, limit);
+    }
+
+    /// Looks for a damaged header on each line that starts before `limit`.
+    fn check_headers(&mut self, text: &[u8], limit: usize) {
+        let from = self.unchecked;
+        if from >= limit {
+            return;
+        }
+        let later = memchr2_iter(b'\n', b'\r', &text[from..limit - 1]).map(|at| from + at + 1);
+        let starts = self.is_at_line_start.then_some(from).into_iter().chain(later);
+        for start in starts.filter(|&start| !damaged::is_quiet(&text[start..])) {
+            let text = &text[..text.len().min(start + REACH)];
+            let end = line_end(text, start);
+            damaged::examine(text, start..end, |finding| match finding {
+                Finding::Error(header, message) => self.report_error(text, start, header, message),
+                Finding::Unreadable => {
+                    self.report(text, start, Entry::Unreadable(&text[start..end], DAMAGED_HEADER))
+                }
+            });
+        }
+        (self.unchecked, self.is_at_line_start) = (limit, b"\r\n".contains(&text[limit - 1]));
     }
 
     fn discard(&mut self, text: &[u8], length: usize) {
         self.count_lines(text, self.counted.max(length));
-        (self.next, self.counted) = (self.next - length, self.counted - length);
+        for place in [&mut self.next, &mut self.counted, &mut self.unchecked] {
+            *place -= length;
+        }
         for place in [&mut self.floor, &mut self.no_memory_before, &mut self.no_message_before] {
             *place = place.saturating_sub(length);
         }
     }
 
     fn count_lines(&mut self, text: &[u8], to: usize) {
-        let breaks = |range| bytecount::count(&text[range], b'\n') as u64;
+        let breaks = |range| bytecount::count(&text[range], self.line_break.unwrap_or(b'\n')) as u64;
         if to >= self.counted {
             self.line += breaks(self.counted..to);
         } else {
@@ -225,16 +265,25 @@ impl Scanner<'_> {
                 joined.or(whole.map(|found| (found.header, found.end)))
             }
         };
-        if let Some((header, start)) = found {
-            let mut end = record_end(text, start);
-            while let Some(further) = indented_line_after(text, end) {
-                end = further;
-            }
-            self.report(text, hit, Entry::Error(header, &plain(&text[start..end])));
-        } else if BROKEN.is_match(&text[hit..]) {
-            let record = &text[hit.saturating_sub(1)..record_end(text, hit)];
-            self.report(text, hit, Entry::Unreadable(record, "its header is damaged"));
+        let without_bracket = || header::after_level(text, hit + "ERROR]".len(), header::ERROR);
+        if let Some((header, message)) =
+            found.or_else(|| without_bracket().filter(|(it, _)| it.time.is_some()))
+        {
+            return self.report_error(text, hit, header, message);
         }
+        let record =
+            &text[self.line_around(text, hit).start.max(hit.saturating_sub(1))..record_end(text, hit)];
+        if BROKEN.is_match(&text[hit..]) || damaged::has_remains(record) {
+            self.report(text, hit, Entry::Unreadable(record, DAMAGED_HEADER));
+        }
+    }
+
+    fn report_error(&mut self, text: &[u8], at: usize, header: Header, message: usize) {
+        let mut end = record_end(text, message);
+        while let Some(further) = indented_line_after(text, end) {
+            end = further;
+        }
+        self.report(text, at, Entry::Error(header, &plain(&text[message..end])));
     }
 
     fn message(&mut self, text: &[u8], hit: usize) {

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use rankle_protocol::units::Bytes;
 use serde::Serialize;
 
-use super::header::{Header, Time};
 use super::record::{Amount, MemoryRecord};
 use super::scan::{Entry, scan};
+use super::{Header, Time};
 use crate::diagnosis::Diagnosis;
 use crate::errmsg::Message;
 use crate::text::{self, excerpt};

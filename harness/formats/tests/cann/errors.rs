@@ -4,9 +4,9 @@ use rankle_formats::diagnosis::Diagnosis;
 use rankle_formats::errmsg::messages;
 use rstest::rstest;
 
+use crate::read;
 use crate::save::saved_forms;
 use crate::write::error;
-use crate::{read, unreadable_lines};
 
 #[test]
 fn the_first_error_is_the_earliest_of_any_process() {
@@ -39,8 +39,17 @@ fn errors_are_found_in_pastes(#[case] from: &str, #[case] to: &str) {
 }
 
 #[test]
-fn an_error_with_a_damaged_header_is_counted() {
-    assert_eq!(unreadable_lines(&read("fine\n[ERROR] HCCL(12,pyth\n").0), [2]);
+fn a_connect_timeout_names_its_link() {
+    let log = [
+        "---------CONNECT TIMEOUT DETECT RESULT---------",
+        "-----------------------------------------------",
+        "[InitChannelStage][RunFailed]Transport init error! createLink para:rank[0]-localUserrank[2]-\
+         localIpAddr[192.0.2.10/2], remoteRank[1]-remoteUserrank[10]-remoteIpAddr[192.0.2.11/2], machineType[0]",
+        "[Alloc]call trace: hcclRet -> 4",
+    ];
+    let summary = read(log.map(|message| error(5, 1, message)).concat()).0;
+    let chain = summary.processes().next().unwrap().chain.as_ref().unwrap();
+    assert_eq!(chain.diagnosis.to_string(), "link timeout; ranks 2 and 10; result 4");
 }
 
 #[rstest]
@@ -59,6 +68,11 @@ fn an_error_with_a_damaged_header_is_counted() {
 #[case(
     "fault_info[\"Failed to connect agent[2,11,]\"] rank num[12]",
     "ranks never joined; 12 ranks expected; missing 2, 11"
+)]
+#[case("[CreateLink][InitChannelStage][Timeout]SetMachinePara error.", "link timeout")]
+#[case(
+    "fails to connect to dstRank (server 192.0.2.1, device ID 0,3). Go on",
+    "cannot reach server 192.0.2.1, device ID 0,3"
 )]
 #[case("connected rankinfo[LINE 1]: [0008],[0009];", "connected 8, 9")]
 #[case(
@@ -83,6 +97,8 @@ fn reads_the_facts_in_an_error(#[case] text: &str, #[case] reading: &str) {
 #[case("EI0002: 2025-01-31-09:30:00.001.002 stuck", None, true, None)]
 #[case("RuntimeError: EI0002: [PID: 44] 2025-01-31-09:30:00.001.002 stuck", Some(44), true, None)]
 #[case("[PID: 44] 2025-01-31-09:30:00.001.002 Wait_Error(EI0002): stuck", Some(44), true, Some("Wait_Error"))]
+#[case("[PID: 44] 2025-01-31 09:30:00.001 Wait_Error(EI0002): stuck", Some(44), true, Some("Wait_Error"))]
+#[case("EI0002: [PID: 44] 2025/01/31 09:30:00 stuck", Some(44), true, None)]
 #[case("[PID:44]2025-01-31-09:30:00.001.002Wait_Error(EI0002):stuck\r", Some(44), true, Some("Wait_Error"))]
 fn reads_each_generation_of_message(
     #[case] text: &str,

@@ -1,6 +1,8 @@
 //! Reads the output of Huawei's stack: text that the tests write, and in `samples`, real output.
 
+mod capacity;
 mod errors;
+mod headers;
 mod npu_smi;
 mod profiler;
 mod properties;

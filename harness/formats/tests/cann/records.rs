@@ -222,7 +222,7 @@ proptest! {
             log.extend(source.bytes().skip(start.index(source.len())).take(2 * usize::from(length)).chain([noise]));
         }
         let (run, baseline) = (read(log).0, read(&source).0);
-        let report = Report { run: &run, baseline: Some(&baseline), reference: Reference::default() };
+        let report = Report { run: &run, baseline: Some(&baseline), reference: Reference::default(), capacity: "1MiB".parse().ok() };
         let mut text = Vec::new();
         report.write_text(&mut text).unwrap();
         prop_assert!(String::from_utf8(text).unwrap().chars().all(|c| c == '\n' || !c.is_control()));

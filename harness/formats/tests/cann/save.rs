@@ -16,6 +16,7 @@ pub fn saved_forms(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("plain", text.into()),
         ("no last line break", text.trim_end().into()),
         ("CRLF", windows.clone().into()),
+        ("CR", text.replace('\n', "\r").into()),
         ("byte-order mark", format!("\u{feff}{text}").into()),
         ("UTF-16 LE", utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes)),
         ("UTF-16 BE", utf16(&format!("\u{feff}{text}"), u16::to_be_bytes)),

@@ -23,6 +23,7 @@ impl Report<'_> {
         }
         run.devices().iter().try_for_each(|device| line(out, "device", device, ()))?;
         run.against(&self.reference).iter().try_for_each(|standing| line(out, "reference", standing, ()))?;
+        self.fits().iter().try_for_each(|fit| line(out, "capacity", fit, ()))?;
         let changes = self.baseline.and_then(|baseline| run.compare(baseline)).unwrap_or_default();
         for (position, change) in changes.iter().enumerate() {
             let suspect = position == 0 && change.grew();

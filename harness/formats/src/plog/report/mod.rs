@@ -1,9 +1,10 @@
 //! Prints a summary.
 
+mod capacity;
 mod json;
 mod text;
 
-use super::{Reference, Summary};
+use super::{Capacity, Fit, Reference, Summary};
 
 /// A run and what to hold it against.
 #[derive(Debug, Clone, Copy)]
@@ -14,9 +15,16 @@ pub struct Report<'a> {
     pub baseline: Option<&'a Summary>,
     /// What to expect of CANN's own modules.
     pub reference: Reference,
+    /// The memory of each device.
+    pub capacity: Option<Capacity>,
 }
 
 impl<'a> Report<'a> {
+    /// Each device's peak beside the capacity, the fullest first. Empty without a capacity.
+    pub fn fits(&self) -> Vec<Fit<'a>> {
+        self.capacity.map(|capacity| self.run.fits(capacity)).unwrap_or_default()
+    }
+
     /// The run and the baseline, each with its name.
     fn sides(&self) -> impl Iterator<Item = (&'static str, &'a Summary)> {
         [("run", self.run)].into_iter().chain(self.baseline.map(|baseline| ("baseline", baseline)))

@@ -7,7 +7,7 @@ use crate::output::{printable, size, size_change, table};
 use crate::plog::{Amount, Change, FAR_ABOVE, Held, Pool, Process, Row, Summary, module_id};
 
 /// How many rows a list has that only supports a finding. JSON has them all.
-const LONGEST_LIST: usize = 20;
+pub(super) const LONGEST_LIST: usize = 20;
 const MOST_DEVICES: usize = 1_024;
 const ABSENT: &str = "-";
 
@@ -35,6 +35,7 @@ impl Report<'_> {
         if let Some(baseline) = self.baseline {
             write_comparison(out, run, baseline)?;
         }
+        self.write_capacity(out)?;
         write_errors(out, run)?;
         self.sides().try_for_each(|(side, summary)| write_totals(out, side, summary))
     }
@@ -223,14 +224,14 @@ fn write_totals(out: &mut dyn Write, side: &str, summary: &Summary) -> io::Resul
     Ok(())
 }
 
-fn write_rest(out: &mut dyn Write, count: usize, shown: usize) -> io::Result<()> {
+pub(super) fn write_rest(out: &mut dyn Write, count: usize, shown: usize) -> io::Result<()> {
     if count > shown {
         writeln!(out, "and {} more; see --json", count - shown)?;
     }
     Ok(())
 }
 
-fn has_several_folders(run: &Summary) -> bool {
+pub(super) fn has_several_folders(run: &Summary) -> bool {
     run.processes().zip(run.processes().skip(1)).any(|(a, b)| a.folder != b.folder)
 }
 
@@ -243,11 +244,11 @@ fn name(process: &Process) -> String {
 }
 
 /// The driver calls every module that it has no name for `Reserved`.
-fn module(name: &str, id: u32) -> String {
+pub(super) fn module(name: &str, id: u32) -> String {
     if name == "Reserved" { format!("{name}({id})") } else { name.into() }
 }
 
-fn place(device: Option<u32>) -> String {
+pub(super) fn place(device: Option<u32>) -> String {
     device.map_or("host".into(), |device| format!("dev{device}"))
 }
 
