@@ -31,8 +31,9 @@ pub fn survey(site: &SiteToolchain) -> Result<(Toolchain, Vec<PathBuf>), String>
         files.sort();
         files
     };
-    let libraries =
-        toolchain.library_folders().flat_map(files_in).filter(|path| path.to_string_lossy().contains(".so"));
+    // UCX's modules say which GPUs it supports.
+    let folders = toolchain.library_folders().flat_map(|folder| [folder.clone(), folder.join("ucx")]);
+    let libraries = folders.flat_map(files_in).filter(|path| path.to_string_lossy().contains(".so"));
     let programs = [toolchain.bin_path.clone(), inherited("PATH")].concat().into_iter().flat_map(files_in);
     let mut seen = std::collections::BTreeSet::new();
     let files = libraries.chain(programs).filter(|file| seen.insert(file.clone())).collect();

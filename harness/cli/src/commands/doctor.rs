@@ -173,7 +173,10 @@ fn cases(runner: &Runner) -> anyhow::Result<Vec<Check>> {
             let (status, ready, reasons) =
                 stacks.entry(case.stack().into()).or_insert((Status::Ok, 0, Vec::new()));
             match runner.skip(&case, &toolchain)? {
-                None => *ready += 1,
+                None => match runner.check_ready(&case, &toolchain) {
+                    Ok(()) => *ready += 1,
+                    Err(error) => reasons.push(error.to_string()),
+                },
                 Some(skip) if runner.forbids(&skip) => {
                     *status = Status::Problem;
                     reasons.insert(0, skip.reason);
@@ -189,7 +192,7 @@ fn cases(runner: &Runner) -> anyhow::Result<Vec<Check>> {
             check(
                 format!("{stack}:: cases"),
                 status,
-                format!("{ready} ready, {} skipped (first: {first})", reasons.len()),
+                format!("{ready} ready, {} not (first: {first})", reasons.len()),
             )
         }
     });

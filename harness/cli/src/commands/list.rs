@@ -36,13 +36,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             )?;
         }
         for (toolchain, skip) in toolchains.iter().zip(skips) {
+            let obstacle = match skip {
+                Some(skip) => Some(("skip", skip.reason)),
+                None => runner.check_ready(&case, toolchain).err().map(|error| ("error", error.to_string())),
+            };
             if args.json {
                 let line = json!({"case": case.name, "variant": case.variant, "toolchain": toolchain,
                     "evidence": evidence, "about": case.about, "ranks": case.ranks, "faults": case.faults,
-                    "slow": case.slow, "runnable": skip.is_none(), "reason": skip.map(|skip| skip.reason)});
+                    "slow": case.slow, "runnable": obstacle.is_none(), "reason": obstacle.map(|(_, reason)| reason)});
                 json_line(out, &line)?;
             } else {
-                let state = skip.map_or("ready".into(), |skip| format!("skip: {skip}"));
+                let state = obstacle.map_or("ready".into(), |(kind, reason)| format!("{kind}: {reason}"));
                 writeln!(out, "    {}", printable(&format!("{toolchain}: {state}")))?;
             }
         }

@@ -106,8 +106,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         if args.json {
             writeln!(Pipe(io::stdout()), "{}", serde_json::to_string(result)?)?;
         }
-        // A few skips are worth their lines; a screen of them is not.
-        if result.verdict != Verdict::Skip || tasks.len() <= 20 {
+        if result.verdict != Verdict::Skip {
             writeln!(text, "{}", terminal::line(result))?;
         }
         Ok(())
@@ -126,9 +125,6 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         if !results.is_empty() || args.junit.is_some() {
             save_reports(args, &runner, &catalogue, &mut text)?;
         }
-        if results.iter().any(|result| result.verdict == Verdict::Skip) && tasks.len() > 20 {
-            writeln!(text, "`rankle list` gives the reason for each skip")?;
-        }
     }
     match error {
         Some(error) if !matches!(error.downcast_ref(), Some(Error::Interrupted)) => return Err(error),
@@ -143,15 +139,19 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     })
 }
 
-/// Prints in full the results that need attention, and then all in tables.
+/// Prints in full the results that need attention, then all that ran in tables, and last the reasons for skips.
 fn summarize(results: &[CaseResult], tasks: usize, text: &mut dyn Write) -> io::Result<()> {
-    for result in results.iter().filter(|result| result.needs_attention() || tasks == 1) {
+    for result in results
+        .iter()
+        .filter(|result| result.needs_attention() || tasks == 1 && result.verdict != Verdict::Skip)
+    {
         writeln!(text, "\n{result}")?;
     }
-    if !results.is_empty() {
+    if results.iter().any(|result| result.verdict != Verdict::Skip) {
         writeln!(text, "\n{}", terminal::tables(results))?;
     }
-    rankle_report::settings::tables(results).iter().try_for_each(|table| writeln!(text, "{table}"))
+    rankle_report::settings::tables(results).iter().try_for_each(|table| writeln!(text, "{table}"))?;
+    terminal::skip_lines(results).iter().try_for_each(|line| writeln!(text, "{line}"))
 }
 
 /// The results are safe without the page, so only a file that was asked for decides the exit status.

@@ -11,6 +11,7 @@ mod injection;
 mod judging;
 mod lifetime;
 mod output;
+mod readiness;
 mod record_size;
 mod reproduce;
 mod safety;

@@ -15,6 +15,7 @@ use rankle_formats::output::printable;
 use rankle_protocol::layout::write_json;
 use rankle_toolchain::Origin;
 
+pub use self::wrapper::missing_compiler;
 use super::environment::Variables;
 use super::program::Found;
 use super::{Job, confinement, container};

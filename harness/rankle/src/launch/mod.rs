@@ -3,7 +3,7 @@
 mod backtraces;
 mod bequest;
 mod check_command;
-mod compile;
+pub(crate) mod compile;
 pub(crate) mod confinement;
 mod container;
 pub(crate) mod devices;

@@ -129,7 +129,7 @@ fn forget_bindings(output: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-fn cargo() -> PathBuf {
+pub fn cargo() -> PathBuf {
     let named = std::env::var_os("CARGO").map(PathBuf::from);
     let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
     let rustup = std::env::home_dir().map(|home| home.join(".cargo/bin"));

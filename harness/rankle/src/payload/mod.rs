@@ -12,7 +12,8 @@ use rankle_formats::tell;
 use rankle_inventory::Depth;
 use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, locate};
 
-use crate::{Config, Error, Result, Toolchain};
+use crate::workload::RankProgram;
+use crate::{Case, Config, Error, Result, Toolchain};
 
 pub(crate) const SHIM: &str = "rankle-shim";
 pub(crate) const INJECT: &str = "librankle_inject.so";
@@ -71,6 +72,19 @@ impl Payload {
     pub fn is_built_for(&self, toolchain: &Toolchain) -> bool {
         let mut names = compile::common_files().map(|file| file.name).chain(self.mpi_program_name(toolchain));
         names.all(|name| self.for_toolchain(toolchain).find(&name).is_some())
+    }
+
+    /// Fails if `case` needs a file that is not there, and there is no Rust to build it with.
+    pub(crate) fn check_obtainable(&self, case: &Case, toolchain: &Toolchain) -> Result<()> {
+        let is_ours = !case.workload.is_program() && case.workload.needs().program == RankProgram::Mpi;
+        let mut names =
+            [SHIM.to_owned()].into_iter().chain(self.mpi_program_name(toolchain).filter(|_| is_ours));
+        if compile::cargo().is_file() || names.all(|name| self.for_toolchain(toolchain).find(&name).is_some())
+        {
+            return Ok(());
+        }
+        let remedy = "install Rust, or use a tarball of rankle, which has them";
+        Err(Error::Payload(format!("the rank programs for {} are not built: {remedy}", toolchain.name)))
     }
 
     /// Builds what jobs on `toolchain` need and is not there. An MPI takes the build tools.

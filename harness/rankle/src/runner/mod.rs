@@ -3,6 +3,8 @@
 mod attempts;
 mod blame;
 mod experiment;
+mod gpu_support;
+mod readiness;
 mod resume;
 mod site;
 mod skip;

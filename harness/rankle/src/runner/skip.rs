@@ -8,7 +8,7 @@ use rankle_protocol::fault::Condition;
 use rankle_protocol::node::TAP_DEVICE;
 use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names, named_packages};
 
-use super::Runner;
+use super::{Runner, gpu_support};
 use crate::launch::nodes::Nodes;
 use crate::launch::{devices, environment, launcher};
 use crate::npus;
@@ -109,6 +109,7 @@ impl Runner {
             Located::Ready(found) => self
                 .has_any_stack(case, found)
                 .and_then(|()| has_stack(case, found))
+                .and_then(|()| self.has_gpu_support(case, found))
                 .and_then(|()| self.reaches_hosts(case, found)),
             Located::NotInstalled => {
                 needs_install = true;
@@ -166,6 +167,17 @@ impl Runner {
             true => Ok(()),
             false => obstacle(format!("{}: {lack}", toolchain.name), &["toolchain", &toolchain.name]),
         }
+    }
+
+    /// A user's program may well keep its GPU's buffers away from the stack.
+    fn has_gpu_support(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+        let Some(device) = case.device.as_ref().filter(|_| !case.workload.is_program()) else {
+            return Ok(());
+        };
+        let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
+        let env =
+            environment::of_case(inherited, case, &toolchain.packages, self.evidence_for(case), overrides);
+        gpu_support::lack(device.kind, toolchain, &env).map_or(Ok(()), |lack| obstacle(lack, &[]))
     }
 
     /// A list of hosts is for the whole run, in which some toolchains bring no launcher.

@@ -1,6 +1,7 @@
 //! Results as plain text.
 
 mod report;
+mod skips;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +9,7 @@ use rankle::{CaseResult, Evidence, Verdict};
 use rankle_formats::output::printable;
 pub use report::render;
 pub(crate) use report::{detail_lines, paragraph};
+pub use skips::skip_lines;
 
 use crate::grouped;
 
@@ -33,11 +35,15 @@ pub fn line(result: &CaseResult) -> String {
     Vec::from_iter([line].into_iter().chain(notes).map(|line| printable(&line))).join("\n")
 }
 
-/// Tables of cases by toolchains. Stacks on other toolchains get a table of their own, which keeps each narrow.
+/// Tables of cases by toolchains, without the rows and columns in which all was skipped.
 pub fn tables(results: &[CaseResult]) -> String {
-    tables_of(results.iter())
+    let ran = || results.iter().filter(|result| result.verdict != Verdict::Skip);
+    let labels = BTreeSet::from_iter(ran().map(CaseResult::label));
+    let toolchains = BTreeSet::from_iter(ran().map(|result| &result.toolchain));
+    tables_of(results.iter().filter(|it| labels.contains(&it.label()) && toolchains.contains(&it.toolchain)))
 }
 
+/// Stacks on other toolchains get a table of their own, which keeps each narrow.
 pub(crate) fn tables_of<'a>(results: impl Iterator<Item = &'a CaseResult>) -> String {
     let mut tables = Vec::<(BTreeSet<&String>, Vec<&CaseResult>)>::new();
     for suite in grouped(results, |result| result.case.split("::").next()) {

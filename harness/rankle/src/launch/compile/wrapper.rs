@@ -1,10 +1,13 @@
 //! Which of a toolchain's compilers takes a source file.
 
+use std::path::Path;
 use std::process::Command;
 
 use rankle_toolchain::{MpiAbi, Origin};
 
 use super::Build;
+use crate::launch::environment::Variables;
+use crate::launch::program::search;
 use crate::workload::Language;
 use crate::{Error, Result, Toolchain};
 
@@ -31,11 +34,7 @@ const FORTRAN: Compiler = Compiler {
 /// The compiler for `build`, with its variables and no arguments.
 pub fn command(build: &Build) -> Result<Command> {
     let toolchain = build.job.toolchain;
-    let other = match build.language() {
-        Language::C => None,
-        Language::Fortran => Some(&FORTRAN),
-        _ => Some(&CXX),
-    };
+    let other = Compiler::of(build.language());
     let plain = other.map_or("cc", |it| it.plain);
     let Some(mpi) = &toolchain.mpi else { return Ok(toolchain.command(plain)) };
 
@@ -59,7 +58,29 @@ pub fn command(build: &Build) -> Result<Command> {
     Ok(command)
 }
 
+/// The machine's own compiler that `source` takes, if that is not installed. A site's wrapper knows its own.
+pub fn missing_compiler(source: &Path, toolchain: &Toolchain, env: &Variables) -> Option<&'static str> {
+    let (variable, plain) =
+        Compiler::of(Language::of(source)?).map_or(("CC", "cc"), |it| (it.variable, it.plain));
+    let is_replaced = ["OMPI", "MPICH"].iter().any(|mpi| {
+        let name = format!("{mpi}_{variable}");
+        env.get(&name).cloned().or_else(|| toolchain.variable(&name)).is_some_and(|it| it != plain)
+    });
+    let is_ours = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
+    let is_used = toolchain.mpi.is_none() || is_ours && !is_replaced;
+    (is_used && search(Path::new(plain), toolchain).is_none()).then_some(plain)
+}
+
 impl Compiler {
+    /// `None` for C.
+    fn of(language: Language) -> Option<&'static Self> {
+        match language {
+            Language::C => None,
+            Language::Fortran => Some(&FORTRAN),
+            _ => Some(&CXX),
+        }
+    }
+
     /// conda's wrappers call conda's compilers, which are not installed.
     fn variables(&self, toolchain: &Toolchain) -> Vec<(String, &str)> {
         let names = ["OMPI", "MPICH"].map(|mpi| format!("{mpi}_{}", self.variable));
