@@ -114,6 +114,40 @@ fn a_site_needs_no_versions(#[case] variables: &str, #[case] keys: &str, #[case]
     );
 }
 
+const OF_1_0: &str = "aclshmemx_init_attr\0aclshmem_finalize\0";
+const OF_1_3: &str = "aclshmemx_init_attr\0aclshmemx_set_rdma_config\0";
+const OF_1_5: &str = "aclshmemx_init_attr\0aclshmemx_set_rdma_config\0aclshmemx_finalize\0";
+const OF_MASTER: &str = "aclshmemx_finalize\0RDMA MTE staging UB size must be at least \0";
+
+#[rstest]
+#[case::the_first_release("1.0.0", "v1.0.0", OF_1_0, "1.0.0")]
+#[case::from_an_archive("1.0.0", "", OF_1_0, "1.0")]
+#[case::a_tag("1.0.0", "v1.5.1", OF_1_5, "1.5.1")]
+#[case::a_later_tag_of_its_series("1.3.0", "v1.3.5", OF_1_3, "1.3.5")]
+#[case::a_candidate("1.0.0", "v1.5.0.rc1", OF_1_3, "1.5.0.rc1")]
+#[case::no_tag("1.0.0", "master", OF_1_5, "1.5")]
+#[case::a_branch_that_has_moved_on("1.0.0", "v1.0.0", OF_1_5, "1.5")]
+#[case::the_development_branch("1.0.0", "master", OF_MASTER, "1.5.2")]
+#[case::a_number_that_was_kept_up("1.6.0", "unknown", OF_MASTER, "1.6.0")]
+#[case::a_tag_alone("1.0.0", "v1.5.0", "", "1.5.0")]
+#[case::a_series_alone("1.3.0", "", "", "1.3")]
+#[case::a_number_that_says_nothing("1.0.0", "master", "", "")]
+fn shmems_release_is_not_taken_from_a_stale_number(
+    #[case] number: &str,
+    #[case] branch: &str,
+    #[case] library: &str,
+    #[case] expected: &str,
+) {
+    let (host, variables) = (Host::new(), "SHMEM_HOME_PATH=@/shmem");
+    host.file("shmem/shmem/lib/libshmem.so", library);
+    let info =
+        format!("\u{feff}  SHMEM Version :  {number}\r\n  Platform : aarch64\r\n  branch : {branch}\r\n");
+    host.file("shmem/version.info", &info);
+    assert_eq!(host.packages(variables, "system").trim_start_matches("aclshmem "), expected);
+    let note = host.doctor(variables, "aclshmem version in system");
+    assert_eq!(note.contains("set versions.aclshmem"), expected.split('.').count() < 3, "{note}");
+}
+
 #[test]
 fn a_cann_of_no_known_version_still_runs() {
     let host = Host::new();

@@ -1,5 +1,7 @@
 //! Finds an installed CANN, Ascend SHMEM and MemFabric, and their versions.
 
+mod shmem_release;
+
 use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -16,8 +18,8 @@ struct Product {
     homes: &'static [&'static str],
     /// Where the library is within a home.
     folders: &'static [&'static str],
-    /// Files above the library, the most exact first, and how the line with the version starts without its blanks.
-    versions: &'static [(&'static str, &'static str)],
+    /// Finds its version, given the library.
+    version: fn(&Path) -> Option<Version>,
 }
 
 const CANN_HOME: &str = "ASCEND_HOME_PATH";
@@ -27,11 +29,14 @@ const CANN: Product = Product {
     library: "libascendcl.so",
     homes: &[CANN_HOME, "ASCEND_TOOLKIT_HOME"],
     folders: &["lib64", "{}/lib64"],
-    versions: &[
-        ("{}/ascend_toolkit_install.info", "version="),
-        ("version.cfg", "runtime_running_version="),
-        ("share/info/runtime/version.info", "Version="),
-    ],
+    version: |library| {
+        let files = [
+            ("{}/ascend_toolkit_install.info", "version="),
+            ("version.cfg", "runtime_running_version="),
+            ("share/info/runtime/version.info", "Version="),
+        ];
+        version_near(library, &files)
+    },
 };
 
 const ON_CANN: [Product; 2] = [
@@ -40,14 +45,14 @@ const ON_CANN: [Product; 2] = [
         library: "libshmem.so",
         homes: &["SHMEM_HOME_PATH"],
         folders: &["shmem/lib"],
-        versions: &[("version.info", "SHMEMVersion:")],
+        version: shmem_release::of,
     },
     Product {
         package: "memfabric",
         library: "libmf_smem.so",
         homes: &["MEMFABRIC_HYBRID_HOME_PATH"],
         folders: &["{}/lib64", "lib"],
-        versions: &[("VERSION", "mfversion:"), ("version.info", "Version:")],
+        version: |library| version_near(library, &[("VERSION", "mfversion:"), ("version.info", "Version:")]),
     },
 ];
 
@@ -106,21 +111,22 @@ impl Product {
             toolchain.library_path.push(folder.clone());
         }
         toolchain.add_folder_of(&library);
-        let version = self.version(&folder);
+        let version = (self.version)(&folder.join(library.file_name()?));
         toolchain.packages.extend(version.map(|it| Package::new(self.package, it, Source::Detected)));
         Some(folder)
     }
+}
 
-    fn version(&self, folder: &Path) -> Option<Version> {
-        let read = |home: &Path, (file, start): &(&str, &str)| {
-            let text = fs::read(home.join(for_this_machine(file))).ok()?;
-            let text = String::from_utf8_lossy(&text).replace([' ', '\t', '\u{feff}'], "");
-            let value = text.split(['\r', '\n']).find_map(|line| line.strip_prefix(start))?;
-            // `version.cfg` has `[7.7.0.3.220:8.1.RC2]`, of which the second is the release.
-            value.trim_end_matches(']').rsplit(':').next()?.parse().ok()
-        };
-        folder.ancestors().skip(1).take(2).find_map(|home| self.versions.iter().find_map(|it| read(home, it)))
-    }
+/// `files` lie above the library, the most exact first. Each comes with the start of its line, without the blanks.
+fn version_near(library: &Path, files: &[(&str, &str)]) -> Option<Version> {
+    let read = |home: &Path, (file, start): &(&str, &str)| {
+        let text = fs::read(home.join(for_this_machine(file))).ok()?;
+        let text = String::from_utf8_lossy(&text).replace([' ', '\t', '\u{feff}'], "");
+        let value = text.split(['\r', '\n']).find_map(|line| line.strip_prefix(start))?;
+        // `version.cfg` has `[7.7.0.3.220:8.1.RC2]`, of which the second is the release. A tag starts with `v`.
+        value.trim_end_matches(']').rsplit(':').next()?.trim_start_matches('v').parse().ok()
+    };
+    library.ancestors().skip(2).take(2).find_map(|home| files.iter().find_map(|it| read(home, it)))
 }
 
 fn for_this_machine(path: &str) -> String {

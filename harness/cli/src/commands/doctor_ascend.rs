@@ -7,6 +7,7 @@ use rankle::workload::{ACL_LIBRARY, ACLSHMEM_LIBRARY, MEMFABRIC_LIBRARIES};
 use rankle::{Bytes, Config, Toolchain};
 use rankle_formats::dram::{HostMemory, LSMEM};
 use rankle_formats::npu_smi::{Groups, Model};
+use rankle_toolchain::Source;
 
 use super::doctor::{Check, Status, check};
 
@@ -14,14 +15,22 @@ use super::doctor::{Check, Status, check};
 pub fn unknown_versions(toolchain: &Toolchain) -> impl Iterator<Item = Check> {
     let products =
         [("cann", ACL_LIBRARY), ("aclshmem", ACLSHMEM_LIBRARY), ("memfabric", MEMFABRIC_LIBRARIES[1])];
-    products.into_iter().filter(|(package, _)| toolchain.package(package).is_none()).filter_map(
-        |(package, library)| {
-            let library = toolchain.find_library(library)?;
-            let detail =
-                format!("no file near {library:?} names one; set versions.{package} in a site toolchain");
-            Some(check(format!("{package} version in {}", toolchain.name), Status::Note, detail))
-        },
-    )
+    products.into_iter().filter_map(|(package, library)| {
+        let library = toolchain.find_library(library)?;
+        let lack = match toolchain.package(package) {
+            None => format!("no file near {library:?} names one"),
+            Some(it)
+                if package == "aclshmem"
+                    && it.source == Source::Detected
+                    && it.version.numbers().len() < 3 =>
+            {
+                format!("only the series, {}, is known, so it is taken for its first release", it.version)
+            }
+            Some(_) => return None,
+        };
+        let detail = format!("{lack}; set versions.{package} in a site toolchain");
+        Some(check(format!("{package} version in {}", toolchain.name), Status::Note, detail))
+    })
 }
 
 /// None on a host without `npu-smi`.
