@@ -81,6 +81,8 @@ pub struct Plan {
 impl Plan {
     /// In a value of [`Plan::env`], stands for the rank's own folder.
     pub const RANK_FOLDER: &str = "{rank_folder}";
+    /// Likewise for the rank's number.
+    pub const RANK_NUMBER: &str = "{rank_number}";
 
     /// The faults that concern `rank`, each with its number.
     pub fn faults_on(&self, rank: Rank) -> impl Iterator<Item = (usize, &Fault)> {

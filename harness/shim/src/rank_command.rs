@@ -21,6 +21,7 @@ pub fn make(&Keeper { job, plan, rank, launcher, .. }: &Keeper) -> Result<Comman
     let mut command = Command::new(program);
     command.args(arguments).envs(rendezvous::variables(plan, rank));
     for (name, value) in &plan.env {
+        let value = value.replace(Plan::RANK_NUMBER, &rank.to_string());
         command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
     }
     match &plan.rank_input {

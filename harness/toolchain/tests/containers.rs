@@ -71,6 +71,19 @@ fn ascend_driver() -> String {
 }
 
 #[rstest]
+#[case(Podman, "--device=")]
+#[case(Docker, "--device=")]
+#[case(Apptainer, "--bind=")]
+fn a_container_sees_no_npu_but_those_that_are_named(#[case] engine: Engine, #[case] option: &str) {
+    let mut run = Run::default();
+    (run.hardware, run.only_devices) = (Some(Ascend), Some(vec!["/dev/davinci10".into()]));
+    let words = words(&run, engine, &machine(OF_VENDORS));
+    let nodes = Vec::from_iter(words.iter().filter_map(|word| word.strip_prefix(option)));
+    assert_eq!(nodes, ["/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc", "/dev/davinci10"]);
+    assert_eq!(words.contains(&"--contain".into()), engine == Apptainer);
+}
+
+#[rstest]
 #[case(Podman, Cuda, "--device=nvidia.com/gpu=all".into())]
 #[case(Docker, Cuda, "--gpus=all".into())]
 #[case(Apptainer, Cuda, "--nv".into())]

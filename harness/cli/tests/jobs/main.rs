@@ -10,6 +10,7 @@ mod images;
 mod injection;
 mod judging;
 mod lifetime;
+mod npus;
 mod output;
 mod readiness;
 mod record_size;

@@ -76,7 +76,7 @@ fn tethered(job: &Job, check: &str, status: &Path, folder: &Path, scratch: &Path
         }
         _ => None,
     };
-    container::enclose(shim, job, &job.namespaces, program.as_ref(), folder, scratch)
+    container::enclose(shim, job, &job.namespaces, program.as_ref(), None, folder, scratch)
 }
 
 /// Runs `command` until the file `status` appears or `limit` has passed. Returns the end of what it printed too.

@@ -90,7 +90,7 @@ pub fn compile(
     command.args(gpu.words).args(libraries::of_toolchain(&build)).args(["-lm", "-ldl", "-lrt"]);
 
     let command = tethered(&command, job, folder, scratch, gpu.folders)?;
-    let command = container::enclose(command, job, &job.namespaces, Some(found), folder, scratch)?;
+    let command = container::enclose(command, job, &job.namespaces, Some(found), None, folder, scratch)?;
     // It has no name, under which a stranger's compiler could put another file.
     let mut log = tempfile::tempfile_in(scratch).map_err(Error::io("write to", scratch))?;
     let succeeded = succeeds(command, log.try_clone().map_err(Error::io("write to", scratch))?);

@@ -7,6 +7,7 @@ use std::process::Command;
 use rankle_protocol::layout::write_json;
 use rankle_toolchain::container::{Container, Host, Run};
 
+use super::npu_nodes::NpuNodes;
 use super::program::Found;
 use super::{Job, environment, text};
 use crate::case::{rename_files, resolved};
@@ -23,6 +24,7 @@ pub fn enclose(
     job: &Job,
     namespaces: &Namespaces,
     program: Option<&Found>,
+    npus: Option<&NpuNodes>,
     folder: &Path,
     scratch: &Path,
 ) -> Result<Command> {
@@ -30,6 +32,7 @@ pub fn enclose(
     let mut run = with_users_files(job, container, program)?;
     run.namespaces = namespaces.clone();
     run.hardware = job.case.device.as_ref().map(|it| it.kind).filter(|_| job.evidence == Evidence::Hardware);
+    run.only_devices = npus.map(|npus| npus.paths.clone());
     run.shm = job.case.faults.iter().find_map(Fault::shm_size);
     [folder, scratch].iter().for_each(|path| run.mount(path, true));
     job.payload.folders().filter(|path| path.is_dir()).for_each(|path| run.mount(&path, false));

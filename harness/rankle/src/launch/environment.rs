@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use rankle_protocol::plan::Plan;
 use rankle_toolchain::Package;
 
 use crate::when::Circumstances;
-use crate::{Case, DeviceKind, Error, Evidence, Result, Toolchain};
+use crate::{Case, Error, Evidence, Result, Toolchain};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -78,15 +77,6 @@ pub fn of_case(
     base.extend(case.env_on.iter().filter(|it| it.when.holds(&now)).flat_map(|it| it.env.clone()));
     base.extend(overrides.clone());
     base
-}
-
-/// Sends the log files that a vendor's libraries write themselves into each rank's folder.
-pub fn vendor_logs(device: Option<DeviceKind>) -> Variables {
-    let folder = format!("{}/logs", Plan::RANK_FOLDER);
-    // CANN drops records under load unless it saves each at once.
-    let cann = [("ASCEND_PROCESS_LOG_PATH", folder), ("ASCEND_LOG_SYNC_SAVE", "1".into())];
-    let wanted = cann.into_iter().filter(|_| device == Some(DeviceKind::Ascend));
-    wanted.map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// Keeps the stacks off the network over which the launcher reaches virtual hosts.

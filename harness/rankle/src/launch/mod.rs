@@ -2,6 +2,7 @@
 
 mod backtraces;
 mod bequest;
+mod cann_logs;
 mod check_command;
 pub(crate) mod compile;
 pub(crate) mod confinement;
@@ -14,6 +15,7 @@ mod journals;
 pub(crate) mod launcher;
 mod mpirun;
 pub(crate) mod nodes;
+mod npu_nodes;
 mod plan;
 mod profile;
 pub(crate) mod program;
@@ -117,9 +119,9 @@ impl Job<'_> {
             None => self.start_in_folder(command.envs(&planned.launcher_env)),
         };
         command.arg("job").arg(folder);
-        let namespaces = &planned.plan.namespaces;
-        let command =
-            container::enclose(command, self, namespaces, planned.program.as_ref(), folder, scratch.path())?;
+        let (namespaces, program) = (&planned.plan.namespaces, planned.program.as_ref());
+        let npus = planned.npus.as_ref();
+        let command = container::enclose(command, self, namespaces, program, npus, folder, scratch.path())?;
         let mut warden = Warden::start(command, &turns)?;
         if planned.is_scheduled {
             watch::until_started(&job, &mut warden.0)?;
@@ -141,6 +143,7 @@ impl Job<'_> {
         let dismissed = warden.dismiss();
         confinement::clean_up(self.case, folder, Some(scratch.path()))?;
         disks.check(self.case.ranks).and(dismissed)?;
+        ranks.iter().try_for_each(|it| cann_logs::collect(&job, it.rank, scratch.path()))?;
 
         let ranks_logs = ranks.iter().map(|it| job.rank(it.rank)).flat_map(|it| [it.stdout(), it.stderr()]);
         for log in ranks_logs.chain([job.launcher_log()]) {

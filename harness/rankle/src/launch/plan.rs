@@ -12,7 +12,10 @@ use rankle_protocol::workload::RankProgram;
 
 use super::environment::{self, Variables};
 use super::launcher::{self, Request};
-use super::{Job, confinement, container, devices, inputs, program, shared_memory, temporary_files, text};
+use super::npu_nodes::{self, NpuNodes};
+use super::{
+    Job, cann_logs, confinement, container, devices, inputs, program, shared_memory, temporary_files, text,
+};
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, stand_in};
 use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Toolchain, npus};
 
@@ -22,6 +25,8 @@ pub struct Planned {
     pub is_scheduled: bool,
     /// The user's program. Looking for it can take a container.
     pub program: Option<program::Found>,
+    /// The NPUs that it is shown, if not all.
+    pub npus: Option<NpuNodes>,
     /// The variables that go on record.
     pub stack_env: Variables,
     /// The toolchain as it goes on record, without what a site's set-up script exports besides.
@@ -55,7 +60,7 @@ pub fn make(
     let base = launcher.defaults().into_iter().map(owned).chain(inherited).chain(recorded.env.clone());
     // Virtual hosts have none of the interfaces that a site may have chosen.
     let base = base.chain(environment::over_fabric().filter(|_| virtual_hosts.is_some()).map(owned));
-    let base = base.chain(environment::vendor_logs(device)).collect();
+    let base = base.chain(cann_logs::variables(case)).collect();
     let mut stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
     open_mpi::add_defaults(&mut stack_env, job);
     let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
@@ -70,6 +75,10 @@ pub fn make(
     env.extend((!launcher.is_remote()).then_some(("TMPDIR".into(), text(scratch)?)));
     let links = if launcher.is_remote() { &folder.0 } else { scratch };
     env.extend(stack_env.clone());
+    let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
+    let npus = NpuNodes::of(job, visible).filter(|_| !launcher.is_remote());
+    env.extend(npus.iter().map(|it| (npus::VISIBLE_VARIABLE.to_owned(), it.visible.clone())));
+    cann_logs::avoid_long_path(&mut env, folder, scratch, launcher.is_remote())?;
     if case.watch.contains(&Resource::Heap) {
         environment::count_heap_exactly(&mut env, toolchain);
     }
@@ -162,6 +171,11 @@ pub fn make(
     let mut confinement = confinement::of(job, &folder.0, scratch, launcher_env.clone())?;
     // The user's settings may name a launcher that is no part of the toolchain.
     confinement.iter_mut().for_each(|it| it.readable.extend(launcher_command.first().map(PathBuf::from)));
+    if let Some((confinement, npus)) = confinement.as_mut().zip(npus.as_ref()) {
+        confinement.readable.retain(|path| !npus.leaves_out(path));
+    }
+    let mut warnings = Vec::from_iter(program.iter().flat_map(|it| container::out_of_reach(job, it)));
+    warnings.extend(npu_nodes::warning(job, &namespaces).filter(|_| npus.is_none()));
     let plan = Plan {
         ranks: case.ranks,
         foreign_segments: match namespaces.contains(&Namespace::Mount) {
@@ -197,7 +211,8 @@ pub fn make(
         device,
     };
     Ok(Planned {
-        warnings: program.iter().flat_map(|program| container::out_of_reach(job, program)).collect(),
+        warnings,
+        npus,
         plan,
         launcher_env,
         is_scheduled: launcher.is_scheduler(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::{Error, Evidence, Namespace, Namespaces, Result};
+use crate::{Case, DeviceKind, Error, Evidence, Namespace, Namespaces, Result};
 
 pub const ISOLATING: [Namespace; 3] = [Namespace::Network, Namespace::Mount, Namespace::Pid];
 
@@ -92,6 +92,17 @@ impl Sandbox {
         }
         available
     }
+
+    /// The same for `case`, where rankle makes the namespaces itself.
+    pub fn for_case(&self, available: Namespaces, case: &Case, evidence: Evidence) -> Namespaces {
+        let on_npus = case.device.as_ref().is_some_and(|device| device.kind == DeviceKind::Ascend);
+        let needs_mounts = case.faults.iter().any(|fault| fault.shm_size().is_some());
+        // In a new mount namespace, Huawei's driver claims every NPU that it sees, and fails if one is in use.
+        match *self == Self::Auto && evidence == Evidence::Hardware && on_npus && !needs_mounts {
+            true => Namespaces::new(),
+            false => self.for_job(available, evidence),
+        }
+    }
 }
 
 /// Why the kernel does not let the shim confine a job, if it does not.
@@ -107,4 +118,39 @@ fn succeeds(probe: &mut Command) -> Result<(), String> {
     let output = probe.stdin(Stdio::null()).output().map_err(|error| error.to_string())?;
     let reason = String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("rankle: ").to_owned();
     if output.status.success() { Ok(()) } else { Err(reason) }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::workload::Program;
+    use crate::{Bytes, Device, Fault};
+
+    #[rstest]
+    #[case::real_npus("auto", Device::ascend(), Evidence::Hardware, false, "")]
+    #[case::a_small_shm_needs_its_mount("auto", Device::ascend(), Evidence::Hardware, true, "user mount")]
+    #[case::virtual_npus("auto", Device::ascend(), Evidence::Virtual, false, "user network mount pid")]
+    #[case::real_gpus("auto", Device::cuda(), Evidence::Hardware, false, "user mount")]
+    #[case::the_users_choice(
+        "network,mount,pid",
+        Device::ascend(),
+        Evidence::Hardware,
+        false,
+        "user network mount pid"
+    )]
+    fn real_npus_stay_in_our_mount_namespace(
+        #[case] setting: &str,
+        #[case] device: Device,
+        #[case] evidence: Evidence,
+        #[case] shrinks_shm: bool,
+        #[case] expected: &str,
+    ) {
+        let mut case = Case::new("job", Program::new("true")).device(device);
+        case.faults.extend(shrinks_shm.then(|| Fault::on_all_ranks().small_shm(Bytes(1 << 20))));
+        let available = ISOLATING.into_iter().chain([Namespace::User]).collect();
+        let given = Sandbox::from_setting(Some(setting)).unwrap().for_case(available, &case, evidence);
+        assert_eq!(Vec::from_iter(given.iter().map(|it| it.name())).join(" "), expected);
+    }
 }

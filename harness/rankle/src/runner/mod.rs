@@ -159,7 +159,8 @@ impl Runner {
             Some(available) => available.clone(),
             None => self.sandbox.probe(&self.payload.file(SHIM)?)?,
         };
-        Ok(self.sandbox.for_job(self.namespaces.get_or_init(|| available).clone(), self.evidence_for(case)))
+        let available = self.namespaces.get_or_init(|| available).clone();
+        Ok(self.sandbox.for_case(available, case, self.evidence_for(case)))
     }
 
     /// Runs `case` on the toolchain called `toolchain`, with its control, and stores the result.

@@ -33,6 +33,8 @@ pub struct Run {
     pub shm: Option<Bytes>,
     /// The real devices that it gets.
     pub hardware: Option<DeviceKind>,
+    /// The nodes of those among them that it sees, such as `/dev/davinci2`, if not all.
+    pub only_devices: Option<Vec<String>>,
     /// Whether it runs a stranger's code, and so gets no capability and no fabric.
     pub is_confined: bool,
 }
@@ -117,21 +119,30 @@ impl Run {
         words
     }
 
-    fn devices(&self, engine: Engine, host: &Host) -> Vec<String> {
-        let Some(kind) = self.hardware else { return Vec::new() };
+    /// The device nodes that it is given by name. NVIDIA's come through the engine's own support.
+    fn nodes(&self, kind: DeviceKind, host: &Host) -> Vec<String> {
         let DeviceNodes { control, prefix } = DeviceNodes::of(kind);
-        let (options, controls, numbered): (&[&str], &[&str], _) = match (kind, engine) {
-            (DeviceKind::Rocm, _) => (&[], &[control], Some(prefix)),
-            (DeviceKind::Ascend, _) => (&[], &[control, "/dev/devmm_svm", "/dev/hisi_hdc"], Some(prefix)),
-            (_, Engine::Docker) => (&["--gpus=all"], &[], None),
-            _ => (&["--device=nvidia.com/gpu=all"], &[], None),
+        let (controls, numbered): (&[&str], _) = match kind {
+            DeviceKind::Rocm => (&[control], host.numbered(prefix)),
+            DeviceKind::Ascend => (&[control, "/dev/devmm_svm", "/dev/hisi_hdc"], host.numbered(prefix)),
+            _ => (&[], Vec::new()),
         };
         let fixed = controls.iter().chain(&["/dev/infiniband/rdma_cm"]).filter(|node| host.has(node));
-        let numbered =
-            numbered.into_iter().chain(["/dev/infiniband/uverbs"]).flat_map(|it| host.numbered(it));
-        let mut nodes: Vec<String> = fixed.map(|node| node.to_string()).chain(numbered).collect();
+        let mut nodes = Vec::from_iter(fixed.map(|node| node.to_string()));
+        nodes.extend(self.only_devices.clone().unwrap_or(numbered));
+        nodes.extend(host.numbered("/dev/infiniband/uverbs"));
         nodes.retain(|node| !self.is_confined || !node.starts_with("/dev/infiniband"));
+        nodes
+    }
 
+    fn devices(&self, engine: Engine, host: &Host) -> Vec<String> {
+        let Some(kind) = self.hardware else { return Vec::new() };
+        let options: &[&str] = match (kind, engine) {
+            (DeviceKind::Rocm | DeviceKind::Ascend, _) => &[],
+            (_, Engine::Docker) => &["--gpus=all"],
+            _ => &["--device=nvidia.com/gpu=all"],
+        };
+        let nodes = self.nodes(kind, host);
         let is_root = host.user().is_some_and(|(user, _)| user == "0");
         let groups: BTreeSet<String> = match engine {
             _ if is_root || nodes.is_empty() => BTreeSet::new(),
@@ -151,6 +162,11 @@ impl Run {
             Vec::from(["exec", "--cleanenv", "--no-eval", "--no-mount=home,cwd"].map(String::from));
         words.push(format!("--pwd={}", self.folder.as_deref().unwrap_or(Path::new("/")).display()));
         words.extend((self.hardware == Some(DeviceKind::Cuda)).then(|| "--nv".into()));
+        if let Some(kind) = self.hardware.filter(|_| self.only_devices.is_some()) {
+            // This gives it a minimal `/dev`, to which the binds add.
+            words.push("--contain".into());
+            words.extend(self.nodes(kind, host).iter().map(|node| format!("--bind={node}")));
+        }
         words.extend(self.mount_options(host));
         words
     }
