@@ -1,6 +1,7 @@
 //! Ascend SHMEM, from the user's own installation: the faults of its FAQ, and its known defects.
 //!
 //! The log lines and codes are those of source builds that ran with no NPU. None has been seen on hardware.
+//! A defect is on record for the releases that did not run too, where their source has the same code.
 
 use rankle::prelude::*;
 use rankle::workload::{
@@ -92,7 +93,7 @@ fn bootstraps() -> Vec<Case> {
             .control(Twin::running(put()))
             .expect(reported().no_log("ssl.disable"))
             .known(
-                release("1.3.."),
+                any_stack(),
                 reported().log("ssl.disable"),
                 &format!("{SEEN}: TLS is always switched off"),
             ),
@@ -207,7 +208,7 @@ fn ports_and_addresses() -> Vec<Case> {
             .decided_by([1])
             .expect(reported())
             .known(
-                release("1.5.1.."),
+                any_stack(),
                 Expect::from(Outcome::Hang).found_on(1, Found::waiting_in("aclshmemx_init_attr").alone()),
                 &format!("{SEEN}: the handshake ignores the time-outs"),
             )
@@ -281,7 +282,7 @@ fn variables() -> Vec<Case> {
         case("ipv6", "The unique id is made from [::1]:8899.", put())
             .inject(set(SESSION, "[::1]:8899"))
             .known(
-                release("..=1.3.0"),
+                release("..=1.3.4"),
                 reported().log("connect to server failed"),
                 &format!("{SEEN}: only addresses with all eight groups work"),
             ),
@@ -341,7 +342,11 @@ fn restrictions() -> Vec<Case> {
         )
         .known(
             any_stack().with_note("soc", "Ascend910B.*"),
-            reported().found(Found::error_from("aclrtSynchronizeStream").in_call("aclrtMemcpy")),
+            reported().found(
+                Found::error_from("aclrtSynchronizeStream")
+                    .in_call("aclrtSynchronizeDevice")
+                    .in_call("aclrtMemcpy"),
+            ),
             "SHMEM's FAQ: MTE cannot cross groups, which shows only later, as an error of the stream",
         )
         .slow(),
@@ -372,7 +377,7 @@ fn failed_starts() -> Vec<Case> {
         .expect(reported().no_log("address in use|bind socket fail:98"))
         .known(backend("cann"), Outcome::Unnoticed, &format!("{SEEN}: this backend never compares the sizes"))
         .known(
-            master(),
+            any_stack(),
             reported().log_on(0, "address in use|bind socket fail:98"),
             &format!("{SEEN}: a failed start keeps its heap and its port"),
         ),
@@ -383,6 +388,6 @@ fn failed_starts() -> Vec<Case> {
         )
         .inject(attributes(Fault::on_all_ranks()).size(41.gib()).invalid_use())
         .expect(reported())
-        .known(master(), Expect::from(Outcome::Crash).found(Found::signal("SIGSEGV")), SEEN),
+        .known(any_stack(), Expect::from(Outcome::Crash).found(Found::signal("SIGSEGV")), SEEN),
     ]
 }

@@ -1,7 +1,9 @@
 //! The suites that need an installed CANN, tested without one.
 
 mod bindings;
+mod releases;
 mod replay;
 mod samples;
+mod sites;
 #[path = "../support/mod.rs"]
 mod support;

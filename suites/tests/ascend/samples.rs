@@ -64,7 +64,7 @@ const UNAVAILABLE: &[&str] = &[
 /// Each case, a version of CANN, an excerpt, and the code of the call that failed.
 const HCCL: &[(&str, &str, &str, i64)] = &[
     ("occupied_host_port", "8.0.0", "errmsg/ej0003-vllm405.txt", 11),
-    ("occupied_host_port", "8.5.0", "errmsg/ei0019-hccl-docs.txt", 7),
+    ("occupied_host_port", "9.0.0", "errmsg/ei0019-hccl-docs.txt", 7),
     ("occupied_npu_port", "8.3", "plog/13-vllm4725-npu-port-busy.log", 7),
     ("mismatched_count", "8.0.0", "errmsg/ei0005-hccl-docs.txt", 4),
     ("mismatched_count", "6.0", "errmsg/ei0005-mindspore-2022.txt", 4),

@@ -10,6 +10,9 @@ use crate::text::excerpt;
 use crate::workload::Workload;
 use crate::{Bytes, DeviceKind, Record};
 
+/// What a communicator takes beyond the manual's formula, if the vector cores run its operators.
+const AIV_BUFFERS: u64 = 40 << 20;
+
 fn summary(record: &Record) -> Option<Summary> {
     record.case.device.as_ref().filter(|device| device.kind == DeviceKind::Ascend)?;
     let mut summary = Summary::default();
@@ -44,7 +47,12 @@ pub fn check(record: &Record, seen: &mut Observations) {
         seen.warnings
             .push(format!("{count} records of CANN's logs could not be read; `rankle plog` shows them"));
     }
-    let standings = summary.against(&reference(record));
+    let reference = reference(record);
+    let mut standings = summary.against(&reference);
+    if record.env.get("HCCL_OP_EXPANSION_MODE").is_some_and(|mode| mode == "AIV") {
+        let of_hccl = standings.iter_mut().filter(|standing| standing.module_id == module_id::HCCL);
+        of_hccl.for_each(|standing| standing.reference += u64::from(reference.communicators) * AIV_BUFFERS);
+    }
     let hccl = standings.iter().find(|standing| standing.module_id == module_id::HCCL);
     let describe = |module: &str, peak: u64, reference: u64| {
         let (peak, reference) = (Bytes(peak).rounded(), Bytes(reference).rounded());

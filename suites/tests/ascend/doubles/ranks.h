@@ -14,6 +14,16 @@ int aclrtFree(void *buffer);
 int aclrtMemcpy(void *to, size_t room, const void *from, size_t bytes, int kind);
 enum { TO_DEVICE = 1, TO_HOST = 2 };
 
+/* acl.c has these. With no stream, run_queued does the work of all. */
+void enqueue(void *stream, void (*work)(void));
+void run_queued(void *stream);
+void report(const char *format, ...);
+void plog_error(const char *message);
+
+static inline const char *chip_name(void) {
+    return getenv("DOUBLE_SOC") ?: "Ascend910B3";
+}
+
 /* Whether the test has asked the double to misbehave in this way. */
 static inline bool told_to(const char *misdeed) {
     const char *asked = getenv("DOUBLE");

@@ -1,4 +1,5 @@
-/* The C interface of Ascend SHMEM for two PEs, with a heap that never compares sizes. */
+/* The C interface of a release build of Ascend SHMEM for two PEs. RELEASE is 134 for 1.3.4, and 152 for the
+ * development branch. It has that release's exports, layouts and texts. */
 #include "ranks.h"
 
 typedef struct {
@@ -16,22 +17,37 @@ typedef struct {
         int32_t socket;
     } optional;
     void *bootstrap;
+#if RELEASE >= 150
     uint64_t instance;
+#endif
 } attributes;
 
 _Static_assert(sizeof(unique_id) == 136 && offsetof(unique_id, opaque) == 12, "as measured");
-_Static_assert(sizeof(attributes) == 120 && offsetof(attributes, url) == 8, "as measured");
+_Static_assert(sizeof(attributes) == (RELEASE >= 150 ? 120 : 112) && offsetof(attributes, url) == 8, "as measured");
 _Static_assert(offsetof(attributes, local_mem_size) == 72 && offsetof(attributes, optional) == 80, "as measured");
 _Static_assert(offsetof(attributes, optional.socket) == 100 && offsetof(attributes, bootstrap) == 104, "as measured");
 
 static attributes *kept;
 static char *heap;
 static size_t used;
-static int step;
+static int step, stream;
+static bool wants_tls, holds_port;
 static struct {
+    void *source;
     size_t offset, bytes;
     char data[1 << 20];
 } put;
+
+static void say(const char *level, const char *text) {
+    const char *least = getenv("SHMEM_LOG_LEVEL") ?: "ERROR";
+    if (strcmp(least, "FATAL") == 0 || (strcmp(level, "info") == 0 && strcmp(least, "INFO") != 0)) return;
+    printf("2026-01-01 00:00:00.000000 %s 1 pid[1] [SHM_SHMEM double.cpp:1] %s\n", level, text);
+}
+
+static int fail(int status, const char *text) {
+    say("error", text);
+    return status;
+}
 
 static void *from_peer(const void *data, size_t bytes) {
     return swap(0, kept->pe, 1 - kept->pe, step++, data, bytes);
@@ -40,6 +56,7 @@ static void *from_peer(const void *data, size_t bytes) {
 int aclshmemx_set_conf_store_tls(bool on, const char *certificates, uint32_t length) {
     assert(!certificates && length == 0);
     printf("tls=%d\n", on);
+    wants_tls = on;
     return 0;
 }
 
@@ -47,33 +64,57 @@ int aclshmemx_get_uniqueid(unique_id *id) {
     assert(id->version == 0x10088);
     printf("session=%s\n", getenv("SHMEM_UID_SESSION_ID") ?: "unset");
     printf("interface=%s\n", getenv("SHMEM_UID_SOCK_IFNAME") ?: "unset");
+    if (holds_port) return fail(-1, "bind socket fail:98,127.0.0.1:8899");
+    holds_port = !told_to("release the port");
     memset(id->opaque, 'u', sizeof id->opaque);
     return 0;
 }
 
 int aclshmemx_set_attr_uniqueid_args(int pe, int pes, int64_t size, unique_id *id, attributes *given) {
+    if (size > 40l << 30) return fail(-2, "Assert local_mem_size <= ACLSHMEM_MAX_LOCAL_SIZE");
     given->pe = pe, given->pes = pes, given->local_mem_size = size, given->bootstrap = id;
     return 0;
 }
 
 int aclshmemx_init_attr(uint32_t flags, attributes *given) {
     assert(given->pes == 2 && given->optional.version == 0x10018 && given->optional.engine == 1);
-    assert(given->optional.socket == -1 && given->instance == 0);
+    assert(given->optional.socket == -1 && given->optional.init_timeout && given->optional.control_timeout);
+#if RELEASE >= 150
+    assert(given->instance == 0);
+#endif
     assert(flags == 8 ? ((unique_id *)given->bootstrap)->opaque[123] == 'u' : !given->bootstrap);
     printf("flags=%u url=%s size=%lu timeouts=%u,%u,%u\n", flags, given->url, given->local_mem_size,
            given->optional.init_timeout, given->optional.create_timeout, given->optional.control_timeout);
+    if (wants_tls) say("error", "tls info null or len invalid.");
+    if (RELEASE <= 134 && flags == 8 && strstr(getenv("SHMEM_UID_SESSION_ID") ?: "", "[::"))
+        return fail(-4, "connect to server failed, result: -1");
+    say("info", RELEASE >= 152 ? "Connect successfully, ssl=disable" : "Connect successfully, with ssl disable");
+
     kept = given, used = 0;
-    uint64_t size = given->local_mem_size;
-    if (*(uint64_t *)from_peer(&size, sizeof size) != size || size > 40ul << 30) return -1;
-    return aclrtMalloc((void **)&heap, size, 0);
+    uint64_t sizes[2], own = given->local_mem_size + (6 << 20);
+    sizes[given->pe] = own, sizes[1 - given->pe] = *(uint64_t *)from_peer(&own, sizeof own);
+    if (sizes[0] == sizes[1]) return aclrtMalloc((void **)&heap, given->local_mem_size, 0);
+    char text[128];
+    if (RELEASE < 130) sprintf(text, "local size diffs, pe0=%lu, pe1=%lu", sizes[0], sizes[1]);
+    else sprintf(text, "import info(1) size(%lu) invalid.", sizes[1]);
+    return fail(RELEASE < 130 ? -4 : -1, text);
 }
 
-int aclshmem_finalize(uint64_t instance) {
-    assert(instance == 0 && kept->optional.version == 0x10018);
+int aclshmem_finalize(void) {
+    assert(kept->optional.version == 0x10018);
+    run_queued(&stream);
+    holds_port = false;
     return told_to("leak") ? 0 : aclrtFree(heap);
 }
 
+#if RELEASE >= 150
+int aclshmemx_finalize(uint64_t instance) {
+    return aclshmem_finalize();
+}
+#endif
+
 void *aclshmem_malloc(size_t bytes) {
+    if (!bytes) say("error", "cannot allocate with size 0");
     used += bytes;
     return bytes ? heap + used - bytes : NULL;
 }
@@ -97,25 +138,45 @@ void aclshmem_free(char *block) {
     if (!block) printf("freed NULL\n");
 }
 
+/* The source is read only now, so it must still be there. */
+static void put_kernel(void) {
+    assert(aclrtMemcpy(put.data, put.bytes, put.source, put.bytes, TO_HOST) == 0);
+    put.source = NULL;
+}
+
 void aclshmem_putmem(char *to, void *from, size_t bytes, int32_t pe) {
     assert(pe == 1 - kept->pe && bytes <= sizeof put.data);
-    put.offset = to - heap, put.bytes = bytes;
-    assert(aclrtMemcpy(put.data, bytes, from, bytes, TO_HOST) == 0);
+    put.source = from, put.offset = to - heap, put.bytes = bytes;
+    enqueue(&stream, put_kernel);
+}
+
+static void barrier_kernel(void) {
+    __typeof__(put) *arrived = from_peer(&put, sizeof put);
+    size_t bytes = arrived->source ? 0 : arrived->bytes;
+    assert(bytes == 0 || aclrtMemcpy(heap + arrived->offset, bytes, arrived->data, bytes, TO_DEVICE) == 0);
+    if (!put.source) put.bytes = 0;
+    free(arrived);
 }
 
 void aclshmem_barrier_all(void) {
-    __typeof__(put) *arrived = from_peer(&put, sizeof put);
-    size_t bytes = arrived->bytes;
-    assert(bytes == 0 || aclrtMemcpy(heap + arrived->offset, bytes, arrived->data, bytes, TO_DEVICE) == 0);
-    put.bytes = 0;
+    enqueue(&stream, barrier_kernel);
+    if (RELEASE >= 131) run_queued(&stream);
 }
 
+#if RELEASE >= 130
 int aclshmemx_set_rdma_config(uint64_t offset, uint32_t size, uint32_t event) {
     printf("rdma offset=%lu size=%u event=%u\n", offset, size, event);
+#if RELEASE >= 152
+    if (size < 128) return fail(-2, "RDMA MTE staging UB size must be at least 128 bytes");
+#endif
     return 0;
 }
+#endif
 
 int aclshmemx_set_sdma_config(uint64_t offset, uint32_t size, uint32_t event) {
     printf("sdma offset=%lu size=%u event=%u\n", offset, size, event);
+    fflush(stdout);
+    /* It writes through a pointer that only a start sets. */
+    *(volatile int *)&kept->pes = 2;
     return 0;
 }

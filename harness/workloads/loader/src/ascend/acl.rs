@@ -20,6 +20,7 @@ rankle_workload::functions! {
         fn aclrtCreateStream(*mut Stream) -> i32;
         fn aclrtDestroyStream(Stream) -> i32;
         fn aclrtSynchronizeStream(Stream) -> i32;
+        fn aclrtSynchronizeDevice() -> i32;
     }
 }
 
@@ -95,6 +96,12 @@ impl<'job> Npu<'job> {
     pub fn synchronize(&self, stream: Stream) -> Step {
         // SAFETY: the driver checks the handle.
         succeeded(unsafe { (self.acl.aclrtSynchronizeStream)(stream) })
+    }
+
+    /// Waits for every stream, a library's own too. Neither a copy nor freeing a buffer does.
+    pub fn synchronize_all(&self) -> Step {
+        // SAFETY: it takes no arguments.
+        succeeded(unsafe { (self.acl.aclrtSynchronizeDevice)() })
     }
 
     pub fn write<T: Copy>(&self, to: Address, data: &[T]) -> Step {

@@ -32,7 +32,8 @@ rankle_workload::functions! {
 #[repr(C, align(8))]
 struct UniqueId([u8; 136]);
 
-/// `aclshmemx_init_attr_t` of 1.5. Earlier releases do not look at the last field.
+/// `aclshmemx_init_attr_t` of 1.5. Earlier releases do not look at the last field, and later ones, whose struct is
+/// longer, tell this one by [`ATTRIBUTES_VERSION`].
 #[repr(C)]
 struct Attributes {
     pe: i32,
@@ -218,13 +219,14 @@ impl Pe<'_> {
         npu.write(block, &vec![0u8; bytes])?;
         npu.with_buffer(bytes, |source| {
             npu.write(source, &Vec::from_iter((0..bytes).map(pattern::put(pe, 0))))?;
-            // SAFETY: both blocks have `bytes`. The barrier runs on the stream of the put, and waits for it.
+            // SAFETY: both blocks have `bytes`. All three calls queue their work on one stream.
             unsafe {
                 (shmem.aclshmem_barrier_all)();
                 (shmem.aclshmem_putmem)(block, source, bytes, ((pe + 1) % pes) as i32);
                 (shmem.aclshmem_barrier_all)();
             }
-            Ok(())
+            // Up to 1.3.0 the barrier returns as soon as it is queued.
+            npu.synchronize_all()
         })?;
         let sender = (pe + pes - 1) % pes;
         job.verify(&format!("the put from PE {sender}"), &npu.read(block, bytes)?, pattern::put(sender, 0));

@@ -41,7 +41,12 @@ struct Member<'a> {
 }
 
 pub fn allreduce(job: &Job, workload: &HcclAllreduce) -> Step {
-    unset_if_empty(&["HCCL_HOST_SOCKET_PORT_RANGE", "HCCL_NPU_SOCKET_PORT_RANGE", "HCCL_DFS_CONFIG"]);
+    unset_if_empty(&[
+        "HCCL_HOST_SOCKET_PORT_RANGE",
+        "HCCL_NPU_SOCKET_PORT_RANGE",
+        "HCCL_DFS_CONFIG",
+        "HCCL_OP_EXPANSION_MODE",
+    ]);
     let (rank, ranks) = (job.rank.0, job.plan.ranks);
     let split = if workload.second_job { ranks / 2 } else { ranks };
     if split < 2 {
