@@ -11,7 +11,7 @@ use std::io::Cursor;
 
 use fatbin::*;
 use packed::*;
-use rankle_formats::libcost::{Error, Library, Options, Report};
+use rankle_formats::libcost::{Baseline, Error, Library, Options, Report};
 use rankle_fuzz::{check_json, check_text, sow};
 
 fn seeds() -> Vec<Vec<u8>> {
@@ -25,7 +25,8 @@ libfuzzer_sys::fuzz_target!(init: sow(seeds()), |file: &[u8]| {
         Ok(library) => {
             let mut options = Options::default();
             options.families = 10;
-            options.baseline = Some(Library::read(Cursor::new(container(&[plain_cubin(90, &[("fill", 9)])]))).unwrap());
+            let earlier = Library::read(Cursor::new(container(&[plain_cubin(90, &[("fill", 9)])]))).unwrap();
+            options.baseline = Some(Baseline::Library(earlier));
             let report = Report::new(&library, &options).unwrap();
             check_text(|out| report.write_text(out));
             check_json(|out| report.write_json(out));

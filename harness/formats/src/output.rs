@@ -6,7 +6,7 @@ use rankle_protocol::units::Bytes;
 use serde::Serialize;
 
 /// The version of the JSON objects that this crate writes.
-const SCHEMA: u32 = 1;
+pub(crate) const SCHEMA: u32 = 1;
 
 /// A writer that discards its output once the reader has gone, as under `| head`, so that the
 /// work goes on and the exit status stays true.

@@ -30,11 +30,44 @@ pub(super) enum Form {
     Jit,
 }
 
+/// What an image was built for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Target {
+    pub arch: Arch,
+    pub form: Form,
+}
+
 pub(super) const SPIRV: &str = "amdgcnspirv";
+
+/// LLVM's generic AMD targets, and the processors that run their code.
+const AMD_GENERIC_TARGETS: [(&str, &[&str]); 6] = [
+    ("gfx9-generic", &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"]),
+    ("gfx9-4-generic", &["gfx940", "gfx941", "gfx942", "gfx950"]),
+    ("gfx10-1-generic", &["gfx1010", "gfx1011", "gfx1012", "gfx1013"]),
+    ("gfx10-3-generic", &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
+    (
+        "gfx11-generic",
+        &["gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"],
+    ),
+    ("gfx12-generic", &["gfx1200", "gfx1201"]),
+];
+
+impl Target {
+    /// The driver's choice among the targets of one module: compiled code before code that it must
+    /// compile, one processor's before a generic target's, and then the newest and most specific.
+    pub fn chosen<'a>(targets: impl IntoIterator<Item = &'a Self>, device: &Arch) -> Option<&'a Self> {
+        let usable = targets.into_iter().filter(|target| target.arch.runs_on(device, target.form));
+        usable.max_by_key(|target| (target.form == Form::Compiled, !target.arch.is_generic(), &target.arch))
+    }
+}
 
 impl Arch {
     pub(super) fn sm(number: u32, scope: Scope) -> Self {
         Self(Kind::Sm(number, scope))
+    }
+
+    fn is_generic(&self) -> bool {
+        matches!(&self.0, Kind::Amd(name) if name.contains("-generic"))
     }
 
     /// Whether code for this architecture can run on `device`.
@@ -51,11 +84,14 @@ impl Arch {
     }
 }
 
-/// The processor must be the same, and no feature may be on in one and off in the other.
+/// The code must be for the device's processor, and no feature may be on in one and off in the other.
 fn amd_targets_agree(code: &str, device: &str) -> bool {
     let (mut code, mut device) = (code.split(':'), device.split(':'));
     let clash = |a: &str, b: &str| a != b && a.trim_end_matches(['+', '-']) == b.trim_end_matches(['+', '-']);
-    code.next() == device.next() && !code.any(|a| device.clone().any(|b| clash(a, b)))
+    let (built_for, processor) = (code.next().unwrap_or_default(), device.next().unwrap_or_default());
+    let covers = |&(name, members): &(&str, &[&str])| name == built_for && members.contains(&processor);
+    (built_for == processor || AMD_GENERIC_TARGETS.iter().any(covers))
+        && !code.any(|a| device.clone().any(|b| clash(a, b)))
 }
 
 impl FromStr for Arch {
@@ -95,5 +131,11 @@ impl fmt::Display for Arch {
 impl serde::Serialize for Arch {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Arch {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

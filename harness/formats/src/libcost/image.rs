@@ -1,13 +1,15 @@
-//! Measures one cubin or AMD code object.
+//! Measures one cubin, AMD code object or PTX text.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::{SectionIndex, read};
+use regex::bytes::Regex;
 
-use super::{Arch, Error, Library, Result, family};
+use super::arch::Target;
+use super::{Error, Result, add, names, within};
 
 type Sections<'a> = SectionTable<'a, FileHeader64<LE>>;
 
@@ -17,113 +19,208 @@ const MACHINE_AMDGPU: u16 = 224;
 /// The bit of `st_other` that tells a CUDA kernel from a device function.
 const CUDA_ENTRY: u8 = 0x10;
 
-/// Names are cut here, so that many symbols with one huge name cannot take quadratic time.
-const MAX_NAME_BYTES: usize = 8192;
+const MAX_FUNCTIONS: u64 = 20_000_000;
+const MAX_SYMBOL_BYTES: u64 = 1 << 30;
+/// Names can share bytes, but those of an image are refused beyond this many times its size, so
+/// that many symbols with one huge name cannot take quadratic time.
+const MAX_NAME_SHARING: usize = 4;
 
 /// What one image holds.
-#[derive(Default)]
+#[derive(Debug)]
 pub(super) struct Image {
-    pub kernels: u64,
+    pub target: Target,
     pub text_bytes: u64,
     pub data_bytes: u64,
+    pub functions: Vec<Function>,
+    /// The source file, if the symbols name exactly one.
+    pub source: Option<String>,
 }
 
-pub(super) fn measure(data: &[u8], arch: Arch, library: &mut Library) -> Result<()> {
+#[derive(Debug)]
+pub(super) struct Function {
+    /// The index of its name in [`Symbols::into_list`].
+    pub symbol: u32,
+    pub is_kernel: bool,
+    pub text_bytes: u64,
+}
+
+/// Keeps one copy of each function's name, which most images of a module share.
+#[derive(Default)]
+pub(super) struct Symbols(Mutex<SymbolTable>);
+
+#[derive(Default)]
+struct SymbolTable {
+    indices: HashMap<Box<[u8]>, u32>,
+    bytes: u64,
+    functions: u64,
+}
+
+impl Symbols {
+    fn function(&self, name: &[u8], is_kernel: bool, text_bytes: u64) -> Result<Function> {
+        let table = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        table.functions += 1;
+        within(table.functions, MAX_FUNCTIONS, "functions")?;
+        if let Some(&symbol) = table.indices.get(name) {
+            return Ok(Function { symbol, is_kernel, text_bytes });
+        }
+        table.bytes += name.len() as u64;
+        within(table.bytes, MAX_SYMBOL_BYTES, "bytes of function names")?;
+        let symbol = table.indices.len() as u32;
+        table.indices.insert(name.into(), symbol);
+        Ok(Function { symbol, is_kernel, text_bytes })
+    }
+
+    pub fn into_list(self) -> Vec<Box<[u8]>> {
+        let table = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut symbols = Vec::from_iter(table.indices);
+        symbols.sort_unstable_by_key(|&(_, index)| index);
+        symbols.into_iter().map(|(name, _)| name).collect()
+    }
+}
+
+impl Image {
+    pub fn empty(target: &Target) -> Self {
+        Self { target: target.clone(), text_bytes: 0, data_bytes: 0, functions: Vec::new(), source: None }
+    }
+
+    pub fn kernels(&self) -> u64 {
+        self.functions.iter().filter(|function| function.is_kernel).count() as u64
+    }
+}
+
+/// PTX names its kernels, but their size is unknown until the driver has compiled them.
+pub(super) fn of_ptx(text: &[u8], target: &Target, symbols: &Symbols) -> Result<Image> {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)\.entry\s+([\w$%]+)\s*(?:\(|\{|\.)").expect("the pattern is valid")
+    });
+    let mut image = Image { source: names::source_file(text), ..Image::empty(target) };
+    // A kernel can be declared before it is defined.
+    let mut seen = HashSet::new();
+    for found in ENTRY.captures_iter(text) {
+        let (_, [name]) = found.extract();
+        let line = &text[..found.get_match().start()];
+        if !line.trim_ascii_end().ends_with(b".extern") && seen.insert(name) {
+            image.functions.push(symbols.function(name, true, 0)?);
+        }
+    }
+    Ok(image)
+}
+
+pub(super) fn of_elf(data: &[u8], target: &Target, symbols: &Symbols) -> Result<Image> {
     let header = FileHeader64::<LE>::parse(data)?;
     let sections = header.sections(LE, data)?;
-    let names = strings(data, &sections, header.section_strings_index(LE, data)?)?;
-    let mut add = |name: &[u8], is_kernel: bool, size: u64| {
-        library.add_function(&arch, family::of(name), is_kernel, size);
+    let section_names = sections.section(header.section_strings_index(LE, data)?)?.data(LE, data)?;
+    let mut reader = Reader {
+        data,
+        sections,
+        section_names,
+        symbols,
+        name_bytes_left: data.len().saturating_mul(MAX_NAME_SHARING),
+        image: Image::empty(target),
     };
-    let (kernels, data_sections): (_, &[&str]) = match header.e_machine(LE).0 {
-        MACHINE_CUDA => (cuda_functions(data, &sections, names, &mut add)?, &[".nv.constant", ".nv.global"]),
-        MACHINE_AMDGPU => (amd_functions(data, &sections, &mut add)?, &[".rodata", ".data", ".bss"]),
+    match header.e_machine(LE).0 {
+        MACHINE_CUDA => {
+            reader.add_cuda_functions()?;
+            reader.add_up(&[".nv.constant", ".nv.global"])
+        }
+        MACHINE_AMDGPU => {
+            reader.add_amd_functions()?;
+            reader.add_up(&[".rodata", ".data", ".bss"])
+        }
         other => {
-            return Err(Error::Damaged(format!(
-                "an image for {arch} has the ELF machine {other}, which is no GPU"
-            )));
-        }
-    };
-    let mut image = Image { kernels, ..Image::default() };
-    for section in sections.iter() {
-        let name = name_at(names, section.sh_name(LE))?;
-        let total = if name == b".text" || name.starts_with(b".text.") {
-            &mut image.text_bytes
-        } else if data_sections.iter().any(|s| name.starts_with(s.as_bytes())) {
-            &mut image.data_bytes
-        } else {
-            continue;
-        };
-        // Fails if the section claims bytes that the image does not have.
-        section.data(LE, data)?;
-        *total = total.saturating_add(section.sh_size(LE));
-    }
-    library.add_image(arch, &image)
-}
-
-/// Each function of a cubin has a section of its own. Returns the number of kernels.
-fn cuda_functions(
-    data: &[u8],
-    sections: &Sections<'_>,
-    names: &[u8],
-    add: &mut impl FnMut(&[u8], bool, u64),
-) -> Result<u64> {
-    let symbols = sections.symbols(LE, data, elf::SHT_SYMTAB)?;
-    let mut kernels = HashSet::new();
-    for (index, symbol) in symbols.enumerate() {
-        if symbol.st_type() == elf::STT_FUNC && symbol.st_other().0 & CUDA_ENTRY != 0 {
-            kernels.extend(symbols.symbol_section(LE, symbol, index)?);
+            let arch = &target.arch;
+            Err(Error::Damaged(format!("an image for {arch} has the ELF machine {other}, which is no GPU")))
         }
     }
-    for (index, section) in sections.enumerate() {
-        if let Some(name) = name_at(names, section.sh_name(LE))?.strip_prefix(b".text.") {
-            add(name, kernels.contains(&index), section.sh_size(LE));
+}
+
+struct Reader<'a> {
+    data: &'a [u8],
+    sections: Sections<'a>,
+    section_names: &'a [u8],
+    symbols: &'a Symbols,
+    name_bytes_left: usize,
+    image: Image,
+}
+
+impl<'a> Reader<'a> {
+    /// Each function of a cubin has a section of its own.
+    fn add_cuda_functions(&mut self) -> Result<()> {
+        let table = self.sections.symbols(LE, self.data, elf::SHT_SYMTAB)?;
+        let mut kernels = HashSet::new();
+        for (index, symbol) in table.enumerate() {
+            if symbol.st_type() == elf::STT_FUNC && symbol.st_other().0 & CUDA_ENTRY != 0 {
+                kernels.extend(table.symbol_section(LE, symbol, index)?);
+            }
         }
-    }
-    Ok(kernels.len() as u64)
-}
-
-/// An AMD kernel `k` has a descriptor `k.kd`. Returns the number of kernels.
-fn amd_functions(
-    data: &[u8],
-    sections: &Sections<'_>,
-    add: &mut impl FnMut(&[u8], bool, u64),
-) -> Result<u64> {
-    // Only the full table names device functions, but it may have been stripped.
-    let mut symbols = sections.symbols(LE, data, elf::SHT_SYMTAB)?;
-    if symbols.is_empty() {
-        symbols = sections.symbols(LE, data, elf::SHT_DYNSYM)?;
-    }
-    if symbols.is_empty() {
-        return Ok(0);
-    }
-    let names = strings(data, sections, symbols.string_section())?;
-    let defined = || symbols.iter().filter(|symbol| !symbol.is_undefined(LE));
-    let (mut kernels, mut count) = (HashSet::new(), 0);
-    for symbol in defined() {
-        let name = name_at(names, symbol.st_name(LE))?;
-        // The suffix of a name that was cut is out of sight, but only a descriptor has this size.
-        let cut =
-            name.len() == MAX_NAME_BYTES && symbol.st_type() == elf::STT_OBJECT && symbol.st_size(LE) == 64;
-        if let Some(kernel) = name.strip_suffix(b".kd").or(cut.then_some(name)) {
-            kernels.insert(kernel);
-            count += 1;
+        if !table.is_empty() {
+            let strings = self.sections.section(table.string_section())?.data(LE, self.data)?;
+            self.image.source = names::source_file(strings);
         }
+        for (index, section) in self.sections.enumerate() {
+            if let Some(rest) = from(self.section_names, section.sh_name(LE))?.strip_prefix(b".text.") {
+                let name = self.name(rest)?;
+                let function = self.symbols.function(name, kernels.contains(&index), section.sh_size(LE))?;
+                self.image.functions.push(function);
+            }
+        }
+        Ok(())
     }
-    for symbol in defined().filter(|symbol| symbol.st_type() == elf::STT_FUNC) {
-        let name = name_at(names, symbol.st_name(LE))?;
-        add(name, kernels.contains(name), symbol.st_size(LE));
+
+    /// An AMD kernel `k` has a descriptor `k.kd`.
+    fn add_amd_functions(&mut self) -> Result<()> {
+        // Only the full table names device functions, but it may have been stripped.
+        let mut table = self.sections.symbols(LE, self.data, elf::SHT_SYMTAB)?;
+        if table.is_empty() {
+            table = self.sections.symbols(LE, self.data, elf::SHT_DYNSYM)?;
+        }
+        if table.is_empty() {
+            return Ok(());
+        }
+        let strings = self.sections.section(table.string_section())?.data(LE, self.data)?;
+        let (mut kernels, mut functions) = (HashSet::new(), Vec::new());
+        for symbol in table.iter().filter(|symbol| !symbol.is_undefined(LE)) {
+            let name = self.name(from(strings, symbol.st_name(LE))?)?;
+            if let Some(kernel) = name.strip_suffix(b".kd") {
+                kernels.insert(kernel);
+            } else if symbol.st_type() == elf::STT_FUNC {
+                functions.push((name, symbol.st_size(LE)));
+            }
+        }
+        for (name, size) in functions {
+            self.image.functions.push(self.symbols.function(name, kernels.contains(name), size)?);
+        }
+        Ok(())
     }
-    Ok(count)
+
+    fn add_up(mut self, data_sections: &[&str]) -> Result<Image> {
+        for section in self.sections.iter() {
+            let name = from(self.section_names, section.sh_name(LE))?;
+            let total = if name.starts_with(b".text\0") || name.starts_with(b".text.") {
+                &mut self.image.text_bytes
+            } else if data_sections.iter().any(|prefix| name.starts_with(prefix.as_bytes())) {
+                &mut self.image.data_bytes
+            } else {
+                continue;
+            };
+            // Fails if the section claims bytes that the image does not have.
+            section.data(LE, self.data)?;
+            add(total, section.sh_size(LE));
+        }
+        Ok(self.image)
+    }
+
+    /// The name at the start of `strings`.
+    fn name(&mut self, strings: &'a [u8]) -> Result<&'a [u8]> {
+        let name = &strings[..memchr::memchr(0, strings).unwrap_or(strings.len())];
+        self.name_bytes_left = (self.name_bytes_left.checked_sub(name.len()))
+            .ok_or_else(|| Error::Damaged("an image's names are far longer than the image".into()))?;
+        Ok(name)
+    }
 }
 
-fn strings<'a>(data: &'a [u8], table: &Sections<'_>, at: SectionIndex) -> read::Result<&'a [u8]> {
-    table.section(at)?.data(LE, data)
-}
-
-fn name_at(strings: &[u8], offset: u32) -> Result<&[u8]> {
-    let rest = (strings.get(offset as usize..))
-        .ok_or_else(|| Error::Damaged("a name lies outside its string table".into()))?;
-    let rest = &rest[..rest.len().min(MAX_NAME_BYTES)];
-    Ok(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
+fn from(strings: &[u8], offset: u32) -> Result<&[u8]> {
+    strings
+        .get(offset as usize..)
+        .ok_or_else(|| Error::Damaged("a name lies outside its string table".into()))
 }

@@ -1,10 +1,10 @@
 //! Reads that trust no size in the file.
 
-use std::io::{self, BufRead, Read, Take};
+use std::io::{self, Read};
 
 use super::{Error, Result, within};
 
-/// The largest cubin or code object. One is in memory at a time.
+/// The largest cubin or code object. Each thread has one in memory at a time.
 const MAX_IMAGE_BYTES: u64 = 512 << 20;
 
 pub(super) fn check_image_size(size: u64) -> Result<()> {
@@ -16,7 +16,7 @@ pub(super) fn ends_early(what: &str) -> Error {
 }
 
 /// Decoders report bad data as I/O errors; only those of the system have a code.
-fn failed(what: &str, error: io::Error) -> Error {
+pub(super) fn failed(what: &str, error: io::Error) -> Error {
     match error.kind() {
         _ if error.raw_os_error().is_some() => Error::Io(error),
         io::ErrorKind::UnexpectedEof => ends_early(what),
@@ -36,25 +36,30 @@ pub(super) fn integer(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, push)
 }
 
-/// Reads exactly `size` bytes. Memory follows the bytes that arrive, not the claim.
-pub(super) fn bytes(input: &mut impl Read, size: u64, what: &str) -> Result<Vec<u8>> {
+/// Replaces `buffer` with exactly `size` bytes. Memory follows the bytes that arrive, not the claim.
+pub(super) fn fill(buffer: &mut Vec<u8>, input: &mut impl Read, size: u64, what: &str) -> Result<()> {
     check_image_size(size)?;
-    let mut bytes = Vec::new();
-    match input.take(size).read_to_end(&mut bytes) {
-        Ok(read) if read as u64 == size => Ok(bytes),
+    buffer.clear();
+    match input.take(size).read_to_end(buffer) {
+        Ok(read) if read as u64 == size => Ok(()),
         Ok(_) => Err(ends_early(what)),
         Err(error) => Err(failed(what, error)),
     }
 }
 
-/// Reads a device image, and gives up after four bytes if it is none.
-pub(super) fn image(input: &mut impl Read, size: u64, what: &str) -> Result<Vec<u8>> {
+/// As [`fill`], but gives up after four bytes if they do not start an ELF image.
+pub(super) fn fill_elf(buffer: &mut Vec<u8>, input: &mut impl Read, size: u64, what: &str) -> Result<()> {
     check_image_size(size)?;
     let magic = array::<4>(input, what)?;
-    if magic != object::elf::ELFMAG || size < 4 {
+    check_elf_image(&magic, what)?;
+    fill(buffer, &mut magic.chain(input), size, what)
+}
+
+pub(super) fn check_elf_image(image: &[u8], what: &str) -> Result<()> {
+    if !image.starts_with(&object::elf::ELFMAG) {
         return Err(Error::Damaged(format!("{what} is no ELF image")));
     }
-    bytes(&mut magic.chain(input), size, what)
+    Ok(())
 }
 
 pub(super) fn skip(input: &mut impl Read, size: u64, what: &str) -> Result<()> {
@@ -73,27 +78,14 @@ pub(super) fn expect_end(decoder: &mut impl Read, what: &str) -> Result<()> {
     }
 }
 
-/// The next `size` bytes of `input`, which must hold as many.
-pub(super) fn part<'a, R: Read>(
-    input: &'a mut Take<R>,
-    size: u64,
-    what: &str,
-) -> Result<Take<&'a mut Take<R>>> {
-    if size > input.limit() {
-        return Err(ends_early(what));
-    }
-    Ok(input.take(size))
+/// Splits off the next `size` bytes of `input`, which must hold as many.
+pub(super) fn take<'a>(input: &mut &'a [u8], size: u64, what: &str) -> Result<&'a [u8]> {
+    let size = usize::try_from(size).unwrap_or(usize::MAX);
+    input.split_off(..size).ok_or_else(|| ends_early(what))
 }
 
 /// Skips the zeros with which linkers align. Returns whether anything follows.
-pub(super) fn skip_padding(input: &mut impl BufRead) -> Result<bool> {
-    loop {
-        let buffer = input.fill_buf()?;
-        let length = buffer.len();
-        let zeros = buffer.iter().take_while(|&&byte| byte == 0).count();
-        input.consume(zeros);
-        if zeros < length || length == 0 {
-            return Ok(length > 0);
-        }
-    }
+pub(super) fn skip_padding(input: &mut &[u8]) -> bool {
+    *input = &input[input.iter().take_while(|&&byte| byte == 0).count()..];
+    !input.is_empty()
 }

@@ -1,115 +1,95 @@
-//! The device code of a library, added up by architecture.
+//! Measured device code, and what a device loads of it.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{Read, Seek};
-use std::mem;
+use std::collections::BTreeSet;
+use std::io::Read;
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::arch::Form;
+use super::arch::{Form, Target};
+use super::groups::Grouping;
 use super::image::Image;
-use super::{Arch, Error, Result, host, within};
+use super::{Arch, Contents, Error, Family, Result, View, add};
 
-const MAX_ARCHITECTURES: u64 = 128;
-const MAX_TARGET_SETS: u64 = 1024;
-/// Functions of further families, over all architectures, are added up under [`OTHERS`].
-const MAX_FAMILIES: usize = 200_000;
-const OTHERS: &str = "(others)";
-
-/// What a library holds for one architecture.
+/// What one device loads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Cost {
-    /// The architecture.
+    /// The device's architecture.
     pub arch: Arch,
     /// Cubins or code objects.
     pub images: u64,
-    /// PTX or SPIR-V images, which the driver compiles where it finds no other.
+    /// The PTX or SPIR-V images that were built for this architecture, loaded or not.
     pub jit_images: u64,
-    /// Entry points. Device functions are not counted.
+    /// Entry points, with those in PTX that the driver would compile. Device functions are not counted.
     pub kernels: u64,
     /// Machine code, of kernels and device functions.
     pub text_bytes: u64,
     /// Constants and global variables.
     pub data_bytes: u64,
-    /// The code and data that a device of this architecture loads eagerly, with compatible code
-    /// for other architectures. A lower bound; `None` if the driver would compile all of it.
+    /// The code and data together. A lower bound; `None` if the driver would compile all of it.
     pub estimated_bytes: Option<u64>,
     /// Modules that the driver would compile for such a device, which the estimate leaves out.
     pub jit_modules: u64,
 }
 
-/// The instances of one template, or one plain function.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Family {
-    /// The demangled name, with template arguments left out.
+/// What one device loads from one of several files.
+#[derive(Debug, Default, Serialize)]
+pub(super) struct FileCost {
     pub name: String,
-    /// Kernels and device functions.
-    pub functions: u64,
-    /// Kernels alone.
     pub kernels: u64,
-    /// Machine code.
     pub text_bytes: u64,
+    pub data_bytes: u64,
 }
 
-/// The bytes that each alternative of a module would load. The driver picks one.
-type Module = BTreeMap<(Arch, Form), u64>;
+#[derive(Debug)]
+pub(super) struct Module {
+    /// An index into [`Library::files`].
+    pub file: usize,
+    pub source: Option<String>,
+    pub targets: Vec<Target>,
+    /// Only those that were measured.
+    pub images: Vec<Image>,
+}
 
-/// The device code of a library.
+impl Module {
+    /// From a header, or else from the symbols.
+    pub fn source_file(&self) -> Option<&str> {
+        self.source.as_deref().or_else(|| self.images.iter().find_map(|image| image.source.as_deref()))
+    }
+}
+
+/// The device code of a library, or of several that are loaded together.
 #[derive(Debug)]
 pub struct Library {
-    costs: BTreeMap<Arch, Cost>,
-    families: BTreeMap<Arch, BTreeMap<String, Family>>,
-    family_count: usize,
-    /// Modules with the same alternatives, counted and added up.
-    modules: BTreeMap<Vec<(Arch, Form)>, (u64, Module)>,
-    current: Module,
+    pub(super) files: Vec<String>,
+    pub(super) modules: Vec<Module>,
+    pub(super) symbols: Vec<Box<[u8]>>,
+    pub(super) architectures: BTreeSet<Arch>,
+    pub(super) missing_dependencies: Vec<String>,
 }
 
 impl Library {
-    /// Reads a shared library, an executable, an object file or a bare fat binary.
+    /// Measures every image of a library, a wheel or a folder. [`Contents`] can leave some out.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        if !fs::metadata(&path)?.is_file() {
-            return Err(Error::Foreign("a folder, a pipe or a device"));
-        }
-        Self::read(File::open(path)?)
+        Contents::open(&[path], &())?.measure_all()
     }
 
-    /// As [`Library::open`], from any source.
-    pub fn read(file: impl Read + Seek) -> Result<Self> {
-        let mut library = Self {
-            costs: BTreeMap::new(),
-            families: BTreeMap::new(),
-            family_count: 0,
-            modules: BTreeMap::new(),
-            current: Module::new(),
-        };
-        host::read(file, &mut library)?;
-        if library.costs.is_empty() {
-            return Err(Error::NoDeviceCode);
-        }
-        Ok(library)
+    /// Measures every image of one ELF file or fat binary.
+    pub fn read(mut file: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Contents::of_bytes(bytes)?.measure_all()
     }
 
     /// The architectures that the library has code for.
     pub fn architectures(&self) -> impl Iterator<Item = &Arch> {
-        self.costs.keys()
+        self.architectures.iter()
     }
 
     /// The cost on `device`, which need not be one of [`Library::architectures`].
     pub fn cost(&self, device: &Arch) -> Result<Cost> {
-        let own = self.costs.get(device).cloned();
-        let mut cost = own.unwrap_or_else(|| Cost::nothing(device.clone()));
-        for (count, (_, form), bytes) in self.loaded_on(device) {
-            match form {
-                Form::Compiled => add(cost.estimated_bytes.get_or_insert(0), bytes),
-                Form::Jit => cost.jit_modules += count,
-            }
-        }
+        let cost = self.cost_or_nothing(device);
         if cost.estimated_bytes.is_none() && cost.jit_modules == 0 {
             let names: Vec<_> = self.architectures().map(Arch::to_string).collect();
             return Err(Error::NoCodeFor { arch: device.clone(), available: names.join(", ") });
@@ -117,100 +97,56 @@ impl Library {
         Ok(cost)
     }
 
-    /// The families built for `arch`, largest first.
-    pub fn families(&self, arch: &Arch) -> Vec<Family> {
-        let named = self.families.get(arch).into_iter().flatten();
-        let mut families: Vec<_> = named.map(|(_, family)| family.clone()).collect();
-        families.sort_by_key(|family| Reverse(family.text_bytes));
-        families
+    /// The families that `device` loads, largest first.
+    pub fn families(&self, device: &Arch) -> Vec<Family> {
+        Grouping::new(self, View::Family, None).on(device)
     }
 
-    /// The architectures whose code `device` loads.
-    pub(super) fn sources(&self, device: &Arch) -> BTreeSet<&Arch> {
-        let loaded = self.loaded_on(device);
-        loaded.map(|(_, (arch, _), _)| arch).collect()
-    }
-
-    /// The driver's choice in each group of modules: compiled code first, then the newest.
-    fn loaded_on(&self, device: &Arch) -> impl Iterator<Item = (u64, &(Arch, Form), u64)> {
-        self.modules.values().filter_map(move |(count, module)| {
-            let (target, &bytes) = module
-                .iter()
-                .filter(|((arch, form), _)| arch.runs_on(device, *form))
-                .max_by_key(|((arch, form), _)| (Reverse(*form), arch))?;
-            Some((*count, target, bytes))
-        })
-    }
-
-    /// Runs `read`, and takes the images that it adds as the alternatives of one module.
-    pub(super) fn add_module(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        read(self)?;
-        let module = mem::take(&mut self.current);
-        let targets = module.keys().cloned().collect();
-        let (count, totals) = self.modules.entry(targets).or_default();
-        *count += 1;
-        for (target, bytes) in module {
-            add(totals.entry(target).or_default(), bytes);
-        }
-        let sets = self.modules.len() as u64;
-        within(sets, MAX_TARGET_SETS, "different sets of architectures")
-    }
-
-    pub(super) fn add_image(&mut self, arch: Arch, image: &Image) -> Result<()> {
-        let cost = self.cost_mut(&arch)?;
-        cost.images += 1;
-        cost.kernels += image.kernels;
-        add(&mut cost.text_bytes, image.text_bytes);
-        add(&mut cost.data_bytes, image.data_bytes);
-        let loaded = self.current.entry((arch, Form::Compiled)).or_default();
-        add(loaded, image.text_bytes.saturating_add(image.data_bytes));
-        Ok(())
-    }
-
-    pub(super) fn add_jit_image(&mut self, arch: Arch) -> Result<()> {
-        self.cost_mut(&arch)?.jit_images += 1;
-        self.current.insert((arch, Form::Jit), 0);
-        Ok(())
-    }
-
-    pub(super) fn add_function(&mut self, arch: &Arch, mut name: String, kernel: bool, size: u64) {
-        let families = self.families.entry(arch.clone()).or_default();
-        if self.family_count >= MAX_FAMILIES && !families.contains_key(&name) {
-            name = OTHERS.into();
-        }
-        let family = families.entry(name).or_insert_with_key(|name| {
-            self.family_count += 1;
-            Family { name: name.clone(), ..Family::default() }
-        });
-        family.functions += 1;
-        family.kernels += u64::from(kernel);
-        add(&mut family.text_bytes, size);
-    }
-
-    fn cost_mut(&mut self, arch: &Arch) -> Result<&mut Cost> {
-        let count = self.costs.len() + usize::from(!self.costs.contains_key(arch));
-        within(count as u64, MAX_ARCHITECTURES, "architectures")?;
-        let entry = self.costs.entry(arch.clone());
-        Ok(entry.or_insert_with(|| Cost::nothing(arch.clone())))
-    }
-}
-
-impl Cost {
-    pub(super) fn nothing(arch: Arch) -> Self {
-        Self {
-            arch,
+    pub(super) fn cost_or_nothing(&self, device: &Arch) -> Cost {
+        let targets = self.modules.iter().flat_map(|module| &module.targets);
+        let mut cost = Cost {
+            arch: device.clone(),
             images: 0,
-            jit_images: 0,
+            jit_images: targets.filter(|it| it.form == Form::Jit && it.arch == *device).count() as u64,
             kernels: 0,
             text_bytes: 0,
             data_bytes: 0,
             estimated_bytes: None,
             jit_modules: 0,
+        };
+        for (_, image) in self.loaded_on(device) {
+            match image.target.form {
+                Form::Compiled => cost.images += 1,
+                Form::Jit => cost.jit_modules += 1,
+            }
+            cost.kernels += image.kernels();
+            add(&mut cost.text_bytes, image.text_bytes);
+            add(&mut cost.data_bytes, image.data_bytes);
         }
+        cost.estimated_bytes = (cost.images > 0).then(|| cost.text_bytes.saturating_add(cost.data_bytes));
+        cost
     }
-}
 
-/// Sizes come from the file, so their sums can overflow.
-fn add(total: &mut u64, bytes: u64) {
-    *total = total.saturating_add(bytes);
+    /// The files' shares of the cost on `device`, largest first.
+    pub(super) fn file_costs(&self, device: &Arch) -> Vec<FileCost> {
+        let nothing = |name: &String| FileCost { name: name.clone(), ..FileCost::default() };
+        let mut costs: Vec<_> = self.files.iter().map(nothing).collect();
+        for (module, image) in self.loaded_on(device) {
+            let cost = &mut costs[self.modules[module].file];
+            cost.kernels += image.kernels();
+            add(&mut cost.text_bytes, image.text_bytes);
+            add(&mut cost.data_bytes, image.data_bytes);
+        }
+        costs.sort_by_key(|cost| std::cmp::Reverse(cost.text_bytes.saturating_add(cost.data_bytes)));
+        costs
+    }
+
+    /// The images that `device` loads, each with the index of its module.
+    pub(super) fn loaded_on(&self, device: &Arch) -> impl Iterator<Item = (usize, &Image)> {
+        self.modules.iter().enumerate().flat_map(move |(index, module)| {
+            let chosen = Target::chosen(&module.targets, device);
+            let images = module.images.iter().filter(move |image| Some(&image.target) == chosen);
+            images.map(move |image| (index, image))
+        })
+    }
 }

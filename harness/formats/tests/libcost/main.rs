@@ -1,7 +1,11 @@
 //! Reads fat binaries that the tests build, whole and damaged.
 
+mod baselines;
+mod devices;
 mod fatbin;
+mod files;
 mod packed;
+mod views;
 
 use std::collections::BTreeMap;
 use std::io::{self, Cursor};
@@ -11,9 +15,10 @@ use packed::*;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use rankle_formats::libcost::{Cost, Error, Library, Options, Report};
+use rankle_formats::libcost::{Budget, Cost, Error, Library, Options, Report};
 use rankle_protocol::units::Bytes;
 use rstest::rstest;
+use serde_json::Value;
 
 fn read(bytes: &[u8]) -> Result<Library, Error> {
     Library::read(Cursor::new(bytes))
@@ -21,6 +26,34 @@ fn read(bytes: &[u8]) -> Result<Library, Error> {
 
 fn cost(library: &Library, arch: &str) -> Cost {
     library.cost(&arch.parse().unwrap()).unwrap()
+}
+
+/// A library with these kernels for sm_90.
+fn with_kernels(kernels: &[(&str, usize)]) -> Library {
+    read(&container(&[plain_cubin(90, kernels)])).unwrap()
+}
+
+fn options(set: impl FnOnce(&mut Options)) -> Options {
+    let mut options = Options::default();
+    options.families = 10;
+    set(&mut options);
+    options
+}
+
+fn json_text(library: &Library, options: &Options) -> String {
+    let mut json = Vec::new();
+    Report::new(library, options).unwrap().write_json(&mut json).unwrap();
+    String::from_utf8(json).unwrap()
+}
+
+fn first_row(library: &Library, options: &Options) -> Value {
+    serde_json::from_str(json_text(library, options).lines().next().unwrap()).unwrap()
+}
+
+/// Two fields of each object in an array, as `a=b`.
+fn pairs(array: &Value, name: &str, number: &str) -> Vec<String> {
+    let pair = |object: &Value| format!("{}={}", object[name].as_str().unwrap(), object[number]);
+    array.as_array().unwrap().iter().map(pair).collect()
 }
 
 #[rstest]
@@ -76,7 +109,7 @@ fn counts_a_hip_kernel_with_a_very_long_name() {
 fn a_budget_with_nothing_to_measure_is_an_error() {
     let library = read(&bundle(&["amdgcnspirv"], b"spir-v")).unwrap();
     let mut options = Options::default();
-    options.budget = Some(Bytes(1));
+    options.budget = Some(Budget::Size(Bytes(1)));
     assert!(matches!(Report::new(&library, &options), Err(Error::NoEstimate)));
 }
 
@@ -87,7 +120,7 @@ fn claiming(flag: usize, unpacked: usize) -> Vec<u8> {
 #[rstest]
 #[case(vec![], "an empty file")]
 #[case(b"INPUT(libfoo.so.1)".to_vec(), "a file of another kind")]
-#[case(b"PK\x03\x04".to_vec(), "unpack it first")]
+#[case(b"{\"arch\":".to_vec(), "goes after --baseline")]
 #[case(elf(62, vec![section(".text", vec![1])]), "no device code")]
 #[case(claiming(LZ4, 1 << 40), "limit of 536870912 bytes")]
 #[case(claiming(ZSTD, 1 << 40), "limit of 536870912 bytes")]
@@ -172,10 +205,9 @@ proptest! {
 
         let text = |(_, sizes): &(usize, Vec<usize>)| sizes.iter().sum::<usize>() as u64 + 50;
         for sm in [80, 86, 89, 90] {
-            let own = || modules.iter().filter_map(|module| module.get(&sm));
-            let loaded = modules.iter().filter_map(|module| module.range(sm / 10 * 10..=sm).next_back());
-            let estimate = loaded.map(|(_, image)| text(image) + 24).reduce(|a, b| a + b);
-            let (kernels, code) = (own().map(|(_, sizes)| sizes.len() as u64).sum(), own().map(text).sum());
+            let loaded = || modules.iter().filter_map(|module| Some(module.range(sm / 10 * 10..=sm).next_back()?.1));
+            let estimate = loaded().map(|image| text(image) + 24).reduce(|a, b| a + b);
+            let (kernels, code) = (loaded().map(|(_, sizes)| sizes.len() as u64).sum(), loaded().map(text).sum());
             let cost = library.cost(&format!("sm_{sm}").parse().unwrap()).ok();
             prop_assert_eq!(
                 cost.map(|it| (it.kernels, it.text_bytes, it.estimated_bytes)),
