@@ -1,5 +1,6 @@
 # Debian's Open MPI and MPICH, for the suites that need no device.
-ARG BASE=debian:trixie
+ARG REGISTRY=docker.io
+ARG BASE=${REGISTRY}/library/debian:trixie
 FROM ${BASE}
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \

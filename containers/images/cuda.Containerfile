@@ -1,7 +1,8 @@
 # NVIDIA's CUDA and NCCL, with Ubuntu's Open MPI, which has no CUDA support. The driver comes from the host.
 ARG VERSION=12.9.1
 ARG UBUNTU=24.04
-ARG BASE=nvidia/cuda:${VERSION}-devel-ubuntu${UBUNTU}
+ARG REGISTRY=docker.io
+ARG BASE=${REGISTRY}/nvidia/cuda:${VERSION}-devel-ubuntu${UBUNTU}
 FROM ${BASE}
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \

@@ -1,7 +1,8 @@
 # AMD's ROCm and RCCL, with Ubuntu's Open MPI and UCX on top of them.
 ARG VERSION=6.4.3
 ARG UBUNTU=24.04
-ARG BASE=rocm/dev-ubuntu-${UBUNTU}:${VERSION}
+ARG REGISTRY=docker.io
+ARG BASE=${REGISTRY}/rocm/dev-ubuntu-${UBUNTU}:${VERSION}
 FROM ${BASE}
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \

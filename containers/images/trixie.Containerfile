@@ -1,5 +1,6 @@
 # Debian trixie's Open MPI and MPICH, which reach AMD GPUs through its ROCm-aware UCX.
-ARG BASE=debian:trixie
+ARG REGISTRY=docker.io
+ARG BASE=${REGISTRY}/library/debian:trixie
 FROM ${BASE}
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \

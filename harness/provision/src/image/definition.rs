@@ -39,15 +39,29 @@ mod tests {
     use rstest::rstest;
 
     #[rstest]
-    #[case("cpu-mpich", "From: debian:trixie\n")]
+    #[case("cpu-mpich", "From: registry.test/library/debian:trixie\n")]
     #[case("trixie-mpich", "    { ls /usr/lib/*/ucx/libuct_rocm.so.0; } || exit\n")]
-    #[case("rocm-7.2.4", "From: rocm/dev-ubuntu-24.04:7.2.4\n")]
+    #[case("rocm-7.2.4", "From: registry.test/rocm/dev-ubuntu-24.04:7.2.4\n")]
     #[case("rocm-7.2.4", "%environment\n    export ROCM_PATH=/opt/rocm\n")]
-    #[case("cann-8.3.rc1", "From: ascendai/cann:8.3.rc1-910b-ubuntu22.04-py3.11\n")]
-    #[case("cuda-13.0.1", "From: nvidia/cuda:13.0.1-devel-ubuntu24.04\n")]
+    #[case("cann-8.3.rc1", "From: registry.test/ascendai/cann:8.3.rc1-910b-ubuntu22.04-py3.11\n")]
+    #[case("cuda-13.0.1", "From: registry.test/nvidia/cuda:13.0.1-devel-ubuntu24.04\n")]
     fn every_recipe_becomes_a_definition(#[case] toolchain: &str, #[case] part: &str) {
-        let recipe = Image::of(toolchain, &Config::default()).unwrap().recipe.unwrap();
+        let mut config = Config::default();
+        config.containers.build_args.insert("REGISTRY".into(), "registry.test".into());
+        let recipe = Image::of(toolchain, &config).unwrap().recipe.unwrap();
         let definition = super::from_containerfile(recipe.containerfile, &recipe.arguments);
         assert!(definition.starts_with("Bootstrap: docker\n") && definition.contains(part), "{definition}");
+    }
+
+    /// Without a terminal to ask on, podman refuses a name that does not start with a registry's host.
+    #[rstest]
+    fn every_base_has_a_full_name(
+        #[values("cpu-mpich", "trixie-mpich", "rocm-7.2.4", "cann-9.0.0", "cuda-13.0.1")] toolchain: &str,
+    ) {
+        let recipe = Image::of(toolchain, &Config::default()).unwrap().recipe.unwrap();
+        let definition = super::from_containerfile(recipe.containerfile, &recipe.arguments);
+        let base = definition.lines().find_map(|line| line.strip_prefix("From: ")).unwrap();
+        assert!(base.split_once('/').is_some_and(|(host, _)| host.contains('.')), "{base}");
+        assert_eq!(recipe.debian_suite(), base.ends_with("/debian:trixie").then_some("trixie"));
     }
 }

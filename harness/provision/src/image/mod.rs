@@ -15,6 +15,8 @@ use crate::error::io;
 use crate::scratch::Scratch;
 use crate::{Error, Result, progress};
 
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
+
 /// The engine that has `image`, after building or pulling it if need be.
 pub fn install_image(image: &Image, config: &Config) -> Result<Engine> {
     let engine =
@@ -65,12 +67,7 @@ impl Workshop<'_> {
             _ => pull.args(["pull", "--quiet", name]),
         };
         let advice = format!("check the name, or load the image into {} yourself", self.engine);
-        self.run(&mut pull).map_err(|reason| Error::Image {
-            action: "pull",
-            name: name.clone(),
-            reason,
-            advice,
-        })
+        self.run(&mut pull).map_err(|reason| failure("pull", name, reason, &advice))
     }
 
     fn build(&self, recipe: &Recipe) -> Result<()> {
@@ -95,6 +92,12 @@ impl Workshop<'_> {
                 .args(["build", "--force-rm", "--network=host", "--tag", &self.image.name])
                 .args(self.host.limits());
             build.args(arguments.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
+            // Only podman passes proxies on unasked. An argument with no value takes the variable's, if that is set.
+            if self.engine == Engine::Docker {
+                let names =
+                    PROXY_VARIABLES.into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()]);
+                build.args(names.map(|name| format!("--build-arg={name}")));
+            }
             build.arg("--file").arg(&file).arg(&context);
             recipe.containerfile.to_owned()
         };
@@ -106,8 +109,7 @@ impl Workshop<'_> {
             }
             (false, _) => "with no image registry, install mmdebstrap or set RANKLE_BASE_IMAGE",
         };
-        let (name, advice) = (self.image.toolchain.clone(), advice.to_owned());
-        self.run(&mut build).map_err(|reason| Error::Image { action: "build", name, reason, advice })
+        self.run(&mut build).map_err(|reason| failure("build", &self.image.toolchain, reason, advice))
     }
 
     /// A base made of Debian's packages, where mmdebstrap is installed. It takes no image registry.
@@ -152,6 +154,14 @@ impl Workshop<'_> {
             .map_err(|error| error.to_string())?;
         if status.success() { Ok(()) } else { Err(last_words(&path)) }
     }
+}
+
+fn failure(action: &'static str, name: &str, reason: String, advice: &str) -> Error {
+    // podman would ask which registry is meant, and guessing one could fetch a stranger's image.
+    let is_short_name = reason.contains("short-name");
+    let advice =
+        if is_short_name { "write the image's full name, with its registry in front" } else { advice };
+    Error::Image { action, name: name.to_owned(), reason, advice: advice.to_owned() }
 }
 
 /// The last lines that fit in a message, each cut short. An engine's own last line repeats the whole step.

@@ -65,7 +65,8 @@ impl Recipe {
 
     /// The release of Debian that it starts from, unless it has another base.
     pub fn debian_suite(&self) -> Option<&'static str> {
-        let suite = self.containerfile.lines().find_map(|line| line.strip_prefix("ARG BASE=debian:"));
+        let base = "ARG BASE=${REGISTRY}/library/debian:";
+        let suite = self.containerfile.lines().find_map(|line| line.strip_prefix(base));
         suite.filter(|_| !self.arguments.contains_key("BASE"))
     }
 }
