@@ -6,6 +6,7 @@
 mod authorities;
 mod login;
 mod proxy;
+mod self_signed;
 
 use std::error::Error;
 use std::sync::Arc;

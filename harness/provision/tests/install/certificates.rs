@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, date_time_ymd};
 use rstest::rstest;
 
 use crate::gateway::Gateway;
@@ -48,5 +49,41 @@ fn an_unknown_authority_is_refused(#[case] variables: &[(&str, &str)], #[case] s
 
 #[test]
 fn plain_http_needs_no_authority() {
-    assert_installs(command(&Site::new(), NAME).env("REQUESTS_CA_BUNDLE", "absent.pem"));
+    assert_installs(
+        command(&Site::new(), NAME)
+            .envs([("REQUESTS_CA_BUNDLE", "absent.pem"), ("SSL_CERT_FILE", "/dev/null")]),
+    );
+}
+
+#[rstest]
+#[case::trusted("127.0.0.1", 4000, true, None)]
+#[case::not_trusted("127.0.0.1", 4000, false, Some("UnknownIssuer"))]
+#[case::of_another_host("mirror.test", 4000, true, Some("not valid for name"))]
+#[case::expired("127.0.0.1", 2001, true, Some("expired"))]
+fn a_self_signed_certificate_holds_only_if_it_is_trusted_and_valid(
+    #[case] host: &str,
+    #[case] last_year: i32,
+    #[case] is_trusted: bool,
+    #[case] refusal: Option<&str>,
+) {
+    let site = Site::new();
+    let mut parameters = CertificateParams::new([host.into()]).unwrap();
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    parameters.not_after = date_time_ymd(last_year, 1, 1);
+    let key = KeyPair::generate().unwrap();
+    let certificate = parameters.self_signed(&key).unwrap();
+    let lookalike = parameters.self_signed(&KeyPair::generate().unwrap()).unwrap();
+    fs::write(site.path("trusted.pem"), if is_trusted { certificate.pem() } else { lookalike.pem() })
+        .unwrap();
+
+    let mut command = command(&site, NAME);
+    command.env(
+        "RANKLE_CONDA_MIRROR",
+        format!("https://{}", Gateway::presenting(&site, certificate, &key).host),
+    );
+    command.env("REQUESTS_CA_BUNDLE", "trusted.pem");
+    match refusal {
+        None => assert_installs(&mut command),
+        Some(says) => assert_refuses(&mut command, says),
+    }
 }

@@ -76,6 +76,11 @@ impl Gateway {
         let mut server = CertificateParams::new(["127.0.0.1".into()]).unwrap();
         server.use_authority_key_identifier_extension = true;
         let certificate = server.signed_by(&key, &Issuer::new(authority, authority_key)).unwrap();
+        Self::presenting(site, certificate, &key)
+    }
+
+    /// A web server with TLS and a certificate of the test's own.
+    pub fn presenting(site: &Site, certificate: rcgen::Certificate, key: &KeyPair) -> Self {
         let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
         #[allow(deprecated, reason = "the product uses this provider too")]
         let tls =

@@ -43,6 +43,7 @@ fn a_password_in_the_address_is_decoded_and_wins(#[case] written: &str, #[case] 
     None,
     "\n# The mirror\nmachine 127.0.0.1\n\n  # Since May\n  login me password p@ss\n"
 )]
+#[case::bare_returns(".netrc", None, "# A note\rmachine 127.0.0.1\rlogin me\rpassword p@ss\r")]
 #[case::from_windows(
     "_netrc",
     None,
