@@ -221,8 +221,9 @@ impl Args {
 
 fn profiler_settings(file: Option<&Path>) -> anyhow::Result<rankle::profiler::Config> {
     let Some(file) = file else { return Ok(r#"{"enable": 1, "npu_memory_usage_freq": 10}"#.parse()?) };
-    let settings = rankle::profiler::Config::read(file).with_context(|| format!("cannot use {file:?}"))?;
-    settings.warnings().iter().for_each(|warning| tell!("warning: {warning}"));
+    let (settings, warnings) =
+        rankle::profiler::Config::read_with_warnings(file).with_context(|| format!("cannot use {file:?}"))?;
+    warnings.iter().for_each(|warning| tell!("warning: {warning}"));
     Ok(settings)
 }
 

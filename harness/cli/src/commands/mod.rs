@@ -13,6 +13,7 @@ mod libcost;
 mod list;
 mod nightly;
 mod plog;
+mod profiler;
 mod replay;
 mod report;
 mod run;
@@ -51,6 +52,8 @@ pub enum Command {
     Libcost(libcost::Args),
     /// Show memory use and the first error in CANN logs, or compare two runs
     Plog(plog::Args),
+    /// Check a configuration file of Ascend's service profiler
+    Profiler(profiler::Args),
     /// List or install the stacks that jobs run on
     Toolchain(toolchain::Args),
     /// Print the completion script for a shell
@@ -73,6 +76,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(args),
             Self::Libcost(args) => libcost::run(args),
             Self::Plog(args) => plog::run(args),
+            Self::Profiler(args) => profiler::run(args),
             Self::Toolchain(args) => toolchain::run(args),
             Self::Completions(args) => completions::run(args),
         }

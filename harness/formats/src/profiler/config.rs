@@ -1,9 +1,7 @@
-//! The keys, and what they need of each other.
+//! The keys of the file.
 
-use rankle_protocol::names::UnknownName;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Problem;
 use super::values::*;
 
 /// The file that `SERVICE_PROF_CONFIG_PATH` names. A key that is `None` is left out, and the library
@@ -47,7 +45,7 @@ pub struct Config {
     /// Stops profiling after this long. The library then rewrites the file with `enable` 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timelimit: Option<TimeLimit>,
-    /// Records only these domains; see [`DOMAINS`].
+    /// Records only these domains; see [`DOMAINS`](super::DOMAINS).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub domain: Option<Names>,
     /// Operators' call stacks; needs [`TaskTime::Torch`].
@@ -59,7 +57,7 @@ pub struct Config {
     /// Profiles only this many steps; needs [`TaskTime::Torch`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torch_prof_step_num: Option<Steps>,
-    /// Keys that the library has and its manual does not, as they were read.
+    /// `metric_enable` and `profiler_step_num`, which came with 26.0.0, as they were read.
     #[serde(flatten)]
     pub undocumented: serde_json::Map<String, serde_json::Value>,
 }
@@ -67,41 +65,4 @@ pub struct Config {
 /// The library takes `true` for off.
 fn as_number<S: Serializer>(on: &bool, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_u8((*on).into())
-}
-
-impl Config {
-    /// Settings that are allowed but do nothing, or likely not what was meant.
-    pub fn warnings(&self) -> Vec<Problem> {
-        let listed = |names: &Option<Names>| names.as_ref().is_some_and(|names| !names.is_empty());
-        let needs_task_time = [
-            ("api_filter", listed(&self.api_filter), TaskTime::Mspti),
-            ("kernel_filter", listed(&self.kernel_filter), TaskTime::Mspti),
-            ("torch_prof_stack", self.torch_prof_stack == Some(true), TaskTime::Torch),
-            ("torch_prof_modules", self.torch_prof_modules == Some(true), TaskTime::Torch),
-            ("torch_prof_step_num", self.torch_prof_step_num.is_some(), TaskTime::Torch),
-        ];
-        let mut warnings = Vec::new();
-        for (key, is_set, needed) in needs_task_time {
-            if is_set && self.acl_task_time != Some(needed) {
-                warnings.push(Problem::new(
-                    key,
-                    format!("does nothing unless acl_task_time is {}", u32::from(needed)),
-                ));
-            }
-        }
-        let flag = DataType::AicoreMetrics;
-        let has_flag = self.acl_data_type_config.as_ref().is_some_and(|flags| flags.contains(&flag));
-        if !has_flag && self.aclprof_aicore_metrics.is_some_and(|metric| metric != Metric::None) {
-            warnings.push(Problem::new(
-                "aclprofAicoreMetrics",
-                format!("does nothing unless aclDataTypeConfig has {flag}"),
-            ));
-        }
-        for name in
-            self.domain.iter().flat_map(|names| names.iter()).filter(|name| !DOMAINS.contains(&name.as_str()))
-        {
-            warnings.push(Problem::new("domain", UnknownName::new("domain", name, DOMAINS)));
-        }
-        warnings
-    }
 }

@@ -5,9 +5,10 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{Config, Error};
+use super::read::Reading;
+use super::{Config, Error, Problem};
 
-const LARGEST_FILE: u64 = 64 << 10;
+pub(super) const LARGEST_FILE: u64 = 1 << 20;
 
 impl Config {
     /// The text of the file.
@@ -15,9 +16,15 @@ impl Config {
         serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
     }
 
-    /// Reads a file of up to 64 KiB.
+    /// Reads a file of up to 1 MiB.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        crate::text::read(File::open(path)?, LARGEST_FILE)?.parse()
+        Self::read_with_warnings(path).map(|(config, _)| config)
+    }
+
+    /// Reads a file in order to give the library a copy of it. That mends its encoding, and a duration
+    /// that has no level. Otherwise the errors and warnings are those of a [`Check`](super::Check).
+    pub fn read_with_warnings(path: impl AsRef<Path>) -> Result<(Self, Vec<Problem>), Error> {
+        Reading::of_text(&crate::text::read(File::open(path)?, LARGEST_FILE)?)?.for_copy()
     }
 
     /// Creates or replaces the file so that a running library notices, and never sees half of it.

@@ -14,17 +14,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod advice;
+mod check;
 mod config;
+mod domains;
 mod file;
+mod keys;
 mod read;
 mod values;
 
 use std::fmt;
 
+pub use check::Check;
 pub use config::Config;
+pub use domains::DOMAINS;
 pub use rankle_protocol::profiler::PATH_VARIABLE;
 pub use values::{
-    BadValue, DOMAINS, DataType, DataTypes, Detail, Frequency, Level, List, Metric, Names, Steps, TaskTime,
+    BadValue, DataType, DataTypes, Detail, Frequency, Level, List, Metric, Names, Steps, TaskTime,
     TaskTimeLevel, TimeLimit, Within,
 };
 
@@ -40,7 +46,7 @@ pub enum Error {
     /// The text is no JSON object.
     #[error("it is not a JSON object: {0}")]
     Json(#[from] serde_json::Error),
-    /// Keys are missing, unknown or have bad values.
+    /// The library would abort, record nothing, or reject a value.
     #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
     Invalid(Vec<Problem>),
     /// The path is not one at which the library would create its file.
@@ -48,10 +54,10 @@ pub enum Error {
     BadName,
 }
 
-/// What is wrong with one key.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// What is wrong with one key, or with the whole file.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct Problem {
-    /// As the file spells it.
+    /// As the file spells it, or empty for the whole file.
     pub key: String,
     /// For people.
     pub reason: String,
@@ -61,10 +67,17 @@ impl Problem {
     fn new(key: &str, reason: impl ToString) -> Self {
         Self { key: key.to_owned(), reason: reason.to_string() }
     }
+
+    fn of_file(reason: impl ToString) -> Self {
+        Self::new("", reason)
+    }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", printable(&self.key), printable(&self.reason))
+        if !self.key.is_empty() {
+            write!(f, "{}: ", printable(&self.key))?;
+        }
+        f.write_str(&printable(&self.reason))
     }
 }

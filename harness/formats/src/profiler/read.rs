@@ -1,92 +1,77 @@
-//! Reads the JSON strictly. The library ignores some bad values, and aborts the service on others.
+//! Reads the JSON as the library does (`Config.cpp` of msServiceProfiler), and notes where that is not what
+//! the file seems to say.
 
 use std::str::FromStr;
 
-use rankle_protocol::names::UnknownName;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::values::{Metric, Within};
+use super::keys::Keys;
 use super::{Config, Error, Problem};
 
-const UNDOCUMENTED: [&str; 2] = ["metric_enable", "profiler_step_num"];
+/// What the library makes of a file.
+#[derive(Default)]
+pub(super) struct Reading {
+    /// Without the values that the library rejects.
+    pub config: Config,
+    /// The library aborts, records nothing, or rejects a value.
+    pub errors: Vec<Problem>,
+    /// The library rejects a value whose meaning is plain. `config` has it in a form that works.
+    pub mended: Vec<Problem>,
+    /// The library goes on without a word, but ignores something or takes it for something else.
+    pub oddities: Vec<Problem>,
+    /// The library ignores these too.
+    pub unknown_keys: Vec<Problem>,
+}
+
+impl Reading {
+    pub fn of_text(json: &str) -> Result<Self, Error> {
+        let json = json.strip_prefix('\u{feff}').unwrap_or(json);
+        // The library stops reading at the end of the first value.
+        let mut values = serde_json::Deserializer::from_str(json).into_iter::<Map<_, _>>();
+        let object = values.next().unwrap_or_else(|| serde_json::from_str(json))?;
+        let mut reading = Keys::read(object);
+        if !json[values.byte_offset()..].trim().is_empty() {
+            reading.oddities.push(Problem::of_file("the profiler ignores the text after the closing brace"));
+        }
+        Ok(reading)
+    }
+
+    /// All that is worth saying and does not keep the file from working.
+    pub fn warnings(&self) -> Vec<Problem> {
+        [self.unknown_keys.clone(), self.oddities.clone(), self.config.warnings(), self.config.cautions()]
+            .concat()
+    }
+
+    /// The settings and their warnings, for a caller that writes the library's file anew.
+    pub fn for_copy(self) -> Result<(Config, Vec<Problem>), Error> {
+        if !self.errors.is_empty() {
+            return Err(Error::Invalid(self.errors));
+        }
+        let mut warnings = self.warnings();
+        let mended =
+            self.mended.iter().map(|it| Problem::new(&it.key, format!("{}, as rankle now does", it.reason)));
+        warnings.splice(..0, mended);
+        Ok((self.config, warnings))
+    }
+}
 
 impl FromStr for Config {
     type Err = Error;
 
     fn from_str(json: &str) -> Result<Self, Error> {
-        serde_json::from_str::<Map<_, _>>(json.trim_start_matches('\u{feff}'))?.try_into()
+        Reading::of_text(json)?.for_copy().map(|(config, _)| config)
     }
 }
 
+/// For settings within a case file or a record. As elsewhere in those, an unknown key is refused.
 impl TryFrom<Map<String, Value>> for Config {
     type Error = Error;
 
-    fn try_from(mut object: Map<String, Value>) -> Result<Self, Error> {
-        let mut problems = Vec::new();
-        if !object.contains_key("enable") {
-            problems.push(Problem::new("enable", "is missing; write 0 or 1"));
-        }
-        // The library takes an empty metric as none, although its manual promises the default.
-        if let Some(metric) = object.get_mut("aclprofAicoreMetrics").filter(|metric| *metric == "") {
-            *metric = Metric::None.name().into();
-        }
-        let undocumented = UNDOCUMENTED.iter().filter_map(|key| object.remove_entry(*key)).collect();
-        let mut keys = Keys { object, known: Vec::new(), problems };
-        let config = Self {
-            enable: keys.take::<Within<0, 1>>("enable", None).is_some_and(|on| u32::from(on) == 1),
-            prof_dir: keys.text("prof_dir"),
-            profiler_level: keys.text("profiler_level"),
-            host_system_usage_freq: keys.number("host_system_usage_freq", -1),
-            npu_memory_usage_freq: keys.number("npu_memory_usage_freq", -1),
-            acl_task_time: keys.take("acl_task_time", None),
-            acl_prof_task_time_level: keys.text("acl_prof_task_time_level"),
-            acl_data_type_config: keys.text("aclDataTypeConfig"),
-            aclprof_aicore_metrics: keys.text("aclprofAicoreMetrics"),
-            api_filter: keys.text("api_filter"),
-            kernel_filter: keys.text("kernel_filter"),
-            timelimit: keys.number("timelimit", 0),
-            domain: keys.text("domain"),
-            torch_prof_stack: keys.take("torch_prof_stack", None),
-            torch_prof_modules: keys.take("torch_prof_modules", None),
-            torch_prof_step_num: keys.number("torch_prof_step_num", 0),
-            undocumented,
-        };
-        let Keys { object: unknown, known, mut problems } = keys;
-        problems.extend(
-            unknown.keys().map(|key| Problem::new(key, UnknownName::new("key", key, known.iter().copied()))),
-        );
+    fn try_from(object: Map<String, Value>) -> Result<Self, Error> {
+        let Reading { config, errors, unknown_keys, .. } = Keys::read(object);
+        let mut problems = [errors, unknown_keys].concat();
+        // A record must open whatever these two keys hold. They are checked before a job starts.
+        problems.retain(|problem| !config.undocumented.contains_key(&problem.key));
         if problems.is_empty() { Ok(config) } else { Err(Error::Invalid(problems)) }
-    }
-}
-
-/// Takes keys out of an object and collects what is wrong, so that one message can name it all.
-struct Keys {
-    object: Map<String, Value>,
-    known: Vec<&'static str>,
-    problems: Vec<Problem>,
-}
-
-impl Keys {
-    fn text<T: DeserializeOwned>(&mut self, key: &'static str) -> Option<T> {
-        self.take(key, Some("".into()))
-    }
-
-    fn number<T: DeserializeOwned>(&mut self, key: &'static str, off: i64) -> Option<T> {
-        self.take(key, Some(off.into()))
-    }
-
-    /// `unset` is the value that means the same as leaving the key out.
-    fn take<T: DeserializeOwned>(&mut self, key: &'static str, unset: Option<Value>) -> Option<T> {
-        self.known.push(key);
-        let value = self.object.remove(key).filter(|value| Some(value) != unset.as_ref())?;
-        let off =
-            unset.filter(Value::is_number).map(|off| format!("; {off} switches it off")).unwrap_or_default();
-        let reason = |error: serde_json::Error| {
-            error.to_string().replace("expected i64", "expected a whole number") + &off
-        };
-        serde_json::from_value(value)
-            .map_err(|error| self.problems.push(Problem::new(key, reason(error))))
-            .ok()
     }
 }

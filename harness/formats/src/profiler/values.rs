@@ -81,6 +81,31 @@ named_enum! {
         L2 = "L2",
         /// Everything.
         Verbose = "VERBOSE",
+        /// As `ERROR`.
+        CoreTrace = "LEVEL_CORE_TRACE",
+        /// As `ERROR`. The misspelling is the library's.
+        OutlierEvent = "LEVEL_OUTLIER_ENENT",
+        /// As `INFO`.
+        NormalTrace = "LEVEL_NORMAL_TRACE",
+        /// As `DETAILED`.
+        DetailedTrace = "LEVEL_DETAILED_TRACE",
+    }
+}
+
+impl Level {
+    /// The library records the marks whose number is at most this.
+    pub const fn number(self) -> i32 {
+        match self {
+            Self::Error | Self::L0 | Self::CoreTrace | Self::OutlierEvent => 10,
+            Self::Info | Self::L1 | Self::NormalTrace => 20,
+            Self::Detailed | Self::L2 | Self::DetailedTrace => 30,
+            Self::Verbose => 40,
+        }
+    }
+
+    /// The level that records the same marks as `number`, unless that records none.
+    pub(super) fn of_number(number: i32) -> Option<Self> {
+        [Self::Verbose, Self::Detailed, Self::Info, Self::Error].into_iter().find(|it| it.number() <= number)
     }
 }
 
@@ -94,7 +119,7 @@ named_enum! {
     }
 }
 
-/// `acl_prof_task_time_level`, written `L1`, `10` or `L1;10`.
+/// `acl_prof_task_time_level`, written `L1` or `L1;10`. The manual's `10` is read as `L0;10`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TaskTimeLevel {
     /// L0 if `None`.
@@ -121,8 +146,9 @@ impl FromStr for TaskTimeLevel {
 
 impl fmt::Display for TaskTimeLevel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [self.detail.map(|it| it.to_string()), self.seconds.map(|it| it.0.to_string())];
-        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(";"))
+        // The library takes whatever comes first for the level, so a duration cannot stand alone.
+        write!(f, "{}", self.detail.unwrap_or(Detail::L0))?;
+        self.seconds.map_or(Ok(()), |seconds| write!(f, ";{}", seconds.0))
     }
 }
 
@@ -178,10 +204,6 @@ named_enum! {
     }
 }
 
-/// The domains of the vendor's own instrumentation. An application may have others.
-pub const DOMAINS: [&str; 6] =
-    ["Request", "KVCache", "ModelExecute", "BatchSchedule", "Communication", "eplb_observe"];
-
 /// Values that are written as one string, with `SEPARATOR` between them. Made by parsing that string.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct List<T, const SEPARATOR: char>(Vec<T>);
@@ -209,7 +231,7 @@ impl<T: FromStr, const SEPARATOR: char> FromStr for List<T, SEPARATOR> {
     type Err = T::Err;
 
     fn from_str(text: &str) -> Result<Self, T::Err> {
-        let items = text.split(SEPARATOR).map(str::trim).filter(|item| !item.is_empty());
+        let items = text.split(SEPARATOR).map(str::trim_ascii).filter(|item| !item.is_empty());
         items.map(str::parse).collect::<Result<_, _>>().map(Self)
     }
 }

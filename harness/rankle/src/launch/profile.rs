@@ -1,5 +1,7 @@
 //! The service profiler's files for a case that is profiled. `inject` switches them at a fault.
 
+use std::str::FromStr;
+
 use rankle_formats::profiler::Config;
 use rankle_protocol::layout::{JobDir, RankDir};
 use rankle_protocol::plan::Plan;
@@ -12,6 +14,9 @@ use crate::{Case, Error, Rank, Result};
 /// Gives each rank a file of its own, and returns the variable that leads to it.
 pub fn lay_out(case: &Case, job: &JobDir) -> Result<Variables> {
     let Some(settings) = &case.profile else { return Ok(Variables::new()) };
+    // Settings that come from a case file or from Rust have not been through all of the checks.
+    Config::from_str(&settings.to_json())
+        .map_err(|error| Error::Case(format!("the profiler's settings do not work: {error}")))?;
     for rank in (0..case.ranks).map(Rank) {
         let folder = job.rank(rank);
         let waits_for_fault =
