@@ -10,10 +10,15 @@ mod ucx;
 use std::process::ExitCode;
 
 use rankle_protocol::workload::Workload;
-use rankle_workload::Stop;
+use rankle_workload::{Job, Step, Stop, without_handlers};
 
 fn main() -> ExitCode {
-    rankle_workload::main(|job| match &job.plan.workload {
+    // Several of these stacks are written in C++.
+    rankle_workload::main(|job| without_handlers(|| run(job)))
+}
+
+fn run(job: &Job) -> Step {
+    match &job.plan.workload {
         Workload::MemfabricPut(workload) => ascend::memfabric::put(job, workload),
         Workload::AclshmemPut(workload) => ascend::aclshmem::put(job, workload, false),
         Workload::AclshmemPutOverMpi(workload) => ascend::aclshmem::put(job, &workload.put, true),
@@ -26,5 +31,5 @@ fn main() -> ExitCode {
         Workload::LoadCost(workload) => load_cost::measure(job, workload),
         Workload::UcpLoopback(workload) => ucx::loopback(job, workload),
         other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),
-    })
+    }
 }

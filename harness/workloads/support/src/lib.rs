@@ -3,6 +3,7 @@
 
 mod allocator;
 mod buffer;
+mod exceptions;
 mod exchange;
 mod gpu;
 mod job;
@@ -10,6 +11,7 @@ mod library;
 pub mod pattern;
 
 pub use buffer::Guarded;
+pub use exceptions::without_handlers;
 pub use gpu::{DeviceBuffer, Gpu};
 pub use job::{Job, Step, Stop, main, succeeded};
 pub use library::Library;
