@@ -220,6 +220,8 @@ macro_rules! with_call_table {
                 HcclBroadcast "HcclBroadcast" Collective, Status [Other, Other, Other, Root];
                 HcclSend "HcclSend" Local, Status [Other, Other, Other, Peer];
                 HcclRecv "HcclRecv" Local, Status [Other, Other, Other, Peer];
+                AclrtSetDevice "aclrtSetDevice" Driver, Status [];
+                AclrtCreateContext "aclrtCreateContext" Driver, Status [];
                 AclrtMalloc "aclrtMalloc" Driver, Status [];
                 AclrtMallocHost "aclrtMallocHost" Driver, Status [NewHostBuffer, Size];
                 AclrtFreeHost "aclrtFreeHost" Driver, Status [];
