@@ -12,7 +12,7 @@ pub const LIBRARY: &str = "libms_service_profiler.so";
 /// The variable that names its file. It is read when the library starts.
 pub const PATH_VARIABLE: &str = "SERVICE_PROF_CONFIG_PATH";
 
-/// The library's `IsEnable`, whose first call starts it.
+/// The library's `IsEnable`, whose first call starts it, unless loading it has.
 #[derive(Debug, Clone, Copy)]
 pub struct Switch(pub extern "C" fn(level: u32) -> bool);
 

@@ -4,7 +4,7 @@
 
 use rankle::Config;
 use rankle::prelude::*;
-use rankle::workload::{AclshmemPut, HcclAllreduce, Workload};
+use rankle::workload::{HcclAllreduce, Workload};
 use rankle_toolchain::{Located, locate};
 use rstest::rstest;
 
@@ -14,13 +14,10 @@ use crate::support::double::{Run, Site};
 
 /// Those that `case` needs.
 fn doubles(case: &Case) -> Site {
-    let site = match case.workload {
-        Workload::HcclAllreduce(_) => return sites::hccl("8.5.0"),
-        Workload::ProfilerControl(_) => Site::new("cann", "9.0.0"),
+    match case.workload {
+        Workload::HcclAllreduce(_) => sites::hccl("8.5.0"),
         _ => sites::shmem("1.5.1"),
-    };
-    site.compile("ascend/doubles/profiler.c", "libms_service_profiler.so", &[]);
-    site
+    }
 }
 
 fn run(case: Case) -> Run {
@@ -53,13 +50,6 @@ const APART: &[&str] = &["symmetric block 2", "the put from PE"];
 #[case("hccl::mismatched_count", Outcome::Reported, &["HcclAllReduce returned 4", "got count=512 type=2", "got count=1024 type=2"])]
 #[case("hccl::mismatched_type", Outcome::Reported, &["got count=1024 type=4", "got count=1024 type=2"])]
 #[case("hccl::communicator_loop", Outcome::Clean, &["team=23 rank=1"])]
-#[case("profiler::creates_config", Outcome::Clean, &[])]
-#[case("profiler::live_switch", Outcome::Clean, &["on=1", "event rankle in Request: {}"])]
-#[case("profiler::edits_within_a_second", Outcome::Corruption, &["profiling is on after edit 2"])]
-#[case("profiler::time_limit", Outcome::Clean, &["limit=2"])]
-#[case("profiler::domains", Outcome::Clean, &[])]
-#[case("profiler::bad_value/timelimit_negative", Outcome::Unnoticed, &["on=1", "limit=-5"])]
-#[case("profiler::bad_path/missing_folder", Outcome::Unnoticed, &[])]
 fn a_case_reaches_the_library(#[case] label: &str, #[case] outcome: Outcome, #[case] seen: &[&str]) {
     run(case(label)).assert(outcome, seen);
 }
@@ -69,10 +59,6 @@ fn a_case_reaches_the_library(#[case] label: &str, #[case] outcome: Outcome, #[c
 #[case("hccl::communicator_loop", "leak", Outcome::Leak, "grew by 8 MiB a round")]
 #[case("hccl::communicator_loop", "miscount", Outcome::Corruption, "the sum: 1 of 1024 elements are wrong")]
 #[case("hccl::communicator_loop", "overrun", Outcome::Corruption, "beside the result")]
-#[case("profiler::creates_config", "idle", Outcome::Corruption, "no file was created")]
-#[case("profiler::live_switch", "idle", Outcome::Corruption, "left no file")]
-#[case("profiler::time_limit", "idle", Outcome::Corruption, "on long after its time limit")]
-#[case("profiler::domains", "idle", Outcome::Corruption, "\"request\" is accepted")]
 fn a_workload_catches(
     #[case] label: &str,
     #[case] misdeed: &str,
@@ -145,29 +131,4 @@ fn memory_that_the_logs_do_not_put_down_to_hccl_is_not_measured() {
     let run = run(case("hccl::buffer_memory"));
     assert_eq!(run.result.verdict, Verdict::Inconclusive, "{}", run.result);
     assert!(run.result.notes["plog peaks"].as_str().unwrap().starts_with("APP 8"), "{}", run.result);
-}
-
-#[test]
-fn a_program_that_never_starts_the_profiler_is_pointed_out() {
-    let case = Case::new("idle", workload::Program::new("true")).profile(Default::default());
-    assert!(run(case).result.warnings[0].starts_with("rank 0 left no profile"));
-}
-
-#[test]
-fn profiling_is_on_around_a_fault_and_throughout_on_other_ranks() {
-    let settings = r#"{"enable": 0, "npu_memory_usage_freq": 10}"#.parse().unwrap();
-    let late = Fault::on_rank(1).at(Call::AclshmemMalloc).nth(2).delay(Duration::from_millis(1));
-    let case = Case::new("profiled", AclshmemPut::default()).device(Device::ascend()).inject(late);
-    let case = case.profile(settings);
-    assert_eq!(Case::from_toml(&case.to_toml().unwrap()).unwrap(), case);
-
-    let run = run(case);
-    run.assert(Outcome::Clean, &["on=1 memory=10"]);
-    assert_eq!(run.result.warnings, [""; 0]);
-    for (rank, states) in [(0, "1"), (1, "010")] {
-        let output = run.output(rank);
-        let seen: String = output.lines().filter_map(|line| line.strip_prefix("on=")?.get(..1)).collect();
-        assert_eq!(seen, states);
-        assert_eq!(run.record.folder.join(format!("rank-{rank}/profile")).read_dir().unwrap().count(), 1);
-    }
 }

@@ -1,6 +1,7 @@
 //! The suites that need an installed CANN, tested without one.
 
 mod bindings;
+mod profiler;
 mod releases;
 mod replay;
 mod samples;

@@ -42,6 +42,8 @@ pub struct When {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     packages: BTreeMap<String, VersionRange>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    unless_packages: BTreeMap<String, VersionRange>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     unless_env: BTreeMap<String, String>,
@@ -96,9 +98,20 @@ impl When {
     pub fn and(mut self, other: Self) -> Self {
         self.evidence = other.evidence.or(self.evidence);
         self.packages.extend(other.packages);
+        self.unless_packages.extend(other.unless_packages);
         self.env.extend(other.env);
         self.unless_env.extend(other.unless_env);
         self.notes.extend(other.notes);
+        self
+    }
+
+    /// Not where the package `name` is known to have a version within `range`.
+    ///
+    /// # Panics
+    /// If `range` is not a range.
+    #[track_caller]
+    pub fn unless_package(mut self, name: &str, range: &str) -> Self {
+        self.unless_packages.extend(package(name, range).packages);
         self
     }
 
@@ -145,6 +158,7 @@ impl When {
         };
         self.evidence.is_none_or(|evidence| evidence == now.evidence)
             && self.packages.iter().all(installed)
+            && !self.unless_packages.iter().any(installed)
             && self.env.iter().all(set)
             && !self.unless_env.iter().any(set)
             && self.notes.iter().all(noted)
@@ -157,10 +171,11 @@ impl fmt::Display for When {
             ".." => name.clone(),
             range => format!("{name} {range}"),
         });
+        let others = self.unless_packages.iter().map(|(name, range)| format!("{name} outside {range}"));
         let settings = self.env.iter().chain(&self.notes).map(|(name, pattern)| format!("{name}={pattern}"));
         let unless = self.unless_env.iter().map(|(name, pattern)| format!("no {name}={pattern}"));
         let evidence = self.evidence.map(|evidence| format!("{evidence} evidence"));
-        let terms: Vec<_> = packages.chain(settings).chain(unless).chain(evidence).collect();
+        let terms: Vec<_> = packages.chain(others).chain(settings).chain(unless).chain(evidence).collect();
         if terms.is_empty() { f.write_str("any stack") } else { f.write_str(&terms.join(" with ")) }
     }
 }
