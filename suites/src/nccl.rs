@@ -17,16 +17,20 @@ pub fn cases() -> Vec<Case> {
 fn case(ccl: Ccl, gpus: u32, name: &str, about: &str, workload: impl Into<Workload>) -> Case {
     let (kind, toolchain) =
         if ccl == Ccl::Nccl { (DeviceKind::Cuda, Some(NCCL)) } else { (DeviceKind::Rocm, None) };
-    Case::new(format!("{ccl}::{name}"), workload)
+    let case = Case::new(format!("{ccl}::{name}"), workload)
         .about(about)
         .ranks(gpus)
         .device(Device::new(kind).at_least(gpus).hardware_only())
         .toolchains(toolchain)
         .env("NCCL_DEBUG", "WARN")
         .env("NCCL_SOCKET_IFNAME", "lo")
+        // The workloads wait for no call that is in progress, and this variable overrides what they ask for.
+        .env("NCCL_COMM_BLOCKING", 1)
         // A sound `ncclCommInitRank` is one call that can take tens of seconds.
         .patience(Duration::from_secs(60))
-        .timeout(Duration::from_secs(300))
+        .timeout(Duration::from_secs(300));
+    // On gfx942 and gfx950 with older firmware or an older HIP, RCCL does not start without it.
+    if ccl == Ccl::Nccl { case } else { case.env("HSA_NO_SCRATCH_RECLAIM", 1) }
 }
 
 fn start(ccl: Ccl) -> Vec<Case> {

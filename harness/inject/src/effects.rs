@@ -143,7 +143,7 @@ fn fill_in_results(passage: &Passage<'_>) {
         // SAFETY: the program passed a place for a request.
         unsafe { mpi::abi().store_null_request(passage.words[place]) };
     }
-    if let Kind::Poll(Found::Flag(found)) = passage.call.kind() {
+    if let Kind::Poll(Found::Flag(found) | Found::State(found)) = passage.call.kind() {
         // SAFETY: the program passed a place for an `int`.
         unsafe { *(passage.words[found] as *mut i32) = 0 };
     }

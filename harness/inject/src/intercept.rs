@@ -5,7 +5,7 @@ use rankle_protocol::journal::{KEPT_ARGUMENTS, Slot};
 
 use crate::rank::ThisRank;
 use crate::thread::{self, Errno, Thread, Unwinding};
-use crate::{Words, device, effects, history, hooks, observe, pending, retry, rounds};
+use crate::{Words, device, effects, history, hooks, nccl, observe, pending, retry, rounds};
 
 /// For each call, the places of the arguments that the journal keeps, each with whether it is wider than an `int`.
 #[allow(long_running_const_eval)]
@@ -71,7 +71,9 @@ impl Passage<'_> {
     #[inline]
     pub fn failed(&self, result: usize) -> bool {
         match self.call.returns() {
-            Returns::Status => result as i32 != 0,
+            Returns::Status => {
+                result as i32 != 0 && (self.call.api(), result as i32) != (Api::Nccl, nccl::IN_PROGRESS)
+            }
             Returns::Pointer => result == 0,
             _ => false,
         }
@@ -154,7 +156,7 @@ fn journaled(mut passage: Passage<'_>, real: impl Fn(&Words) -> usize) -> usize 
             Kind::Poll(Found::Flag(place)) => unsafe { *(passage.words[place] as *const i32) != 0 },
             Kind::Poll(Found::Unless(nothing)) => result as i32 != nothing,
             Kind::Poll(Found::When(something)) => result as i32 == something,
-            Kind::Poll(Found::Unknown) => false,
+            Kind::Poll(Found::State(_) | Found::Unknown) => false,
             _ => true,
         });
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Api, Arg, Call, Kind, Returns};
+use rankle_protocol::call::{Api, Arg, Call, Found, Kind, Returns};
 use rankle_protocol::event::Event;
 
 use crate::intercept::Passage;
@@ -27,6 +27,7 @@ pub fn result(passage: &Passage<'_>, result: usize) {
             std::thread::sleep(std::time::Duration::from_secs(2))
         }
         Kind::Driver if !passage.failed(result) => device::observe(passage),
+        Kind::Poll(Found::State(place)) if result as i32 == 0 => nccl::observe_state(passage, place),
         // Stacks load their plug-ins as they start, and some only at the first transfer.
         Kind::Start | Kind::Finish => libraries(passage.rank),
         _ => {}
@@ -68,9 +69,6 @@ fn requested_bytes(passage: &Passage<'_>) -> u64 {
 pub fn error(rank: &ThisRank, call: Call, code: i32) {
     static ERRORS: Quota = Quota::new();
     static ERRORS_AFTER_FAULT: Quota = Quota::new();
-    if call.api() == Api::Nccl && code == nccl::IN_PROGRESS {
-        return;
-    }
     libraries(rank);
     // Errors that the program has handled before must not crowd out those that answer a fault.
     let has_fired = rank.faults.iter().any(|fault| fault.receipts.is_used());

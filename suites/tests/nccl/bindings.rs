@@ -41,7 +41,8 @@ fn a_fault_reaches_the_library_and_its_control_is_clean(
 #[case("nccl", "drop_last", Outcome::Corruption, "sum 1: 1 of 1024 elements are wrong; [1023]")]
 #[case("nccl", "overrun", Outcome::Corruption, "4 bytes past the sum were written")]
 #[case("rccl", "hang", Outcome::Hang, "rank 0 waits in ncclCommGetAsyncError")]
-#[case("rccl", "fail_later", Outcome::Reported, "ncclCommGetAsyncError returned 6 on rank 0")]
+#[case("rccl", "in_progress", Outcome::Hang, "rank 0 waits in ncclCommGetAsyncError")]
+#[case("rccl", "fail_later", Outcome::Reported, "ncclCommGetAsyncError returned ncclRemoteError on rank 0")]
 fn a_misdeed_is_found(
     #[case] stack: &str,
     #[case] misdeed: &str,

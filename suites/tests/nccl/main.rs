@@ -3,6 +3,7 @@
 mod bindings;
 mod expectations;
 mod load_cost;
+mod states;
 #[path = "../support/mod.rs"]
 mod support;
 

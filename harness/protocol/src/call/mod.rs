@@ -63,6 +63,9 @@ pub enum Found {
     Unless(i32),
     /// It returns this `int`.
     When(i32),
+    /// It does not, and stores the state of a communicator through the argument at this place. That is the same
+    /// while all is well, and stays the same after an error.
+    State(usize),
     /// It does not: only the program knows which value it waits for.
     Unknown,
 }

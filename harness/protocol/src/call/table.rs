@@ -237,7 +237,7 @@ macro_rules! with_call_table {
                 NcclCommInitRankConfig "ncclCommInitRankConfig" Start, Status [Other, Count];
                 NcclCommInitAll "ncclCommInitAll" Start, Status [];
                 NcclCommDestroy "ncclCommDestroy" Finish, Status [];
-                NcclCommGetAsyncError "ncclCommGetAsyncError" Poll(Flag(1)), Status [];
+                NcclCommGetAsyncError "ncclCommGetAsyncError" Poll(State(1)), Status [];
                 NcclGroupEnd "ncclGroupEnd" Local, Status [];
                 NcclAllReduce "ncclAllReduce" Collective, Status [IN, OUT, Elements(1)];
                 NcclAllGather "ncclAllGather" Collective, Status [IN, OUT, Elements(1)];

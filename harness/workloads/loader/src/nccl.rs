@@ -27,6 +27,7 @@ struct UniqueId([u8; 128]);
 
 const INT32: c_int = 2;
 const SUM: c_int = 0;
+const IN_PROGRESS: c_int = 7;
 /// `int`s on each side of the result.
 const GUARD: usize = 1024;
 const MOST_INTS: u32 = 1 << 28;
@@ -125,7 +126,8 @@ impl<'job> Member<'job> {
         let mut error: c_int = 0;
         // SAFETY: the communicator is live, and it stores one `int`.
         succeeded(unsafe { (self.nccl.ncclCommGetAsyncError)(self.communicator, &mut error) })?;
-        self.job.check("ncclCommGetAsyncError", error)
+        // `inject` has recorded an error.
+        if error == IN_PROGRESS { Ok(()) } else { succeeded(error) }
     }
 }
 

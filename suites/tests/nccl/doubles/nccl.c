@@ -36,13 +36,26 @@ static bool peer_has_same(communicator *own, size_t number) {
     return same;
 }
 
+/* RCCL on a gfx942 or gfx950 with older firmware. */
+static bool refuses_to_start(void) {
+#ifdef HIP
+    const char *setting = getenv("HSA_NO_SCRATCH_RECLAIM");
+    return !setting || strcmp(setting, "1") != 0;
+#else
+    return false;
+#endif
+}
+
 int ncclGetUniqueId(unique_id *id) {
+    if (refuses_to_start()) return 2;
     printf("interface=%s\n", getenv("NCCL_SOCKET_IFNAME"));
     for (int at = 0; at < 128; at++) id->internal[at] = 127 - at;
     return 0;
 }
 
 int ncclCommInitRank(communicator **made, int ranks, unique_id id, int rank) {
+    if (refuses_to_start()) return 2;
+    assert(strcmp(getenv("NCCL_COMM_BLOCKING"), "1") == 0);
     int device = -1;
     for (int at = 0; at < 128; at++) assert(id.internal[at] == 127 - at);
     assert(hipGetDevice(&device) == 0);
@@ -59,7 +72,7 @@ int ncclAllReduce(const void *terms, void *result, size_t count, int type, int o
     if (own->step == 1) printf("count=%zu\n", count);
     if (!peer_has_same(own, count)) return 4;
     if (told_to("leak")) assert(malloc(160));
-    stream_is_stuck = own->rank == 0 && (told_to("hang") || told_to("fail_later"));
+    stream_is_stuck = own->rank == 0 && (told_to("hang") || told_to("in_progress") || told_to("fail_later"));
 
     int *sums = calloc(count + 1, sizeof(int));
     assert(to_host(sums, terms, count * sizeof(int)) == 0);
@@ -72,7 +85,7 @@ int ncclAllReduce(const void *terms, void *result, size_t count, int type, int o
 }
 
 int ncclCommGetAsyncError(communicator *own, int *error) {
-    *error = stream_is_stuck && told_to("fail_later") ? 6 : 0;
+    *error = !stream_is_stuck ? 0 : told_to("fail_later") ? 6 : told_to("in_progress") ? 7 : 0;
     return 0;
 }
 
