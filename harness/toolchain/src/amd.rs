@@ -1,12 +1,10 @@
-//! Finds ROCm, and the library through which Cray MPICH reaches it.
+//! Finds ROCm.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::toolchain::library_in;
-use crate::{Package, Source, Toolchain, Version};
-
-const GTL: &str = "libmpi_gtl_hsa.so";
+use crate::detect::version_in_name;
+use crate::{Package, Source, Toolchain};
 
 /// Adds `rocm` where AMD's packages are installed, and `hip` where a HIP runtime is, as from a distribution.
 pub(crate) fn rocm(toolchain: &mut Toolchain) {
@@ -17,28 +15,6 @@ pub(crate) fn rocm(toolchain: &mut Toolchain) {
         toolchain.packages.push(Package::new("rocm", version, Source::Detected));
         toolchain.add_library_folder(home.join("lib"));
     }
-    let runtime = toolchain.find_library("libamdhip64.so").and_then(|library| library.canonicalize().ok());
-    let version =
-        runtime.and_then(|file| file.file_name()?.to_str()?.strip_prefix("libamdhip64.so.")?.parse().ok());
+    let version = toolchain.find_library("libamdhip64.so").and_then(|library| version_in_name(&library));
     toolchain.packages.extend(version.map(|version| Package::new("hip", version, Source::Detected)));
-}
-
-/// Adds `cray-gtl`, which has the IPC cache and can be of another release than the MPI.
-pub(crate) fn cray_gtl(toolchain: &mut Toolchain) -> Option<()> {
-    let of_mpi = toolchain.package("cray-mpich")?.version.clone();
-    // Without these, a program loads the system's default release, whichever module is loaded.
-    for folder in std::env::split_paths(&toolchain.variable("CRAY_LD_LIBRARY_PATH").unwrap_or_default()) {
-        toolchain.add_library_folder(folder);
-    }
-    let own = toolchain.variable("CRAY_MPICH_ROOTDIR").map(|root| Path::new(&root).join("gtl/lib"));
-    if let Some(folder) = own.filter(|folder| library_in(folder, GTL).is_some()) {
-        toolchain.add_library_folder(folder);
-    }
-    let library = toolchain.find_library(GTL)?.canonicalize().ok()?;
-    // It lies in mpich/VERSION/gtl/lib.
-    let in_path =
-        library.ancestors().nth(3).and_then(|root| root.file_name()?.to_str()?.parse::<Version>().ok());
-    toolchain.packages.push(Package::new("cray-gtl", in_path.unwrap_or(of_mpi), Source::Detected));
-    toolchain.add_folder_of(&library);
-    Some(())
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::process::{inherited, output, which};
 use crate::toolchain::{library_folders, library_in};
-use crate::{Mpi, MpiAbi, Package, Source, Toolchain, Version};
+use crate::{Mpi, MpiAbi, Package, Source, Toolchain, Version, cray};
 
-/// The macros in `mpi.h` that give a version, derivatives before what they derive from.
+/// The macros in an MPI's headers that give a version, derivatives before what they derive from.
 const MPICH_FAMILY: [(&str, &str); 5] = [
-    ("cray-mpich", "CRAY_MPICH_VERSION"),
+    (cray::MPI, "CRAY_MPICH_VERSION"),
     ("intel-mpi", "I_MPI_VERSION"),
     ("mvapich", "MVAPICH_VERSION"),
     ("mvapich", "MVAPICH2_VERSION"),
@@ -19,31 +19,42 @@ const MPICH_FAMILY: [(&str, &str); 5] = [
 /// Adds the MPI behind the wrapper `compiler`.
 pub(crate) fn mpi(toolchain: &mut Toolchain, compiler: PathBuf) -> Result<(), String> {
     let ask = |flag| output(toolchain.command(&compiler).arg(flag));
-    let line = ask("-show").or_else(|reason| ask("--cray-print-opts=all").map_err(|_| reason));
+    // Cray's driver passes `-show` on to its compiler, which may have a meaning of its own for it.
+    let line = match compiler.ends_with("cc") {
+        true => ask(cray::PRINT_OPTIONS).or_else(|reason| ask("-show").map_err(|_| reason)),
+        false => ask("-show").or_else(|reason| ask(cray::PRINT_OPTIONS).map_err(|_| reason)),
+    };
     let words = line.as_deref().ok().and_then(shlex::split).unwrap_or_default();
-    let flags = |flag: &'static str| words.iter().filter_map(move |word| word.strip_prefix(flag));
+    // Cray's driver writes `-Wl,--as-needed,-lmpi_cray,--no-as-needed`.
+    let options = || {
+        words
+            .iter()
+            .flat_map(|word| word.strip_prefix("-Wl,").map_or(vec![&**word], |it| it.split(',').collect()))
+    };
+    let flags = |flag: &'static str| options().filter_map(move |word| word.strip_prefix(flag));
     // The wrapper's own prefix stands in where it cannot answer, as when its path has spaces.
     let real = compiler.canonicalize().unwrap_or_else(|_| compiler.clone());
     let prefix = real.ancestors().nth(2).unwrap_or(Path::new("/"));
 
-    let mut headers = flags("-I").map(PathBuf::from).chain([prefix.join("include")]);
-    let header = headers.find_map(|folder| fs::read(folder.join("mpi.h")).ok()).ok_or_else(|| {
+    let mut searched = flags("-I").map(PathBuf::from).chain([prefix.join("include")]);
+    let headers = searched.find(|folder| folder.join("mpi.h").is_file()).ok_or_else(|| {
         let why = line.as_ref().err().map_or(String::new(), |reason| format!(" ({reason})"));
         format!("{compiler:?} -show names no folder with mpi.h{why}")
     })?;
-    let (abi, name, version) = identify(&String::from_utf8_lossy(&header))
+    let (abi, name, version) = identify(toolchain, &headers)
         .ok_or_else(|| format!("the mpi.h of {compiler:?} is of neither Open MPI's nor MPICH's family"))?;
 
     let folders: Vec<PathBuf> = flags("-L").map(PathBuf::from).chain(library_folders(prefix)).collect();
-    let is_c_interface =
-        |name: &&str| name.starts_with("mpi") && !["fort", "cxx", "gtl"].iter().any(|it| name.contains(it));
+    let is_c_interface = |name: &&str| {
+        name.starts_with("mpi") && !["fort", "f90", "cxx", "gtl"].iter().any(|it| name.contains(it))
+    };
     let mut names =
         flags("-l").filter(is_c_interface).chain(["mpi", "mpich"]).map(|name| format!("lib{name}.so"));
     let library = names
         .find_map(|name| folders.iter().find_map(|folder| library_in(folder, &name)))
         .ok_or_else(|| format!("{compiler:?} links no shared MPI library"))?;
 
-    if let Some(called) = words.first() {
+    if let Some(called) = words.first().filter(|word| !word.starts_with('-')) {
         replace_conda_compilers(toolchain, abi, called);
     }
     add(toolchain, name, version, &library);
@@ -82,20 +93,32 @@ pub(crate) fn mpi_without_wrapper(toolchain: &mut Toolchain, programs: &[PathBuf
     Some(())
 }
 
-fn identify(header: &str) -> Option<(MpiAbi, &'static str, Version)> {
-    let define = |name: &str| {
-        header.lines().find_map(|line| {
-            let mut words = line.trim_start().strip_prefix('#')?.split_whitespace();
-            (words.next()? == "define" && words.next()? == name).then(|| words.next())?
-        })
-    };
+/// The MPI whose `mpi.h` is in `folder`.
+fn identify(toolchain: &Toolchain, folder: &Path) -> Option<(MpiAbi, &'static str, Version)> {
+    // Cray's mpi.h itself has only the version of the MPICH that it derives from.
+    let headers = ["mpi.h", "cray_version.h"].map(|name| read_header(&folder.join(name))).join("\n");
     if let [Some(major), Some(minor), Some(release)] =
-        ["MAJOR", "MINOR", "RELEASE"].map(|part| define(&format!("OMPI_{part}_VERSION")))
+        ["MAJOR", "MINOR", "RELEASE"].map(|part| define(&headers, &format!("OMPI_{part}_VERSION")))
     {
         return Some((MpiAbi::OpenMpi, "openmpi", format!("{major}.{minor}.{release}").parse().ok()?));
     }
     MPICH_FAMILY.into_iter().find_map(|(package, name)| {
-        Some((MpiAbi::Mpich, package, define(name)?.trim_matches('"').parse().ok()?))
+        let stated = define(&headers, name).and_then(|text| text.trim_matches('"').parse().ok());
+        let of_module = || cray::version_of_module(toolchain, folder).filter(|_| package == cray::MPI);
+        Some((MpiAbi::Mpich, package, stated.or_else(of_module)?))
+    })
+}
+
+fn read_header(path: &Path) -> String {
+    let text = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+    text.trim_start_matches('\u{feff}').to_owned()
+}
+
+/// The first word of the macro `name` in `header`.
+fn define<'a>(header: &'a str, name: &str) -> Option<&'a str> {
+    header.lines().find_map(|line| {
+        let mut words = line.trim_start().strip_prefix('#')?.split_whitespace();
+        (words.next()? == "define" && words.next()? == name).then(|| words.next())?
     })
 }
 
@@ -104,7 +127,7 @@ pub(crate) fn launcher(toolchain: &Toolchain, programs: &[PathBuf]) -> Option<Pa
     let mpi = toolchain.mpi.as_ref()?;
     let names: &[&str] = match mpi.abi {
         // It has no Hydra, and a Cray's mpiexec is another program.
-        _ if toolchain.package("cray-mpich").is_some() => &["srun"],
+        _ if toolchain.package(cray::MPI).is_some() => &["srun"],
         MpiAbi::OpenMpi => &["mpirun.openmpi", "mpirun"],
         MpiAbi::Mpich => &["mpiexec.hydra", "mpiexec", "srun"],
     };
@@ -125,11 +148,29 @@ pub(crate) fn ucx(toolchain: &mut Toolchain, programs: &[PathBuf]) -> Option<()>
     Some(())
 }
 
-/// Adds NCCL, whose file carries its version.
+/// Adds NCCL. Its file's name carries its version, but in a wheel only its header does.
 pub(crate) fn nccl(toolchain: &mut Toolchain) -> Option<()> {
     let library = toolchain.find_library("libnccl.so")?.canonicalize().ok()?;
-    let version: Version = library.file_name()?.to_str()?.strip_prefix("libnccl.so.")?.parse().ok()?;
-    (version.numbers().len() >= 3).then(|| add(toolchain, "nccl", version, &library))
+    let version = version_in_name(&library).filter(|version| version.numbers().len() >= 3).or_else(|| {
+        let header = read_header(&library.ancestors().nth(2)?.join("include/nccl.h"));
+        let [major, minor, patch] = ["NCCL_MAJOR", "NCCL_MINOR", "NCCL_PATCH"].map(|it| define(&header, it));
+        format!("{}.{}.{}", major?, minor?, patch?).parse().ok()
+    })?;
+    add(toolchain, "nccl", version, &library);
+    Some(())
+}
+
+/// The version in the fullest name of `library`. Wheels and some archives have copies of a file in place of links.
+pub(crate) fn version_in_name(library: &Path) -> Option<Version> {
+    let real = library.canonicalize().ok()?;
+    let (name, size) = (real.file_name()?.to_str()?, real.metadata().ok()?.len());
+    let versions = fs::read_dir(real.parent()?).ok()?.flatten().filter_map(|entry| {
+        let other = entry.file_name().into_string().ok()?;
+        let is_same = (other == name || other.starts_with(&format!("{name}.")))
+            && entry.path().metadata().is_ok_and(|file| file.len() == size);
+        other.split_once(".so.").filter(|_| is_same)?.1.parse::<Version>().ok()
+    });
+    versions.max_by_key(|version| version.numbers().len())
 }
 
 fn add(toolchain: &mut Toolchain, name: &str, version: Version, library: &Path) {

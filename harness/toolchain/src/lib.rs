@@ -9,6 +9,8 @@ mod ascend;
 mod cache;
 mod config;
 pub mod container;
+#[doc(hidden)]
+pub mod cray;
 mod detect;
 mod error;
 mod locate;

@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 use std::{env, iter, thread};
 
-use crate::Toolchain;
+use crate::{Origin, Toolchain, cray};
 
 /// Loading modules from a busy shared file system can take this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -66,9 +66,12 @@ impl Toolchain {
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.envs(&self.env);
+        // The wrappers of the packages that we install call `cc`, and Cray's would add its own MPI.
+        let is_packaged = matches!(self.origin, Origin::Pinned | Origin::Resolved);
         for (variable, front) in [("PATH", &self.bin_path), ("LD_LIBRARY_PATH", &self.library_path)] {
             let rest = self.variable(variable).unwrap_or_default();
-            let rest = env::split_paths(&rest).filter(|path| path.is_absolute());
+            let is_unwanted = |path: &Path| is_packaged && variable == "PATH" && cray::has_compilers(path);
+            let rest = env::split_paths(&rest).filter(|path| path.is_absolute() && !is_unwanted(path));
             if let Ok(joined) = env::join_paths(front.iter().cloned().chain(rest)) {
                 command.env(variable, joined);
             }

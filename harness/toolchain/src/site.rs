@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::process::{inherited, output, which};
 use crate::toolchain::library_folders;
-use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, amd, ascend, detect};
+use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, Version, amd, ascend, cray, detect};
 
 /// Prints the environment before and after the set-up, so that what bash itself sets cancels out.
 /// The script and the modules come as arguments, and are never read as shell code.
@@ -94,6 +94,10 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
         found.transpose()?;
     }
     let has_ascend = ascend::detect(&mut toolchain, site.prefix.as_deref());
+    // The GTL and the launcher follow from this one.
+    if let Some(version) = site.versions.get(cray::MPI) {
+        declare(&mut toolchain, cray::MPI, version);
+    }
     finish(&mut toolchain, &own);
     // The machine's own ROCm may serve the site's MPI, but does not make up for one that is missing.
     if is_image || !toolchain.packages.is_empty() || toolchain.env.contains_key("ROCM_PATH") {
@@ -109,8 +113,7 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
         toolchain.add_preload(found.ok_or_else(|| format!("its preload {library:?} was not found"))?);
     }
     for (package, version) in &site.versions {
-        toolchain.packages.retain(|detected| detected.name != *package);
-        toolchain.packages.push(Package::new(package, version.clone(), Source::Declared));
+        declare(&mut toolchain, package, version);
     }
     // A Python environment or the user's own library is a prefix too, though it has no stack that rankle knows.
     let has_software = site.compiler.is_none()
@@ -123,10 +126,13 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
     Ok(toolchain)
 }
 
-/// On a Cray it is plain `cc`.
+fn declare(toolchain: &mut Toolchain, package: &str, version: &Version) {
+    toolchain.packages.retain(|detected| detected.name != package);
+    toolchain.packages.push(Package::new(package, version.clone(), Source::Declared));
+}
+
 fn wrapper(toolchain: &Toolchain, programs: &[PathBuf]) -> Option<PathBuf> {
-    let cray = toolchain.variable("CRAY_MPICH_DIR").and_then(|_| which("cc", programs));
-    cray.or_else(|| which("mpicc", programs))
+    cray::compiler(toolchain, programs).or_else(|| which("mpicc", programs))
 }
 
 fn finish(toolchain: &mut Toolchain, programs: &[PathBuf]) {
@@ -135,7 +141,7 @@ fn finish(toolchain: &mut Toolchain, programs: &[PathBuf]) {
     }
     detect::ucx(toolchain, programs);
     detect::nccl(toolchain);
-    amd::cray_gtl(toolchain);
+    cray::finish(toolchain);
     toolchain.launcher = detect::launcher(toolchain, programs);
 }
 

@@ -1,5 +1,6 @@
 //! A site's own toolchains, as `rankle.toml` describes them.
 
+mod cray;
 mod prefix;
 
 use std::path::PathBuf;
@@ -80,6 +81,21 @@ fn a_prefix_needs_no_mpi(#[case] ucx_says: &str, #[case] keys: &str, #[case] exp
     file(&site.path("other/lib64/libnccl.so.2.27.3"), "");
     let toolchain = site.describe(&format!("prefix = 'other'\n{keys}")).unwrap();
     assert_eq!((&*packages(&toolchain), &toolchain.mpi), (expected, &None));
+}
+
+#[test]
+fn a_wheel_has_copies_in_place_of_links() {
+    let site = Site::new();
+    file(&site.path("wheel/lib/libnccl.so.2"), "");
+    file(
+        &site.path("wheel/include/nccl.h"),
+        "#define NCCL_MAJOR 2\n#define NCCL_MINOR 27\n#define NCCL_PATCH 7\n",
+    );
+    for (ending, content) in [("", "new"), (".7", "new"), (".7.1.70100", "new"), (".6.4.60402.1", "older")] {
+        file(&site.path(&format!("wheel/lib/libamdhip64.so{ending}")), content);
+    }
+    let toolchain = site.describe("prefix = 'wheel'\nenv.ROCM_PATH = '/none'").unwrap();
+    assert_eq!(packages(&toolchain), "nccl 2.27.7 detected, hip 7.1.70100 detected");
 }
 
 #[test]
