@@ -10,9 +10,9 @@ use std::process::{Command, Stdio};
 use rankle_device_model::LIBRARIES;
 use rankle_formats::output::printable;
 use rankle_formats::tell;
-use rankle_toolchain::{BuildTools, Tether};
+use rankle_toolchain::{BuildTools, Tether, cray};
 
-use super::{INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, sources};
+use super::{INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, soname, sources};
 use crate::{Config, Error, Result, Toolchain};
 
 const MPI_PACKAGE: &str = "rankle-mpi";
@@ -68,8 +68,7 @@ pub fn build(
     let work = work_folder(config);
     sources::unpack(&work.join("src"))?;
     let cargo = |subcommand: &str| {
-        let mut command =
-            mpi.map_or_else(|| Command::new(cargo()), |(toolchain, _)| toolchain.command(cargo()));
+        let mut command = build_command(cargo(), mpi.map(|(toolchain, _)| toolchain));
         command.args([subcommand, "--profile", "payload", "--target-dir"]).arg(work.join("target"));
         command.args(config.offline.then_some("--offline")).current_dir(work.join("src"));
         command.envs(tools.map(|tools| ("CARGO_ENCODED_RUSTFLAGS", link_against(&tools.sysroot))));
@@ -93,6 +92,9 @@ pub fn build(
         None => tell!("Building the rank programs (once)"),
     }
     run(build.args(files.iter().flat_map(|file| ["-p", file.package])), config)?;
+    if let Some((toolchain, _)) = mpi {
+        check_linked(&output.join(MPI_PACKAGE), toolchain)?;
+    }
 
     for file in files.iter().filter(|file| !folder.join(&file.name).exists()) {
         let path = folder.join(&file.name);
@@ -100,6 +102,32 @@ pub fn build(
         install(&output.join(file.built), &path, file.symlinks).map_err(Error::io("write", &path))?;
     }
     rankle_inventory::take(folder).map_err(Error::io("list the files of", folder))
+}
+
+/// A command for a step of the build, in which a Cray's modules choose neither the MPI nor the linker.
+fn build_command(program: impl AsRef<Path>, toolchain: Option<&Toolchain>) -> Command {
+    let mut command = toolchain.map_or_else(|| Command::new(program.as_ref()), |it| it.command(&program));
+    let own = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
+    let path = own.map(OsString::from).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+    let folders = std::env::split_paths(&path).filter(|folder| !cray::has_compilers(folder));
+    command.envs(std::env::join_paths(folders).map(|path| ("PATH", path)));
+    // `mpi-sys` prefers these to `MPICC`.
+    command.env_remove("MPI_PKG_CONFIG").env_remove("CRAY_MPICH_DIR");
+    command
+}
+
+/// A program for another MPI would stay in the cache under this one's name, and fail every later job.
+fn check_linked(program: &Path, toolchain: &Toolchain) -> Result<()> {
+    let needed = soname::needed_by(program);
+    match toolchain.mpi.as_ref().and_then(|mpi| soname::stated_by(&mpi.library)) {
+        Some(wanted) if !needed.contains(&wanted) => Err(Error::Payload(printable(&format!(
+            "the rank program for {} was linked against {}, and not against its {wanted}; \
+             unload the modules of any other MPI",
+            toolchain.name,
+            needed.join(", ")
+        )))),
+        _ => Ok(()),
+    }
 }
 
 /// Flags that take the C library from `sysroot`. The compiler's own folders would still come first, and so
@@ -142,7 +170,7 @@ fn mpi_variables(tools: Option<&BuildTools>, toolchain: &Toolchain) -> Result<Ve
         Vec::from_iter(toolchain.mpi.iter().map(|mpi| ("MPICC", mpi.compiler.clone().into())));
     match tools {
         Some(tools) => {
-            let headers = Command::new("cc").arg("-print-file-name=include").output();
+            let headers = build_command("cc", None).arg("-print-file-name=include").output();
             let headers =
                 headers.map_err(|error| Error::Payload(format!("cannot run the C compiler cc: {error}")))?;
             let flag = format!("-I{}", String::from_utf8_lossy(&headers.stdout).trim());
@@ -217,4 +245,44 @@ pub fn install(built: &Path, path: &Path, symlinks: &[&str]) -> std::io::Result<
     fs::hard_link(built, &draft).or_else(|_| fs::copy(built, &draft).map(drop))?;
     fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
     fs::rename(draft, path)
+}
+
+#[cfg(test)]
+mod tests {
+    use rankle_toolchain::{Mpi, MpiAbi, Origin};
+
+    use super::soname::tests::library;
+    use super::*;
+
+    #[test]
+    fn a_crays_modules_do_not_reach_the_build() {
+        let mut toolchain = Toolchain::new("mine", Origin::Site);
+        let variables = [
+            ("CRAY_MPICH_DIR", "/opt/cray/pe/mpich/9.0.1/ofi/gnu/12.3"),
+            ("MPI_PKG_CONFIG", "mpich"),
+            ("PATH", "/opt/cray/pe/craype/2.7.35/bin:/usr/bin"),
+        ];
+        toolchain.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
+        let mut shell = build_command("/bin/sh", Some(&toolchain));
+        shell.args(["-c", "echo ${CRAY_MPICH_DIR-unset} ${MPI_PKG_CONFIG-unset} $PATH"]);
+        assert_eq!(shell.output().unwrap().stdout, b"unset unset /usr/bin\n");
+    }
+
+    #[test]
+    fn a_program_for_another_mpi_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let mpi = |name: &str| library(folder.path().join(name), &[&format!("-Wl,-soname,{name}")]);
+        let (ours, other) = (mpi("libmpi.so.40"), mpi("libmpi_cray.so.12"));
+        let mut toolchain = Toolchain::new("mine", Origin::Site);
+        toolchain.mpi = Some(Mpi { abi: MpiAbi::OpenMpi, compiler: "mpicc".into(), library: ours.clone() });
+        let check = |mpi: &Path| {
+            check_linked(&library(folder.path().join("program"), &[mpi.to_str().unwrap()]), &toolchain)
+        };
+        check(&ours).unwrap();
+        let refusal = check(&other).unwrap_err().to_string();
+        assert!(
+            refusal.contains("against libmpi_cray.so.12") && refusal.contains("its libmpi.so.40"),
+            "{refusal}"
+        );
+    }
 }

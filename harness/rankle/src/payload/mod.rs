@@ -3,14 +3,15 @@
 mod compile;
 mod damage;
 mod prebuilt;
+mod soname;
 mod sources;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rankle_device_model::{LIBRARIES, Library};
 use rankle_formats::tell;
 use rankle_inventory::Depth;
-use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, locate};
+use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, cray, locate};
 
 use crate::workload::RankProgram;
 use crate::{Case, Config, Error, Result, Toolchain};
@@ -147,19 +148,22 @@ impl Payload {
         // MPICH's family has one ABI under many sonames, whereas Open MPI's soname is the version of its ABI.
         self.cannot_build_with(toolchain)
             || mpi.abi == MpiAbi::Mpich
-                && self.find(&program_name(mpi.abi, &soname(&mpi.library))).is_none()
+                && self.find(&program_name(mpi.abi, &soname::of(&mpi.library))).is_none()
                 && is_prebuilt(program_name(mpi.abi, stand_in(mpi).1))
     }
 
     /// An image has no Rust, and the compiler among packages that a bundle chose must not run unconfined.
+    /// The `mpi` crate cannot ask Cray's compiler driver for its flags, and Cray MPICH has MPICH's ABI.
     fn cannot_build_with(&self, toolchain: &Toolchain) -> bool {
-        toolchain.container.is_some() || self.config.cache.pinned(&toolchain.name).is_some()
+        toolchain.container.is_some()
+            || self.config.cache.pinned(&toolchain.name).is_some()
+            || toolchain.package(cray::MPI).is_some()
     }
 
     fn mpi_program_name(&self, toolchain: &Toolchain) -> Option<String> {
         let mpi = toolchain.mpi.as_ref()?;
         let soname =
-            if self.uses_stand_in(toolchain) { stand_in(mpi).1.into() } else { soname(&mpi.library) };
+            if self.uses_stand_in(toolchain) { stand_in(mpi).1.into() } else { soname::of(&mpi.library) };
         Some(program_name(mpi.abi, &soname))
     }
 
@@ -259,13 +263,4 @@ fn pinned_mpi(abi: MpiAbi) -> (&'static str, &'static str) {
 /// One build serves every MPI with the same ABI and soname.
 fn program_name(abi: MpiAbi, soname: &str) -> String {
     format!("rankle-mpi-{abi}-{soname}")
-}
-
-fn soname(library: &Path) -> String {
-    let real = library.canonicalize().unwrap_or_else(|_| library.to_owned());
-    let name = real.file_name().unwrap_or_default().to_string_lossy();
-    match name.split_once(".so.") {
-        Some((stem, version)) => format!("{stem}.so.{}", version.split('.').next().unwrap_or_default()),
-        None => name.into_owned(),
-    }
 }

@@ -1,0 +1,70 @@
+//! The names under which programs ask for shared libraries.
+
+use std::fs::File;
+use std::path::Path;
+
+use object::read::elf::{Dyn, FileHeader};
+use object::{Endianness, ReadCache, elf};
+
+/// The soname of `library`. Its file's name is only a guess, since a wheel has copies in place of links.
+pub fn of(library: &Path) -> String {
+    stated_by(library).unwrap_or_else(|| {
+        let real = library.canonicalize().unwrap_or_else(|_| library.to_owned());
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        match name.split_once(".so.") {
+            Some((stem, version)) => format!("{stem}.so.{}", version.split('.').next().unwrap_or_default()),
+            None => name.into_owned(),
+        }
+    })
+}
+
+/// The soname that `library` has in its dynamic section. It goes into a file's name, so a path will not do.
+pub fn stated_by(library: &Path) -> Option<String> {
+    dynamic_strings(library, elf::DT_SONAME)?.pop().filter(|name| !name.contains('/'))
+}
+
+/// The libraries that `program` is linked against.
+pub fn needed_by(program: &Path) -> Vec<String> {
+    dynamic_strings(program, elf::DT_NEEDED).unwrap_or_default()
+}
+
+fn dynamic_strings(path: &Path, tag: elf::DynamicTag) -> Option<Vec<String>> {
+    let data = &ReadCache::new(File::open(path).ok()?);
+    let header = elf::FileHeader64::<Endianness>::parse(data).ok()?;
+    let endian = header.endian().ok()?;
+    let sections = header.sections(endian, data).ok()?;
+    let (entries, link) = sections.dynamic(endian, data).ok()??;
+    let strings = sections.strings(endian, data, link).ok()?;
+    let wanted = entries.iter().filter(|entry| entry.tag(endian) == tag);
+    wanted
+        .map(|entry| Some(String::from_utf8_lossy(entry.string(endian, strings).ok()?).into_owned()))
+        .collect()
+}
+
+#[cfg(test)]
+pub mod tests {
+    use std::path::PathBuf;
+    use std::process::Command;
+
+    use rstest::rstest;
+
+    use super::*;
+
+    /// Links an empty shared library with these flags.
+    pub fn library(path: PathBuf, flags: &[&str]) -> PathBuf {
+        let mut compiler = Command::new("cc");
+        compiler.args(["-shared", "-Wl,--no-as-needed"]).args(flags).args(["-xc", "/dev/null", "-o"]);
+        assert!(compiler.arg(&path).status().unwrap().success());
+        path
+    }
+
+    #[rstest]
+    #[case::a_copy_in_a_wheel("libmpi.so", &["-Wl,-soname,libmpi.so.12"], "libmpi.so.12")]
+    #[case::renamed("libmpi.so.12", &["-Wl,-soname,libmpi_cray.so.12"], "libmpi_cray.so.12")]
+    #[case::none("libmpi.so.40.30.1", &[], "libmpi.so.40")]
+    #[case::a_path("libmpi.so", &["-Wl,-soname,../libmpi.so.12"], "libmpi.so")]
+    fn the_file_says_its_soname(#[case] name: &str, #[case] flags: &[&str], #[case] soname: &str) {
+        let folder = tempfile::tempdir().unwrap();
+        assert_eq!(of(&library(folder.path().join(name), flags)), soname);
+    }
+}
