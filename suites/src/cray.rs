@@ -4,6 +4,7 @@
 
 use rankle::prelude::*;
 use rankle::workload::DeviceMessages;
+use rankle_toolchain::cray::{MPI, ROCM_GTL};
 
 use crate::ipc;
 use crate::rocm::allocations;
@@ -55,8 +56,8 @@ fn row(
             .variant(variant)
             .about(about)
             .device(device)
-            .only_on(package("cray-mpich", "..").and(package("rocm", "..")))
-            .preload("libmpi_gtl_hsa.so")
+            .only_on(package(MPI, "..").and(package("rocm", "..")))
+            .preload(ROCM_GTL)
             .env("MPICH_GPU_SUPPORT_ENABLED", 1)
             // ROCm's own default has changed several times, and Cray MPICH is made for this one.
             .env(DMA_BUF.0, 1)

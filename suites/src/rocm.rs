@@ -1,5 +1,6 @@
 //! MPI over a ROCm-aware UCX, whose IPC cache keeps a peer's buffers alive after they are freed.
 
+use rankle::Evidence;
 use rankle::prelude::*;
 use rankle::workload::{DeviceMessages, ExportThenFree};
 
@@ -34,8 +35,6 @@ fn watched(name: &str, about: &str, device: Device, messages: DeviceMessages, fa
             .only_on(mpich("..").and(ucx("..")))
             .env_on(openmpi(".."), OVER_UCX)
             .env("UCX_TLS", "sm,self,rocm_copy,rocm_ipc")
-            // In the other mode, exporting a buffer is enough to leak it, whatever the MPI does.
-            .env(LEGACY, 1)
             // Its toolchains are images, which take minutes to build.
             .slow()
     };
@@ -47,13 +46,20 @@ fn growing(name: &str, variant: &str, about: &str, device: Device, messages: Dev
     watched(name, about, device, messages, allocations().growing(2.mib())).variant(variant)
 }
 
+/// The stacks on which exporting a buffer is enough to leak it, whatever the MPI does.
+fn leaking_exports() -> When {
+    package("rocm", "7..").with_env(LEGACY, "0")
+}
+
 /// Puts UCX's cache on record, unless a setting cures it.
 fn with_known_cache(case: Case, defect: impl Into<Expect>) -> Case {
     let defect = defect.into();
     ipc::ucx_with("rocm_ipc").into_iter().fold(case, |case, with_ipc| {
         case.known(with_ipc.clone().unless_env(CACHE, OFF), defect.clone(), UCX_REPORT)
             // The switch came in 1.19.
-            .known(with_ipc.and(ucx("..1.19")), defect.clone(), UCX_REPORT)
+            .known(with_ipc.clone().and(ucx("..1.19")), defect.clone(), UCX_REPORT)
+            // The kernel's own driver has no other mode.
+            .known(with_ipc.and(leaking_exports()).on(Evidence::Hardware), defect.clone(), EXPORT_REPORT)
     })
 }
 
@@ -151,7 +157,7 @@ fn exports() -> Vec<Case> {
             .env(LEGACY, legacy)
             .watch([Resource::Device])
             .control(Twin::running(ExportThenFree::default().export(false)))
-            .known(package("rocm", "7..").with_env(LEGACY, "0"), Outcome::Leak, EXPORT_REPORT)
+            .known(leaking_exports(), Outcome::Leak, EXPORT_REPORT)
             .slow()
     };
     vec![

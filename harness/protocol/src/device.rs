@@ -1,5 +1,7 @@
 //! GPUs and NPUs, as a rank sees them.
 
+use std::os::unix::fs::MetadataExt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::units::Rank;
@@ -37,6 +39,9 @@ pub struct DeviceSample {
     pub ballast: u64,
     /// How many processes use it.
     pub processes: Option<u32>,
+    /// Whether the driver leaves out the processes that are outside the rank's PID namespace.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_neighbours: bool,
     /// How many IPC handles this rank has opened.
     pub ipc_attaches: u64,
     /// On a virtual device, the freed buffers that live on.
@@ -44,6 +49,13 @@ pub struct DeviceSample {
     pub held: Vec<Holding>,
     /// Their size, with each counted once however many ranks hold it.
     pub held_bytes: u64,
+}
+
+/// Whether this process is in another PID namespace than the machine's own, as in a container.
+pub fn is_in_pid_namespace() -> bool {
+    /// The kernel's `PROC_PID_INIT_INO`, which is the same on every machine.
+    const OF_MACHINE: u64 = 0xEFFF_FFFC;
+    std::fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() != OF_MACHINE)
 }
 
 /// The freed buffers of one rank that another keeps alive.

@@ -95,6 +95,10 @@ pub struct Record {
     pub ranks: Vec<RankRecord>,
     /// Its virtual devices.
     pub device: Option<DeviceRecord>,
+    /// By how many bytes the use of each GPU differed between before and after the job, by its PCI address in
+    /// lower case. It is measured only where the driver does not list the other processes on a GPU.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub neighbours: BTreeMap<String, u64>,
     /// The record of its control, from this one's folder.
     pub control: Option<PathBuf>,
     /// What the harness has to say about the way it ran.

@@ -78,6 +78,15 @@ fn ucx_on_rocm(#[case] version: &str, #[case] setting: (&str, &str), #[case] exp
 }
 
 #[rstest]
+#[case("cache_off", "6.4.3", NOTHING)]
+#[case("cache_off", "7.2.1", LEAK)]
+#[case("ipc_off", "7.2.1", NOTHING)]
+fn ucx_in_dma_buf_mode(#[case] variant: &str, #[case] rocm: &str, #[case] expected: &str) {
+    let (packages, dma_buf) = ([("ucx", "1.19.0"), ("rocm", rocm)], ("HSA_ENABLE_IPC_MODE_LEGACY", "0"));
+    assert_eq!(on_record(&format!("rocm::ipc_settings/{variant}"), &packages, Some(dma_buf)), expected);
+}
+
+#[rstest]
 #[case("dma_buf", "6.4.3", NOTHING)]
 #[case("dma_buf", "7.0.0", LEAK)]
 #[case("legacy", "7.2.1", NOTHING)]

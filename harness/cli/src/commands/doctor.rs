@@ -123,7 +123,11 @@ fn machine(runner: &Runner) -> Vec<Check> {
 
 fn device(kind: DeviceKind) -> Check {
     let name = format!("{kind} devices");
+    let hidden = Device::new(kind).hidden_hardware();
     match Device::new(kind).hardware() {
+        Ok(count) if hidden.is_some() => {
+            check(name, Status::Note, format!("{count}; {}", hidden.unwrap_or_default()))
+        }
         Ok(0) if Device::new(kind).can_be_virtual() => {
             check(name, Status::Note, "none; cases run on virtual devices")
         }

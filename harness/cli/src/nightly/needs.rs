@@ -54,8 +54,10 @@ impl Machine<'_> {
     /// Why it does not meet `need`. What is there and cannot be used is left for the run to show.
     pub fn lack(&self, need: Need) -> Option<String> {
         let device = |kind: DeviceKind| {
-            matches!(Device::new(kind).hardware(), Ok(0))
-                .then(|| format!("this machine has no {kind} device"))
+            matches!(Device::new(kind).hardware(), Ok(0)).then(|| match Device::new(kind).hidden_hardware() {
+                Some(hidden) => format!("no {kind} device is visible: {hidden}"),
+                None => format!("this machine has no {kind} device"),
+            })
         };
         match need {
             Need::X86 => (!cfg!(target_arch = "x86_64")).then(|| "it is only for x86-64".into()),

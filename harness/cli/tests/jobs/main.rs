@@ -1,9 +1,11 @@
 //! The harness, on real jobs that fail, leak and hang on purpose.
 
+mod allocations;
 mod bad_input;
 mod building;
 mod catalogue;
 mod checkers;
+mod cray;
 mod devices;
 mod diagnosis;
 mod images;
@@ -13,6 +15,7 @@ mod lifetime;
 mod npus;
 mod output;
 mod readiness;
+mod real_gpus;
 mod record_size;
 mod reproduce;
 mod safety;

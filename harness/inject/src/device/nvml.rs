@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
 
-use rankle_protocol::device::DeviceSample;
+use rankle_protocol::device::{DeviceSample, is_in_pid_namespace};
 
 use super::foreign::{address, call};
 use super::users::{self, User};
@@ -26,6 +26,13 @@ pub fn add_processes(device: &mut DeviceSample) {
         let users: Vec<_> = processes.iter().map(|it| User { pid: it.pid, bytes: it.bytes }).collect();
         users::add_shares(device, &users);
     }
+    // From 535.113.01 the driver gives the ids of our own PID namespace, and drops the processes that have none there.
+    let has_ids_of_host = !processes.is_empty() && !processes.iter().any(|it| users::is_in_job(it.pid));
+    device.hides_neighbours = !is_virtual() && is_in_pid_namespace() && !has_ids_of_host;
+}
+
+fn is_virtual() -> bool {
+    std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some()
 }
 
 fn processes(pci_address: &str) -> Option<Vec<Process>> {
@@ -52,7 +59,7 @@ fn processes(pci_address: &str) -> Option<Vec<Process>> {
         };
         let mut list = running(c"nvmlDeviceGetComputeRunningProcesses_v3")?;
         // A virtual device draws nothing, and would put the question on record as not supported.
-        if std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_none() {
+        if !is_virtual() {
             list.extend(running(c"nvmlDeviceGetGraphicsRunningProcesses_v3").unwrap_or_default());
         }
         list.sort_by_key(|process| process.pid);

@@ -13,7 +13,7 @@ pub struct User {
 /// Adds the share of this process and that of strangers, if they can be told apart.
 pub fn add_shares(device: &mut DeviceSample, users: &[User]) {
     let (ours, others): (Vec<User>, Vec<User>) = users.iter().partition(|it| is_in_job(it.pid));
-    // In a container the driver gives the host's ids, so that none of ours seems to be there.
+    // In a container, AMD's driver and older ones of NVIDIA's give the host's ids, so that none of ours seems to be there.
     if ours.is_empty() && !others.is_empty() {
         return;
     }
@@ -21,7 +21,7 @@ pub fn add_shares(device: &mut DeviceSample, users: &[User]) {
     device.foreign = Some(others.iter().map(|it| it.bytes).sum());
 }
 
-fn is_in_job(pid: u32) -> bool {
+pub fn is_in_job(pid: u32) -> bool {
     let ours = [
         JOB_VARIABLE.as_bytes(),
         b"=",

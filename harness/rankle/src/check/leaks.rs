@@ -10,7 +10,7 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
-use super::{Finding, FindingKind, Observations, Outcome, ends, libraries};
+use super::{Finding, FindingKind, Observations, Outcome, ends, libraries, neighbours};
 use crate::receipts::fired_on;
 use crate::{Bytes, Call, Rank, RankRecord, Record, Resource};
 
@@ -253,6 +253,9 @@ fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observati
             }
             _ => {}
         }
+    }
+    if let Some(growth) = growth {
+        samples.iter().try_for_each(|(.., device)| neighbours::rule_out(record, device, growth.total))?;
     }
     series.report(growth, seen);
     Ok(())

@@ -25,8 +25,11 @@ fn loaded(record: &Record) -> BTreeSet<&PathBuf> {
 }
 
 fn is_mpi(path: &&PathBuf) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    ["libmpi.so", "libmpich.so"].iter().any(|it| name.starts_with(it))
+    // Cray's is named after the compiler, as in libmpi_gnu_123.so.
+    static MPI: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^libmpi(ch)?(_(amd|aocc|cray|gnu|intel|nvidia)\w*)?\.so").expect("the pattern is valid")
+    });
+    MPI.is_match(&path.file_name().unwrap_or_default().to_string_lossy())
 }
 
 fn is_stack(path: &Path) -> bool {

@@ -3,7 +3,7 @@
 use rankle_protocol::sample::Sample;
 use serde_json::json;
 
-use super::{FindingKind, Observations};
+use super::{FindingKind, Observations, neighbours};
 use crate::workload::{LoadCost, Workload};
 use crate::{Bytes, Evidence, Record, Resource};
 
@@ -31,6 +31,14 @@ pub fn check(record: &Record, seen: &mut Observations) {
             return seen.doubts.push(format!("{resource} could not be measured"));
         };
         let cost = first.saturating_sub(without).max(after.saturating_sub(before));
+        let mut devices =
+            samples.iter().filter_map(|it| it.device.as_ref()).filter(|_| resource == Resource::Device);
+        // A cost of nothing leaves no room for the rounding of nvidia-smi, which counts in MiB.
+        if let Err(doubt) =
+            devices.try_for_each(|device| neighbours::rule_out(record, device, cost.max(8 << 20)))
+        {
+            return seen.doubts.push(doubt);
+        }
         let (ranks, library) = (settings.ranks_per_gpu.get(), &settings.library);
         let total = cost.saturating_mul(ranks.into());
         seen.figures.insert(

@@ -10,6 +10,7 @@ mod hang;
 mod leaks;
 mod libraries;
 mod load_cost;
+mod neighbours;
 mod output;
 pub(crate) mod plog;
 mod premises;

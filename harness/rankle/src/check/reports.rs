@@ -21,12 +21,13 @@ const FATAL: &str = concat!(
     r"|attempted to (initialize|finalize) MPI|Cannot call MPI_INIT",
 );
 /// What it prints for an abort, be that its own or the program's.
-const ABORT: &str = r"^Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
+const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
 /// What it prints as it gives a call up, also one that can return nothing. Warnings are not among these.
 const FAILED: &str = concat!(
     r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed|^\[\S+:\d+\] Error:? \S+:\d+ - \w+\(\)",
     r"|^\[\S+\]\[\[[0-9,]+\],\d+\]\[\w+\.c:\d+:\w+\] ",
     r"|^\[\S+:\d+\] CUDA: .*(failed|Error)|^The call to cu\w+ failed",
+    r"|^(\(GTL DEBUG: \d+\)|GTL_DEBUG: \[\d+\]) .*(HSA_STATUS|CUDA)_ERROR",
 );
 /// These calls fail for the state of the world, such as a missing file, whatever a fault has done to other calls.
 const APART: [&str; 4] = ["MPI_File_", "MPI_T_", "MPI_Info_", "MPI_Lookup_"];

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rankle_formats::output::printable;
 use rankle_protocol::layout::write_json;
-use rankle_toolchain::Origin;
+use rankle_toolchain::{Origin, cray};
 
 pub use self::wrapper::missing_compiler;
 use super::environment::Variables;
@@ -88,6 +88,8 @@ pub fn compile(
     command.arg("-Wl,--as-needed");
     let gpu = gpu::Support::of(&build, drivers);
     command.args(gpu.words).args(libraries::of_toolchain(&build)).args(["-lm", "-ldl", "-lrt"]);
+    // Cray's driver adds the GTL after our words. The MPI finds it by name, so it would be dropped as not needed.
+    command.args(job.toolchain.package(cray::MPI).map(|_| "-Wl,--no-as-needed"));
 
     let command = tethered(&command, job, folder, scratch, gpu.folders)?;
     let command = container::enclose(command, job, &job.namespaces, Some(found), None, folder, scratch)?;

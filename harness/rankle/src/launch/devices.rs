@@ -5,27 +5,42 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger};
-use rankle_toolchain::container::{DeviceNodes, Host};
+use rankle_toolchain::container::DeviceNodes;
 
-use crate::{Device, DeviceKind, DeviceRecord, Error, Payload, Result};
+use super::environment::Variables;
+use super::hardware::Visible;
+pub use super::hardware::count as hardware_count;
+use super::{amd_driver, hardware};
+use crate::{Case, Device, DeviceKind, DeviceRecord, Error, Payload, Result, Toolchain};
 
 /// The file that shows that a machine has the driver for this kind.
 pub fn control_node(kind: DeviceKind) -> PathBuf {
     DeviceNodes::of(kind).control.into()
 }
 
-/// How many real devices of this kind the machine has.
-pub fn hardware_count(kind: DeviceKind) -> u32 {
-    let DeviceNodes { control, prefix, .. } = DeviceNodes::of(kind);
-    if !Path::new(control).exists() {
-        return 0;
+/// Why `case` cannot run on the real devices that this machine has, if they are hidden from it or their driver will not do.
+pub fn obstacle(case: &Case, toolchain: Option<&Toolchain>, overrides: &Variables) -> Option<String> {
+    let device = case.device.as_ref()?;
+    let (kind, needed, present) = (device.kind, device.at_least.max(1), hardware_count(device.kind));
+    let variable = |name: &str| {
+        let set =
+            [overrides, &case.env].into_iter().chain(toolchain.map(|it| &it.env)).find_map(|it| it.get(name));
+        set.cloned().or_else(|| std::env::var(name).ok())
+    };
+    let Visible { count, hidden_by } = hardware::visible(kind, present, variable);
+    if count < needed {
+        let (plural, settings) = (if needed == 1 { "" } else { "s" }, hidden_by.join(" with "));
+        return Some(format!(
+            "it needs {needed} {kind} device{plural}, and {settings} leaves {count} of this machine's {present}"
+        ));
     }
-    Host::under("/").numbered(prefix).len() as u32
+    amd_driver::obstacle(case, overrides).filter(|_| kind == DeviceKind::Rocm)
 }
 
 impl Device {
-    /// How many real devices of its kind the machine has. One that is there but cannot be used is an
-    /// error, never a reason to fall back to a virtual one.
+    /// How many real devices of its kind this process can use, without those that variables such as
+    /// `CUDA_VISIBLE_DEVICES` hide. One that is there but cannot be opened is an error, never a reason to fall back
+    /// to a virtual one.
     pub fn hardware(&self) -> Result<u32> {
         let (kind, control, count) =
             (self.kind, DeviceNodes::of(self.kind).control, hardware_count(self.kind));
@@ -34,8 +49,16 @@ impl Device {
                 "this machine has a {kind} device, but {control} cannot be opened: {error}; \
                  pass --evidence virtual to run without it"
             ))),
-            _ => Ok(count),
+            _ => Ok(hardware::visible(kind, count, |name| std::env::var(name).ok()).count),
         }
+    }
+
+    /// What hides real devices of its kind from this process, as in `CUDA_VISIBLE_DEVICES=0 hides 3`, if anything does.
+    pub fn hidden_hardware(&self) -> Option<String> {
+        let present = hardware_count(self.kind);
+        let Visible { count, hidden_by } =
+            hardware::visible(self.kind, present, |name| std::env::var(name).ok());
+        (count < present).then(|| format!("{} hides {}", hidden_by.join(" with "), present - count))
     }
 
     /// Whether rankle has a virtual device of its kind.

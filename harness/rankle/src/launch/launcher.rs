@@ -58,6 +58,16 @@ pub trait Launcher {
         Vec::new()
     }
 
+    /// Whether it would follow a scheduler's allocation to other nodes, though its ranks are to stay here.
+    fn must_not_see_allocation(&self) -> bool {
+        false
+    }
+
+    /// How many of its jobs can run at once, if it refuses more.
+    fn most_at_once(&self) -> Option<u32> {
+        None
+    }
+
     /// Whether the ranks may be on other machines, which share nothing with us but folders.
     fn is_remote(&self) -> bool {
         false
@@ -156,7 +166,7 @@ pub fn choose(case: &Case, toolchain: &Toolchain, config: &Config) -> Result<Box
     Ok(match nodes {
         _ if by_srun => {
             let pmi = if uses_mpi { srun::pmi_of(toolchain) } else { Some("none") };
-            Box::new(Srun::new(program, case, nodes, standpoint, pmi))
+            Box::new(Srun::new(program, case, nodes, standpoint, pmi).on(toolchain))
         }
         Nodes::Any(_) => {
             return refuse(format!(

@@ -1,5 +1,7 @@
 //! From a case to a record: one job, planned, run in its sandbox, and observed.
 
+mod allocation;
+mod amd_driver;
 mod backtraces;
 mod bequest;
 mod cann_logs;
@@ -10,10 +12,12 @@ mod container;
 pub(crate) mod devices;
 mod disks;
 pub(crate) mod environment;
+mod hardware;
 mod inputs;
 mod journals;
 pub(crate) mod launcher;
 mod mpirun;
+mod neighbours;
 pub(crate) mod nodes;
 mod npu_nodes;
 mod plan;
@@ -109,11 +113,14 @@ impl Job<'_> {
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
         let mut journals = Journals::new(journals, planned.plan.remote.is_some());
 
-        let turns = self.take_turns()?;
+        let mut turns = self.take_turns()?;
+        turns.extend(planned.step_limit.map(take_step).transpose()?);
+        let before = neighbours::Before::measure(self, planned.plan.remote.is_some());
         let start_time = inputs::begin(scratch.path())?;
         let ours = temporary_files::named_in(scratch.path(), self);
         disks::check_shared_memory(&planned.plan)?;
         let mut command = Command::new(self.payload.file(SHIM)?);
+        planned.hidden.iter().for_each(|name| _ = command.env_remove(name));
         match planned.plan.confinement {
             Some(_) => command.env_clear(),
             None => self.start_in_folder(command.envs(&planned.launcher_env)),
@@ -181,6 +188,7 @@ impl Job<'_> {
             leftovers,
             ranks,
             device: devices.map(|devices| devices.record(scratch.path())).transpose()?,
+            neighbours: before.changes(),
             control: None,
             warnings,
             confined: self.case.is_confined(),
@@ -229,8 +237,36 @@ impl Job<'_> {
     }
 }
 
+/// Waits until fewer than `limit` of this user's steps are running.
+fn take_step(limit: u32) -> Result<fs::File> {
+    let user = rustix::process::geteuid().as_raw();
+    lock_any(&Vec::from_iter((0..limit).map(|step| format!("/tmp/rankle-step-{user}-{step}.lock").into())))
+}
+
 /// Waits for a lock that all users of the machine share, unless the run is interrupted.
 pub(crate) fn lock(path: &Path) -> Result<fs::File> {
+    lock_any(&[path.to_owned()])
+}
+
+/// The same for whichever of several locks is free first.
+fn lock_any(paths: &[PathBuf]) -> Result<fs::File> {
+    let mut files: Vec<_> = paths.iter().map(|path| open_lock(path)).collect::<Result<_>>()?;
+    loop {
+        for (place, path) in paths.iter().enumerate() {
+            match files[place].try_lock() {
+                Ok(()) => return Ok(files.swap_remove(place)),
+                Err(fs::TryLockError::Error(error)) => return Err(Error::io("lock", path)(error)),
+                Err(fs::TryLockError::WouldBlock) => {}
+            }
+        }
+        if is_interrupted() {
+            return Err(Error::Interrupted);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
+fn open_lock(path: &Path) -> Result<fs::File> {
     // Another user could put a link to a private file there, to have it made readable.
     let open =
         |options: &mut fs::OpenOptions| options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
@@ -241,14 +277,7 @@ pub(crate) fn lock(path: &Path) -> Result<fs::File> {
     if file.metadata().is_ok_and(|it| it.len() == 0 && it.nlink() == 1) {
         let _ = file.set_permissions(fs::Permissions::from_mode(0o644));
     }
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(fs::TryLockError::Error(error)) => return Err(Error::io("lock", path)(error)),
-            Err(fs::TryLockError::WouldBlock) if is_interrupted() => return Err(Error::Interrupted),
-            Err(fs::TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(10)),
-        }
-    }
+    Ok(file)
 }
 
 fn lay_out(job: &JobDir, plan: &rankle_protocol::plan::Plan) -> std::io::Result<Vec<Journal>> {

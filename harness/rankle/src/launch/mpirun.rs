@@ -57,6 +57,10 @@ impl Launcher for Mpirun {
         defaults
     }
 
+    fn must_not_see_allocation(&self) -> bool {
+        !self.is_remote()
+    }
+
     fn is_remote(&self) -> bool {
         matches!(self.nodes, Nodes::Named(_))
     }
@@ -67,13 +71,18 @@ pub struct Hydra {
     pub nodes: Nodes,
 }
 
+impl Hydra {
+    fn has_chosen_launcher(&self) -> bool {
+        self.program.arguments.iter().any(|word| word == "-launcher" || word == "-bootstrap")
+    }
+}
+
 impl Launcher for Hydra {
     fn command(&self, request: &Request) -> Vec<String> {
-        let is_chosen = self.program.arguments.iter().any(|word| word == "-launcher" || word == "-bootstrap");
         let hosts = self.nodes.with_slots(request.ranks);
         let mut options = match &request.agent {
             Some(agent) => vec!["-launcher", "ssh", "-launcher-exec", agent],
-            None if is_chosen || hosts.is_some() => Vec::new(),
+            None if self.has_chosen_launcher() || hosts.is_some() => Vec::new(),
             None => vec!["-launcher", "fork"],
         };
         options.extend(hosts.iter().flat_map(|hosts| ["-hosts", hosts]));
@@ -82,6 +91,10 @@ impl Launcher for Hydra {
 
     fn rank_variable(&self) -> &'static str {
         "PMI_RANK"
+    }
+
+    fn must_not_see_allocation(&self) -> bool {
+        !self.is_remote() && !self.has_chosen_launcher()
     }
 
     fn is_remote(&self) -> bool {

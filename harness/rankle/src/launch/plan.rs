@@ -1,5 +1,6 @@
 //! What the shim, the launcher and the ranks are told.
 
+mod cray;
 mod open_mpi;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,8 @@ use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::npu_nodes::{self, NpuNodes};
 use super::{
-    Job, cann_logs, confinement, container, devices, inputs, program, shared_memory, temporary_files, text,
+    Job, allocation, amd_driver, cann_logs, confinement, container, devices, inputs, program, shared_memory,
+    temporary_files, text,
 };
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, stand_in};
 use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Toolchain, npus};
@@ -22,7 +24,11 @@ use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Toolchain, np
 pub struct Planned {
     pub plan: Plan,
     pub launcher_env: Variables,
+    /// Those of our own variables that the launcher does not inherit.
+    pub hidden: Vec<String>,
     pub is_scheduled: bool,
+    /// How many such jobs can run at once, if the launcher refuses more.
+    pub step_limit: Option<u32>,
     /// The user's program. Looking for it can take a container.
     pub program: Option<program::Found>,
     /// The NPUs that it is shown, if not all.
@@ -57,12 +63,16 @@ pub fn make(
     let mut inherited = environment::inherited_by(case);
     // A scheduler gives each rank its own devices.
     inherited.retain(|name, _| !launcher.is_scheduler() || !VISIBLE_DEVICES.contains(&name.as_str()));
+    let hidden = if launcher.must_not_see_allocation() { allocation::hidden() } else { Vec::new() };
+    inherited.retain(|name, _| !hidden.contains(name));
     let base = launcher.defaults().into_iter().map(owned).chain(inherited).chain(recorded.env.clone());
     // Virtual hosts have none of the interfaces that a site may have chosen.
     let base = base.chain(environment::over_fabric().filter(|_| virtual_hosts.is_some()).map(owned));
     let base = base.chain(cann_logs::variables(case)).collect();
     let mut stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
     open_mpi::add_defaults(&mut stack_env, job);
+    amd_driver::choose_ipc_mode(&mut stack_env, job, launcher.is_remote());
+    let gtl = cray::gpu_support(&mut stack_env, job);
     let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
     // This machine's NPUs say nothing of another's.
     let placed = if launcher.is_remote() { Ok(None) } else { npus::place(case, job.evidence, visible) };
@@ -107,8 +117,16 @@ pub fn make(
         stack_env.contains_key(name) || name == "LD_PRELOAD" || launcher_env.get(name) != Some(value)
     });
 
+    if !hidden.is_empty()
+        && case.workload.is_program()
+        && !case.is_confined()
+        && toolchain.container.is_none()
+    {
+        env.extend(allocation::for_ranks().into_iter().filter(|(name, _)| !launcher_env.contains_key(name)));
+    }
+
     let of_case = case.preload.iter().filter_map(|name| toolchain.find_library(name));
-    let of_case = of_case.collect::<Vec<_>>();
+    let of_case = Vec::from_iter(of_case.filter(|library| !gtl.contains(library)).chain(gtl.clone()));
     let mut preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
     let (command, program) =
@@ -215,7 +233,9 @@ pub fn make(
         npus,
         plan,
         launcher_env,
+        hidden,
         is_scheduled: launcher.is_scheduler(),
+        step_limit: launcher.most_at_once(),
         program,
         stack_env,
         toolchain: recorded,

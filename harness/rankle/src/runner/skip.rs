@@ -96,7 +96,10 @@ impl Runner {
             false if case.virtual_host_count() > Some(1) => {
                 self.has_no_virtual_device(case).and(self.has_device(case))
             }
-            false => self.has_device(case).and_then(|()| self.fits_one_group(case)),
+            false => self
+                .has_device(case)
+                .and_then(|()| self.fits_one_group(case))
+                .and_then(|()| self.can_use_hardware(case, ready)),
         });
         let found = found.and_then(|()| match &located {
             Located::Ready(found) if case.lacks_cuda_headers(found, &self.config) => {
@@ -222,6 +225,12 @@ impl Runner {
             ),
             _ => Ok(()),
         }
+    }
+
+    fn can_use_hardware(&self, case: &Case, toolchain: Option<&Toolchain>) -> Result<(), Obstacle> {
+        let is_real = self.evidence_for(case) == Evidence::Hardware;
+        let found = is_real.then(|| devices::obstacle(case, toolchain, self.overrides_for(case))).flatten();
+        found.map_or(Ok(()), |reason| obstacle(reason, &["hardware"]))
     }
 
     fn fits_one_group(&self, case: &Case) -> Result<(), Obstacle> {

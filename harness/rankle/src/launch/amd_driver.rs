@@ -1,0 +1,46 @@
+//! What the kernel's driver for AMD GPUs allows.
+//!
+//! ROCm shares buffers either through ioctls that only AMD's own build of the driver has (the legacy mode), or through
+//! dma-buf. Its default has changed several times, and it never asks which driver there is.
+
+use std::fs;
+use std::path::Path;
+
+use super::Job;
+use super::environment::Variables;
+use crate::{Case, DeviceKind, Evidence};
+
+const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
+
+/// Whether this machine has Linux's own driver. AMD's is built outside the kernel's tree, and states its version.
+fn lacks_legacy_ipc() -> bool {
+    let module = Path::new("/sys/module/amdgpu");
+    let is_out_of_tree = fs::read_to_string(module.join("taint")).is_ok_and(|flags| flags.contains('O'));
+    module.is_dir() && !module.join("version").exists() && !is_out_of_tree
+}
+
+/// Sets a mode that works in `env`, for one of rankle's own workloads, unless the case or `--env` has chosen one.
+pub fn choose_ipc_mode(env: &mut Variables, job: &Job, is_remote: bool) {
+    let Some(device) = job.case.device.as_ref().filter(|device| device.kind == DeviceKind::Rocm) else {
+        return;
+    };
+    let is_chosen = job.overrides.contains_key(LEGACY) || job.case.all_env().any(|(name, _)| name == LEGACY);
+    if is_chosen || job.case.workload.is_program() {
+        return;
+    }
+    if job.evidence == Evidence::Hardware && !is_remote && lacks_legacy_ipc() {
+        env.insert(LEGACY.into(), "0".into());
+    } else if device.through_ipc {
+        // In the other mode, exporting a buffer can be enough to leak it, whatever the MPI does.
+        env.insert(LEGACY.into(), "1".into());
+    }
+}
+
+/// Why `case` cannot run on this machine's AMD GPUs, if it is about a mode that their driver lacks.
+pub fn obstacle(case: &Case, overrides: &Variables) -> Option<String> {
+    let needs_legacy =
+        case.env.get(LEGACY).is_some_and(|value| value == "1") && !overrides.contains_key(LEGACY);
+    (needs_legacy && lacks_legacy_ipc()).then(|| {
+        format!("it sets {LEGACY}=1, which the kernel's own amdgpu driver lacks: install AMD's amdgpu-dkms")
+    })
+}
