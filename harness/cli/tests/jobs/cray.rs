@@ -29,7 +29,7 @@ impl Cray {
 
     /// As the sites' guides advise, the script switches GPU support on.
     fn run(&self, line: &str) -> Ran {
-        let script = format!("ip link set lo up; . \"$CRAY/modules.sh\"; rankle {line}");
+        let script = format!("ip link set lo up; . \"$CRAY/modules.sh\"; {line}");
         let mut shell = self.sandbox.shell_apart(&script);
         shell.envs([
             ("SLURM_JOB_ID", "1"),
@@ -46,8 +46,9 @@ fn first_line(result: &CaseResult) -> String {
 
 #[test]
 fn host_cases_run_side_by_side_on_the_loaded_release_without_a_gtl() {
-    let results =
-        Cray::new().run("run --exact mpi::short_receive --toolchain system --repeat 5 -j 5 --json").results();
+    let results = Cray::new()
+        .run("rankle run --exact mpi::short_receive --toolchain system --repeat 5 -j 5 --json")
+        .results();
     assert_eq!(results.len(), 5);
     for result in results {
         assert_eq!(result.verdict, Verdict::Pass, "{result}");
@@ -68,30 +69,35 @@ fn a_cray_case_gets_the_gtl_of_that_release(
     case.name = "double_of_cray::growing_buffers".into();
     case.device.iter_mut().for_each(|device| device.only = Device::rocm().only);
     case.save(cray.sandbox.path("case.toml")).unwrap();
-    let result = cray.run("run double_of_cray --cases case.toml --evidence virtual --json").result();
+    let result = cray.run("rankle run double_of_cray --cases case.toml --evidence virtual --json").result();
     assert_outcome(&result, outcome, reason);
     assert_eq!(first_line(&result), "Cray MPICH 9.0.1, GTL 9.0.1");
 }
 
 #[test]
 fn the_cray_cases_lack_only_a_gpu() {
-    for result in Cray::new().run("run cray:: --evidence virtual --json").results() {
+    for result in Cray::new().run("rankle run cray:: --evidence virtual --json").results() {
         assert_eq!(result.reason, "it needs a real rocm device");
     }
 }
 
 #[test]
 fn a_users_source_keeps_the_gtl_that_the_driver_links() {
-    let result = Cray::new().run("exec -n 2 --toolchain system --json \"$FIXTURES/allreduce.c\"").result();
+    let result =
+        Cray::new().run("rankle exec -n 2 --toolchain system --json \"$FIXTURES/allreduce.c\"").result();
     assert_outcome(&result, Outcome::Clean, "");
     assert_eq!(first_line(&result), "Cray MPICH 9.0.1, GTL 9.0.1");
 }
 
 #[test]
-fn crays_abort_line_is_a_report() {
-    let line = "run --exact mpi::short_receive --toolchain system --env MPICH_GPU_SUPPORT_ENABLED=1 --json";
-    let result = Cray::new().run(line).result();
-    assert_outcome(&result, None, "logged: MPICH ERROR [Rank 0]");
+fn gpu_support_that_is_asked_for_takes_the_gtl_of_the_accelerators_module() {
+    let cray = Cray::new();
+    let line =
+        "rankle run --exact mpi::short_receive --toolchain system --env MPICH_GPU_SUPPORT_ENABLED=1 --json";
+    assert_eq!(first_line(&cray.run(line).result()), "Cray MPICH 9.0.1, GTL 9.0.1");
+
+    let aborted = cray.run(&format!("unset CRAY_ACCEL_TARGET; {line}")).result();
+    assert!(aborted.findings.iter().any(|it| it.text.contains("logged: MPICH ERROR [Rank 0]")), "{aborted}");
 }
 
 #[rstest]
@@ -99,8 +105,9 @@ fn the_modules_stay_out_of_another_mpi(#[values(false, true)] as_folder: bool) {
     let cray = Cray::new();
     let Located::Ready(mpich) = locate(MPICH, &Config::load().unwrap()).unwrap() else { unreachable!() };
     let toolchain = if as_folder { mpich.roots[0].display().to_string() } else { MPICH.into() };
-    let result =
-        cray.run(&format!("exec -n 2 --toolchain {toolchain} --json \"$FIXTURES/allreduce.c\"")).result();
+    let result = cray
+        .run(&format!("rankle exec -n 2 --toolchain {toolchain} --json \"$FIXTURES/allreduce.c\""))
+        .result();
     assert_outcome(&result, Outcome::Clean, "");
     assert!(!output_of(&result, 0).contains("Cray"));
 }

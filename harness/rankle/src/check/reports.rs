@@ -21,7 +21,7 @@ const FATAL: &str = concat!(
     r"|attempted to (initialize|finalize) MPI|Cannot call MPI_INIT",
 );
 /// What it prints for an abort, be that its own or the program's.
-const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(\d+\)|(MPI|SHMEM)_ABORT was invoked";
+const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(-?\d+\)|(MPI|SHMEM)_ABORT was invoked";
 /// What it prints as it gives a call up, also one that can return nothing. Warnings are not among these.
 const FAILED: &str = concat!(
     r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed|^\[\S+:\d+\] Error:? \S+:\d+ - \w+\(\)",

@@ -24,8 +24,7 @@ pub fn choose_ipc_mode(env: &mut Variables, job: &Job, is_remote: bool) {
     let Some(device) = job.case.device.as_ref().filter(|device| device.kind == DeviceKind::Rocm) else {
         return;
     };
-    let is_chosen = job.overrides.contains_key(LEGACY) || job.case.all_env().any(|(name, _)| name == LEGACY);
-    if is_chosen || job.case.workload.is_program() {
+    if job.has_chosen(LEGACY) || job.case.workload.is_program() {
         return;
     }
     if job.evidence == Evidence::Hardware && !is_remote && lacks_legacy_ipc() {

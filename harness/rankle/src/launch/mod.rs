@@ -210,6 +210,11 @@ impl Job<'_> {
         if self.case.bundled.is_some() { command.current_dir(self.case.working_folder()) } else { command }
     }
 
+    /// Whether the case or `--env` sets `variable`. One that is only inherited was not chosen for this job.
+    fn has_chosen(&self, variable: &str) -> bool {
+        self.overrides.contains_key(variable) || self.case.all_env().any(|(name, _)| name == variable)
+    }
+
     fn given(&self, stack_env: &Variables) -> Given {
         let mut env = environment::inherited_by(self.case);
         env.extend(self.overrides.clone());

@@ -13,22 +13,27 @@ use crate::launch::environment::Variables;
 
 const SWITCH: &str = "MPICH_GPU_SUPPORT_ENABLED";
 
-/// Sets the switch in `env` unless the case or `--env` has, and gives the libraries to preload for it.
+/// Sets the switch in `env` unless the user has, and gives the libraries to preload for it.
 pub fn gpu_support(env: &mut Variables, job: &Job) -> Vec<PathBuf> {
     let Job { case, toolchain, .. } = *job;
-    if toolchain.package(cray::MPI).is_none() {
+    let is_program = case.workload.is_program();
+    let uses_mpi = case.workload.needs().mpi_launcher || is_program && !case.without_mpi;
+    if !uses_mpi || toolchain.package(cray::MPI).is_none() {
         return Vec::new();
     }
-    let is_chosen = job.overrides.contains_key(SWITCH) || case.all_env().any(|(name, _)| name == SWITCH);
+    let is_chosen = job.has_chosen(SWITCH) || is_program && env.contains_key(SWITCH);
+    let accelerator = toolchain.variable("CRAY_ACCEL_TARGET").unwrap_or_default();
     let name = match case.device.as_ref().map(|device| device.kind) {
         Some(DeviceKind::Rocm) => cray::ROCM_GTL,
         Some(DeviceKind::Cuda) => cray::CUDA_GTL,
-        _ => {
-            if !is_chosen && !case.workload.is_program() {
-                env.insert(SWITCH.into(), "0".into());
-            }
+        _ if is_program => return Vec::new(),
+        _ if !is_chosen => {
+            env.insert(SWITCH.into(), "0".into());
             return Vec::new();
         }
+        _ if accelerator.starts_with("amd") => cray::ROCM_GTL,
+        _ if accelerator.starts_with("nvidia") => cray::CUDA_GTL,
+        _ => return Vec::new(),
     };
     let Some(gtl) = toolchain.find_library(name) else { return Vec::new() };
     if !is_chosen {
