@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use rankle::{CaseResult, Config, Device, Outcome, Verdict};
+use rankle::{CaseResult, Config, Device, Outcome, Record, Verdict};
 use rankle_toolchain::{Located, locate};
 use rstest::rstest;
 use tempfile::TempDir;
@@ -69,8 +69,11 @@ fn a_cray_case_gets_the_gtl_of_that_release(
     case.name = "double_of_cray::growing_buffers".into();
     case.device.iter_mut().for_each(|device| device.only = Device::rocm().only);
     case.save(cray.sandbox.path("case.toml")).unwrap();
-    let result = cray.run("rankle run double_of_cray --cases case.toml --evidence virtual --json").result();
+    let result = cray
+        .run("SLURM_GPUS_PER_TASK=1 rankle run double_of_cray --cases case.toml --evidence virtual --json")
+        .result();
     assert_outcome(&result, outcome, reason);
+    assert_eq!(Record::load(result.record.as_ref().unwrap()).unwrap().ranks[1].visible_devices, None);
     assert_eq!(first_line(&result), "Cray MPICH 9.0.1, GTL 9.0.1");
 }
 

@@ -58,9 +58,9 @@ pub trait Launcher {
         Vec::new()
     }
 
-    /// Whether it would follow a scheduler's allocation to other nodes, though its ranks are to stay here.
-    fn must_not_see_allocation(&self) -> bool {
-        false
+    /// Those of our own variables that it must not inherit.
+    fn hidden_variables(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// How many of its jobs can run at once, if it refuses more.

@@ -2,6 +2,7 @@
 
 use rankle_toolchain::Version;
 
+use super::allocation;
 use super::launcher::{Launcher, Program, Request, YIELD};
 use super::nodes::Nodes;
 
@@ -57,8 +58,8 @@ impl Launcher for Mpirun {
         defaults
     }
 
-    fn must_not_see_allocation(&self) -> bool {
-        !self.is_remote()
+    fn hidden_variables(&self) -> Vec<String> {
+        if self.is_remote() { Vec::new() } else { allocation::hidden() }
     }
 
     fn is_remote(&self) -> bool {
@@ -93,8 +94,8 @@ impl Launcher for Hydra {
         "PMI_RANK"
     }
 
-    fn must_not_see_allocation(&self) -> bool {
-        !self.is_remote() && !self.has_chosen_launcher()
+    fn hidden_variables(&self) -> Vec<String> {
+        if self.is_remote() || self.has_chosen_launcher() { Vec::new() } else { allocation::hidden() }
     }
 
     fn is_remote(&self) -> bool {

@@ -63,7 +63,7 @@ pub fn make(
     let mut inherited = environment::inherited_by(case);
     // A scheduler gives each rank its own devices.
     inherited.retain(|name, _| !launcher.is_scheduler() || !VISIBLE_DEVICES.contains(&name.as_str()));
-    let hidden = if launcher.must_not_see_allocation() { allocation::hidden() } else { Vec::new() };
+    let hidden = launcher.hidden_variables();
     inherited.retain(|name, _| !hidden.contains(name));
     let base = launcher.defaults().into_iter().map(owned).chain(inherited).chain(recorded.env.clone());
     // Virtual hosts have none of the interfaces that a site may have chosen.

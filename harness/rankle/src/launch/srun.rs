@@ -12,10 +12,15 @@ const SPARE_MINUTES: u64 = 3;
 /// A Cray's Slingshot network may refuse a node's fourth step, and the user's shell may be one.
 const MOST_STEPS_ON_A_CRAY: u32 = 2;
 
-/// Through these, an allocation has every step bind its ranks to GPUs.
-const GPU_BINDINGS: [&str; 3] = ["SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_NTASKS_PER_GPU"];
-/// These do so if they name a GPU.
-const RESOURCE_BINDINGS: [&str; 2] = ["SLURM_TRES_BIND", "SLURM_TRES_PER_TASK"];
+/// Through these, an allocation has every step bind its ranks to GPUs. `--gpu-bind=none` would undo that too, but
+/// Slurm 22.05 then does not tell the ranks which GPUs are the job's.
+const GPU_BINDINGS: [&str; 5] = [
+    "SLURM_GPUS_PER_TASK",
+    "SLURM_GPU_BIND",
+    "SLURM_NTASKS_PER_GPU",
+    "SLURM_TRES_BIND",
+    "SLURM_TRES_PER_TASK",
+];
 
 /// Where in a cluster rankle runs.
 #[derive(Debug, Clone, Default)]
@@ -24,16 +29,12 @@ pub struct Standpoint {
     allocated: bool,
     /// The compute node, if it is on one.
     node: Option<String>,
-    /// Whether its steps would bind each rank to its own GPUs.
-    binds_gpus: bool,
 }
 
 impl Standpoint {
     pub fn here() -> Self {
         let allocated = std::env::var_os("SLURM_JOB_ID").is_some();
-        let binds_gpus = GPU_BINDINGS.iter().any(|name| std::env::var_os(name).is_some())
-            || RESOURCE_BINDINGS.iter().any(|name| std::env::var(name).is_ok_and(|it| it.contains("gpu")));
-        Self { allocated, node: std::env::var("SLURMD_NODENAME").ok().filter(|_| allocated), binds_gpus }
+        Self { allocated, node: std::env::var("SLURMD_NODENAME").ok().filter(|_| allocated) }
     }
 
     pub fn is_compute_node(&self) -> bool {
@@ -47,6 +48,8 @@ pub struct Srun {
     standpoint: Standpoint,
     /// Options that the case and the toolchain call for.
     options: Vec<String>,
+    /// Whether each rank must see the GPUs of its peers.
+    needs_all_gpus: bool,
     most_at_once: Option<u32>,
 }
 
@@ -61,23 +64,19 @@ impl Srun {
     ) -> Self {
         let mut options = Vec::from_iter(pmi.map(|pmi| format!("--mpi={pmi}")));
         let gpu = case.device.as_ref().filter(|device| device.kind != DeviceKind::Ascend);
-        let is_given = |starts: &[&str]| {
-            program.arguments.iter().any(|word| starts.iter().any(|it| word.starts_with(it)))
-        };
         if !standpoint.allocated {
             let minutes = case.timeout.as_secs().div_ceil(60) + SPARE_MINUTES;
             options.extend(["--job-name=rankle".into(), format!("--time={minutes}")]);
-            if let Some(gpu) = gpu.filter(|_| !is_given(&["--gpus", "--gres", "-G"])) {
+            let asks_for_gpus =
+                |word: &String| ["--gpus", "--gres", "-G"].iter().any(|it| word.starts_with(it));
+            if let Some(gpu) = gpu.filter(|_| !program.arguments.iter().any(asks_for_gpus)) {
                 // For the node and not for each rank, since a rank that sees only its own GPU cannot use IPC.
                 options.push(format!("--gpus-per-node={}", gpu.at_least.max(1).div_ceil(nodes.count())));
             }
         }
         // Our workloads choose their GPUs themselves, and cannot attach the buffers of one that a cgroup hides.
-        let needs_all = gpu.is_some() && !case.workload.is_program();
-        if needs_all && standpoint.binds_gpus && !is_given(&["--gpu-bind", "--gpus-per-task", "--tres-"]) {
-            options.push("--gpu-bind=none".into());
-        }
-        Self { program, nodes, standpoint, options, most_at_once: None }
+        let needs_all_gpus = standpoint.allocated && gpu.is_some() && !case.workload.is_program();
+        Self { program, nodes, standpoint, options, needs_all_gpus, most_at_once: None }
     }
 
     /// Keeps to the limits of the machine that `toolchain` belongs to.
@@ -126,6 +125,10 @@ impl Launcher for Srun {
         vec![("SLURM_KILL_BAD_EXIT", "1"), ("SLURM_CPU_BIND", "none"), YIELD]
     }
 
+    fn hidden_variables(&self) -> Vec<String> {
+        GPU_BINDINGS.into_iter().filter(|_| self.needs_all_gpus).map(String::from).collect()
+    }
+
     fn most_at_once(&self) -> Option<u32> {
         self.most_at_once
     }
@@ -168,23 +171,24 @@ mod tests {
         #[case] is_remote: bool,
     ) {
         let case = Case::new("a", Collective::default()).device(Device::new(DeviceKind::Cuda));
-        let standpoint = Standpoint { allocated: true, node: node.map(String::from), binds_gpus: false };
+        let standpoint = Standpoint { allocated: true, node: node.map(String::from) };
         let line = format!("srun {options} {ALWAYS} --mpi=pmix -n 3 shim rank job");
         assert_eq!(srun(&case, nodes, standpoint, &["--mpi=pmix"]), (line, is_remote));
     }
 
     #[rstest]
-    #[case::ours(Collective::default().into(), &[], true)]
-    #[case::bound_on_purpose(Collective::default().into(), &["--gpu-bind=closest"], false)]
-    #[case::the_users(crate::workload::Program::new("app").into(), &[], false)]
+    #[case::ours(Collective::default().into(), true)]
+    #[case::the_users(crate::workload::Program::new("app").into(), false)]
     fn an_allocation_does_not_hide_a_peers_gpu(
         #[case] workload: crate::workload::Workload,
-        #[case] arguments: &[&str],
         #[case] unbinds: bool,
     ) {
-        let case = Case::new("a", workload).device(Device::rocm());
-        let standpoint = Standpoint { allocated: true, node: None, binds_gpus: true };
-        assert_eq!(srun(&case, Nodes::One, standpoint, arguments).0.contains("--gpu-bind=none"), unbinds);
+        let (case, program) = (
+            Case::new("a", workload).device(Device::rocm()),
+            Program { path: "srun".into(), arguments: Vec::new() },
+        );
+        let srun = Srun::new(program, &case, Nodes::One, Standpoint { allocated: true, node: None }, None);
+        assert_eq!(srun.hidden_variables().contains(&"SLURM_GPUS_PER_TASK".into()), unbinds);
     }
 
     #[rstest]
