@@ -76,6 +76,8 @@ fn the_ipc_mode_is_one_that_the_driver_has(
     let mut case =
         catalogue.find(|case| case.name == "rocm::moving_buffers").unwrap().no_control("it cannot start");
     (case.name, case.only_on) = ("double_of_rocm::moving_buffers".into(), Vec::new());
+    // The pinned MPICH has no UCX for ROCm, and would be skipped for that.
+    case.env.remove("UCX_TLS");
     case.save(sandbox.path("case.toml")).unwrap();
     // An image may set the variable, whatever the host's driver is.
     let line = format!("HSA_ENABLE_IPC_MODE_LEGACY=1 rankle run double_of --cases case.toml {options}");
