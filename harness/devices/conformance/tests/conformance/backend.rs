@@ -8,14 +8,13 @@ use std::process::Command;
 use libtest_mimic::Failed;
 use rankle_device_model::{CannInstallation, Config, DEVICE_VARIABLE, LIBRARIES, Ledger, RANK_VARIABLE};
 
-use crate::{ROLE_VARIABLE, Vendor};
+use crate::Driver;
 
-pub fn on_virtual(vendor: &Vendor, role: &str) -> Result<(), Failed> {
+pub fn on_virtual(driver: &Driver, mut command: Command) -> Result<(), Failed> {
     let scratch = tempfile::tempdir()?;
     let [libraries, devices, logs] = ["libraries", "devices", "logs"].map(|name| scratch.path().join(name));
-    install(vendor, &libraries)?;
+    install(driver, &libraries)?;
     Ledger::create(&devices, &Config::default())?;
-    let mut command = this_program(role);
     command.env("LD_LIBRARY_PATH", libraries).env(DEVICE_VARIABLE, devices).env(RANK_VARIABLE, "0");
     for prefix in ["CUDA", "ROCR", "HIP", "ASCEND_RT"] {
         command.env_remove(format!("{prefix}_VISIBLE_DEVICES"));
@@ -23,21 +22,14 @@ pub fn on_virtual(vendor: &Vendor, role: &str) -> Result<(), Failed> {
     run(command.env(CannInstallation::LOG_VARIABLE, logs))
 }
 
-pub fn on_hardware(vendor: &Vendor, role: &str) -> Result<(), Failed> {
+pub fn on_hardware(driver: &Driver, mut command: Command) -> Result<(), Failed> {
     // Checks measure the whole device, so they take turns. Its node is a file that all can open.
-    let node = File::open(vendor.device_node).map_err(|error| format!("{}: {error}", vendor.device_node))?;
+    let node = File::open(driver.device_node).map_err(|error| format!("{}: {error}", driver.device_node))?;
     node.lock()?;
-    let mut command = this_program(role);
     // The only one of ROCm's IPC modes that is modelled.
     command.env("HSA_ENABLE_IPC_MODE_LEGACY", "1");
     // Should the path lead to a virtual driver, that has no device now.
     run(command.env_remove(DEVICE_VARIABLE))
-}
-
-pub fn this_program(role: &str) -> Command {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.env(ROLE_VARIABLE, role);
-    command
 }
 
 /// The virtual devices of the running check.
@@ -59,9 +51,9 @@ pub fn use_devices(config: Config) -> Ledger {
 }
 
 /// Cargo builds the libraries of a test's dependencies into the test's own folder.
-fn install(vendor: &Vendor, folder: &Path) -> Result<(), Failed> {
+fn install(driver: &Driver, folder: &Path) -> Result<(), Failed> {
     fs::create_dir(folder)?;
-    for library in LIBRARIES.iter().filter(|library| vendor.folders.contains(&library.folder)) {
+    for library in LIBRARIES.iter().filter(|library| driver.folders.contains(&library.folder)) {
         let built = std::env::current_exe()?.with_file_name(library.built);
         if !built.exists() {
             return Err(format!("{built:?} has not been built").into());

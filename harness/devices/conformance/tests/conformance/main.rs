@@ -1,77 +1,65 @@
-//! Each check of a driver is two tests: `virtual::` runs it on ours, and `hardware::` on the vendor's.
-//!
-//! A driver starts once in a process and reads its environment then. So a test starts this program
-//! again, with the libraries of its side on the path, to run the one check.
+//! Each check of the library is two tests: `virtual::` runs it on our driver, and `hardware::` on the vendor's.
+//! The checks in this folder are of what only the virtual drivers promise.
 
-mod api;
 mod ascend;
 mod backend;
 mod cuda;
-mod peer;
 mod rocm;
 
+use std::process::Command;
+
 use libtest_mimic::{Arguments, Trial};
+use rankle_device_conformance::{
+    Check, MIB, ROLE_VARIABLE, Vendor, api, find, get, ok, pattern, peer, status, this_program,
+};
 
-/// Names the check, or the peer of one, that this process is to run.
-const ROLE_VARIABLE: &str = "RANKLE_CONFORMANCE_ROLE";
+const DRIVERS: &[Driver] = &[cuda::DRIVER, rocm::DRIVER, ascend::DRIVER];
 
-const MIB: usize = 1 << 20;
-
-const VENDORS: &[Vendor] = &[cuda::VENDOR, rocm::VENDOR, ascend::VENDOR];
-
-struct Vendor {
-    name: &'static str,
+struct Driver {
+    vendor: &'static Vendor,
     /// Its folders in `LIBRARIES`.
     folders: &'static [&'static str],
-    /// Exists where its real driver is loaded.
+    /// Exists where the real driver is loaded.
     device_node: &'static str,
-    /// What we hold to be true of the real driver too.
-    common: &'static [Check],
-    /// What only the virtual driver promises.
     only_virtual: &'static [Check],
-    /// The other ends of checks that take two processes.
+    /// The other ends of those that take two processes.
     peers: &'static [Check],
 }
-
-/// A function, and its name.
-type Check = (&'static str, fn());
-
-macro_rules! checks {
-    ($($module:ident::$function:ident),* $(,)?) => {
-        &[$((concat!(stringify!($module), "::", stringify!($function)), $module::$function)),*]
-    };
-}
-use checks;
 
 fn main() {
     if let Ok(role) = std::env::var(ROLE_VARIABLE) {
         return play(&role);
     }
     let mut trials = Vec::new();
-    for vendor in VENDORS {
-        let role = |(name, _): &Check| format!("{}::{name}", vendor.name);
-        for role in vendor.common.iter().chain(vendor.only_virtual).map(role) {
-            trials.push(Trial::test(format!("virtual::{role}"), move || backend::on_virtual(vendor, &role)));
+    for driver in DRIVERS {
+        let vendor = driver.vendor.name;
+        let on_virtual = |name: &str, command: Command| {
+            Trial::test(format!("virtual::{vendor}::{name}"), move || backend::on_virtual(driver, command))
+        };
+        for (name, _) in driver.vendor.checks {
+            // The very program that `rankle calibrate` runs.
+            let shipped = move || {
+                let mut command = Command::new(env!("CARGO_BIN_EXE_rankle-conformance"));
+                command.args([vendor, name]);
+                command
+            };
+            let on_hardware = move || backend::on_hardware(driver, shipped());
+            let is_absent = !std::path::Path::new(driver.device_node).exists();
+            trials.push(on_virtual(name, shipped()));
+            trials.push(
+                Trial::test(format!("hardware::{vendor}::{name}"), on_hardware).with_ignored_flag(is_absent),
+            );
         }
-        let is_absent = !std::path::Path::new(vendor.device_node).exists();
-        for role in vendor.common.iter().map(role) {
-            let trial = Trial::test(format!("hardware::{role}"), move || backend::on_hardware(vendor, &role));
-            trials.push(trial.with_ignored_flag(is_absent));
+        for (name, _) in driver.only_virtual {
+            trials.push(on_virtual(name, this_program(&format!("{vendor}::{name}"))));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
 fn play(role: &str) {
-    let (vendor, check) = role.split_once("::").unwrap();
-    let vendor = VENDORS.iter().find(|it| it.name == vendor).unwrap();
-    let mut all = vendor.common.iter().chain(vendor.only_virtual).chain(vendor.peers);
-    all.find(|(name, _)| *name == check).unwrap().1();
-}
-
-/// Bytes in which a shifted or partial copy shows.
-fn pattern(bytes: usize) -> Vec<u8> {
-    let mut data = Vec::from_iter(1..=251).repeat(bytes.div_ceil(251));
-    data.truncate(bytes);
-    data
+    let (vendor, name) = role.split_once("::").unwrap();
+    let driver = DRIVERS.iter().find(|it| it.vendor.name == vendor).unwrap();
+    let own = driver.only_virtual.iter().chain(driver.peers).find(|check| check.0 == name);
+    own.map(|check| check.1).or_else(|| find(role)).unwrap()();
 }

@@ -7,9 +7,9 @@ use rankle_device_model::{CannInstallation, Config};
 
 use super::hal::{back, reserve};
 use super::{ACL, HAL, LARGE, allocate, start, try_write};
-use crate::api::{get, is_readable, ok, status};
-use crate::backend::{ledger, set_variable, this_program, use_devices};
-use crate::{MIB, pattern};
+use crate::api::is_readable;
+use crate::backend::{ledger, set_variable, use_devices};
+use crate::{MIB, get, ok, pattern, status, this_program};
 
 pub fn visible_devices_are_renumbered() {
     let ledger = use_devices(Config { devices: 16, ..Config::default() });

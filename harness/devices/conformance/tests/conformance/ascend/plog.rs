@@ -9,10 +9,9 @@ use regex::Regex;
 
 use super::hal::{back, reserve, try_create};
 use super::{ACL, ALLOCATION_FAILED, allocate, start};
-use crate::MIB;
-use crate::api::{get, ok, status};
-use crate::backend::{this_program, use_devices};
+use crate::backend::use_devices;
 use crate::peer::{self, Peer};
+use crate::{MIB, get, ok, status, this_program};
 
 /// The messages in one of the two logs, whose headers must all be well formed.
 fn messages(log: &str, level: &str) -> Vec<String> {

@@ -1,34 +1,17 @@
-//! The CUDA driver, NVML and the runtime.
+//! The virtual CUDA driver and runtime.
 
-mod context;
-mod ipc;
-mod memory;
 mod model;
-mod others;
+mod runtime;
 
-use crate::api::{Api, get, ok};
-use crate::{MIB, Vendor, checks};
+use rankle_device_conformance::checks;
+use rankle_device_conformance::cuda::{CUDA, LARGE, OUT_OF_MEMORY, VENDOR, allocate, ipc, read, start};
 
-pub const VENDOR: Vendor = Vendor {
-    name: "cuda",
+use crate::Driver;
+
+pub const DRIVER: Driver = Driver {
+    vendor: &VENDOR,
     folders: &["cuda", "cuda-runtime"],
     device_node: "/dev/nvidiactl",
-    common: checks![
-        context::calls_need_a_start_and_a_context,
-        context::destroying_a_context_frees_its_memory,
-        context::an_event_follows_the_work_of_its_stream,
-        context::lookup_finds_a_call_by_its_plain_name,
-        memory::copies_and_fills_keep_every_byte,
-        memory::allocations_count_until_they_are_freed,
-        memory::impossible_allocations_and_frees_fail,
-        memory::attributes_tell_memory_apart,
-        memory::buffer_ids_never_come_back,
-        memory::the_cpu_cannot_read_device_memory,
-        ipc::a_peer_reads_and_writes_a_buffer,
-        ipc::freed_memory_lives_until_the_peer_closes_it,
-        ipc::freed_memory_lives_until_the_peer_dies,
-        others::nvml_sees_the_same_device,
-    ],
     only_virtual: checks![
         model::fresh_addresses_never_come_back,
         model::reused_addresses_come_back,
@@ -36,47 +19,7 @@ pub const VENDOR: Vendor = Vendor {
         model::visible_devices_are_renumbered,
         model::a_launch_is_refused_and_named,
         model::without_a_ledger_there_is_no_device,
-        others::the_runtime_shares_the_drivers_memory,
+        runtime::the_runtime_shares_the_drivers_memory,
     ],
-    peers: checks![ipc::importer],
+    peers: &[],
 };
-
-static CUDA: Api = Api::new("libcuda.so.1");
-
-const INVALID_VALUE: i32 = 1;
-const OUT_OF_MEMORY: i32 = 2;
-
-/// Large enough to stand out from whatever else a real driver allocates meanwhile.
-const LARGE: usize = 256 * MIB;
-
-/// Makes the first device's primary context current.
-fn start() -> usize {
-    ok!(CUDA.cuInit(0u32));
-    let context = get!(usize: CUDA.cuDevicePrimaryCtxRetain(0i32));
-    ok!(CUDA.cuCtxSetCurrent(context));
-    context
-}
-
-fn allocate(bytes: usize) -> usize {
-    get!(usize: CUDA.cuMemAlloc_v2(bytes))
-}
-
-fn write(address: usize, data: &[u8]) {
-    ok!(CUDA.cuMemcpyHtoD_v2(address, data.as_ptr(), data.len()));
-    ok!(CUDA.cuCtxSynchronize());
-}
-
-fn read(address: usize, bytes: usize) -> Vec<u8> {
-    let mut data = vec![0u8; bytes];
-    ok!(CUDA.cuMemcpyDtoH_v2(data.as_mut_ptr(), address, bytes));
-    data
-}
-
-fn free_bytes() -> usize {
-    get!(usize: CUDA.cuMemGetInfo_v2(&mut 0usize))
-}
-
-/// How many buffers of [`LARGE`] have gone since `free_before`, to the nearest.
-fn taken_since(free_before: usize) -> usize {
-    (free_before.saturating_sub(free_bytes()) + LARGE / 2) / LARGE
-}

@@ -4,9 +4,8 @@ use rankle_device_model::{AddressPolicy, Config, DEVICE_VARIABLE};
 
 use super::ipc::shared_buffer;
 use super::{CUDA, LARGE, allocate, start};
-use crate::MIB;
-use crate::api::{get, ok, status};
 use crate::backend::{ledger, set_variable, use_devices};
+use crate::{MIB, get, ok, status};
 
 fn comes_back(addresses: AddressPolicy) -> bool {
     use_devices(Config { addresses, ..Config::default() });

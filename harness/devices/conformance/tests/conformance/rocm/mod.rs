@@ -1,41 +1,17 @@
-//! AMD's HSA runtime, and HIP on top of it.
+//! The virtual HSA and HIP.
 
-mod hsa;
-mod ipc;
-mod memory;
 mod model;
 mod releases;
 
-use std::sync::LazyLock;
+use rankle_device_conformance::checks;
+use rankle_device_conformance::rocm::{HIP, HSA, LARGE, VENDOR, allocate, ipc};
 
-use crate::api::{Api, get, ok};
-use crate::{MIB, Vendor, checks};
+use crate::Driver;
 
-pub const VENDOR: Vendor = Vendor {
-    name: "rocm",
+pub const DRIVER: Driver = Driver {
+    vendor: &VENDOR,
     folders: &["rocm"],
     device_node: "/dev/kfd",
-    common: checks![
-        memory::copies_keep_every_byte,
-        memory::a_fill_of_any_alignment_stays_in_its_range,
-        memory::allocations_count_until_they_are_freed,
-        memory::a_failure_is_the_last_error_until_that_is_read,
-        memory::buffer_ids_never_come_back,
-        memory::an_event_follows_the_work_of_its_stream,
-        hsa::calls_need_a_start,
-        hsa::a_callback_ends_an_iteration,
-        hsa::pointer_info_knows_hips_memory,
-        hsa::pointer_info_writes_no_more_than_the_caller_has,
-        hsa::a_copy_counts_its_signal_down,
-        ipc::a_peer_reads_and_writes_a_buffer,
-        ipc::freed_memory_lives_until_the_peer_closes_it,
-        ipc::freed_memory_lives_until_the_peer_dies,
-        ipc::a_handle_belongs_to_one_allocation,
-        ipc::a_process_cannot_open_its_own_handle,
-        releases::symbols_have_amds_versions,
-        releases::memory_types_are_those_of_the_release,
-        releases::properties_have_the_layouts_of_the_release,
-    ],
     only_virtual: checks![
         releases::hip_5_is_the_older_interface,
         releases::hip_6_is_the_newer_interface,
@@ -47,45 +23,5 @@ pub const VENDOR: Vendor = Vendor {
         model::what_is_not_modelled_is_refused_and_named,
         model::without_a_ledger_there_is_no_device,
     ],
-    peers: checks![ipc::importer],
+    peers: &[],
 };
-
-static HSA: Api = Api::new("libhsa-runtime64.so.1");
-
-/// The newest that is installed.
-static HIP: LazyLock<Api> = LazyLock::new(|| {
-    let is_virtual = std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some();
-    let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
-    // A ROCm on the same machine may have a newer release than the virtual ones.
-    let mut releases = names.into_iter().skip(is_virtual.into()).map(Api::new);
-    releases.find(Api::is_installed).expect("no HIP is on the library path")
-});
-
-const INVALID_VALUE: i32 = 1;
-
-/// Large enough to stand out from whatever else a real runtime allocates meanwhile.
-const LARGE: usize = 256 * MIB;
-
-fn allocate(bytes: usize) -> usize {
-    get!(usize: HIP.hipMalloc(bytes))
-}
-
-fn write(address: usize, data: &[u8]) {
-    ok!(HIP.hipMemcpyHtoD(address, data.as_ptr(), data.len()));
-    ok!(HIP.hipDeviceSynchronize());
-}
-
-fn read(address: usize, bytes: usize) -> Vec<u8> {
-    let mut data = vec![0u8; bytes];
-    ok!(HIP.hipMemcpyDtoH(data.as_mut_ptr(), address, bytes));
-    data
-}
-
-fn free_bytes() -> usize {
-    get!(usize: HIP.hipMemGetInfo(&mut 0usize))
-}
-
-/// How many buffers of [`LARGE`] have gone since `free_before`, to the nearest.
-fn taken_since(free_before: usize) -> usize {
-    (free_before.saturating_sub(free_bytes()) + LARGE / 2) / LARGE
-}

@@ -4,8 +4,9 @@ use rankle_device_model::{Config, DEVICE_VARIABLE};
 
 use super::ipc::shared_buffer;
 use super::{HIP, HSA, LARGE, allocate};
-use crate::api::{get, is_readable, ok, status};
+use crate::api::is_readable;
 use crate::backend::{ledger, set_variable, use_devices};
+use crate::{get, ok, status};
 
 /// Not for hardware, where it depends on the size of the PCI window.
 pub fn the_cpu_reaches_device_memory() {

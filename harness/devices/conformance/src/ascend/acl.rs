@@ -3,8 +3,7 @@
 use super::{
     ACL, ALLOCATION_FAILED, HOST_TO_DEVICE, LARGE, allocate, in_use, read, start, taken_since, try_write,
 };
-use crate::api::{get, ok, status};
-use crate::{MIB, pattern};
+use crate::{MIB, get, ok, pattern, status};
 
 pub fn calls_need_a_device() {
     const REPEAT_INITIALIZE: i32 = 100002;

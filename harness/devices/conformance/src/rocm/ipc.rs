@@ -1,37 +1,37 @@
-//! Memory that another process has opened. NVIDIA leaves it undefined what a free then does, but
-//! every IPC cache depends on it, and the leaks are its effect.
+//! Memory that another process has opened.
 
-use super::{CUDA, LARGE, allocate, free_bytes, read, start, taken_since, write};
-use crate::api::{get, ok};
+use super::{HIP, LARGE, allocate, free_bytes, read, taken_since, write};
 use crate::peer::{self, Peer};
-use crate::{MIB, pattern};
+use crate::{MIB, get, ok, pattern, status};
 
 const REPLY: &[u8] = b"from the peer";
+const LAZY_ENABLE_PEER_ACCESS: u32 = 1;
 
-/// `CUipcMemHandle`, which is passed by value.
+/// `hipIpcMemHandle_t`, which is passed by value.
+#[derive(Debug, PartialEq)]
 #[repr(C)]
 struct Handle([u8; 64]);
 
+fn handle_of(buffer: usize) -> Handle {
+    let mut handle = Handle([0; 64]);
+    ok!(HIP.hipIpcGetMemHandle(&raw mut handle, buffer));
+    handle
+}
+
 /// A buffer of [`LARGE`], and a peer that has checked its contents and has it open.
 pub fn shared_buffer() -> (usize, Peer) {
-    start();
     let buffer = allocate(LARGE);
     write(buffer + MIB, &pattern(MIB));
-    let mut handle = Handle([0; 64]);
-    ok!(CUDA.cuIpcGetMemHandle(&raw mut handle, buffer));
-    (buffer, Peer::start("cuda::ipc::importer", &handle.0))
+    (buffer, Peer::start("rocm::ipc::importer", &handle_of(buffer).0))
 }
 
 pub fn importer() {
-    const LAZY_ENABLE_PEER_ACCESS: u32 = 1;
-
-    start();
-    let buffer = get!(usize: CUDA.cuIpcOpenMemHandle_v2(Handle(peer::message()), LAZY_ENABLE_PEER_ACCESS));
+    let buffer = get!(usize: HIP.hipIpcOpenMemHandle(Handle(peer::message()), LAZY_ENABLE_PEER_ACCESS));
     assert!(read(buffer + MIB, MIB) == pattern(MIB));
     write(buffer, REPLY);
     peer::pause();
     assert!(read(buffer + MIB, MIB) == pattern(MIB));
-    ok!(CUDA.cuIpcCloseMemHandle(buffer));
+    ok!(HIP.hipIpcCloseMemHandle(buffer));
     peer::pause();
 }
 
@@ -43,18 +43,28 @@ pub fn a_peer_reads_and_writes_a_buffer() {
 pub fn freed_memory_lives_until_the_peer_closes_it() {
     let (buffer, mut peer) = shared_buffer();
     let without_buffer = free_bytes() + LARGE;
-    ok!(CUDA.cuMemFree_v2(buffer));
+    ok!(HIP.hipFree(buffer));
     assert_eq!(taken_since(without_buffer), 1);
     peer.resume();
     assert_eq!(taken_since(without_buffer), 0);
 }
 
 pub fn freed_memory_lives_until_the_peer_dies() {
-    start();
     let before = free_bytes();
     let (buffer, peer) = shared_buffer();
-    ok!(CUDA.cuMemFree_v2(buffer));
+    ok!(HIP.hipFree(buffer));
     assert_ne!(taken_since(before), 0);
     drop(peer);
     assert_eq!(taken_since(before), 0);
+}
+
+pub fn a_handle_belongs_to_one_allocation() {
+    let (first, second) = (allocate(4 * MIB), allocate(4 * MIB));
+    assert_eq!(handle_of(first), handle_of(first));
+    assert_ne!(handle_of(first), handle_of(second));
+}
+
+pub fn a_process_cannot_open_its_own_handle() {
+    let handle = handle_of(allocate(4 * MIB));
+    assert_ne!(status!(HIP.hipIpcOpenMemHandle(&mut 0usize, handle, LAZY_ENABLE_PEER_ACCESS)), 0);
 }

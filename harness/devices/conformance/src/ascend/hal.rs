@@ -1,9 +1,8 @@
 //! Virtual memory, as MemFabric uses it.
 
 use super::{ACL, HAL, LARGE, in_use, read, start, taken_since, try_write};
-use crate::api::{get, ok, status};
 use crate::peer::{self, Peer};
-use crate::{MIB, pattern};
+use crate::{MIB, get, ok, pattern, status};
 
 const WITHIN_SERVER: i32 = 0;
 const REPLY: &[u8] = b"from the peer";

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 
 use rankle_device_model::RANK_VARIABLE;
 
-use crate::backend::this_program;
+use crate::this_program;
 
 pub struct Peer(Child);
 

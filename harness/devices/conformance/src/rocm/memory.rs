@@ -1,8 +1,7 @@
 //! HIP's memory, in one process.
 
 use super::{HIP, INVALID_VALUE, LARGE, allocate, free_bytes, read, taken_since, write};
-use crate::api::{get, ok, status};
-use crate::{MIB, pattern};
+use crate::{MIB, get, ok, pattern, status};
 
 const INFERRED: i32 = 4;
 

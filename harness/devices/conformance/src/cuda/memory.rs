@@ -3,8 +3,8 @@
 use super::{
     CUDA, INVALID_VALUE, LARGE, OUT_OF_MEMORY, allocate, free_bytes, read, start, taken_since, write,
 };
-use crate::api::{get, is_readable, ok, status};
-use crate::{MIB, pattern};
+use crate::api::is_readable;
+use crate::{MIB, get, ok, pattern, status};
 
 const CONTEXT: i32 = 1;
 const MEMORY_TYPE: i32 = 2;

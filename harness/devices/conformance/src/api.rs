@@ -34,13 +34,16 @@ impl Api {
 
     pub fn address(&self, name: &str) -> *const c_void {
         // SAFETY: a driver is made to be loaded, and the address is not used here.
-        unsafe {
-            *self.library.get_or_init(|| Library::new(self.soname).unwrap()).get(name.as_bytes()).unwrap()
-        }
+        let found = unsafe {
+            let load = || Library::new(self.soname).unwrap_or_else(|error| panic!("{error}"));
+            self.library.get_or_init(load).get(name.as_bytes())
+        };
+        *found.unwrap_or_else(|_| panic!("{} has no {name}", self.soname))
     }
 }
 
 /// Makes a call and gives its status. The arguments must have the types in the vendor's header.
+#[macro_export]
 macro_rules! status {
     (@inferred $argument:expr) => { _ };
     ($api:ident.$name:ident($($argument:expr),*)) => {{
@@ -48,7 +51,7 @@ macro_rules! status {
         let function = unsafe {
             std::mem::transmute::<
                 *const std::ffi::c_void,
-                extern "C" fn($($crate::api::status!(@inferred $argument)),*) -> i32,
+                extern "C" fn($($crate::status!(@inferred $argument)),*) -> i32,
             >($api.address(stringify!($name)))
         };
         function($($argument),*)
@@ -56,22 +59,25 @@ macro_rules! status {
 }
 
 /// Makes a call that must succeed.
+#[macro_export]
 macro_rules! ok {
     ($api:ident.$name:ident $arguments:tt) => {
-        assert_eq!($crate::api::status!($api.$name $arguments), 0, stringify!($name))
+        match $crate::status!($api.$name $arguments) {
+            0 => (),
+            status => panic!("{} returned {status}", stringify!($name)),
+        }
     };
 }
 
 /// Makes a call that must succeed, and gives the result that it has stored in its first argument.
+#[macro_export]
 macro_rules! get {
     ($type:ty: $api:ident.$name:ident($($argument:expr),*)) => {{
         let mut result = <$type>::default();
-        $crate::api::ok!($api.$name(&raw mut result $(, $argument)*));
+        $crate::ok!($api.$name(&raw mut result $(, $argument)*));
         result
     }};
 }
-
-pub(crate) use {get, ok, status};
 
 /// Whether the CPU could read a byte. Asking the kernel gives an error instead of a crash.
 pub fn is_readable(address: usize) -> bool {

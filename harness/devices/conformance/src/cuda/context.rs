@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::{CUDA, LARGE, allocate, free_bytes, read, start, taken_since};
-use crate::api::{get, ok, status};
+use crate::{get, ok, status};
 
 pub fn calls_need_a_start_and_a_context() {
     const NOT_INITIALIZED: i32 = 3;

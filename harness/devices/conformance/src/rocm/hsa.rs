@@ -1,8 +1,7 @@
 //! What UCX's transports ask of HSA.
 
 use super::{HSA, allocate, read, write};
-use crate::api::{ok, status};
-use crate::{MIB, pattern};
+use crate::{MIB, ok, pattern, status};
 
 const INFO_BREAK: i32 = 1;
 
