@@ -2,6 +2,7 @@
 
 use rankle::prelude::*;
 use rankle::workload::DeviceMessages;
+use rankle::{DeviceKind, Evidence};
 
 /// The values that switch a setting off.
 pub const OFF: &str = "0|n|no|off|false";
@@ -9,7 +10,23 @@ pub const OFF: &str = "0|n|no|off|false";
 /// A leak case of `messages`, whose control sends one message a round between buffers that it keeps.
 pub fn watched(case: impl FnOnce(DeviceMessages) -> Case, messages: DeviceMessages, fault: Fault) -> Case {
     let control = Twin::running(messages.clone().keep_buffers(true).in_flight(1).bandwidth(false));
-    case(messages).inject(fault).watch([Resource::Device]).control(control)
+    with_fresh_addresses(case(messages).inject(fault)).watch([Resource::Device]).control(control)
+}
+
+/// A real driver may give a freed address out again, and an IPC cache then drops its old mapping
+/// (https://github.com/openucx/ucx/issues/2738). That would hide a leak and let any cure pass. So where the
+/// virtual device gives fresh addresses by itself, a fault makes a real one do the same.
+fn with_fresh_addresses(case: Case) -> Case {
+    let needs_fault = |device: &&Device| {
+        device.model.addresses == AddressPolicy::Fresh && device.only != Some(Evidence::Virtual)
+    };
+    let call = match case.device.as_ref().filter(needs_fault).map(|device| device.kind) {
+        Some(DeviceKind::Cuda) => Call::CuMemAlloc,
+        Some(DeviceKind::Rocm) => Call::HipMalloc,
+        _ => return case,
+    };
+    let moving = Fault::on_all_ranks().at(call).moving();
+    if case.faults.contains(&moving) { case } else { case.inject(moving) }
 }
 
 /// The two ways in which `UCX_TLS` leaves `transport` out: by naming it after `^`, or by naming only others.

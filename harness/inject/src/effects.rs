@@ -49,6 +49,10 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
     let profiler = rank.profiler.get().filter(|_| due().next().is_some());
     profiler.inspect(|profiler| profiler.set(true, &rank.events));
 
+    if rank.faults.iter().any(|it| it.effect == Effect::Move && !it.harmless && it.is_for(call, number)) {
+        device::set_pages_aside(rank);
+    }
+
     // Before the call is entered, so that a late rank is working and not waiting.
     for fault in due() {
         match fault.effect {

@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankle_device_model::AddressPolicy;
 use rankle_protocol::call::Arg;
 use rankle_protocol::fault::Effect;
 use rankle_protocol::units::Bytes;
 
-use super::{as_ours, gpu};
+use super::{as_ours, gpu, ledger};
 use crate::fork::ProcessLocal;
 use crate::intercept::Passage;
 use crate::rank::{Armed, ThisRank};
+
+const PAGE: u64 = 2 << 20;
 
 /// What our faults occupy, by device. The driver takes it back when the rank ends.
 static BALLAST: ProcessLocal<BTreeMap<Option<u32>, u64>> = ProcessLocal::new();
@@ -70,15 +73,46 @@ pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: i
         }
         let footprint = rankle_device_model::footprint(range.end - range.start);
         add_ballast(passage.rank, footprint);
+        give_pages_back(passage.rank, footprint);
         occupied += footprint;
         status = as_ours(&allocate);
     }
     status
 }
 
+/// Pages with which `move` pays for the ranges that it occupies, by device.
+static SPARE_PAGES: ProcessLocal<BTreeMap<Option<u32>, Vec<u64>>> = ProcessLocal::new();
+
+/// Otherwise those ranges would use up the room that `exhaust` leaves, and the program would run out of memory
+/// through our doing. It is for the first allocation, since a rank that shares the device may soon exhaust it.
+pub fn set_pages_aside(rank: &ThisRank) {
+    const MOST_BYTES: u64 = 512 << 20;
+    let will_exhaust = rank.faults.iter().any(|it| matches!(it.effect, Effect::Exhaust(_)) && !it.harmless);
+    let never_reuses = || ledger().is_some_and(|ledger| ledger.config().addresses == AddressPolicy::Fresh);
+    let Some(gpu) = gpu::of(rank).filter(|_| will_exhaust && !never_reuses()) else { return };
+    as_ours(|| {
+        let Some((free, _)) = gpu.memory() else { return };
+        SPARE_PAGES.lock().entry(gpu.current_device()).or_insert_with(|| {
+            let pages = Vec::from_iter((0..MOST_BYTES.min(free / 4) / PAGE).map_while(|_| gpu.occupy(PAGE)));
+            add_ballast(rank, pages.len() as u64 * PAGE);
+            pages
+        });
+    });
+}
+
+/// Frees the whole pages in `bytes`, for as long as there are spare ones.
+fn give_pages_back(rank: &ThisRank, bytes: u64) {
+    let Some(gpu) = gpu::of(rank) else { return };
+    as_ours(|| {
+        let (device, mut spare) = (gpu.current_device(), SPARE_PAGES.lock());
+        let Some(pages) = spare.get_mut(&device) else { return };
+        let freed = (0..bytes / PAGE).map_while(|_| gpu.vacate(pages.pop()?)).count() as u64;
+        *BALLAST.lock().entry(device).or_default() -= freed * PAGE;
+    });
+}
+
 /// Takes the free memory of the current device, all but `left`.
 pub fn exhaust(rank: &ThisRank, left: Bytes) -> Result<String, String> {
-    const PAGE: u64 = 2 << 20;
     let gpu = gpu::of(rank).ok_or("the job has no GPU")?;
     let free = || gpu.memory().map(|(free, _)| free).ok_or("the rank has no current GPU context");
     as_ours(|| {
@@ -92,7 +126,7 @@ pub fn exhaust(rank: &ThisRank, left: Bytes) -> Result<String, String> {
                 break;
             }
             match gpu.occupy(chunk) {
-                Some(()) => add_ballast(rank, chunk),
+                Some(_) => add_ballast(rank, chunk),
                 None => chunk /= 2,
             }
         }

@@ -17,8 +17,11 @@ pub trait Gpu {
     /// The free and the total memory of the current device.
     fn memory(&self) -> Option<(u64, u64)>;
 
-    /// Takes memory that is never given back.
-    fn occupy(&self, bytes: u64) -> Option<()>;
+    /// Takes memory, and gives its address.
+    fn occupy(&self, bytes: u64) -> Option<u64>;
+
+    /// Gives back what [`Gpu::occupy`] has taken.
+    fn vacate(&self, buffer: u64) -> Option<()>;
 
     /// The names of a device, and who uses it.
     fn describe(&self, number: u32) -> Option<DeviceSample>;

@@ -17,7 +17,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use faults::{elsewhere, exhaust, resize};
+pub use faults::{elsewhere, exhaust, resize, set_pages_aside};
 use rankle_device_model::{HeldBuffer, Identity, Ledger};
 use rankle_protocol::call::{Arg, Call};
 use rankle_protocol::device::{DeviceKind, DeviceSample, Holding};

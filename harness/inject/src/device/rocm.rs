@@ -27,9 +27,16 @@ impl Gpu for Rocm {
         Some((free, total))
     }
 
-    fn occupy(&self, bytes: u64) -> Option<()> {
+    fn occupy(&self, bytes: u64) -> Option<u64> {
+        let mut buffer = 0_u64;
         // SAFETY: it stores one device pointer.
-        unsafe { call(resolve::next("hipMalloc"), [address(&mut 0_u64), bytes as usize, 0]) }
+        unsafe { call(resolve::next("hipMalloc"), [address(&mut buffer), bytes as usize, 0]) }?;
+        Some(buffer)
+    }
+
+    fn vacate(&self, buffer: u64) -> Option<()> {
+        // SAFETY: it takes one device pointer, which the driver checks.
+        unsafe { call(resolve::next("hipFree"), [buffer as usize, 0, 0]) }
     }
 
     fn describe(&self, number: u32) -> Option<DeviceSample> {
