@@ -46,8 +46,10 @@ def source_settings(section: str) -> Dict[str, Any]:
     settings = {}
     for name in [*SOURCE_OPTIONS, *SOURCE_FEATURES]:
         option = parser.get_option("--" + name)
-        value = option and getattr(values, option.dest)
-        if option and value != parser.defaults.get(option.dest):
+        if option is None or option.dest is None:
+            continue
+        value = getattr(values, option.dest)
+        if value != parser.defaults.get(option.dest):
             settings[name] = [it for it in value if it in SOURCE_FEATURES[name]] if name in SOURCE_FEATURES else value
     return settings
 
