@@ -53,6 +53,7 @@ pub(crate) fn mpi(toolchain: &mut Toolchain, compiler: PathBuf) -> Result<(), St
     let library = names
         .find_map(|name| folders.iter().find_map(|folder| library_in(folder, &name)))
         .ok_or_else(|| format!("{compiler:?} links no shared MPI library"))?;
+    let library = named_by_linker_script(&library).unwrap_or(library);
 
     if let Some(called) = words.first().filter(|word| !word.starts_with('-')) {
         replace_conda_compilers(toolchain, abi, called);
@@ -60,6 +61,16 @@ pub(crate) fn mpi(toolchain: &mut Toolchain, compiler: PathBuf) -> Result<(), St
     add(toolchain, name, version, &library);
     toolchain.mpi = Some(Mpi { abi, compiler, library });
     Ok(())
+}
+
+/// A wheel cannot hold links, so the `libmpi.so` of MPICH's is a text such as `INPUT(libmpi.so.12)`.
+fn named_by_linker_script(library: &Path) -> Option<PathBuf> {
+    const LONGEST_SCRIPT: u64 = 4096;
+    let is_short = library.metadata().ok()?.len() <= LONGEST_SCRIPT;
+    let script = is_short.then(|| fs::read_to_string(library).ok())??;
+    let (_, inputs) = script.split_once("INPUT").or_else(|| script.split_once("GROUP"))?;
+    let name = inputs.split(|c: char| c.is_whitespace() || "(),".contains(c)).find(|it| !it.is_empty())?;
+    Some(library.parent()?.join(name)).filter(|path| path.is_file())
 }
 
 /// The wrappers in a conda environment call conda's compilers, which few environments have.

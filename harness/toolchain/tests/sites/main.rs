@@ -83,6 +83,17 @@ fn a_prefix_needs_no_mpi(#[case] ucx_says: &str, #[case] keys: &str, #[case] exp
     assert_eq!((&*packages(&toolchain), &toolchain.mpi), (expected, &None));
 }
 
+#[rstest]
+#[case("INPUT(libmpi.so.40)\n", "libmpi.so.40")]
+#[case("/* GNU ld script */\r\nGROUP ( libmpi.so.40 libother.so )\r\n", "libmpi.so.40")]
+#[case("INPUT(libgone.so.1)", "libmpi.so")]
+fn a_linker_script_leads_to_the_library(#[case] script: &str, #[case] library: &str) {
+    let site = Site::new();
+    file(&site.path("mpi/lib/libmpi.so"), script);
+    let toolchain = site.describe("prefix = 'mpi'").unwrap();
+    assert_eq!(toolchain.mpi.unwrap().library, site.path("mpi/lib").join(library));
+}
+
 #[test]
 fn a_wheel_has_copies_in_place_of_links() {
     let site = Site::new();
