@@ -9,6 +9,7 @@ mod check_command;
 pub(crate) mod compile;
 pub(crate) mod confinement;
 mod container;
+mod cuda_runtime;
 pub(crate) mod devices;
 mod disks;
 pub(crate) mod environment;
@@ -238,8 +239,19 @@ impl Job<'_> {
             ports.extend(self.case.faults.iter().filter_map(crate::Fault::port));
             names.extend(ports.iter().map(|port| format!("port-{port}")));
         }
-        names.iter().map(|name| lock(&PathBuf::from(format!("/tmp/rankle-{name}.lock")))).collect()
+        names.iter().map(|name| take_turn(name)).collect()
     }
+}
+
+impl crate::Device {
+    /// Waits until no job on this machine uses the real devices of its kind. None starts while the file is open.
+    pub fn wait_for_turn(&self) -> Result<fs::File> {
+        take_turn(&format!("device-{}", self.kind))
+    }
+}
+
+fn take_turn(name: &str) -> Result<fs::File> {
+    lock(&PathBuf::from(format!("/tmp/rankle-{name}.lock")))
 }
 
 /// Waits until fewer than `limit` of this user's steps are running.

@@ -15,8 +15,8 @@ use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::npu_nodes::{self, NpuNodes};
 use super::{
-    Job, allocation, amd_driver, cann_logs, confinement, container, devices, inputs, program, shared_memory,
-    temporary_files, text,
+    Job, allocation, amd_driver, cann_logs, confinement, container, cuda_runtime, devices, inputs, program,
+    shared_memory, temporary_files, text,
 };
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, stand_in};
 use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Toolchain, npus};
@@ -99,6 +99,8 @@ pub fn make(
     library_path.extend(mpi_folder.filter(|folder| !toolchain.library_path.contains(folder)));
     // A program from a bundle has lost the run paths that led to its own libraries.
     library_path.extend(case.bundled.iter().flat_map(|bundled| bundled.library_folders()));
+    let own_runtime = if launcher.is_remote() { None } else { cuda_runtime::substitute(job, &env)? };
+    library_path.extend(own_runtime.clone());
     if needs.program == RankProgram::Mpi {
         library_path.splice(..0, link_mpi(job, links)?);
     }
@@ -228,6 +230,7 @@ pub fn make(
         rank_input: input_path.filter(|_| !launcher.is_remote()),
         device,
     };
+    warnings.extend(own_runtime.map(|_| cuda_runtime::WARNING.to_owned()));
     Ok(Planned {
         warnings,
         npus,
