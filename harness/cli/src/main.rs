@@ -1,5 +1,6 @@
 //! The `rankle` command.
 
+mod calibration;
 mod commands;
 mod nightly;
 mod output_file;

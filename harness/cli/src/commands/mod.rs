@@ -3,6 +3,7 @@
 mod accept;
 mod bisect;
 pub mod bundle;
+mod calibrate;
 mod completions;
 mod doctor;
 mod doctor_ascend;
@@ -48,6 +49,8 @@ pub enum Command {
     History(history::Args),
     /// Check what this machine can run
     Doctor(doctor::Args),
+    /// Run the conformance checks and the leak cases on a real device and a virtual one, and show where they differ
+    Calibrate(calibrate::Args),
     /// Estimate the device memory that loading a CUDA or HIP library takes
     Libcost(libcost::Args),
     /// Show memory use and the first error in CANN logs, or compare two runs
@@ -74,6 +77,7 @@ impl Command {
             Self::Accept(args) => accept::run(args),
             Self::History(args) => history::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::Calibrate(args) => calibrate::run(args),
             Self::Libcost(args) => libcost::run(args),
             Self::Plog(args) => plog::run(args),
             Self::Profiler(args) => profiler::run(args),

@@ -3,6 +3,7 @@
 mod allocations;
 mod bad_input;
 mod building;
+mod calibration;
 mod catalogue;
 mod checkers;
 mod cray;

@@ -12,7 +12,7 @@ use rankle_formats::output::printable;
 use rankle_formats::tell;
 use rankle_toolchain::{BuildTools, Tether, cray};
 
-use super::{INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, soname, sources};
+use super::{CONFORMANCE, INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, soname, sources};
 use crate::{Config, Error, Result, Toolchain};
 
 const MPI_PACKAGE: &str = "rankle-mpi";
@@ -32,6 +32,7 @@ pub fn common_files() -> impl Iterator<Item = File> {
         ("rankle-libc-hooks", LIBC_HOOKS),
         (LOADER, LOADER),
         (SURVEY, SURVEY),
+        ("rankle-device-conformance", CONFORMANCE),
     ];
     let programs =
         programs.map(|(package, built)| File { name: built.into(), package, built, symlinks: &[] });

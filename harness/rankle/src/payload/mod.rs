@@ -21,6 +21,7 @@ pub(crate) const INJECT: &str = "librankle_inject.so";
 pub(crate) const LIBC_HOOKS: &str = "librankle_libc_hooks.so";
 pub(crate) const LOADER: &str = "rankle-loader";
 const SURVEY: &str = "rankle-survey";
+const CONFORMANCE: &str = "rankle-conformance";
 
 /// Finds the payload's files: in the folder that `RANKLE_PAYLOAD` names, then in `rankle-payload` beside
 /// the executable or in a test's target folder, then in the cache, where they are built from sources that
@@ -55,6 +56,16 @@ impl Payload {
     /// The program that [`Image::survey`](rankle_toolchain::container::Image::survey) runs.
     pub fn survey_program(&self) -> Result<PathBuf> {
         self.for_images().file(SURVEY)
+    }
+
+    /// The program that runs one conformance check or measurement on a driver.
+    pub fn conformance_program(&self) -> Result<PathBuf> {
+        self.file(CONFORMANCE)
+    }
+
+    /// The libraries of the virtual driver for this kind of device, which are all in one folder.
+    pub fn virtual_driver(&self, kind: crate::DeviceKind) -> Result<Vec<PathBuf>> {
+        self.drivers(kind.name())
     }
 
     /// The toolchain that must be installed before the rank program for `toolchain` can be built, if any.

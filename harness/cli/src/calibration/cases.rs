@@ -1,0 +1,155 @@
+//! Running the catalogue's leak cases on both sides.
+
+use std::collections::BTreeMap;
+
+use rankle::{Case, CaseResult, Config, DeviceKind, Error, Evidence, Outcome, Resource, Runner, Verdict};
+use rankle_formats::tell;
+
+use super::real::RealDevice;
+use super::{Reading, Row, Topic};
+use crate::prepare;
+use crate::schedule::{Task, run_all};
+
+/// The cases that watch the memory of such a device, and can run on a virtual one. The rows of a table of
+/// settings repeat other cases.
+pub fn leak_cases(kind: DeviceKind) -> impl Iterator<Item = Case> {
+    rankle_suites::catalogue().into_iter().filter(move |case| {
+        let fits =
+            case.device.as_ref().is_some_and(|it| it.kind == kind && it.only != Some(Evidence::Hardware));
+        fits && case.watch.contains(&Resource::Device) && case.settings.is_none()
+    })
+}
+
+/// A case on one toolchain.
+pub struct Planned {
+    case: Case,
+    toolchain: String,
+    /// Why it cannot run on either side.
+    obstacle: Option<String>,
+}
+
+/// Pairs `cases` with their toolchains, and installs those. One that cannot be had stops only its own cases.
+pub fn plan(cases: &[Case], runner: &Runner) -> anyhow::Result<Vec<Planned>> {
+    let config = runner.config();
+    let can_install = !config.offline || !config.toolchains.is_empty();
+    let (mut planned, mut failures) = (Vec::new(), BTreeMap::new());
+    for (case, toolchain) in
+        cases.iter().flat_map(|case| std::iter::repeat(case).zip(runner.toolchains_for(case)))
+    {
+        let obstacle = match runner.skip(case, &toolchain)? {
+            // The case is for another stack.
+            Some(skip) if skip.wants.is_empty() => continue,
+            Some(skip) if !(skip.needs_install && can_install) => Some(skip.reason),
+            _ => {
+                let install = || prepare::toolchains(&[&toolchain], config, rankle_provision::install).err();
+                let failure = failures.entry(toolchain.clone()).or_insert_with(install);
+                failure.as_ref().map(|error| format!("{error:#}"))
+            }
+        };
+        planned.push(Planned { case: case.clone(), toolchain, obstacle });
+    }
+    Ok(planned)
+}
+
+/// The outcome of each case and, where either side has a leak, its size. All records go to the folder of `runner`.
+pub fn run(planned: &[Planned], runner: &Runner, real: Option<&RealDevice>) -> anyhow::Result<Vec<Row>> {
+    let runnable = || planned.iter().filter(|it| it.obstacle.is_none());
+    let cases = Vec::from_iter(runnable().map(|it| for_virtual(&it.case, real)));
+    let task =
+        |(case, planned): (_, &Planned)| Task { case, toolchain: planned.toolchain.clone(), repeat: 0 };
+    let tasks = Vec::from_iter(cases.iter().zip(runnable()).map(task));
+    let (results, error) = run_all(runner, &tasks, None, |_| Ok(()));
+    error.map_or(Ok(()), Err)?;
+
+    let real = real.map(|real| anyhow::Ok((real, runner_for(real, runner)?))).transpose()?;
+    let (mut rows, mut results) = (Vec::new(), results.iter());
+    for Planned { case, toolchain, obstacle } in planned {
+        let blocked = obstacle.as_ref().map(|reason| Readings::without_size(Reading::not_run(reason)));
+        let Some(ours) = blocked.clone().or_else(|| results.next().map(Readings::of)) else { break };
+        let theirs = real.as_ref().map(|(real, runner)| match blocked {
+            Some(blocked) => Ok(blocked),
+            None => on_real(&for_real(case, real), toolchain, runner),
+        });
+        let theirs = theirs.transpose()?;
+        let row = |topic, on_virtual, on_real| Row {
+            topic,
+            name: case.label(),
+            toolchain: Some(toolchain.clone()),
+            on_virtual,
+            on_real,
+        };
+        rows.push(row(Topic::Outcome, ours.outcome, theirs.as_ref().map(|it| it.outcome.clone())));
+        let leaked = theirs.map(|it| it.leaked);
+        if [ours.leaked, leaked.flatten()].iter().any(|bytes| *bytes > Some(0)) {
+            rows.push(row(Topic::Leak, Reading::of(ours.leaked), leaked.map(Reading::of)));
+        }
+    }
+    Ok(rows)
+}
+
+/// Ranks that must share a real device share a virtual one too.
+fn for_virtual(case: &Case, real: Option<&RealDevice>) -> Case {
+    let mut case = case.clone();
+    if let Some((device, real)) = case.device.as_mut().zip(real) {
+        device.model.devices = device.model.devices.min(real.count.max(device.at_least));
+    }
+    case
+}
+
+/// A case is only for virtual devices where it leaves the addresses to the driver. Here that is the very question.
+fn for_real(case: &Case, real: &RealDevice) -> Case {
+    let mut case = case.clone();
+    if let Some(device) = &mut case.device {
+        device.only = None;
+        if let Some(model) = &real.stand_in {
+            device.model = model.clone();
+        }
+    }
+    case
+}
+
+fn runner_for(real: &RealDevice, on_virtual: &Runner) -> rankle::Result<Runner> {
+    let mut config: Config = on_virtual.config().clone();
+    (config.evidence, config.out) = (Some(real.evidence().to_string()), Some(on_virtual.folder().into()));
+    Runner::new(config)
+}
+
+/// A job that cannot be launched on the real device is a finding too.
+fn on_real(case: &Case, toolchain: &str, runner: &Runner) -> rankle::Result<Readings> {
+    tell!("Running {} on the other side, with {toolchain}", case.label());
+    match runner.run(case, toolchain) {
+        Ok(result) => Ok(Readings::of(&result)),
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        Err(error) => {
+            Ok(Readings::without_size(Reading::explained(Reading::INCONCLUSIVE, error.to_string())))
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Readings {
+    outcome: Reading,
+    /// The bytes that leaked on all devices, if the job got far enough to tell.
+    leaked: Option<u64>,
+}
+
+impl Readings {
+    fn without_size(outcome: Reading) -> Self {
+        Self { outcome, leaked: None }
+    }
+
+    fn of(result: &CaseResult) -> Self {
+        let Some(outcome) = result.outcome else {
+            return Self::without_size(match result.verdict {
+                Verdict::Skip => Reading::not_run(&result.reason),
+                _ => Reading::explained(Reading::INCONCLUSIVE, &result.reason),
+            });
+        };
+        let on_devices = result.leaks.iter().filter(|leak| leak.resource == Resource::Device);
+        let leaked = Some(on_devices.map(|leak| leak.total).sum());
+        Self {
+            outcome: Reading::explained(outcome.to_string(), &result.reason),
+            leaked: leaked.filter(|bytes| *bytes > 0 || [Outcome::Clean, Outcome::Leak].contains(&outcome)),
+        }
+    }
+}

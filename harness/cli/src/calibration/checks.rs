@@ -1,0 +1,172 @@
+//! Running the conformance checks and measurements, each in a process that may crash or hang.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::symlink;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use rankle::{Config, DeviceKind, Payload, Toolchain};
+use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, Ledger, RANK_VARIABLE};
+use rankle_protocol::node::VISIBLE_DEVICES;
+use rankle_toolchain::{Located, SYSTEM, locate};
+use serde_json::Value;
+
+use super::{Reading, Topic};
+
+/// What starts the line on which the program prints a result.
+const VALUE: &str = "rankle-value:";
+/// Far more than the virtual driver needs on a busy machine, or a real one to start.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A check or a measurement.
+pub struct Probe {
+    pub topic: Topic,
+    pub name: String,
+}
+
+/// The payload's conformance program, for one kind of device.
+pub struct Checks {
+    kind: DeviceKind,
+    program: PathBuf,
+    virtual_driver: PathBuf,
+    /// It knows where ROCm and CANN are installed.
+    system: Option<Toolchain>,
+}
+
+impl Checks {
+    pub fn new(kind: DeviceKind, config: &Config) -> anyhow::Result<Self> {
+        let payload = Payload::new(config);
+        let libraries = payload.virtual_driver(kind)?;
+        let folder = libraries.first().and_then(|library| library.parent());
+        let virtual_driver = folder.with_context(|| format!("rankle has no virtual {kind} device"))?.into();
+        let system = if let Located::Ready(system) = locate(SYSTEM, config)? { Some(system) } else { None };
+        Ok(Self { kind, program: payload.conformance_program()?, virtual_driver, system })
+    }
+
+    pub fn list(&self) -> anyhow::Result<Vec<Probe>> {
+        let output = Command::new(&self.program).args([self.kind.name(), "list"]).output();
+        let output = output.with_context(|| format!("cannot run {:?}", self.program))?;
+        if !output.status.success() {
+            bail!("{:?} cannot list its checks: {}", self.program, output.status);
+        }
+        let probe = |line: &str| {
+            let (topic, name) = line.split_once(' ').unwrap_or((line, ""));
+            anyhow::Ok(Probe { topic: topic.parse()?, name: name.into() })
+        };
+        String::from_utf8_lossy(&output.stdout).lines().map(probe).collect()
+    }
+
+    /// Runs the probe called `name` on new virtual devices with the default settings.
+    pub fn on_virtual(&self, name: &str) -> anyhow::Result<Reading> {
+        let scratch = scratch()?;
+        let [libraries, devices] = ["libraries", "devices"].map(|name| scratch.path().join(name));
+        // The payload's own path may have a colon, which a search path cannot hold.
+        symlink(&self.virtual_driver, &libraries).with_context(|| format!("cannot create {libraries:?}"))?;
+        Ledger::create(&devices, &Default::default())?;
+        let mut command = Command::new(&self.program);
+        command.env("LD_LIBRARY_PATH", libraries).env(DEVICE_VARIABLE, devices).env(RANK_VARIABLE, "0");
+        for variable in VISIBLE_DEVICES.iter().chain(&["LD_PRELOAD"]) {
+            command.env_remove(variable);
+        }
+        self.run(command, name, scratch.path(), PATIENCE)
+    }
+
+    /// Runs the probe called `name` on the machine's own driver.
+    pub fn on_real(&self, name: &str, timeout: Duration) -> anyhow::Result<Reading> {
+        const IPC_MODE: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
+        let mut command =
+            self.system.as_ref().map_or_else(|| Command::new(&self.program), |it| it.command(&self.program));
+        // The only one of ROCm's IPC modes that is modelled.
+        command.env(IPC_MODE, std::env::var_os(IPC_MODE).unwrap_or("1".into()));
+        self.run(command, name, scratch()?.path(), timeout)
+    }
+
+    /// Starts the machine's driver, and gives the name of its first device, or else what went wrong.
+    pub fn real_device_name(&self, timeout: Duration) -> anyhow::Result<Result<String, String>> {
+        let Reading { value, detail } = self.on_real("device", timeout.max(PATIENCE))?;
+        Ok(detail.map_or_else(|| Ok(value.as_str().map_or(value.to_string(), String::from)), Err))
+    }
+
+    fn run(
+        &self,
+        mut command: Command,
+        name: &str,
+        scratch: &Path,
+        timeout: Duration,
+    ) -> anyhow::Result<Reading> {
+        // Files, since a pipe would stay open for as long as a peer hangs.
+        let [output, errors] = ["output", "errors"].map(|name| scratch.join(name));
+        let create = |path: &Path| File::create(path).with_context(|| format!("cannot create {path:?}"));
+        command.args([self.kind.name(), name]).env(CannInstallation::LOG_VARIABLE, scratch.join("logs"));
+        command.stdin(Stdio::null()).stdout(create(&output)?).stderr(create(&errors)?);
+        let mut child = command.spawn().with_context(|| format!("cannot run {:?}", self.program))?;
+        let status = wait(&mut child, timeout)?;
+        if status.is_none() {
+            child.kill()?;
+            // A process that is stuck in a kernel driver does not even die.
+            wait(&mut child, Duration::from_secs(5))?;
+        }
+        // Ctrl-C reaches the check too, and that death says nothing about its driver.
+        if rankle::is_interrupted() {
+            bail!(rankle::Error::Interrupted);
+        }
+        let said = last_words(&errors);
+        let with_words = |text: String| if said.is_empty() { text } else { format!("{text}: {said}") };
+        Ok(match status.map(|status| (status, status.signal())) {
+            None => {
+                let waited = humantime::format_duration(timeout);
+                Reading::explained("hang", with_words(format!("it gave no answer in {waited}")))
+            }
+            Some((status, Some(_))) => {
+                Reading::explained("crash", with_words(format!("it died of {status}")))
+            }
+            Some((status, _)) if status.success() => {
+                Reading::of(value_in(&output).unwrap_or(Reading::PASS.into()))
+            }
+            Some((status, _)) if said.is_empty() => {
+                Reading::explained("fail", format!("it ended with {status}"))
+            }
+            Some(_) => Reading::explained("fail", said),
+        })
+    }
+}
+
+fn scratch() -> anyhow::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("rankle-").tempdir().context("cannot create a temporary folder")
+}
+
+/// `None` if the time runs out, or we are interrupted.
+fn wait(child: &mut Child, timeout: Duration) -> std::io::Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    loop {
+        let status = child.try_wait()?;
+        if status.is_some() || start.elapsed() > timeout || rankle::is_interrupted() {
+            return Ok(status);
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// The end of a file, since a driver may write without limit.
+fn tail(path: &Path, bytes: u64) -> String {
+    let start = fs::metadata(path).map_or(0, |it| it.len().saturating_sub(bytes));
+    let mut end = Vec::new();
+    let _ = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(start)).and_then(|_| file.take(bytes).read_to_end(&mut end))
+    });
+    String::from_utf8_lossy(&end).into_owned()
+}
+
+fn last_words(errors: &Path) -> String {
+    Vec::from_iter(tail(errors, 400).split_whitespace()).join(" ")
+}
+
+fn value_in(output: &Path) -> Option<Value> {
+    let output = tail(output, 1 << 20);
+    let text = output.lines().find_map(|line| line.strip_prefix(VALUE))?;
+    Some(serde_json::from_str(text).unwrap_or_else(|_| text.into()))
+}
