@@ -22,8 +22,11 @@ pub(crate) fn folder(cache: &Cache) -> PathBuf {
     cache.root().join("downloads")
 }
 
+/// Where `archive` is read from: a kit's copy serves if the cache has none.
 pub(crate) fn path(archive: &Archive, cache: &Cache) -> PathBuf {
-    folder(cache).join(file_name(archive))
+    let own = folder(cache).join(file_name(archive));
+    let carried = cache.carried().map(|kit| kit.join(file_name(archive)));
+    carried.filter(|carried| carried.is_file() && !own.exists()).unwrap_or(own)
 }
 
 fn file_name(archive: &Archive) -> String {
@@ -103,7 +106,7 @@ pub(crate) fn keep(archive: &Archive, draft: &Path, cache: &Cache) -> Result<()>
     if found != archive.sha256 {
         return Err(Error::Hash { file: archive.file.clone(), expected: archive.sha256.clone(), found });
     }
-    let path = path(archive, cache);
+    let path = folder(cache).join(file_name(archive));
     share(draft).and_then(|()| fs::rename(draft, &path)).map_err(io("write", &path))
 }
 

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 pub struct Cache {
     root: PathBuf,
     pin: Option<(String, Vec<Archive>)>,
+    carried: Option<PathBuf>,
 }
 
 /// Excludes other threads and processes until it is dropped, or its process dies.
@@ -24,7 +25,7 @@ impl Cache {
     /// A cache at `root`, which need not exist yet. A relative path starts at the working folder.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let root = root.into();
-        Self { root: absolute(&root).unwrap_or(root), pin: None }
+        Self { root: absolute(&root).unwrap_or(root), pin: None, carried: None }
     }
 
     /// From now on the toolchain called `name` is these archives, in a folder of their own.
@@ -37,6 +38,16 @@ impl Cache {
     #[doc(hidden)]
     pub fn pinned(&self, name: &str) -> Option<Vec<Archive>> {
         self.pin.clone().filter(|(pinned, _)| pinned == name).map(|(_, archives)| archives)
+    }
+
+    pub(crate) fn carry(&mut self, archives: &Path) {
+        self.carried = Some(archives.to_owned());
+    }
+
+    /// The folder of the archives that came with the program, and so need no download.
+    #[doc(hidden)]
+    pub fn carried(&self) -> Option<&Path> {
+        self.carried.as_deref()
     }
 
     /// The folder, as an absolute path.

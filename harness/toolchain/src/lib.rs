@@ -13,6 +13,7 @@ pub mod container;
 pub mod cray;
 mod detect;
 mod error;
+mod kit;
 mod locate;
 #[doc(hidden)]
 pub mod packaged;

@@ -166,10 +166,12 @@ impl Default for Config {
 
 impl Config {
     /// Reads the file that `RANKLE_CONFIG` names, or else the nearest `rankle.toml`, and then the variables.
-    /// One that is found so must belong to the user or to root.
+    /// One that is found so must belong to the user or to root. A kit beside the program supplies defaults.
     pub fn load() -> Result<Self> {
         let folder = env::current_dir().map_err(Error::io("find the working folder", Path::new(".")))?;
-        Self::load_from(&folder, |name| env::var_os(name))
+        let mut config = Self::load_from(&folder, |name| env::var_os(name))?;
+        crate::kit::folder().map_or(Ok(()), |kit| crate::kit::apply(&kit, &mut config))?;
+        Ok(config)
     }
 
     /// [`Config::load`], as if in `folder` and with these variables.
