@@ -89,6 +89,22 @@ fn json_has_one_object_per_architecture() {
 }
 
 #[test]
+fn a_name_matches_with_the_remark_that_the_table_adds() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rankle"));
+    let folder = builds();
+    command.args(["libcost", "new.so", "--match", "sum<...> (via Reduce and 3 more)"]).current_dir(&folder);
+    let printed = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(printed.contains("on sm_90: 2"), "{printed}");
+}
+
+#[test]
+fn a_folder_that_adds_nothing_is_named() {
+    let said = |arguments| String::from_utf8(libcost(arguments, Stdio::piped()).stderr).unwrap();
+    assert!(said("new.so site").contains("nothing in \"site\" counts"));
+    assert_eq!(said("site") + &said("new.so old.so"), "");
+}
+
+#[test]
 fn a_closed_pipe_leaves_the_verdict() {
     let (_, closed) = io::pipe().unwrap();
     let output = libcost("new.so --budget 1KiB", closed);

@@ -30,6 +30,7 @@ fn plog(arguments: &str, stdout: impl Into<Stdio>) -> Output {
         ("bad/run/plog/plog-20_1.log", dump(20, 3 * GIB).replace("free_cnt=12", "free_cnt=2")),
         ("bad/debug/plog/plog-20_1.log", error(20, 4, "runtime result = 207001 \u{9b}2J")),
         ("cut.log", dump(30, GIB)[..230].into()),
+        ("untimed.log", error(40, 1, "one") + &error(41, 2, "two").replace("2025-01-31-", "Jan31")),
         ("logs.zip", "PK\x03\x04".into()),
         ("empty.log", String::new()),
     ];
@@ -69,7 +70,10 @@ fn plog(arguments: &str, stdout: impl Into<Stdio>) -> Output {
 #[case("good.log --capacity 1GiB --json", 1, r#""fits":false,"module":"APP""#)]
 #[case("bad --capacity 4GB", 0, "The peaks fit, but memory ran out.")]
 #[case("empty.log --capacity 4GB", 2, "no statistics of a device's memory")]
+#[case("good.log cut.log --capacity 4GB", 2, "not known whether the run fits")]
+#[case("good.log cut.log --capacity 1GB", 1, "It does not fit")]
 #[case("good.log --capacity 0", 2, "such as 64GiB")]
+#[case("untimed.log", 0, "Another may have come first: no time could be read for 1 of 2 errors.")]
 #[case("empty.log", 0, "Memory: not measured")]
 #[case(".", 0, "Could not read ./logs.zip: it is a zip archive")]
 #[case("logs.zip", 2, "unpack it first")]

@@ -1,17 +1,19 @@
 //! Keeps the passwords and tokens that addresses hold out of messages.
 
-/// `address` without its user, password and conda token. It need not be well formed, since mistakes are shown too.
+/// `address` without its user, password, conda token and query. It need not be well formed, since mistakes are shown too.
 pub(crate) fn address(address: &str) -> String {
     if address.starts_with('/') || address.starts_with("file://") {
         return address.to_owned();
     }
     let (scheme, rest) = address.split_at(address.find("://").map_or(0, |place| place + "://".len()));
-    let mut parts = Vec::from_iter(rest.rsplit('@').next().unwrap_or(rest).split('/'));
+    let rest = rest.rsplit('@').next().unwrap_or(rest);
+    let (rest, query) = rest.split_once('?').map_or((rest, ""), |(rest, _)| (rest, "?***"));
+    let mut parts = Vec::from_iter(rest.split('/'));
     if let Some(token) = parts.iter().position(|part| *part == "t").and_then(|place| parts.get_mut(place + 1))
     {
         *token = "***";
     }
-    format!("{scheme}{}", parts.join("/"))
+    format!("{scheme}{}{query}", parts.join("/"))
 }
 
 /// The same for a word of another program's message, if it holds an address.
@@ -29,6 +31,7 @@ mod tests {
     #[case("me:pass@mirror.test:3128", "mirror.test:3128")]
     #[case("https://mirror.test/t/token/conda", "https://mirror.test/t/***/conda")]
     #[case("https://mirror.test/repo/t/token/conda", "https://mirror.test/repo/t/***/conda")]
+    #[case("https://mirror.test/conda?token=word/linux-64", "https://mirror.test/conda?***")]
     #[case("/home/me@site/t/conda", "/home/me@site/t/conda")]
     fn an_address_is_shown_without_secrets(#[case] address: &str, #[case] shown: &str) {
         assert_eq!(super::address(address), shown);

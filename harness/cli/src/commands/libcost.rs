@@ -10,6 +10,7 @@ use rankle_formats::libcost::{
     Arch, Baseline, Budget, Contents, Error, Options, Progress, Report, SavedReport, View,
 };
 use rankle_formats::output::Pipe;
+use rankle_formats::tell;
 use regex::Regex;
 
 #[derive(clap::Args)]
@@ -30,7 +31,7 @@ pub struct Args {
     )]
     by: View,
     /// List only the kernels whose name or family matches, or whose module or library matches as a whole
-    #[arg(long = "match", value_name = "REGEX")]
+    #[arg(long = "match", value_name = "REGEX", value_parser = pattern)]
     pattern: Option<Regex>,
     /// Compare with this earlier build: a library, a wheel, a folder, or the saved output of --json
     #[arg(long, value_name = "PATH")]
@@ -63,6 +64,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(report.over_budget())))
 }
 
+/// A name that is copied from a table may bring the table's remark along.
+fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    Regex::new(text.rsplit_once(" (via ").map_or(text, |(name, _)| name))
+}
+
 fn measure(args: Args, progress: &Bar) -> Result<Report, Error> {
     // Mistakes in the options are told before the long work starts.
     if args.budget.is_some_and(Budget::needs_baseline) && args.baseline.is_none() {
@@ -72,6 +78,13 @@ fn measure(args: Args, progress: &Bar) -> Result<Report, Error> {
     let earlier = args.baseline.filter(|_| saved.is_none());
     let earlier = earlier.map(|path| Contents::open(&[path], progress)).transpose()?;
     let contents = Contents::open(&args.paths, progress)?;
+
+    for path in contents.unused() {
+        let advice = "to add it up as a whole, name no library beside it";
+        progress
+            .0
+            .suspend(|| tell!("note: nothing in {path:?} counts, since it holds no dependency; {advice}"));
+    }
 
     let mut devices = args.arch.clone();
     if devices.is_empty() {

@@ -84,7 +84,10 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         args.capacity.is_none() || !fits.is_empty(),
         "there is nothing to hold against --capacity: these logs have no statistics of a device's memory"
     );
-    Ok(ExitCode::from(u8::from(fits.iter().any(|device| !device.fits))))
+    // The first is the fullest.
+    let fits = fits.first().map_or(Some(true), |device| device.fits);
+    let fits = fits.context("it is not known whether the run fits: some statistics could not be counted")?;
+    Ok(ExitCode::from(u8::from(!fits)))
 }
 
 fn is_standard_input(path: &Path) -> bool {

@@ -41,6 +41,7 @@ pub struct Contents {
     binaries: Vec<Binary>,
     architectures: BTreeSet<Arch>,
     missing_dependencies: Vec<String>,
+    unused: Vec<PathBuf>,
 }
 
 impl Contents {
@@ -56,7 +57,11 @@ impl Contents {
         }
         let first = paths.first().map_or(Path::new(""), AsRef::as_ref);
         if !named.is_empty() {
-            return Self::new(with_dependencies(named, found), || Error::NoDeviceCode.in_file(first));
+            let counted = with_dependencies(named, found);
+            let is_used = |path: &&Path| counted.iter().any(|binary| binary.path.starts_with(path));
+            let unused =
+                paths.iter().map(AsRef::as_ref).filter(|path| !is_used(path)).map(Path::to_owned).collect();
+            return Self::new(counted, || Error::NoDeviceCode.in_file(first)).map(|it| Self { unused, ..it });
         }
         // In a build folder, the object files' code is in the library too.
         if found.iter().any(|binary| binary.has_device_code() && !binary.layout.is_object_file) {
@@ -83,7 +88,12 @@ impl Contents {
         if architectures.is_empty() {
             return Err(if_empty());
         }
-        Ok(Self { binaries, architectures, missing_dependencies })
+        Ok(Self { binaries, architectures, missing_dependencies, unused: Vec::new() })
+    }
+
+    /// The wheels and folders that were searched for a library's dependencies, and had none.
+    pub fn unused(&self) -> &[PathBuf] {
+        &self.unused
     }
 
     /// The architectures that there is code for.

@@ -96,8 +96,8 @@ pub enum Error {
         available: String,
     },
     /// A budget was set, but no architecture has an estimate to hold against it.
-    #[error("the budget cannot be checked: the driver would compile all of this code at load time")]
-    NoEstimate,
+    #[error("the budget cannot be checked: the driver would compile all code for {0} at load time")]
+    NoEstimate(String),
     /// The text is neither a size nor a growth.
     #[error("{0:?} is not a size or a growth; write it like 200MiB, +10MiB or +5%")]
     BadBudget(String),

@@ -123,7 +123,9 @@ impl Report {
         } else if budget.needs_baseline() && !self.has_baseline {
             Err(Error::NoBaseline)
         } else if estimated.is_empty() {
-            Err(Error::NoEstimate)
+            Err(Error::NoEstimate(
+                Vec::from_iter(unchecked.iter().map(|row| row.cost.arch.to_string())).join(", "),
+            ))
         } else {
             Err(Error::NoBaselineEstimate(estimated.join(", ")))
         }

@@ -92,7 +92,7 @@ impl Summary {
 }
 
 /// `ROOT` of `ROOT/{run,debug,security}/*/FILE`, which joins a process's statistics with its errors.
-fn log_folder(file: &Path) -> &Path {
+pub(super) fn log_folder(file: &Path) -> &Path {
     let kind = file
         .ancestors()
         .nth(2)

@@ -18,6 +18,7 @@ mod damaged;
 mod files;
 mod header;
 mod mend;
+mod origin;
 mod record;
 mod reference;
 mod report;

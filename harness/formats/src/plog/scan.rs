@@ -25,7 +25,7 @@ const REACH: usize = 2 << 10;
 /// The most lines that a record is taken to be wrapped over, on either side of a hit.
 const WRAPS: usize = 12;
 const PAGE: usize = 4 << 10;
-const DAMAGED_HEADER: Reason = "its header is damaged";
+pub(super) const DAMAGED_HEADER: Reason = "its header is damaged";
 
 pub(super) enum Entry<'a> {
     Memory(MemoryRecord<'a>, Option<Header<'a>>),
@@ -35,8 +35,9 @@ pub(super) enum Entry<'a> {
     Unreadable(&'a [u8], Reason),
 }
 
-/// Calls `found` with the line number of each entry. What was read before an error is still scanned.
-pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, Entry)) -> io::Result<()> {
+/// Calls `found` with the line number of each entry, and with what stands before it on that line.
+/// What was read before an error is still scanned.
+pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, &[u8], Entry)) -> io::Result<()> {
     let mut scanner = Scanner {
         found,
         next: 0,
@@ -75,7 +76,7 @@ pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, Entry)) -> 
 }
 
 struct Scanner<'f> {
-    found: &'f mut dyn FnMut(u64, Entry),
+    found: &'f mut dyn FnMut(u64, &[u8], Entry),
     /// Where the search goes on.
     next: usize,
     /// The end of the last memory record, which the next one cannot reach into.
@@ -167,7 +168,9 @@ impl Scanner<'_> {
 
     fn report(&mut self, text: &[u8], at: usize, entry: Entry) {
         self.count_lines(text, at);
-        (self.found)(self.line, entry);
+        let before = &text[at.saturating_sub(REACH)..at];
+        let prefix = &before[memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1)..];
+        (self.found)(self.line, prefix, entry);
     }
 
     fn earliest(&self, hit: usize) -> usize {
@@ -307,7 +310,11 @@ impl Scanner<'_> {
             cursor.skip_past("to [").and_then(|()| cursor.number::<u32>()).filter(|_| cursor.eat("]M"));
         let found = header::before(&text[line.clone()], hit.start - line.start);
         if let Some((found, size)) = found.zip(size) {
-            self.report(text, hit.start, Entry::HcclBuffer(found.header, u64::from(size).mib()));
+            self.report(
+                text,
+                line.start + found.start,
+                Entry::HcclBuffer(found.header, u64::from(size).mib()),
+            );
         }
     }
 }

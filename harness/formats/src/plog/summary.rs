@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::record::{Amount, MemoryRecord};
 use super::scan::{Entry, scan};
-use super::{Header, Time};
+use super::{Header, Time, origin};
 use crate::diagnosis::Diagnosis;
 use crate::errmsg::Message;
 use crate::text::{self, excerpt};
@@ -56,6 +56,8 @@ pub struct Counts {
     pub memory_records: u64,
     /// Records of level `ERROR`.
     pub errors: u64,
+    /// Those of them whose time is missing or could not be read.
+    pub untimed_errors: u64,
     /// `aclGetRecentErrMsg` texts.
     pub messages: u64,
     /// Memory and error records that could not be read.
@@ -99,6 +101,9 @@ pub struct Row {
     pub amount: Amount,
     /// When they were logged.
     pub time: Option<Time>,
+    /// The largest peak of any record. The driver starts counting afresh when a device is opened again.
+    #[serde(skip)]
+    pub(super) highest: u64,
 }
 
 /// The errors of one process.
@@ -160,6 +165,7 @@ impl fmt::Display for Place {
 pub type OnRecord<'a> = &'a mut dyn FnMut(&MemoryRecord);
 
 /// The file being read.
+#[derive(Clone)]
 struct Source<'a> {
     name: &'a str,
     folder: Arc<str>,
@@ -189,11 +195,11 @@ impl Summary {
         log: impl Read,
         on_record: OnRecord,
     ) -> io::Result<()> {
-        let next_index = self.folders.len();
-        let entry = self.folders.entry(folder.into());
-        let source = Source { name, folder: entry.key().clone(), folder_index: *entry.or_insert(next_index) };
+        let of_file = self.source(name, folder);
         self.counts.files += 1;
-        scan(text::decode(log)?, &mut |line, entry| {
+        scan(text::decode(log)?, &mut |line, prefix, entry| {
+            let named = origin::folder_in(prefix).filter(|_| self.folders.len() < MOST_PROCESSES);
+            let source = named.map_or_else(|| of_file.clone(), |folder| self.source(name, &folder));
             let place = || Place { file: source.name.to_owned(), line };
             match entry {
                 Entry::Memory(record, header) => {
@@ -220,6 +226,12 @@ impl Summary {
                 }
             }
         })
+    }
+
+    fn source<'a>(&mut self, name: &'a str, folder: &str) -> Source<'a> {
+        let next_index = self.folders.len();
+        let entry = self.folders.entry(folder.into());
+        Source { name, folder: entry.key().clone(), folder_index: *entry.or_insert(next_index) }
     }
 
     pub(super) fn skip(&mut self, file: String, reason: String) {
@@ -258,14 +270,23 @@ impl Summary {
         // The cache comes after an attribute's modules, as in the log.
         let order = |amount: Amount| amount.module_id().map_or(u64::MAX, u64::from);
         let key = (dev, attr, order(amount));
+        let highest = match amount {
+            Amount::Allocated { peak, .. } | Amount::Resident { total: peak, .. } => peak,
+            Amount::Cached { .. } => 0,
+        };
         match rows.binary_search_by(|row| (row.dev, &*row.attribute, order(row.amount)).cmp(&key)) {
-            Ok(at) if is_before(time, rows[at].time) => {}
-            Ok(at) => (rows[at].amount, rows[at].time) = (amount, time),
+            Ok(at) => {
+                let row = &mut rows[at];
+                row.highest = row.highest.max(highest);
+                if !is_before(time, row.time) {
+                    (row.amount, row.time) = (amount, time);
+                }
+            }
             Err(at) if has_room && rows.len() < MOST_ROWS_OF_A_PROCESS => {
                 rows.reserve_exact(1);
                 rows.insert(
                     at,
-                    Row { dev, attribute: attr.into(), module: module.map(Box::from), amount, time },
+                    Row { dev, attribute: attr.into(), module: module.map(Box::from), amount, time, highest },
                 );
                 self.rows += 1;
             }
@@ -287,6 +308,7 @@ impl Summary {
             }
         };
         self.counts.errors += 1;
+        self.counts.untimed_errors += u64::from(header.time.is_none());
         if self.first_error.as_ref().is_none_or(|first| is_before(header.time, first.time)) {
             self.first_error = Some(record());
         }

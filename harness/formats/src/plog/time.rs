@@ -29,7 +29,9 @@ impl Time {
                 }
                 _ => ahead.eat(mark),
             };
-            parts[place] = ahead.digits(*digits).filter(|_| is_marked)?;
+            // The month, the day and the hour may lack their leading zero.
+            let unpadded = |ahead: &mut Cursor| ahead.digits(1).filter(|_| (1..=3).contains(&place));
+            parts[place] = ahead.digits(*digits).or_else(|| unpadded(&mut ahead)).filter(|_| is_marked)?;
         }
         let (microseconds, is_whole) = fraction(&mut ahead);
         (parts[6], parts[7]) = ((microseconds / 1000) as u16, (microseconds % 1000) as u16);

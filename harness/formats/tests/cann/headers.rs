@@ -14,6 +14,7 @@ use crate::{read, unreadable_lines};
 #[case("2025-01-31T09:30:01.5Z", "500.000")]
 #[case("2025-01-31_09:30:01,120", "120.000")]
 #[case("2025-01-31-09:30:01", "000.000")]
+#[case("2025/1/31 9:30:01", "000.000")]
 fn other_spellings_of_the_time(#[case] time: &str, #[case] fraction: &str) {
     let first = read(error(5, 1, "one").replace("2025-01-31-09:30:01.001.002", time)).0.first_error.unwrap();
     assert_eq!(first.time.unwrap().to_string(), format!("2025-01-31-09:30:01.{fraction}"));

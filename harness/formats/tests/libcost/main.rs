@@ -110,7 +110,7 @@ fn a_budget_with_nothing_to_measure_is_an_error() {
     let library = read(&bundle(&["amdgcnspirv"], b"spir-v")).unwrap();
     let mut options = Options::default();
     options.budget = Some(Budget::Size(Bytes(1)));
-    assert!(matches!(Report::new(&library, &options), Err(Error::NoEstimate)));
+    assert!(matches!(Report::new(&library, &options), Err(Error::NoEstimate(_))));
 }
 
 fn claiming(flag: usize, unpacked: usize) -> Vec<u8> {

@@ -28,7 +28,7 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(20);
 /// A caching mirror says nothing while it fetches a large file for the first time.
 const READ_PATIENCE: Duration = Duration::from_secs(120);
 const MOST_REDIRECTS: usize = 30;
-const ENCODING_ADVICE: &str = "in a password, write / as %2F, ? as %3F and # as %23";
+pub(crate) const ENCODING_ADVICE: &str = "in a password, write / as %2F, ? as %3F and # as %23";
 
 /// Why one attempt at a download failed.
 pub(crate) enum Failure {

@@ -2,6 +2,8 @@
 
 use std::process::Output;
 
+use crate::http::ENCODING_ADVICE;
+
 /// Why pip failed, in one sentence.
 pub(super) fn cause(output: &Output) -> String {
     // Older releases report a mistake in their settings on standard output.
@@ -14,6 +16,12 @@ pub(super) fn cause(output: &Output) -> String {
     // pip ends with "No matching distribution" even when it never reached the index.
     let broken = complaint.lines().rev().find_map(|line| Some(line.split_once("connection broken by")?.1));
     let error = complaint.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
+    // The last line of a traceback may quote a piece of a password.
+    if error == Some("Exception:") {
+        let kind =
+            complaint.lines().rev().find(|line| !line.trim().is_empty()).and_then(|it| it.split(':').next());
+        return format!("it stopped with {}; {ENCODING_ADVICE}", kind.unwrap_or_default());
+    }
     let last = complaint.lines().rev().find(|line| !line.trim().is_empty());
     match (broken, error.or(last)) {
         (Some(cause), _) => format!("connection broken: {}", innermost_message(cause)),
@@ -39,4 +47,18 @@ fn innermost_message(exception: &str) -> &str {
     let start =
         ["('", "(\"", ">: ", ", '"].iter().filter_map(|mark| Some(exception.rfind(mark)? + mark.len())).max();
     exception[start.unwrap_or(0)..].trim_end_matches([')', '\'', '"']).trim()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_traceback_is_named_by_its_kind_alone() {
+        let stderr =
+            b"ERROR: Exception:\nTraceback:\nValueError: Port could not be cast as 'half-a-password'\n";
+        let cause =
+            cause(&Output { status: Default::default(), stdout: Vec::new(), stderr: stderr.to_vec() });
+        assert_eq!(cause, format!("it stopped with ValueError; {ENCODING_ADVICE}"));
+    }
 }

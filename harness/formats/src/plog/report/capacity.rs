@@ -16,8 +16,8 @@ impl Report<'_> {
         let several_folders = has_several_folders(self.run);
         let cells = fits.iter().take(LONGEST_LIST).map(|it| {
             let share = format!("{:.1}%", 100.0 * it.peak as f64 / it.capacity as f64);
-            let (note, folder) =
-                (if it.fits { "fits" } else { "too large" }, several_folders.then_some(it.folder));
+            let note = it.fits.map_or("unknown", |fits| if fits { "fits" } else { "too large" });
+            let folder = several_folders.then_some(it.folder);
             let (device, largest) = (place(Some(it.dev)), module(it.module, it.module_id));
             let folder = folder.unwrap_or_default().into();
             [device, size(it.peak), share, note.into(), largest, size(it.module_peak), folder]
@@ -26,9 +26,11 @@ impl Report<'_> {
         write_rest(out, fits.len(), LONGEST_LIST)?;
 
         let has_run_out = has_run_out(self.run);
-        if !fullest.fits {
+        if fullest.fits == Some(false) {
             let excess = size(fullest.peak - fullest.capacity);
             writeln!(out, "It does not fit: the peaks on dev{} add up to {excess} too much.", fullest.dev)?;
+        } else if fullest.fits.is_none() {
+            writeln!(out, "What was read fits, but some statistics could not be counted; see below.")?;
         } else if has_run_out {
             writeln!(
                 out,
@@ -38,7 +40,7 @@ impl Report<'_> {
         } else {
             writeln!(out, "It fits, with {} to spare.", size(fullest.capacity - fullest.peak))?;
         }
-        if !fullest.fits || has_run_out {
+        if fullest.fits == Some(false) || has_run_out {
             writeln!(out, "{}", printable(&advice(fullest)))?;
         }
         writeln!(out)

@@ -172,6 +172,13 @@ fn write_errors(out: &mut dyn Write, run: &Summary) -> io::Result<()> {
     if let Some(first) = &run.first_error {
         say!(out, "First error, at {}:", first.place)?;
         say!(out, "  {} {}({}) {}", or_absent(first.time), first.module, first.pid, first.message)?;
+        if run.counts.errors > 1 && run.counts.untimed_errors > 0 {
+            let (untimed, all) = (run.counts.untimed_errors, run.counts.errors);
+            writeln!(
+                out,
+                "Another may have come first: no time could be read for {untimed} of {all} errors."
+            )?;
+        }
         let mut chains: Vec<_> = run.processes().filter_map(|it| Some((it, it.chain.as_ref()?))).collect();
         chains.sort_by_key(|(_, chain)| (chain.first != *first, chain.first.time));
         writeln!(out, "\nErrors by process, the earliest first:")?;

@@ -64,7 +64,10 @@ pub fn missing_compiler(source: &Path, toolchain: &Toolchain, env: &Variables) -
         Compiler::of(Language::of(source)?).map_or(("CC", "cc"), |it| (it.variable, it.plain));
     let is_replaced = ["OMPI", "MPICH"].iter().any(|mpi| {
         let name = format!("{mpi}_{variable}");
-        env.get(&name).cloned().or_else(|| toolchain.variable(&name)).is_some_and(|it| it != plain)
+        env.get(&name)
+            .cloned()
+            .or_else(|| toolchain.variable(&name))
+            .is_some_and(|it| it.split_whitespace().next() != Some(plain))
     });
     let is_ours = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
     let is_used = toolchain.mpi.is_none() || is_ours && !is_replaced;
