@@ -47,6 +47,8 @@ impl Host {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rankle"));
         command.args(arguments.split(' ')).current_dir(&self.0).env_clear();
         command.env("HOME", self.0.path()).env("PATH", "/usr/bin:/bin").env("RANKLE_OFFLINE", "1");
+        // Without Rust or a payload, no case is ready.
+        command.env("CARGO", env!("CARGO"));
         let variables = self.expand(variables);
         command.envs(variables.split(' ').filter_map(|it| it.split_once('='))).output().unwrap()
     }
@@ -112,6 +114,12 @@ fn a_site_needs_no_versions(#[case] variables: &str, #[case] keys: &str, #[case]
     assert!(
         host.doctor(&format!("{variables} RANKLE_TOOLCHAINS=mine"), "profiler:: cases").ends_with(" ready")
     );
+}
+
+#[test]
+fn nothing_is_ready_without_rank_programs_or_rust() {
+    let detail = Host::new().doctor(&format!("{SOURCED} CARGO=@/gone"), "profiler:: cases");
+    assert!(detail.starts_with("0 ready") && detail.contains("install Rust"), "{detail}");
 }
 
 const OF_1_0: &str = "aclshmemx_init_attr\0aclshmem_finalize\0";

@@ -19,16 +19,24 @@ fn within(allocation: &str, line: &str) -> Ran {
 }
 
 #[rstest]
-#[case(SLURM, OPENMPI, "")]
-#[case(SLURM, "openmpi-4.1.6", "")]
-#[case(SLURM, MPICH, "")]
-#[case(SLURM, MPICH, "--virtual-hosts 2")]
-#[case(PBS, OPENMPI, "")]
-#[case(PBS, MPICH, "")]
-fn a_case_passes(#[case] allocation: &str, #[case] toolchain: &str, #[case] options: &str) {
-    let line = format!("run --exact mpi::short_receive --toolchain {toolchain} --json {options}");
+#[case(SLURM, OPENMPI)]
+#[case(SLURM, "openmpi-4.1.6")]
+#[case(SLURM, MPICH)]
+#[case(PBS, OPENMPI)]
+#[case(PBS, MPICH)]
+fn a_case_passes(#[case] allocation: &str, #[case] toolchain: &str) {
+    let line = format!("run --exact mpi::short_receive --toolchain {toolchain} --json");
     let result = within(allocation, &line).result();
     assert_eq!(result.verdict, Verdict::Pass, "{result}");
+}
+
+#[test]
+fn a_job_reaches_virtual_hosts() {
+    let line =
+        format!("exec -n 2 --toolchain {MPICH} --virtual-hosts 2 --json -- {:?}", fixture("allreduce.c"));
+    let result = within(SLURM, &line).result();
+    assert_outcome(&result, Outcome::Clean, "");
+    assert_ne!(result.ranks[0].node, result.ranks[1].node);
 }
 
 #[test]
