@@ -127,7 +127,7 @@ fn a_duration_alone_does_not_work_and_is_mended_in_a_copy() {
 #[test]
 fn only_utf8_works_as_it_is() {
     for (how, bytes) in saved_forms("{\n\"enable\": 1, \"prof_dir\": \"APP\"\n}\n") {
-        let is_utf8 = ["plain", "no last line break", "CRLF", "byte-order mark"].contains(&how);
+        let is_utf8 = ["plain", "no last line break", "CRLF", "CR", "byte-order mark"].contains(&how);
         let check = check_bytes(bytes);
         assert_eq!((check.works, check.enabled), (is_utf8, true), "{how}");
     }

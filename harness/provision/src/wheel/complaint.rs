@@ -16,15 +16,17 @@ pub(super) fn cause(output: &Output) -> String {
     // pip ends with "No matching distribution" even when it never reached the index.
     let broken = complaint.lines().rev().find_map(|line| Some(line.split_once("connection broken by")?.1));
     let error = complaint.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
-    // The last line of a traceback may quote a piece of a password.
-    if error == Some("Exception:") {
-        let kind =
-            complaint.lines().rev().find(|line| !line.trim().is_empty()).and_then(|it| it.split(':').next());
-        return format!("it stopped with {}; {ENCODING_ADVICE}", kind.unwrap_or_default());
-    }
     let last = complaint.lines().rev().find(|line| !line.trim().is_empty());
     match (broken, error.or(last)) {
         (Some(cause), _) => format!("connection broken: {}", innermost_message(cause)),
+        (None, Some("Exception:")) => {
+            // The rest of a traceback's last line may quote a piece of a password.
+            let kind = last.and_then(|line| line.split(':').next()).unwrap_or_default();
+            let is_of_address =
+                ["ValueError", "InvalidURL", "ParseError"].iter().any(|it| kind.ends_with(it));
+            let advice = if is_of_address { format!("; {ENCODING_ADVICE}") } else { String::new() };
+            format!("it stopped with {kind}{advice}")
+        }
         (None, Some(error)) if error.contains("DO NOT MATCH THE HASHES") => {
             "its SHA-256 is not the expected one".into()
         }

@@ -91,8 +91,11 @@ fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
         steady_rise(&in_buffers).filter(|buffers| buffers.amount >= 1.0)?;
     }
     let settled = &points[start];
+    let (grown, rounds) =
+        (last.held.saturating_sub(settled.held), last.round.saturating_sub(settled.round).max(1));
+    // Rounded up, a few stray bytes of the allocator's would count as one more in every round.
     let mean =
-        last.held.saturating_sub(settled.held).div_ceil(last.round.saturating_sub(settled.round).max(1));
+        if resource.is_bytes() { ((grown + rounds / 2) / rounds).max(1) } else { grown.div_ceil(rounds) };
     // A pool that happens to grow once would make the same leak twenty times as large in one run as in the next.
     let pace = steady.and_then(|_| pace_between_steps(&held)).map(|pace| pace.ceil() as u64);
     let pace = pace.filter(|pace| mean > pace + pace / 8);
@@ -200,5 +203,11 @@ mod tests {
         let point = |round| Point { round, held: 160 * round, buffer: Some(round * MIB) };
         let found = leak(Resource::Heap, &Vec::from_iter((1..=100).map(point)));
         assert_eq!(found, Some(Growth { per_round: 160, total: 160 * 99, has_steps: false }));
+    }
+
+    #[test]
+    fn stray_bytes_leave_the_size_of_a_leak_alone() {
+        let point = |round| Point { round, held: MIB + 176 * round + 16 * (round / 350), buffer: None };
+        assert_eq!(leak(Resource::Heap, &Vec::from_iter((1..=400).map(point))).unwrap().per_round, 176);
     }
 }
