@@ -23,7 +23,7 @@ use crate::support::*;
     "list them with --hosts, or use --launcher srun"
 )]
 #[case("exec -n 2 --toolchain mpich-5.0.2 --nodes 2 --launcher direct -- true", "on this machine only")]
-#[case("run --offline --toolchain mpich-4.0.3 mpi::short_receive", "offline")]
+#[case("run --offline --toolchain mpich-4.0.99 mpi::short_receive", "offline")]
 #[case("exec -n 2 --fault call=MPI_Alreduce,skip -- true", r#"did you mean "MPI_Allreduce"?"#)]
 #[case("exec -n 2 --fault call=MPI_Send,cuont=1 -- true", r#"did you mean "count"?"#)]
 #[case(
