@@ -1,6 +1,6 @@
 //! Public bug reports on MPI and OpenSHMEM, each on a broken release and, where there is one, a fixed release.
 //!
-//! All are slow, since they need old releases or wait for a hang. `docs/bugs.md` lists them.
+//! All are slow, since they need old releases or wait for a hang. `docs/reference/bugs.md` lists them.
 
 use rankle::prelude::*;
 use rankle::workload::{

@@ -1,4 +1,4 @@
-//! A user's own test, as `docs/writing-a-case.md` shows it.
+//! A user's own test, as `docs/guides/writing-a-case.md` shows it.
 
 use rankle::prelude::*;
 use rankle::workload::Program;

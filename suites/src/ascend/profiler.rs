@@ -1,6 +1,6 @@
 //! CANN's service profiler. From CANN 8.2 it needs no NPU.
 //!
-//! The log lines and the defects are those of the source builds that `docs/profiler.md` lists.
+//! The log lines and the defects are those of the source builds that `docs/stacks/profiler.md` lists.
 
 use rankle::prelude::*;
 use rankle::workload::ProfilerControl;

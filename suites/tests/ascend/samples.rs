@@ -237,7 +237,7 @@ fn samples_of_the_profiler() {
 
 #[test]
 fn the_manual_lists_exactly_the_cases_that_have_no_sample() {
-    let manual = include_str!("../../../docs/ascend.md");
+    let manual = include_str!("../../../docs/stacks/ascend.md");
     let section =
         manual.split("\n## ").find(|section| section.starts_with("Expectations with no sample")).unwrap();
     let held = ACLSHMEM.iter().map(|row| ("aclshmem", row.0)).chain([("hccl", "buffer_memory")]);

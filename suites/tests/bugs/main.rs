@@ -1,4 +1,4 @@
-//! The tables in `docs/bugs.md`, which are generated from the catalogue.
+//! The tables in `docs/reference/bugs.md`, which are generated from the catalogue.
 
 mod report;
 
@@ -63,13 +63,16 @@ fn the_page_shows_what_the_catalogue_holds() {
     let columns = ["Report", "Defect", "On record for", "GPUs", "Command"];
     let on_hardware = table(&columns, on_hardware.iter().map(Report::never_run));
 
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/bugs.md");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/reference/bugs.md");
     let page = fs::read_to_string(&path).unwrap();
     let current = fill(&fill(&page, "reproduced", &reproduced), "hardware", &on_hardware);
     if env::var_os(UPDATE).is_some() {
         return fs::write(path, current).unwrap();
     }
-    assert!(page == current, "docs/bugs.md is stale: run `{UPDATE}=1 cargo nextest run -E 'binary(bugs)'`");
+    assert!(
+        page == current,
+        "docs/reference/bugs.md is stale: run `{UPDATE}=1 cargo nextest run -E 'binary(bugs)'`"
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What `docs/trust.md` promises. Every file, variable and socket that a test tries to reach is its own.
+//! What `docs/reference/trust.md` promises. Every file, variable and socket that a test tries to reach is its own.
 
 mod confinement;
 mod failures;

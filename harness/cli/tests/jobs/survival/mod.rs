@@ -1,4 +1,4 @@
-//! Faults against the harness itself. `docs/robustness.md` says what it must do about each.
+//! Faults against the harness itself. `docs/reference/robustness.md` says what it must do about each.
 
 mod cache;
 mod company;
