@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-const PAYLOAD: [&str; 10] = [
+const PAYLOAD: [&str; 11] = [
     "containers/images",
     "containers/toolchains",
     "harness/devices",
@@ -16,6 +16,7 @@ const PAYLOAD: [&str; 10] = [
     "harness/libc-hooks",
     "harness/protocol",
     "harness/shim",
+    "harness/stacks",
     "harness/survey",
     "harness/toolchain",
     "harness/workloads",

@@ -1,9 +1,18 @@
-//! Embeds the pins, so that an installed `rankle` needs no checkout.
+//! Embeds the stacks' files and the pins, so that an installed `rankle` needs no checkout.
+
+#[path = "../stacks/scan.rs"]
+mod scan;
 
 use std::path::Path;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
+    let mut stacks = Vec::new();
+    for folder in scan::folders("../stacks")? {
+        stacks.push(fs::read_to_string(folder.path.join("stack.toml"))?);
+    }
+    scan::write("stacks.rs", &format!("{stacks:?}"))?;
+
     let pins = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("../../containers/toolchains");
     println!("cargo::rerun-if-changed=../../containers/toolchains");
     let mut rows = Vec::new();
@@ -14,5 +23,5 @@ fn main() -> io::Result<()> {
         }
     }
     rows.sort();
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap()).join("pins.rs"), format!("&[{}]", rows.join(",")))
+    scan::write("pins.rs", &format!("&[{}]", rows.join(",")))
 }

@@ -82,6 +82,7 @@ pub use rankle_protocol::plan::{Namespace, Namespaces};
 pub use rankle_protocol::sample::Resource;
 pub use rankle_protocol::units::{ByteUnits, Bytes, Rank};
 pub use rankle_protocol::workload;
+pub use rankle_toolchain::stack::Stack;
 pub use rankle_toolchain::{Config, Toolchain};
 pub use ranks::ranges;
 pub use record::{DeviceRecord, Ending, Given, Log, RankRecord, Record};

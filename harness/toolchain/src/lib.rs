@@ -20,6 +20,7 @@ pub mod packaged;
 mod prefix;
 mod process;
 mod site;
+pub mod stack;
 mod survey;
 mod tether;
 mod toolchain;

@@ -33,7 +33,7 @@ pub use when::When;
 pub use words::{Evidence, Outcome};
 
 use crate::workload::Workload;
-use crate::{Call, Fault, Rank, Resource};
+use crate::{Call, Fault, Rank, Resource, Stack};
 
 const DEFAULT_VARIANT: &str = "default";
 
@@ -138,6 +138,9 @@ pub struct Case {
     pub(crate) bundled: Option<Bundled>,
     /// What the ranks do.
     pub workload: Workload,
+    /// The user's own stacks that it runs on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<Stack>,
     /// Variables for every rank.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
@@ -240,6 +243,7 @@ impl Case {
             only_loopback: false,
             profile: None,
             workload: workload.into(),
+            stacks: Vec::new(),
             env: BTreeMap::new(),
             settings: None,
             preload: Vec::new(),
@@ -438,6 +442,11 @@ impl Case {
     ) -> Self {
         self.known.push(Known { source: source.to_owned(), attempts, when, expect: defect.into() });
         self
+    }
+
+    /// The stacks that rankle has built in, and then the user's own.
+    pub fn all_stacks(&self) -> impl Iterator<Item = &Stack> + Clone {
+        Stack::built_in().iter().chain(&self.stacks)
     }
 
     /// The libraries that its ranks load by name.
