@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::bail;
 use rankle::{Case, CaseResult, Config};
 use rankle_protocol::names::UnknownName;
-use rankle_suites::{all_cases, with_toolchain};
+use rankle_suites::all_cases;
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
@@ -116,7 +116,7 @@ fn has_in_name(result: &CaseResult, filter: &str) -> bool {
 /// The case in the file `name`, or the one that is called that.
 pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
     if name.ends_with(".toml") {
-        return Ok(with_toolchain(Case::load(name)?, config));
+        return Ok(Case::load(name)?.with_default_toolchain(config));
     }
     let mut cases = Selection::of(&[name.to_owned()]).cases(true)?;
     if cases.iter().any(|case| case.label() == name) {

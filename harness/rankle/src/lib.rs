@@ -64,7 +64,10 @@ mod summary;
 mod text;
 mod verdict;
 
-pub use case::{Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, when};
+pub use case::{
+    Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, default_toolchains,
+    when,
+};
 pub use check::{Finding, FindingKind, Leak};
 pub use error::{Error, Result};
 pub use groups::{RankGroup, group_ranks};

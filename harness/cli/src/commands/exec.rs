@@ -230,7 +230,7 @@ fn profiler_settings(file: Option<&Path>) -> anyhow::Result<rankle::profiler::Co
 fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
     match &config.toolchains[..] {
         [only] => Ok(only.clone()),
-        [] => Ok(rankle_suites::default_toolchain(case, config)),
+        [] => Ok(case.default_toolchain(config)),
         several => bail!("exec runs on one toolchain; choose among {} with --toolchain", several.join(", ")),
     }
 }

@@ -12,6 +12,7 @@ mod nodes;
 mod output;
 mod program;
 mod secrets;
+mod toolchain;
 mod validate;
 pub mod when;
 mod words;
@@ -29,6 +30,7 @@ pub use found::Found;
 pub(crate) use output::OutputPattern;
 pub(crate) use program::{rename_files, resolved};
 use serde::{Deserialize, Serialize};
+pub use toolchain::default_toolchains;
 pub use when::When;
 pub use words::{Evidence, Outcome};
 

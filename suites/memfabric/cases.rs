@@ -3,10 +3,11 @@
 use rankle::prelude::*;
 use rankle::workload::{MemfabricPut, STORE_PORT};
 
-use super::*;
+use crate::ascend::*;
+use crate::reported;
 
 /// The releases of MemFabric that cases run on unless another toolchain is named.
-pub const MEMFABRIC: [&str; 3] = ["memfabric-1.1.6", "memfabric-1.2.1", "memfabric-1.3.0"];
+const MEMFABRIC: [&str; 3] = ["memfabric-1.1.6", "memfabric-1.2.1", "memfabric-1.3.0"];
 
 fn case(name: &str, about: &str, workload: MemfabricPut) -> Case {
     let case = Case::new(format!("memfabric::{name}"), workload).about(about).toolchains(MEMFABRIC);

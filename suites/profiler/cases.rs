@@ -6,7 +6,7 @@ use rankle::prelude::*;
 use rankle::workload::ProfilerControl;
 use rankle::workload::ProfilerScenario::{self, *};
 
-use super::reported;
+use crate::reported;
 
 const SEEN: &str = "seen on source builds of the collector, up to 26.0.0";
 

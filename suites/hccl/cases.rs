@@ -5,7 +5,8 @@
 use rankle::prelude::*;
 use rankle::workload::{HCCL_FLOATS_VARIABLE, HcclAllreduce};
 
-use super::{UNSET, reported, seconds};
+use crate::ascend::{UNSET, seconds};
+use crate::reported;
 
 const BASE_PORT: u16 = 60_000;
 const OLD_BIND_ERROR: &str = "EJ0003.*Failed to bind the IP port";

@@ -9,7 +9,8 @@ use rankle::workload::{
     STORE_URL_VARIABLE, Workload,
 };
 
-use super::*;
+use crate::ascend::*;
+use crate::reported;
 
 const SESSION: &str = "SHMEM_UID_SESSION_ID";
 const INTERFACE: &str = "SHMEM_UID_SOCK_IFNAME";

@@ -1,0 +1,71 @@
+//! The toolchain that a case runs on when it names none.
+
+use std::cell::LazyCell;
+
+use rankle_toolchain::{Located, SYSTEM, locate};
+
+use crate::workload::Workload;
+use crate::{Case, Config, DeviceKind, Toolchain};
+
+/// The toolchains that rankle falls back on when the system has no MPI.
+pub mod default_toolchains {
+    /// For a case without a GPU.
+    pub const OPENMPI: &str = "openmpi-5.0.11";
+    /// For a case with an NVIDIA GPU.
+    pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
+    /// For a case with an AMD GPU. It is in an image.
+    pub const ROCM_OPENMPI: &str = "trixie-openmpi";
+}
+
+impl Case {
+    /// The system if it has what the case needs, which may be nothing, or else a pinned MPI.
+    pub fn default_toolchain(&self, config: &Config) -> String {
+        choose(self, system(config).as_ref(), config)
+    }
+
+    /// Gives each of `cases` that names no toolchain its [default](Case::default_toolchain).
+    pub fn choose_toolchains(cases: &mut [Self], config: &Config) {
+        // Looking at the system runs its programs, so that is done at most once.
+        let system = LazyCell::new(|| system(config));
+        for case in cases.iter_mut().filter(|case| case.toolchains.is_empty()) {
+            case.without_mpi |= case.needs_no_mpi(config);
+            case.toolchains.push(choose(case, system.as_ref(), config));
+        }
+    }
+
+    /// The same case, with its [default toolchain](Case::default_toolchain) if it names none.
+    pub fn with_default_toolchain(mut self, config: &Config) -> Self {
+        Self::choose_toolchains(std::slice::from_mut(&mut self), config);
+        self
+    }
+}
+
+fn system(config: &Config) -> Option<Toolchain> {
+    if let Ok(Located::Ready(system)) = locate(SYSTEM, config) { Some(system) } else { None }
+}
+
+fn choose(case: &Case, system: Option<&Toolchain>, config: &Config) -> String {
+    let device = case.device.as_ref().map(|device| device.kind);
+    let serves =
+        |system: &Toolchain| system.mpi.is_some() || device == Some(DeviceKind::Ascend) && system.has_cann();
+    let name = match device {
+        // No toolchain that rankle installs has the profiler.
+        _ if case.profile.is_some() => SYSTEM,
+        _ if system.is_some_and(serves) => SYSTEM,
+        _ if system.is_some_and(|system| needs_nothing_more(case, system, config)) => SYSTEM,
+        Some(DeviceKind::Cuda) => default_toolchains::CUDA_OPENMPI,
+        Some(DeviceKind::Rocm) => default_toolchains::ROCM_OPENMPI,
+        _ => default_toolchains::OPENMPI,
+    };
+    name.into()
+}
+
+/// Whether `case` can do without an MPI's library and launcher, and without the HIP headers that come with one.
+fn needs_nothing_more(case: &Case, system: &Toolchain, config: &Config) -> bool {
+    let is_compiled = matches!(&case.workload, Workload::Program(program) if program.is_source());
+    let has_rocm = case.device.as_ref().is_some_and(|device| device.kind == DeviceKind::Rocm);
+    let lacks_hip = is_compiled && has_rocm && system.package("hip").is_none();
+    let needs_launcher =
+        !config.hosts.is_empty() || config.launcher.as_ref().is_some_and(|it| it != "direct");
+    !lacks_hip && !needs_launcher && case.only_on.is_empty() && case.needs_no_mpi(config)
+}
