@@ -117,7 +117,7 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
     result
 }
 
-/// Lets the keeper read what the rank has printed, so that those lines are known to have come before the fault.
+/// Lets the rank supervisor read what the rank has printed, so that those lines are known to have come before the fault.
 fn wait_for_logs() {
     let is_unread = |descriptor| {
         // SAFETY: all zeros is a valid status, and the calls only fill in what they are given.

@@ -9,7 +9,7 @@ use rankle_protocol::event::{Event, EventLog, give_up};
 use rankle_protocol::fault::{Action, Effect};
 use rankle_protocol::history::Recorder;
 use rankle_protocol::journal::Journal;
-use rankle_protocol::layout::{JobDir, KEEPER_VARIABLE, read_json};
+use rankle_protocol::layout::{JobDir, SUPERVISOR_VARIABLE, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 
@@ -171,12 +171,13 @@ fn watch_for_exit() {
     unsafe { libc::atexit(at_exit) };
 }
 
-/// Where Yama lets only ancestors attach, the keeper's debugger is none.
+/// Where Yama lets only ancestors attach, the rank supervisor's debugger is none.
 fn allow_debugger() {
-    if let Some(keeper) = std::env::var(KEEPER_VARIABLE).ok().and_then(|id| id.parse::<libc::c_ulong>().ok())
+    if let Some(supervisor) =
+        std::env::var(SUPERVISOR_VARIABLE).ok().and_then(|id| id.parse::<libc::c_ulong>().ok())
     {
         // SAFETY: this option takes no pointer.
-        unsafe { libc::prctl(libc::PR_SET_PTRACER, keeper, 0, 0, 0) };
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, supervisor, 0, 0, 0) };
     }
 }
 

@@ -16,8 +16,8 @@ pub const JOB_VARIABLE: &str = "RANKLE_JOB";
 pub const RANK_VARIABLE: &str = "RANKLE_RANK";
 /// Holds the number of ranks in every rank.
 pub const RANKS_VARIABLE: &str = "RANKLE_RANKS";
-/// Holds the process id of its keeper in every rank, whose debugger the rank lets attach.
-pub const KEEPER_VARIABLE: &str = "RANKLE_KEEPER";
+/// Holds the process id of its supervisor in every rank, whose debugger the rank lets attach.
+pub const SUPERVISOR_VARIABLE: &str = "RANKLE_SUPERVISOR";
 /// Names the shim in every rank, through which the processes that it spawns are started.
 pub const SHIM_VARIABLE: &str = "RANKLE_SHIM";
 /// Holds the process ids of the launcher on its node in every rank, with commas between them.
@@ -88,7 +88,7 @@ impl JobDir {
         self.0.join("backtraces-wanted.json")
     }
 
-    /// Appears when the job is over, for keepers on other nodes.
+    /// Appears when the job is over, for rank supervisors on other nodes.
     pub fn over(&self) -> PathBuf {
         self.0.join("over")
     }

@@ -25,12 +25,12 @@ pub const DOES_NOT_SEE: &str = "does not see";
 /// What it says on a node that lacks the job's kind of device.
 pub const HAS_NO_DEVICE: &str = "has no such device";
 
-/// Hosts that the warden makes of namespaces.
+/// Hosts that the job supervisor makes of namespaces.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct VirtualHosts {
     /// How many there are.
     pub count: u32,
-    /// Where the warden puts their namespaces, and [`ENTER_HOST`].
+    /// Where the job supervisor puts their namespaces, and [`ENTER_HOST`].
     pub folder: PathBuf,
 }
 
@@ -76,7 +76,7 @@ pub struct Placement {
     pub spawned_by: Option<Rank>,
 }
 
-/// A copy of a rank's journal. Other nodes do not see a mapped file change, so its keeper publishes these.
+/// A copy of a rank's journal. Other nodes do not see a mapped file change, so its supervisor publishes these.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Status {
     /// Changes whenever the rank enters or leaves a call.

@@ -1,4 +1,4 @@
-//! Faults from the start. Each goes with the keeper or with the job's namespaces, so none needs undoing.
+//! Faults from the start. Each goes with the rank supervisor or with the job's namespaces, so none needs undoing.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
@@ -19,7 +19,7 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 use rustix::process::{Resource, Rlimit};
 
-use crate::{courier, process};
+use crate::{process, status_sync};
 
 #[derive(Default)]
 pub struct World {
@@ -37,7 +37,7 @@ pub fn set_up(
     events: &EventLog,
 ) -> Result<World> {
     let mut world = World::default();
-    // Links are the warden's.
+    // Links are the job supervisor's.
     let ours = plan.faults_on(rank).filter(|(_, fault)| !fault.breaks_link());
     for (fault, spec) in ours {
         let Some(condition) = spec.condition() else { continue };
@@ -60,7 +60,7 @@ pub fn set_up(
 /// Waits for a file of another rank, which may be on another node, or for the end of the job.
 pub fn wait_for(job: &JobDir, file: &Path) {
     let mut pause = Duration::from_millis(2);
-    while !file.exists() && !courier::is_over(job) {
+    while !file.exists() && !status_sync::is_over(job) {
         std::thread::sleep(pause);
         pause = Duration::from_millis(50).min(2 * pause);
         file.parent().into_iter().for_each(refresh);
@@ -128,7 +128,7 @@ fn occupy(port: u16, listen: bool, world: &mut World) -> Result<String> {
         // A closed connection that lingers blocks the first try, but would not block the stack.
         match bind(address, false, listen).or_else(|_| bind(address, true, listen)) {
             Ok(socket) => world.ports.push(socket),
-            // Another rank's keeper was first.
+            // Another rank's supervisor was first.
             Err(Errno::ADDRINUSE) => {}
             Err(_) if address.is_ipv6() => {}
             Err(error) => anyhow::bail!("cannot bind port {port}: {}", io::Error::from(error)),

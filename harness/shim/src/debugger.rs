@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Does the keeper's part if the harness has asked for backtraces, and says whether it has.
+/// Does the rank supervisor's part if the harness has asked for backtraces, and says whether it has.
 pub fn answer(job: &JobDir, rank: Rank, child: Pid) -> bool {
     let Ok(wanted) = read_json::<Vec<Rank>>(&job.backtraces_wanted()) else { return false };
     // Waiting ranks spin, and would starve the debuggers.

@@ -26,7 +26,7 @@ pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
         files.retain(|(path, file)| {
             made.contains(&file.ino()) && !spared.iter().any(|it| path.starts_with(it))
         });
-        // The keepers have left these for us to count.
+        // The rank supervisors have left these for us to count.
         let segments =
             files.iter().filter(|(path, _)| is_segment(path) && !plan.foreign_segments.contains(path));
         segments.for_each(|(path, _)| drop(fs::remove_file(path)));

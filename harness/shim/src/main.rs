@@ -1,30 +1,30 @@
 //! The processes between the harness and a rank.
 //!
 //! ```text
-//! harness ─ job (warden) ─ launcher ─ rank (stand-in) ─ keeper ─ the rank's program
+//! harness ─ job supervisor ─ launcher ─ rank proxy ─ rank supervisor ─ the rank's program
 //! ```
 
 mod activity;
 mod conditions;
 mod confine;
-mod courier;
 mod debugger;
 mod hosts;
 mod interface;
-mod keeper;
+mod job_supervisor;
 mod leftovers;
 mod orphans;
 mod process;
 mod rank_command;
+mod rank_proxy;
+mod rank_supervisor;
 mod rendezvous;
 mod sampler;
 mod sandbox;
 mod segments;
 mod spawn;
-mod stand_in;
+mod status_sync;
 mod stream;
-mod tether;
-mod warden;
+mod tool_supervisor;
 
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
@@ -66,11 +66,11 @@ fn run() -> Result<ExitCode> {
         mode(&job, &plan)
     };
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["job", folder] => with_plan(folder, &warden::run),
-        ["rank", folder] => with_plan(folder, &stand_in::run),
+        ["job", folder] => with_plan(folder, &job_supervisor::run),
+        ["rank", folder] => with_plan(folder, &rank_proxy::run),
         ["spawn", folder] => with_plan(folder, &spawn::run),
         ["spawned", folder, parent, command @ ..] => {
-            with_plan(folder, &|job, plan| stand_in::run_spawned(job, plan, Rank(parent.parse()?), command))
+            with_plan(folder, &|job, plan| rank_proxy::run_spawned(job, plan, Rank(parent.parse()?), command))
         }
         // A container's first process. It takes its variables from a file.
         ["with", file, program, arguments @ ..] => {
@@ -80,13 +80,13 @@ fn run() -> Result<ExitCode> {
                 .with_context(|| format!("cannot start {program}"))
         }
         ["on", host, program, arguments @ ..] => hosts::run_on(host, program, arguments),
-        ["tether", program, arguments @ ..] => tether::run(Command::new(program).args(arguments)),
-        [place @ ("tether-confined" | "tether-contained"), file, program, arguments @ ..] => {
+        ["tool", program, arguments @ ..] => tool_supervisor::run(Command::new(program).args(arguments)),
+        [place @ ("tool-confined" | "tool-contained"), file, program, arguments @ ..] => {
             let confinement = read_json(file.as_ref()).with_context(|| format!("cannot read {file}"))?;
-            tether::run_confined(
+            tool_supervisor::run_confined(
                 Command::new(program).args(arguments),
                 &confinement,
-                *place == "tether-contained",
+                *place == "tool-contained",
             )
         }
         ["probe-confinement"] => {

@@ -1,4 +1,4 @@
-//! Processes of a rank that outlive their parents, and so become the keeper's children.
+//! Processes of a rank that outlive their parents, and so become the rank supervisor's children.
 
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;

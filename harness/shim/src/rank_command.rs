@@ -6,17 +6,17 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use rankle_protocol::layout::{
-    HEAP_INTERVAL_VARIABLE, JOB_VARIABLE, KEEPER_VARIABLE, LAUNCHER_VARIABLE, PORTS_VARIABLE, RANK_VARIABLE,
-    RANKS_VARIABLE, SHIM_VARIABLE,
+    HEAP_INTERVAL_VARIABLE, JOB_VARIABLE, LAUNCHER_VARIABLE, PORTS_VARIABLE, RANK_VARIABLE, RANKS_VARIABLE,
+    SHIM_VARIABLE, SUPERVISOR_VARIABLE,
 };
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 use rustix::process::Signal;
 
-use crate::keeper::Keeper;
+use crate::rank_supervisor::RankSupervisor;
 use crate::rendezvous;
 
-pub fn make(&Keeper { job, plan, rank, launcher, .. }: &Keeper) -> Result<Command> {
+pub fn make(&RankSupervisor { job, plan, rank, launcher, .. }: &RankSupervisor) -> Result<Command> {
     let (program, arguments) = plan.command.split_first().context("the plan names no program")?;
     let mut command = Command::new(program);
     command.args(arguments).envs(rendezvous::variables(plan, rank));
@@ -51,7 +51,7 @@ pub fn make(&Keeper { job, plan, rank, launcher, .. }: &Keeper) -> Result<Comman
         .env(JOB_VARIABLE, &job.0)
         .env(RANK_VARIABLE, rank.to_string())
         .env(RANKS_VARIABLE, plan.ranks.to_string())
-        .env(KEEPER_VARIABLE, std::process::id().to_string())
+        .env(SUPERVISOR_VARIABLE, std::process::id().to_string())
         .env(LAUNCHER_VARIABLE, launcher)
         .env(SHIM_VARIABLE, std::env::current_exe()?)
         .process_group(0);

@@ -19,10 +19,10 @@ mod locate;
 pub mod packaged;
 mod prefix;
 mod process;
+mod process_guard;
 mod site;
 pub mod stack;
 mod survey;
-mod tether;
 mod toolchain;
 #[doc(hidden)]
 pub mod trust;
@@ -39,8 +39,8 @@ pub use locate::{
 };
 pub use prefix::{anchor_name, names_folder};
 #[doc(hidden)]
-pub use survey::survey;
+pub use process_guard::ProcessGuard;
 #[doc(hidden)]
-pub use tether::Tether;
+pub use survey::survey;
 pub use toolchain::{Mpi, MpiAbi, Origin, Package, Source, Toolchain};
 pub use version::{Version, VersionRange};

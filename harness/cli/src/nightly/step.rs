@@ -8,7 +8,7 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rankle_toolchain::Tether;
+use rankle_toolchain::ProcessGuard;
 
 const POLL: Duration = Duration::from_millis(20);
 /// How long a process gets to end its jobs, once it is told to stop.
@@ -32,7 +32,7 @@ impl FromStr for Limit {
 pub fn run(command: &mut Command, limit: Limit, log: &Path, echo: &mut dyn Write) -> Result<()> {
     let file = File::create(log).with_context(|| format!("cannot write {log:?}"))?;
     command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
-    let (mut written, tether) = (File::open(log)?, Tether::tie(command)?);
+    let (mut written, guard) = (File::open(log)?, ProcessGuard::attach(command)?);
     let mut child = command.spawn().with_context(|| format!("cannot start {:?}", command.get_program()))?;
     let mut show = || drop(io::copy(&mut written, echo));
     let status = wait(&mut child, limit.0, || {
@@ -40,9 +40,9 @@ pub fn run(command: &mut Command, limit: Limit, log: &Path, echo: &mut dyn Write
         rankle::is_interrupted()
     })?;
     if status.is_some() {
-        tether.release();
+        guard.release();
     } else {
-        drop(tether);
+        drop(guard);
         if wait(&mut child, GRACE, || false)?.is_none() {
             child.kill().and_then(|()| child.wait())?;
         }

@@ -1,6 +1,6 @@
 //! Where a rank is right now: a small mapped file that `inject` updates on every call.
 //!
-//! It costs no system call, and it outlives a killed rank. The rank's keeper adds how long it has been waiting.
+//! It costs no system call, and it outlives a killed rank. The rank's supervisor adds how long it has been waiting.
 
 mod position;
 mod slot;
@@ -188,7 +188,7 @@ impl Journal {
         self.page().wait_steps.store(steps, Release);
     }
 
-    /// What the keeper has last [published](Journal::publish_wait), unless the rank has moved on since.
+    /// What the rank supervisor has last [published](Journal::publish_wait), unless the rank has moved on since.
     pub fn wait(&self) -> Wait {
         if self.page().wait_steps.load(Acquire) != self.steps() {
             return Wait::default();

@@ -21,7 +21,7 @@ pub struct Position {
     /// The system call in which it was waiting, if no thread of it was in a call of the stack.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub system_call: Option<String>,
-    /// Whether it had gone without progress since its keeper last looked.
+    /// Whether it had gone without progress since its supervisor last looked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_idle: bool,
     /// How many collectives it had finished.

@@ -32,7 +32,7 @@ pub struct Slot {
     steps: AtomicU64,
     empty_polls: AtomicU64,
     arguments: [AtomicI64; KEPT_ARGUMENTS.len()],
-    /// How many more gaps between polls the keeper wants measured.
+    /// How many more gaps between polls the rank supervisor wants measured.
     gaps_wanted: AtomicU32,
     gaps: AtomicU32,
     /// The thread's CPU time in those gaps, in nanoseconds.

@@ -31,7 +31,7 @@ fn event() -> impl Strategy<Value = Event> {
     ]
 }
 
-/// Two writers take turns, as a rank and its keeper do.
+/// Two writers take turns, as a rank and its supervisor do.
 fn written(events: &[Event]) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     let logs = [(); 2].map(|()| EventLog::open(file.path()).unwrap());

@@ -50,7 +50,7 @@ impl Index {
         for (folder, text) in folders.into_iter().zip(&texts) {
             let listing: Listing = serde_json::from_slice(text).map_err(|error| {
                 // Or else it would be read again, for as long as it is fresh.
-                let _ = fs::remove_file(shelf(config).join(stored_name(&channel, folder)));
+                let _ = fs::remove_file(index_dir(config).join(stored_name(&channel, folder)));
                 channel.failed(&format!("{folder}/repodata.json"), &format!("not an index: {error}"))
             })?;
             // A build that comes in both formats is kept in the later, which unpacks faster.
@@ -97,7 +97,7 @@ fn parse(folder: &str, file: &str, record: &RawValue) -> Option<RepoDataRecord> 
     Some(RepoDataRecord { package_record, identifier: file.parse().ok()?, url, channel: None })
 }
 
-fn shelf(config: &Config) -> PathBuf {
+fn index_dir(config: &Config) -> PathBuf {
     config.cache.root().join("indexes")
 }
 
@@ -106,15 +106,15 @@ fn stored_name(channel: &Channel, folder: &str) -> String {
 }
 
 fn read(channel: &Channel, folder: &str, config: &Config) -> Result<Vec<u8>> {
-    let (shelf, name) = (shelf(config), stored_name(channel, folder));
+    let (index_dir, name) = (index_dir(config), stored_name(channel, folder));
     let _lock = config.cache.lock(&format!("index-{name}"))?;
-    let (path, draft) = (shelf.join(&name), shelf.join(name + ".part"));
+    let (path, draft) = (index_dir.join(&name), index_dir.join(name + ".part"));
     let age = path.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
     if let Some(text) = age.filter(|age| *age < FRESH_FOR).and_then(|_| decode(&path).ok()) {
         return Ok(text);
     }
 
-    config.cache.create(&shelf)?;
+    config.cache.create(&index_dir)?;
     progress::announce(&format!("Reading the {folder} index of conda-forge"));
     let (file, bar) = (format!("{folder}/repodata.json"), ProgressBar::hidden());
     let bytes = &(0..=MOST_BYTES);

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use rankle_toolchain::container::{Engine, Host, Image, Recipe};
 use rankle_toolchain::packaged::share;
-use rankle_toolchain::{Config, Tether};
+use rankle_toolchain::{Config, ProcessGuard};
 
 use crate::error::io;
 use crate::scratch::Scratch;
@@ -27,31 +27,31 @@ pub fn install_image(image: &Image, config: &Config) -> Result<Engine> {
     if config.offline {
         return Err(Error::Offline { what: format!("the image of {}", image.toolchain) });
     }
-    let workshop =
-        Workshop { image, engine, host: Host::here(), scratch: Scratch::new("image", &config.cache)? };
+    let build_dir =
+        ImageBuildDir { image, engine, host: Host::here(), scratch: Scratch::new("image", &config.cache)? };
     // Another run may have made it while we waited for the folder.
     if image.state(engine).is_none() {
         match &image.recipe {
-            Some(recipe) => workshop.build(recipe)?,
-            None => workshop.pull()?,
+            Some(recipe) => build_dir.build(recipe)?,
+            None => build_dir.pull()?,
         }
         if engine == Engine::Apptainer {
             let file = image.file();
             config.cache.create(file.parent().unwrap_or(&file))?;
-            fs::rename(workshop.draft(), &file).and_then(|()| share(&file)).map_err(io("write", &file))?;
+            fs::rename(build_dir.draft(), &file).and_then(|()| share(&file)).map_err(io("write", &file))?;
         }
     }
     Ok(engine)
 }
 
-struct Workshop<'a> {
+struct ImageBuildDir<'a> {
     image: &'a Image,
     engine: Engine,
     host: Host,
     scratch: Scratch,
 }
 
-impl Workshop<'_> {
+impl ImageBuildDir<'_> {
     /// Where Apptainer's file grows, since one that is in place counts as whole.
     fn draft(&self) -> std::path::PathBuf {
         self.scratch.path().join("draft.sif")
@@ -146,7 +146,7 @@ impl Workshop<'_> {
         let _spinner = progress::spinner("working");
         let status = File::create(&path)
             .and_then(|log| {
-                Tether::during(
+                ProcessGuard::during(
                     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log),
                     Command::status,
                 )

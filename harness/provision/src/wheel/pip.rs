@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use rankle_inventory::Depth;
 use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
-use rankle_toolchain::{Cache, Config, Source, Tether, Version};
+use rankle_toolchain::{Cache, Config, ProcessGuard, Source, Version};
 
 use super::complaint;
 use crate::error::io;
@@ -153,14 +153,14 @@ fn selection(platform: &str) -> Vec<String> {
 
 fn run(command: &mut Command, what: &str) -> Result<String> {
     let failed = |reason| Error::Download { what: format!("{what} with pip"), reason };
-    let output = Tether::during(command, Command::output).map_err(|error| failed(error.to_string()))?;
+    let output = ProcessGuard::during(command, Command::output).map_err(|error| failed(error.to_string()))?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
     let mut reason = complaint::cause(&output);
     // pip takes an index that refuses it for an empty one, and admits that only in its debugging output.
     if reason.starts_with("No matching distribution")
-        && let Ok(debugging) = Tether::during(command.arg("-vv"), Command::output)
+        && let Ok(debugging) = ProcessGuard::during(command.arg("-vv"), Command::output)
     {
         reason = complaint::refusal(&debugging).unwrap_or(reason);
     }

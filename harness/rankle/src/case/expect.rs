@@ -29,7 +29,7 @@ pub struct Expect {
     pub(crate) rules: Vec<Rule>,
     /// Whether it only stands in for an expectation that the case does not state. A file then has none.
     #[serde(skip)]
-    is_stand_in: bool,
+    is_placeholder: bool,
 }
 
 /// Something that must hold on one rank, or without a rank in the job as a whole.
@@ -87,14 +87,14 @@ impl<const N: usize> From<[Outcome; N]> for Expect {
 
 impl FromIterator<Outcome> for Expect {
     fn from_iter<I: IntoIterator<Item = Outcome>>(outcomes: I) -> Self {
-        Self { outcomes: outcomes.into_iter().collect(), rules: Vec::new(), is_stand_in: false }
+        Self { outcomes: outcomes.into_iter().collect(), rules: Vec::new(), is_placeholder: false }
     }
 }
 
 impl Expect {
     /// That of a case which states none.
     pub(crate) fn unstated() -> Self {
-        Self { is_stand_in: true, ..Outcome::Clean.into() }
+        Self { is_placeholder: true, ..Outcome::Clean.into() }
     }
 
     pub(crate) fn is_unstated(&self) -> bool {
@@ -103,7 +103,7 @@ impl Expect {
 
     fn rule(mut self, rank: Option<u32>, demand: Demand) -> Self {
         self.rules.push(Rule { rank: rank.map(Rank), demand });
-        Self { is_stand_in: false, ..self }
+        Self { is_placeholder: false, ..self }
     }
 
     /// Some rank's logs, or the launcher's, must have a line that matches.

@@ -1,4 +1,4 @@
-//! Having the keepers of a job that is stuck take backtraces.
+//! Having the rank supervisors of a job that is stuck take backtraces.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};

@@ -37,7 +37,7 @@ pub fn run(job: &Job, record: &mut Record, scratch: &Path) -> Result<()> {
         // A folder that the job has not seen, and so has put nothing in.
         let own = tempfile::tempdir_in(scratch).map_err(Error::io("write to", scratch))?;
         let status = own.path().join("status");
-        let command = tethered(job, check, &status, folder, scratch)?;
+        let command = supervised(job, check, &status, folder, scratch)?;
         let ran = supervise(command, &status, job.case.timeout);
         confinement::clean_up(job.case, folder, Some(scratch))?;
         ran.map_err(Error::io("run the check of", folder))?
@@ -50,7 +50,7 @@ pub fn run(job: &Job, record: &mut Record, scratch: &Path) -> Result<()> {
 }
 
 /// The check under the shim, which ends it with us. It is confined and in an image if the job was.
-fn tethered(job: &Job, check: &str, status: &Path, folder: &Path, scratch: &Path) -> Result<Command> {
+fn supervised(job: &Job, check: &str, status: &Path, folder: &Path, scratch: &Path) -> Result<Command> {
     let mut env = environment::of_command(&job.toolchain.command("/bin/sh"));
     env.extend(job.case.env.clone().into_iter().chain(job.overrides.clone()));
     env.remove("LD_PRELOAD");
@@ -60,11 +60,11 @@ fn tethered(job: &Job, check: &str, status: &Path, folder: &Path, scratch: &Path
     let mut shim = Command::new(job.payload.file(SHIM)?);
     match confinement::of(job, folder, scratch, env.clone())? {
         // Ctrl-C must not take away the process that cleans up.
-        None => job.start_in_folder(shim.arg("tether").envs(env).process_group(0)),
+        None => job.start_in_folder(shim.arg("tool").envs(env).process_group(0)),
         Some(confinement) => {
             let file = scratch.join("confinement.json");
             write_json(&file, &confinement).map_err(Error::io("write", &file))?;
-            let mode = if job.toolchain.container.is_some() { "tether-contained" } else { "tether-confined" };
+            let mode = if job.toolchain.container.is_some() { "tool-contained" } else { "tool-confined" };
             shim.env_clear().arg(mode).arg(file)
         }
     };

@@ -91,7 +91,7 @@ pub fn compile(
     // Cray's driver adds the GTL after our words. The MPI finds it by name, so it would be dropped as not needed.
     command.args(job.toolchain.package(cray::MPI).map(|_| "-Wl,--no-as-needed"));
 
-    let command = tethered(&command, job, folder, scratch, gpu.folders)?;
+    let command = supervised(&command, job, folder, scratch, gpu.folders)?;
     let command = container::enclose(command, job, &job.namespaces, Some(found), None, folder, scratch)?;
     // It has no name, under which a stranger's compiler could put another file.
     let mut log = tempfile::tempfile_in(scratch).map_err(Error::io("write to", scratch))?;
@@ -146,7 +146,7 @@ fn source_words(file: &Path) -> Vec<OsString> {
 }
 
 /// `compiler`, under the shim. That ends it with us, and confines it if it is to compile a stranger's code.
-fn tethered(
+fn supervised(
     compiler: &Command,
     job: &Job,
     folder: &Path,
@@ -155,12 +155,12 @@ fn tethered(
 ) -> Result<Command> {
     let (mut shim, env) = (Command::new(job.payload.file(SHIM)?), super::environment::of_command(compiler));
     match confinement::of(job, folder, scratch, env.clone())? {
-        None => job.start_in_folder(shim.arg("tether").envs(env)),
+        None => job.start_in_folder(shim.arg("tool").envs(env)),
         Some(mut confinement) => {
             confinement.readable.extend(headers);
             let file = scratch.join("confinement.json");
             write_json(&file, &confinement).map_err(Error::io("write", &file))?;
-            let mode = if job.toolchain.container.is_some() { "tether-contained" } else { "tether-confined" };
+            let mode = if job.toolchain.container.is_some() { "tool-contained" } else { "tool-confined" };
             shim.env_clear().arg(mode).arg(file)
         }
     };
@@ -168,7 +168,7 @@ fn tethered(
     Ok(shim)
 }
 
-/// Closing the input of the tethered `command`, as waiting for it does, ends the compiler.
+/// Closing the input of the supervised `command`, as waiting for it does, ends the compiler.
 fn succeeds(mut command: Command, errors: std::fs::File) -> Result<bool> {
     const PATIENCE: Duration = Duration::from_secs(600);
     let spawned = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(errors).spawn();

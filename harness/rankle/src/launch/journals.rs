@@ -9,7 +9,7 @@ use rankle_protocol::node::{Status, refresh};
 
 use crate::{Rank, RankRecord};
 
-/// For keepers to stop their ranks and write their files out. A node that is down never does.
+/// For rank supervisors to stop their ranks and write their files out. A node that is down never does.
 const FLUSH_GRACE: Duration = Duration::from_secs(5);
 
 pub enum Journals {
@@ -60,7 +60,7 @@ impl Journals {
         }
     }
 
-    /// How long `rank` has been waiting. Its keeper counts that, so a slow file system or a silent node is no hang.
+    /// How long `rank` has been waiting. Its rank supervisor counts that, so a slow file system or a silent node is no hang.
     pub fn wait(&self, rank: Rank) -> Wait {
         match self {
             Self::Mapped(journals) => journals[rank.0 as usize].wait(),
@@ -73,7 +73,7 @@ impl Journals {
             Self::Mapped(journals) => return journals[rank.0 as usize].position(),
             Self::Published(copies) => copies[rank.0 as usize].as_ref(),
         };
-        // Slurm kills a keeper with its rank, and the journal then arrives without a last copy.
+        // Slurm kills a rank supervisor with its rank, and the journal then arrives without a last copy.
         let is_newer = |journal: &Journal| latest.is_none_or(|it| !it.is_last && journal.steps() >= it.steps);
         match Journal::open(&job.rank(rank).journal()).ok().filter(is_newer) {
             Some(journal) => journal.position(),
@@ -81,7 +81,7 @@ impl Journals {
         }
     }
 
-    /// Has the keepers of live ranks on other nodes stop them, and waits until their files are here.
+    /// Has the rank supervisors of live ranks on other nodes stop them, and waits until their files are here.
     pub fn bring_home(&mut self, job: &JobDir, ranks: &mut [RankRecord]) {
         if matches!(self, Self::Mapped(_)) || std::fs::write(job.over(), "").is_err() {
             return;

@@ -73,7 +73,7 @@ pub trait Launcher {
         false
     }
 
-    /// Whether a job may wait in a queue, is given its devices, and is killed whole, keepers included.
+    /// Whether a job may wait in a queue, is given its devices, and is killed whole, rank supervisors included.
     fn is_scheduler(&self) -> bool {
         false
     }

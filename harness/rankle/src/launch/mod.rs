@@ -3,7 +3,6 @@
 mod allocation;
 mod amd_driver;
 mod backtraces;
-mod bequest;
 mod cann_logs;
 mod check_command;
 pub(crate) mod compile;
@@ -17,6 +16,7 @@ mod hardware;
 mod inputs;
 mod journals;
 pub(crate) mod launcher;
+mod lock_handoff;
 mod mpirun;
 mod neighbours;
 pub(crate) mod nodes;
@@ -130,16 +130,16 @@ impl Job<'_> {
         let (namespaces, program) = (&planned.plan.namespaces, planned.program.as_ref());
         let npus = planned.npus.as_ref();
         let command = container::enclose(command, self, namespaces, program, npus, folder, scratch.path())?;
-        let mut warden = Warden::start(command, &turns)?;
+        let mut supervisor = JobSupervisor::start(command, &turns)?;
         if planned.is_scheduled {
-            watch::until_started(&job, &mut warden.0)?;
+            watch::until_started(&job, &mut supervisor.0)?;
         }
         let start = Instant::now();
-        let ending = watch::until_over(self.case, &job, &mut journals, &mut warden.0)?;
+        let ending = watch::until_over(self.case, &job, &mut journals, &mut supervisor.0)?;
         // Before the ranks that are left get killed, so that their deaths are known to be ours.
         let (launcher_exit, leftovers) =
             (read_json(&job.launcher_exit()).ok(), read_json(&job.leftovers()).ok());
-        // A scheduler kills keepers too, and then no exit is written down.
+        // A scheduler kills rank supervisors too, and then no exit is written down.
         let swept = planned.is_scheduled && launcher_exit.is_some();
         let unaccounted = if swept { EndedBy::Launcher } else { EndedBy::Harness };
         let mut ranks = Vec::from_iter(
@@ -148,7 +148,7 @@ impl Job<'_> {
         let seconds = start.elapsed().as_secs_f64();
         backtraces::take(self.case, ending, &job, &ranks);
         journals.bring_home(&job, &mut ranks);
-        let dismissed = warden.dismiss();
+        let dismissed = supervisor.dismiss();
         confinement::clean_up(self.case, folder, Some(scratch.path()))?;
         disks.check(self.case.ranks).and(dismissed)?;
         ranks.iter().try_for_each(|it| cann_logs::collect(&job, it.rank, scratch.path()))?;
@@ -329,12 +329,12 @@ fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) 
 }
 
 /// The shim process that owns a job, or the engine that runs it. Closing its input ends every process of the job.
-struct Warden(Child);
+struct JobSupervisor(Child);
 
-impl Warden {
+impl JobSupervisor {
     fn start(mut command: Command, turns: &[fs::File]) -> Result<Self> {
-        let output =
-            bequest::of(turns).map_err(Error::io("pass locks to", command.get_program().as_ref()))?;
+        let output = lock_handoff::stdout_holding(turns)
+            .map_err(Error::io("pass locks to", command.get_program().as_ref()))?;
         command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
         command.spawn().map(Self).map_err(Error::io("start", command.get_program().as_ref()))
     }
@@ -349,7 +349,7 @@ impl Warden {
         let _ = self.0.stderr.take().map(|mut stderr| stderr.read_to_string(&mut reason));
         let reason = rankle_formats::output::printable(&reason.trim().replace('\n', "; "));
         let reason = if reason.is_empty() {
-            "its warden was killed"
+            "its supervisor was killed"
         } else {
             reason.trim().trim_start_matches("rankle: ")
         };
@@ -361,7 +361,7 @@ impl Warden {
     }
 }
 
-impl Drop for Warden {
+impl Drop for JobSupervisor {
     fn drop(&mut self) {
         // Waiting closes its input first.
         let _ = self.0.wait();

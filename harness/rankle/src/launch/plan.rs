@@ -18,7 +18,7 @@ use super::{
     Job, allocation, amd_driver, cann_logs, confinement, container, cuda_runtime, devices, inputs, program,
     shared_memory, temporary_files, text,
 };
-use crate::payload::{INJECT, LIBC_HOOKS, SHIM, stand_in};
+use crate::payload::{INJECT, LIBC_HOOKS, SHIM, substitute_mpi};
 use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Toolchain, npus};
 
 pub struct Planned {
@@ -261,10 +261,10 @@ fn rendezvous(job: &Job, folder: &JobDir, namespaces: &Namespaces) -> Option<Ren
 
 /// A folder in which the MPI has the name that a prebuilt program asks for, if it has another, as Debian's MPICH does.
 fn link_mpi(&Job { toolchain, payload, .. }: &Job, links: &Path) -> Result<Option<PathBuf>> {
-    let Some(mpi) = toolchain.mpi.as_ref().filter(|_| payload.uses_stand_in(toolchain)) else {
+    let Some(mpi) = toolchain.mpi.as_ref().filter(|_| payload.uses_substitute_mpi(toolchain)) else {
         return Ok(None);
     };
-    let ((_, soname), folder) = (stand_in(mpi), links.join("mpi"));
+    let ((_, soname), folder) = (substitute_mpi(mpi), links.join("mpi"));
     // Outside an image, a library of that name would be another MPI's.
     if toolchain.container.is_some() && toolchain.find_library(soname).is_some() {
         return Ok(None);

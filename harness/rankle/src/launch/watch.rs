@@ -16,17 +16,19 @@ use crate::{Call, Case, Ending, Error, Rank, Result, is_interrupted};
 /// Launchers can hang after their ranks have gone.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
 /// For the ranks that a launcher killed to have their exits written down.
-const KEEPER_GRACE: Duration = Duration::from_secs(2);
+const SUPERVISOR_GRACE: Duration = Duration::from_secs(2);
 /// Starting and ending a stack takes long, however impatient the case.
 const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
 /// After so long in a queue, the user is told, once in a run.
 const QUIET_QUEUEING: Duration = Duration::from_secs(15);
 
 /// Waits for a scheduler to start the job's first rank, or to give the job up. That is not the job's time.
-pub fn until_started(job: &JobDir, warden: &mut Child) -> Result<()> {
+pub fn until_started(job: &JobDir, supervisor: &mut Child) -> Result<()> {
     static NOTICE: Once = Once::new();
     let (first, start) = (job.rank(Rank(0)), Instant::now());
-    while !first.started().exists() && !job.launcher_exit().exists() && matches!(warden.try_wait(), Ok(None))
+    while !first.started().exists()
+        && !job.launcher_exit().exists()
+        && matches!(supervisor.try_wait(), Ok(None))
     {
         if is_interrupted() {
             return Err(Error::Interrupted);
@@ -42,7 +44,12 @@ pub fn until_started(job: &JobDir, warden: &mut Child) -> Result<()> {
     Ok(())
 }
 
-pub fn until_over(case: &Case, job: &JobDir, journals: &mut Journals, warden: &mut Child) -> Result<Ending> {
+pub fn until_over(
+    case: &Case,
+    job: &JobDir,
+    journals: &mut Journals,
+    supervisor: &mut Child,
+) -> Result<Ending> {
     let start = Instant::now();
     let mut live: Vec<Rank> = (0..case.ranks).map(Rank).collect();
     // A rank that has waited long for another gets its full patience once that has gone.
@@ -64,10 +71,10 @@ pub fn until_over(case: &Case, job: &JobDir, journals: &mut Journals, warden: &m
         let over = match (live.is_empty(), launcher_gone) {
             (true, Some(_)) => true,
             (true, None) => ranks_gone.get_or_insert_with(Instant::now).elapsed() > LAUNCHER_GRACE,
-            (false, Some(since)) => decided || since.elapsed() > KEEPER_GRACE,
+            (false, Some(since)) => decided || since.elapsed() > SUPERVISOR_GRACE,
             (false, None) => decided,
         };
-        if over || !matches!(warden.try_wait(), Ok(None)) {
+        if over || !matches!(supervisor.try_wait(), Ok(None)) {
             return Ok(Ending::Finished);
         }
         // Ranks that a launcher has killed wait for nothing, whatever their journals say.

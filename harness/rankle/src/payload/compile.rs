@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use rankle_device_model::LIBRARIES;
 use rankle_formats::output::printable;
 use rankle_formats::tell;
-use rankle_toolchain::{BuildTools, Tether, cray};
+use rankle_toolchain::{BuildTools, ProcessGuard, cray};
 
 use super::{CONFORMANCE, INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, soname, sources};
 use crate::{Config, Error, Result, Toolchain};
@@ -198,7 +198,7 @@ fn run(command: &mut Command, config: &Config) -> Result<()> {
             "cannot run cargo to build the payload: {error}; install Rust, or set RANKLE_PAYLOAD"
         ))
     };
-    let tether = Tether::tie(command).map_err(Error::io("start", "/bin/sh".as_ref()))?;
+    let guard = ProcessGuard::attach(command).map_err(Error::io("start", "/bin/sh".as_ref()))?;
     let command = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut cargo = command.spawn().map_err(cannot_run)?;
     let errors = cargo.stderr.take();
@@ -211,12 +211,12 @@ fn run(command: &mut Command, config: &Config) -> Result<()> {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
     if crate::is_interrupted() {
-        drop(tether);
+        drop(guard);
         let _ = cargo.wait();
         return Err(Error::Interrupted);
     }
     let status = cargo.wait().map_err(cannot_run)?;
-    tether.release();
+    guard.release();
     if status.success() {
         return Ok(());
     }

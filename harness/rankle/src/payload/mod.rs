@@ -72,7 +72,7 @@ impl Payload {
     pub fn needs_pin(&self, toolchain: &Toolchain) -> Option<&'static str> {
         let (name, payload) = (self.mpi_program_name(toolchain)?, self.for_toolchain(toolchain));
         let mpi = toolchain.mpi.as_ref().filter(|_| self.cannot_build_with(toolchain));
-        mpi.filter(|_| payload.find(&name).is_none()).map(|mpi| stand_in(mpi).0)
+        mpi.filter(|_| payload.find(&name).is_none()).map(|mpi| substitute_mpi(mpi).0)
     }
 
     /// Where in the cache this release's payload is built, if the build tools are installed.
@@ -153,14 +153,14 @@ impl Payload {
     }
 
     /// Whether `toolchain` runs the program that was built for the pinned MPI of its ABI.
-    pub(crate) fn uses_stand_in(&self, toolchain: &Toolchain) -> bool {
+    pub(crate) fn uses_substitute_mpi(&self, toolchain: &Toolchain) -> bool {
         let Some(mpi) = &toolchain.mpi else { return false };
         let is_prebuilt = |name: String| self.prebuilt.iter().any(|folder| folder.join(&name).is_file());
         // MPICH's family has one ABI under many sonames, whereas Open MPI's soname is the version of its ABI.
         self.cannot_build_with(toolchain)
             || mpi.abi == MpiAbi::Mpich
                 && self.find(&program_name(mpi.abi, &soname::of(&mpi.library))).is_none()
-                && is_prebuilt(program_name(mpi.abi, stand_in(mpi).1))
+                && is_prebuilt(program_name(mpi.abi, substitute_mpi(mpi).1))
     }
 
     /// An image has no Rust, and the compiler among packages that a bundle chose must not run unconfined.
@@ -173,8 +173,11 @@ impl Payload {
 
     fn mpi_program_name(&self, toolchain: &Toolchain) -> Option<String> {
         let mpi = toolchain.mpi.as_ref()?;
-        let soname =
-            if self.uses_stand_in(toolchain) { stand_in(mpi).1.into() } else { soname::of(&mpi.library) };
+        let soname = if self.uses_substitute_mpi(toolchain) {
+            substitute_mpi(mpi).1.into()
+        } else {
+            soname::of(&mpi.library)
+        };
         Some(program_name(mpi.abi, &soname))
     }
 
@@ -260,7 +263,7 @@ fn release() -> String {
 }
 
 /// Where there is no Rust, an MPI runs the program of a pinned one with its ABI. This is that pin and its soname.
-pub(crate) fn stand_in(mpi: &Mpi) -> (&'static str, &'static str) {
+pub(crate) fn substitute_mpi(mpi: &Mpi) -> (&'static str, &'static str) {
     pinned_mpi(mpi.abi)
 }
 

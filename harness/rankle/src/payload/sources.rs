@@ -9,7 +9,7 @@ include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
 /// Writes the workspace. Files that are right stay untouched, so that cargo rebuilds only what differs.
 pub fn unpack(folder: &Path) -> Result<()> {
-    remove_strangers(folder, folder).map_err(Error::io("clear", folder))?;
+    remove_stale_files(folder, folder).map_err(Error::io("clear", folder))?;
     for (name, text) in FILES {
         let path = folder.join(name);
         if fs::read(&path).ok().as_deref() != Some(text.as_bytes()) {
@@ -23,11 +23,11 @@ pub fn unpack(folder: &Path) -> Result<()> {
 }
 
 /// Another release's `build.rs` or `main.rs` would be picked up by its name alone.
-fn remove_strangers(root: &Path, folder: &Path) -> std::io::Result<()> {
+fn remove_stale_files(root: &Path, folder: &Path) -> std::io::Result<()> {
     for entry in fs::read_dir(folder).into_iter().flatten() {
         let path = entry?.path();
         if path.is_dir() {
-            remove_strangers(root, &path)?;
+            remove_stale_files(root, &path)?;
         } else if !FILES.iter().any(|(name, _)| root.join(name) == path) {
             fs::remove_file(path)?;
         }

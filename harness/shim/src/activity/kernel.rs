@@ -1,10 +1,10 @@
-//! What the kernel says of the processes and threads below a keeper.
+//! What the kernel says of the processes and threads below a rank supervisor.
 
 use std::io::Read;
 
 use procfs::process::{Process, Task};
 
-/// All processes below this one. The keeper is a subreaper, so none escapes.
+/// All processes below this one. The rank supervisor is a subreaper, so none escapes.
 pub fn descendants() -> Vec<Process> {
     rankle_protocol::sample::descendants("self").into_iter().flat_map(|id| Process::new(id as i32)).collect()
 }

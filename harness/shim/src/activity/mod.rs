@@ -54,7 +54,7 @@ impl<'a> Watcher<'a> {
         Self {
             journal,
             is_ours: !plan.workload.is_program(),
-            // Thousands of keepers may share one machine.
+            // Thousands of rank supervisors may share one machine.
             interval: Duration::from_millis(190).max(Duration::from_millis(4) * plan.ranks),
             looked: Instant::now(),
             steps: 0,

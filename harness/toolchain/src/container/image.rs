@@ -38,7 +38,7 @@ struct Receipt {
     toolchain: Toolchain,
 }
 
-fn shelf(cache: &Cache) -> PathBuf {
+fn images_dir(cache: &Cache) -> PathBuf {
     cache.root().join("images").join(crate::packaged::platform())
 }
 
@@ -96,7 +96,7 @@ impl Image {
         if self.is_file() {
             self.name.clone().into()
         } else {
-            shelf(&self.cache).join(short_hash(&self.name) + ".sif")
+            images_dir(&self.cache).join(short_hash(&self.name) + ".sif")
         }
     }
 
@@ -114,13 +114,13 @@ impl Image {
 
     fn receipt(&self, engine: Engine) -> PathBuf {
         let key = (engine, &self.toolchain, &self.name, &self.site, self.file(), env!("CARGO_PKG_VERSION"));
-        shelf(&self.cache).join(short_hash(&key) + ".json")
+        images_dir(&self.cache).join(short_hash(&key) + ".json")
     }
 
     /// The toolchains whose images have been surveyed, and are still as they were.
     pub(crate) fn ready(config: &Config) -> impl Iterator<Item = String> {
         let files =
-            fs::read_dir(shelf(&config.cache)).into_iter().flatten().flatten().map(|entry| entry.path());
+            fs::read_dir(images_dir(&config.cache)).into_iter().flatten().flatten().map(|entry| entry.path());
         let receipts = files
             .filter(|file| file.extension().is_some_and(|it| it == "json"))
             .flat_map(|file| read_json(&file));
@@ -170,7 +170,7 @@ impl Image {
         toolchain.container = Some(Container { engine, image: self.name.clone(), digest, id, files });
 
         let (path, receipt) = (self.receipt(engine), Receipt { state, toolchain });
-        self.cache.create(&shelf(&self.cache))?;
+        self.cache.create(&images_dir(&self.cache))?;
         let _lock = self.cache.lock("image-receipts")?;
         let written = write_json(&path, &receipt).and_then(|()| share(&path));
         written.map_err(Error::io("write", &path)).map(|()| receipt.toolchain)

@@ -44,12 +44,12 @@ impl Folder {
             (None, Some(digest)) => format!("{name}_{digest:08x}"),
             (None, None) => name.to_owned(),
         };
-        Self { name: name.to_owned(), path: shelf(cache).join(leaf), pin }
+        Self { name: name.to_owned(), path: toolchains_dir(cache).join(leaf), pin }
     }
 
     /// The names of the toolchains that the cache holds.
     pub(crate) fn installed(cache: &Cache) -> impl Iterator<Item = String> {
-        let entries = fs::read_dir(shelf(cache)).into_iter().flatten().flatten();
+        let entries = fs::read_dir(toolchains_dir(cache)).into_iter().flatten().flatten();
         entries.filter_map(|entry| Some(read_receipt(&entry.path())?.name))
     }
 
@@ -111,7 +111,7 @@ impl Folder {
     }
 }
 
-fn shelf(cache: &Cache) -> PathBuf {
+fn toolchains_dir(cache: &Cache) -> PathBuf {
     cache.root().join("toolchains").join(platform())
 }
 

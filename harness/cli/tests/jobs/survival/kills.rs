@@ -111,15 +111,15 @@ fn soak_a_signal_at_any_moment_spoils_no_result(
 fn a_port_and_its_lock_go_together_after_a_kill() {
     let sandbox = Sandbox::new();
     sandbox.ensure_installed(MPICH);
-    // The warden is held up, as by a busy machine, so that the port is still taken when the harness has gone.
+    // The job supervisor is held up, as by a busy machine, so that the port is still taken when the harness has gone.
     let script = r#"ip link set lo up; umask 077; lock=/tmp/rankle-port-28931.lock; rm -f $lock
         options="-n 1 --toolchain $MPICH --namespaces off --launcher direct"
         "$RANKLE" exec $options --fault port=28931 -- sh -c 'touch up; exec sleep 1000' &
         until [ -e up ]; do kill -0 $! || exit 98; sleep 0.02; done
-        warden=$(grep -ls "^PPid:.$!\$" /proc/[0-9]*/status | cut -d/ -f3)
-        kill -STOP $warden; kill -KILL $!; wait
+        supervisor=$(grep -ls "^PPid:.$!\$" /proc/[0-9]*/status | cut -d/ -f3)
+        kill -STOP $supervisor; kill -KILL $!; wait
         flock -n $lock true || echo held
-        kill -CONT $warden
+        kill -CONT $supervisor
         flock -w 100 $lock stat -c %a $lock; rm $lock
         rankle exec $options --out next -- "$FIXTURES/binds.c" 28931 >&2; cat next/*/*/rank-0/stdout.log"#;
     let ran = Ran::of(sandbox.shell_apart(script).env("TMPDIR", short_folder().path()));

@@ -7,11 +7,11 @@ use std::process::{Child, Command, Stdio};
 /// A shell that leads a process group, and ends the group if its input closes with nothing said.
 /// Dropping this does that too.
 #[derive(Debug)]
-pub struct Tether(Child);
+pub struct ProcessGuard(Child);
 
-impl Tether {
+impl ProcessGuard {
     /// Ties the process that `command` starts, and its descendants.
-    pub fn tie(command: &mut Command) -> io::Result<Self> {
+    pub fn attach(command: &mut Command) -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
         // SIGTERM, so that engines remove their containers and mounts.
         shell.args(["-c", "read -r _ || kill -s TERM 0"]).env_clear().process_group(0);
@@ -25,8 +25,8 @@ impl Tether {
         command: &mut Command,
         run: impl FnOnce(&mut Command) -> io::Result<T>,
     ) -> io::Result<T> {
-        let tether = Self::tie(command)?;
-        run(command).inspect(|_| tether.release())
+        let guard = Self::attach(command)?;
+        run(command).inspect(|_| guard.release())
     }
 
     /// Leaves alone what is still running, such as a compiler's cache server.
@@ -35,7 +35,7 @@ impl Tether {
     }
 }
 
-impl Drop for Tether {
+impl Drop for ProcessGuard {
     fn drop(&mut self) {
         // Waiting closes its input first.
         let _ = self.0.wait();

@@ -18,9 +18,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::activity::Watcher;
-use crate::courier::Courier;
 use crate::sampler::Sampler;
 use crate::segments::Segments;
+use crate::status_sync::StatusSync;
 use crate::stream::Stream;
 use crate::{conditions, debugger, orphans, process, rank_command};
 
@@ -29,7 +29,7 @@ const TICK: Duration = Duration::from_millis(200);
 const MOST_MARKS: usize = 4096;
 
 #[derive(Clone, Copy)]
-pub struct Keeper<'a> {
+pub struct RankSupervisor<'a> {
     pub job: &'a JobDir,
     pub plan: &'a Plan,
     pub rank: Rank,
@@ -40,8 +40,8 @@ pub struct Keeper<'a> {
     pub inherited: &'a [RawFd],
 }
 
-impl Keeper<'_> {
-    pub fn run(self, stand_in: UnixStream) -> Result<()> {
+impl RankSupervisor<'_> {
+    pub fn run(self, proxy: UnixStream) -> Result<()> {
         let Self { job, plan, rank, inherited, .. } = self;
         rustix::process::setpgid(None, None)?;
         let folder = job.rank(rank);
@@ -49,25 +49,25 @@ impl Keeper<'_> {
         let mut command = rank_command::make(&self)?;
         let world = conditions::set_up(job, plan, rank, self.spawned_by, &mut command, &events)?;
 
-        let mut courier = plan.remote.as_ref().map(|_| Courier::new(job, rank)).transpose()?;
+        let mut status_sync = plan.remote.as_ref().map(|_| StatusSync::new(job, rank)).transpose()?;
         // What the rank leaves running stays in sight. qemu-user before 8.2 refuses the call.
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 
         let exit = if world.absent {
             Exit { code: Some(0), signal: None, by: EndedBy::Fault }
         } else {
-            self.supervise(command, &stand_in, &events, courier.as_mut()).unwrap_or_else(|error| {
+            self.supervise(command, &proxy, &events, status_sync.as_mut()).unwrap_or_else(|error| {
                 events.emit(&Event::Unable { reason: format!("{error:#}") });
                 Exit { code: Some(127), signal: None, by: EndedBy::Harness }
             })
         };
-        if let Some(courier) = &mut courier {
-            // No warden is on this node to do this.
+        if let Some(status_sync) = &mut status_sync {
+            // No job supervisor is on this node to do this.
             process::kill_descendants();
-            courier.publish(true)?;
+            status_sync.publish(true)?;
         }
         write_json(&folder.exit(), &exit)?;
-        drop(stand_in);
+        drop(proxy);
 
         if !world.ports.is_empty() {
             if world.absent {
@@ -82,9 +82,9 @@ impl Keeper<'_> {
     fn supervise(
         self,
         mut command: Command,
-        stand_in: &UnixStream,
+        proxy: &UnixStream,
         events: &EventLog,
-        mut courier: Option<&mut Courier>,
+        mut status_sync: Option<&mut StatusSync>,
     ) -> Result<Exit> {
         let Self { job, plan, rank, inherited, .. } = self;
         let folder = job.rank(rank);
@@ -115,16 +115,16 @@ impl Keeper<'_> {
         let (mut marks_left, mut printed) = (if strikes_later { MOST_MARKS } else { 0 }, [0; 2]);
         loop {
             let mut sources = vec![PollFd::new(&ended, PollFlags::IN)];
-            sources.extend((!cleaned_up).then(|| PollFd::new(stand_in, PollFlags::IN)));
+            sources.extend((!cleaned_up).then(|| PollFd::new(proxy, PollFlags::IN)));
             sources.extend(streams.iter().filter_map(Stream::poll_fd));
             let tick = Timespec::try_from(sampler.as_ref().map_or(TICK, |it| it.time_left().min(TICK)))?;
             rustix::io::retry_on_intr(|| poll(&mut sources, Some(&tick)))?;
             debugged = debugged || debugger::answer(job, rank, Pid::from_child(&child));
             let has_ended = !sources[0].revents().is_empty();
-            let outstayed = courier.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
+            let outstayed = status_sync.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
             if !cleaned_up && (outstayed || !sources[1].revents().is_empty()) {
                 cleaned_up = true;
-                // Where leftovers are watched, the warden counts them before it removes them.
+                // Where leftovers are watched, the job supervisor counts them before it removes them.
                 let _segments =
                     plan.shared_shm.is_none().then(|| Segments::in_use(Pid::from_child(&child), plan));
                 let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);

@@ -1,6 +1,6 @@
 //! The process that the launcher takes for a rank. It ends as the real rank does.
 //!
-//! A launcher cleans up by killing process groups. It can only reach the stand-in, so the keeper
+//! A launcher cleans up by killing process groups. It can only reach the rank proxy, so the rank supervisor
 //! lives to tell that clean-up from a crash, and to save the rank's last words.
 
 use std::io::{ErrorKind, Read};
@@ -21,15 +21,15 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::Shutdown;
 use rustix::process::WaitOptions;
 
-use crate::keeper::Keeper;
-use crate::{conditions, courier, process};
+use crate::rank_supervisor::RankSupervisor;
+use crate::{conditions, process, status_sync};
 
 pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     let number = std::env::var(&plan.rank_variable).ok().and_then(|text| text.parse().ok());
     let rank = Rank(number.filter(|number| *number < plan.ranks).with_context(|| {
         format!("the launcher did not set {} to a rank below {}", plan.rank_variable, plan.ranks)
     })?);
-    stand_in_for(job, plan, rank, None)
+    run_proxy(job, plan, rank, None)
 }
 
 /// A process that the rank `parent` has spawned through MPI takes the next free number, and has no faults.
@@ -52,7 +52,7 @@ pub fn run_spawned(job: &JobDir, plan: &Plan, parent: Rank, command: &[&str]) ->
     if let Some(program) = command.first_mut().filter(|it| !it.contains('/') && !is_on_path(it)) {
         program.insert_str(0, "./");
     }
-    stand_in_for(job, &Plan { command, faults: Vec::new(), ..plan.clone() }, rank, Some(parent))
+    run_proxy(job, &Plan { command, faults: Vec::new(), ..plan.clone() }, rank, Some(parent))
 }
 
 /// The ids of the launcher's processes: our parent, and on the harness's node also the one that has started that.
@@ -63,36 +63,36 @@ fn launcher_processes(plan: &Plan) -> String {
     Vec::from_iter(launcher.map(|process| process.pid.to_string())).join(",")
 }
 
-fn stand_in_for(job: &JobDir, plan: &Plan, rank: Rank, spawned_by: Option<Rank>) -> Result<ExitCode> {
+fn run_proxy(job: &JobDir, plan: &Plan, rank: Rank, spawned_by: Option<Rank>) -> Result<ExitCode> {
     if let Some(remote) = &plan.remote {
-        courier::check_node(remote, &conditions::node_name(plan))?;
+        status_sync::check_node(remote, &conditions::node_name(plan))?;
     }
 
     let is_sampled = plan.sample_on.is_some() || plan.sample_every.is_some();
     let launcher = if is_sampled { launcher_processes(plan) } else { String::new() };
     let inherited = process::open_descriptors()?;
-    let (mut to_keeper, to_stand_in) = UnixStream::pair()?;
-    let Some(keeper) = process::fork()? else {
-        drop(to_keeper);
-        match (Keeper { job, plan, rank, spawned_by, launcher: &launcher, inherited: &inherited })
-            .run(to_stand_in)
+    let (mut to_supervisor, to_proxy) = UnixStream::pair()?;
+    let Some(supervisor) = process::fork()? else {
+        drop(to_supervisor);
+        match (RankSupervisor { job, plan, rank, spawned_by, launcher: &launcher, inherited: &inherited })
+            .run(to_proxy)
         {
             Ok(()) => return Ok(ExitCode::SUCCESS),
             Err(error) => give_up(&format!("rank {rank}: {error:#}")),
         }
     };
-    drop(to_stand_in);
-    // The keeper closes its end when the exit is on record.
-    let _ = to_keeper.read(&mut [0]);
+    drop(to_proxy);
+    // The rank supervisor closes its end when the exit is on record.
+    let _ = to_supervisor.read(&mut [0]);
     let exit = read_json::<Exit>(&job.rank(rank).exit());
-    // Slurm's clean-up can reach the keeper before it reaches us.
+    // Slurm's clean-up can reach the rank supervisor before it reaches us.
     if exit.is_err()
-        && let Ok(Some((_, status))) = rustix::process::waitpid(Some(keeper), WaitOptions::empty())
+        && let Ok(Some((_, status))) = rustix::process::waitpid(Some(supervisor), WaitOptions::empty())
         && status.signaled()
     {
         process::end_like(None, status.terminating_signal());
     }
-    let exit = exit.context("the rank's keeper failed")?;
+    let exit = exit.context("the rank's supervisor failed")?;
     // Slurm has such a socket too, but only fills its log when it closes.
     if plan.rank_variable == "PMI_RANK" {
         let position = Journal::open(&job.rank(rank).journal()).map(|it| it.position()).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The warden runs a launcher in the job's sandbox, and ends every process of the job when its
+//! The job supervisor runs a launcher in the job's sandbox, and ends every process of the job when its
 //! standard input closes. That also happens when the harness dies, however it dies.
 
 use std::fs;
@@ -44,7 +44,7 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         let output = Stream::new(output, log).map_err(Into::into);
         let watched = output.and_then(|output| watch(job, plan, launcher, output));
         if plan.remote.is_some() {
-            // Keepers end their ranks at this, should the launcher fail to.
+            // Rank supervisors end their ranks at this, should the launcher fail to.
             let _ = std::fs::write(job.over(), "");
         }
         if plan.uses_daemon {
@@ -52,7 +52,7 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         }
         watched
     });
-    // Once the launcher has ended, the keepers have seen to these.
+    // Once the launcher has ended, the rank supervisors have seen to these.
     let _segments =
         (!job.launcher_exit().exists()).then(|| Segments::in_use(rustix::process::getpid(), plan));
     process::kill_descendants();

@@ -9,10 +9,10 @@ use std::process::Stdio;
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
-/// A standard output for the warden, which prints nothing: a socket in which `locks` wait to be read.
+/// A standard output for the job supervisor, which prints nothing: a socket in which `locks` wait to be read.
 ///
-/// They then last as long as the warden, or the engine that runs it, and no rank inherits them.
-pub fn of(locks: &[File]) -> io::Result<Stdio> {
+/// They then last as long as the job supervisor, or the engine that runs it, and no rank inherits them.
+pub fn stdout_holding(locks: &[File]) -> io::Result<Stdio> {
     if locks.is_empty() {
         return Ok(Stdio::null());
     }

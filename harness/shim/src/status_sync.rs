@@ -1,4 +1,4 @@
-//! What a keeper does besides when the harness is on another node, and sees only what reaches the shared folder.
+//! What a rank supervisor does besides when the harness is on another node, and sees only what reaches the shared folder.
 
 use std::fs::{self, File};
 use std::io;
@@ -13,10 +13,10 @@ use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
 
 const BEAT: Duration = Duration::from_millis(190);
-/// For the launcher to end a rank of a job that is over, before its keeper does.
+/// For the launcher to end a rank of a job that is over, before its supervisor does.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
 
-pub struct Courier<'a> {
+pub struct StatusSync<'a> {
     job: &'a JobDir,
     folder: RankDir,
     journal: Journal,
@@ -24,7 +24,7 @@ pub struct Courier<'a> {
     stopped: Option<Instant>,
 }
 
-impl<'a> Courier<'a> {
+impl<'a> StatusSync<'a> {
     pub fn new(job: &'a JobDir, rank: Rank) -> Result<Self> {
         let folder = job.rank(rank);
         let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
