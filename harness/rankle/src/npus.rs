@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 
 use rankle_formats::npu_smi::{Groups, Info, Misplaced, Model};
 
-use crate::workload::Workload;
 use crate::{Case, DeviceKind, Evidence};
 
 /// The variable that lists the NPUs that a process may use, by their logic ids.
@@ -79,11 +78,7 @@ pub(crate) fn place(
         _ => Some(Groups::of_910b(0..device.model.devices)),
     };
     let placed = groups.map_or(Ok(None), |groups| choose(&groups, visible, case.ranks as usize));
-    match case.workload {
-        // HCCL can cross groups, and so may the user's program.
-        Workload::HcclAllreduce(_) | Workload::Program(_) => Ok(placed.unwrap_or_default()),
-        _ => placed,
-    }
+    if case.workload.needs().crosses_npu_groups { Ok(placed.unwrap_or_default()) } else { placed }
 }
 
 fn choose(groups: &Groups, visible: Option<&str>, ranks: usize) -> Result<Option<String>, Misplaced> {

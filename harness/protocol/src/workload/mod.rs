@@ -11,27 +11,15 @@
 //! assert!(Workload::from(broadcasts).needs().mpi_launcher);
 //! ```
 
-mod ascend;
 mod cflags;
-mod gpu;
-mod load_cost;
-mod mpi;
-mod nccl;
-mod openshmem;
 mod program;
-mod ucx;
 
-pub use ascend::*;
 #[doc(hidden)]
 pub use cflags::FlagPath;
-pub use gpu::*;
-pub use load_cost::*;
-pub use mpi::*;
-pub use nccl::*;
-pub use openshmem::*;
 pub use program::*;
 use serde::{Deserialize, Serialize};
-pub use ucx::*;
+
+use crate::device::DeviceKind;
 
 /// What must be there for a workload to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +33,16 @@ pub struct Needs {
     pub libraries: &'static [&'static str],
     /// The fewest ranks that make sense.
     pub min_ranks: u32,
+    /// Whether its ranks meet on loopback, and so cannot be spread over nodes.
+    pub one_node: bool,
+    /// The kind of device whose runtime its libraries use, even in a case that has no device.
+    pub runtime: Option<DeviceKind>,
+    /// How many of its ranks share a device.
+    pub ranks_per_device: u32,
+    /// Whether its ranks can reach each other from NPUs of different HCCS groups.
+    pub crosses_npu_groups: bool,
+    /// Whether it measures device memory, even in a case that watches none for leaks.
+    pub measures_device: bool,
 }
 
 /// Which executable does a workload.
@@ -59,14 +57,20 @@ pub enum RankProgram {
     Own,
 }
 
-const MPI: Needs = Needs { program: RankProgram::Mpi, mpi_launcher: true, libraries: &[], min_ranks: 1 };
-const MPI_PAIR: Needs = Needs { min_ranks: 2, ..MPI };
-const OPENSHMEM: Needs = Needs { program: RankProgram::Loader, libraries: &[OPENSHMEM_LIBRARY], ..MPI };
-const LOADER: Needs = Needs { program: RankProgram::Loader, mpi_launcher: false, ..MPI };
-const OWN: Needs = Needs { program: RankProgram::Own, mpi_launcher: false, ..MPI };
+const LOADER: Needs = Needs {
+    program: RankProgram::Loader,
+    mpi_launcher: false,
+    libraries: &[],
+    min_ranks: 1,
+    one_node: false,
+    runtime: None,
+    ranks_per_device: 1,
+    crosses_npu_groups: false,
+    measures_device: false,
+};
 
 macro_rules! workloads {
-    ($($name:ident $(($value:ident))?: $needs:expr,)+) => {
+    ($($name:ident)+) => {
         /// Any workload. In a case file, `kind` says which.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "kind", rename_all = "snake_case")]
@@ -79,7 +83,7 @@ macro_rules! workloads {
             /// What must be there for it to run.
             pub fn needs(&self) -> Needs {
                 match self {
-                    $(Self::$name($($value,)? ..) => $needs,)+
+                    $(Self::$name(workload) => workload.needs(),)+
                 }
             }
         }
@@ -92,29 +96,8 @@ macro_rules! workloads {
     };
 }
 
-workloads! {
-    Program: OWN,
-    MemfabricPut: MEMFABRIC,
-    AclshmemPut: ACLSHMEM,
-    AclshmemPutOverMpi: ACLSHMEM_OVER_MPI,
-    HcclAllreduce: HCCL,
-    ProfilerControl: PROFILER,
-    PointToPoint: MPI_PAIR,
-    Collective: MPI,
-    Window: MPI_PAIR,
-    Churn: MPI_PAIR,
-    Hoard: MPI,
-    Sessions: MPI,
-    Graphs: MPI_PAIR,
-    BlockBroadcast: MPI_PAIR,
-    DeviceMessages: MPI_PAIR,
-    ExportThenFree: LOADER,
-    SymmetricPut: OPENSHMEM,
-    NcclUniqueId(it): it.ccl.needs(),
-    NcclAllreduce(it): it.ccl.needs(),
-    LoadCost: Needs { min_ranks: LoadCost::RANKS, ..LOADER },
-    UcpLoopback: Needs { libraries: &[UCP_LIBRARY], ..LOADER },
-}
+// The `workloads.rs` of each stack's folder, and a call of `workloads!` with all that they declare.
+include!(concat!(env!("OUT_DIR"), "/workloads.rs"));
 
 impl Workload {
     /// Whether it is a user's program, and not one of rankle's own workloads.
@@ -123,11 +106,11 @@ impl Workload {
     }
 }
 
-/// Declares a workload's parameters with their defaults, and a setter for each.
-macro_rules! parameters {
+/// Declares a workload: its parameters with their defaults and a setter for each, and what it needs.
+macro_rules! workload {
     ($(#[$meta:meta])* pub struct $type:ident {
         $($(#[$field_meta:meta])* $field:ident: $field_type:ty = $default:expr,)+
-    }) => {
+    } needs: $needs:expr) => {
         $(#[$meta])*
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
         #[serde(default, deny_unknown_fields)]
@@ -143,6 +126,11 @@ macro_rules! parameters {
         }
 
         impl $type {
+            pub(super) fn needs(&self) -> super::Needs {
+                let needs: fn(&Self) -> super::Needs = $needs;
+                needs(self)
+            }
+
             $($(#[$field_meta])*
             #[must_use]
             pub fn $field(mut self, $field: $field_type) -> Self {
@@ -152,4 +140,4 @@ macro_rules! parameters {
         }
     };
 }
-use parameters;
+use workload;

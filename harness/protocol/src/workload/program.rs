@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::{LOADER, Needs, RankProgram};
+
 /// The user's own program: a binary, a script, or a source file to compile against the toolchain.
 ///
 /// ```
@@ -35,6 +37,10 @@ impl Program {
     /// The program at `path`, with no arguments.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), args: Vec::new(), cflags: Vec::new(), stdin: None }
+    }
+
+    pub(super) fn needs(&self) -> Needs {
+        Needs { program: RankProgram::Own, crosses_npu_groups: true, ..LOADER }
     }
 
     /// Adds arguments.

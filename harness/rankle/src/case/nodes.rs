@@ -2,7 +2,6 @@
 
 use rankle_protocol::node::MOST_VIRTUAL_HOSTS;
 
-use crate::workload::Workload;
 use crate::{Case, Fault};
 
 impl Case {
@@ -24,9 +23,8 @@ impl Case {
 
     /// Whether it says so, or has its ranks meet on loopback.
     pub(crate) fn stays_on_one_node(&self) -> bool {
-        let has_local_store = matches!(self.workload, Workload::MemfabricPut(_) | Workload::AclshmemPut(_));
         let names_loopback = self.env.values().any(|value| value == "lo" || value.starts_with("127.0.0.1"));
-        self.one_node || self.only_loopback || has_local_store || names_loopback
+        self.one_node || self.only_loopback || self.workload.needs().one_node || names_loopback
     }
 
     pub(super) fn problem_with_hosts(&self) -> Result<(), String> {

@@ -10,7 +10,6 @@ use rankle_protocol::plan::Plan;
 
 use super::environment::Variables;
 use super::text;
-use crate::workload::Workload;
 use crate::{Case, DeviceKind, Error, Rank, Result};
 
 const FOLDER_VARIABLE: &str = CannInstallation::LOG_VARIABLE;
@@ -43,14 +42,7 @@ pub fn variables(case: &Case) -> Variables {
         // CANN drops records under load unless it saves each at once.
         variables.insert("ASCEND_LOG_SYNC_SAVE".into(), "1".into());
     }
-    if matches!(
-        case.workload,
-        Workload::MemfabricPut(_)
-            | Workload::AclshmemPut(_)
-            | Workload::AclshmemPutOverMpi(_)
-            | Workload::HcclAllreduce(_)
-            | Workload::ProfilerControl(_)
-    ) {
+    if case.workload.needs().runtime == Some(DeviceKind::Ascend) {
         variables.extend(USUAL_LEVELS.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
     variables

@@ -10,7 +10,6 @@ use std::process::{Command, Stdio};
 use rankle_protocol::device::is_in_pid_namespace;
 
 use super::Job;
-use crate::workload::Workload;
 use crate::{DeviceKind, Evidence, Namespace, Resource};
 
 /// The bytes in use on each GPU when the job was about to start, by PCI address.
@@ -20,7 +19,7 @@ impl Before {
     /// Measures, if the job's ranks are on this machine's GPUs and in a PID namespace.
     pub fn measure(job: &Job, is_remote: bool) -> Self {
         let is_measured =
-            job.case.watch.contains(&Resource::Device) || matches!(job.case.workload, Workload::LoadCost(_));
+            job.case.watch.contains(&Resource::Device) || job.case.workload.needs().measures_device;
         let is_needed = is_measured
             && job.evidence == Evidence::Hardware
             && job.case.device.as_ref().is_some_and(|device| device.kind == DeviceKind::Cuda)

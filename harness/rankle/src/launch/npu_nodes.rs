@@ -10,7 +10,6 @@ use rankle_toolchain::container::{DeviceNodes, Host};
 
 use super::Job;
 use crate::npus::VISIBLE_VARIABLE;
-use crate::workload::Workload;
 use crate::{Case, DeviceKind, Evidence, Namespace, Namespaces};
 
 const PREFIX: &str = DeviceNodes::of(DeviceKind::Ascend).prefix;
@@ -64,11 +63,10 @@ fn is_on_real_npus(job: &Job) -> bool {
 
 /// Rank N of our workloads uses the Nth NPU. The user's program may use any.
 fn count_used_by(case: &Case) -> Option<usize> {
-    let by_ranks = match &case.workload {
-        Workload::Program(_) => return None,
-        Workload::HcclAllreduce(workload) if workload.second_job => case.ranks.div_ceil(2),
-        _ => case.ranks,
-    };
+    if case.workload.is_program() {
+        return None;
+    }
+    let by_ranks = case.ranks.div_ceil(case.workload.needs().ranks_per_device);
     Some(by_ranks.max(case.device.as_ref()?.at_least) as usize)
 }
 
@@ -94,7 +92,7 @@ mod tests {
 
     use super::*;
     use crate::Device;
-    use crate::workload::{HcclAllreduce, Program};
+    use crate::workload::{HcclAllreduce, Program, Workload};
 
     fn nodes(numbers: &[u32]) -> Vec<String> {
         numbers.iter().map(|number| format!("/dev/davinci{number}")).collect()

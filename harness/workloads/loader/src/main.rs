@@ -1,16 +1,13 @@
 //! The rank program that links no stack. Each workload loads its own.
-
-mod ascend;
-mod export_then_free;
-mod load_cost;
-mod nccl;
-mod openshmem;
-mod ucx;
+//!
+//! The workloads are in the `rank.rs` of each stack's folder. Its function `run` gives `None` for another stack's.
 
 use std::process::ExitCode;
 
-use rankle_protocol::workload::Workload;
 use rankle_workload::{Job, Step, Stop, without_handlers};
+
+// Declares those modules, and `STACKS` with the `run` of each.
+include!(concat!(env!("OUT_DIR"), "/stacks.rs"));
 
 fn main() -> ExitCode {
     // Several of these stacks are written in C++.
@@ -18,18 +15,6 @@ fn main() -> ExitCode {
 }
 
 fn run(job: &Job) -> Step {
-    match &job.plan.workload {
-        Workload::MemfabricPut(workload) => ascend::memfabric::put(job, workload),
-        Workload::AclshmemPut(workload) => ascend::aclshmem::put(job, workload, false),
-        Workload::AclshmemPutOverMpi(workload) => ascend::aclshmem::put(job, &workload.put, true),
-        Workload::HcclAllreduce(workload) => ascend::hccl::allreduce(job, workload),
-        Workload::ProfilerControl(workload) => ascend::profiler::control(job, workload),
-        Workload::SymmetricPut(workload) => openshmem::symmetric_put(job, workload),
-        Workload::NcclUniqueId(workload) => nccl::unique_id(job, workload),
-        Workload::NcclAllreduce(workload) => nccl::allreduce(job, workload),
-        Workload::ExportThenFree(workload) => export_then_free::run(job, workload),
-        Workload::LoadCost(workload) => load_cost::measure(job, workload),
-        Workload::UcpLoopback(workload) => ucx::loopback(job, workload),
-        other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),
-    }
+    let unknown = || Stop::Unable(format!("{:?} is not a workload of this program", job.plan.workload));
+    STACKS.iter().find_map(|run| run(job)).unwrap_or_else(|| Err(unknown()))
 }

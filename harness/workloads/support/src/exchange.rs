@@ -1,5 +1,6 @@
 //! How ranks that have no MPI meet: through files in the job's folder.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use rankle_protocol::units::Rank;
@@ -32,6 +33,20 @@ impl Job {
         self.publish(name, &[])?;
         (0..self.plan.ranks).for_each(|rank| drop(self.await_from(Rank(rank), name)));
         Ok(())
+    }
+
+    /// The next of a series of barriers that all ranks pass in the same order.
+    pub fn meet(&self) -> Step {
+        static PASSED: AtomicU64 = AtomicU64::new(0);
+        self.barrier(&format!("barrier-{}", PASSED.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    /// Ends a round between two barriers. Shared memory lives until all ranks have let go of it, and none may take
+    /// more while another is sampled.
+    pub fn end_round_together(&self) -> Step {
+        self.meet()?;
+        self.end_round(0);
+        self.meet()
     }
 
     /// Like [`Job::barrier`], for a rank that must go on serving its stack while it waits.

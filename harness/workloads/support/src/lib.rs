@@ -8,10 +8,11 @@ mod exchange;
 mod gpu;
 mod job;
 mod library;
+pub mod npu;
 pub mod pattern;
 
 pub use buffer::Guarded;
 pub use exceptions::without_handlers;
 pub use gpu::{DeviceBuffer, Gpu};
 pub use job::{Job, Step, Stop, main, succeeded};
-pub use library::Library;
+pub use library::{Library, unset_if_empty};

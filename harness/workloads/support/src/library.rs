@@ -76,3 +76,12 @@ macro_rules! functions {
         }
     };
 }
+
+/// A case gives a variable an empty value to do without the user's, which a library would take for a bad value.
+/// Call this before any library is started.
+pub fn unset_if_empty(names: &[&str]) {
+    for name in names.iter().filter(|name| std::env::var_os(name).is_some_and(|value| value.is_empty())) {
+        // SAFETY: no library has been started, so this is the only thread.
+        unsafe { std::env::remove_var(name) };
+    }
+}

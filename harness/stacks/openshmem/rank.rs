@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use rankle_protocol::workload::{OPENSHMEM_LIBRARY, SymmetricPut};
+use rankle_protocol::workload::{OPENSHMEM_LIBRARY, SymmetricPut, Workload};
 use rankle_workload::{Job, Library, Step, Stop, pattern};
 
 rankle_workload::functions! {
@@ -18,7 +18,14 @@ rankle_workload::functions! {
     }
 }
 
-pub fn symmetric_put(job: &Job, workload: &SymmetricPut) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::SymmetricPut(workload) => Some(symmetric_put(job, workload)),
+        _ => None,
+    }
+}
+
+fn symmetric_put(job: &Job, workload: &SymmetricPut) -> Step {
     let shmem = Shmem::load(&Library::open(job, OPENSHMEM_LIBRARY)?)?;
     // SAFETY: these take no pointers, and `shmem_init` comes first.
     let (pe, pes) = unsafe {

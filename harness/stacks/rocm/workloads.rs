@@ -1,8 +1,11 @@
 //! Workloads on a GPU alone.
 
-use super::parameters;
+use super::{LOADER, workload};
 
-parameters! {
+/// AMD's HIP runtime.
+pub const HIP_LIBRARY: &str = "libamdhip64.so";
+
+workload! {
     /// In each round, a rank allocates a GPU buffer, gets an IPC handle for it that nobody opens, and frees it.
     pub struct ExportThenFree {
         /// The size of a buffer.
@@ -12,4 +15,5 @@ parameters! {
         /// Whether it gets the handle.
         export: bool = true,
     }
+    needs: |_| LOADER
 }

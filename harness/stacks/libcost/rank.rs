@@ -4,13 +4,20 @@ use std::ffi::{c_int, c_void};
 
 use rankle_protocol::device::DeviceKind;
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::LoadCost;
+use rankle_protocol::workload::{LoadCost, Workload};
 use rankle_workload::{Gpu, Job, Library, Step, Stop};
 
 const PROBE: usize = 8;
 const ALLOCATORS: [(&str, &str); 2] = [("cudaMalloc", "cudaFree"), ("ncclMemAlloc", "ncclMemFree")];
 
-pub fn measure(job: &Job, workload: &LoadCost) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::LoadCost(workload) => Some(measure(job, workload)),
+        _ => None,
+    }
+}
+
+fn measure(job: &Job, workload: &LoadCost) -> Step {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
     let settings = workload.clone().overridden(variables).map_err(Stop::Unable)?;

@@ -9,18 +9,23 @@ use rankle_protocol::event::Event;
 use rankle_protocol::layout::read_json;
 use rankle_protocol::profiler::{self, Switch};
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::{ProfilerControl, ProfilerScenario};
+use rankle_protocol::workload::{ProfilerControl, ProfilerScenario, Workload};
 use rankle_workload::{Job, Library, Step, Stop};
 use serde_json::{Map, Value, json};
-
-use super::barrier;
 
 const NEXT_SECOND: Duration = Duration::from_secs(1);
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 /// It is there wherever the NPU's driver is.
 const DRIVER_DEVICE: &str = "/dev/davinci_manager";
 
-pub fn control(job: &Job, workload: &ProfilerControl) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::ProfilerControl(workload) => Some(control(job, workload)),
+        _ => None,
+    }
+}
+
+fn control(job: &Job, workload: &ProfilerControl) -> Step {
     let file = || ConfigFile::new(job, &job.folder.0.join("profiler"));
     match workload.scenario {
         ProfilerScenario::Create => create(job),
@@ -135,7 +140,7 @@ impl<'a> ConfigFile<'a> {
 
     /// Rank 0 replaces the file, once all ranks have seen the one before.
     fn edit(&self, mut config: Value, later: Duration) -> Step {
-        barrier(self.job)?;
+        self.job.meet()?;
         if self.job.rank == Rank(0) {
             config["prof_dir"] = self.data.to_string_lossy().into();
             if config["enable"] == 1 {
@@ -143,7 +148,7 @@ impl<'a> ConfigFile<'a> {
             }
             profiler::replace_config(&self.path, &config, later).map_err(unable)?;
         }
-        barrier(self.job)
+        self.job.meet()
     }
 }
 

@@ -6,11 +6,9 @@ use std::ptr::null_mut;
 
 use rankle_protocol::event::Event;
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::{HCCL_FLOATS_VARIABLE, HCCL_LIBRARY, HcclAllreduce};
-use rankle_workload::{Job, Library, Step, Stop, succeeded};
-
-use super::acl::{Address, Npu, Stream, print_recent_error};
-use super::{barrier, end_round, unset_if_empty};
+use rankle_protocol::workload::{HCCL_FLOATS_VARIABLE, HCCL_LIBRARY, HcclAllreduce, Workload};
+use rankle_workload::npu::{Address, Npu, Stream, print_recent_error};
+use rankle_workload::{Job, Library, Step, Stop, succeeded, unset_if_empty};
 
 rankle_workload::functions! {
     struct Hccl {
@@ -40,7 +38,14 @@ struct Member<'a> {
     team: Range<u32>,
 }
 
-pub fn allreduce(job: &Job, workload: &HcclAllreduce) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::HcclAllreduce(workload) => Some(allreduce(job, workload)),
+        _ => None,
+    }
+}
+
+fn allreduce(job: &Job, workload: &HcclAllreduce) -> Step {
     unset_if_empty(&[
         "HCCL_HOST_SOCKET_PORT_RANGE",
         "HCCL_NPU_SOCKET_PORT_RANGE",
@@ -65,7 +70,7 @@ impl Member<'_> {
     fn round(&self, round: u32) -> Step {
         let (job, is_first_job) = (self.job, self.team.start == 0);
         if !is_first_job {
-            barrier(job)?;
+            job.meet()?;
         }
         let mut communicators = Vec::new();
         for number in 0..self.workload.communicators {
@@ -74,15 +79,15 @@ impl Member<'_> {
             communicators.push(communicator);
         }
         if is_first_job {
-            barrier(job)?;
+            job.meet()?;
         }
         // A rank that has left a sum out must not also take its links away.
-        barrier(job)?;
+        job.meet()?;
         for communicator in communicators {
             // SAFETY: it is not used again.
             succeeded(unsafe { (self.hccl.HcclCommDestroy)(communicator) })?;
         }
-        end_round(job)
+        job.end_round_together()
     }
 
     fn join(&self, name: &str) -> Step<Communicator> {

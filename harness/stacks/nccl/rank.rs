@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rankle_protocol::guard;
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::{Ccl, GPU_VARIABLE, HIP_LIBRARY, NcclAllreduce, NcclUniqueId};
+use rankle_protocol::workload::{Ccl, GPU_VARIABLE, HIP_LIBRARY, NcclAllreduce, NcclUniqueId, Workload};
 use rankle_workload::{Gpu, Job, Library, Step, Stop, succeeded};
 
 rankle_workload::functions! {
@@ -40,11 +40,19 @@ impl Nccl {
     }
 }
 
-pub fn unique_id(job: &Job, workload: &NcclUniqueId) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::NcclUniqueId(workload) => Some(unique_id(job, workload)),
+        Workload::NcclAllreduce(workload) => Some(allreduce(job, workload)),
+        _ => None,
+    }
+}
+
+fn unique_id(job: &Job, workload: &NcclUniqueId) -> Step {
     Nccl::load(&Library::open(job, workload.ccl.library())?)?.unique_id().map(drop)
 }
 
-pub fn allreduce(job: &Job, workload: &NcclAllreduce) -> Step {
+fn allreduce(job: &Job, workload: &NcclAllreduce) -> Step {
     if !(1..=MOST_INTS).contains(&workload.count) {
         return Err(Stop::Unable(format!("a rank sums 1 to {MOST_INTS} ints")));
     }

@@ -3,10 +3,10 @@
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use super::parameters;
+use super::{LOADER, Needs, workload};
 use crate::units::Bytes;
 
-parameters! {
+workload! {
     /// Three ranks take turns, so that each order of steps has a fresh process. Rank 0 only allocates,
     /// rank 1 loads the library and allocates, and rank 2 loads it between two allocations.
     pub struct LoadCost {
@@ -22,6 +22,7 @@ parameters! {
         /// The most device memory that they may pay together.
         device_budget: Bytes = Bytes(256 << 20),
     }
+    needs: |_| Needs { min_ranks: LoadCost::RANKS, measures_device: true, ..LOADER }
 }
 
 impl LoadCost {

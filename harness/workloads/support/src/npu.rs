@@ -4,9 +4,10 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use rankle_protocol::workload::{ACL_LIBRARY, NPUS_VARIABLE};
-use rankle_workload::{Job, Library, Step, Stop, succeeded};
 
-rankle_workload::functions! {
+use crate::{Job, Library, Step, Stop, succeeded};
+
+crate::functions! {
     struct Acl {
         fn aclInit(*const c_char) -> i32;
         fn aclFinalize() -> i32;

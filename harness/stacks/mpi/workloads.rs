@@ -1,8 +1,11 @@
 //! Workloads on MPI. Each has errors returned, and gives up at the first.
 
-use super::parameters;
+use super::{LOADER, Needs, RankProgram, workload};
 
-parameters! {
+const MPI: Needs = Needs { program: RankProgram::Mpi, mpi_launcher: true, ..LOADER };
+const MPI_PAIR: Needs = Needs { min_ranks: 2, ..MPI };
+
+workload! {
     /// Rank 0 sends `int`s to rank 1.
     pub struct PointToPoint {
         /// How many `int`s a message has.
@@ -14,9 +17,10 @@ parameters! {
         /// Keeps MPI's default handler, which aborts the job at an error.
         fatal_errors: bool = false,
     }
+    needs: |_| MPI_PAIR
 }
 
-parameters! {
+workload! {
     /// All ranks make one collective on `int`s, with rank 0 as its root.
     pub struct Collective {
         /// Which collective.
@@ -28,6 +32,7 @@ parameters! {
         /// Keeps MPI's default handler, which aborts the job at an error.
         fatal_errors: bool = false,
     }
+    needs: |_| MPI
 }
 
 impl Collective {
@@ -62,7 +67,7 @@ crate::named_enum! {
     }
 }
 
-parameters! {
+workload! {
     /// Each rank puts `int`s into the whole of the next rank's window, between two fences.
     pub struct Window {
         /// How many `int`s a window has.
@@ -70,9 +75,10 @@ parameters! {
         /// Gets them from the next rank instead.
         get: bool = false,
     }
+    needs: |_| MPI_PAIR
 }
 
-parameters! {
+workload! {
     /// In each round, every rank creates an object, uses it and frees it.
     pub struct Churn {
         /// What is created.
@@ -80,6 +86,7 @@ parameters! {
         /// How often.
         rounds: u32 = 400,
     }
+    needs: |_| MPI_PAIR
 }
 
 impl Churn {
@@ -104,7 +111,7 @@ crate::named_enum! {
     }
 }
 
-parameters! {
+workload! {
     /// Every rank takes a block from `MPI_Alloc_mem` and duplicates the world, and frees all only at the end.
     pub struct Hoard {
         /// How many communicators it holds at once.
@@ -112,9 +119,10 @@ parameters! {
         /// The size of the block.
         memory: crate::units::Bytes = crate::units::Bytes(4096),
     }
+    needs: |_| MPI
 }
 
-parameters! {
+workload! {
     /// Every rank opens and closes one MPI-4 session after another, and never calls `MPI_Init`.
     pub struct Sessions {
         /// How many sessions there are.
@@ -122,9 +130,10 @@ parameters! {
         /// Holds an info object from before the first until after the last.
         hold_info: bool = false,
     }
+    needs: |_| MPI
 }
 
-parameters! {
+workload! {
     /// In each round, the ranks duplicate the world, and from that create and free distributed graphs of a ring.
     pub struct Graphs {
         /// How many graphs a round has.
@@ -132,17 +141,19 @@ parameters! {
         /// How many rounds there are.
         rounds: u32 = 1,
     }
+    needs: |_| MPI_PAIR
 }
 
-parameters! {
+workload! {
     /// Rank 0 broadcasts `int`s as one element of a contiguous type, and the others receive them as `int`s.
     pub struct BlockBroadcast {
         /// How many `int`s there are.
         count: u32 = 1000,
     }
+    needs: |_| MPI_PAIR
 }
 
-parameters! {
+workload! {
     /// In each round, rank 0 allocates a GPU buffer and sends it to a new one of rank 1, and both free them.
     pub struct DeviceMessages {
         /// The size of a message, and of its buffer unless a fault changes that.
@@ -158,6 +169,7 @@ parameters! {
         /// After the last round, times messages between buffers that stay, and notes `bandwidth` in bytes a second.
         bandwidth: bool = false,
     }
+    needs: |_| MPI_PAIR
 }
 
 impl DeviceMessages {

@@ -1,9 +1,7 @@
 //! Workloads on NCCL, or on RCCL, which has the same interface.
 
-use super::{LOADER, Needs, parameters};
+use super::{HIP_LIBRARY, LOADER, Needs, workload};
 
-/// The library that RCCL's workloads take device memory from.
-pub const HIP_LIBRARY: &str = "libamdhip64.so";
 /// The variable that gives a rank another GPU than the one with its own number.
 pub const GPU_VARIABLE: &str = "RANKLE_GPU";
 
@@ -24,7 +22,7 @@ impl Ccl {
         self.needs().libraries[0]
     }
 
-    pub(super) const fn needs(self) -> Needs {
+    const fn needs(self) -> Needs {
         match self {
             Self::Nccl => Needs { libraries: &["libnccl.so"], ..LOADER },
             Self::Rccl => Needs { libraries: &["librccl.so", HIP_LIBRARY], ..LOADER },
@@ -32,15 +30,16 @@ impl Ccl {
     }
 }
 
-parameters! {
+workload! {
     /// Each rank makes a communicator's id, which opens the bootstrap socket and touches no device.
     pub struct NcclUniqueId {
         /// On which library.
         ccl: Ccl = Ccl::Nccl,
     }
+    needs: |it| it.ccl.needs()
 }
 
-parameters! {
+workload! {
     /// The ranks form a communicator, with a GPU each, and sum `int`s.
     pub struct NcclAllreduce {
         /// On which library.
@@ -52,4 +51,5 @@ parameters! {
         /// Leaves the sum out, as the control of a leak.
         copies_only: bool = false,
     }
+    needs: |it| it.ccl.needs()
 }

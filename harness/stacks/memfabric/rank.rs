@@ -1,13 +1,13 @@
 //! Workloads on MemFabric.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::ptr::null;
 
-use rankle_protocol::workload::{MEMFABRIC_LIBRARIES, MemfabricPut};
+use rankle_protocol::workload::{
+    MEMFABRIC_LIBRARIES, MemfabricPut, STORE_PORT, STORE_URL_VARIABLE, Workload,
+};
+use rankle_workload::npu::{Address, Npu};
 use rankle_workload::{Job, Library, Step, Stop, pattern, succeeded};
-
-use super::acl::{Address, Npu};
-use super::{barrier, end_round, store_url};
 
 rankle_workload::functions! {
     struct Smem {
@@ -49,7 +49,14 @@ struct Fabric<'a> {
     workload: &'a MemfabricPut,
 }
 
-pub fn put(job: &Job, workload: &MemfabricPut) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::MemfabricPut(workload) => Some(put(job, workload)),
+        _ => None,
+    }
+}
+
+fn put(job: &Job, workload: &MemfabricPut) -> Step {
     Npu::with(job, job.rank.0, |npu| {
         let [core, interface] = MEMFABRIC_LIBRARIES;
         Library::open(job, core)?;
@@ -57,12 +64,12 @@ pub fn put(job: &Job, workload: &MemfabricPut) -> Step {
         if !workload.restart {
             return fabric.while_started(|| {
                 (0..workload.rounds)
-                    .try_for_each(|round| fabric.with_heap(round).and_then(|()| end_round(job)))
+                    .try_for_each(|round| fabric.with_heap(round).and_then(|()| job.end_round_together()))
             });
         }
         (0..workload.rounds).try_for_each(|round| {
-            fabric.while_started(|| fabric.with_heap(round).and_then(|()| barrier(job)))?;
-            end_round(job)
+            fabric.while_started(|| fabric.with_heap(round).and_then(|()| job.meet()))?;
+            job.end_round_together()
         })
     })
 }
@@ -105,7 +112,7 @@ impl Fabric<'_> {
             return Err(Stop::Failed);
         }
         // Rank 0 returns first, and must not take the store from a peer that is still creating.
-        let used = barrier(job).and_then(|()| self.put_and_get(heap, base, round));
+        let used = job.meet().and_then(|()| self.put_and_get(heap, base, round));
         // SAFETY: the heap is not used again.
         used.and(succeeded(unsafe { (smem.smem_shm_destroy)(heap, 0) }))
     }
@@ -127,4 +134,10 @@ impl Fabric<'_> {
         job.verify(&format!("the get from rank {next}"), &got, pattern::put(rank, round));
         meet()
     }
+}
+
+/// Ascend SHMEM's PEs meet in the same kind of store.
+pub fn store_url() -> CString {
+    let url = std::env::var(STORE_URL_VARIABLE).unwrap_or_else(|_| format!("tcp://127.0.0.1:{STORE_PORT}"));
+    CString::new(url).expect("no variable holds a NUL")
 }

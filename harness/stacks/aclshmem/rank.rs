@@ -5,11 +5,13 @@ use std::mem::offset_of;
 use std::ptr::{null, null_mut};
 
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::{ACLSHMEM_LIBRARY, AclshmemPut, AfterFailure, Allocator, Bootstrap, Engine};
-use rankle_workload::{Job, Library, Step, Stop, pattern, succeeded};
+use rankle_protocol::workload::{
+    ACLSHMEM_LIBRARY, AclshmemPut, AfterFailure, Allocator, Bootstrap, Engine, Workload,
+};
+use rankle_workload::npu::{Address, Npu};
+use rankle_workload::{Job, Library, Step, Stop, pattern, succeeded, unset_if_empty};
 
-use super::acl::{Address, Npu};
-use super::{end_round, store_url, unset_if_empty};
+use super::memfabric::store_url;
 
 rankle_workload::functions! {
     struct Shmem {
@@ -71,7 +73,15 @@ struct Pe<'a> {
     over_mpi: bool,
 }
 
-pub fn put(job: &Job, workload: &AclshmemPut, over_mpi: bool) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::AclshmemPut(workload) => Some(put(job, workload, false)),
+        Workload::AclshmemPutOverMpi(workload) => Some(put(job, &workload.put, true)),
+        _ => None,
+    }
+}
+
+fn put(job: &Job, workload: &AclshmemPut, over_mpi: bool) -> Step {
     unset_if_empty(&["SHMEM_UID_SESSION_ID", "SHMEM_UID_SOCK_IFNAME"]);
     // The library does not say how it was built, so its site does.
     note_declared(job, "build", &["release", "debug"])?;
@@ -82,7 +92,7 @@ pub fn put(job: &Job, workload: &AclshmemPut, over_mpi: bool) -> Step {
         for start in 0..workload.restarts {
             pe.start(start)?;
             pe.finalize()?;
-            end_round(job)?;
+            job.end_round_together()?;
         }
         match (pe.start(workload.restarts), workload.after_failure) {
             (Err(Stop::Failed), AfterFailure::Retry) => pe.start(workload.restarts + 1)?,

@@ -4,7 +4,7 @@ use std::ffi::{c_uint, c_void};
 use std::ptr::{null, null_mut};
 
 use rankle_protocol::guard;
-use rankle_protocol::workload::{UCP_LIBRARY, UcpLoopback};
+use rankle_protocol::workload::{UCP_LIBRARY, UcpLoopback, Workload};
 use rankle_workload::{Gpu, Job, Library, Step, Stop, pattern};
 
 type Handle = *mut c_void;
@@ -63,7 +63,14 @@ struct Link<'a> {
     endpoint: Handle,
 }
 
-pub fn loopback(job: &Job, workload: &UcpLoopback) -> Step {
+pub fn run(job: &Job) -> Option<Step> {
+    match &job.plan.workload {
+        Workload::UcpLoopback(workload) => Some(loopback(job, workload)),
+        _ => None,
+    }
+}
+
+fn loopback(job: &Job, workload: &UcpLoopback) -> Step {
     if !(1..=1 << 30).contains(&workload.size.0) {
         return Err(Stop::Unable("a message has 1 byte to 1 GiB".into()));
     }

@@ -1,12 +1,12 @@
 //! Workloads on UCX's own interface, UCP.
 
-use super::parameters;
+use super::{LOADER, Needs, workload};
 use crate::units::Bytes;
 
 /// The library that they load.
 pub const UCP_LIBRARY: &str = "libucp.so";
 
-parameters! {
+workload! {
     /// Two workers of one process send from device memory to managed memory. Each round has a
     /// UCP context of its own, and all contexts live until the end.
     pub struct UcpLoopback {
@@ -17,4 +17,5 @@ parameters! {
         /// How many contexts there are.
         rounds: u32 = 6,
     }
+    needs: |_| Needs { libraries: &[UCP_LIBRARY], ..LOADER }
 }
