@@ -1,27 +1,35 @@
 //! Embeds the stacks' files and the pins, so that an installed `rankle` needs no checkout.
+//!
+//! The payload's copy of this crate is built without either, so that adding one does not change the payload.
 
 #[path = "../stacks/scan.rs"]
 mod scan;
 
-use std::path::Path;
-use std::{env, fs, io};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::{fs, io};
+
+/// The pins that belong to no stack.
+const GENERIC_PINS: &str = "../../containers/toolchains";
 
 fn main() -> io::Result<()> {
-    let mut stacks = Vec::new();
-    for folder in scan::folders("../stacks")? {
-        stacks.push(fs::read_to_string(folder.path.join("stack.toml"))?);
-    }
+    let folders = scan::folders("../stacks")?;
+    let files = folders.iter().map(|folder| folder.path.join("stack.toml")).filter(|file| file.exists());
+    let stacks: Vec<String> = files.map(fs::read_to_string).collect::<io::Result<_>>()?;
     scan::write("stacks.rs", &format!("{stacks:?}"))?;
 
-    let pins = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("../../containers/toolchains");
-    println!("cargo::rerun-if-changed=../../containers/toolchains");
-    let mut rows = Vec::new();
-    for entry in fs::read_dir(pins)? {
-        let path = entry?.path();
-        if let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml")) {
-            rows.push(format!("({name:?}, {:?})", fs::read_to_string(&path)?));
+    let mut pins = BTreeMap::new();
+    let pin_folders = folders.iter().map(|folder| folder.path.join("pins"));
+    for folder in pin_folders.chain([PathBuf::from(GENERIC_PINS)]).filter(|folder| folder.is_dir()) {
+        println!("cargo::rerun-if-changed={}", folder.display());
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            if let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml"))
+                && pins.insert(name.to_owned(), fs::read_to_string(&path)?).is_some()
+            {
+                return Err(io::Error::other(format!("two folders have a pin called {name}")));
+            }
         }
     }
-    rows.sort();
-    scan::write("pins.rs", &format!("&[{}]", rows.join(",")))
+    scan::write("pins.rs", &format!("&{:?}", Vec::from_iter(pins)))
 }

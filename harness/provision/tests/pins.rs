@@ -1,4 +1,4 @@
-//! The pins in `containers/toolchains`.
+//! The pins of the stacks, and those of the tools in `containers/toolchains`.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -23,9 +23,12 @@ int main(void) {
 
 #[test]
 fn every_pin_holds_what_its_name_says() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../containers/toolchains");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let stacks = fs::read_dir(root.join("harness/stacks")).unwrap();
+    let folders =
+        stacks.map(|it| it.unwrap().path().join("pins")).chain([root.join("containers/toolchains")]);
     let mut count = 0;
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in folders.flat_map(fs::read_dir).flatten().map(|entry| entry.unwrap().path()) {
         let Some(name) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".toml") else { continue };
         let pin: Pin = toml::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
         let named = if AUXILIARY.contains(&name) { vec![] } else { name.parse::<PackageList>().unwrap().0 };

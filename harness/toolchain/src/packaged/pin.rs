@@ -1,4 +1,4 @@
-//! The exact archives of a toolchain, as stored in `containers/toolchains`.
+//! The exact archives of a toolchain, as stored in a stack's `pins` folder.
 
 use std::collections::BTreeMap;
 
