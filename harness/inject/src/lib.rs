@@ -18,6 +18,7 @@ mod fortran;
 mod history;
 mod hooks;
 mod intercept;
+mod marks;
 mod mpi;
 mod nccl;
 mod observe;

@@ -5,22 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankle_protocol::event::Event;
 use rankle_protocol::layout::LAUNCHER_VARIABLE;
-use rankle_protocol::sample::{Resource, Sample};
+use rankle_protocol::sample::{NO_THREAD_CACHES, Resource, Sample, TUNABLES_VARIABLE};
 
 use crate::rank::ThisRank;
-use crate::thread::Errno;
 use crate::{device, substitute};
-
-/// See [`rankle_protocol::sample::END_ROUND`].
-#[unsafe(no_mangle)]
-extern "C" fn rankle_end_round(buffer: u64) {
-    let _errno = Errno::save();
-    if let Some(rank) =
-        ThisRank::get().filter(|it| it.plan.sample_on.is_none() && it.plan.sample_every.is_none())
-    {
-        end(rank, (buffer > 0).then_some(buffer));
-    }
-}
 
 #[cold]
 pub fn end(rank: &ThisRank, buffer: Option<u64>) {
@@ -38,6 +26,10 @@ pub fn end(rank: &ThisRank, buffer: Option<u64>) {
         let of_process = Sample::take(round);
         sample.held.extend(of_process.held);
         sample.children = of_process.children;
+        if rank.plan.workload.is_program() && rank.plan.sample_on.is_none() && has_thread_caches() {
+            // Nobody expected this program to mark rounds, and its heap would seem to leak while the caches fill.
+            sample.held.remove(&Resource::Heap);
+        }
         sample
             .held
             .entry(Resource::Mapped)
@@ -45,4 +37,8 @@ pub fn end(rank: &ThisRank, buffer: Option<u64>) {
         sample.add_launcher(&std::env::var(LAUNCHER_VARIABLE).unwrap_or_default());
         rank.events.emit(&Event::Sample(sample));
     }
+}
+
+fn has_thread_caches() -> bool {
+    !std::env::var(TUNABLES_VARIABLE).is_ok_and(|tunables| tunables.contains(NO_THREAD_CACHES))
 }

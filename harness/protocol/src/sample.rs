@@ -6,9 +6,14 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// The function that `inject` exports for a program to end a round. Its one argument is the size
-/// of the round's buffer in bytes, or 0.
+/// The function that `inject` exports for a program to end a round. rankle's own workloads pass it the size of the
+/// round's buffer in bytes, or 0. A user's program passes nothing.
 pub const END_ROUND: &std::ffi::CStr = c"rankle_end_round";
+
+/// The variable that holds glibc's settings.
+pub const TUNABLES_VARIABLE: &str = "GLIBC_TUNABLES";
+/// The setting that turns off the per-thread caches of `malloc`.
+pub const NO_THREAD_CACHES: &str = "glibc.malloc.tcache_count=0";
 
 crate::named_enum! {
     /// Something that can leak.

@@ -1,6 +1,6 @@
 //! The sentence that says what a job did, and for a clean one what was watched and what was not.
 
-use crate::check::Observations;
+use crate::check::{FEWEST_SAMPLES, Observations, sampled};
 use crate::result::quoted_findings;
 use crate::{AddressPolicy, CaseResult, DeviceResult, Outcome, Record, Resource};
 
@@ -43,19 +43,26 @@ fn on_device(device: &DeviceResult, outcome: Outcome) -> Vec<String> {
 }
 
 fn on_leaks(record: &Record, seen: &Observations, is_program: bool) -> Vec<String> {
-    let watched = &record.case.watch;
+    let watched = record.watched();
     if watched.is_empty() {
-        let remedy = if is_program { " (use --sample-on or --sample-every)" } else { "" };
+        let remedy = match record.judged().map(|rank| rank.samples().count()).max().unwrap_or(0) {
+            _ if !is_program => String::new(),
+            0 => " (use --sample-on or --sample-every)".into(),
+            rounds => format!(" (that takes {FEWEST_SAMPLES} rounds, and the program ended {rounds})"),
+        };
         return vec![format!("leaks not watched{remedy}")];
     }
     let level = watched
         .iter()
-        .filter(|it| **it != Resource::Shm && seen.unmeasured.is_empty() && !seen.risen.contains(it));
+        .filter(|it| **it != Resource::Shm && seen.unmeasured.is_empty() && !seen.not_level.contains(it));
     let level = Vec::from_iter(level.map(|resource| in_words(*resource)));
-    let rounds = record.judged().filter_map(|rank| rank.samples().next_back()).map(|it| it.round).min();
+    let rounds = sampled(record).filter_map(|rank| rank.samples().next_back()).map(|it| it.round).min();
     let mut parts = Vec::new();
     if let Some(rounds) = rounds.filter(|_| !level.is_empty()) {
         parts.push(format!("{} stayed level over {rounds} rounds", listed(&level)));
+    }
+    if record.watches_unasked() && !watched.contains(&Resource::Heap) {
+        parts.push("heap not watched (use --watch heap)".into());
     }
     if record.case.device.is_some() && !watched.contains(&Resource::Device) {
         parts.push("device memory not watched".into());

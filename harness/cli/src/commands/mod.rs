@@ -9,6 +9,7 @@ mod doctor;
 mod doctor_ascend;
 mod doctor_variables;
 mod exec;
+mod header;
 mod history;
 mod libcost;
 mod list;
@@ -59,6 +60,8 @@ pub enum Command {
     Profiler(profiler::Args),
     /// List or install the stacks that jobs run on
     Toolchain(toolchain::Args),
+    /// Print rankle.h, with which a program ends rounds and reports wrong data
+    Header,
     /// Print the completion script for a shell
     Completions(completions::Args),
 }
@@ -82,6 +85,7 @@ impl Command {
             Self::Plog(args) => plog::run(args),
             Self::Profiler(args) => profiler::run(args),
             Self::Toolchain(args) => toolchain::run(args),
+            Self::Header => header::run(),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -13,6 +13,7 @@ mod images;
 mod injection;
 mod judging;
 mod lifetime;
+mod marks;
 mod npus;
 mod output;
 mod readiness;

@@ -32,6 +32,8 @@ struct Page {
     /// Tells a payload from another release, whose calls are numbered differently.
     table: AtomicU64,
     collectives: AtomicU64,
+    /// How many rounds the program has marked.
+    rounds: AtomicU64,
     exited: AtomicU32,
     /// 0 for none, one more than the signal of a handler, and less than 0 for the other kinds.
     interruption: AtomicI32,
@@ -153,6 +155,11 @@ impl Journal {
         self.page().collectives.fetch_add(1, Relaxed);
     }
 
+    /// The program has marked the end of a round, which is a step.
+    pub fn note_round(&self) {
+        self.page().rounds.fetch_add(1, Relaxed);
+    }
+
     /// The process that makes the calls has run its exit handlers.
     pub fn note_exit(&self) {
         self.page().exited.store(1, Relaxed);
@@ -173,9 +180,9 @@ impl Journal {
         self.page().slots.iter().filter_map(Slot::current_call)
     }
 
-    /// Changes whenever a thread enters or leaves a call, but for queries and polls that find nothing.
+    /// Changes with each marked round, and whenever a thread enters or leaves a call, but for queries and polls that find nothing.
     pub fn steps(&self) -> u64 {
-        self.page().slots.iter().map(Slot::steps).fold(0, u64::wrapping_add)
+        self.page().slots.iter().map(Slot::steps).fold(self.page().rounds.load(Relaxed), u64::wrapping_add)
     }
 
     /// Publishes how long the rank has been waiting at `steps`, and in which system call if in no call of the stack.

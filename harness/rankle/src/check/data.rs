@@ -5,6 +5,7 @@ use rankle_protocol::event::Event;
 use super::{FindingKind, Observations, Outcome};
 use crate::diagnosis::{Block, blocks};
 use crate::receipts::{fired, fired_on, misuses};
+use crate::text::excerpt;
 use crate::{Bytes, Fault, Rank, Record};
 
 pub fn check(record: &Record, seen: &mut Observations) {
@@ -13,18 +14,29 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let is_the_faults_doing = faults_doing(record, reported);
     for rank in record.judged() {
         let mut overruns = rank.events.iter().filter_map(|event| match event {
-            Event::Overrun { detail } => Some((FindingKind::Overrun, detail)),
+            Event::Overrun { detail } => Some((FindingKind::Overrun, detail.clone())),
             _ => None,
         });
         let mut wrong = rank.events.iter().filter_map(|event| match event {
+            // As with its output, a program's own word stands whatever the faults did.
+            Event::WrongData { detail } if record.case.workload.is_program() => {
+                Some((FindingKind::WrongData, reported_by_program(detail)))
+            }
             Event::WrongData { detail } if !is_the_faults_doing(rank.rank) => {
-                Some((FindingKind::WrongData, detail))
+                Some((FindingKind::WrongData, detail.clone()))
             }
             _ => None,
         });
         for (kind, detail) in overruns.next().into_iter().chain(wrong.next()) {
             seen.found(kind, Some(rank.rank), format!("on rank {}, {detail}", rank.rank));
         }
+    }
+}
+
+fn reported_by_program(description: &str) -> String {
+    match excerpt(description) {
+        words if words.is_empty() => "the program reported wrong data".into(),
+        words => format!("the program reported wrong data: {words}"),
     }
 }
 

@@ -31,12 +31,32 @@ pub struct Leak {
     pub device: Option<u32>,
 }
 
+impl Record {
+    /// What is checked for leaks: what the case watches, or else all that was measured in enough rounds that its
+    /// program has marked.
+    pub fn watched(&self) -> BTreeSet<Resource> {
+        if !self.watches_unasked() {
+            return self.case.watch.clone();
+        }
+        sampled(self).flat_map(RankRecord::samples).flat_map(|it| it.held.keys().copied()).collect()
+    }
+
+    /// Whether the case asks for no leak check, so that only the program's own marks can lead to one.
+    pub(crate) fn watches_unasked(&self) -> bool {
+        let case = &self.case;
+        case.workload.is_program()
+            && case.watch.is_empty()
+            && case.sample_on.is_none()
+            && case.sample_every.is_none()
+    }
+}
+
 pub fn check(record: &Record, seen: &mut Observations) {
     // A job that something worse ended early need not have had all its rounds.
     let must_measure = seen.outcome() > Outcome::Leak;
     let after =
         seen.findings.first().map_or(String::new(), |finding| format!(", after this: {}", finding.text));
-    let mut watched = Vec::from_iter(record.case.watch.iter().copied());
+    let mut watched = Vec::from_iter(record.watched());
     // A driver keeps books on each buffer, so where its memory leaks, the heap only follows.
     watched.sort_by_key(|resource| !Resource::OF_DRIVER.contains(resource));
     for resource in watched {
@@ -54,6 +74,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
         if let Some(reason) = measured.into_iter().find_map(Result::err)
             && !seen.leaks.iter().any(|leak| leak.resource == resource)
         {
+            if record.watches_unasked() {
+                seen.not_level.insert(resource);
+                seen.warnings.push(reason);
+                continue;
+            }
             let list = if must_measure { &mut seen.doubts } else { &mut seen.unmeasured };
             list.push(format!("{reason}{after}"));
         }
@@ -65,9 +90,11 @@ fn add_leak(seen: &mut Observations, kind: FindingKind, leak: Leak, text: String
     seen.leaks.push(leak);
 }
 
-/// A spawned process may well live for less than a round.
-fn sampled(record: &Record) -> impl Iterator<Item = &RankRecord> {
-    record.judged().filter(|rank| rank.spawned_by.is_none() || rank.samples().count() >= FEWEST_SAMPLES)
+/// The ranks whose samples count. A spawned process may well live for less than a round, and a program may mark few
+/// rounds, or none on some ranks.
+pub fn sampled(record: &Record) -> impl Iterator<Item = &RankRecord> {
+    let is_optional = |rank: &RankRecord| rank.spawned_by.is_some() || record.watches_unasked();
+    record.judged().filter(move |rank| !is_optional(rank) || rank.samples().count() >= FEWEST_SAMPLES)
 }
 
 /// The samples of `rank` that count. Rounds by the clock know nothing of the program, so they start where it has
@@ -167,7 +194,7 @@ fn in_process(
         resource == Resource::Rss && only_fills(&samples, *growth) && !keeps_symmetric_blocks(rank)
     }) {
         let amount = resource.amount(growth.total);
-        seen.risen.insert(resource);
+        seen.not_level.insert(resource);
         seen.measured.push(format!(
             "rss of {} rose by {amount}, within memory that it had allocated before",
             rank.name()
@@ -311,7 +338,7 @@ impl Series<'_> {
                 ));
             }
             let rise = growth::late_rise(resource, &self.points).map(amount);
-            seen.risen.extend(rise.as_ref().map(|_| resource));
+            seen.not_level.extend(rise.as_ref().map(|_| resource));
             return seen.measured.extend(rise.map(|rise| {
                 format!("{place} of rank {rank} rose by {rise} after warm-up, but not steadily: more rounds would tell")
             }));

@@ -23,7 +23,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use ends::signal_name;
 pub use finding::{Finding, FindingKind};
+pub(crate) use growth::FEWEST_SAMPLES;
 pub use leaks::Leak;
+pub(crate) use leaks::sampled;
 
 use crate::diagnosis::diagnose;
 use crate::{Outcome, Rank, Record, Resource};
@@ -43,8 +45,8 @@ pub(crate) struct Observations {
     pub warnings: Vec<String>,
     /// What was measured and is no finding, in words.
     pub measured: Vec<String>,
-    /// What rose from round to round, and is no leak.
-    pub risen: BTreeSet<Resource>,
+    /// What is no leak and yet cannot be called level, because it rose or could not be judged.
+    pub not_level: BTreeSet<Resource>,
     /// Whether the stack raised errors that are no answer to the fault, and so are no findings.
     pub has_unrelated_errors: bool,
     /// Figures for the result's notes.

@@ -95,7 +95,7 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
     let text = format!("the virtual device does not support {}{hint}", refused.join(", "));
     let allocates = refused.iter().any(|call| call.contains("lloc") || *call == "cuMemCreate");
     if seen.has(Outcome::Crash)
-        || allocates && (!seen.findings.is_empty() || record.case.watch.contains(&Resource::Device))
+        || allocates && (!seen.findings.is_empty() || record.watched().contains(&Resource::Device))
     {
         seen.doubts.push(text);
     } else {

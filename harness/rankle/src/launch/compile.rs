@@ -84,7 +84,7 @@ pub fn compile(
         (is_gfortran && build.language() == Language::Fortran && build.sources.mentions("mpif.h"))
             .then_some("-std=legacy"),
     );
-    command.args(build.users_words());
+    command.args(build.users_words()).arg("-I").arg(write_header(scratch)?);
     command.arg("-Wl,--as-needed");
     let gpu = gpu::Support::of(&build, drivers);
     command.args(gpu.words).args(libraries::of_toolchain(&build)).args(["-lm", "-ldl", "-lrt"]);
@@ -133,6 +133,15 @@ impl Build<'_> {
         let run_paths = folders.filter(|it| !it.ends_with("stubs")).flat_map(|it| libraries::run_path(&it));
         before.into_iter().chain(source_words(self.source)).chain(after).chain(run_paths).collect()
     }
+}
+
+/// Writes `rankle.h` into a folder of its own, which it returns. Every compiler sees `scratch`, also in an image.
+fn write_header(scratch: &Path) -> Result<PathBuf> {
+    let folder = scratch.join("rankle-include");
+    std::fs::create_dir(&folder)
+        .and_then(|()| std::fs::write(folder.join("rankle.h"), rankle_marks::C_HEADER))
+        .map_err(Error::io("write to", &folder))?;
+    Ok(folder)
 }
 
 /// A host compiler does not know the endings of CUDA and HIP files.

@@ -94,10 +94,10 @@ pub fn over_fabric() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 /// glibc counts the freed blocks in its per-thread caches as in use, and those fill over thousands of rounds.
 pub fn count_heap_exactly(variables: &mut Variables, toolchain: &Toolchain) {
-    const NAME: &str = "GLIBC_TUNABLES";
-    let theirs = variables.get(NAME).cloned().or_else(|| toolchain.variable(NAME));
-    let tunables: Vec<_> = ["glibc.malloc.tcache_count=0".to_owned()].into_iter().chain(theirs).collect();
-    variables.insert(NAME.into(), tunables.join(":"));
+    use rankle_protocol::sample::{NO_THREAD_CACHES, TUNABLES_VARIABLE};
+    let theirs = variables.get(TUNABLES_VARIABLE).cloned().or_else(|| toolchain.variable(TUNABLES_VARIABLE));
+    let tunables: Vec<_> = [NO_THREAD_CACHES.to_owned()].into_iter().chain(theirs).collect();
+    variables.insert(TUNABLES_VARIABLE.into(), tunables.join(":"));
 }
 
 /// Puts `folders` in front of the search path in the variable `name`.

@@ -19,7 +19,7 @@ use super::{
     shared_memory, temporary_files, text,
 };
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, substitute_mpi};
-use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Toolchain, npus};
+use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Sources, Toolchain, npus};
 
 pub struct Planned {
     pub plan: Plan,
@@ -89,7 +89,7 @@ pub fn make(
     let npus = NpuNodes::of(job, visible).filter(|_| !launcher.is_remote());
     env.extend(npus.iter().map(|it| (npus::VISIBLE_VARIABLE.to_owned(), it.visible.clone())));
     cann_logs::avoid_long_path(&mut env, folder, scratch, launcher.is_remote())?;
-    if case.watch.contains(&Resource::Heap) {
+    if case.watch.contains(&Resource::Heap) || job.sources.as_ref().is_some_and(Sources::may_mark_rounds) {
         environment::count_heap_exactly(&mut env, toolchain);
     }
     environment::prepend(&mut env, "PATH", &toolchain.bin_path, links)?;

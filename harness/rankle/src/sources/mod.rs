@@ -198,6 +198,11 @@ impl Sources {
         regex::bytes::Regex::new(&pattern).is_ok_and(|it| it.is_match(&self.text))
     }
 
+    /// Whether that text names the function that ends a round. In a binary, the name may follow another string directly.
+    pub(crate) fn may_mark_rounds(&self) -> bool {
+        memchr::memmem::find(&self.text, rankle_protocol::sample::END_ROUND.to_bytes()).is_some()
+    }
+
     /// Those that the record at `folder` lists, as it lists them.
     pub(crate) fn stored_in(folder: &Path) -> Option<Self> {
         read_json(&folder.join(INDEX)).ok().or_else(|| {

@@ -31,7 +31,7 @@ pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Ma
     let named = result.findings_in_reason().next().and_then(|finding| finding.rank);
     let leaks_of = |resource| result.leaks.iter().filter(move |leak| leak.resource == resource);
     let leak_of = |resource| leaks_of(resource).min_by_key(|leak| leak.rank != named);
-    let mut watched = Vec::from_iter(record.case.watch.iter().copied().filter(|it| *it != Resource::Shm));
+    let mut watched = Vec::from_iter(record.watched().into_iter().filter(|it| *it != Resource::Shm));
     if watched.is_empty() {
         return Markup::default();
     }
