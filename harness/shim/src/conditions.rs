@@ -1,4 +1,6 @@
-//! Faults from the start. Each goes with the rank supervisor or with the job's namespaces, so none needs undoing.
+//! Applies the faults that hold from the start of a job, such as an occupied port.
+//!
+//! None needs undoing, since each ends with the rank supervisor or with the job's namespaces.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
@@ -22,7 +24,7 @@ use rustix::process::{Resource, Rlimit};
 use crate::{process, status_sync};
 
 #[derive(Default)]
-pub struct World {
+pub struct AppliedConditions {
     pub absent: bool,
     pub ports: Vec<OwnedFd>,
 }
@@ -35,14 +37,14 @@ pub fn set_up(
     spawned_by: Option<Rank>,
     command: &mut Command,
     events: &EventLog,
-) -> Result<World> {
-    let mut world = World::default();
-    // Links are the job supervisor's.
+) -> Result<AppliedConditions> {
+    let mut applied = AppliedConditions::default();
+    // The job supervisor applies the faults that break links.
     let ours = plan.faults_on(rank).filter(|(_, fault)| !fault.breaks_link());
     for (fault, spec) in ours {
         let Some(condition) = spec.condition() else { continue };
         let done =
-            if spec.harmless { Ok(HARMLESS_RECEIPT.into()) } else { apply(condition, command, &mut world) };
+            if spec.harmless { Ok(HARMLESS_RECEIPT.into()) } else { apply(condition, command, &mut applied) };
         events.emit(&match done {
             Ok(detail) => Event::Receipt { fault, detail },
             Err(error) => Event::Misfire { fault, reason: format!("{error:#}") },
@@ -54,10 +56,10 @@ pub fn set_up(
     for holder in port_faults.filter_map(|fault| fault.rank) {
         wait_for(job, &job.rank(holder).started());
     }
-    Ok(world)
+    Ok(applied)
 }
 
-/// Waits for a file of another rank, which may be on another node, or for the end of the job.
+/// Waits until another rank, perhaps on another node, has created `file`, or until the job is over.
 pub fn wait_for(job: &JobDir, file: &Path) {
     let mut pause = Duration::from_millis(2);
     while !file.exists() && !status_sync::is_over(job) {
@@ -79,15 +81,15 @@ fn placement(plan: &Plan, spawned_by: Option<Rank>) -> Placement {
     Placement { node: node_name(plan), visible_devices: VISIBLE_DEVICES.iter().find_map(binding), spawned_by }
 }
 
-fn apply(condition: &Condition, command: &mut Command, world: &mut World) -> Result<String> {
+fn apply(condition: &Condition, command: &mut Command, applied: &mut AppliedConditions) -> Result<String> {
     let mut name = |template: &Template, name: &str| {
         let value = template.value.replace("{}", name);
         command.env(&template.variable, &value);
         format!("{}={value}", template.variable)
     };
     Ok(match condition {
-        Condition::PortBound(port) => occupy(*port, false, world)?,
-        Condition::PortSilent(port) => occupy(*port, true, world)?,
+        Condition::PortBound(port) => occupy(*port, false, applied)?,
+        Condition::PortSilent(port) => occupy(*port, true, applied)?,
         Condition::MissingInterface(template) => name(template, MISSING_INTERFACE),
         Condition::MissingAddress(template) => {
             ensure!(
@@ -109,26 +111,27 @@ fn apply(condition: &Condition, command: &mut Command, world: &mut World) -> Res
         Condition::FewDescriptors(limit) => {
             let most = rustix::process::getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
             ensure!(*limit <= most, "the limit is already {most}");
-            // The hard limit too, or the stack would raise it again.
+            // Lower the hard limit too, or the stack would raise the soft one again.
             let few = Rlimit { current: Some(*limit), maximum: Some(*limit) };
             // SAFETY: the closure makes one system call, and allocates nothing.
             unsafe { command.pre_exec(move || Ok(rustix::process::setrlimit(Resource::Nofile, few)?)) };
             format!("at most {limit} descriptors")
         }
         Condition::Absent => {
-            world.absent = true;
+            applied.absent = true;
             "the rank was not started".into()
         }
         other => anyhow::bail!("{other} is not supported"),
     })
 }
 
-fn occupy(port: u16, listen: bool, world: &mut World) -> Result<String> {
+fn occupy(port: u16, listen: bool, applied: &mut AppliedConditions) -> Result<String> {
     for address in [SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)), (Ipv6Addr::UNSPECIFIED, port).into()] {
-        // A closed connection that lingers blocks the first try, but would not block the stack.
+        // A connection in TIME_WAIT makes the first bind fail, but would not stop the stack, so retry with
+        // SO_REUSEADDR.
         match bind(address, false, listen).or_else(|_| bind(address, true, listen)) {
-            Ok(socket) => world.ports.push(socket),
-            // Another rank's supervisor was first.
+            Ok(socket) => applied.ports.push(socket),
+            // Another rank's supervisor holds the port already.
             Err(Errno::ADDRINUSE) => {}
             Err(_) if address.is_ipv6() => {}
             Err(error) => anyhow::bail!("cannot bind port {port}: {}", io::Error::from(error)),

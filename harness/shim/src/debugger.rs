@@ -1,4 +1,4 @@
-//! Backtraces of a rank whose job hangs.
+//! Takes the backtraces of a rank whose job hangs, with gdb or eu-stack.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,10 +11,10 @@ use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const DEBUGGER_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Does the rank supervisor's part if the harness has asked for backtraces, and says whether it has.
-pub fn answer(job: &JobDir, rank: Rank, child: Pid) -> bool {
+/// If the harness has asked for backtraces, stops the rank, takes its backtrace if that is wanted, and returns true.
+pub fn serve_request(job: &JobDir, rank: Rank, child: Pid) -> bool {
     let Ok(wanted) = read_json::<Vec<Rank>>(&job.backtraces_wanted()) else { return false };
     // Waiting ranks spin, and would starve the debuggers.
     let _ = rustix::process::kill_process_group(child, Signal::STOP);
@@ -27,10 +27,10 @@ pub fn answer(job: &JobDir, rank: Rank, child: Pid) -> bool {
             .process
             .and_then(|id| Pid::from_raw(id as i32));
         let caller = caller.filter(|caller| rustix::process::getpgid(Some(*caller)) == Ok(child));
-        let draft = folder.backtrace().with_extension("partial");
-        // With no debugger it stays empty, which tells the harness not to wait.
-        let _ = debuggers(caller.unwrap_or(child)).into_iter().find_map(|it| run(it, &draft).ok());
-        let _ = fs::rename(draft, folder.backtrace());
+        let partial = folder.backtrace().with_extension("partial");
+        // Without a debugger the file stays empty, which tells the harness not to wait.
+        let _ = debuggers(caller.unwrap_or(child)).into_iter().find_map(|it| run(it, &partial).ok());
+        let _ = fs::rename(partial, folder.backtrace());
     }
     true
 }
@@ -45,7 +45,7 @@ fn debuggers(process: Pid) -> [Command; 2] {
 }
 
 fn run(mut debugger: Command, output: &Path) -> io::Result<()> {
-    // The toolchain's libraries are not the debugger's, and no symbols are to be downloaded.
+    // The debugger must not load the toolchain's libraries or download symbols.
     for variable in ["LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME", "PYTHONPATH", "DEBUGINFOD_URLS"] {
         debugger.env_remove(variable);
     }
@@ -53,12 +53,12 @@ fn run(mut debugger: Command, output: &Path) -> io::Result<()> {
     let mut running =
         debugger.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?).spawn()?;
     let start = Instant::now();
-    while running.try_wait()?.is_none() && start.elapsed() < PATIENCE {
+    while running.try_wait()?.is_none() && start.elapsed() < DEBUGGER_TIMEOUT {
         std::thread::sleep(Duration::from_millis(10));
     }
     if running.try_wait()?.is_none() {
         running.kill().and_then(|()| running.wait())?;
-        writeln!(file, "\nit did not finish in {PATIENCE:?}")?;
+        writeln!(file, "\nit did not finish in {DEBUGGER_TIMEOUT:?}")?;
     }
     Ok(())
 }

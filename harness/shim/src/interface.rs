@@ -1,4 +1,4 @@
-//! Ethernet interfaces whose other end is a descriptor of ours.
+//! TAP interfaces: virtual Ethernet interfaces whose frames we read and write through a file descriptor.
 
 use std::fs::File;
 use std::io;
@@ -10,19 +10,19 @@ use anyhow::{Context, Result};
 use rankle_protocol::node::TAP_DEVICE;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
-/// That of jumbo frames, as fabrics have.
+/// The MTU of jumbo frames, which is usual on cluster fabrics.
 pub const MTU: usize = 9000;
 
 pub struct Interface {
     name: &'static str,
     /// Reads the frames that the host sends, and writes those that it receives.
     pub wire: File,
-    /// Reaches the interface from outside its namespace.
+    /// A socket in the interface's network namespace, through which it can be configured from outside.
     control: OwnedFd,
 }
 
 impl Interface {
-    /// Makes one in this thread's network namespace. Its hardware address ends as `address` does.
+    /// Creates an interface in this thread's network namespace. Its MAC address ends in the bytes of `address`.
     pub fn create(name: &'static str, address: Ipv4Addr) -> Result<Self> {
         let wire = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(TAP_DEVICE);
         let wire = wire.with_context(|| format!("cannot open {TAP_DEVICE}"))?;
@@ -36,7 +36,7 @@ impl Interface {
     fn configure(&self, address: Ipv4Addr) -> io::Result<()> {
         let kind = (libc::IFF_TAP | libc::IFF_NO_PI) as _;
         request(&self.wire, libc::TUNSETIFF as _, self.name, |it| it.ifru_flags = kind)?;
-        // A hardware address starts where an internet one has its port.
+        // In a `sockaddr`, a MAC address starts where an IPv4 address has its port.
         let set = |code, family: u16, start: [u8; 2], rest: Ipv4Addr| {
             let mut value = libc::sockaddr { sa_family: family, sa_data: [0; 14] };
             let bytes = start.into_iter().chain(rest.octets());

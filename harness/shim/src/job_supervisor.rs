@@ -23,11 +23,11 @@ use crate::stream::Stream;
 use crate::{confine, leftovers, process, sandbox};
 
 pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
-    // A signal for the harness's group must not take away the one process that cleans up.
+    // A signal to the harness's process group must not kill the one process that cleans up.
     let _ = rustix::process::setsid();
-    // What our caller happened to leave open would count against a rank's descriptors.
+    // Inherited file descriptors would count against the ranks' limit.
     process::close_beyond_stdio(&process::open_descriptors()?);
-    // Under another root, the kernel no longer knows its path.
+    // Look this up first: once the root has changed, the kernel no longer knows the executable's path.
     let shim = std::env::current_exe()?;
     if !plan.contained {
         isolate(plan)?;
@@ -44,22 +44,22 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
         let output = Stream::new(output, log).map_err(Into::into);
         let watched = output.and_then(|output| watch(job, plan, launcher, output));
         if plan.remote.is_some() {
-            // Rank supervisors end their ranks at this, should the launcher fail to.
+            // This file tells the rank supervisors to end their ranks, in case the launcher does not.
             let _ = std::fs::write(job.over(), "");
         }
         if plan.uses_daemon {
-            process::ask_to_end(launcher);
+            process::terminate(launcher);
         }
         watched
     });
-    // Once the launcher has ended, the rank supervisors have seen to these.
+    // If the launcher has ended, the rank supervisors have already removed the shared memory segments.
     let _segments =
         (!job.launcher_exit().exists()).then(|| Segments::in_use(rustix::process::getpid(), plan));
     process::kill_descendants();
     cluster.into_iter().for_each(Cluster::finish);
     watched?;
     leftovers::keep_output(job, plan)?;
-    // A harness that is still there says so before it closes our input.
+    // A live harness writes a byte before it closes our standard input, so a bare end of file means that it died.
     if io::stdin().read(&mut [0])? == 0 {
         abandon(job, plan);
     }
@@ -70,7 +70,7 @@ fn isolate(plan: &Plan) -> Result<()> {
     let shm_size = plan.faults.iter().find_map(Fault::shm_size);
     if let Some(confinement) = &plan.confinement {
         confine::enter(confinement, shm_size)?;
-        // The launcher needs it to enter virtual hosts. It holds only within the job's own namespaces.
+        // The launcher needs CAP_SYS_ADMIN to enter virtual hosts. It applies only within the job's own namespaces.
         let kept =
             if plan.virtual_hosts.is_some() { CapabilitySet::SYS_ADMIN } else { CapabilitySet::empty() };
         return confine::drop_capabilities(kept);
@@ -80,7 +80,8 @@ fn isolate(plan: &Plan) -> Result<()> {
     private.try_for_each(|folder| sandbox::make_private(folder))
 }
 
-/// With the harness gone, nobody will mask the job's secrets or look for the links that a stranger has left.
+/// Cleans up after a dead harness, which can no longer mask the job's secrets or remove the links that untrusted code
+/// left.
 fn abandon(job: &JobDir, plan: &Plan) {
     for folder in plan.confinement.iter().flat_map(|confinement| &confinement.writable) {
         let _ = make_plain(folder, &[]);
@@ -112,12 +113,12 @@ fn launch(plan: &Plan) -> Result<(Pid, PipeReader)> {
 fn watch(job: &JobDir, plan: &Plan, launcher: Pid, mut output: Stream) -> Result<()> {
     let harness = io::stdin();
     loop {
-        // A launcher's output closes as it exits, so from then on its end is near.
+        // The launcher's output closes as it exits, so from then on check for its exit more often.
         let tick = Timespec { tv_sec: 0, tv_nsec: if output.is_open() { 50_000_000 } else { 2_000_000 } };
         let mut sources = vec![PollFd::new(&harness, PollFlags::IN)];
         sources.extend(output.poll_fd());
         rustix::io::retry_on_intr(|| poll(&mut sources, Some(&tick)))?;
-        let dismissed = !sources[0].revents().is_empty();
+        let told_to_stop = !sources[0].revents().is_empty();
 
         output.drain()?;
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
@@ -127,7 +128,7 @@ fn watch(job: &JobDir, plan: &Plan, launcher: Pid, mut output: Stream) -> Result
                 write_json(&job.launcher_exit(), &Exit::from(ExitStatus::from_raw(status.as_raw())))?;
             }
         }
-        if dismissed {
+        if told_to_stop {
             return Ok(());
         }
     }

@@ -11,10 +11,10 @@ use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::plan::{Namespace, Plan};
 
 const FOLDER: &str = "/dev/shm";
-/// A record takes copies of this much. More is hardly a program's output.
+/// The most bytes that are copied into a record. More than this is unlikely to be a program's output.
 const MOST_COPIED: u64 = 256 << 20;
 
-/// Puts them on record, where they can be told from the files of others.
+/// Records the leftover files, if they can be told from those of other processes on the machine.
 pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
     if plan.shared_shm.is_none() && !plan.namespaces.contains(&Namespace::Mount) {
         return Ok(());
@@ -26,7 +26,7 @@ pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
         files.retain(|(path, file)| {
             made.contains(&file.ino()) && !spared.iter().any(|it| path.starts_with(it))
         });
-        // The rank supervisors have left these for us to count.
+        // The rank supervisors left these segments in place so that they could be counted here.
         let segments =
             files.iter().filter(|(path, _)| is_segment(path) && !plan.foreign_segments.contains(path));
         segments.for_each(|(path, _)| drop(fs::remove_file(path)));
@@ -34,8 +34,8 @@ pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
     write_json(&job.leftovers(), &listed(&files))
 }
 
-/// A private `/dev/shm` goes with the job, however that has ended. So a program's own files there are copied, and
-/// the harness tells the user which have a copy and which have none.
+/// Copies a program's own files out of a private `/dev/shm`, which disappears with the job. The harness tells the
+/// user which files were copied and which were not.
 pub fn keep_output(job: &JobDir, plan: &Plan) -> io::Result<()> {
     let may_have_some = plan.namespaces.contains(&Namespace::Mount) && plan.workload.is_program();
     let mut files = if may_have_some { files_under(FOLDER.as_ref()) } else { Vec::new() };

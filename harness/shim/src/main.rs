@@ -40,7 +40,8 @@ use rankle_protocol::node::{DOES_NOT_SEE, ENTER_HOST};
 use rankle_protocol::plan::{Namespaces, Plan};
 use rankle_protocol::units::Rank;
 
-/// srun ends a step when a task fails, and drops the output that is still on its way. That would be the cause.
+/// How long a failing rank waits before it exits. srun ends the step at once and drops output that is still in
+/// transit, which would lose the error message.
 const TIME_TO_FORWARD: Duration = Duration::from_secs(1);
 
 fn main() -> ExitCode {
@@ -72,7 +73,7 @@ fn run() -> Result<ExitCode> {
         ["spawned", folder, parent, command @ ..] => {
             with_plan(folder, &|job, plan| rank_proxy::run_spawned(job, plan, Rank(parent.parse()?), command))
         }
-        // A container's first process. It takes its variables from a file.
+        // This mode is a container's first process. It reads its environment variables from a file.
         ["with", file, program, arguments @ ..] => {
             let variables: BTreeMap<String, String> = read_json(file.as_ref())
                 .with_context(|| format!("cannot read {file}; the engine must run on this machine"))?;

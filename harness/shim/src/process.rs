@@ -27,8 +27,8 @@ pub fn end_like(code: Option<i32>, signal: Option<i32>) -> ! {
     std::process::exit(code.or(signal.map(|signal| 128 + signal)).unwrap_or(1))
 }
 
-/// Gives `child`, unless it is reaped already, a few seconds to clean up after a SIGTERM.
-pub fn ask_to_end(child: Pid) {
+/// Sends SIGTERM to `child`, unless it is reaped already, and gives it a few seconds to clean up.
+pub fn terminate(child: Pid) {
     let is_running = || matches!(rustix::process::waitpid(Some(child), WaitOptions::NOHANG), Ok(None));
     if is_running() && rustix::process::kill_process(child, Signal::TERM).is_ok() {
         let start = std::time::Instant::now();
@@ -61,7 +61,7 @@ fn children() -> Vec<Pid> {
     let child = |entry: std::fs::DirEntry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name before the last parenthesis can hold anything.
+        // The command name, which ends at the last parenthesis, may hold any character.
         let after_name = stat.rsplit(|byte| *byte == b')').next()?;
         (after_name.split(|byte| *byte == b' ').nth(2)? == own.as_bytes()).then_some(pid)
     };
@@ -80,11 +80,11 @@ pub fn set_host_name(name: &str) -> io::Result<()> {
     }
 }
 
-/// The descriptors that are open now.
+/// Lists the file descriptors that this process has open.
 pub fn open_descriptors() -> io::Result<Vec<RawFd>> {
     let entries = fs::read_dir("/proc/self/fd")?.flatten();
     let numbers: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    // The listing's own descriptor is closed by now.
+    // Leave out the descriptor that was used to list the folder, which is closed by now.
     Ok(numbers.into_iter().filter(|fd| fs::read_link(format!("/proc/self/fd/{fd}")).is_ok()).collect())
 }
 

@@ -29,17 +29,14 @@ pub fn make(&RankSupervisor { job, plan, rank, launcher, .. }: &RankSupervisor) 
         Some(input) => _ = command.stdin(File::open(input).context("cannot open the job's input")?),
         None => {}
     }
-    let before_theirs = |name: &str, ours: Vec<String>| {
-        let theirs = plan.env.get(name).cloned().or_else(|| std::env::var(name).ok());
-        (name.to_owned(), Vec::from_iter(ours.into_iter().chain(theirs)).join(":"))
+    let prepend = |name: &str, ours: Vec<String>| {
+        let existing = plan.env.get(name).cloned().or_else(|| std::env::var(name).ok());
+        (name.to_owned(), Vec::from_iter(ours.into_iter().chain(existing)).join(":"))
     };
-    command.envs([before_theirs(
-        "LD_PRELOAD",
-        plan.preload.iter().map(|it| it.display().to_string()).collect(),
-    )]);
+    command.envs([prepend("LD_PRELOAD", plan.preload.iter().map(|it| it.display().to_string()).collect())]);
     if plan.workload.is_program() {
-        // AddressSanitizer insists on being first so that it gets `malloc`, which our preloads leave alone.
-        command.envs([before_theirs("ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()])]);
+        // AddressSanitizer insists on being loaded first so that it gets `malloc`. Our preloads leave `malloc` alone.
+        command.envs([prepend("ASAN_OPTIONS", vec!["verify_asan_link_order=0".into()])]);
         let ports =
             plan.faults.iter().enumerate().filter_map(|(id, fault)| Some(format!("{}:{id}", fault.port()?)));
         command.env(PORTS_VARIABLE, Vec::from_iter(ports).join(","));

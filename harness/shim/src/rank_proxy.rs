@@ -1,7 +1,8 @@
-//! The process that the launcher takes for a rank. It ends as the real rank does.
+//! The rank proxy is the process that the launcher starts as a rank. It exits the way the real rank does.
 //!
-//! A launcher cleans up by killing process groups. It can only reach the rank proxy, so the rank supervisor
-//! lives to tell that clean-up from a crash, and to save the rank's last words.
+//! A launcher cleans up by killing process groups, which would also kill whatever records the rank's end. So the
+//! proxy forks the rank supervisor into a group of its own. The clean-up reaches only the proxy, and the supervisor
+//! survives to tell it from a crash and to save the rank's last output.
 
 use std::io::{ErrorKind, Read};
 use std::os::fd::{BorrowedFd, RawFd};
@@ -32,7 +33,8 @@ pub fn run(job: &JobDir, plan: &Plan) -> Result<ExitCode> {
     run_proxy(job, plan, rank, None)
 }
 
-/// A process that the rank `parent` has spawned through MPI takes the next free number, and has no faults.
+/// Runs a process that the rank `parent` has spawned through MPI. It takes the next free rank number, and has no
+/// faults.
 pub fn run_spawned(job: &JobDir, plan: &Plan, parent: Rank, command: &[&str]) -> Result<ExitCode> {
     let mut rank = Rank(plan.ranks);
     while let Err(error) = std::fs::create_dir(job.rank(rank).0) {
@@ -55,7 +57,7 @@ pub fn run_spawned(job: &JobDir, plan: &Plan, parent: Rank, command: &[&str]) ->
     run_proxy(job, &Plan { command, faults: Vec::new(), ..plan.clone() }, rank, Some(parent))
 }
 
-/// The ids of the launcher's processes: our parent, and on the harness's node also the one that has started that.
+/// The launcher's process ids, separated by commas: our parent and, on the harness's node, its parent too.
 fn launcher_processes(plan: &Plan) -> String {
     let parent = |process: &Process| Process::new(process.stat().ok()?.ppid).ok();
     let ancestors = std::iter::successors(Process::myself().ok(), parent).skip(1);
@@ -82,7 +84,7 @@ fn run_proxy(job: &JobDir, plan: &Plan, rank: Rank, spawned_by: Option<Rank>) ->
         }
     };
     drop(to_proxy);
-    // The rank supervisor closes its end when the exit is on record.
+    // The rank supervisor closes its end of the socket once it has recorded the exit.
     let _ = to_supervisor.read(&mut [0]);
     let exit = read_json::<Exit>(&job.rank(rank).exit());
     // Slurm's clean-up can reach the rank supervisor before it reaches us.
@@ -93,7 +95,7 @@ fn run_proxy(job: &JobDir, plan: &Plan, rank: Rank, spawned_by: Option<Rank>) ->
         process::end_like(None, status.terminating_signal());
     }
     let exit = exit.context("the rank's supervisor failed")?;
-    // Slurm has such a socket too, but only fills its log when it closes.
+    // Only Hydra needs this. Slurm has a PMI socket too, but closing that only fills its log.
     if plan.rank_variable == "PMI_RANK" {
         let position = Journal::open(&job.rank(rank).journal()).map(|it| it.position()).unwrap_or_default();
         if left_mpi_early(&position, plan, rank) {
@@ -102,8 +104,8 @@ fn run_proxy(job: &JobDir, plan: &Plan, rank: Rank, spawned_by: Option<Rank>) ->
             && !position.exited
             && position.calls.contains_key(Call::MpiFinalize.name())
         {
-            // MPICH takes its leave of Hydra in an exit handler, which `exec` and `_exit` skip. Whether Hydra then ends
-            // the other ranks is a race that our own slowness would decide, so they are left to finish first.
+            // MPICH disconnects from Hydra in an exit handler, which `exec` and `_exit` skip. Whether Hydra then
+            // kills the other ranks is a race that our own delay would decide, so wait for them to finish first.
             let others = (0..plan.ranks).filter(|_| spawned_by.is_none());
             others.for_each(|other| conditions::wait_for(job, &job.rank(Rank(other)).exit()));
         }
@@ -120,8 +122,8 @@ fn left_mpi_early(position: &Position, plan: &Plan, rank: Rank) -> bool {
         && (!called(Call::MpiFinalize) || finalize_is_faulty)
 }
 
-/// Hydra ends the other ranks only if it sees this one's socket close before it reaps it, and otherwise
-/// leaves them waiting. So we close our side, and stay until it has answered, which it does with a kill.
+/// Shuts down the PMI socket, and waits for Hydra to react by killing us. Hydra ends the other ranks only if it sees
+/// the socket close before it reaps this process; otherwise it leaves them waiting.
 fn hang_up(inherited: &[RawFd]) {
     let socket = std::env::var("PMI_FD").ok().and_then(|number| number.parse().ok());
     let Some(socket) = socket.filter(|socket| inherited.contains(socket)) else { return };

@@ -1,4 +1,5 @@
-//! The parent of a rank: it sets the rank's world up, captures its output and records its end.
+//! The rank supervisor is a rank's parent. It applies the faults that hold from the start, captures the rank's
+//! output, watches for progress and records the exit.
 
 use std::fs::File;
 use std::io::{self, PipeReader};
@@ -25,8 +26,8 @@ use crate::stream::Stream;
 use crate::{conditions, debugger, orphans, process, rank_command};
 
 const TICK: Duration = Duration::from_millis(200);
-/// After so many notes on how far the logs have come, later lines count as printed after any fault.
-const MOST_MARKS: usize = 4096;
+/// The most `Printed` events of a rank. Lines after the last event count as printed after any fault.
+const MAX_PRINTED_EVENTS: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct RankSupervisor<'a> {
@@ -36,7 +37,7 @@ pub struct RankSupervisor<'a> {
     pub spawned_by: Option<Rank>,
     /// The ids of the launcher's processes, with commas between them, if the job is sampled.
     pub launcher: &'a str,
-    /// The descriptors that the launcher has passed on.
+    /// The file descriptors that were inherited from the launcher.
     pub inherited: &'a [RawFd],
 }
 
@@ -47,13 +48,13 @@ impl RankSupervisor<'_> {
         let folder = job.rank(rank);
         let events = EventLog::open(&folder.events())?;
         let mut command = rank_command::make(&self)?;
-        let world = conditions::set_up(job, plan, rank, self.spawned_by, &mut command, &events)?;
+        let applied = conditions::set_up(job, plan, rank, self.spawned_by, &mut command, &events)?;
 
         let mut status_sync = plan.remote.as_ref().map(|_| StatusSync::new(job, rank)).transpose()?;
-        // What the rank leaves running stays in sight. qemu-user before 8.2 refuses the call.
+        // Become a subreaper, to keep track of what the rank leaves running. qemu-user before 8.2 refuses the call.
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 
-        let exit = if world.absent {
+        let exit = if applied.absent {
             Exit { code: Some(0), signal: None, by: EndedBy::Fault }
         } else {
             self.supervise(command, &proxy, &events, status_sync.as_mut()).unwrap_or_else(|error| {
@@ -62,16 +63,16 @@ impl RankSupervisor<'_> {
             })
         };
         if let Some(status_sync) = &mut status_sync {
-            // No job supervisor is on this node to do this.
+            // On a remote node there is no job supervisor to kill what is left.
             process::kill_descendants();
             status_sync.publish(true)?;
         }
         write_json(&folder.exit(), &exit)?;
         drop(proxy);
 
-        if !world.ports.is_empty() {
-            if world.absent {
-                release(inherited)?;
+        if !applied.ports.is_empty() {
+            if applied.absent {
+                close_inherited(inherited)?;
             }
             // A port stays occupied for the ranks that outlive this one.
             (0..plan.ranks).for_each(|other| conditions::wait_for(job, &job.rank(Rank(other)).exit()));
@@ -104,27 +105,29 @@ impl RankSupervisor<'_> {
         let mut child =
             spawned.map_err(hint).with_context(|| format!("cannot start {}", program.display()))?;
         drop(command);
-        release(inherited)?;
+        close_inherited(inherited)?;
 
         let ended = signal_at_end(&child)?;
         let (mut cleaned_up, mut debugged) = (false, false);
         let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
         let mut watcher = Watcher::new(&journal, plan);
         let mut sampler = plan.sample_every.map(|interval| Sampler::new(&journal, interval, self.launcher));
-        let strikes_later = plan.faults.iter().any(|fault| fault.effect().is_some());
-        let (mut marks_left, mut printed) = (if strikes_later { MOST_MARKS } else { 0 }, [0; 2]);
+        let has_call_faults = plan.faults.iter().any(|fault| fault.effect().is_some());
+        let (mut printed_events_left, mut printed) =
+            (if has_call_faults { MAX_PRINTED_EVENTS } else { 0 }, [0; 2]);
         loop {
             let mut sources = vec![PollFd::new(&ended, PollFlags::IN)];
             sources.extend((!cleaned_up).then(|| PollFd::new(proxy, PollFlags::IN)));
             sources.extend(streams.iter().filter_map(Stream::poll_fd));
             let tick = Timespec::try_from(sampler.as_ref().map_or(TICK, |it| it.time_left().min(TICK)))?;
             rustix::io::retry_on_intr(|| poll(&mut sources, Some(&tick)))?;
-            debugged = debugged || debugger::answer(job, rank, Pid::from_child(&child));
+            debugged = debugged || debugger::serve_request(job, rank, Pid::from_child(&child));
             let has_ended = !sources[0].revents().is_empty();
-            let outstayed = status_sync.as_mut().map_or(Ok(false), |it| it.tend(Pid::from_child(&child)))?;
-            if !cleaned_up && (outstayed || !sources[1].revents().is_empty()) {
+            let is_overdue = status_sync.as_mut().map_or(Ok(false), |it| it.tick(Pid::from_child(&child)))?;
+            if !cleaned_up && (is_overdue || !sources[1].revents().is_empty()) {
                 cleaned_up = true;
-                // Where leftovers are watched, the job supervisor counts them before it removes them.
+                // If leftover files are checked, the job supervisor removes the segments instead, after counting
+                // them.
                 let _segments =
                     plan.shared_shm.is_none().then(|| Segments::in_use(Pid::from_child(&child), plan));
                 let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
@@ -132,20 +135,21 @@ impl RankSupervisor<'_> {
             }
             streams.iter_mut().try_for_each(Stream::drain).context("cannot store the rank's output")?;
             let lines @ [stdout, stderr] = streams.each_ref().map(|stream| stream.lines);
-            if marks_left > 0 && std::mem::replace(&mut printed, lines) != lines {
-                marks_left -= 1;
+            if printed_events_left > 0 && std::mem::replace(&mut printed, lines) != lines {
+                printed_events_left -= 1;
                 events.emit(&Event::Printed { stdout, stderr });
             }
             let exit = has_ended.then(|| child.wait()).transpose()?.map(Exit::from);
             orphans::reap(Pid::from_child(&child), &folder, events);
             if let Some(exit) = exit {
-                // Without us the launcher's kill would have come first, so no later crash is the rank's own.
+                // Without the proxy the launcher's kill would have come first, so a later crash is not the rank's
+                // own.
                 let killed = cleaned_up && exit.signal.is_some();
                 return Ok(if killed { Exit::without_status(EndedBy::Launcher) } else { exit });
             }
             if !debugged {
-                watcher.tend();
-                sampler.iter_mut().for_each(|sampler| sampler.tend(events));
+                watcher.tick();
+                sampler.iter_mut().for_each(|sampler| sampler.tick(events));
             }
         }
     }
@@ -162,8 +166,8 @@ fn signal_at_end(child: &Child) -> io::Result<PipeReader> {
     Ok(reader)
 }
 
-/// Lets go of the launcher's pipes and sockets, whose closing tells it that a rank has gone.
-fn release(inherited: &[RawFd]) -> io::Result<()> {
+/// Closes the launcher's pipes and sockets, since it learns from their closing that a rank has gone.
+fn close_inherited(inherited: &[RawFd]) -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;

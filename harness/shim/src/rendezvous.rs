@@ -13,7 +13,7 @@ use crate::{conditions, process};
 
 pub fn variables(plan: &Plan, rank: Rank) -> Vec<(String, String)> {
     let Some(rendezvous) = &plan.rendezvous else { return Vec::new() };
-    let (host, port) = meeting_point(plan, rendezvous, rank)
+    let (host, port) = master_address(plan, rendezvous, rank)
         .unwrap_or_else(|error| give_up(&format!("rank {rank} cannot learn where the ranks meet: {error}")));
     let variables = [
         ("RANK", rank.to_string()),
@@ -25,8 +25,9 @@ pub fn variables(plan: &Plan, rank: Rank) -> Vec<(String, String)> {
     variables.map(|(name, value)| (name.to_owned(), value)).into()
 }
 
-/// Only rank 0 knows which node it is on and which port is free there, so the others wait for its word.
-fn meeting_point(plan: &Plan, rendezvous: &Rendezvous, rank: Rank) -> io::Result<(String, u16)> {
+/// Returns the master's address and port. Only rank 0 knows its node and a free port there, so it writes them to a
+/// file that the others wait for.
+fn master_address(plan: &Plan, rendezvous: &Rendezvous, rank: Rank) -> io::Result<(String, u16)> {
     let job = JobDir(rendezvous.job.clone());
     let file = job.exchange().join("rendezvous.json");
     if rank != Rank(0) {
@@ -46,13 +47,13 @@ fn meeting_point(plan: &Plan, rendezvous: &Rendezvous, rank: Rank) -> io::Result
     write_json(&file, &point).map(|()| point)
 }
 
-/// The place of `rank` among those of its node.
+/// The index of `rank` among the ranks of its node.
 fn local_rank(plan: &Plan, rank: Rank) -> u32 {
     if let Some(hosts) = &plan.virtual_hosts {
         let host_of = |rank| node_of(Rank(rank), plan.ranks, hosts.count);
         return (0..rank.0).filter(|other| host_of(*other) == host_of(rank.0)).count() as u32;
     }
-    // Only srun takes a program with no MPI to other nodes.
+    // Only srun can start a program without MPI on other nodes.
     let of_slurm = plan.remote.as_ref().and_then(|_| std::env::var("SLURM_LOCALID").ok()?.parse().ok());
     of_slurm.unwrap_or(rank.0)
 }

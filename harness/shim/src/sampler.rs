@@ -1,4 +1,4 @@
-//! Rounds that end by the clock. They are measured from outside, so the program need make no call.
+//! Samples a rank's resources at fixed intervals. It measures from outside, so the program need not make any call.
 
 use std::time::{Duration, Instant};
 
@@ -26,12 +26,13 @@ impl<'a> Sampler<'a> {
     }
 
     /// Ends a round if that is due. All processes of the rank count together.
-    pub fn tend(&mut self, events: &EventLog) {
+    pub fn tick(&mut self, events: &EventLog) {
         if !self.time_left().is_zero() {
             return;
         }
         self.ended = Instant::now();
-        // What a stack takes as it starts is no leak, and what it gives back as it ends would hide one.
+        // Skip start-up and shutdown: what a stack allocates as it starts is no leak, and what it frees as it ends
+        // would hide one.
         if self.journal.calls_in_progress().any(|call| matches!(call.kind(), Kind::Start | Kind::Finish)) {
             return;
         }

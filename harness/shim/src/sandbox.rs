@@ -1,4 +1,4 @@
-//! A job's namespaces.
+//! Creates a job's namespaces.
 
 use std::ffi::CString;
 use std::fs;
@@ -24,7 +24,7 @@ pub fn enter(namespaces: &Namespaces, shm_size: Option<Bytes>) -> Result<()> {
     }
     if has(Namespace::Network) {
         unshare(UnshareFlags::NEWNET, "network")?;
-        raise_loopback().context("cannot bring loopback up")?;
+        bring_up_loopback().context("cannot bring loopback up")?;
     }
     if has(Namespace::Mount) {
         unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC, "mount")?;
@@ -38,7 +38,7 @@ pub fn enter(namespaces: &Namespaces, shm_size: Option<Bytes>) -> Result<()> {
     Ok(())
 }
 
-/// The ids stay as they are: launchers refuse to run as root.
+/// Enters a new user namespace with the same user and group ids, since launchers refuse to run as root.
 pub fn enter_user_namespace() -> Result<()> {
     let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
     unshare(UnshareFlags::NEWUSER, "user")?;
@@ -75,7 +75,7 @@ pub fn mount_proc() -> Result<()> {
         .context("cannot mount /proc for a PID namespace")
 }
 
-/// Covers `folder` with an empty one. The process is in a mount namespace of its own.
+/// Hides `folder` behind an empty tmpfs. The caller must have its own mount namespace.
 pub fn make_private(folder: &std::path::Path) -> Result<()> {
     mount("tmpfs", folder, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")
         .with_context(|| format!("cannot mount a private {}", folder.display()))
@@ -84,7 +84,7 @@ pub fn make_private(folder: &std::path::Path) -> Result<()> {
 pub fn unshare(flags: UnshareFlags, name: &str) -> Result<()> {
     // SAFETY: the flags do not include FILES, so no descriptor changes its meaning.
     let made = unsafe { rustix::thread::unshare_unsafe(flags) };
-    // The kernel's own words for this are those for a full disk.
+    // The kernel reports the limit as ENOSPC, whose usual message speaks of a full disk.
     ensure!(
         made != Err(Errno::NOSPC),
         "cannot make a {name} namespace: a limit in /proc/sys/user forbids it"
@@ -92,6 +92,6 @@ pub fn unshare(flags: UnshareFlags, name: &str) -> Result<()> {
     made.with_context(|| format!("cannot make a {name} namespace"))
 }
 
-pub fn raise_loopback() -> std::io::Result<()> {
+pub fn bring_up_loopback() -> std::io::Result<()> {
     set_up(rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?, "lo", true)
 }

@@ -1,4 +1,4 @@
-//! An MPI removes its shared memory when it finalizes. For ranks that we kill, that falls to us.
+//! Removes the shared memory segments of ranks that we kill, which their MPI would have removed in `MPI_Finalize`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -12,7 +12,8 @@ use rustix::process::Pid;
 pub struct Segments(BTreeSet<String>);
 
 impl Segments {
-    /// Those that `root` and its descendants have open or mapped. A private `/dev/shm` goes by itself.
+    /// Finds the segments that `root` and its descendants have open or mapped. A private `/dev/shm` needs no
+    /// clean-up.
     pub fn in_use(root: Pid, plan: &Plan) -> Self {
         let mut names = BTreeSet::new();
         let mut processes =

@@ -1,4 +1,7 @@
-//! What a rank supervisor does besides when the harness is on another node, and sees only what reaches the shared folder.
+//! Keeps the harness informed of a rank on another node.
+//!
+//! The harness sees only the shared folder, and changes to a mapped file do not reach other nodes. So the rank
+//! supervisor regularly writes a copy of the journal there, and looks there for the end of the job.
 
 use std::fs::{self, File};
 use std::io;
@@ -12,8 +15,8 @@ use rankle_protocol::node::{DOES_NOT_SEE, HAS_NO_DEVICE, Remote, Status, refresh
 use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
 
-const BEAT: Duration = Duration::from_millis(190);
-/// For the launcher to end a rank of a job that is over, before its supervisor does.
+const PUBLISH_INTERVAL: Duration = Duration::from_millis(190);
+/// How long the launcher has to end a rank once its job is over, before the rank supervisor does.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
 
 pub struct StatusSync<'a> {
@@ -31,15 +34,17 @@ impl<'a> StatusSync<'a> {
         Ok(Self { job, folder, journal, published: None, stopped: None })
     }
 
-    /// Publishes the status if that is due, and says whether the rank has outstayed its job.
-    pub fn tend(&mut self, rank: Pid) -> Result<bool> {
-        if self.published.is_some_and(|time| time.elapsed() < BEAT) {
+    /// Publishes the status if that is due. Returns true if the job is over and the launcher has failed to end the
+    /// rank.
+    pub fn tick(&mut self, rank: Pid) -> Result<bool> {
+        if self.published.is_some_and(|time| time.elapsed() < PUBLISH_INTERVAL) {
             return Ok(false);
         }
-        // The rank's program waits for files there, on this node.
+        // Refresh this node's view of the exchange folder, where the rank's program waits for files.
         refresh(&self.job.exchange());
         match self.stopped {
-            // A kill would make ranks on other nodes, which hear of the end later, report a lost peer.
+            // Stop the rank instead of killing it. Ranks on other nodes learn of the end later, and would report a
+            // lost peer.
             None if is_over(self.job) => {
                 let _ = rustix::process::kill_process_group(rank, Signal::STOP);
                 self.stopped = Some(Instant::now());
@@ -65,7 +70,7 @@ impl<'a> StatusSync<'a> {
     }
 }
 
-/// Whether the harness has seen enough, or has gone and taken the folder with it.
+/// Whether the harness has ended the job, or has gone and removed the job's folder.
 pub fn is_over(job: &JobDir) -> bool {
     refresh(&job.0);
     job.over().exists() || job.plan().try_exists().is_ok_and(|exists| !exists)

@@ -1,4 +1,4 @@
-//! Output on its way from a pipe into a log.
+//! Copies a process's output from a pipe into a log.
 
 use std::io::{self, PipeReader, Read, Write};
 

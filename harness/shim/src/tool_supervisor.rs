@@ -1,4 +1,4 @@
-//! Runs a program that is no job, such as a compiler, and ends it when the harness closes our input or dies.
+//! Runs a tool, such as a compiler, and kills it when the harness closes our standard input or dies.
 
 use std::io;
 use std::process::{Command, ExitCode, Stdio};
@@ -10,13 +10,13 @@ use rustix::thread::CapabilitySet;
 
 use crate::{confine, process};
 
-/// Runs `command` confined. If it `is_contained`, an engine has made its namespaces and its root already.
+/// Runs `command` confined. If `is_contained`, a container engine has already set up the namespaces and the root.
 pub fn run_confined(
     command: &mut Command,
     confinement: &Confinement,
     is_contained: bool,
 ) -> Result<ExitCode> {
-    // It must get neither our caller's terminal nor what that has left open.
+    // The tool must get neither the caller's terminal nor its open file descriptors.
     let _ = rustix::process::setsid();
     process::close_beyond_stdio(&process::open_descriptors()?);
     if !is_contained {

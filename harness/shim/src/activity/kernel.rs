@@ -1,4 +1,4 @@
-//! What the kernel says of the processes and threads below a rank supervisor.
+//! Reads from `/proc` the state of the processes and threads below a rank supervisor.
 
 use std::io::Read;
 
@@ -13,13 +13,13 @@ pub fn descendants() -> Vec<Process> {
 #[derive(Debug, Clone, Copy)]
 pub struct Thread {
     pub id: u32,
-    /// The kernel's letter, such as `R` for running and `S` for sleeping.
+    /// The state letter of `/proc/PID/stat`, such as `R` for running and `S` for sleeping.
     pub state: char,
     /// Its CPU time in hundredths of a second.
     pub ticks: u64,
-    /// How often it has gone to sleep.
+    /// The number of voluntary context switches.
     pub sleeps: u64,
-    /// `None` if it is in no system call that waits, or if the kernel does not say.
+    /// The blocking system call that the thread is in, if there is one and the kernel reveals it.
     pub blocked: Option<Blocked>,
 }
 
@@ -37,11 +37,11 @@ pub enum Until {
     Peer,
     /// Another thread or process acts on a lock, a pipe or a set of descriptors.
     Event,
-    /// A child ends, or a signal comes that a thread is kept for.
+    /// A child ends, or a signal arrives that the thread waits for.
     Child,
     /// A descriptor is ready, or else time is up. Event loops idle like this.
     DescriptorOrTime,
-    /// A lock is free, or else time is up. That may be a program's way to sleep.
+    /// A lock becomes free, or a timeout expires. Some programs sleep this way.
     LockOrTime,
     /// Time passes.
     Time,
@@ -65,7 +65,7 @@ pub fn threads_of(process: &Process) -> Vec<Thread> {
     threads.filter(|thread| !['Z', 'X'].contains(&thread.state)).collect()
 }
 
-/// `line` is the call's number and its arguments, as `/proc` has them.
+/// Parses a line of `/proc/PID/syscall`, which has the number of the system call and its arguments.
 fn blocked_in(line: &str, has_children: impl Fn() -> bool) -> Option<Blocked> {
     use Until::*;
     let mut words = line.split_whitespace();
@@ -112,7 +112,7 @@ fn blocked_in(line: &str, has_children: impl Fn() -> bool) -> Option<Blocked> {
         libc::SYS_rt_sigtimedwait => ("sigwait", if has_time(2) { LockOrTime } else { Child }),
         libc::SYS_rt_sigsuspend => ("sigsuspend", if has_children() { Child } else { Time }),
         libc::SYS_nanosleep | libc::SYS_clock_nanosleep => ("sleep", Time),
-        // Only a wait with a time limit is taken up again like this.
+        // The kernel restarts only waits that have a timeout in this way.
         libc::SYS_restart_syscall => ("poll", LockOrTime),
         _ => return None,
     };

@@ -1,4 +1,8 @@
-//! Telling a rank that waits from one that works, by its journal and by what the kernel says of its threads.
+//! Tells a rank that waits from one that works.
+//!
+//! A hang is a lack of progress, but CPU use cannot show that: a waiting rank spins, and a working one may sleep. So
+//! the rank supervisor combines the journal (which call each thread is in, and how it polls) with the kernel's view
+//! of each thread, and publishes how long the rank has done nothing but wait.
 
 pub mod kernel;
 mod memory;
@@ -17,21 +21,22 @@ use rankle_protocol::plan::Plan;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A sleep between polls that is no longer than this is only there to spare the CPU.
 const LONGEST_BACK_OFF: Duration = Duration::from_micros(2500);
-/// Of the CPU time between two polls: the most that a loop takes that does nothing else, and the least that is work.
+/// Two limits on the CPU time between two polls: up to the first it is a bare polling loop, and from the second it is
+/// work.
 const LOOP_AND_WORK: [Duration; 2] = [Duration::from_micros(5), Duration::from_micros(50)];
 
-/// What a thread is doing. A rank is doing the most that any of its threads is.
+/// What a thread is doing. A rank's activity is that of its most active thread.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Activity {
     Waiting,
-    /// A sleep may stand for work, or be a watchdog's. Only the job's time limit can tell.
+    /// A sleep, which may simulate work or belong to a watchdog. Only the job's time limit can decide.
     Unclear,
     Working,
 }
 
 /// A thread as it was last seen.
 #[derive(Clone, Copy)]
-struct Seen {
+struct ThreadState {
     thread: Thread,
     empty_polls: u64,
     polled: Option<Instant>,
@@ -39,12 +44,12 @@ struct Seen {
 
 pub struct Watcher<'a> {
     journal: &'a Journal,
-    /// rankle's own workloads wait nowhere but in calls, and do no work between polls.
-    is_ours: bool,
+    /// Whether the rank runs one of rankle's workloads, which wait only in calls and do no work between polls.
+    is_builtin_workload: bool,
     interval: Duration,
-    looked: Instant,
+    last_observed: Instant,
     steps: u64,
-    threads: BTreeMap<u32, Seen>,
+    threads: BTreeMap<u32, ThreadState>,
     traffic: Traffic,
     wait: Wait,
 }
@@ -53,10 +58,10 @@ impl<'a> Watcher<'a> {
     pub fn new(journal: &'a Journal, plan: &Plan) -> Self {
         Self {
             journal,
-            is_ours: !plan.workload.is_program(),
+            is_builtin_workload: !plan.workload.is_program(),
             // Thousands of rank supervisors may share one machine.
             interval: Duration::from_millis(190).max(Duration::from_millis(4) * plan.ranks),
-            looked: Instant::now(),
+            last_observed: Instant::now(),
             steps: 0,
             threads: BTreeMap::new(),
             traffic: Traffic::default(),
@@ -64,51 +69,56 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Looks at the rank if that is due, and publishes how long it has been waiting.
-    pub fn tend(&mut self) {
-        if self.looked.elapsed() < self.interval {
+    /// Observes the rank if that is due, and publishes how long it has been waiting.
+    pub fn tick(&mut self) {
+        if self.last_observed.elapsed() < self.interval {
             return;
         }
-        let elapsed = std::mem::replace(&mut self.looked, Instant::now()).elapsed();
+        let elapsed = std::mem::replace(&mut self.last_observed, Instant::now()).elapsed();
         let steps = self.journal.steps();
         let (activity, system_call) = if std::mem::replace(&mut self.steps, steps) == steps {
-            self.look(elapsed)
+            self.observe(elapsed)
         } else {
             self.traffic = Traffic::default();
             (Activity::Working, None)
         };
-        // Time during which we ourselves were stopped says nothing about the rank.
-        let worth = || elapsed.min(self.interval + Duration::from_secs(1)).mul_f64(share_of_machine());
+        // Time during which this process was itself stopped says nothing about the rank.
+        let time_waited = || elapsed.min(self.interval + Duration::from_secs(1)).mul_f64(share_of_machine());
         self.wait = match activity {
             Activity::Working => Wait::default(),
-            Activity::Unclear => Wait { certain: Duration::ZERO, possible: self.wait.possible + worth() },
+            Activity::Unclear => {
+                Wait { certain: Duration::ZERO, possible: self.wait.possible + time_waited() }
+            }
             Activity::Waiting => {
-                let worth = worth();
-                Wait { certain: self.wait.certain + worth, possible: self.wait.possible + worth }
+                let time_waited = time_waited();
+                Wait { certain: self.wait.certain + time_waited, possible: self.wait.possible + time_waited }
             }
         };
         self.journal.publish_wait(self.wait, steps, system_call);
     }
 
-    /// What the rank is doing, and in which system call it waits if in no call of the stack.
-    fn look(&mut self, elapsed: Duration) -> (Activity, Option<&'static str>) {
+    /// Returns what the rank is doing and, if it waits outside the stack, the system call that it waits in.
+    fn observe(&mut self, elapsed: Duration) -> (Activity, Option<&'static str>) {
         let (journal, processes) = (self.journal, kernel::descendants());
         let threads =
             processes.iter().flat_map(kernel::threads_of).filter(|it| !journal.is_stack_thread(it.id));
         let before = std::mem::take(&mut self.threads);
-        self.threads = threads.map(|thread| (thread.id, self.see(thread, before.get(&thread.id)))).collect();
+        self.threads =
+            threads.map(|thread| (thread.id, self.update_thread(thread, before.get(&thread.id)))).collect();
 
-        let slot = |seen: &Seen| journal.slot_of(seen.thread.id);
-        let is_in_stack =
-            |seen: &Seen| slot(seen).is_some_and(|it| it.current_call().is_some()) || seen.polled.is_some();
-        let waits_for_peer = |seen: &Seen| seen.thread.blocked.is_some_and(|it| it.until == Until::Peer);
+        let slot = |seen: &ThreadState| journal.slot_of(seen.thread.id);
+        let is_in_stack = |seen: &ThreadState| {
+            slot(seen).is_some_and(|it| it.current_call().is_some()) || seen.polled.is_some()
+        };
+        let waits_for_peer =
+            |seen: &ThreadState| seen.thread.blocked.is_some_and(|it| it.until == Until::Peer);
         let in_stack = self.threads.values().any(is_in_stack);
         let has_waiter = in_stack || self.threads.values().any(waits_for_peer);
         let activities = self.threads.values().map(|now| {
             let call = slot(now).and_then(Slot::current_call);
             match before.get(&now.thread.id) {
-                _ if self.is_ours && slot(now).is_none() && in_stack => Activity::Waiting,
-                _ if self.is_ours => {
+                _ if self.is_builtin_workload && slot(now).is_none() && in_stack => Activity::Waiting,
+                _ if self.is_builtin_workload => {
                     if is_in_stack(now) {
                         Activity::Waiting
                     } else {
@@ -116,12 +126,13 @@ impl<'a> Watcher<'a> {
                     }
                 }
                 None if call.is_some() => Activity::Waiting,
-                // A wrapper may look after its program with one short-lived tool after another.
+                // The thread is new. A wrapper script may monitor its program with one short-lived tool after
+                // another.
                 None if has_waiter => Activity::Unclear,
                 None => Activity::Working,
                 Some(before) => match slot(now).filter(|_| now.empty_polls != before.empty_polls) {
                     Some(slot) if call.is_none_or(Call::is_poll) || slot.has_polled_in_vain() => {
-                        of_poller(&now.thread, &before.thread, slot.take_work_between_polls(), elapsed)
+                        classify_poller(&now.thread, &before.thread, slot.take_work_between_polls(), elapsed)
                     }
                     _ if call.is_some() => Activity::Waiting,
                     _ => outside_stack(&now.thread, &before.thread, has_waiter),
@@ -130,7 +141,7 @@ impl<'a> Watcher<'a> {
         });
         match activities.max().unwrap_or(Activity::Working) {
             Activity::Working => (Activity::Working, None),
-            _ if in_stack && self.traffic.has_flowed(&processes) => (Activity::Working, None),
+            _ if in_stack && self.traffic.has_moved_data(&processes) => (Activity::Working, None),
             activity => {
                 let blocked =
                     self.threads.values().filter_map(|seen| seen.thread.blocked).filter(|_| !in_stack);
@@ -139,19 +150,24 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    fn see(&self, thread: Thread, before: Option<&Seen>) -> Seen {
+    fn update_thread(&self, thread: Thread, before: Option<&ThreadState>) -> ThreadState {
         let slot = self.journal.slot_of(thread.id);
         let empty_polls = slot.map_or(0, Slot::empty_polls);
         let has_polled = empty_polls != before.map_or(0, |it| it.empty_polls);
         let polled = if has_polled { Some(Instant::now()) } else { before.and_then(|it| it.polled) };
-        let pause = if self.is_ours { Duration::from_secs(1) } else { LONGEST_PAUSE };
+        let pause = if self.is_builtin_workload { Duration::from_secs(1) } else { LONGEST_PAUSE };
         let still_polls = slot.is_some_and(|it| it.has_polled_in_vain() || it.current_call().is_some());
-        Seen { thread, empty_polls, polled: polled.filter(|time| still_polls && time.elapsed() < pause) }
+        ThreadState {
+            thread,
+            empty_polls,
+            polled: polled.filter(|time| still_polls && time.elapsed() < pause),
+        }
     }
 }
 
-/// A thread that has polled in vain since it was last seen, and has spent `work` of CPU time between two polls.
-fn of_poller(now: &Thread, before: &Thread, work: Option<Duration>, elapsed: Duration) -> Activity {
+/// Classifies a thread whose polls have found nothing since it was last seen. `work` is its CPU time between two
+/// polls.
+fn classify_poller(now: &Thread, before: &Thread, work: Option<Duration>, elapsed: Duration) -> Activity {
     let (sleeps, work) = (now.sleeps.saturating_sub(before.sleeps), work.unwrap_or_default());
     let [of_loop, least_work] = LOOP_AND_WORK;
     if sleeps >= 5 || now.state == 'S' {
@@ -169,7 +185,8 @@ fn of_poller(now: &Thread, before: &Thread, work: Option<Duration>, elapsed: Dur
     }
 }
 
-/// A thread that is in no call. If its rank `has_waiter`, a thread that waits for another rank, it may be a mere helper.
+/// Classifies a thread that is in no call of the stack. If another thread waits for a peer (`has_waiter`), this one
+/// may be only a helper.
 fn outside_stack(now: &Thread, before: &Thread, has_waiter: bool) -> Activity {
     let is_running = |thread: &Thread| ['R', 'D'].contains(&thread.state);
     if now.ticks >= before.ticks + 2 || is_running(now) && is_running(before) {
@@ -220,7 +237,7 @@ mod tests {
     ) {
         let (now, before) = (thread(state, 0, sleeps, None), thread('R', 0, 0, None));
         assert_eq!(
-            of_poller(&now, &before, Some(Duration::from_micros(work)), Duration::from_millis(200)),
+            classify_poller(&now, &before, Some(Duration::from_micros(work)), Duration::from_millis(200)),
             activity
         );
     }

@@ -1,8 +1,8 @@
-//! Confining a stranger's code.
+//! Confines untrusted code, such as the program in somebody else's bundle.
 //!
-//! It gets a root of its own, which holds only what its [`Confinement`] lists. That root is built in one mount
-//! namespace and used in another, which belongs to a further user namespace. The kernel then locks every mount,
-//! so that no right which the job has or gains can uncover one or make it writable.
+//! The code gets a root file system that holds only what its [`Confinement`] lists. That root is built in one mount
+//! namespace and used in another, which belongs to a nested user namespace. The kernel then locks every mount, so no
+//! capability that the job has or gains can unmount one or make it writable.
 
 mod root;
 mod system_calls;
@@ -18,7 +18,7 @@ use rustix::thread::{CapabilitySet, UnshareFlags};
 
 use crate::{process, sandbox};
 
-/// Moves into the confinement. It returns in the first process of a PID namespace, which still has its rights.
+/// Enters the confinement. Returns in the first process of a new PID namespace, with its capabilities intact.
 pub fn enter(confinement: &Confinement, shm_size: Option<Bytes>) -> Result<()> {
     if sandbox::unshare(UnshareFlags::NEWNS, "mount").is_err() {
         sandbox::enter_user_namespace()?;
@@ -31,18 +31,18 @@ pub fn enter(confinement: &Confinement, shm_size: Option<Bytes>) -> Result<()> {
     sandbox::enter_user_namespace()?;
     let rest = UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
     sandbox::unshare(rest, "network")?;
-    sandbox::raise_loopback().context("cannot bring loopback up")?;
+    sandbox::bring_up_loopback().context("cannot bring loopback up")?;
     process::set_host_name(HOST_NAME)?;
-    // New credentials have cleared it.
+    // The change of credentials has cleared the parent-death signal, so set it again.
     Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
 }
 
-/// Takes every capability but those to `keep` from the programs that this process starts.
+/// Drops every capability except `keep` from the bounding set, and so from all programs that this process starts.
 pub fn drop_capabilities(keep: CapabilitySet) -> Result<()> {
     let all = (0..u64::BITS).map(|number| CapabilitySet::from_bits_retain(1 << number));
     for capability in all.filter(|capability| !keep.contains(*capability)) {
         match rustix::thread::remove_capability_from_bounding_set(capability) {
-            // The kernel knows no more.
+            // This is past the kernel's last capability.
             Err(Errno::INVAL) => break,
             removed => removed.context("cannot drop a capability")?,
         }
@@ -50,15 +50,16 @@ pub fn drop_capabilities(keep: CapabilitySet) -> Result<()> {
     Ok(())
 }
 
-/// Makes `command` the start of the stranger's code. A container needs this much too.
+/// Restricts the environment and system calls of `command`, which starts the untrusted code. Containers need this
+/// too.
 pub fn restrict(command: &mut Command, confinement: &Confinement) -> Result<()> {
-    // Engines pass the machine's proxies on, passwords and all.
+    // Container engines pass on the host's proxy variables, which may hold passwords.
     let names = std::env::vars_os().map(|(name, _)| name);
     for name in names.filter(|name| name.to_string_lossy().to_lowercase().ends_with("_proxy")) {
         command.env_remove(name);
     }
     command.envs(&confinement.env).current_dir(&confinement.working_folder);
-    // The job must not reach into its supervisor, which ends it and holds descriptors from outside.
+    // The job must not trace its supervisor, which has to end it and holds file descriptors from outside.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     system_calls::filter().context("cannot filter the job's system calls")
 }

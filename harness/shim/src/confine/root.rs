@@ -15,13 +15,13 @@ use rustix::mount::{MountFlags, UnmountFlags, mount, mount_bind_recursive, mount
 
 use crate::sandbox;
 
-/// Where the machine's root is while the new one is being filled.
+/// Where the host's root is mounted while the new one is being filled.
 const OLD_ROOT: &str = "/.machine";
-/// Empty and writable, and gone with the job.
+/// Folders that start empty and writable, and are discarded with the job.
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/var/log"];
-/// Mounts that hold nothing of the machine's. `/proc/sys/net` shows the network namespace of whoever looks.
+/// Mounts that expose nothing of the host. `/proc/sys/net` shows the reader's own network namespace.
 const OWN_MOUNTS: [&str; 4] = ["/dev/shm", "/dev/pts", "/proc", "/proc/sys/net"];
-/// Root could read the kernel's traces there without any capability.
+/// Folders that are hidden, because root could read kernel traces there without any capability.
 const KERNEL_INTERNALS: [&str; 2] = ["/sys/kernel/debug", "/sys/kernel/tracing"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
@@ -31,24 +31,24 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/ptmx", "pts/ptmx"),
 ];
 
-/// Replaces the root. The process has a mount namespace of its own, and is the first of a PID namespace.
+/// Replaces the root file system. The caller must have its own mount namespace, and be PID 1 of a PID namespace.
 pub fn build(confinement: &Confinement, shm_size: Option<Bytes>) -> Result<()> {
     let mut links = BTreeMap::from(DEVICE_LINKS.map(|(link, target)| (link.into(), target.into())));
     // Sorted, so that a folder is mounted before what is in it.
-    let mut shown = BTreeMap::new();
+    let mut exposed = BTreeMap::new();
     for (paths, is_writable) in [(&confinement.readable, false), (&confinement.writable, true)] {
-        shown.extend(paths.iter().filter(|it| it.exists()).map(|it| (follow(it, &mut links), is_writable)));
+        exposed.extend(paths.iter().filter(|it| it.exists()).map(|it| (follow(it, &mut links), is_writable)));
     }
 
-    // The new root leaves this place again as it becomes the root, and so hides nothing.
+    // Build the new root on `/tmp`. `pivot_root` moves it away again, so the host's `/tmp` can still be mounted.
     sandbox::make_private("/tmp".as_ref())?;
     fs::create_dir(format!("/tmp{OLD_ROOT}"))?;
     rustix::process::pivot_root("/tmp", format!("/tmp{OLD_ROOT}"))?;
     std::env::set_current_dir("/")?;
 
     mount_own_folders(shm_size)?;
-    for path in shown.keys() {
-        show(path).with_context(|| format!("cannot show it {path:?}"))?;
+    for path in exposed.keys() {
+        bind_from_host(path).with_context(|| format!("cannot mount {path:?} in it"))?;
     }
     for (link, target) in links.iter().filter(|(link, _)| link.symlink_metadata().is_err()) {
         fs::create_dir_all(link.parent().unwrap_or(link)).and_then(|()| symlink(target, link))?;
@@ -60,13 +60,13 @@ pub fn build(confinement: &Confinement, shm_size: Option<Bytes>) -> Result<()> {
     fs::remove_dir(OLD_ROOT)?;
 
     let is_own = |place: &Path| TEMPORARY.iter().chain(&OWN_MOUNTS).any(|own| place == Path::new(own));
-    for place in mount_points()?.iter().filter(|it| !is_own(it) && shown.get(*it) != Some(&true)) {
+    for place in mount_points()?.iter().filter(|it| !is_own(it) && exposed.get(*it) != Some(&true)) {
         make_read_only(place).with_context(|| format!("cannot make {place:?} read-only"))?;
     }
     Ok(())
 }
 
-/// Where `path`, which exists, leads. The links on the way are added to `links`, so that it can lead there inside too.
+/// Resolves the existing `path`, and adds each symbolic link on the way to `links`, to be recreated in the new root.
 fn follow(path: &Path, links: &mut BTreeMap<PathBuf, PathBuf>) -> PathBuf {
     let mut place = PathBuf::from("/");
     for part in path.components() {
@@ -89,7 +89,8 @@ fn mount_own_folders(shm_size: Option<Bytes>) -> Result<()> {
     // Open MPI gives each rank a terminal.
     mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID, c"newinstance,ptmxmode=0666")?;
     sandbox::mount_proc()?;
-    // Root could change the kernel's settings there without any capability, so each gets a mount to be read-only.
+    // Root could write kernel settings there without any capability, so each entry gets a mount that is later made
+    // read-only.
     for entry in fs::read_dir("/proc")?.collect::<io::Result<Vec<_>>>()? {
         if !entry.file_type()?.is_symlink() && entry.file_name() != "1" {
             mount_bind_recursive(entry.path(), entry.path())?;
@@ -98,7 +99,7 @@ fn mount_own_folders(shm_size: Option<Bytes>) -> Result<()> {
     Ok(mount_bind_recursive("/proc/sys/net", "/proc/sys/net")?)
 }
 
-fn show(path: &Path) -> io::Result<()> {
+fn bind_from_host(path: &Path) -> io::Result<()> {
     let original = Path::new(OLD_ROOT).join(path.strip_prefix("/").unwrap_or(path));
     if original.is_dir() {
         fs::create_dir_all(path)?;
@@ -109,7 +110,7 @@ fn show(path: &Path) -> io::Result<()> {
     Ok(mount_bind_recursive(original, path)?)
 }
 
-/// Launchers look their user and their host up. They find these, and not the machine's own.
+/// Writes minimal user and host databases, since launchers look both up and must not see the host's own.
 fn write_names(confinement: &Confinement) -> io::Result<()> {
     let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
     let home = confinement.env.get("HOME").filter(|home| !home.contains([':', '\n'])).map_or("/tmp", |it| it);
@@ -120,7 +121,7 @@ fn write_names(confinement: &Confinement) -> io::Result<()> {
         ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
     ];
     fs::create_dir_all("/etc")?;
-    // One that is there is the machine's, which the user chose to show.
+    // A file that exists already is the host's, which the user chose to expose.
     files
         .iter()
         .filter(|(path, _)| !Path::new(path).exists())
@@ -135,14 +136,14 @@ fn mount_points() -> io::Result<Vec<PathBuf>> {
     Ok(table.lines().filter_map(|line| line.split(' ').nth(1)).map(|place| unescape(place).into()).collect())
 }
 
-/// Devices stay usable on such a mount. Only their nodes cannot be changed.
+/// Remounts `place` read-only. Devices on it stay usable; only their nodes cannot be changed.
 fn make_read_only(place: &Path) -> rustix::io::Result<()> {
     let present = match rustix::fs::statvfs(place) {
-        // What is covered, or out of our reach, is out of the job's too.
+        // A mount that we cannot reach is out of the job's reach too.
         Err(Errno::NOENT | Errno::ACCESS) => return Ok(()),
         status => status?.f_flag,
     };
-    // A user namespace may not take these from a mount.
+    // In a user namespace, a remount may not clear these flags.
     let kept =
         [(StatVfsMountFlags::NODEV, MountFlags::NODEV), (StatVfsMountFlags::NOEXEC, MountFlags::NOEXEC)];
     let kept = kept.into_iter().filter(|(flag, _)| present.contains(*flag)).map(|(_, flag)| flag);

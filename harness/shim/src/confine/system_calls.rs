@@ -1,4 +1,4 @@
-//! The ways out of a job that no namespace closes.
+//! A seccomp filter for the system calls that can escape namespaces.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +7,10 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-/// On x86-64, each call has a second number with this bit.
+/// On x86-64, each system call also has an x32 number, which has this bit set.
 const X32: i64 = 0x4000_0000;
 
-/// Refuses them to this thread and all that it starts, which can gain no privileges from then on.
+/// Installs the filter for this thread and all that it starts, and sets `no_new_privs`.
 pub fn filter() -> Result<()> {
     // SAFETY: with a null name, this call takes no pointer. A kernel without keyrings fails it, and has none to hide.
     unsafe { libc::syscall(libc::SYS_keyctl, libc::KEYCTL_JOIN_SESSION_KEYRING, 0_usize) };
@@ -24,7 +24,7 @@ pub fn filter() -> Result<()> {
         (libc::SYS_request_key, vec![]),
         (libc::SYS_syslog, vec![]),
         (libc::SYS_socket, vec![SeccompRule::new(vec![to_hypervisor])?]),
-        // It makes sockets past this filter.
+        // io_uring can create sockets without passing this filter.
         (libc::SYS_io_uring_setup, vec![]),
     ];
     let both = refused.into_iter().flat_map(|(call, rules)| [(call, rules.clone()), (call | X32, rules)]);

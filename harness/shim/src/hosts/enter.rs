@@ -1,4 +1,4 @@
-//! Logging in to a virtual host.
+//! Enters a virtual host, in the role that ssh has on a real cluster.
 
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -13,7 +13,7 @@ use rustix::thread::UnshareFlags;
 use super::NAMESPACES;
 use crate::{process, sandbox};
 
-/// Leads the launcher's children to the hosts' folder.
+/// The environment variable that names the folder with the virtual hosts' namespaces.
 pub const FOLDER_VARIABLE: &str = "RANKLE_VIRTUAL_HOSTS_FOLDER";
 
 /// Takes ssh's arguments: options without values, a host, and the words of a shell command.
@@ -23,7 +23,7 @@ pub fn run_as_ssh(arguments: &[String]) -> Result<ExitCode> {
     run_on(host, "/bin/sh", &["-c", &Vec::from_iter(words).join(" ")])
 }
 
-/// Becomes `program` on `host`, from which there is no way on to another.
+/// Executes `program` on `host`, without the capability to enter another host from there.
 pub fn run_on(host: &str, program: &str, arguments: &[&str]) -> Result<ExitCode> {
     let folder = std::env::var_os(FOLDER_VARIABLE).context("this job has no virtual hosts")?;
     enter(folder.as_ref(), host).with_context(|| format!("cannot enter {host}"))?;
@@ -38,7 +38,7 @@ fn enter(folder: &Path, host: &str) -> Result<()> {
     sandbox::unshare(UnshareFlags::NEWUTS | UnshareFlags::NEWNS, "mount")?;
     process::set_host_name(host)?;
     mount_bind(Path::new("/dev/shm").join(host), "/dev/shm")?;
-    // UCX looks for interfaces there, and it shows those of whoever mounted it.
+    // UCX looks for interfaces in sysfs, which shows the network namespace of the process that mounted it.
     let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount("sysfs", "/sys", "sysfs", flags, None).context("cannot mount /sys")?;
     Ok(rustix::thread::clear_ambient_capability_set()?)

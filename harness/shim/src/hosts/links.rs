@@ -1,4 +1,4 @@
-//! Each host's link to the fabric: what it has carried, and the faults that break it.
+//! Counts the traffic on each host's link to the fabric, and applies the faults that break a link.
 
 use rankle_protocol::event::{Event, EventLog, give_up};
 use rankle_protocol::fault::{Breakage, Condition, HARMLESS_RECEIPT};
@@ -13,7 +13,7 @@ use crate::interface::Interface;
 
 pub struct Links {
     links: Vec<Link>,
-    /// What crossed the fabric in all.
+    /// The number of bytes that have crossed the fabric.
     total: u64,
     first_rank: RankDir,
 }
@@ -22,13 +22,13 @@ pub struct Links {
 struct Link {
     carried: u64,
     is_broken: bool,
-    due: Vec<Due>,
+    pending: Vec<PendingFault>,
 }
 
-/// A fault that has yet to fire. Its receipt goes to the first rank on the host that it strikes.
-struct Due {
+/// A fault that has not fired yet. Its receipt goes to the first rank on the affected host.
+struct PendingFault {
     fault: usize,
-    /// `None` for a harmless fault.
+    /// How the link breaks, or `None` for a harmless fault.
     how: Option<Breakage>,
     after: Bytes,
     rank: Rank,
@@ -39,21 +39,21 @@ impl Links {
     pub fn new(job: &JobDir, plan: &Plan, hosts: u32) -> Self {
         let mut links = Vec::from_iter((0..hosts).map(|_| Link::default()));
         for rank in (0..plan.ranks).map(Rank) {
-            let due = &mut links[node_of(rank, plan.ranks, hosts) as usize].due;
+            let pending = &mut links[node_of(rank, plan.ranks, hosts) as usize].pending;
             for (fault, spec) in plan.faults_on(rank) {
                 if let Some(&Condition::BrokenLink(how, after)) = spec.condition()
-                    && due.iter().all(|it| it.fault != fault)
+                    && pending.iter().all(|it| it.fault != fault)
                 {
                     let how = Some(how).filter(|_| !spec.harmless);
-                    due.push(Due { fault, how, after, rank, folder: job.rank(rank) });
+                    pending.push(PendingFault { fault, how, after, rank, folder: job.rank(rank) });
                 }
             }
         }
         Self { links, total: 0, first_rank: job.rank(Rank(0)) }
     }
 
-    /// Whether `frame` gets from one of the `ends` to the other. The first that would take a link past a
-    /// fault's amount is lost, so there is always a transfer under way.
+    /// Decides whether `frame` is delivered between the two `ends`. The first frame that would take a link past a
+    /// fault's byte count is lost, so the link always breaks during a transfer.
     pub fn carry(&mut self, ports: &[Interface], ends: [usize; 2], frame: &[u8]) -> bool {
         let is_open = |links: &[Link]| ends.iter().all(|end| !links[*end].is_broken);
         if !is_open(&self.links) || !is_traffic(frame) {
@@ -63,9 +63,9 @@ impl Links {
         for host in ends {
             let link = &mut self.links[host];
             let carried = link.carried;
-            for due in link.due.extract_if(.., |due| carried + length > due.after.0) {
-                link.is_broken |= due.how.is_some();
-                emit(&due.folder, &due.fire(&ports[host], host, carried));
+            for pending in link.pending.extract_if(.., |pending| carried + length > pending.after.0) {
+                link.is_broken |= pending.how.is_some();
+                emit(&pending.folder, &pending.fire(&ports[host], host, carried));
             }
         }
         if is_open(&self.links) {
@@ -79,7 +79,7 @@ impl Links {
         emit(&self.first_rank, &Event::Note { name: FABRIC_BYTES.into(), value: self.total.into() });
         for (link, host) in self.links.iter_mut().zip(0..) {
             let (carried, host) = (Bytes(link.carried).rounded(), VirtualHosts::name(host));
-            for Due { fault, folder, .. } in link.due.drain(..) {
+            for PendingFault { fault, folder, .. } in link.pending.drain(..) {
                 let reason = format!("only {carried} crossed {FABRIC} of {host}");
                 emit(&folder, &Event::Misfire { fault, reason });
             }
@@ -87,7 +87,7 @@ impl Links {
     }
 }
 
-impl Due {
+impl PendingFault {
     fn fire(&self, port: &Interface, host: usize, carried: u64) -> Event {
         let (fault, host) = (self.fault, VirtualHosts::name(host as u32));
         let position = Journal::open(&self.folder.journal()).map(|journal| journal.position());

@@ -26,11 +26,11 @@ use crate::{process, sandbox};
 
 const MANAGEMENT: &str = "manage0";
 const LAUNCHER_NAME: &str = "launcher";
-/// Those that all processes of a host share. Each login makes the others.
+/// The namespaces that all processes of a host share. Each login creates its own UTS and mount namespaces.
 const NAMESPACES: [&str; 2] = ["net", "ipc"];
 
-/// TCP gives a silent peer up within 7 s in place of 15 minutes, or 2 hours if it is idle, so that
-/// a job shows what the stack does then.
+/// Makes TCP give up on a silent peer within 7 s instead of 15 minutes (or 2 hours when idle), so that a job can show
+/// how the stack reacts.
 const TCP_SETTINGS: [(&str, &str); 5] = [
     ("tcp_retries2", "3"),
     ("tcp_syn_retries", "1"),
@@ -60,7 +60,7 @@ impl Cluster {
 
         let (mut management, mut fabric) = (Vec::new(), Vec::new());
         for host in 0..hosts.count {
-            // A thread can leave for other namespaces, and need not find its way back.
+            // Use a thread, which can enter other namespaces and need not return from them.
             let made = std::thread::scope(|scope| scope.spawn(|| make_host(&hosts.folder, host)).join());
             let [managed, linked] = made.map_err(|_| anyhow!("a thread panicked"))??;
             management.push(managed);
@@ -80,7 +80,7 @@ impl Cluster {
         Ok(Self(links))
     }
 
-    /// Puts on record what the links carried.
+    /// Records how many bytes the links carried, and which link faults never fired.
     pub fn finish(self) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).finish();
     }
@@ -88,7 +88,7 @@ impl Cluster {
 
 fn make_host(folder: &Path, host: u32) -> Result<[Interface; 2]> {
     sandbox::unshare(UnshareFlags::NEWNET | UnshareFlags::NEWIPC, "network")?;
-    sandbox::raise_loopback()?;
+    sandbox::bring_up_loopback()?;
     let name = VirtualHosts::name(host);
     for namespace in NAMESPACES {
         let file = folder.join(format!("{name}.{namespace}"));
@@ -96,13 +96,13 @@ fn make_host(folder: &Path, host: u32) -> Result<[Interface; 2]> {
         mount_bind(format!("/proc/thread-self/ns/{namespace}"), &file)
             .with_context(|| format!("cannot keep the namespaces of {name}"))?;
     }
-    // Within the job's /dev/shm, so that its size holds and leftovers are found.
+    // The host's /dev/shm lies within the job's, so that the size limit applies and leftover files are found.
     fs::create_dir(Path::new("/dev/shm").join(&name))?;
     for (setting, value) in TCP_SETTINGS {
         fs::write(format!("/proc/sys/net/ipv4/{setting}"), value)
             .with_context(|| format!("cannot set {setting} on {name}"))?;
     }
-    // Its chatter would count as traffic. The kernel may have no IPv6.
+    // IPv6 discovery packets would count as traffic. The write fails if the kernel has no IPv6.
     let _ = fs::write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1");
     let create = |interface| Interface::create(interface, address(interface, host));
     let linked = create(FABRIC)?;
@@ -119,12 +119,12 @@ fn publish_names(hosts: &VirtualHosts) -> Result<()> {
     let file = hosts.folder.join("names");
     fs::write(&file, lines.concat())?;
     mount_bind(&file, "/etc/hosts")?;
-    // The machine's cache of names would answer in place of that file.
+    // Hide nscd, which would answer name lookups instead of that file.
     let cache = Path::new("/var/run/nscd");
     if cache.is_dir() { sandbox::make_private(cache) } else { Ok(()) }
 }
 
-/// An ordinary user's rights over the job's namespaces would end at the next `exec`.
+/// Makes CAP_SYS_ADMIN ambient. An ordinary user would otherwise lose it at the next `exec`.
 fn let_children_enter() -> rustix::io::Result<()> {
     let mut sets = rustix::thread::capabilities(None)?;
     sets.inheritable |= CapabilitySet::SYS_ADMIN;

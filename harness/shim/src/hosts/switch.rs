@@ -9,11 +9,11 @@ use rustix::event::{PollFd, PollFlags, poll};
 use crate::interface::{Interface, MTU};
 
 const HEADER: usize = 14;
-/// So many frames of one port are passed on before the others have their turn.
+/// The most frames that are forwarded from one port before the next port is served.
 const BURST: usize = 64;
 
-/// Passes frames between `ports` for as long as the process lives, if `carry` lets them go from one to the other.
-/// The hardware address of a port ends in its number, from 1.
+/// Starts a thread that forwards frames between `ports`, where `carry` allows it. A port's MAC address ends in its
+/// number, counted from 1.
 pub fn start(
     ports: Vec<Interface>,
     mut carry: impl FnMut(&[Interface], [usize; 2], &[u8]) -> bool + Send + 'static,
@@ -43,7 +43,7 @@ pub fn start(
     std::thread::Builder::new().spawn(run).map(drop)
 }
 
-/// Whether `frame` holds an internet packet, and is not just the hosts finding each other.
+/// Whether `frame` holds an IPv4 packet, rather than ARP or the like.
 pub fn is_traffic(frame: &[u8]) -> bool {
     frame[HEADER - 2..HEADER] == [0x08, 0x00]
 }
