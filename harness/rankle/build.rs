@@ -52,7 +52,7 @@ fn collect(root: &Path, path: &str, files: &mut BTreeMap<String, String>) -> Res
     }
     for entry in fs::read_dir(root.join(path))? {
         let name = entry?.file_name().to_string_lossy().into_owned();
-        if !name.starts_with('.') && !["tests", "target"].contains(&name.as_str()) {
+        if !name.starts_with('.') && !["reader", "tests", "target"].contains(&name.as_str()) {
             collect(root, &format!("{path}/{name}"), files)?;
         }
     }

@@ -2,17 +2,17 @@
 
 #![no_main]
 
-#[path = "../../../harness/formats/tests/libcost/fatbin.rs"]
+#[path = "../../../harness/stacks/libcost/reader/tests/libcost/fatbin.rs"]
 mod fatbin;
-#[path = "../../../harness/formats/tests/libcost/packed.rs"]
+#[path = "../../../harness/stacks/libcost/reader/tests/libcost/packed.rs"]
 mod packed;
 
 use std::io::Cursor;
 
 use fatbin::*;
 use packed::*;
-use rankle_formats::libcost::{Baseline, Error, Library, Options, Report};
 use rankle_fuzz::{check_json, check_text, sow};
+use rankle_libcost::{Baseline, Error, Library, Options, Report};
 
 fn seeds() -> Vec<Vec<u8>> {
     let template = "_ZN3cub6kernelINS_5agentIfLi4EEEZ4mainEUlvE_JPKiRA3_dEEEvT_DpT1_";

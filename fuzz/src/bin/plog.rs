@@ -2,14 +2,14 @@
 
 #![no_main]
 
-#[path = "../../../harness/formats/tests/cann/save.rs"]
+#[path = "../../../harness/text/tests/support/save.rs"]
 mod save;
-#[path = "../../../harness/formats/tests/cann/write.rs"]
+#[path = "../../../harness/stacks/cann/reader/tests/cann/write.rs"]
 mod write;
 
 use std::sync::LazyLock;
 
-use rankle_formats::plog::{Reference, Report, Summary};
+use rankle_cann::plog::{Reference, Report, Summary};
 use rankle_fuzz::{check_json, check_text, sow};
 use write::{error, header, held};
 

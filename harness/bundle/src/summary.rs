@@ -6,7 +6,7 @@ use std::path::Path;
 use rankle::privacy::Mask;
 use rankle::workload::Workload;
 use rankle::{CaseResult, Evidence, Record, group_ranks};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 
 use crate::archive::File;
 use crate::{MANIFEST, Manifest, SOURCES};

@@ -18,7 +18,7 @@ mod settings;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rankle_formats::tell;
+use rankle_text::tell;
 
 /// The exit status for a wrong call or a failed set-up.
 const CANNOT_RUN: u8 = 2;

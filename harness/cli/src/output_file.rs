@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rankle_formats::output::Pipe;
+use rankle_text::output::Pipe;
 
 /// A kind of file that rankle writes.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, bail};
 use rankle::privacy::Anonymizer;
 use rankle::{Case, Config, Evidence, Record, Runner, Trust};
 use rankle_bundle::{Bundle, CASE};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 use rankle_toolchain::container::Image;
 use rankle_toolchain::trust::enclosing_bundle;
 use rankle_toolchain::{Located, Origin, locate, names_folder};

@@ -1,6 +1,6 @@
 //! `rankle libcost`, as a user calls it.
 
-#[path = "../../formats/tests/libcost/fatbin.rs"]
+#[path = "../../stacks/libcost/reader/tests/libcost/fatbin.rs"]
 mod fatbin;
 
 use std::process::{Command, Output, Stdio};

@@ -1,6 +1,6 @@
 //! `rankle plog`, as a user calls it.
 
-#[path = "../../formats/tests/cann/write.rs"]
+#[path = "../../stacks/cann/reader/tests/cann/write.rs"]
 mod write;
 
 use std::fs::{self, File};

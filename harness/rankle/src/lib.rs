@@ -77,7 +77,7 @@ pub use output_result::OutputResult;
 pub use payload::Payload;
 pub use printed::{Difference, steady_differences};
 pub use rankle_device_model::AddressPolicy;
-pub use rankle_formats::profiler;
+pub use rankle_profiler as profiler;
 pub use rankle_protocol::call::Call;
 pub use rankle_protocol::device::{DeviceKind, Holding};
 pub use rankle_protocol::fault::{AtCall, Datatype, Fault, OnRanks, Signal};

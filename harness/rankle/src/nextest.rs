@@ -20,7 +20,7 @@ use std::sync::Arc;
 use libtest_mimic::{Arguments, Trial};
 
 use crate::{Case, Result, Runner};
-use rankle_formats::tell;
+use rankle_text::tell;
 
 /// Lists or runs `cases` as the test runner asks. Each test is named `case/variant@toolchain`.
 ///

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Formatter};
 
-use rankle_formats::output::printable;
 use rankle_protocol::event::EndedBy;
+use rankle_text::output::printable;
 
 use crate::check::signal_name;
 use crate::ranks::{by_value, named};

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use rankle::Verdict;
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 
 use crate::cell::Cell;
 use crate::change::Kind;

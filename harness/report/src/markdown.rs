@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rankle::privacy::{Anonymizer, Author, Mask};
 use rankle::{Record, Verdict};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 
 use crate::cell::Cell;
 use crate::history::Past;

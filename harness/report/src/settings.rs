@@ -2,7 +2,7 @@
 
 use rankle::workload::DeviceMessages;
 use rankle::{CaseResult, Evidence, Outcome};
-use rankle_formats::output::{printable, table};
+use rankle_text::output::{printable, table};
 
 use crate::grouped;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankle::{Case, CaseResult, Config, DeviceKind, Error, Evidence, Outcome, Resource, Runner, Verdict};
-use rankle_formats::tell;
+use rankle_text::tell;
 
 use super::real::RealDevice;
 use super::{Reading, Row, Topic};

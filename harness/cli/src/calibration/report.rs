@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use rankle::{Bytes, DeviceKind};
-use rankle_formats::output::{json_line, printable, table};
+use rankle_text::output::{json_line, printable, table};
 use serde_json::{Value, json};
 
 use super::real::RealSide;

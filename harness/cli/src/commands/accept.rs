@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use rankle::Config;
 use rankle::expectations::Expectations;
-use rankle_formats::output::{Pipe, printable};
-use rankle_formats::tell;
 use rankle_report::acceptance::{Request, propose};
 use rankle_report::history;
+use rankle_text::output::{Pipe, printable};
+use rankle_text::tell;
 
 use crate::output_file::replace;
 use crate::reports::Stored;

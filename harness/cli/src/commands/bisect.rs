@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 use rankle::{Case, Config, Error, Runner};
-use rankle_formats::output::{Pipe, json_line, printable};
-use rankle_formats::tell;
+use rankle_text::output::{Pipe, json_line, printable};
+use rankle_text::tell;
 use rankle_toolchain::Version;
 use rankle_toolchain::packaged::{PackageList, Stack};
 use serde_json::json;

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::bail;
 use rankle::{Bytes, CaseResult, Config, Record};
 use rankle_bundle::Bundle;
-use rankle_formats::output::{Pipe, printable};
-use rankle_formats::tell;
+use rankle_text::output::{Pipe, printable};
+use rankle_text::tell;
 
 use crate::output_file::Kind;
 

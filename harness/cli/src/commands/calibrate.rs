@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use rankle::{Device, DeviceKind, Error, Evidence, Runner};
-use rankle_formats::output::Pipe;
-use rankle_formats::tell;
 use rankle_protocol::names::UnknownName;
+use rankle_text::output::Pipe;
+use rankle_text::tell;
 
 use crate::calibration::Row;
 use crate::calibration::cases::{self, Planned};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use rankle_formats::output::Pipe;
+use rankle_text::output::Pipe;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 
 use rankle::workload::Program;
 use rankle::{Case, Config, Device, DeviceKind, Namespace, Payload, Runner, Toolchain};
-use rankle_formats::output::{Pipe, json_line, table};
+use rankle_text::output::{Pipe, json_line, table};
 use rankle_toolchain::container::Engine;
 use rankle_toolchain::{Located, Origin, known_names, locate};
 use serde_json::json;

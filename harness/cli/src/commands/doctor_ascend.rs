@@ -5,8 +5,8 @@ use std::process::Command;
 use rankle::npus::{Host, VISIBLE_VARIABLE, check_visible};
 use rankle::workload::{ACL_LIBRARY, ACLSHMEM_LIBRARY, MEMFABRIC_LIBRARIES};
 use rankle::{Bytes, Config, Toolchain};
-use rankle_formats::dram::{HostMemory, LSMEM};
-use rankle_formats::npu_smi::{Groups, Model};
+use rankle_cann::dram::{HostMemory, LSMEM};
+use rankle_cann::npu_smi::{Groups, Model};
 use rankle_toolchain::Source;
 
 use super::doctor::{Check, Status, check};

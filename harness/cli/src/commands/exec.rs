@@ -15,8 +15,8 @@ use rankle::{
     AddressPolicy, Bytes, Call, Case, CaseResult, Config, Control, Device, DeviceKind, Error, Fault, Outcome,
     Record, Resource, Runner, Twin, Verdict,
 };
-use rankle_formats::output::{Pipe, printable};
-use rankle_formats::tell;
+use rankle_text::output::{Pipe, printable};
+use rankle_text::tell;
 use rankle_toolchain::{Located, Origin, locate};
 
 use crate::output_options::OutputOptions;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use rankle_formats::output::Pipe;
+use rankle_text::output::Pipe;
 
 pub fn run() -> anyhow::Result<ExitCode> {
     Pipe(io::stdout()).write_all(rankle_marks::C_HEADER.as_bytes())?;

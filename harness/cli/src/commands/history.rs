@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use rankle_formats::output::{Pipe, printable};
-use rankle_formats::tell;
 use rankle_report::history::{self, History};
+use rankle_text::output::{Pipe, printable};
+use rankle_text::tell;
 
 use crate::reports::{PAGE, expectations_for};
 use crate::selection::ResultSelection;

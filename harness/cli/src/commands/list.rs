@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use rankle::Runner;
-use rankle_formats::output::{Pipe, json_line, printable};
+use rankle_text::output::{Pipe, json_line, printable};
 use serde_json::json;
 
 use crate::selection::Selection;

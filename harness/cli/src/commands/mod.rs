@@ -11,10 +11,13 @@ mod doctor_variables;
 mod exec;
 mod header;
 mod history;
+#[path = "../../../stacks/libcost/command.rs"]
 mod libcost;
 mod list;
 mod nightly;
+#[path = "../../../stacks/cann/command.rs"]
 mod plog;
+#[path = "../../../stacks/profiler/command.rs"]
 mod profiler;
 mod replay;
 mod report;
@@ -24,7 +27,7 @@ mod toolchain;
 use std::process::ExitCode;
 
 use rankle::{CaseResult, Verdict};
-use rankle_formats::tell;
+use rankle_text::tell;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

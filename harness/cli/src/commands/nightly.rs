@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use rankle::expectations::Expectations;
 use rankle::{Case, Runner};
-use rankle_formats::output::{Pipe, printable};
-use rankle_formats::tell;
 use rankle_report::history::{EXPECTATIONS, Plan};
 use rankle_report::{Runs, terminal};
+use rankle_text::output::{Pipe, printable};
+use rankle_text::tell;
 use sha2::{Digest, Sha256};
 
 use crate::nightly::{Emulator, Limit, Line, Lines, Machine, Matrix, Need, Night, Obstacle, prune};

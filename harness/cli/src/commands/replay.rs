@@ -9,8 +9,8 @@ use rankle::privacy::Mask;
 use rankle::workload::Workload;
 use rankle::{Bytes, Case, CaseResult, Error, Record, Runner};
 use rankle_bundle::{Bundle, CANNOT_TELL, Death, Manifest, RECORD, other_failure};
-use rankle_formats::output::{Pipe, printable};
-use rankle_formats::tell;
+use rankle_text::output::{Pipe, printable};
+use rankle_text::tell;
 use rankle_toolchain::Package;
 use serde_json::json;
 

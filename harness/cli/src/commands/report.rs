@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rankle_formats::output::Pipe;
 use rankle_report::{json, terminal};
+use rankle_text::output::Pipe;
 
 use crate::reports::{Files, Stored, expectations_for};
 

@@ -8,9 +8,9 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use rankle::{Case, CaseResult, Error, Runner, Verdict};
-use rankle_formats::output::{Pipe, printable};
-use rankle_formats::tell;
 use rankle_report::terminal;
+use rankle_text::output::{Pipe, printable};
+use rankle_text::tell;
 
 use crate::progress::{Progress, tracked};
 use crate::reports::{Files, JUNIT, Stored, save_page};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rankle::Payload;
-use rankle_formats::output::{Pipe, json_line, printable, table};
+use rankle_text::output::{Pipe, json_line, printable, table};
 use rankle_toolchain::{CUDA_HEADERS, Config, Located, Origin, Package, known_names, locate, named_packages};
 use serde_json::json;
 

@@ -8,8 +8,8 @@ use std::sync::mpsc::{self, Receiver};
 
 use anyhow::{Context, Result};
 use rankle::Unfinished;
-use rankle_formats::output::{Pipe, printable};
 use rankle_report::{BROKEN, NOT_RUN, folder_of};
+use rankle_text::output::{Pipe, printable};
 
 use super::step::{self, Limit};
 use super::{Emulator, Line, Machine, Night};

@@ -6,8 +6,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rankle_formats::output::printable;
 use rankle_protocol::names::UnknownName;
+use rankle_text::output::printable;
 use rankle_toolchain::trust::check_found;
 use rankle_toolchain::{anchor_name, names_folder};
 

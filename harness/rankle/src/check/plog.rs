@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankle_formats::plog::{Reference, Summary, module_id};
+use rankle_cann::plog::{Reference, Summary, module_id};
 use serde_json::Value;
 
 use super::{FindingKind, Observations};

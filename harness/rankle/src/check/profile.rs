@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rankle_formats::profiler::TaskTime;
+use rankle_profiler::TaskTime;
 use rankle_protocol::layout::JobDir;
 
 use super::Observations;

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rankle_formats::output::printable;
 use rankle_protocol::layout::write_json;
+use rankle_text::output::printable;
 use rankle_toolchain::{Origin, cray};
 
 pub use self::wrapper::missing_compiler;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 use rankle_toolchain::container::{DeviceNodes, Host};
 use rustix::fs::Access;
 use rustix::io::Errno;

@@ -347,7 +347,7 @@ impl JobSupervisor {
         }
         let mut reason = String::new();
         let _ = self.0.stderr.take().map(|mut stderr| stderr.read_to_string(&mut reason));
-        let reason = rankle_formats::output::printable(&reason.trim().replace('\n', "; "));
+        let reason = rankle_text::output::printable(&reason.trim().replace('\n', "; "));
         let reason = if reason.is_empty() {
             "its supervisor was killed"
         } else {

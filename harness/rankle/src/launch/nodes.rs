@@ -1,7 +1,7 @@
 //! Which nodes a job's ranks go to.
 
-use rankle_formats::output::printable;
 use rankle_protocol::node::{DOES_NOT_SEE, HAS_NO_DEVICE, MOST_VIRTUAL_HOSTS, VirtualHosts, blocks};
+use rankle_text::output::printable;
 
 use crate::text::excerpt;
 use crate::{Case, Config, Error, Record, Result};

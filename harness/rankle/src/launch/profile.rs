@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use rankle_formats::profiler::Config;
+use rankle_profiler::Config;
 use rankle_protocol::layout::{JobDir, RankDir};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::profiler::PATH_VARIABLE;

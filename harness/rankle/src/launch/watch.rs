@@ -4,11 +4,11 @@ use std::process::Child;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
-use rankle_formats::tell;
 use rankle_protocol::call::Kind;
 use rankle_protocol::journal::{Position, Wait};
 use rankle_protocol::layout::JobDir;
 use rankle_protocol::node::refresh;
+use rankle_text::tell;
 
 use super::journals::Journals;
 use crate::{Call, Case, Ending, Error, Rank, Result, is_interrupted};

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use rankle_device_model::LIBRARIES;
-use rankle_formats::output::printable;
-use rankle_formats::tell;
+use rankle_text::output::printable;
+use rankle_text::tell;
 use rankle_toolchain::{BuildTools, ProcessGuard, cray};
 
 use super::{CONFORMANCE, INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, soname, sources};

@@ -9,8 +9,8 @@ mod sources;
 use std::path::PathBuf;
 
 use rankle_device_model::{LIBRARIES, Library};
-use rankle_formats::tell;
 use rankle_inventory::Depth;
+use rankle_text::tell;
 use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, cray, locate};
 
 use crate::workload::RankProgram;

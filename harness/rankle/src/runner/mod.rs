@@ -17,8 +17,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
-use rankle_formats::tell;
 use rankle_protocol::names::UnknownName;
+use rankle_text::tell;
 use rankle_toolchain::{Located, locate};
 pub use skip::{Skip, capabilities};
 use store::Store;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rankle_formats::output::json_line;
+use rankle_text::output::json_line;
 use serde_json::json;
 
 use super::{History, Past};

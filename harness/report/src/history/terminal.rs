@@ -1,7 +1,7 @@
 //! A history as plain text: each case's state, the suites across releases, and last what is open.
 
 use rankle::Verdict;
-use rankle_formats::output::table;
+use rankle_text::output::table;
 
 use super::{History, Past, Point, Releases, Series};
 use crate::terminal::{detail_lines, paragraph, tables_of};

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 use sha2::{Digest, Sha256};
 
 use super::unprintable;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 use rankle::expectations::Rate;
 use rankle::{Resource, Verdict};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 
 use super::detail::{command, row};
 use super::plot::{LEFT, RIGHT, TOP, thinned};

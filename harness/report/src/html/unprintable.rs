@@ -1,7 +1,7 @@
 //! Control characters and the marks that reorder text, shown by their names as an editor does.
 
 use maud::{Markup, PreEscaped, html};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 
 const ASCII_NAMES: [&str; 32] = [
     "NUL", "SOH", "STX", "ETX", "EOT", "ENQ", "ACK", "BEL", "BS", "TAB", "LF", "VT", "FF", "CR", "SO", "SI",

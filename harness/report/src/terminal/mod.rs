@@ -6,7 +6,7 @@ mod skips;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankle::{CaseResult, Evidence, Verdict};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 pub use report::render;
 pub(crate) use report::{detail_lines, paragraph};
 pub use skips::skip_lines;

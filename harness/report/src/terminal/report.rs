@@ -1,7 +1,7 @@
 //! A whole report as plain text: what changed, what needs attention, and then all results.
 
 use rankle::Verdict;
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 
 use crate::cell::Cell;
 use crate::history::Past;

@@ -1,7 +1,7 @@
 //! Skipped cases, folded into one line for each reason.
 
 use rankle::{CaseResult, Verdict};
-use rankle_formats::output::printable;
+use rankle_text::output::printable;
 
 use crate::grouped;
 

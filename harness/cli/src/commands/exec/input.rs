@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use rankle::Record;
 use rankle::workload::Program;
-use rankle_formats::tell;
+use rankle_text::tell;
 
 /// What a case names to get it: its file, or else [`Program::OWN_STDIN`]. A terminal and `/dev/null` are no input.
 pub fn of_this_process() -> Option<PathBuf> {
