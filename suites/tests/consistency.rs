@@ -22,19 +22,6 @@ fn every_case_has_a_name_of_its_own_and_a_description() {
     }
 }
 
-#[test]
-fn the_docs_show_the_test_that_is_run() {
-    let (_, test) = include_str!("own_test.rs").split_once("\n\n").unwrap();
-    assert!(include_str!("../../docs/guides/writing-a-case.md").contains(test));
-}
-
-#[test]
-fn the_case_files_in_the_docs_can_be_read() {
-    let blocks = include_str!("../../docs/guides/writing-a-case.md").split("```toml\n").skip(1);
-    let cases = blocks.map(|rest| Case::from_toml(rest.split("```").next().unwrap()).unwrap());
-    assert_eq!(Vec::from_iter(cases.map(|case| case.name)), ["mine::short_receive", "mine::solver"]);
-}
-
 /// On a real GPU nothing else keeps a freed address from coming back, which hides the leak and lets any cure pass.
 #[test]
 fn ipc_leak_cases_that_can_run_on_hardware_move_their_buffers() {

@@ -1,0 +1,4 @@
+//! The manual, held against the code and against itself.
+
+mod case_files;
+mod links;
