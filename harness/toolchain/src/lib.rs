@@ -23,6 +23,8 @@ mod process_guard;
 mod site;
 pub mod stack;
 mod survey;
+#[doc(hidden)]
+pub mod toml_file;
 mod toolchain;
 #[doc(hidden)]
 pub mod trust;

@@ -86,7 +86,7 @@ fn a_mistake_stops_each_command_before_it_runs_or_writes(
 ) {
     let (site, text) = (Site::new(""), "format = 1\n\n[[entry]]\ncase = ['mpi::a']\n");
     site.write(FILE, text);
-    assert_refused(&site.0.rankle(command), "rankle-expectations.toml:4: unknown field `case`");
+    assert_refused(&site.0.rankle(command), "rankle-expectations.toml:4: unknown key \"case\"");
     assert!(
         site.read(FILE) == text && !site.0.path("nights").exists() && !site.0.path("rankle-results").exists()
     );

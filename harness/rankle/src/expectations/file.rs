@@ -1,9 +1,9 @@
 //! Reading the file, and adding to its text so that people's comments and order stay.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
+use rankle_protocol::units::Bytes;
+use rankle_toolchain::toml_file::{self, Mistake};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
@@ -11,7 +11,7 @@ use super::{Entry, Expectations};
 use crate::{Error, Result};
 
 const FORMAT: i64 = 1;
-const MOST_BYTES: usize = 4 << 20;
+const MOST_BYTES: Bytes = Bytes(4 << 20);
 const HEADER: &str = "# What this site accepts, and why. `rankle accept` adds entries, and you may edit them.
 # Where several entries bear on a result, the last counts.
 ";
@@ -47,40 +47,26 @@ struct Document {
 }
 
 fn mistake(path: &Path, line: usize, message: impl Into<String>) -> Error {
-    rankle_toolchain::Error::Config { file: path.to_owned(), line, message: message.into() }.into()
+    Mistake { line, message: message.into() }.in_file(path).into()
 }
 
 impl Expectations {
     /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(Error::io("read", path))?;
-        if bytes.len() > MOST_BYTES {
-            return Err(mistake(path, 1, "larger than the limit of 4 MiB"));
-        }
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            mistake(path, valid.split(|byte| *byte == b'\n').count(), "save this file as UTF-8")
-        })?;
-        Self::parse(text, path)
+        Self::parse(toml_file::read(path, MOST_BYTES)?, path)
     }
 
     /// Reads `text`, which is that of the file at `path`.
     pub fn parse(text: String, path: &Path) -> Result<Self> {
         let line_ends = Vec::from_iter(text.match_indices('\n').map(|(offset, _)| offset));
         let line_at = |offset: usize| 1 + line_ends.partition_point(|end| *end < offset);
-        let of_toml = |error: toml::de::Error| {
-            let advice = if error.message().ends_with("expected a sequence") { ADVICE_ON_LISTS } else { "" };
-            mistake(
-                path,
-                line_at(error.span().map_or(0, |span| span.start)),
-                error.message().to_owned() + advice,
-            )
+        let with_advice = |Mistake { line, message }| {
+            let advice = if message.ends_with("expected a sequence") { ADVICE_ON_LISTS } else { "" };
+            mistake(path, line, message + advice)
         };
-        let document: Document = match toml::from_str::<Head>(&text).map_err(of_toml)?.format {
+        let document: Document = match toml_file::parse::<Head>(&text).map_err(with_advice)?.format {
             Some(format) if format.get_ref().as_integer() == Some(FORMAT) => {
-                toml::from_str(&text).map_err(of_toml)?
+                toml_file::parse(&text).map_err(with_advice)?
             }
             Some(format) => {
                 let message = format!("it has format {}, and this rankle reads {FORMAT}", format.get_ref());
@@ -163,7 +149,7 @@ mod tests {
     #[case("'skip'", "'known'\noutcomes = ['hang']\nrate = '3/2'", "7: \"3/2\" is not a rate")]
     #[case("'skip'", "'skip'\nrate = '5%'", "3: only an entry with accept = \"known\" has `rate`")]
     #[case("'skip'", "'skip'\nversions = { ucx = '>=1.2' }", "6: ")]
-    #[case("cases", "case", "4: unknown field `case`")]
+    #[case("cases", "case", "4: unknown key \"case\"; did you mean \"cases\"?")]
     #[case("cases = ['mpi::*']\n", "", "3: the entry must name `cases`")]
     #[case("['mpi::*']", "'mpi::a'", "4: invalid type: string \"mpi::a\", expected a sequence; write a list")]
     #[case("['mpi::*']", "[]\ntoolchains = ['a']", "4: the list is empty")]

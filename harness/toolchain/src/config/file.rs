@@ -1,11 +1,10 @@
 //! Reads `rankle.toml`.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rankle_protocol::names::UnknownName;
+use rankle_protocol::units::Bytes;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Table};
@@ -14,9 +13,10 @@ use super::{Config, Containers, EVIDENCE, Mirrors, SiteToolchain};
 use crate::container::{Image, Recipe};
 use crate::locate::check_name;
 use crate::packaged::PackageList;
-use crate::{Cache, Error, Result, SYSTEM, anchor_name};
+use crate::toml_file::{self, Mistake, unknown_key};
+use crate::{Cache, Result, SYSTEM, anchor_name};
 
-const MOST_BYTES: u64 = 1 << 20;
+const MOST_BYTES: Bytes = Bytes(1 << 20);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -48,47 +48,35 @@ struct Run {
 }
 
 pub(super) fn read(file: &Path) -> Result<Config> {
-    let mistake = |line, message| Error::Config { file: file.to_owned(), line, message };
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(Error::io("read", file))?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(mistake(1, "larger than the limit of 1 MiB".into()));
-    }
-    let line_at = |offset: usize| 1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count();
-    let text = str::from_utf8(&bytes)
-        .map_err(|error| mistake(line_at(error.valid_up_to()), "save this file as UTF-8".into()))?;
-    let Document { run, mirrors, containers, toolchain } = toml::from_str(text).map_err(|error| {
-        let line = line_at(error.span().map_or(0, |span| span.start));
-        mistake(line, with_advice(error.message(), text.lines().nth(line - 1).unwrap_or_default()))
-    })?;
+    let text = toml_file::read(file, MOST_BYTES)?;
+    let mistake = |offset, message: String| Mistake::at(&text, offset, message).in_file(file);
+    let Document { run, mirrors, containers, toolchain } =
+        toml::from_str(&text).map_err(|error| with_advice(&text, &error).in_file(file))?;
 
     let folder = file.parent().unwrap_or(Path::new("."));
     let mut sites = BTreeMap::new();
     for (name, site) in toolchain {
         if let Some(problem) = problem_with_name(name.get_ref()) {
             let message = format!("a toolchain cannot be called {:?}: {problem}", name.get_ref());
-            return Err(mistake(line_at(name.span().start), message));
+            return Err(mistake(name.span().start, message));
         }
         sites.insert(name.into_inner(), anchor_site(folder, site));
     }
     for name in &run.toolchains {
         check_name(&anchor_name(folder, name.get_ref()), &sites)
-            .map_err(|error| mistake(line_at(name.span().start), error.to_string()))?;
+            .map_err(|error| mistake(name.span().start, error.to_string()))?;
     }
     if let Some(word) = run.evidence.as_ref().filter(|word| !EVIDENCE.contains(&word.get_ref().as_str())) {
         let error = UnknownName::new("evidence", word.get_ref(), EVIDENCE);
-        return Err(mistake(line_at(word.span().start), error.to_string()));
+        return Err(mistake(word.span().start, error.to_string()));
     }
     if let Some(hosts) = &run.hosts {
-        Config::check_hosts(hosts.get_ref())
-            .map_err(|problem| mistake(line_at(hosts.span().start), problem))?;
+        Config::check_hosts(hosts.get_ref()).map_err(|problem| mistake(hosts.span().start, problem))?;
     }
     let count = |key: &str, value: Spanned<toml::Value>| {
         let count = value.get_ref().as_integer().and_then(|count| u32::try_from(count).ok());
         let advice = format!("{key} is a number from 1, without quotes");
-        count.filter(|&count| count > 0).ok_or_else(|| mistake(line_at(value.span().start), advice))
+        count.filter(|&count| count > 0).ok_or_else(|| mistake(value.span().start, advice))
     };
     Ok(Config {
         file: Some(file.to_owned()),
@@ -130,28 +118,26 @@ fn problem_with_name(name: &str) -> Option<&'static str> {
     }
 }
 
-/// Adds what to do about an unknown key on `line`.
-fn with_advice(message: &str, line: &str) -> String {
-    let Some((given, valid)) = unknown_key(message) else { return message.to_owned() };
-    let header = line.trim().strip_prefix("[toolchain.").and_then(|rest| Some(rest.split_once(']')?.0));
+/// Where an unknown key is a right one in the wrong place, says where it belongs.
+fn with_advice(text: &str, error: &toml::de::Error) -> Mistake {
+    let mistake = Mistake::of_parser(text, error);
+    let Some(given) = unknown_key(error) else { return mistake };
+    let line = mistake.line_in(text).trim();
+    let header = line.strip_prefix("[toolchain.").and_then(|rest| Some(rest.split_once(']')?.0));
     let is_key_of_run = || {
-        let mistake = Table::from_iter([(given.to_owned(), 0.into())]).try_into::<Run>().err();
-        mistake.is_none_or(|error| unknown_key(error.message()).is_none())
+        let error = Table::from_iter([(given.to_owned(), 0.into())]).try_into::<Run>().err();
+        error.is_none_or(|error| unknown_key(&error).is_none())
     };
-    match header {
+    let message = match header {
         Some(name) if given.starts_with(|c: char| c.is_ascii_digit()) && !name.contains(['"', '\'']) => {
             format!("a name with dots needs quotes: [toolchain.{name:?}]")
         }
-        None if !line.trim_start().starts_with("[toolchains") && is_key_of_run() => {
+        None if !line.starts_with("[toolchains") && is_key_of_run() => {
             format!("{given:?} belongs under [run]")
         }
-        _ => UnknownName::new("key", given, valid.split('`').skip(1).step_by(2)).to_string(),
-    }
-}
-
-/// serde gives a key and those that it expected only as text: "unknown field `a`, expected one of `b`, `c`".
-fn unknown_key(message: &str) -> Option<(&str, &str)> {
-    message.strip_prefix("unknown field `")?.rsplit_once("`, expected ")
+        _ => return mistake,
+    };
+    Mistake { message, ..mistake }
 }
 
 /// Resolves `~`, and a path relative to `folder`.
