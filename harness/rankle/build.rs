@@ -1,5 +1,8 @@
 //! Embeds the sources of the payload, which neither `cargo install` nor a git dependency would deliver.
 
+#[path = "../stacks/scan.rs"]
+mod scan;
+
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::fmt::Write;
@@ -25,6 +28,24 @@ const PAYLOAD: [&str; 11] = [
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result {
+    gather_stacks()?;
+    embed_payload()
+}
+
+fn gather_stacks() -> Result {
+    let folders = scan::folders("../stacks")?;
+    let (modules, hooks) =
+        (scan::declare_modules(&folders, "hooks"), scan::list_items(&folders, "hooks", "Hooks"));
+    let hooks = hooks.replace('[', "[&").replace(", ", ", &");
+    scan::write("hooks.rs", &format!("{modules}const ALL: &[&dyn StackHooks] = &{hooks};\n"))?;
+
+    let with_conditions = folders.iter().filter(|folder| folder.module("when").is_some());
+    let exports: String =
+        with_conditions.map(|it| format!("pub use self::{}::*;\n", it.identifier())).collect();
+    Ok(scan::write("when.rs", &(scan::declare_modules(&folders, "when") + &exports))?)
+}
+
+fn embed_payload() -> Result {
     let root = Path::new(&std::env::var("CARGO_MANIFEST_DIR")?).join("../..");
     let mut files = BTreeMap::new();
     for path in PAYLOAD.into_iter().chain(["Cargo.toml", "Cargo.lock"]) {

@@ -37,7 +37,7 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
 /// What stacks and their signal handlers print, in other words in each release. Findings cover what it means.
 static OF_STACK: LazyLock<Regex> = LazyLock::new(|| {
     let starts = r"\[[^\] ]+:\d+|\[\d+\.\d+\]|Abort\(|\*\*\* +(An error|reported by|on |MPI_|and |The MPI|This is|Your MPI)|====|\s*#?\d+\s+(0x|/|~|<)|(P?MPI|internal_)\w*\(\d+\)|\(unknown\)\(\)";
-    Regex::new(&format!(r"^({starts})| NCCL (INFO|WARN) |\.so[.\d]*\(")).expect("the pattern is valid")
+    Regex::new(&format!(r"^({starts})|\.so[.\d]*\(")).expect("the pattern is valid")
 });
 
 struct Run<'a> {
@@ -176,12 +176,16 @@ impl<'a> Run<'a> {
     /// The program's own lines in each standard stream of this rank or of all, from the last one back.
     fn own_lines(&self, rank: Option<rankle::Rank>) -> impl Iterator<Item = Vec<&str>> {
         let ranks = self.record.ranks.iter().filter(move |it| rank.is_none_or(|rank| rank == it.rank));
-        ranks.flat_map(|rank| rank.streams()).map(|log| {
+        let is_logged = self.record.case.log_line_matcher();
+        ranks.flat_map(|rank| rank.streams()).map(move |log| {
             // Open MPI sets its longer messages between two rules.
             let mut is_in_message = false;
             let lines = log.text.lines().rev().filter(|line| {
                 is_in_message ^= line.len() == 74 && line.bytes().all(|byte| byte == b'-');
-                !is_in_message && line.contains(char::is_alphanumeric) && !OF_STACK.is_match(line)
+                !is_in_message
+                    && line.contains(char::is_alphanumeric)
+                    && !OF_STACK.is_match(line)
+                    && !is_logged(line)
             });
             lines.take(1000).collect()
         })

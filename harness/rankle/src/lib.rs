@@ -41,6 +41,8 @@ mod case;
 mod check;
 mod check_run;
 mod diagnosis;
+#[doc(hidden)]
+pub mod doctor;
 mod error;
 pub mod expectations;
 mod groups;
@@ -60,6 +62,8 @@ mod record;
 mod result;
 mod runner;
 mod sources;
+mod stack_patterns;
+mod stacks;
 mod summary;
 mod text;
 mod verdict;

@@ -375,12 +375,10 @@ impl ControlResult {
 
 /// Those that make the case a row, and those from outside the case that can change a leak just as well.
 fn settings_of(record: &Record) -> Option<BTreeMap<String, String>> {
-    const OF_TRANSPORTS: [&str; 7] =
-        ["GTL_", "HSA_", "MPICH_GPU_", "MPIR_CVAR_", "OMPI_MCA_btl", "OMPI_MCA_pml", "UCX_"];
     let (case, own) = (&record.case, record.case.settings.as_ref()?);
     let is_foreign = |name: &str, value: &String| {
         let mut of_case = case.env_on.iter().map(|it| &it.env).chain([&case.env]);
-        OF_TRANSPORTS.iter().any(|start| name.starts_with(start))
+        case.all_stacks().flat_map(|stack| &stack.transport_variables).any(|start| name.starts_with(start))
             && !of_case.any(|env| env.get(name) == Some(value))
     };
     let mut settings = record.env.clone();

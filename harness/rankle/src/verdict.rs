@@ -24,7 +24,7 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
     let seen = Observations::beside(record, control);
     let mut result = CaseResult::unjudged(record);
     result.output = OutputResult::of(record, control, &seen);
-    result.notes.extend(crate::check::plog::notes(record, control));
+    result.notes.extend(crate::stacks::hooks().flat_map(|stack| stack.notes(record, control)));
     result.notes.extend(seen.figures.clone());
     let mut doubt = seen.doubts.first().cloned();
     result.control = match (record.case.control_case(), control) {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::process::{Command, ExitCode};
 
+use rankle::doctor::{self, Check, Status, check};
 use rankle::workload::Program;
 use rankle::{Case, Config, Device, DeviceKind, Namespace, Payload, Runner, Toolchain};
 use rankle_text::output::{Pipe, json_line, table};
@@ -21,32 +22,14 @@ pub struct Args {
     local_mem_size: rankle::Bytes,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Status {
-    Ok,
-    /// Something is absent, and rankle does without it.
-    Note,
-    /// A setting does not do what its user means.
-    Warning,
-    /// Jobs will fail.
-    Problem,
-}
-
-pub(super) struct Check {
-    name: String,
-    status: Status,
-    detail: String,
-}
-
-pub(super) fn check(name: impl Into<String>, status: Status, detail: impl Into<String>) -> Check {
-    Check { name: name.into(), status, detail: detail.into() }
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let runner = Runner::from_env()?;
     let mut checks = machine(&runner);
     checks.extend(DeviceKind::ALL.iter().map(|kind| device(*kind)));
-    checks.extend(super::doctor_ascend::checks(runner.config(), args.local_mem_size));
+    checks.extend(doctor::examine_machine(&doctor::Options {
+        config: runner.config(),
+        heap: args.local_mem_size,
+    }));
     checks.push(engine(runner.config()));
     checks.extend(super::doctor_variables::misnamed(runner.config()));
     checks.extend(toolchains(runner.config())?);
@@ -152,7 +135,7 @@ fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
     for name in known_names(config) {
         let (status, detail) = match locate(&name, config)? {
             Located::Ready(toolchain) => {
-                checks.extend(super::doctor_ascend::unknown_versions(&toolchain));
+                checks.extend(doctor::examine_toolchain(&toolchain));
                 checks.extend(super::doctor_variables::on_toolchain(&toolchain, config));
                 match toolchain.lack_of_stacks() {
                     Some(lack) => (Status::Note, lack.into()),

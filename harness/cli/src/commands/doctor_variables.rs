@@ -3,7 +3,7 @@
 use rankle::{Config, Toolchain};
 use rankle_toolchain::VersionRange;
 
-use super::doctor::{Check, Status, check};
+use rankle::doctor::{Check, Status, check};
 
 /// Names that guides have spread, and what was meant.
 const MISNAMED: [(&str, &str); 2] = [

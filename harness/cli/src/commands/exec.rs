@@ -196,7 +196,8 @@ impl Args {
         case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
         (case.sample_on, case.sample_every) = (self.sample_on, self.sample_every);
-        case.profile = self.profile.as_ref().map(|file| profiler_settings(file.as_deref())).transpose()?;
+        case.profile =
+            self.profile.as_ref().map(|file| super::profile_settings(file.as_deref())).transpose()?;
         case.device = self.device.map(|kind| {
             let mut device = Device::new(kind);
             device.model.devices = self.devices.unwrap_or(device.model.devices);
@@ -217,14 +218,6 @@ impl Args {
         case.validate()?;
         Ok(case)
     }
-}
-
-fn profiler_settings(file: Option<&Path>) -> anyhow::Result<rankle::profiler::Config> {
-    let Some(file) = file else { return Ok(r#"{"enable": 1, "npu_memory_usage_freq": 10}"#.parse()?) };
-    let (settings, warnings) =
-        rankle::profiler::Config::read_with_warnings(file).with_context(|| format!("cannot use {file:?}"))?;
-    warnings.iter().for_each(|warning| tell!("warning: {warning}"));
-    Ok(settings)
 }
 
 fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {

@@ -6,7 +6,6 @@ pub mod bundle;
 mod calibrate;
 mod completions;
 mod doctor;
-mod doctor_ascend;
 mod doctor_variables;
 mod exec;
 mod header;
@@ -26,6 +25,7 @@ mod toolchain;
 
 use std::process::ExitCode;
 
+use profiler::profile_settings;
 use rankle::{CaseResult, Verdict};
 use rankle_text::tell;
 

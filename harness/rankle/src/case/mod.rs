@@ -362,12 +362,6 @@ impl Case {
         Self { only_loopback: true, ..self }
     }
 
-    /// Has CANN's service profiler record each rank: around its faults at calls, or else throughout.
-    /// `enable` and `prof_dir` are rankle's to set. The data is in the rank's folder of the record.
-    pub fn profile(self, settings: crate::profiler::Config) -> Self {
-        Self { profile: Some(settings), ..self }
-    }
-
     /// Sets a variable for every rank.
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.env.insert(name.to_owned(), value.to_string());
@@ -449,12 +443,6 @@ impl Case {
     /// The stacks that rankle has built in, and then the user's own.
     pub fn all_stacks(&self) -> impl Iterator<Item = &Stack> + Clone {
         Stack::built_in().iter().chain(&self.stacks)
-    }
-
-    /// The libraries that its ranks load by name.
-    pub(crate) fn libraries(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let profiler = self.profile.as_ref().map(|_| rankle_protocol::profiler::LIBRARY);
-        self.workload.needs().libraries.iter().copied().chain(profiler)
     }
 
     /// Whether what `rank` does counts.

@@ -74,7 +74,8 @@ impl Case {
         let whens = whens.chain(self.device.iter().flat_map(|device| &device.ipc_off));
         let whens = whens.chain(self.env_on.iter().map(|it| &it.when));
         let patterns = expectations().flat_map(Expect::patterns).chain(whens.flat_map(When::patterns));
-        for pattern in patterns.chain(&self.error_lines) {
+        let of_stacks = self.stacks.iter().flat_map(|stack| stack.error_lines.iter().chain(&stack.log_lines));
+        for pattern in patterns.chain(&self.error_lines).chain(of_stacks) {
             regex::Regex::new(pattern)
                 .map_err(|error| format!("{pattern:?} is no regular expression: {error}"))?;
         }

@@ -75,23 +75,8 @@ pub fn package(name: &str, range: &str) -> When {
     When { packages: [(name.to_owned(), range)].into(), ..When::default() }
 }
 
-/// Open MPI within `range`.
-#[track_caller]
-pub fn openmpi(range: &str) -> When {
-    package("openmpi", range)
-}
-
-/// MPICH within `range`.
-#[track_caller]
-pub fn mpich(range: &str) -> When {
-    package("mpich", range)
-}
-
-/// UCX within `range`.
-#[track_caller]
-pub fn ucx(range: &str) -> When {
-    package("ucx", range)
-}
+// The shorthands for packages, from the `when.rs` of each stack's folder.
+include!(concat!(env!("OUT_DIR"), "/when.rs"));
 
 impl When {
     /// Both must hold.

@@ -8,12 +8,8 @@ use rankle_protocol::event::Event;
 use regex::Regex;
 
 use super::Observations;
+use crate::stack_patterns::LIBRARIES;
 use crate::{RankRecord, Record};
-
-static COMMUNICATION_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"^lib(mpi(ch|_\w+)?|open-pal|open-rte|oshmem|uc[cmpst]|fabric|pmix|[nrh]ccl|mf_\w+|shmem)(-[0-9a-f]+)?\.so";
-    Regex::new(pattern).expect("the pattern is valid")
-});
 
 fn loaded(record: &Record) -> BTreeSet<&PathBuf> {
     let loaded = record.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
@@ -32,8 +28,11 @@ fn is_mpi(path: &&PathBuf) -> bool {
     MPI.is_match(&path.file_name().unwrap_or_default().to_string_lossy())
 }
 
-fn is_stack(path: &Path) -> bool {
-    COMMUNICATION_LIBRARY.is_match(&path.file_name().unwrap_or_default().to_string_lossy())
+fn loaded_stacks(record: &Record) -> impl Iterator<Item = &PathBuf> {
+    let names = LIBRARIES.of(&record.case);
+    let is_stack =
+        move |path: &&PathBuf| names.is_match(&path.file_name().unwrap_or_default().to_string_lossy());
+    loaded(record).into_iter().filter(is_stack)
 }
 
 pub fn has_loaded_mpi(record: &Record) -> bool {
@@ -41,7 +40,7 @@ pub fn has_loaded_mpi(record: &Record) -> bool {
 }
 
 pub fn has_loaded_stack(record: &Record) -> bool {
-    loaded(record).iter().any(|path| is_stack(path))
+    loaded_stacks(record).next().is_some()
 }
 
 pub fn has_loaded_sanitizer(rank: &RankRecord) -> bool {
@@ -58,7 +57,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
     {
         seen.doubts.push(format!("the program ran on {}, not on {}", other.display(), record.toolchain.name));
     }
-    let foreign = loaded.iter().filter(|path| is_stack(path) && !is_ours(path));
+    // The library of a user's own stack comes with the program, and need be no part of a toolchain.
+    let built_in = LIBRARIES.built_in();
+    let is_built_in =
+        |path: &Path| built_in.is_match(&path.file_name().unwrap_or_default().to_string_lossy());
+    let foreign = loaded.iter().filter(|path| is_built_in(path) && !is_ours(path));
     let toolchain = &record.toolchain.name;
     for path in foreign {
         seen.warnings.push(format!("the job loaded {}, which is no part of {toolchain}", path.display()));

@@ -9,12 +9,9 @@ mod growth;
 mod hang;
 mod leaks;
 mod libraries;
-mod load_cost;
-mod neighbours;
+pub(crate) mod neighbours;
 mod output;
-pub(crate) mod plog;
 mod premises;
-mod profile;
 mod reports;
 mod timeline;
 mod unnoticed;
@@ -70,9 +67,7 @@ impl Observations {
         unnoticed::check(record, control, &mut seen);
         output::check(record, control, &mut seen);
         leaks::check(record, &mut seen);
-        plog::check(record, &mut seen);
-        load_cost::check(record, &mut seen);
-        profile::check(record, &mut seen);
+        crate::stacks::hooks().for_each(|stack| stack.check(record, &mut seen));
         libraries::check(record, &mut seen);
         premises::reached_stack(record, &mut seen);
         premises::virtual_limits(record, &mut seen);
@@ -90,7 +85,7 @@ impl Observations {
         self.findings.iter().map(|finding| finding.outcome).min().unwrap_or(Outcome::Clean)
     }
 
-    fn found(&mut self, kind: FindingKind, rank: Option<Rank>, text: String) {
+    pub fn found(&mut self, kind: FindingKind, rank: Option<Rank>, text: String) {
         self.add(Finding::new(kind, rank, text));
     }
 

@@ -11,6 +11,7 @@ use regex::Regex;
 
 use super::timeline::Timeline;
 use super::{Finding, FindingKind, Observations, Outcome, ends};
+use crate::stack_patterns::ERROR_LINES;
 use crate::text::{excerpt, shape};
 use crate::{Call, Fault, RankRecord, Record};
 
@@ -21,24 +22,12 @@ const FATAL: &str = concat!(
     r"|attempted to (initialize|finalize) MPI|Cannot call MPI_INIT",
 );
 /// What it prints for an abort, be that its own or the program's.
-const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(-?\d+\)|(MPI|SHMEM)_ABORT was invoked";
-/// What it prints as it gives a call up, also one that can return nothing. Warnings are not among these.
-const FAILED: &str = concat!(
-    r"UCX +ERROR |(MPI|SHMEM)_INIT (has )?failed|^\[\S+:\d+\] Error:? \S+:\d+ - \w+\(\)",
-    r"|^\[\S+\]\[\[[0-9,]+\],\d+\]\[\w+\.c:\d+:\w+\] ",
-    r"|^\[\S+:\d+\] CUDA: .*(failed|Error)|^The call to cu\w+ failed",
-    r"|^(\(GTL DEBUG: \d+\)|GTL_DEBUG: \[\d+\]) .*(HSA_STATUS|CUDA)_ERROR",
-);
+const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(-?\d+\)|[A-Z]+_ABORT was invoked";
 /// These calls fail for the state of the world, such as a missing file, whatever a fault has done to other calls.
 const APART: [&str; 4] = ["MPI_File_", "MPI_T_", "MPI_Info_", "MPI_Lookup_"];
 
-static FATAL_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, ABORT]));
-static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FATAL, ABORT, FAILED]));
-static FAILED_LINE: LazyLock<Regex> = LazyLock::new(|| any_of(&[FAILED]));
-
-fn any_of(patterns: &[&str]) -> Regex {
-    Regex::new(&patterns.join("|")).expect("the patterns are valid")
-}
+static FATAL_LINE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&[FATAL, ABORT].join("|")).expect("the patterns are valid"));
 
 /// Whether the rank was in a call in which the stack had already announced the end of the job.
 pub fn was_aborting(rank: &RankRecord) -> bool {
@@ -66,17 +55,18 @@ fn gist(message: &str) -> String {
 
 /// The patterns of the lines that count as the stack's report in this job.
 pub fn signs(record: &Record) -> Vec<Cow<'static, Regex>> {
-    let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern)).map(Cow::Owned);
-    // After the program's abort, the stack's words are only those of the tear-down. And a job that went on to its
-    // end has not been aborted, so such a line is the program's own.
-    let is_program = record.case.workload.is_program();
-    let known =
-        match is_program && record.ranks.iter().all(|it| it.exit.code == Some(0) && ends::has_finished(it)) {
-            true => &*FAILED_LINE,
-            false => &*ERROR_LINE,
-        };
-    // Borrowed, since a clone would build its automaton anew for each record.
-    own.chain((!ends::program_aborted(record)).then_some(Cow::Borrowed(known))).collect()
+    let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern));
+    let mut signs = Vec::from_iter(own.map(Cow::Owned));
+    // After the program's abort, the stack's words are only those of the tear-down.
+    if !ends::program_aborted(record) {
+        signs.extend(ERROR_LINES.of(&record.case).0);
+        // A job that went on to its end has not been aborted, so a fatal line is then the program's own.
+        let has_finished = record.ranks.iter().all(|it| it.exit.code == Some(0) && ends::has_finished(it));
+        signs.extend(
+            (!record.case.workload.is_program() || !has_finished).then(|| Cow::Borrowed(&*FATAL_LINE)),
+        );
+    }
+    signs
 }
 
 pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations) {
@@ -184,7 +174,9 @@ fn occupied_port(rank: &RankRecord) -> Option<Finding> {
 /// Whether the last words of a rank, if it has any, are about the network. Otherwise it has got past the port.
 pub fn blames_network(rank: &RankRecord) -> bool {
     static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
-        any_of(&[r"(?i)in use|refused|\bbind|connect|listen|\bport\b|socket|time[d ]*out|address|rendezvous"])
+        let words =
+            r"(?i)in use|refused|\bbind|connect|listen|\bport\b|socket|time[d ]*out|address|rendezvous";
+        Regex::new(words).expect("the pattern is valid")
     });
     let last = rank
         .logs

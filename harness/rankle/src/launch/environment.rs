@@ -11,49 +11,25 @@ use crate::{Case, Error, Evidence, Result, Toolchain};
 
 pub type Variables = BTreeMap<String, String>;
 
-/// How the variables of the stacks start. Only these are recorded of what a job inherits.
-const STACK_PREFIXES: [&str; 26] = [
-    "ACL_",
-    "ASCEND_",
-    "CUDA_",
-    "FI_",
-    "GTL_",
-    "HCCL_",
-    "HIP_",
-    "HSA_",
-    "HYDRA_",
-    "I_MPI_",
-    "MF_",
-    "MPICH_",
-    "MPIR_",
-    "MV2_",
-    "MVP_",
-    "NCCL_",
-    "OMPI_",
-    "OSHMEM_",
-    "PMIX_MCA_",
-    "PRTE_MCA_",
-    "RCCL_",
-    "ROCR_",
-    "SHMEM_",
-    "SMEM_",
-    "UCC_",
-    "UCX_",
-];
-
-pub fn concerns_a_stack(name: &str) -> bool {
-    STACK_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+/// Of the variables that a job inherits, only these go on record.
+pub fn concerns_a_stack(case: &Case, name: &str) -> bool {
+    case.all_stacks().flat_map(|stack| &stack.variables).any(|prefix| name.starts_with(prefix))
 }
 
 /// The stacks' variables in our own environment. A stranger's case gets only the user's choice of devices.
 pub fn inherited_by(case: &Case) -> Variables {
     let is_passed = |name: &str| match case.is_confined() {
         true => rankle_protocol::node::VISIBLE_DEVICES.contains(&name),
-        false => concerns_a_stack(name),
+        false => concerns_a_stack(case, name),
     };
     let all = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     all.filter(|(name, _)| is_passed(name)).collect()
+}
+
+/// Whether `variable` is a list of components to use, and has `component`. A `^` starts a list of those not to use.
+pub fn selects(env: &Variables, variable: &str, component: &str) -> bool {
+    env.get(variable).is_some_and(|list| !list.starts_with('^') && list.contains(component))
 }
 
 /// Those that are set on `command`.
@@ -80,16 +56,9 @@ pub fn of_case(
 }
 
 /// Keeps the stacks off the network over which the launcher reaches virtual hosts.
-pub fn over_fabric() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let names = [
-        "FI_SOCKETS_IFACE",
-        "FI_TCP_IFACE",
-        "HCCL_SOCKET_IFNAME",
-        "NCCL_SOCKET_IFNAME",
-        "OMPI_MCA_btl_tcp_if_include",
-        "UCX_NET_DEVICES",
-    ];
-    names.into_iter().map(|name| (name, rankle_protocol::node::FABRIC))
+pub fn over_fabric(case: &Case) -> impl Iterator<Item = (&str, &str)> {
+    let names = case.all_stacks().flat_map(|stack| &stack.interface_variables);
+    names.map(|name| (name.as_str(), rankle_protocol::node::FABRIC))
 }
 
 /// glibc counts the freed blocks in its per-thread caches as in use, and those fill over thousands of rounds.

@@ -3,12 +3,10 @@
 mod allocation;
 mod amd_driver;
 mod backtraces;
-mod cann_logs;
 mod check_command;
 pub(crate) mod compile;
 pub(crate) mod confinement;
 mod container;
-mod cuda_runtime;
 pub(crate) mod devices;
 mod disks;
 pub(crate) mod environment;
@@ -22,7 +20,6 @@ mod neighbours;
 pub(crate) mod nodes;
 mod npu_nodes;
 mod plan;
-mod profile;
 pub(crate) mod program;
 pub(crate) mod sandbox;
 mod scratch;
@@ -151,7 +148,9 @@ impl Job<'_> {
         let dismissed = supervisor.dismiss();
         confinement::clean_up(self.case, folder, Some(scratch.path()))?;
         disks.check(self.case.ranks).and(dismissed)?;
-        ranks.iter().try_for_each(|it| cann_logs::collect(&job, it.rank, scratch.path()))?;
+        for stack in crate::stacks::hooks() {
+            ranks.iter().try_for_each(|it| stack.collect(&job, it.rank, scratch.path()))?;
+        }
 
         let ranks_logs = ranks.iter().map(|it| job.rank(it.rank)).flat_map(|it| [it.stdout(), it.stderr()]);
         for log in ranks_logs.chain([job.launcher_log()]) {
@@ -212,7 +211,7 @@ impl Job<'_> {
     }
 
     /// Whether the case or `--env` sets `variable`. One that is only inherited was not chosen for this job.
-    fn has_chosen(&self, variable: &str) -> bool {
+    pub fn has_chosen(&self, variable: &str) -> bool {
         self.overrides.contains_key(variable) || self.case.all_env().any(|(name, _)| name == variable)
     }
 
@@ -368,6 +367,6 @@ impl Drop for JobSupervisor {
     }
 }
 
-fn text(path: &Path) -> Result<String> {
+pub fn text(path: &Path) -> Result<String> {
     path.to_str().map(String::from).ok_or_else(|| Error::Launch(format!("the path {path:?} is not UTF-8")))
 }

@@ -1,8 +1,5 @@
 //! What the shim, the launcher and the ranks are told.
 
-mod cray;
-mod open_mpi;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -15,10 +12,11 @@ use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::npu_nodes::{self, NpuNodes};
 use super::{
-    Job, allocation, amd_driver, cann_logs, confinement, container, cuda_runtime, devices, inputs, program,
-    shared_memory, temporary_files, text,
+    Job, allocation, amd_driver, confinement, container, devices, inputs, program, shared_memory,
+    temporary_files, text,
 };
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, substitute_mpi};
+use crate::stacks::{self, Setup};
 use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Sources, Toolchain, npus};
 
 pub struct Planned {
@@ -55,7 +53,7 @@ pub fn make(
     let device = case.device.as_ref().map(|device| device.kind);
 
     let mut recorded = toolchain.clone();
-    recorded.env.retain(|name, _| environment::concerns_a_stack(name));
+    recorded.env.retain(|name, _| environment::concerns_a_stack(case, name));
     recorded.container.iter_mut().for_each(|container| container.files.clear());
     let virtual_hosts =
         case.virtual_host_count().map(|count| VirtualHosts { count, folder: scratch.join("hosts") });
@@ -67,18 +65,17 @@ pub fn make(
     inherited.retain(|name, _| !hidden.contains(name));
     let base = launcher.defaults().into_iter().map(owned).chain(inherited).chain(recorded.env.clone());
     // Virtual hosts have none of the interfaces that a site may have chosen.
-    let base = base.chain(environment::over_fabric().filter(|_| virtual_hosts.is_some()).map(owned));
-    let base = base.chain(cann_logs::variables(case)).collect();
-    let mut stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
-    open_mpi::add_defaults(&mut stack_env, job);
+    let base = base.chain(environment::over_fabric(case).filter(|_| virtual_hosts.is_some()).map(owned));
+    let base = base.chain(stacks::hooks().flat_map(|stack| stack.variables(case))).collect();
+    let stack_env = environment::of_case(base, case, &toolchain.packages, job.evidence, &job.overrides);
+    let setup = Setup::of(job, folder, scratch, launcher.is_remote(), stack_env)?;
+    let mut stack_env = setup.env;
     amd_driver::choose_ipc_mode(&mut stack_env, job, launcher.is_remote());
-    let gtl = cray::gpu_support(&mut stack_env, job);
     let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
     // This machine's NPUs say nothing of another's.
     let placed = if launcher.is_remote() { Ok(None) } else { npus::place(case, job.evidence, visible) };
     let placed = placed.map_err(|error| Error::Launch(error.to_string()))?;
     stack_env.extend(placed.map(|visible| (npus::VISIBLE_VARIABLE.to_owned(), visible)));
-    stack_env.extend(super::profile::lay_out(case, folder)?);
 
     let mut env = toolchain.env.clone();
     // Other nodes have their own temporary folders, and find our links only in the shared one.
@@ -88,7 +85,7 @@ pub fn make(
     let visible = stack_env.get(npus::VISIBLE_VARIABLE).map(String::as_str);
     let npus = NpuNodes::of(job, visible).filter(|_| !launcher.is_remote());
     env.extend(npus.iter().map(|it| (npus::VISIBLE_VARIABLE.to_owned(), it.visible.clone())));
-    cann_logs::avoid_long_path(&mut env, folder, scratch, launcher.is_remote())?;
+    env.extend(setup.unrecorded_env);
     if case.watch.contains(&Resource::Heap) || job.sources.as_ref().is_some_and(Sources::may_mark_rounds) {
         environment::count_heap_exactly(&mut env, toolchain);
     }
@@ -99,8 +96,7 @@ pub fn make(
     library_path.extend(mpi_folder.filter(|folder| !toolchain.library_path.contains(folder)));
     // A program from a bundle has lost the run paths that led to its own libraries.
     library_path.extend(case.bundled.iter().flat_map(|bundled| bundled.library_folders()));
-    let own_runtime = if launcher.is_remote() { None } else { cuda_runtime::substitute(job, &env)? };
-    library_path.extend(own_runtime.clone());
+    library_path.extend(setup.library_path);
     if needs.program == RankProgram::Mpi {
         library_path.splice(..0, link_mpi(job, links)?);
     }
@@ -128,7 +124,9 @@ pub fn make(
     }
 
     let of_case = case.preload.iter().filter_map(|name| toolchain.find_library(name));
-    let of_case = Vec::from_iter(of_case.filter(|library| !gtl.contains(library)).chain(gtl.clone()));
+    let of_case = Vec::from_iter(
+        of_case.filter(|library| !setup.preload.contains(library)).chain(setup.preload.clone()),
+    );
     let mut preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
     let (command, program) =
@@ -230,7 +228,7 @@ pub fn make(
         rank_input: input_path.filter(|_| !launcher.is_remote()),
         device,
     };
-    warnings.extend(own_runtime.map(|_| cuda_runtime::WARNING.to_owned()));
+    warnings.extend(setup.warnings);
     Ok(Planned {
         warnings,
         npus,

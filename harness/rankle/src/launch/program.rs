@@ -41,13 +41,12 @@ pub fn command(
 }
 
 /// Open MPI's OpenSHMEM finds a program's static data by its path in the memory map, which it cuts at the first space.
-/// So one that we have compiled into such a folder runs from a copy, if its ranks can see that.
+/// So a program that we have compiled into such a folder runs from a copy, if its ranks can see that.
 fn without_spaces(binary: PathBuf, job: &Job, scratch: &Path) -> Result<PathBuf> {
     let has_space = |path: &Path| path.to_string_lossy().contains(char::is_whitespace);
-    let is_openshmem = || job.sources.as_ref().is_some_and(|sources| sources.mentions("shmem.h"));
     let is_remote =
         || super::launcher::choose(job.case, job.toolchain, job.config).is_ok_and(|it| it.is_remote());
-    if !has_space(&binary) || has_space(scratch) || !is_openshmem() || is_remote() || job.case.is_confined() {
+    if !has_space(&binary) || has_space(scratch) || is_remote() || job.case.is_confined() {
         return Ok(binary);
     }
     let copy = scratch.join(Record::PROGRAM);

@@ -15,10 +15,6 @@ use crate::privacy::{Mask, Secrets};
 use crate::text::excerpt;
 use crate::{Log, Rank, RankRecord, Record};
 
-/// UCX and NCCL log to standard output, among the program's own lines.
-static OF_STACK: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\[\d+\.\d+\] \[.* UCX +[A-Z]+ | NCCL (INFO|WARN) ").expect("the pattern is valid")
-});
 /// What differs between any two runs, and is no result. Each pattern is narrow, since it could hide a wrong number.
 static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
     let (decimal, number) = (r"\d+\.\d+(?:e[-+]?\d+)?", r"\d+(?:\.\d+)?(?:e[-+]?\d+)?");
@@ -93,7 +89,7 @@ impl Stream {
     /// for a program that uses nothing else.
     fn with_results(record: &Record) -> Self {
         let is_used =
-            |stream: Self| record.judged().any(|rank| own_lines(stream.text(rank)).next().is_some());
+            |stream: Self| record.judged().any(|rank| own_lines(record, stream.text(rank)).next().is_some());
         if !is_used(Self::Output) && is_used(Self::Error) { Self::Error } else { Self::Output }
     }
 
@@ -110,8 +106,10 @@ impl Stream {
     }
 }
 
-fn own_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter(|line| !line.trim().is_empty() && !OF_STACK.is_match(line))
+/// Some stacks log to standard output, among the program's own lines.
+fn own_lines<'a>(record: &Record, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let is_of_stack = record.case.log_line_matcher();
+    text.lines().filter(move |line| !line.trim().is_empty() && !is_of_stack(line))
 }
 
 struct Line<'a> {
@@ -131,7 +129,7 @@ fn lines<'a>(record: &Record, text: &'a str) -> Vec<Line<'a>> {
             key: Vec::from_iter(INCIDENTAL.replace_all(&placeless, "#").split_whitespace()).join(" "),
         }
     };
-    own_lines(text).map(line).collect()
+    own_lines(record, text).map(line).collect()
 }
 
 /// The lines that only one side has, whatever their order, paired in the order in which they were printed.

@@ -3,7 +3,6 @@
 mod attempts;
 mod blame;
 mod experiment;
-mod gpu_support;
 mod readiness;
 mod resume;
 mod site;

@@ -6,18 +6,16 @@ use std::fs::File;
 
 use rankle_protocol::fault::Condition;
 use rankle_protocol::node::TAP_DEVICE;
+use rankle_toolchain::stack::Missing;
 use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names, named_packages};
 
-use super::{Runner, gpu_support};
+use super::Runner;
 use crate::launch::nodes::Nodes;
 use crate::launch::{devices, environment, launcher};
-use crate::npus;
 use crate::privacy::Secrets;
 use crate::when::Circumstances;
-use crate::workload::{
-    ACLSHMEM_LIBRARY, HCCL_LIBRARY, HIP_LIBRARY, MEMFABRIC_LIBRARIES, OPENSHMEM_LIBRARY, UCP_LIBRARY,
-};
 use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Sources, Toolchain};
+use crate::{npus, stacks};
 
 /// The stacks whose cases `--require` can ask for by the start of their names.
 const STACKS: &[&str] = &[
@@ -89,18 +87,19 @@ impl Runner {
         }
         let mut needs_install = false;
         let ready = if let Located::Ready(toolchain) = &located { Some(toolchain) } else { None };
-        let found = has_cann(case, toolchain, &located).and_then(|()| match self.is_remote(case, ready) {
-            // Each node checks that it has real ones.
-            true if self.evidence == Some(Evidence::Hardware) => Ok(()),
-            true => self.has_no_virtual_device(case).and(self.has_device(case)),
-            false if case.virtual_host_count() > Some(1) => {
-                self.has_no_virtual_device(case).and(self.has_device(case))
-            }
-            false => self
-                .has_device(case)
-                .and_then(|()| self.fits_one_group(case))
-                .and_then(|()| self.can_use_hardware(case, ready)),
-        });
+        let found =
+            has_site_libraries(case, toolchain, &located).and_then(|()| match self.is_remote(case, ready) {
+                // Each node checks that it has real ones.
+                true if self.evidence == Some(Evidence::Hardware) => Ok(()),
+                true => self.has_no_virtual_device(case).and(self.has_device(case)),
+                false if case.virtual_host_count() > Some(1) => {
+                    self.has_no_virtual_device(case).and(self.has_device(case))
+                }
+                false => self
+                    .has_device(case)
+                    .and_then(|()| self.fits_one_group(case))
+                    .and_then(|()| self.can_use_hardware(case, ready)),
+            });
         let found = found.and_then(|()| match &located {
             Located::Ready(found) if case.lacks_cuda_headers(found, &self.config) => {
                 needs_install = true;
@@ -112,7 +111,7 @@ impl Runner {
             Located::Ready(found) => self
                 .has_any_stack(case, found)
                 .and_then(|()| has_stack(case, found))
-                .and_then(|()| self.has_gpu_support(case, found))
+                .and_then(|()| self.ask_stacks(case, found))
                 .and_then(|()| self.reaches_hosts(case, found)),
             Located::NotInstalled => {
                 needs_install = true;
@@ -172,15 +171,13 @@ impl Runner {
         }
     }
 
-    /// A user's program may well keep its GPU's buffers away from the stack.
-    fn has_gpu_support(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
-        let Some(device) = case.device.as_ref().filter(|_| !case.workload.is_program()) else {
-            return Ok(());
-        };
+    fn ask_stacks(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
         let env =
             environment::of_case(inherited, case, &toolchain.packages, self.evidence_for(case), overrides);
-        gpu_support::lack(device.kind, toolchain, &env).map_or(Ok(()), |lack| obstacle(lack, &[]))
+        stacks::hooks()
+            .find_map(|stack| stack.skip(case, toolchain, &env))
+            .map_or(Ok(()), |lack| obstacle(lack, &[]))
     }
 
     /// A list of hosts is for the whole run, in which some toolchains bring no launcher.
@@ -279,15 +276,15 @@ impl Runner {
 }
 
 /// No toolchain that rankle can install has these libraries, so that is the first thing to say.
-fn has_cann(case: &Case, name: &str, located: &Located) -> Result<(), Obstacle> {
-    let of_cann = [ACLSHMEM_LIBRARY, HCCL_LIBRARY, rankle_protocol::profiler::LIBRARY];
+fn has_site_libraries(case: &Case, name: &str, located: &Located) -> Result<(), Obstacle> {
+    let is_site_only = |library: &&str| advice_on(case, library).is_some_and(|it| it.site_only);
     let is_missing = |library: &&str| match located {
         Located::Ready(toolchain) => toolchain.find_library(library).is_none(),
         // A site's own reason says more.
         _ => name == rankle_toolchain::SYSTEM,
     };
-    match case.libraries().filter(|library| of_cann.contains(library)).find(is_missing) {
-        Some(library) => obstacle(missing_library(library, name), &[]),
+    match case.libraries().filter(is_site_only).find(is_missing) {
+        Some(library) => obstacle(missing_library(case, library, name), &[]),
         None => Ok(()),
     }
 }
@@ -313,32 +310,21 @@ fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         .chain(case.preload.clone())
         .find(|library| toolchain.find_library(library).is_none())
     {
-        Some(library) => obstacle(missing_library(&library, name), &[]),
+        Some(library) => obstacle(missing_library(case, &library, name), &[]),
         None => Ok(()),
     }
 }
 
 /// Says that `toolchain` lacks `library`, and how to get it if rankle knows whose it is.
-fn missing_library(library: &str, toolchain: &str) -> String {
-    const CANN: &str = "install CANN and source its set_env.sh";
-    const ROCM: &str = "install ROCm with RCCL, and name its folder as a toolchain's prefix in rankle.toml";
-    let (product, remedy) = match library {
-        HCCL_LIBRARY => ("HCCL", CANN),
-        rankle_protocol::profiler::LIBRARY => ("the service profiler", CANN),
-        ACLSHMEM_LIBRARY => ("Ascend SHMEM", "install it and CANN, and source the set_env.sh of each"),
-        "aclshmem_bootstrap_mpi.so" => {
-            ("Ascend SHMEM's MPI bootstrap", "install a build that has MPI support")
+fn missing_library(case: &Case, library: &str, toolchain: &str) -> String {
+    match advice_on(case, library) {
+        Some(Missing { product, remedy, .. }) => {
+            format!("{product} ({library}) was not found in {toolchain}: {remedy}")
         }
-        "librccl.so" => ("RCCL", ROCM),
-        HIP_LIBRARY => ("HIP", ROCM),
-        "libmpi_gtl_hsa.so" => ("Cray's GTL", "install Cray MPICH and load its module"),
-        "libnccl.so" => ("NCCL", "install it, or use a toolchain named nccl-VERSION"),
-        UCP_LIBRARY => ("UCX", "install it, or use a toolchain named ucx-VERSION"),
-        OPENSHMEM_LIBRARY => ("OpenSHMEM", "install an Open MPI that was built with UCX and OSHMEM"),
-        _ if MEMFABRIC_LIBRARIES.contains(&library) => {
-            ("MemFabric", "install it, or use a toolchain named memfabric-VERSION")
-        }
-        _ => return format!("{library} was not found in {toolchain}"),
-    };
-    format!("{product} ({library}) was not found in {toolchain}: {remedy}")
+        None => format!("{library} was not found in {toolchain}"),
+    }
+}
+
+fn advice_on<'a>(case: &'a Case, library: &str) -> Option<&'a Missing> {
+    case.all_stacks().find_map(|stack| stack.if_missing.get(library))
 }

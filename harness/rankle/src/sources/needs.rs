@@ -2,23 +2,22 @@
 
 use std::sync::LazyLock;
 
+use rankle_toolchain::stack::Headers;
 use regex::bytes::Regex;
 
 use super::Sources;
 use crate::privacy::Secrets;
 use crate::workload::Workload;
-use crate::{Case, Config};
+use crate::{Case, Config, Stack};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// Headers, modules, functions and libraries of the stacks that come with an MPI, and the variables of its launchers.
 static STACK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i-u)\b(?:mpif?\.h|use\s+mpi\b|using\s+mpi\b|[op]?mpi_\w|libmpi|mpi\.hpp|pmi_\w|o?shmem[_.x]|uc[pst][/_]",
-        r"|(?:mpi|petsc|slepc|shmem)4py|horovod\b)|(?-i:\bMPI\.[A-Z])",
-    ))
+    let each =
+        Stack::built_in().iter().flat_map(|stack| &stack.source_patterns).map(|it| format!("(?-u:{it})"));
+    pattern(&Vec::from_iter(each).join("|"))
 });
 static RENDEZVOUS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?-u)\b(?:MASTER_ADDR|MASTER_PORT|WORLD_SIZE|LOCAL_RANK|init_process_group)\b|["'$]\{?RANK\b"#)
@@ -31,7 +30,7 @@ static OPENMP: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Sources {
-    /// Whether they name MPI, OpenSHMEM or UCX.
+    /// Whether they name MPI, or a stack that comes with one.
     pub(crate) fn name_a_stack(&self) -> bool {
         STACK.is_match(&self.text)
     }
@@ -43,6 +42,13 @@ impl Sources {
     /// Whether they include a header whose name starts in a way that the regular expression `start` describes.
     pub(crate) fn include(&self, start: &str) -> bool {
         pattern(&format!(r#"(?m-u)^[ \t]*\#[ \t]*include[ \t]*[<"](?:{start})"#)).is_match(&self.text)
+    }
+
+    /// The groups of headers, of the stacks of `case`, that they include one of.
+    pub(crate) fn headers_of<'a>(&self, case: &'a Case) -> impl Iterator<Item = &'a Headers> {
+        let is_included =
+            |headers: &&Headers| headers.names.iter().any(|it| self.include(&regex::escape(it)));
+        case.all_stacks().flat_map(|stack| &stack.headers).filter(is_included)
     }
 
     /// Whether they launch or define a GPU kernel.

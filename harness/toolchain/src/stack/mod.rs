@@ -31,6 +31,16 @@ pub struct Stack {
     /// Patterns of all its log lines, which are left out when a program's output is compared.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub log_lines: Vec<String>,
+    /// Patterns by which a program's source shows that it uses the stack, if that takes a toolchain with an MPI.
+    /// Only rankle's own stacks have a say in this.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source_patterns: Vec<String>,
+    /// How the names of its files in `etc` and `share` start. A stranger's job may read those of rankle's own stacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub config_files: Vec<String>,
+    /// What a source file needs if it includes one of its headers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<Headers>,
     /// For the file name of a library, what to say when a toolchain lacks it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub if_missing: BTreeMap<String, Missing>,
@@ -45,6 +55,27 @@ pub struct Missing {
     pub product: String,
     /// How to get it.
     pub remedy: String,
+    /// Whether no toolchain that rankle can install has it, so that its lack is the first reason to give for a skip.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub site_only: bool,
+}
+
+/// Some headers of a stack.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Headers {
+    /// How their names start in an `#include`.
+    pub names: Vec<String>,
+    /// The libraries of the toolchain that such a source file is linked against.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub link: Vec<String>,
+    /// Whether they include CUDA's headers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_cuda: bool,
+    /// What to advise when the compiler does not find one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub if_missing: Option<String>,
 }
 
 impl Stack {

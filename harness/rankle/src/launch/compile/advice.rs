@@ -4,7 +4,7 @@ use super::Build;
 use crate::DeviceKind;
 
 /// Notes on `complaints`, which the compiler made of `build`.
-pub fn on(complaints: &str, build: &Build) -> Vec<&'static str> {
+pub fn on<'a>(complaints: &str, build: &Build<'a>) -> Vec<&'a str> {
     let (case, toolchain) = (build.job.case, build.job.toolchain);
     let device = case.device.as_ref().map(|device| device.kind);
     // These are gcc's words and clang's.
@@ -23,10 +23,6 @@ pub fn on(complaints: &str, build: &Build) -> Vec<&'static str> {
         (
             toolchain.mpi.is_none() && is_missing("mpi"),
             "this toolchain has no MPI; name one that has with --toolchain",
-        ),
-        (
-            is_missing("ucp/") || is_missing("uct/"),
-            "this toolchain lacks that header of UCX; name one that has it with --toolchain, such as ucx-1.22.0",
         ),
         (is_missing("cuda") && device != Some(DeviceKind::Cuda), "CUDA's headers come with --device cuda"),
         (
@@ -51,5 +47,8 @@ pub fn on(complaints: &str, build: &Build) -> Vec<&'static str> {
             "an image sees only the file's folder and the working one; --mount adds others",
         ),
     ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect()
+    let headers = case.all_stacks().flat_map(|stack| &stack.headers);
+    let missing = headers.filter(|headers| headers.names.iter().any(|name| is_missing(name)));
+    let of_stacks = missing.filter_map(|headers| headers.if_missing.as_deref());
+    of_stacks.chain(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note)).collect()
 }

@@ -12,8 +12,7 @@ use crate::workload::{Language, Workload};
 use crate::{Case, Config, DeviceKind, Error, Result, Sources, Toolchain};
 
 /// How the names of the headers start that NVIDIA's runtime and driver come with.
-const CUDA_HEADERS: &str =
-    r"cuda[\w/]*(?:\.h|>)|cuComplex|nvml\.h|nccl\.h|(?:driver|vector|builtin)_types\.h";
+const CUDA_HEADERS: &str = r"cuda[\w/]*(?:\.h|>)|cuComplex|nvml\.h|(?:driver|vector|builtin)_types\.h";
 
 /// What a compiler needs for the job's kind of device.
 pub struct Support {
@@ -141,7 +140,9 @@ impl Case {
             return false;
         }
         let includes_them = program.language() == Some(Language::Cuda)
-            || Sources::of(self, &config.env, &Secrets::default()).is_some_and(|it| it.include(CUDA_HEADERS));
+            || Sources::of(self, &config.env, &Secrets::default()).is_some_and(|sources| {
+                sources.include(CUDA_HEADERS) || sources.headers_of(self).any(|headers| headers.include_cuda)
+            });
         let variable =
             |name| config.env.get(name).or(self.env.get(name)).cloned().or(toolchain.variable(name));
         let lists = ["CPATH", "C_INCLUDE_PATH"].map(variable);

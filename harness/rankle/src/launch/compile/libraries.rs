@@ -7,19 +7,10 @@ use rankle_toolchain::Origin;
 
 use super::Build;
 
-/// How the names of a stack's headers start, and its libraries.
-const STACKS: [(&str, &[&str]); 4] = [
-    ("uc[mpst]/", &["libucp.so", "libuct.so", "libucs.so", "libucm.so"]),
-    ("ucc/", &["libucc.so"]),
-    ("rdma/(?:fabric|fi_)", &["libfabric.so"]),
-    (r"nccl\.h", &["libnccl.so"]),
-];
-
 /// The words with which the compiler finds them, and links those that the program includes.
 pub fn of_toolchain(build: &Build) -> Vec<OsString> {
     let toolchain = build.job.toolchain;
-    let included =
-        STACKS.iter().filter(|(start, _)| build.sources.include(start)).flat_map(|(_, names)| *names);
+    let included = build.sources.headers_of(build.job.case).flat_map(|headers| &headers.link);
     let libraries = Vec::from_iter(included.filter_map(|name| toolchain.find_library(name)));
     // The system's `library_path` is whatever the user's shell has, and no list of prefixes.
     let own = toolchain.library_path.iter().filter(|_| toolchain.origin != Origin::System).map(|it| &**it);

@@ -3,33 +3,26 @@
 use std::path::Path;
 use std::process::Command;
 
-use rankle_toolchain::{MpiAbi, Origin};
+use rankle_toolchain::Origin;
 
 use super::Build;
 use crate::launch::environment::Variables;
 use crate::launch::program::search;
 use crate::workload::Language;
-use crate::{Error, Result, Toolchain};
+use crate::{Error, Result, Toolchain, stacks};
 
 /// The compiler of a language other than C, whose wrapper stands beside the C one.
 struct Compiler {
     /// The wrapper's usual name, an older one, and Cray's.
     wrappers: [&'static str; 3],
-    /// OpenSHMEM's wrapper.
-    for_openshmem: &'static str,
     /// The end of the variables that tell a wrapper its compiler.
     variable: &'static str,
     plain: &'static str,
 }
 
-const CXX: Compiler =
-    Compiler { wrappers: ["mpicxx", "mpic++", "CC"], for_openshmem: "oshCC", variable: "CXX", plain: "c++" };
-const FORTRAN: Compiler = Compiler {
-    wrappers: ["mpifort", "mpif90", "ftn"],
-    for_openshmem: "oshfort",
-    variable: "FC",
-    plain: "gfortran",
-};
+const CXX: Compiler = Compiler { wrappers: ["mpicxx", "mpic++", "CC"], variable: "CXX", plain: "c++" };
+const FORTRAN: Compiler =
+    Compiler { wrappers: ["mpifort", "mpif90", "ftn"], variable: "FC", plain: "gfortran" };
 
 /// The compiler for `build`, with its variables and no arguments.
 pub fn command(build: &Build) -> Result<Command> {
@@ -38,10 +31,12 @@ pub fn command(build: &Build) -> Result<Command> {
     let plain = other.map_or("cc", |it| it.plain);
     let Some(mpi) = &toolchain.mpi else { return Ok(toolchain.command(plain)) };
 
-    let openshmem = mpi.compiler.with_file_name(other.map_or("oshcc", |it| it.for_openshmem));
-    let uses_openshmem = build.sources.mentions("shmem.h") || build.sources.mentions("shmem.fh");
+    if let Some(command) =
+        stacks::hooks().find_map(|it| it.compiler(toolchain, build.sources, build.language()))
+    {
+        return Ok(command);
+    }
     let wrapper = match other {
-        _ if mpi.abi == MpiAbi::OpenMpi && uses_openshmem && toolchain.has_file(&openshmem) => openshmem,
         None => mpi.compiler.clone(),
         Some(other) => {
             let mut wrappers = other.wrappers.iter().map(|name| mpi.compiler.with_file_name(name));
@@ -51,9 +46,6 @@ pub fn command(build: &Build) -> Result<Command> {
         }
     };
     let mut command = toolchain.command(wrapper);
-    let variable = other.map_or("CC", |it| it.variable);
-    let of_open_mpi = toolchain.variable(&format!("OMPI_{variable}"));
-    command.env(format!("OSHMEM_{variable}"), of_open_mpi.as_deref().unwrap_or(plain));
     command.envs(other.into_iter().flat_map(|it| it.variables(toolchain)));
     Ok(command)
 }

@@ -6,31 +6,24 @@ use std::path::{Path, PathBuf};
 
 use rankle_toolchain::Origin;
 
-use crate::{DeviceKind, Toolchain};
+use crate::{DeviceKind, Stack, Toolchain};
 
 /// What software puts under its prefix. The prefix itself may be a home, or hold a project.
 const OF_PREFIX: [&str; 9] =
     ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "targets", "pyvenv.cfg"];
-/// Of a prefix's `share` and `etc`, which in a home hold keyrings and passwords too.
-const OF_STACKS: [&str; 9] =
-    ["openmpi", "openshmem", "pmix", "prte", "prrte", "hwloc", "ucx", "mpich", "rocm"];
 /// How the names start that programs need of `/etc`. The rest has passwords, which root could read.
-const OF_ETC: [&str; 15] = [
+const OF_ETC: [&str; 11] = [
     "alternatives",
-    "ascend_install.info",
     "ld.so.",
     "libibverbs.d",
     "libnl",
     "localtime",
-    "nccl.conf",
     "netconfig",
-    "openmpi",
     "os-release",
     "perl",
     "protocols",
     "python",
     "services",
-    "ucx",
 ];
 const OTHERS: [&str; 10] = [
     "/sys",
@@ -59,7 +52,10 @@ fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
 }
 
 fn of_prefix(prefix: &Path) -> Vec<PathBuf> {
-    let of_stacks = ["share", "etc"].into_iter().flat_map(|it| starting_with(&prefix.join(it), &OF_STACKS));
+    // In a home, `share` and `etc` hold keyrings and passwords too. A stranger's own stacks have no say here.
+    let starts =
+        Vec::from_iter(Stack::built_in().iter().flat_map(|stack| &stack.config_files).map(String::as_str));
+    let of_stacks = ["share", "etc"].into_iter().flat_map(|it| starting_with(&prefix.join(it), &starts));
     OF_PREFIX.iter().map(|name| prefix.join(name)).chain(of_stacks).collect()
 }
 

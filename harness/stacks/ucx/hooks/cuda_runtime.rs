@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rankle_toolchain::Origin;
 
-use super::Job;
-use super::environment::Variables;
+use crate::launch::Job;
+use crate::launch::environment::Variables;
 use crate::workload::Workload;
 use crate::{DeviceKind, Evidence, Result};
 

@@ -8,8 +8,8 @@ use rankle_device_model::CannInstallation;
 use rankle_protocol::layout::{JobDir, RankDir};
 use rankle_protocol::plan::Plan;
 
-use super::environment::Variables;
-use super::text;
+use crate::launch::environment::Variables;
+use crate::launch::text;
 use crate::{Case, DeviceKind, Error, Rank, Result};
 
 const FOLDER_VARIABLE: &str = CannInstallation::LOG_VARIABLE;
@@ -48,34 +48,35 @@ pub fn variables(case: &Case) -> Variables {
     variables
 }
 
-fn stopover(scratch: &Path, rank: impl std::fmt::Display) -> PathBuf {
+fn temporary_folder(scratch: &Path, rank: impl std::fmt::Display) -> PathBuf {
     scratch.join(format!("cann-logs-{rank}"))
 }
 
-/// If the record's path is too long for CANN, makes `env` send the logs to `scratch`, from which [`collect`] takes them.
-pub fn avoid_long_path(env: &mut Variables, job: &JobDir, scratch: &Path, is_remote: bool) -> Result<()> {
-    let Some(folder) = env.get_mut(FOLDER_VARIABLE).filter(|folder| **folder == in_record()) else {
-        return Ok(());
-    };
+/// The variable that sends the logs to `scratch`, if the record's path is too long for CANN. [`collect`] fetches them.
+pub fn avoid_long_path(env: &Variables, job: &JobDir, scratch: &Path, is_remote: bool) -> Result<Variables> {
+    if env.get(FOLDER_VARIABLE) != Some(&in_record()) {
+        return Ok(Variables::new());
+    }
     let real = JobDir(job.0.canonicalize().map_err(Error::io("read", &job.0))?);
     // No rank's number is longer, with those that ranks spawn.
     let length = real.rank(Rank(99_999)).vendor_logs().as_os_str().len();
-    if length > LONGEST_FOLDER && is_remote {
+    if length <= LONGEST_FOLDER {
+        return Ok(Variables::new());
+    }
+    if is_remote {
         return Err(Error::Launch(format!(
             "CANN cuts the path of its logs to {LONGEST_FOLDER} bytes, and other nodes can write only to {:?}; \
              choose an --out that is at least {} bytes shorter",
             real.0,
             length - LONGEST_FOLDER
         )));
-    } else if length > LONGEST_FOLDER {
-        *folder = text(&stopover(scratch, Plan::RANK_NUMBER))?;
     }
-    Ok(())
+    Ok([(FOLDER_VARIABLE.into(), text(&temporary_folder(scratch, Plan::RANK_NUMBER))?)].into())
 }
 
 /// Copies the logs that `rank` has left in `scratch`, if any, into its folder of the record.
 pub fn collect(job: &JobDir, rank: Rank, scratch: &Path) -> Result<()> {
-    let (from, to) = (stopover(scratch, rank), job.rank(rank).vendor_logs());
+    let (from, to) = (temporary_folder(scratch, rank), job.rank(rank).vendor_logs());
     let entries = walkdir::WalkDir::new(&from).follow_root_links(false).min_depth(1).into_iter().flatten();
     let copy = |file: &Path| -> io::Result<()> {
         let copy = to.join(file.strip_prefix(&from).map_err(io::Error::other)?);
@@ -107,10 +108,10 @@ mod tests {
         let (deep, link) = (root.path().join("d".repeat(250)), root.path().join("link"));
         fs::create_dir(&deep).and_then(|()| std::os::unix::fs::symlink(&deep, &link)).unwrap();
         let remote = |folder: &Path| {
-            let mut env = Variables::from([(FOLDER_VARIABLE.into(), in_record())]);
-            avoid_long_path(&mut env, &JobDir(folder.into()), root.path(), true).map(|()| env)
+            let env = Variables::from([(FOLDER_VARIABLE.into(), in_record())]);
+            avoid_long_path(&env, &JobDir(folder.into()), root.path(), true)
         };
-        assert_eq!(remote(root.path()).unwrap()[FOLDER_VARIABLE], "{rank_folder}/logs");
+        assert_eq!(remote(root.path()).unwrap(), Variables::new());
         assert!(remote(&link).unwrap_err().to_string().contains("choose an --out that is at least"));
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! rankle's own cases choose their paths themselves, and get none of these.
 
+use std::fs;
+use std::path::Path;
+
 use rankle_protocol::fault::Condition;
 use rankle_toolchain::container::Image;
 use rankle_toolchain::{MpiAbi, Origin};
 
 use crate::launch::Job;
-use crate::launch::environment::Variables;
-use crate::{DeviceKind, Fault, Namespace};
+use crate::launch::environment::{Variables, selects};
+use crate::{DeviceKind, Fault, Namespace, Toolchain};
 
 /// Makes Open MPI send through UCX, also on a machine with no fast network.
 const OVER_UCX: [(&str, &str); 3] = [("pml", "ucx"), ("pml_ucx_tls", "any"), ("pml_ucx_devices", "any")];
@@ -74,5 +77,50 @@ fn variable_of(fault: &Fault) -> Option<&String> {
         Condition::Env(variable, _) => Some(variable),
         Condition::MissingInterface(it) | Condition::MissingAddress(it) => Some(&it.variable),
         _ => None,
+    }
+}
+
+/// Why `toolchain` cannot send a GPU's buffers through the shared-memory transport that `env` chooses, if it cannot.
+pub fn lack_of_cuda(toolchain: &Toolchain, env: &Variables) -> Option<String> {
+    let is_open_mpi = toolchain.mpi.as_ref().is_some_and(|mpi| mpi.abi == MpiAbi::OpenMpi);
+    (is_open_mpi && selects(env, "OMPI_MCA_btl", "smcuda") && is_without_cuda(toolchain)).then(|| {
+        let remedy = "build it with --with-cuda, or use a toolchain named openmpi-VERSION";
+        format!("the Open MPI of {} has no CUDA support: {remedy}", toolchain.name)
+    })
+}
+
+/// Whether Open MPI's own header says so.
+fn is_without_cuda(toolchain: &Toolchain) -> bool {
+    let library = toolchain.mpi.as_ref().filter(|_| toolchain.container.is_none()).map(|mpi| &mpi.library);
+    let folder = library.and_then(|library| library.parent()).unwrap_or(Path::new(""));
+    // Debian keeps the headers beside the libraries.
+    let headers =
+        ["../include", "openmpi/include"].map(|it| folder.join(it).join("openmpi/mpiext/mpiext_cuda_c.h"));
+    library.is_some()
+        && headers.iter().flat_map(fs::read_to_string).any(|it| it.contains("MPIX_CUDA_AWARE_SUPPORT 0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use rankle_toolchain::Mpi;
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::built_without(0, "self,smcuda", true)]
+    #[case::built_with(1, "self,smcuda", false)]
+    #[case::not_asked_for(0, "^smcuda", false)]
+    fn the_header_tells_a_build_without_cuda(#[case] support: u8, #[case] btl: &str, #[case] lacks: bool) {
+        let prefix = tempfile::tempdir().unwrap();
+        let (lib, headers) = (prefix.path().join("lib"), prefix.path().join("include/openmpi/mpiext"));
+        fs::create_dir(&lib).and_then(|()| fs::create_dir_all(&headers)).unwrap();
+        fs::write(headers.join("mpiext_cuda_c.h"), format!("#define MPIX_CUDA_AWARE_SUPPORT {support}\n"))
+            .unwrap();
+        let mut toolchain = Toolchain::new("mine", Origin::Site);
+        toolchain.mpi =
+            Some(Mpi { abi: MpiAbi::OpenMpi, compiler: "mpicc".into(), library: lib.join("libmpi.so") });
+        let env = Variables::from([("OMPI_MCA_btl".into(), btl.into())]);
+        assert_eq!(lack_of_cuda(&toolchain, &env).is_some(), lacks);
     }
 }

@@ -1,25 +1,17 @@
-//! Whether a toolchain was built with the GPU support that one of rankle's own workloads goes through.
+//! Whether a toolchain's UCX has the module for a GPU that a job goes through.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rankle_toolchain::{MpiAbi, Origin};
 
-use crate::launch::environment::Variables;
+use crate::launch::environment::{Variables, selects};
 use crate::{DeviceKind, Toolchain};
 
 /// What `toolchain` certainly lacks for the path that `env` chooses, and where to get it.
 pub fn lack(kind: DeviceKind, toolchain: &Toolchain, env: &Variables) -> Option<String> {
-    let names = |variable: &str, word: &str| {
-        env.get(variable).is_some_and(|list| !list.starts_with('^') && list.contains(word))
-    };
     let is_through_ucx = match toolchain.mpi.as_ref().map(|mpi| mpi.abi) {
-        Some(MpiAbi::OpenMpi) if names("OMPI_MCA_btl", "smcuda") => {
-            return is_without_cuda(toolchain).then(|| {
-                let remedy = "build it with --with-cuda, or use a toolchain named openmpi-VERSION";
-                format!("the Open MPI of {} has no CUDA support: {remedy}", toolchain.name)
-            });
-        }
+        Some(MpiAbi::OpenMpi) => !selects(env, "OMPI_MCA_btl", "smcuda"),
         // A site's MPICH may reach the GPU by itself. Of the packaged ones, only MVAPICH does.
         Some(MpiAbi::Mpich) => {
             [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin)
@@ -30,7 +22,7 @@ pub fn lack(kind: DeviceKind, toolchain: &Toolchain, env: &Variables) -> Option<
     let module = format!("libuct_{kind}.so");
     let is_module =
         |file: &PathBuf| file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&module));
-    let is_needed = is_through_ucx && names("UCX_TLS", kind.name());
+    let is_needed = is_through_ucx && selects(env, "UCX_TLS", kind.name());
     let modules = is_needed.then(|| ucx_modules(toolchain, env)).flatten()?;
     // With no modules at all, they may be linked in.
     (!modules.is_empty() && !modules.iter().any(is_module)).then(|| {
@@ -55,15 +47,4 @@ fn ucx_modules(toolchain: &Toolchain, env: &Variables) -> Option<Vec<PathBuf>> {
             fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).collect()
         }
     })
-}
-
-/// Whether Open MPI's own header says so.
-fn is_without_cuda(toolchain: &Toolchain) -> bool {
-    let library = toolchain.mpi.as_ref().filter(|_| toolchain.container.is_none()).map(|mpi| &mpi.library);
-    let folder = library.and_then(|library| library.parent()).unwrap_or(Path::new(""));
-    // Debian keeps the headers beside the libraries.
-    let headers =
-        ["../include", "openmpi/include"].map(|it| folder.join(it).join("openmpi/mpiext/mpiext_cuda_c.h"));
-    library.is_some()
-        && headers.iter().flat_map(fs::read_to_string).any(|it| it.contains("MPIX_CUDA_AWARE_SUPPORT 0"))
 }

@@ -1,0 +1,80 @@
+//! The regular expressions that one key of the stacks' files gives.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use regex::Regex;
+
+use crate::{Case, Stack};
+
+pub static ERROR_LINES: StackPatterns = StackPatterns::new(|stack| stack.error_lines.clone());
+pub static LOG_LINES: StackPatterns = StackPatterns::new(|stack| stack.log_lines.clone());
+/// A wheel's copy of a library has a hash in its name.
+pub static LIBRARIES: StackPatterns = StackPatterns::new(|stack| {
+    let pattern = |name: &String| {
+        let name = regex::escape(name.split(".so").next().unwrap_or(name)).replace(r"\*", r"\w*");
+        format!(r"^{name}(-[0-9a-f]+)?\.so")
+    };
+    stack.libraries.iter().map(pattern).collect()
+});
+
+pub struct StackPatterns {
+    of_stack: fn(&Stack) -> Vec<String>,
+    /// Compiled once, since a report judges thousands of records.
+    built_in: OnceLock<Regex>,
+}
+
+impl StackPatterns {
+    const fn new(of_stack: fn(&Stack) -> Vec<String>) -> Self {
+        Self { of_stack, built_in: OnceLock::new() }
+    }
+
+    /// The patterns of rankle's own stacks.
+    pub fn built_in(&self) -> &Regex {
+        self.built_in.get_or_init(|| {
+            let each = Stack::built_in().iter().flat_map(self.of_stack).map(|it| format!("(?:{it})"));
+            Regex::new(&Vec::from_iter(each).join("|")).expect("our own patterns are valid")
+        })
+    }
+
+    /// Those, and the patterns of the user's stacks in `case`.
+    pub fn of(&'static self, case: &Case) -> Patterns {
+        let own = case.stacks.iter().flat_map(self.of_stack).flat_map(|pattern| Regex::new(&pattern));
+        Patterns(own.map(Cow::Owned).chain([Cow::Borrowed(self.built_in())]).collect())
+    }
+}
+
+pub struct Patterns(pub Vec<Cow<'static, Regex>>);
+
+impl Patterns {
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.is_match(text))
+    }
+}
+
+impl Case {
+    /// Tells the log lines of its stacks from the lines of its program.
+    #[doc(hidden)]
+    pub fn log_line_matcher(&self) -> impl Fn(&str) -> bool + use<> {
+        let patterns = LOG_LINES.of(self);
+        move |line| patterns.is_match(line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::workload::Program;
+
+    #[rstest]
+    #[case("libmpi_gnu_123.so.12", true)]
+    #[case("libucp-1a2b3c.so.0.0.0", true)]
+    #[case("libmf_smem.so", true)]
+    #[case("libmpifort.so.12", false)]
+    #[case("libucpu.so", false)]
+    fn a_library_is_told_by_its_name(#[case] file: &str, #[case] is_of_stack: bool) {
+        assert_eq!(LIBRARIES.of(&Case::new("mine", Program::new("true"))).is_match(file), is_of_stack);
+    }
+}
