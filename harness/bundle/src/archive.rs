@@ -1,4 +1,4 @@
-//! The container: plain files under one folder, within limits.
+//! Reads and writes a bundle's tar archive: regular files under one folder, within size limits.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,12 +12,12 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use tar::EntryType;
 
-/// So that `tar -x` makes one folder.
+/// The folder that holds every file, so that `tar -x` makes only one.
 const ROOT: &str = "rankle-bundle";
 const MOST_BYTES: u64 = 256 << 20;
 const MOST_FILES: usize = 50_000;
 const TOO_LARGE: &str = "a bundle holds at most 256 MiB, unpacked, in 50,000 files";
-/// Headers, padding and long names, which count too so that none can fill the memory.
+/// The allowance for tar headers, padding and long names, which are limited too so that they cannot exhaust memory.
 const OVERHEAD: u64 = MOST_FILES as u64 * 2048;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,11 +42,11 @@ pub struct Collection {
 }
 
 impl Collection {
-    /// The file at `path`, if there is room for it.
+    /// Reads the file at `path`, if the bundle has room for it.
     pub fn read(&self, path: &Path) -> Result<File> {
         let cannot_read = || format!("cannot read {path:?}");
         let metadata = path.metadata().with_context(cannot_read)?;
-        ensure!(metadata.is_file(), "{path:?} is no plain file");
+        ensure!(metadata.is_file(), "{path:?} is not a regular file");
         ensure!(self.bytes + metadata.len() <= MOST_BYTES, TOO_LARGE);
         let is_executable = metadata.permissions().mode() & 0o100 != 0;
         Ok(File { bytes: fs::read(path).with_context(cannot_read)?, is_executable })
@@ -61,7 +61,7 @@ impl Collection {
     }
 }
 
-/// The plain files under `folder`.
+/// Reads the regular files under `folder`.
 pub fn read_folder(folder: &Path) -> Result<Files> {
     let mut collection = Collection::default();
     for entry in walkdir::WalkDir::new(folder) {
@@ -104,7 +104,7 @@ pub fn read(source: impl Read) -> Result<Files> {
         match entry.header().entry_type() {
             EntryType::Directory => continue,
             EntryType::Regular if inner.file_name().is_some() => {}
-            _ => bail!("{path:?} is no plain file"),
+            _ => bail!("{path:?} is not a regular file"),
         }
         room = room.checked_sub(entry.size()).filter(|_| files.len() < MOST_FILES).context(TOO_LARGE)?;
         let is_executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
@@ -115,7 +115,7 @@ pub fn read(source: impl Read) -> Result<Files> {
             "it holds {path:?} twice"
         );
     }
-    // The checksum comes last.
+    // Read to the end, where the gzip checksum is.
     let mut rest = archive.into_inner();
     io::copy(&mut rest, &mut io::sink()).context(DAMAGED)?;
     ensure!(rest.limit() > 0, TOO_LARGE);
@@ -154,9 +154,9 @@ mod tests {
     #[case("rankle-bundle/../x", EntryType::Regular, 0, "outside its folder")]
     #[case("/rankle-bundle/x", EntryType::Regular, 0, "outside its folder")]
     #[case("other/x", EntryType::Regular, 0, "outside its folder")]
-    #[case("rankle-bundle/x", EntryType::Symlink, 0, "no plain file")]
-    #[case("rankle-bundle/x", EntryType::Link, 0, "no plain file")]
-    #[case("rankle-bundle/x", EntryType::Fifo, 0, "no plain file")]
+    #[case("rankle-bundle/x", EntryType::Symlink, 0, "not a regular file")]
+    #[case("rankle-bundle/x", EntryType::Link, 0, "not a regular file")]
+    #[case("rankle-bundle/x", EntryType::Fifo, 0, "not a regular file")]
     #[case("rankle-bundle/x", EntryType::Regular, MOST_BYTES + 1, "at most 256 MiB")]
     #[case("rankle-bundle/x", EntryType::Regular, 5000, "cut short")]
     fn is_refused(#[case] name: &str, #[case] kind: EntryType, #[case] size: u64, #[case] why: &str) {

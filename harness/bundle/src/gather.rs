@@ -1,4 +1,4 @@
-//! From a record to a bundle.
+//! Builds a bundle from a record.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +18,7 @@ use crate::manifest::{Death, FORMAT, Manifest};
 use crate::program_files::ProgramFiles;
 use crate::{Bundle, CASE, MANIFEST, RECORD, SUMMARY, summary};
 
-/// What a bundle keeps out. One that stays with the user has no anonymizer.
+/// What is masked in a bundle. A bundle that stays with its user has no anonymizer.
 pub struct Privacy {
     pub secrets: Secrets,
     pub anonymizer: Option<Anonymizer>,
@@ -53,7 +53,7 @@ impl Mask for Privacy {
 }
 
 impl Bundle {
-    /// The bundle of `record` for other people, with the `added` files and folders among its program's.
+    /// Builds a bundle of `record` for other people. The `added` files and folders join those of the program.
     pub fn of(record: &Record, added: &[PathBuf], config: &Config) -> Result<Self> {
         let (mut anonymizer, mut here) = (Anonymizer::default(), Author::here());
         record.add_names_to(&mut anonymizer);
@@ -62,7 +62,7 @@ impl Bundle {
         Self::gather(record, added, config, Some(anonymizer))
     }
 
-    /// The bundle with which the user replays a record of their own. It has private files too, so it is not passed on.
+    /// Builds the bundle for replaying one's own record. It includes private files, so it must not be shared.
     pub fn for_owner(record: &Record, config: &Config) -> Result<Self> {
         Self::gather(record, &[], config, None)
     }
@@ -137,7 +137,8 @@ impl Bundle {
     }
 }
 
-/// Of a record from before they were kept apart, the variables that neither its case nor its toolchain explains.
+/// Returns the variables that the user gave. Old records do not list them, so there they are the variables that
+/// neither the case nor the toolchain explains.
 fn given(record: &Record) -> Given {
     record.given.clone().unwrap_or_else(|| {
         let mut given = Given::default();
@@ -152,7 +153,7 @@ fn given(record: &Record) -> Given {
     })
 }
 
-/// Adds what judging reads, as the folder `name`. Returns the record as it is stored there, without its files.
+/// Adds the files that judging reads, as the folder `name`. Returns the stored record, without its files.
 fn add_record(files: &mut Collection, record: &Record, name: &str, privacy: &Privacy) -> Result<Record> {
     let mut stored: Record = serde_json::from_value(record.to_json_without(&privacy.secrets)?)?;
     (stored.author, stored.folder_id) = (None, None);
@@ -169,8 +170,8 @@ fn add_record(files: &mut Collection, record: &Record, name: &str, privacy: &Pri
     Ok(stored)
 }
 
-/// The files of `record` that judging reads, by their paths from its folder. Those in its archive are unpacked,
-/// since they too must be masked.
+/// Collects the files of `record` that judging reads, by relative path. Archived files are unpacked, to be masked
+/// too.
 fn files_to_judge(record: &Record) -> Result<Files> {
     let job = JobDir(record.folder.clone());
     let folders = record.ranks.iter().map(|rank| job.rank(rank.rank));
@@ -199,13 +200,13 @@ fn files_to_judge(record: &Record) -> Result<Files> {
     Ok(found.files)
 }
 
-/// The archives of a toolchain that is made of packages. `None` if they are no longer known.
+/// Returns the package archives of the record's toolchain, or `None` if they are no longer known.
 fn pins(record: &Record, config: &Config) -> Option<Vec<Archive>> {
     let toolchain = &record.toolchain;
     if ![Origin::Pinned, Origin::Resolved].contains(&toolchain.origin) {
         return Some(Vec::new());
     }
-    // The folder that it ran from has its receipt, whichever cache that was in.
+    // The folder that the job ran from lists its archives, whichever cache it was in.
     let mut folder = Folder::of(&toolchain.name, &config.cache);
     let mut known = vec![folder.pin.clone(), folder.recorded_archives()];
     for root in &toolchain.roots {

@@ -1,10 +1,10 @@
-//! One file that shows a result, and holds all that is needed to run it again. It is a gzipped tar.
+//! Bundles: single files, in gzipped tar format, that show a result and hold all that is needed to run it again.
 
 mod archive;
 mod gather;
 mod manifest;
 mod program_files;
-mod sameness;
+mod same_failure;
 mod summary;
 
 use std::path::Path;
@@ -14,7 +14,7 @@ use archive::Files;
 pub use manifest::{Death, Manifest};
 use rankle::Case;
 use rankle_toolchain::trust::{BUNDLE_MANIFEST as MANIFEST, BUNDLE_SOURCES as SOURCES};
-pub use sameness::{CANNOT_TELL, other_failure};
+pub use same_failure::{CANNOT_TELL, other_failure};
 
 /// The case, within a bundle.
 pub const CASE: &str = "case.toml";
@@ -26,7 +26,7 @@ pub const RECORD: &str = "record";
 /// A bundle, in memory.
 #[derive(Debug)]
 pub struct Bundle {
-    /// What it ran on, and what came of it.
+    /// What the job ran on, and its result.
     pub manifest: Manifest,
     files: Files,
 }
@@ -42,7 +42,7 @@ impl Bundle {
         Self::of_files(archive::read(source)?)
     }
 
-    /// The same of one that is unpacked in `folder`.
+    /// Reads and checks a bundle that is unpacked in `folder`.
     pub fn read_folder(folder: &Path) -> Result<Self> {
         Self::of_files(archive::read_folder(folder)?)
     }
@@ -76,7 +76,7 @@ impl Bundle {
             .filter_map(|(path, file)| Some((path.strip_prefix(SOURCES).ok()?, file.bytes.len())))
     }
 
-    /// The text that is fit to paste into an issue.
+    /// Returns the Markdown summary, which can be pasted into an issue.
     pub fn summary(&self) -> String {
         self.files
             .get(Path::new(SUMMARY))

@@ -1,4 +1,4 @@
-//! What a bundle ran on, and what came of it.
+//! A bundle's manifest: what the job ran on, and its result.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub(crate) format: u32,
-    /// The release that wrote it.
+    /// The release of rankle that wrote the bundle.
     pub rankle: String,
     /// conda's name for the machine's platform.
     pub platform: String,
@@ -35,14 +35,14 @@ pub struct Manifest {
     pub death: Option<Death>,
     pub verdict: Verdict,
     pub reason: String,
-    /// Those of its faults, which the case holds too.
+    /// The seeds of the faults. The case has them too.
     pub seeds: Vec<u64>,
     pub given: Given,
-    /// Where the program runs, within its sources.
+    /// The program's working folder, relative to its sources.
     pub working_folder: PathBuf,
     /// What the job had and the bundle does not.
     pub left_out: Vec<String>,
-    /// Whether a file of the program's is among that.
+    /// Whether `left_out` includes a file that the program needs.
     #[serde(default)]
     pub lacks_input: bool,
 }
@@ -62,7 +62,8 @@ impl Death {
         rank.signal.map(Self::Signal).or(rank.exit.map(Self::Exit))
     }
 
-    /// A bad address ends in SIGSEGV or in SIGBUS, as it happens to lie. Every other end has a reason of its own.
+    /// Whether two ends are the same failure. A bad address gives SIGSEGV or SIGBUS by chance, so those two are
+    /// alike.
     pub fn is_like(self, other: Self) -> bool {
         self == other
             || [self, other].iter().all(|it| matches!(it, Self::Signal(libc::SIGSEGV | libc::SIGBUS)))
@@ -91,7 +92,7 @@ impl Manifest {
         if !manifest.pins.is_empty() {
             manifest.toolchain.parse::<PackageList>()?;
         }
-        // These become paths in the cache, addresses and arguments of pip.
+        // Validate the pins, since they become paths in the cache, URLs and arguments of pip.
         for Archive { name, file, sha256, .. } in &manifest.pins {
             let is_plain = |text: &str| {
                 text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
@@ -104,7 +105,7 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// Makes its toolchain's name stand for the very archives that it ran on, if they are for this platform.
+    /// Pins the toolchain's name to the exact archives that the job ran on, if they are for this platform.
     pub fn pin(&self, config: &mut Config) {
         let folder = Folder::of(&self.toolchain, &config.cache);
         let present = folder.pin.clone().or_else(|| folder.recorded_archives());

@@ -1,4 +1,4 @@
-//! The files of a user's program in a bundle, and a word on each that stays out.
+//! Puts the files of a user's program into a bundle, and explains each one that is left out.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,21 +14,21 @@ use crate::SOURCES;
 use crate::archive::{Collection, stays_inside};
 use crate::gather::Privacy;
 
-/// What became of them.
+/// Which of a program's files a bundle has, and which it lacks.
 #[derive(Default)]
 pub struct ProgramFiles {
-    /// Where the program runs, within its sources.
+    /// The program's working folder, relative to its sources.
     pub working_folder: PathBuf,
-    /// The names of those that the summary may quote, the program first.
+    /// The files that the summary may quote, with the program first.
     pub quotable: Vec<PathBuf>,
     pub left_out: Vec<String>,
-    /// Whether one of those is a file that the program needs.
+    /// Whether `left_out` includes a file that the program needs.
     pub lacks_input: bool,
 }
 
 impl ProgramFiles {
-    /// Adds those of `record` and the `added` ones to `files`. `case` is the record's as the bundle has
-    /// it, whose words are made to lead to them.
+    /// Adds the program's files from `record`, and the `added` ones, to `files`. The paths in `case`, the bundle's
+    /// copy of the case, are rewritten to point to them.
     pub fn add(
         files: &mut Collection,
         record: &Record,
@@ -50,7 +50,7 @@ impl ProgramFiles {
                 Err(why) => {
                     let is_program = sources.own_file(original) == Some(file);
                     let what = if is_program { "the program itself," } else { "the file" };
-                    left_out.push(format!("{what} {}, which {why}; --add takes it in", file.path.display()))
+                    left_out.push(format!("{what} {}, which {why}; --add includes it", file.path.display()))
                 }
             }
         }
@@ -62,7 +62,7 @@ impl ProgramFiles {
             added.iter().any(|it| rankle_toolchain::absolute(it).is_ok_and(|it| folder.starts_with(it)))
         };
         let folders = sources.folders.iter().filter(|folder| !is_added(folder));
-        left_out.extend(folders.map(|folder| format!("the folder {}; --add takes it in", folder.display())));
+        left_out.extend(folders.map(|folder| format!("the folder {}; --add includes it", folder.display())));
 
         let layout = Layout::of(&sources.working_folder, &wanted, record, privacy)?;
         let mut names = BTreeMap::new();
@@ -92,7 +92,7 @@ impl ProgramFiles {
         if renamed.path == original.path && original.path.components().count() > 1 {
             renamed.path = sources.working_folder.join(&original.path);
         }
-        // A name in the bundle must stay that of its file.
+        // A path into the bundle is not masked, or it would no longer name its file.
         let fit = |word: &str| if word.contains(Case::HERE) { word.to_owned() } else { privacy.mask(word) };
         stored.path = fit(&renamed.path.to_string_lossy()).into();
         stored.args = renamed.args.iter().map(|word| fit(word)).collect();
@@ -101,7 +101,7 @@ impl ProgramFiles {
         let changed = stored.args.iter().chain(&stored.cflags).filter(|word| Anonymizer::has_changed(word));
         left_out.extend(changed.map(|word| format!("the sender's name or folder in the argument {word}")));
 
-        // Before its private parts are masked, since those may be in the paths of its files.
+        // Rewrite the check's paths before masking it, since they may contain private names.
         case.check.clone_from(&record.case.check);
         case.rename_check_files(&sources.working_folder, |path| names.get(path).map(|name| in_bundle(name)));
         case.check = case.check.as_ref().map(|command| privacy.mask(command));
@@ -117,7 +117,7 @@ impl ProgramFiles {
     }
 }
 
-/// Words for the `inputs` that stay out. Many in one folder get one line.
+/// Describes the `inputs` that are left out. Many files in one folder share a line.
 fn listed<'a>(inputs: impl Iterator<Item = &'a Path>) -> Vec<String> {
     let mut folders = BTreeMap::<_, Vec<_>>::new();
     inputs.for_each(|file| folders.entry(file.parent().unwrap_or(file)).or_default().push(file));
@@ -125,11 +125,11 @@ fn listed<'a>(inputs: impl Iterator<Item = &'a Path>) -> Vec<String> {
         ..=10 => files.iter().map(|file| format!("the file {}", file.display())).collect(),
         count => vec![format!("the folder {} with {count} files", folder.display())],
     });
-    names.map(|name| format!("{name}, which the program read; --add takes it in")).collect()
+    names.map(|name| format!("{name}, which the program read; --add includes it")).collect()
 }
 
-/// For each file, its path twice: where it belongs, and where its content is. Of a folder, hidden files and links that
-/// lead out of it go to `left_out`.
+/// Maps the path of each added file to its real path. Within a folder, hidden files and links that lead out of it are
+/// listed in `left_out` instead.
 fn added_files(added: &[PathBuf], left_out: &mut Vec<String>) -> Result<BTreeMap<PathBuf, PathBuf>> {
     let (mut files, mut passed_over) = (BTreeMap::new(), Vec::new());
     for named in added {
@@ -153,12 +153,12 @@ fn added_files(added: &[PathBuf], left_out: &mut Vec<String>) -> Result<BTreeMap
     }
     let lacking = passed_over.iter().filter(|path| !files.keys().any(|file| file.starts_with(path)));
     left_out.extend(
-        lacking.map(|it| format!("{}, which is hidden or a link; --add takes it in by name", it.display())),
+        lacking.map(|it| format!("{}, which is hidden or a link; --add includes it by name", it.display())),
     );
     Ok(files)
 }
 
-/// Where the content of `file` is to be had, or why it stays out.
+/// Returns the path from which to read `file`, or the reason why it is left out.
 fn content_of<'a>(file: &'a SourceFile, record: &Record, privacy: &Privacy) -> Result<&'a Path, &'a str> {
     let now = file
         .path
@@ -169,17 +169,17 @@ fn content_of<'a>(file: &'a SourceFile, record: &Record, privacy: &Privacy) -> R
         (Some(why), ..) if privacy.anonymizer.is_some() => Err(why),
         (_, Some(copy), _) => Ok(copy),
         _ if file.bytes > SourceFile::LARGEST => Err("has more than 64 MiB"),
-        // Somebody else's record could name any file of the user's.
+        // Somebody else's record could name any of this user's files.
         (.., Some(now)) if !record.is_own() && now.permissions().mode() & 0o004 == 0 => Err("is private"),
         (.., Some(_)) => Ok(&file.path),
         (.., None) => Err("has changed or gone since the run"),
     }
 }
 
-/// The places of files in a bundle. They keep their places among each other.
+/// Maps paths on the machine to paths in a bundle, keeping the files' relative positions.
 struct Layout {
     root: PathBuf,
-    /// Folders under the root whose paths tell of the user, each with the name that it gets.
+    /// The folders under the root whose paths reveal the user, each with its replacement name.
     renamed: Vec<(PathBuf, &'static str)>,
 }
 
@@ -195,7 +195,7 @@ impl Layout {
         let mut roots = [working].into_iter().chain(files.keys().take(1).flat_map(|it| it.ancestors()));
         let root = roots.find(holds_all).context("the record names a file by a relative path")?.to_owned();
         let homes = record.author.iter().cloned().chain([Author::here()]).flat_map(|author| author.homes);
-        // From anywhere but the top, the way to the working folder gives only a part of its path away.
+        // If the root is `/`, the path to the working folder would be revealed in full, so rename that folder.
         let whole = root.parent().is_none().then(|| (working.to_owned(), "work"));
         let mut renamed = Vec::from_iter(homes.map(|home| (home, "home")).chain(whole));
         // A site's scratch folders are named after their users too.

@@ -1,4 +1,4 @@
-//! The text to paste into an issue. All that came from a user or a rank is in code blocks.
+//! The Markdown summary to paste into an issue. All text from a user or a rank goes into code blocks.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -16,7 +16,7 @@ const LONGEST_SOURCE: usize = 12_000;
 const MOST_SOURCES: usize = 3;
 const MOST_ROWS: usize = 16;
 
-/// `record` is as the bundle stores it, `logs` are its last lines, and `files` those that may be quoted.
+/// Renders the summary. `record` is the bundle's copy, `logs` are its last lines, and `files` may be quoted.
 pub fn markdown(
     manifest: &Manifest,
     record: &Record,

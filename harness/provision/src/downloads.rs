@@ -22,7 +22,7 @@ pub(crate) fn folder(cache: &Cache) -> PathBuf {
     cache.root().join("downloads")
 }
 
-/// Where `archive` is read from: a kit's copy serves if the cache has none.
+/// Returns the path of `archive` in the cache or, if it is only there, in an offline kit.
 pub(crate) fn path(archive: &Archive, cache: &Cache) -> PathBuf {
     let own = folder(cache).join(file_name(archive));
     let carried = cache.carried().map(|kit| kit.join(file_name(archive)));
@@ -60,7 +60,7 @@ pub(crate) fn fetch(archives: &[Archive], config: &Config) -> Result<()> {
     let pip = needs_pip.then(|| Pip::find(config)).transpose()?;
     let channel = Channel::new(config);
     let bar = progress::bar("downloading", wanted.iter().map(|archive| archive.bytes).sum());
-    // Taken from the end, so that the largest starts first.
+    // The queue is taken from its end, so the largest download starts first.
     wanted.sort_by_key(|archive| archive.bytes);
     let queue = Mutex::new(wanted);
     let failure = OnceLock::new();
@@ -91,23 +91,23 @@ fn fetch_one(
         bar.inc(archive.bytes);
         return Ok(());
     }
-    // Under the lock one name will do, so what an interruption left is written over.
-    let draft = folder(cache).join(file_name(archive) + ".part");
+    // The lock makes a fixed name safe, and an interrupted download is then overwritten.
+    let partial = folder(cache).join(file_name(archive) + ".part");
     let downloaded = match pip.filter(|_| archive.source == Source::Pypi) {
-        Some(pip) => pip.download_exactly(archive, &draft).map(|()| bar.inc(archive.bytes)),
-        None => channel.download(&archive.file, &(archive.bytes..=archive.bytes), &draft, bar),
+        Some(pip) => pip.download_exactly(archive, &partial).map(|()| bar.inc(archive.bytes)),
+        None => channel.download(&archive.file, &(archive.bytes..=archive.bytes), &partial, bar),
     };
-    downloaded.and_then(|()| keep(archive, &draft, cache)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    downloaded.and_then(|()| keep(archive, &partial, cache)).inspect_err(|_| drop(fs::remove_file(&partial)))
 }
 
-/// Moves `draft` into the store, if it is `archive`.
-pub(crate) fn keep(archive: &Archive, draft: &Path, cache: &Cache) -> Result<()> {
-    let found = sha256(draft).map_err(io("read", draft))?;
+/// Verifies the hash of the downloaded file, and moves it into the cache.
+pub(crate) fn keep(archive: &Archive, partial: &Path, cache: &Cache) -> Result<()> {
+    let found = sha256(partial).map_err(io("read", partial))?;
     if found != archive.sha256 {
         return Err(Error::Hash { file: archive.file.clone(), expected: archive.sha256.clone(), found });
     }
     let path = folder(cache).join(file_name(archive));
-    share(draft).and_then(|()| fs::rename(draft, &path)).map_err(io("write", &path))
+    share(partial).and_then(|()| fs::rename(partial, &path)).map_err(io("write", &path))
 }
 
 pub(crate) fn sha256(path: &Path) -> io::Result<String> {

@@ -23,7 +23,7 @@ pub enum Error {
     #[error("unknown version {given:?} of {package}; did you mean {nearest:?}?")]
     UnknownVersion { package: &'static str, given: String, nearest: String },
     /// Packages that are missing, or do not go together.
-    #[error("cannot put {name} together: {}", one_line(reason))]
+    #[error("cannot resolve the packages of {name}: {}", one_line(reason))]
     Unsolvable { name: String, reason: String },
     /// A registry or mirror that did not deliver.
     #[error("cannot download {}: {}", one_line(what), one_line(reason))]
@@ -47,7 +47,8 @@ pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) ->
     move |cause| rankle_toolchain::Error::io(action, path)(cause).into()
 }
 
-/// Servers, solvers and pip write over many lines, and may write control characters and addresses with passwords.
+/// Joins `text` into one short line, without the control characters and passwords that servers, solvers and pip may
+/// print.
 fn one_line(text: &str) -> String {
     const LONGEST: usize = 600;
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());

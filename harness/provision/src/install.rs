@@ -1,4 +1,4 @@
-//! From a name to a complete folder in the cache.
+//! Installs a toolchain, given by name, into the cache.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -28,7 +28,7 @@ pub fn repair(name: &str, config: &Config) -> Result<Toolchain> {
     provide(name, config, Depth::Contents)
 }
 
-/// What building against an MPI needs, installed first if it is absent.
+/// Returns the tools for building against an MPI, and installs them first if they are absent.
 pub fn install_build_tools(config: &Config) -> Result<BuildTools> {
     fill(&Folder::of(BUILD_TOOLS, &config.cache), config, Depth::Quick)?;
     build_tools(config).ok_or_else(|| lacks_libraries(BUILD_TOOLS))
@@ -39,7 +39,7 @@ pub fn install_cuda_headers(config: &Config) -> Result<()> {
     fill(&Folder::of(CUDA_HEADERS, &config.cache), config, Depth::Quick).map(drop)
 }
 
-/// The prefix of packages that are no toolchain, such as a linter, installed first if they are absent.
+/// Returns the prefix of packages that are not a toolchain, such as a linter, and installs them if they are absent.
 pub fn install_tools(name: &str, archives: Vec<Archive>, config: &Config) -> Result<PathBuf> {
     let hashes: String = archives.iter().map(|archive| archive.sha256.as_str()).collect();
     let name = format!("{name}_{:.8}", downloads::hex(digest(&SHA256, hashes.as_bytes()).as_ref()));
@@ -65,7 +65,7 @@ fn provide(name: &str, config: &Config, depth: Depth) -> Result<Toolchain> {
 
 pub(crate) fn fill(folder: &Folder, config: &Config, depth: Depth) -> Result<Toolchain> {
     let intact = || folder.toolchain().filter(|_| inventory::damage(&folder.path, depth).is_none());
-    // Before the lock, which a user who may only read the cache cannot take.
+    // Check before taking the lock, which a user with a read-only cache cannot take.
     if let Some(toolchain) = intact() {
         return Ok(toolchain);
     }
@@ -91,7 +91,7 @@ pub(crate) fn fill(folder: &Folder, config: &Config, depth: Depth) -> Result<Too
     unpack(folder, archives, config).inspect_err(|_| drop(fs::remove_dir_all(&folder.path)))
 }
 
-/// Unpacks in place, since the prefix is written into the files. The receipt makes it count.
+/// Unpacks at the final path, since the prefix is written into the files. The folder counts only once it is sealed.
 fn unpack(folder: &Folder, archives: Vec<Archive>, config: &Config) -> Result<Toolchain> {
     folder.unseal()?;
     match fs::remove_dir_all(&folder.path) {
@@ -108,7 +108,7 @@ fn unpack(folder: &Folder, archives: Vec<Archive>, config: &Config) -> Result<To
             _ => conda::unpack(&file, &prefix),
         }
         .map_err(|error| match error.kind() {
-            // `tar` drops the system's words for these.
+            // `tar` leaves the system's message out of these errors.
             kind @ (ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
                 io("unpack into", &prefix)(kind.into())
             }
@@ -134,7 +134,7 @@ fn check_path(path: &Path) -> Result<()> {
     Err(Error::CachePath { path: path.to_owned(), reason })
 }
 
-/// `tar` keeps the reason in the error's source.
+/// Formats `error` with all its sources, which is where `tar` keeps the reason.
 fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")

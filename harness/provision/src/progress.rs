@@ -1,4 +1,4 @@
-//! What the user sees while waiting.
+//! Progress bars and messages during installation.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub(crate) fn bar(activity: &'static str, bytes: u64) -> ProgressBar {
     bar
 }
 
-/// The same for work of unknown length.
+/// A spinner for work of unknown length, shown and removed like a [`bar`].
 pub(crate) fn spinner(activity: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg:>13} {spinner} {elapsed}").expect("the template is valid");
     let spinner = ProgressBar::new_spinner().with_style(style).with_message(activity);

@@ -1,4 +1,4 @@
-//! From the name of a toolchain without a pin to its archives.
+//! Resolves the name of an unpinned toolchain to package archives.
 
 use std::cmp::Reverse;
 
@@ -39,8 +39,7 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
     pin(name, &[], platform(), config)
 }
 
-/// The archives of `name` on `platform`, with the conda match specifications in `also`, in which
-/// `{platform}` stands for that.
+/// Resolves `name` for `platform`. `also` has further conda match specifications, in which `{platform}` is replaced.
 pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Result<Vec<Archive>> {
     let unsolvable = |reason| Error::Unsolvable { name: name.to_owned(), reason };
     let mut packages = if AUXILIARY.contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
@@ -52,13 +51,13 @@ pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Resu
         Index::default()
     } else {
         Index::load(
-            &Vec::from_iter(roots.into_iter().chain(Index::wishes()).chain(["ucx".into()])),
+            &Vec::from_iter(roots.into_iter().chain(Index::preferences()).chain(["ucx".into()])),
             platform,
             config,
         )?
     };
 
-    // Those with one source choose first, and the others fit in or come as wheels.
+    // Packages with only one source are resolved first. The others must fit in with them, or come as wheels.
     packages.sort_by_key(|(stack, _)| stack.offers.len());
     let mut wheels = Vec::new();
     for (stack, wanted) in &packages {
@@ -85,7 +84,7 @@ pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Resu
     let mut archives =
         if specs.is_empty() { Vec::new() } else { solve(&index, &specs).map_err(unsolvable)? };
     for (_, package, _, version) in &wheels {
-        // A library serves what was built against an older version of it, and not always a newer.
+        // A library works with code that was built against an older version, but not always a newer one.
         if archives.iter().any(|archive| archive.name == *package) {
             let older = [&specs[..], &[format!("{package} <={version}")]].concat();
             archives = solve(&index, &older).unwrap_or(archives);
@@ -106,7 +105,7 @@ pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Resu
     Ok(archives)
 }
 
-/// The release that `wanted` names. Packagers add to a full version, as in 2.30.7.1 and 1.14.1.post2.
+/// Picks the release that `wanted` names. Packagers may extend a version, as in 2.30.7.1 and 1.14.1.post2.
 fn choose<'a>(wanted: &Version, releases: &'a [Version]) -> Option<&'a Version> {
     let exact = releases.iter().find(|release| *release == wanted && release.numbers() == wanted.numbers());
     let is_repackaged = |release: &&Version| *release >= wanted && release.is_in_series(wanted);
@@ -114,7 +113,7 @@ fn choose<'a>(wanted: &Version, releases: &'a [Version]) -> Option<&'a Version> 
 }
 
 fn unknown_version(name: &str, stack: &Stack, wanted: &Version, releases: &[Version]) -> Error {
-    // The first number that differs decides. Then the release on the side that faces `wanted` wins.
+    // The first number that differs gives the distance. Among ties, the release closest to `wanted` wins.
     let distance = |release: &Version| {
         let pairs = wanted.numbers().iter().zip(release.numbers());
         let differing = pairs.enumerate().find(|(_, (a, b))| a != b);

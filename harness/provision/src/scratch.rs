@@ -26,7 +26,7 @@ impl Scratch {
     }
 
     fn clear(&self) {
-        // It is usually absent, and a folder that cannot be changed fails the download that follows.
+        // Errors are ignored: the folder is usually absent, and otherwise the download that follows reports them.
         let _ = fs::remove_dir_all(&self.path);
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps the passwords and tokens that addresses hold out of messages.
 
-/// `address` without its user, password, conda token and query. It need not be well formed, since mistakes are shown too.
+/// Removes the user, password, conda token and query from `address`. It may be malformed, since errors quote it too.
 pub(crate) fn address(address: &str) -> String {
     if address.starts_with('/') || address.starts_with("file://") {
         return address.to_owned();
@@ -16,7 +16,7 @@ pub(crate) fn address(address: &str) -> String {
     format!("{scheme}{}{query}", parts.join("/"))
 }
 
-/// The same for a word of another program's message, if it holds an address.
+/// Applies [`address`] to a word of another program's message, if the word is a URL.
 pub(crate) fn word(word: &str) -> String {
     if word.contains("://") { address(word) } else { word.to_owned() }
 }

@@ -320,7 +320,7 @@ impl CaseResult {
 
     /// Whether it passes as a test. One that is already running cannot be shown as skipped.
     pub(crate) fn passes_as_test(&self) -> bool {
-        // Only a case that the site leaves out is both skipped and amended.
+        // A skip with an amendment was asked for by the site's expectations.
         !self.needs_attention() && (self.verdict != Verdict::Skip || self.amendment.is_some())
     }
 

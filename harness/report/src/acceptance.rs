@@ -1,4 +1,4 @@
-//! The entries with which a person would accept what fails a report.
+//! Proposes the entries of `rankle-expectations.toml` that would accept a report's failures, for `rankle accept`.
 
 use std::collections::BTreeSet;
 
@@ -9,32 +9,32 @@ use crate::Report;
 use crate::cell::Cell;
 use crate::change::Kind;
 
-/// What a person asks to accept.
+/// What the user asks to accept.
 pub struct Request<'a> {
-    /// Which cases, on which toolchains.
+    /// Selects the cases and toolchains.
     pub is_chosen: &'a dyn Fn(&CaseResult) -> bool,
     pub reason: &'a str,
-    /// Whether they go into quarantine, whatever they did.
+    /// Whether to quarantine the cases, whatever their results.
     pub is_flaky: bool,
-    /// Whether the person has named cases, and so means them even if they fail nothing.
+    /// Whether the user named the cases, and so means them even if they do not fail the report.
     pub names_cases: bool,
 }
 
-/// What can be done about a [`Request`].
+/// The entries that answer a [`Request`].
 #[derive(Debug, Default)]
 pub struct Proposal {
     pub entries: Vec<Entry>,
-    /// A sentence for each thing that fails, and that no entry can describe.
+    /// A sentence for each failure that no entry can accept.
     pub refusals: Vec<String>,
 }
 
-/// A cell, and the kinds of its changes that fail.
+/// A cell, with the kinds of its failing changes.
 type Candidate<'a> = (&'a Cell<'a>, Vec<Kind>);
 
 pub fn propose(report: &Report, request: &Request) -> Proposal {
     let mut proposal = Proposal::default();
     let problems = report.problems.iter().filter(|_| !request.names_cases);
-    proposal.refusals.extend(problems.map(|problem| format!("{}, which no entry can mend", problem.title)));
+    proposal.refusals.extend(problems.map(|problem| format!("{}, which no entry can accept", problem.title)));
     for (cell, kinds) in candidates(report, request) {
         let entry = match request.is_flaky {
             true if cell.ran() && !kinds.contains(&Kind::Missing) => {
@@ -51,10 +51,10 @@ pub fn propose(report: &Report, request: &Request) -> Proposal {
 }
 
 impl Proposal {
-    /// Cases of one toolchain that are accepted alike share an entry.
+    /// Adds `entry` for `cell`. Cases on one toolchain share an entry if it is otherwise equal.
     fn add(&mut self, mut entry: Entry, cell: &Cell) {
         entry.toolchains = vec![NamePattern::exactly(cell.toolchain())];
-        // A name alone would stand for every variant.
+        // Name the variant too, since the case's name alone would match every variant.
         let case = NamePattern::exactly(&format!("{}/{}", cell.worst.case, cell.worst.variant));
         let is_alike = |other: &&mut Entry| {
             let mut other = (**other).clone();
@@ -71,7 +71,7 @@ impl Proposal {
     }
 }
 
-/// The chosen cells that fail. If none does, those that the person can only have meant.
+/// Returns the selected cells that fail or, if none does, the other cells that the user must have meant.
 fn candidates<'a>(report: &'a Report, request: &Request) -> Vec<Candidate<'a>> {
     let present = report.cells.iter().zip(report.changes_by_cell());
     let present = present
@@ -83,7 +83,7 @@ fn candidates<'a>(report: &'a Report, request: &Request) -> Vec<Candidate<'a>> {
         chosen.partition(|(cell, kinds)| !kinds.is_empty() || cell.needs_attention());
     let is_meant = |(cell, _): &Candidate| match request.is_flaky {
         true => request.names_cases && cell.ran() && !cell.is_quarantined(),
-        // A run by itself does not tell which of its known defects are regressions.
+        // Without a baseline or a history, any known defect may be the regression that the user means.
         false => {
             report.history.is_none()
                 && report.against.is_none()
@@ -102,9 +102,9 @@ fn entry_for(report: &Report, cell: &Cell, kinds: &[Kind], reason: &str) -> Resu
         };
     }
     if cell.results.iter().any(|result| result.verdict == Verdict::Inconclusive) {
-        return Err("is inconclusive, so there is no behaviour to accept; mend it, or pass --flaky");
+        return Err("is inconclusive, so there is no behaviour to accept; fix the cause, or pass --flaky");
     }
-    // An intermittent defect that is still open need not have shown tonight.
+    // An intermittent defect can be open without having shown in this run.
     let series = report.series(cell);
     let first =
         series.filter(|_| kinds.iter().any(|kind| !kind.is_coverage())).map(|series| series.since().cell());
@@ -128,29 +128,29 @@ fn entry_for(report: &Report, cell: &Cell, kinds: &[Kind], reason: &str) -> Resu
     Ok(entry)
 }
 
-/// An entry for just the defect that `cell` shows, or for the leak that its case expects.
+/// Builds an entry for exactly the defect that `cell` shows, or for the leak that its case expects.
 fn defect(cell: &Cell, reason: &str) -> Entry {
     let shown = if cell.shows_defect() { cell.defects().collect() } else { cell.results.clone() };
     let mut entry = Entry::new(Accept::Known, reason);
-    // The record may allow further outcomes, of which any can come next.
+    // The case's known defect may allow other outcomes, any of which can occur next time.
     let on_record = shown.iter().filter(|it| it.verdict == Verdict::Known).flat_map(|it| &it.on_record);
     entry
         .outcomes
         .extend(on_record.flat_map(|it| &it.outcomes).chain(shown.iter().flat_map(|it| &it.outcome)));
     let leaks = LeakSizes::of(shown.iter().copied());
     entry.leaks = leaks.iter().map(|(resource, size)| (resource, Amount(size))).collect();
-    // A defect on record is told from others by its record.
+    // A known defect is already identified by its case. Any other needs its finding, signal and call.
     if shown.iter().all(|result| result.source.is_none()) {
         let worst = || shown.iter().map(|result| result.findings.first());
-        entry.finding = only(worst().map(|finding| finding?.kind));
-        entry.signal = only(worst().map(|finding| finding?.signal.clone()));
-        entry.call = only(worst().map(|finding| finding?.call.clone()));
+        entry.finding = common_value(worst().map(|finding| finding?.kind));
+        entry.signal = common_value(worst().map(|finding| finding?.signal.clone()));
+        entry.call = common_value(worst().map(|finding| finding?.call.clone()));
     }
     entry
 }
 
-/// The value that all have.
-fn only<T: Ord>(values: impl Iterator<Item = Option<T>>) -> Option<T> {
+/// Returns the value that all of `values` share, if there is one.
+fn common_value<T: Ord>(values: impl Iterator<Item = Option<T>>) -> Option<T> {
     let mut values = BTreeSet::from_iter(values);
     values.pop_first().filter(|_| values.is_empty())?
 }

@@ -9,23 +9,23 @@ use rankle::{CaseResult, Evidence, LeakSizes, Outcome, Verdict};
 
 use crate::grouped;
 
-/// Repeats count as their worst, so a defect that shows once in twenty is not averaged away.
+/// The results of one case on one toolchain. The worst repeat counts, so a rare defect is not averaged away.
 #[derive(Debug)]
 pub struct Cell<'a> {
     pub results: Vec<&'a CaseResult>,
-    /// The result that speaks for them.
+    /// The worst result, which represents the cell.
     pub worst: &'a CaseResult,
-    /// The worst of any.
+    /// The worst outcome of any repeat.
     pub outcome: Option<Outcome>,
     absence: Absence,
 }
 
-/// What to make of a run in which an intermittent defect on record did not show.
+/// How to treat a run in which a known intermittent defect did not show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Absence {
-    /// With nothing to compare, its verdict `fixed` stands.
+    /// There is nothing to compare with, so the verdict `fixed` stands.
     NeedsAttention,
-    /// It only counts towards the defect's rate.
+    /// The run only counts towards the defect's rate.
     IsChance,
 }
 
@@ -49,7 +49,7 @@ pub fn severity(verdict: Verdict) -> u8 {
 }
 
 impl<'a> Cell<'a> {
-    /// By case, with the default variant first, and then by toolchain. Jobs finish in any order.
+    /// Groups `results` into cells, sorted by case (default variant first) and then by toolchain.
     pub fn all(results: &'a [CaseResult], absence: Absence) -> Vec<Self> {
         let groups = grouped(results, |it| (&it.case, &it.variant, &it.toolchain));
         let mut cells = Vec::from_iter(groups.into_iter().map(|results| Self::new(results, absence)));
@@ -59,7 +59,7 @@ impl<'a> Cell<'a> {
         cells
     }
 
-    /// Of `results`, which are not empty.
+    /// Makes a cell of `results`, which must not be empty.
     pub fn new(results: Vec<&'a CaseResult>, absence: Absence) -> Self {
         let worst = results.iter().copied().min_by_key(|it| {
             let leak = it.leaks.first().map(|leak| leak.per_round);
@@ -69,7 +69,7 @@ impl<'a> Cell<'a> {
         Self { worst: worst.expect("a cell has a result"), outcome, results, absence }
     }
 
-    /// Of results that a history has kept.
+    /// Makes a cell of results that a history has kept.
     pub fn kept(results: &'a [CaseResult]) -> Self {
         Self::new(results.iter().collect(), Absence::IsChance)
     }
@@ -78,7 +78,7 @@ impl<'a> Cell<'a> {
         self.worst.label()
     }
 
-    /// The start of its case's name.
+    /// The part of the case's name before `::`.
     pub fn suite(&self) -> &'a str {
         self.worst.case.split_once("::").map_or("other", |(suite, _)| suite)
     }
@@ -103,7 +103,8 @@ impl<'a> Cell<'a> {
         self.results.iter().any(|result| result.is_intermittent())
     }
 
-    /// That of its worst verdict. A defect that only leaks more than the site accepts is still the same defect.
+    /// The severity of the worst verdict. A defect that merely leaks more than the site accepts still counts as
+    /// known.
     pub fn severity(&self) -> u8 {
         let of_result = |result: &&CaseResult| match &result.amendment {
             Some(it) if it.accept == Accept::Known && result.verdict == Verdict::Fail => {
@@ -119,13 +120,13 @@ impl<'a> Cell<'a> {
         self.severity() == severity(Verdict::Pass)
     }
 
-    /// Whether it can be what later nights are held against.
+    /// Whether the cell can become the accepted state that later nights are compared with.
     pub fn can_be_accepted(&self) -> bool {
         self.ran()
             && !self.results.iter().any(|it| matches!(it.verdict, Verdict::Fail | Verdict::Inconclusive))
     }
 
-    /// Its results that show a defect, on record or not.
+    /// The results that show a defect, known or not.
     pub fn defects(&self) -> impl Iterator<Item = &'a CaseResult> {
         let shows =
             |it: &&CaseResult| matches!(it.verdict, Verdict::Known | Verdict::Fail) && it.outcome.is_some();
@@ -136,7 +137,7 @@ impl<'a> Cell<'a> {
         self.defects().next().is_some()
     }
 
-    /// How often a defect showed. An intermittent one is tried until it does, and each attempt counts.
+    /// How often a defect showed. An intermittent defect is retried until it shows, and each attempt counts.
     pub fn rate(&self) -> Rate {
         let runs = |it: &&CaseResult| 1 + if it.is_intermittent() { it.earlier_attempts.len() } else { 0 };
         let runs: usize = self.results.iter().filter(|it| it.outcome.is_some()).map(runs).sum();
@@ -149,8 +150,8 @@ impl<'a> Cell<'a> {
         0 < shown && shown < runs
     }
 
-    /// Whether its defect is said to be intermittent, or is seen to be.
-    pub fn comes_and_goes(&self) -> bool {
+    /// Whether the defect is declared intermittent, or showed in only some of the runs.
+    pub fn is_flaky(&self) -> bool {
         self.is_intermittent() || self.varies()
     }
 
@@ -159,13 +160,13 @@ impl<'a> Cell<'a> {
         self.results.iter().find_map(|result| result.amendment.as_ref()?.rate)
     }
 
-    /// Its leaks on each kind of evidence that it has.
+    /// The sizes of the leaks, for each kind of evidence.
     pub fn leaks(&self) -> BTreeMap<Evidence, LeakSizes> {
         let on = |evidence| LeakSizes::of(self.results.iter().copied().filter(|it| it.evidence == evidence));
         self.evidence().into_iter().map(|evidence| (evidence, on(evidence))).collect()
     }
 
-    /// What it ran on, or would have.
+    /// The kinds of evidence that the case ran on or, if it was skipped, would have run on.
     pub fn evidence(&self) -> BTreeSet<Evidence> {
         let counts = |result: &&&CaseResult| result.verdict != Verdict::Skip || !self.ran();
         self.results.iter().filter(counts).map(|result| result.evidence).collect()
@@ -181,7 +182,7 @@ impl<'a> Cell<'a> {
         self.results.iter().filter(|result| state(result) == state(self.worst)).count()
     }
 
-    /// Its name in a URL's fragment, `case/variant@toolchain`. No two cells have the same.
+    /// The cell's unique name in a URL fragment: `case/variant@toolchain`.
     pub fn anchor(&self) -> String {
         let plain = |text: &str| {
             text.bytes().fold(String::new(), |mut plain, byte| {
@@ -198,7 +199,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// Such as `known (leak)`, or `fail (hang) in 2 of 20`.
+/// Formats as `known (leak)` or `fail (hang) in 2 of 20`.
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.worst.verdict)?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::cell::Cell;
 use crate::counted;
 
-/// In the order in which a reader should learn of them.
+/// The kinds of change, most important first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -26,17 +26,17 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether it fails a report.
+    /// Whether a change of this kind fails the report.
     pub fn fails(self) -> bool {
         self < Self::Fix
     }
 
-    /// Whether it is about what ran and not about what the stack did. Many of those have one cause.
+    /// Whether the change is in what ran rather than in what the stack did. Such changes often share one cause.
     pub fn is_coverage(self) -> bool {
         matches!(self, Self::NowSkipped | Self::Missing | Self::NowVirtual | Self::New)
     }
 
-    /// For one, and for several.
+    /// The singular and the plural name.
     pub fn nouns(self) -> (&'static str, &'static str) {
         match self {
             Self::Regression => ("regression", "regressions"),
@@ -58,14 +58,14 @@ impl Kind {
     }
 }
 
-/// A change, with a few words on it.
+/// The kind of a change, and its description.
 pub type Described = (Kind, String);
 
 pub fn transition(before: &Cell, now: &Cell) -> String {
     format!("{before} → {now}")
 }
 
-/// How the verdict and the outcome of `now` differ from those of `before`. Both ran.
+/// Classifies how the verdict and outcome changed from `before` to `now`. Both must have run.
 pub fn behaviour(before: &Cell, now: &Cell) -> Option<Kind> {
     let is_good = now.is_good();
     // Outcomes sort worst first.
@@ -76,20 +76,20 @@ pub fn behaviour(before: &Cell, now: &Cell) -> Option<Kind> {
     };
     let kind = match (now.severity().cmp(&before.severity()), outcome) {
         (Greater, _) => Kind::Regression,
-        // An error that should have been raised all along is a worse outcome and a better behaviour.
+        // Reporting an error that the case expects is a worse outcome, but a fix.
         (Less, _) if is_good => Kind::Fix,
-        // The case expects both, and which comes is chance.
+        // The case allows both outcomes, and which one occurs is chance.
         (Equal, Greater | Less) if is_good || is_same_defect() => Kind::Different,
         (_, Greater) => Kind::Regression,
-        // It may fail as before, for all that the run shows.
+        // An inconclusive run does not show that the defect is gone.
         (Less, _) if now.worst.verdict == Verdict::Inconclusive => Kind::Different,
-        // The defect may be new, for all that the baseline shows.
+        // The baseline had no outcome, so the defect may be new.
         (Less, _) if before.outcome.is_none() => Kind::Different,
         (Less, _) | (_, Less) => Kind::Fix,
         (Equal, Equal) if before.worst.verdict != now.worst.verdict => Kind::Different,
         (Equal, Equal) => return None,
     };
-    // What one kind of device no longer shows, the other may still.
+    // A defect that is absent on one kind of device may still show on the other.
     Some(if kind == Kind::Fix && before.evidence().is_disjoint(&now.evidence()) {
         Kind::Different
     } else {

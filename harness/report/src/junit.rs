@@ -1,6 +1,6 @@
 //! A report as JUnit XML. It has a failure or an error exactly when the report fails.
 //!
-//! GitLab and Jenkins keep a test's history by its names. So those hold no version and no count of repeats.
+//! GitLab and Jenkins track a test by its suite and name, so these hold no version and no count of repeats.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -17,13 +17,13 @@ use crate::pairing::order;
 use crate::report::Change;
 use crate::{Report, grouped};
 
-/// Whether a file that starts so is one that [`render`] wrote.
+/// Whether a file that begins with `start` was written by [`render`].
 pub fn is_report(start: &str) -> bool {
     start.starts_with("<?xml ")
         && start.lines().nth(1).is_some_and(|line| line.starts_with("<testsuites name=\"rankle\" "))
 }
 
-/// One suite for each toolchain, and in it one test for each case.
+/// Renders one suite for each toolchain, with one test for each case.
 pub fn render(report: &Report) -> io::Result<String> {
     let mut tests = Vec::new();
     for problem in &report.problems {
@@ -40,8 +40,7 @@ pub fn render(report: &Report) -> io::Result<String> {
     }
 
     let matrix = report.history.iter().flat_map(|it| &it.plan).flat_map(|plan| &plan.matrix);
-    let names =
-        lasting_names(tests.iter().map(|(toolchain, _)| *toolchain).chain(matrix.map(String::as_str)));
+    let names = stable_names(tests.iter().map(|(toolchain, _)| *toolchain).chain(matrix.map(String::as_str)));
     let mut junit = quick_junit::Report::new("rankle");
     for tests in grouped(tests, |(toolchain, _)| *toolchain) {
         let (toolchain, name) = (tests[0].0, xml(&names[tests[0].0]));
@@ -59,8 +58,8 @@ pub fn render(report: &Report) -> io::Result<String> {
     junit.to_string().map_err(io::Error::other)
 }
 
-/// For each toolchain a name without versions: `ucx` for the newest release, and `ucx (1 older)` for the next.
-fn lasting_names<'a>(toolchains: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, String> {
+/// Gives each toolchain a name without versions: `ucx` for the newest release, and `ucx (1 older)` for the next.
+fn stable_names<'a>(toolchains: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, String> {
     let all =
         BTreeSet::from_iter(BTreeSet::from_iter(toolchains).into_iter().map(|name| (order(name), name)));
     let mut names = BTreeMap::new();
@@ -88,7 +87,7 @@ fn test(report: &Report, cell: &Cell, changes: &[&Change]) -> TestCase {
         _ if of_kind(|kind| kind == Kind::Quarantined).is_some() => {
             skipped("quarantined", &format!("{cell}, in quarantine: {}", result.reason))
         }
-        // Servers show no third kind of success, so an expected failure is a skip, as in pytest.
+        // JUnit has no expected failure, so a known defect is a skip, as in pytest.
         (None, Verdict::Known) => skipped("known", &format!("known defect: {}", result.reason)),
         (None, Verdict::Skip) => skipped("skip", &result.reason),
         (None, _) => TestCaseStatus::success(),
@@ -112,7 +111,7 @@ fn test(report: &Report, cell: &Cell, changes: &[&Change]) -> TestCase {
     test
 }
 
-/// `more` follows what the change says.
+/// Makes a failure from `change`, with `more` appended to its message.
 fn of_change(change: &Change, more: &str) -> TestCaseStatus {
     let (noun, text) = (change.kind.nouns().0, &change.text);
     let versions = change.versions_text().map_or(String::new(), |versions| format!(" ({versions})"));
@@ -131,7 +130,7 @@ fn failure(kind: NonSuccessKind, name: &str, message: &str) -> TestCaseStatus {
     status
 }
 
-/// XML has no way to write these two, or most control characters.
+/// Replaces the characters that XML cannot hold: U+FFFE, U+FFFF and most control characters.
 fn xml(text: &str) -> String {
     printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -1,9 +1,10 @@
 //! Shows results. It reads what the harness has judged, and judges nothing itself.
 //!
-//! [`Runs`] are read from folders. A [`Report`] holds them against a baseline, or against what a
-//! [`History`](history::History) of nights has accepted, and each format renders that.
+//! [`Runs`] are read from folders. A [`Report`] compares them with a baseline, or with the accepted state of a
+//! [`History`](history::History) of nightly runs, and each output format renders the report.
 
 pub mod acceptance;
+mod accepted_state;
 mod cell;
 mod change;
 pub mod history;
@@ -17,18 +18,17 @@ mod report;
 mod runs;
 pub mod settings;
 mod stale;
-mod standard;
 pub mod terminal;
 
 pub use report::Report;
 pub use runs::{BROKEN, Error, NOT_RUN, Problem, Runs, folder_of};
 
-/// Such as `1 case` and `2 cases`.
+/// Formats a count with its noun, as in `1 case` or `2 cases`.
 fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
-/// Groups in the order of their first appearance. None is empty.
+/// Groups `items` by `key`, in the order of first appearance. No group is empty.
 fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, mut key: impl FnMut(&T) -> K) -> Vec<Vec<T>> {
     let (mut groups, mut places) = (Vec::<Vec<T>>::new(), std::collections::BTreeMap::new());
     for item in items {
@@ -41,7 +41,7 @@ fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, mut key: impl FnMut(&T
     groups
 }
 
-/// `text`, cut to `most` characters.
+/// Cuts `text` to `most` characters.
 fn clipped(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}...", &text[..end]),

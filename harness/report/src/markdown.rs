@@ -15,7 +15,7 @@ const MOST_ENTRIES: usize = 25;
 const MOST_NAMES: usize = 8;
 const LONGEST_TEXT: usize = 400;
 
-/// Whether a file that starts so is one that [`render`] wrote: a headline, and then folders and their tally.
+/// Whether a file that begins with `start` was written by [`render`]: it has a headline, then folders and a tally.
 pub fn is_report(start: &str) -> bool {
     let mut parts = start.split("\n\n");
     let is_count = |count: &str| {
@@ -30,7 +30,7 @@ pub fn is_report(start: &str) -> bool {
     is_headline && tally.is_some_and(|tally| tally.split(", ").all(is_count))
 }
 
-/// It is for pasting, so it names no home, user or host.
+/// Renders the report. The text is meant for pasting, so home folders, users and hosts are masked.
 pub fn render(report: &Report) -> String {
     let against =
         report.against.map_or(String::new(), |against| format!(" against {}", code(&against.name())));
@@ -56,7 +56,7 @@ pub fn render(report: &Report) -> String {
     anonymizer(report).mask(&parts.join("\n\n")) + "\n"
 }
 
-/// For us, and for whoever made the results that are quoted.
+/// Builds an anonymizer for the current user and for the authors of the quoted results.
 fn anonymizer(report: &Report) -> Anonymizer {
     let mut anonymizer = Anonymizer::default();
     anonymizer.add_author(&Author::here());
@@ -131,7 +131,7 @@ fn code(text: &str) -> String {
     span(&clipped(text, LONGEST_TEXT))
 }
 
-/// Only in a code span is text safe from markup, links and mentions alike.
+/// Wraps `text` in a code span, the only place where it cannot become markup, a link or a mention.
 fn span(text: &str) -> String {
     let text = printable(text);
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);

@@ -1,4 +1,4 @@
-//! Which result of the baseline a result is held against.
+//! Pairs each result with the baseline's result that it is compared with.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::cell::Cell;
 
-/// A toolchain's name without its versions, and those. Names sort by it as their versions do.
+/// Splits a toolchain's name into the parts without versions and the versions. Use it to sort names by version.
 pub fn order(toolchain: &str) -> (Vec<String>, Vec<Version>) {
     let split = |package: &str| {
         let (mut words, mut versions) = (Vec::new(), Vec::new());
@@ -29,16 +29,16 @@ pub fn order(toolchain: &str) -> (Vec<String>, Vec<Version>) {
 
 /// A cell's counterpart in the baseline.
 #[derive(Debug, Clone, Copy)]
-pub struct Partner {
-    /// Its place there.
+pub struct Counterpart {
+    /// The counterpart's index in the baseline.
     pub place: usize,
-    /// How many differed only in versions, where none had the same toolchain.
+    /// How many toolchains differed only in versions, if the baseline did not have the same toolchain.
     pub candidates: usize,
 }
 
-/// For each of `cells`: the same case and variant on the same toolchain, or else on one that differs only in
-/// versions. Of several such, one that ran: the nearest older, or else the nearest newer.
-pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
+/// Finds each cell's counterpart: the same case and variant on the same toolchain, or else on one that differs only
+/// in versions. Among several that ran, the nearest older version wins, or else the nearest newer.
+pub fn counterparts(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Counterpart>> {
     let mut families = BTreeMap::<_, Vec<_>>::new();
     let (mut same, mut experiments) = (BTreeMap::new(), BTreeMap::new());
     for (place, cell) in baseline.iter().enumerate() {
@@ -48,7 +48,7 @@ pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
         experiments.extend(cell.worst.experiment.as_ref().map(|experiment| (experiment, place)));
         families.entry((case, variant, family)).or_default().push((versions, place));
     }
-    let partner = |cell: &Cell| {
+    let counterpart = |cell: &Cell| {
         let CaseResult { case, variant, toolchain, .. } = cell.worst;
         // Experiments of one name are numbered in the order of their runs, which may have changed.
         let named = same.get(&(case, variant, toolchain));
@@ -58,20 +58,20 @@ pub fn partners(cells: &[Cell], baseline: &[Cell]) -> Vec<Option<Partner>> {
             let is_alike = very_same.is_some()
                 || !is_numbered(variant)
                 || asked(baseline[place].worst) == asked(cell.worst);
-            return is_alike.then_some(Partner { place, candidates: 0 });
+            return is_alike.then_some(Counterpart { place, candidates: 0 });
         }
         let (family, own) = order(toolchain);
         let family = families.get(&(case, variant, family))?;
         let some_ran = family.iter().any(|(_, place)| baseline[*place].ran());
         let candidates = family.iter().filter(|(_, place)| baseline[*place].ran() == some_ran);
-        let place = *forerunner(&own, candidates.clone().map(|(versions, place)| (versions, place)))?;
-        Some(Partner { place, candidates: candidates.count() })
+        let place = *predecessor(&own, candidates.clone().map(|(versions, place)| (versions, place)))?;
+        Some(Counterpart { place, candidates: candidates.count() })
     };
-    cells.iter().map(partner).collect()
+    cells.iter().map(counterpart).collect()
 }
 
-/// Of `candidates` with their versions, the nearest that is older than `own`, or else the nearest newer.
-pub fn forerunner<'a, T: Ord>(
+/// Picks the candidate with the nearest version up to `own`, or else the nearest newer one.
+pub fn predecessor<'a, T: Ord>(
     own: &Vec<Version>,
     candidates: impl Iterator<Item = (&'a Vec<Version>, T)> + Clone,
 ) -> Option<T> {
@@ -79,12 +79,12 @@ pub fn forerunner<'a, T: Ord>(
     older.or_else(|| candidates.min()).map(|(_, candidate)| candidate)
 }
 
-/// Whether it is a later experiment of its name, which says nothing about what it was.
+/// Whether `variant` ends in a number such as `#2`, which gives only the order of experiments with one name.
 fn is_numbered(variant: &str) -> bool {
     variant.rsplit_once('#').is_some_and(|(_, number)| number.parse::<u32>().is_ok())
 }
 
-/// What was asked for, wherever the results were to go.
+/// Identifies what a result was asked to run, ignoring the output folder.
 fn asked(result: &CaseResult) -> (Vec<&String>, Vec<&str>) {
     let words = Vec::from_iter(result.rerun.iter().flat_map(|line| line.split(' ')));
     let is_folder =
@@ -93,7 +93,7 @@ fn asked(result: &CaseResult) -> (Vec<&String>, Vec<&str>) {
     (result.faults.iter().map(|fault| &fault.spec).collect(), kept)
 }
 
-/// A part of the stack that is not what it was.
+/// A package or image whose version differs between two results.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Difference {
     pub name: String,
@@ -108,7 +108,7 @@ impl fmt::Display for Difference {
     }
 }
 
-/// The packages and the image that differ. A skip lists none, so there the toolchains' names must do.
+/// Lists the packages and the image that differ. A skip lists no packages, so the toolchains' names are used then.
 pub fn differences(before: &CaseResult, now: &CaseResult) -> Vec<Difference> {
     let mut parts = Vec::new();
     if !before.packages.is_empty() && !now.packages.is_empty() {

@@ -5,28 +5,28 @@
 
 use rankle::expectations::Rate;
 
-/// So much better must two rates explain the runs, for the rate to count as changed.
+/// The Bayes factor above which the rate counts as changed.
 const ODDS_OF_CHANGE: f64 = 10_000.0;
-/// It takes less to end an alarm than to raise one.
+/// The Bayes factor above which a raised rate counts as back to normal. It is lower, so alarms end more easily.
 const ODDS_OF_RETURN: f64 = 20.0;
 /// With one run a night, a change only shows over several nights.
 const NIGHTS_POOLED: usize = 30;
-/// The accepted rate takes in no more runs than these, so that it cannot creep up with the defect.
+/// The most runs that are added to the accepted rate, so that it cannot creep up with the defect.
 const RUNS_ACCEPTED: u32 = 300;
 
 /// The rate of one defect, night after night.
 #[derive(Debug, Clone)]
 pub struct RateWatch {
     accepted: Rate,
-    /// The nights since, the oldest first.
+    /// The rates of the nights since the accepted rate, oldest first.
     recent: Vec<Rate>,
-    /// All runs since it rose, for as long as it stays high.
+    /// The pooled runs since the rate rose, for as long as it stays high.
     raised: Option<Rate>,
-    /// What a person had stated for the last night.
+    /// The rate that the site's expectations stated for the last night.
     stated: Option<Rate>,
 }
 
-/// What a night says about a rate.
+/// A change of rate that a night has revealed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shift {
     Higher { from: Rate, to: Rate },
@@ -38,14 +38,14 @@ impl RateWatch {
         Self { accepted, recent: Vec::new(), raised: None, stated: None }
     }
 
-    /// The rate that is too high, if it is.
+    /// Returns the raised rate, if the defect now shows more often than was accepted.
     pub fn raised(&self) -> Option<Rate> {
         self.raised
     }
 
-    /// Takes in a night. A rate that a person has `stated` stands in place of the accepted one.
+    /// Adds a night. A rate `stated` in the site's expectations replaces the accepted one.
     pub fn add(&mut self, tonight: Rate, stated: Option<Rate>) -> Option<Shift> {
-        // A release that the entry does not name takes over its rate, and not the nights that led to it.
+        // A release that the entry does not name inherits the stated rate, but not the nights that led to it.
         if let Some(inherited) = std::mem::replace(&mut self.stated, stated).filter(|_| stated.is_none()) {
             self.accepted = inherited;
             self.recent.retain(|_| self.raised.is_some());
@@ -93,7 +93,7 @@ impl RateWatch {
         self.raised.map(|to| Shift::Higher { from: accepted, to })
     }
 
-    /// The recent nights in two pools, for each place at which they can be split. The last night alone comes first.
+    /// Yields every split of the recent nights into an earlier and a later pool, starting with the last night alone.
     fn splits(&self) -> impl Iterator<Item = (Rate, Rate)> {
         let all = self.recent.iter().fold(Rate::default(), |sum, night| sum + *night);
         self.recent.iter().rev().scan(Rate::default(), move |later, night| {
@@ -103,7 +103,7 @@ impl RateWatch {
     }
 }
 
-/// Whether `later` is low enough beside `earlier` to end an alarm.
+/// Whether `later` is far enough below `earlier` to end an alarm.
 pub fn has_fallen(earlier: Rate, later: Rate) -> bool {
     is_higher(earlier, later) && odds(earlier, later) > ODDS_OF_RETURN
 }
@@ -112,7 +112,7 @@ fn is_higher(this: Rate, other: Rate) -> bool {
     u64::from(this.shown) * u64::from(other.runs) > u64::from(other.shown) * u64::from(this.runs)
 }
 
-/// The Bayes factor of two rates against one, with every rate equally likely beforehand.
+/// The Bayes factor of two rates against one, with a uniform prior.
 fn odds(first: Rate, second: Rate) -> f64 {
     let log_likelihood = |Rate { shown, runs }| {
         let log_factorial = |count: u32| libm::lgamma(f64::from(count) + 1.0);

@@ -52,7 +52,7 @@ fn of_case(results: &[&CaseResult]) -> String {
     format!("{heading}\n{common}{}{caveat}", String::from_utf8_lossy(&rows))
 }
 
-/// The median of the repeats. A job that did worse than leak has none that counts.
+/// The median bandwidth of the repeats. Jobs with an outcome worse than a leak are ignored.
 fn bandwidth(repeats: &[&CaseResult]) -> Option<f64> {
     let sound =
         repeats.iter().filter(|result| matches!(result.outcome, Some(Outcome::Clean | Outcome::Leak)));
@@ -62,7 +62,7 @@ fn bandwidth(repeats: &[&CaseResult]) -> Option<f64> {
     speeds.get(speeds.len() / 2).copied().filter(|speed| *speed > 0.0)
 }
 
-/// "none" only if every repeat was clean.
+/// Describes the largest leak. The answer is "none" only if every repeat was clean.
 fn leak(repeats: &[&CaseResult]) -> String {
     let largest = repeats.iter().flat_map(|result| &result.leaks).max_by_key(|leak| leak.per_round);
     match (repeats.iter().filter_map(|result| result.outcome).min(), largest) {

@@ -11,21 +11,21 @@ use crate::cell::Cell;
 use crate::history::{History, key};
 use crate::pairing::order;
 
-/// After so many quiet nights in a row, a case no longer counts as flaky, nor its defect as intermittent.
+/// After this many passing nights in a row, a case no longer counts as flaky, nor its defect as intermittent.
 const QUIET_NIGHTS: usize = 30;
 
-/// All that is known of what the entries could apply to.
+/// All known results that the entries could apply to.
 pub struct Survey<'a> {
     pub cells: &'a [Cell<'a>],
-    /// The latest results of what did not run this time, but is still in use. `None` if that is not known.
+    /// The latest results of cases that are still in use but did not run this time, or `None` if that is unknown.
     pub rest: Option<Vec<&'a CaseResult>>,
-    /// The lines of the entries that have borne on earlier results.
+    /// The line numbers of the entries that have applied to earlier results.
     pub used: &'a BTreeSet<usize>,
     pub history: Option<&'a History>,
 }
 
 impl Survey<'_> {
-    /// The line of each, and why.
+    /// Returns the line number of each stale entry, with the reason.
     pub fn stale_entries(&self, expectations: &Expectations) -> BTreeMap<usize, String> {
         let stale =
             |entry: &Entry| Some((entry.line, format!("{} ({})", self.why_stale(entry)?, entry.reason)));
@@ -62,12 +62,12 @@ impl Survey<'_> {
         }
     }
 
-    /// An entry that names no result is stale if its case has moved on to another release.
+    /// Says why an entry that matches no result is stale, which it is if its case has moved to another release.
     fn why_unreached(&self, entry: &Entry) -> Option<String> {
         self.rest.as_ref()?;
         let mut of_case =
             self.cells.iter().filter(|it| it.ran() && entry.names_case(&it.worst.case, &it.worst.variant));
-        // A release that has the defect too has taken over its acceptance, which rests on the entry.
+        // Another release may have inherited the accepted defect, and then still depends on this entry.
         let has_inherited =
             |cell: &Cell| cell.worst.verdict == Verdict::Known && cell.worst.amendment.is_none();
         let is_related = |cell: &&Cell| {
@@ -105,7 +105,7 @@ impl Survey<'_> {
     }
 }
 
-/// Whether `entry` lists its cases and toolchains by their names, and `cells` are all of those.
+/// Whether `entry` names its cases and toolchains exactly, and `cells` covers all of them.
 fn names_only(entry: &Entry, cells: &[&Cell]) -> bool {
     let is_there = |case: &String, toolchain: Option<String>| {
         cells.iter().any(|cell| {
@@ -128,7 +128,7 @@ fn stack(cell: &Cell) -> String {
     format!("{}{versions}", cell.toolchain())
 }
 
-/// The entries with a name that fits none of `cases`, by their lines.
+/// Returns, by line number, the entries with a name that matches none of `cases`.
 pub fn unknown_cases(expectations: &Expectations, cases: &[Case]) -> BTreeMap<usize, String> {
     let unknown = |entry: &Entry| {
         let mut names = entry.cases.iter();

@@ -21,7 +21,7 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1
 
 pub(crate) struct Channel {
     base: String,
-    /// A mirror in a folder needs none.
+    /// The HTTP client, created lazily because a mirror in a local folder needs none.
     client: LazyLock<Result<Client, String>>,
 }
 
@@ -66,8 +66,8 @@ impl Channel {
                 Ok(()) => return Ok(true),
                 Err(Failure::Absent) => return Ok(false),
                 Err(Failure::Disk(error)) => return Err(io("write", target)(error)),
-                Err(Failure::Lasting(reason)) => return Err(self.failed(file, &reason)),
-                Err(Failure::Passing(reason)) => {
+                Err(Failure::Permanent(reason)) => return Err(self.failed(file, &reason)),
+                Err(Failure::Transient(reason)) => {
                     thread::sleep(pauses.next().ok_or_else(|| self.failed(file, &reason))?);
                 }
             }
@@ -92,7 +92,7 @@ impl Channel {
         loop {
             let cut_off = |reason: String| {
                 bar.dec(received);
-                Failure::Passing(format!("cut off after {received} bytes: {reason}"))
+                Failure::Transient(format!("cut off after {received} bytes: {reason}"))
             };
             let length = match source.read(&mut buffer) {
                 Ok(0) if bytes.contains(&received) => return Ok(()),
@@ -102,7 +102,7 @@ impl Channel {
             };
             received += length as u64;
             if received > *bytes.end() {
-                return Err(Failure::Lasting(format!(
+                return Err(Failure::Permanent(format!(
                     "it is longer than the expected {} bytes",
                     bytes.end()
                 )));
@@ -119,13 +119,13 @@ impl Channel {
             return match File::open(path) {
                 Ok(file) => Ok(Box::new(file)),
                 Err(error) if error.kind() == ErrorKind::NotFound => Err(Failure::Absent),
-                Err(error) => Err(Failure::Lasting(error.to_string())),
+                Err(error) => Err(Failure::Permanent(error.to_string())),
             };
         }
         if !["http://", "https://"].iter().any(|scheme| address.starts_with(scheme)) {
-            return Err(Failure::Lasting("a mirror starts with https://, http://, file:// or /".into()));
+            return Err(Failure::Permanent("a mirror starts with https://, http://, file:// or /".into()));
         }
-        let client = self.client.as_ref().map_err(|reason| Failure::Lasting(reason.clone()))?;
+        let client = self.client.as_ref().map_err(|reason| Failure::Permanent(reason.clone()))?;
         Ok(Box::new(client.get(&address)?))
     }
 }

@@ -1,4 +1,4 @@
-//! What the channel has. The index is hundreds of megabytes, so only the records that matter are parsed.
+//! The channel's package index. It is hundreds of megabytes, so only the records that matter are parsed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
@@ -18,7 +18,7 @@ use crate::downloads::hex;
 use crate::error::io;
 use crate::{Error, Result, progress};
 
-/// Long enough for a bisection to download the index once.
+/// How long a downloaded index is reused: long enough for a bisection to download it only once.
 const FRESH_FOR: Duration = Duration::from_secs(30 * 60);
 const MOST_BYTES: u64 = 2 << 30;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
@@ -38,7 +38,7 @@ struct Listing<'a> {
 }
 
 impl Index {
-    /// `specs` are names or conda match specifications.
+    /// Loads the records that `specs` need. Those are package names or conda match specifications.
     pub(crate) fn load(specs: &[String], platform: &str, config: &Config) -> Result<Self> {
         if config.offline {
             return Err(Error::Offline { what: "the index of conda-forge".into() });
@@ -49,11 +49,11 @@ impl Index {
         let mut by_name: HashMap<&str, BTreeMap<&str, (&str, &str, &RawValue)>> = HashMap::new();
         for (folder, text) in folders.into_iter().zip(&texts) {
             let listing: Listing = serde_json::from_slice(text).map_err(|error| {
-                // Or else it would be read again, for as long as it is fresh.
+                // Remove the bad file, or it would be reused until it expires.
                 let _ = fs::remove_file(index_dir(config).join(stored_name(&channel, folder)));
                 channel.failed(&format!("{folder}/repodata.json"), &format!("not an index: {error}"))
             })?;
-            // A build that comes in both formats is kept in the later, which unpacks faster.
+            // If a build comes in both formats, keep the `.conda` one, which unpacks faster.
             for (file, record) in listing.packages.into_iter().chain(listing.conda_packages) {
                 let build = file.trim_end_matches(".conda").trim_end_matches(".tar.bz2");
                 if let Some(name) = build.rsplitn(3, '-').nth(2) {
@@ -84,7 +84,7 @@ impl Index {
     }
 }
 
-/// Leaves out what cannot be verified, and the empty `external` builds that stand for a site's own MPI.
+/// Parses a record. Skips those without a hash, and the empty `external` builds that stand for a site's own MPI.
 fn parse(folder: &str, file: &str, record: &RawValue) -> Option<RepoDataRecord> {
     let mut package_record: PackageRecord = serde_json::from_str(record.get()).ok()?;
     package_record.sha256.zip(package_record.size)?;
@@ -92,7 +92,7 @@ fn parse(folder: &str, file: &str, record: &RawValue) -> Option<RepoDataRecord> 
         return None;
     }
     package_record.subdir = folder.to_owned();
-    // The solver only tells records apart by their address.
+    // The solver uses the URL only to tell records apart.
     let url = format!("file:///{folder}/{file}").parse().ok()?;
     Some(RepoDataRecord { package_record, identifier: file.parse().ok()?, url, channel: None })
 }
@@ -108,7 +108,7 @@ fn stored_name(channel: &Channel, folder: &str) -> String {
 fn read(channel: &Channel, folder: &str, config: &Config) -> Result<Vec<u8>> {
     let (index_dir, name) = (index_dir(config), stored_name(channel, folder));
     let _lock = config.cache.lock(&format!("index-{name}"))?;
-    let (path, draft) = (index_dir.join(&name), index_dir.join(name + ".part"));
+    let (path, partial) = (index_dir.join(&name), index_dir.join(name + ".part"));
     let age = path.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
     if let Some(text) = age.filter(|age| *age < FRESH_FOR).and_then(|_| decode(&path).ok()) {
         return Ok(text);
@@ -118,11 +118,11 @@ fn read(channel: &Channel, folder: &str, config: &Config) -> Result<Vec<u8>> {
     progress::announce(&format!("Reading the {folder} index of conda-forge"));
     let (file, bar) = (format!("{folder}/repodata.json"), ProgressBar::hidden());
     let bytes = &(0..=MOST_BYTES);
-    if !channel.download_if_there(&format!("{file}.zst"), bytes, &draft, &bar)? {
-        channel.download(&file, bytes, &draft, &bar)?;
+    if !channel.download_if_there(&format!("{file}.zst"), bytes, &partial, &bar)? {
+        channel.download(&file, bytes, &partial, &bar)?;
     }
-    let text = decode(&draft).map_err(|error| channel.failed(&file, &format!("not an index: {error}")))?;
-    fs::rename(&draft, &path).map_err(io("write", &path))?;
+    let text = decode(&partial).map_err(|error| channel.failed(&file, &format!("not an index: {error}")))?;
+    fs::rename(&partial, &path).map_err(io("write", &path))?;
     Ok(text)
 }
 

@@ -1,4 +1,4 @@
-//! Chooses builds that go together.
+//! Solves for a set of compatible conda packages.
 
 use std::time::Duration;
 
@@ -11,15 +11,15 @@ use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use super::Index;
 use crate::downloads::hex;
 
-/// What every machine that rankle runs on has, so that one choice serves all that share a cache.
+/// The virtual packages of the oldest supported machine, so that one solution serves all machines that share a cache.
 const MACHINE: [(&str, &str); 3] = [("__glibc", "2.28"), ("__linux", "4.18"), ("__unix", "0")];
-const PATIENCE: Duration = Duration::from_secs(60);
+const SOLVER_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Granted in turn, where they cost no named package its newest build.
-const WISHES: [(Kind, &str); 2] = [
+/// Optional constraints, applied in order as long as every requested package keeps its newest build.
+const PREFERENCES: [(Kind, &str); 2] = [
     // The virtual driver stands in for the runtime of CUDA 12.
     (Kind::Package, "cuda-version 12.*"),
-    // A quarter of the download, for a feature of libxml2 that no stack uses.
+    // ICU is a quarter of the download, for a feature of libxml2 that no stack uses.
     (Kind::Constraint, "icu <0.0a0"),
 ];
 
@@ -35,13 +35,13 @@ struct Request {
 }
 
 impl Index {
-    /// What an index must be loaded with for [`solve`] to grant its wishes.
-    pub(crate) fn wishes() -> impl Iterator<Item = String> {
-        WISHES.iter().map(|(_, spec)| (*spec).to_owned())
+    /// Returns the specifications that an index must be loaded with for [`solve`] to apply its preferences.
+    pub(crate) fn preferences() -> impl Iterator<Item = String> {
+        PREFERENCES.iter().map(|(_, spec)| (*spec).to_owned())
     }
 }
 
-/// The packages that `specs` need, in the order of their names; or why there are none.
+/// Returns the packages that `specs` need, sorted by name, or the reason why there is no solution.
 pub(crate) fn solve(index: &Index, specs: &[String]) -> Result<Vec<Archive>, String> {
     let specs = specs.iter().map(|spec| parse(spec)).collect::<Result<Vec<_>, _>>()?;
     let build_numbers = |records: &[RepoDataRecord]| -> Vec<u64> {
@@ -51,7 +51,7 @@ pub(crate) fn solve(index: &Index, specs: &[String]) -> Result<Vec<Archive>, Str
     };
     let mut request = Request { specs: specs.clone(), ..Request::default() };
     let mut records = run(index, &request)?;
-    for (kind, wish) in WISHES {
+    for (kind, wish) in PREFERENCES {
         let mut wider = request.clone();
         match kind {
             Kind::Package => wider.specs.push(parse(wish)?),
@@ -63,7 +63,7 @@ pub(crate) fn solve(index: &Index, specs: &[String]) -> Result<Vec<Archive>, Str
             (request, records) = (wider, granted);
         }
     }
-    // It holds no file, and would claim a CUDA for toolchains that have none.
+    // This package has no files, and would suggest CUDA in toolchains that have none.
     records.retain(|record| record.package_record.name.as_normalized() != "cuda-version");
     records.iter().map(archive).collect()
 }
@@ -82,7 +82,7 @@ fn run(index: &Index, request: &Request) -> Result<Vec<RepoDataRecord>, String> 
         specs: request.specs.clone(),
         constraints: request.constraints.clone(),
         virtual_packages: machine.into(),
-        timeout: Some(PATIENCE),
+        timeout: Some(SOLVER_TIMEOUT),
         ..SolverTask::from_iter([&index.records])
     };
     let mut records = resolvo::Solver.solve(task).map_err(|error| error.to_string())?.records;
@@ -93,7 +93,7 @@ fn run(index: &Index, request: &Request) -> Result<Vec<RepoDataRecord>, String> 
 fn archive(record: &RepoDataRecord) -> Result<Archive, String> {
     let package = &record.package_record;
     let version = package.version.to_string();
-    // An epoch or a local part, as in `1!2.0+a`, says nothing that a range of versions asks about.
+    // Drop the epoch and flatten the local part, as in `1!2.0+a`. Version ranges use neither.
     let version = version.rsplit('!').next().unwrap_or_default().replace('+', ".");
     Ok(Archive {
         name: package.name.as_normalized().to_owned(),

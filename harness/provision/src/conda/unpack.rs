@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 use memchr::memmem;
 use rattler_conda_types::package::{FileMode, PathsJson};
 
-/// `prefix` must have its links resolved.
+/// Unpacks `package` into `prefix`, which must be a canonical path.
 pub(crate) fn unpack(package: &Path, prefix: &Path) -> io::Result<()> {
     let file = BufReader::new(File::open(package)?);
     let mut paths = None;
@@ -43,7 +43,8 @@ fn untar(stream: impl Read, prefix: &Path) -> io::Result<Option<PathsJson>> {
         if path == Path::new("info/paths.json") {
             paths = Some(serde_json::from_reader(BufReader::new(entry))?);
         } else if !path.starts_with("info") {
-            // `unpack_in` guards its own writes. Ours come later, and would follow a link.
+            // `unpack_in` guards only its own writes. Relocation writes later, and would follow a link out of the
+            // prefix.
             if path.has_root() || !entry.unpack_in(prefix)? || links_outside(&prefix.join(&path), prefix)? {
                 return Err(outside(&path));
             }
@@ -52,7 +53,8 @@ fn untar(stream: impl Read, prefix: &Path) -> io::Result<Option<PathsJson>> {
     Ok(paths)
 }
 
-/// Judged by the text of the link, since another package may bring its target.
+/// Whether `path` is a link that leads out of `prefix`. Only the link's text is used, since its target may come
+/// later.
 fn links_outside(path: &Path, prefix: &Path) -> io::Result<bool> {
     let (Ok(target), Some(folder)) = (fs::read_link(path), path.parent()) else { return Ok(false) };
     let mut steps = target.components().filter(|step| *step != Component::CurDir).peekable();
@@ -91,7 +93,7 @@ fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     replaced
 }
 
-/// Keeps every offset in the file, by padding each changed string with zeros.
+/// Replaces `old` in C strings, padding each with zeros so that every offset in the file stays the same.
 fn replace_in_c_strings(mut content: Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<Vec<u8>> {
     if new.len() > old.len() {
         return Err(io::Error::other(format!(

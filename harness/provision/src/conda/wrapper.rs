@@ -1,4 +1,4 @@
-//! Stands in for the MPIs' compiler wrappers where their own would split the prefix into words.
+//! Replaces the MPIs' compiler wrappers, which break under a prefix with spaces or other special characters.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -8,7 +8,7 @@ use std::path::Path;
 /// Each wrapper for C, and the libraries that it links.
 const WRAPPERS: [(&str, &[&str]); 2] = [("bin/mpicc", &["-lmpi"]), ("bin/oshcc", &["-loshmem", "-lmpi"])];
 
-/// Leaves the packages' wrappers alone under a prefix that needs no quotes.
+/// Writes wrappers that quote `prefix`. Does nothing if the prefix needs no quoting.
 pub(crate) fn replace_wrappers(prefix: &Path) -> io::Result<()> {
     let root = prefix.to_string_lossy();
     if root.chars().all(|c| c.is_alphanumeric() || "/._+-@".contains(c)) {
@@ -34,7 +34,7 @@ pub(crate) fn replace_wrappers(prefix: &Path) -> io::Result<()> {
         }
         let flags = shlex::try_join(flags.iter().chain(libraries).copied()).map_err(io::Error::other)?;
         let shown = shlex::try_quote(&flags).map_err(io::Error::other)?;
-        // Open MPI's are links to one program, which must stay as it is.
+        // Open MPI's wrappers are links to one program, so remove the link instead of writing through it.
         fs::remove_file(&path)?;
         write!(
             File::options().write(true).create_new(true).mode(0o755).open(&path)?,

@@ -12,18 +12,18 @@ use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
 use super::self_signed::Verifier;
 
-/// The first of these that is set names a file or a folder.
+/// The variables that name a CA file or folder. The first one that is set wins.
 const BUNDLE_VARIABLES: [&str; 2] = ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
 pub(super) struct Authorities {
     pub(super) tls: ClientConfig,
-    /// What is wrong with the bundle that the user named.
+    /// What is wrong with the CA bundle that the user named.
     pub(super) mistake: Option<String>,
 }
 
 impl Authorities {
     pub(super) fn from_environment() -> Self {
-        // These are the system's, or those that SSL_CERT_FILE and SSL_CERT_DIR name.
+        // Load the system's certificates, or those that SSL_CERT_FILE and SSL_CERT_DIR name.
         let mut trusted = load_native_certs().certs;
         // That loader misses a certificate behind a byte order mark.
         trusted.extend(named_path("SSL_CERT_FILE").iter().flat_map(|path| read(path)));

@@ -29,7 +29,7 @@ pub(super) fn may_follow(from: &Url, to: &Url) -> bool {
     from.origin() == to.origin() || is_upgrade && from.host() == to.host()
 }
 
-/// The user's `.netrc`, or the path of one that cannot be read. Like requests, downloads go on without that.
+/// The user's `.netrc`, or its path if it is unreadable. As in Python's requests, downloads then go on without it.
 pub(super) struct Netrc(Result<netrc::Netrc, PathBuf>);
 
 impl Netrc {
@@ -61,7 +61,7 @@ impl Netrc {
     }
 }
 
-/// The parser's error is dropped, since it quotes a word that may be a password.
+/// Parses a netrc file. The parser's error is dropped, since it quotes a word that may be a password.
 fn parse(bytes: &[u8]) -> Option<netrc::Netrc> {
     let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
     // The parser stumbles over a comment that follows an empty line.

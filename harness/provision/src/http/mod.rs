@@ -24,18 +24,18 @@ use self::login::{Login, Netrc};
 use self::proxy::Proxies;
 use crate::secrets;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(20);
-/// A caching mirror says nothing while it fetches a large file for the first time.
-const READ_PATIENCE: Duration = Duration::from_secs(120);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// The read timeout is long, because a caching mirror is silent while it first fetches a large file.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 const MOST_REDIRECTS: usize = 30;
 pub(crate) const ENCODING_ADVICE: &str = "in a password, write / as %2F, ? as %3F and # as %23";
 
 /// Why one attempt at a download failed.
 pub(crate) enum Failure {
     Absent,
-    /// Worth another try.
-    Passing(String),
-    Lasting(String),
+    /// A temporary failure, which is worth another try.
+    Transient(String),
+    Permanent(String),
     Disk(io::Error),
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct Client {
     inner: reqwest::blocking::Client,
     proxies: Arc<Proxies>,
     netrc: Netrc,
-    /// A mistake in the authorities, which matters only to `https://`.
+    /// An error in the configured certificate authorities, which matters only for `https://`.
     bad_authorities: Option<String>,
 }
 
@@ -55,21 +55,21 @@ impl Client {
         let inner = reqwest::blocking::Client::builder()
             .tls_backend_preconfigured(tls)
             .proxy(reqwest::Proxy::custom(move |url| chooser.choose(url)?.url().ok()))
-            // Each host of a chain of redirects has its own password, so `get` follows them.
+            // `get` follows redirects itself, since each host in the chain has its own password.
             .redirect(Policy::none())
             .http1_title_case_headers()
             .user_agent(concat!("rankle/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_PATIENCE)
+            .connect_timeout(CONNECT_TIMEOUT)
             // In the blocking client this limits each wait, and not the whole download.
-            .timeout(READ_PATIENCE)
+            .timeout(READ_TIMEOUT)
             .build()
             .map_err(|error| describe(&error))?;
         Ok(Self { inner, proxies, netrc: Netrc::from_environment(), bad_authorities: mistake })
     }
 
-    /// The successful response for `address`, which may hold `user:password@`.
+    /// Fetches `address`, which may hold `user:password@`, and follows redirects.
     pub(crate) fn get(&self, address: &str) -> Result<Response, Failure> {
-        let mut url = parse(address).map_err(|reason| Failure::Lasting(format!("the address {reason}")))?;
+        let mut url = parse(address).map_err(|reason| Failure::Permanent(format!("the address {reason}")))?;
         let mut login = Login::take_from(&mut url);
         for redirects in 0..=MOST_REDIRECTS {
             let response =
@@ -81,16 +81,16 @@ impl Client {
             login = Login::take_from(&mut next).or(login.filter(|_| login::may_follow(&url, &next)));
             url = next;
         }
-        Err(Failure::Lasting(format!("it is redirected more than {MOST_REDIRECTS} times")))
+        Err(Failure::Permanent(format!("it is redirected more than {MOST_REDIRECTS} times")))
     }
 
     /// Makes one request, whose response is a success or a redirect.
     fn send(&self, url: &Url, login: Option<&Login>) -> Result<Response, Failure> {
         let proxy =
-            self.proxies.choose(url).map(|proxy| proxy.url()).transpose().map_err(Failure::Lasting)?;
+            self.proxies.choose(url).map(|proxy| proxy.url()).transpose().map_err(Failure::Permanent)?;
         let uses_tls = iter::once(url).chain(&proxy).any(|url| url.scheme() == "https");
         if let Some(mistake) = self.bad_authorities.as_ref().filter(|_| uses_tls) {
-            return Err(Failure::Lasting(mistake.clone()));
+            return Err(Failure::Permanent(mistake.clone()));
         }
         let mut request = self.inner.get(url.clone());
         let login = login.cloned().or_else(|| self.netrc.login(url));
@@ -100,23 +100,23 @@ impl Client {
         let response = request.send().map_err(classify)?;
         let status = response.status();
         let reason = format!("HTTP status {}", status.as_u16());
-        let advise = |advice: &str| Failure::Lasting(format!("{reason}; {advice}"));
+        let advise = |advice: &str| Failure::Permanent(format!("{reason}; {advice}"));
         Err(match status {
             _ if status.is_success() || status.is_redirection() => return Ok(response),
             StatusCode::NOT_FOUND => Failure::Absent,
             StatusCode::UNAUTHORIZED if login.is_some() => advise("the user or password is refused"),
             StatusCode::UNAUTHORIZED => advise(&self.netrc.advice()),
             StatusCode::PROXY_AUTHENTICATION_REQUIRED => advise("proxy authorization required"),
-            _ if matches!(status.as_u16(), 408 | 429 | 500..) => Failure::Passing(reason),
-            _ => Failure::Lasting(reason),
+            _ if matches!(status.as_u16(), 408 | 429 | 500..) => Failure::Transient(reason),
+            _ => Failure::Permanent(reason),
         })
     }
 
-    /// Says where a request went, if that is not the address that the user gave.
+    /// Adds to `failure` the redirect or proxy that the request went through, if any.
     fn with_route(&self, mut failure: Failure, url: &Url, redirects: usize) -> Failure {
-        if let Failure::Passing(reason) | Failure::Lasting(reason) = &mut failure {
+        if let Failure::Transient(reason) | Failure::Permanent(reason) = &mut failure {
             if redirects > 0 {
-                // The rest of such an address often holds a signature.
+                // Show only the origin, since the rest of such a URL often holds a signature.
                 *reason += &format!(" (after a redirect to {})", url.origin().ascii_serialization());
             }
             if let Some(proxy) = self.proxies.choose(url) {
@@ -127,7 +127,7 @@ impl Client {
     }
 }
 
-/// The error is the end of a sentence, and quotes nothing of `address`.
+/// Parses a URL. The error completes a sentence, and quotes nothing of `address`, which may hold a password.
 fn parse(address: &str) -> Result<Url, String> {
     let advice = if address.contains('@') { format!("; {ENCODING_ADVICE}") } else { String::new() };
     let url = Url::parse(address).map_err(|error| format!("is not valid: {error}{advice}"))?;
@@ -142,20 +142,20 @@ fn redirect_target(response: &Response) -> Result<Url, Failure> {
     let location = response.headers().get(LOCATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let target = location.and_then(|location| response.url().join(&location).ok());
     target.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-        Failure::Lasting(format!("HTTP status {} leads to no web address", response.status().as_u16()))
+        Failure::Permanent(format!("HTTP status {} leads to no web address", response.status().as_u16()))
     })
 }
 
 fn classify(error: reqwest::Error) -> Failure {
     match describe(&error.without_url()) {
         reason if reason.contains("certificate") => {
-            Failure::Lasting(format!("{reason}; SSL_CERT_FILE can name the authority to trust"))
+            Failure::Permanent(format!("{reason}; SSL_CERT_FILE can name the authority to trust"))
         }
-        // A password that is tried again and again may lock its account.
+        // Do not retry a refused password, which could lock the account.
         reason if ["authorization required", "credentials"].iter().any(|words| reason.contains(words)) => {
-            Failure::Lasting(reason)
+            Failure::Permanent(reason)
         }
-        reason => Failure::Passing(reason),
+        reason => Failure::Transient(reason),
     }
 }
 

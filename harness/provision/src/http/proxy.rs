@@ -14,12 +14,12 @@ pub(super) struct Proxies {
 
 pub(super) struct Proxy {
     pub(super) variable: String,
-    /// As the user wrote it, with any password.
+    /// The proxy's address as the user wrote it, including any password.
     pub(super) address: String,
 }
 
 impl Proxies {
-    /// `variable` gives the value of an environment variable.
+    /// Reads the proxy settings. `variable` gives the value of an environment variable.
     pub(super) fn read(variable: impl Fn(&str) -> Option<String>) -> Self {
         let spellings = |name: &str| [name.to_owned(), name.to_uppercase()].into_iter();
         let proxy = |name: &str| {
@@ -42,7 +42,8 @@ impl Proxies {
         of_scheme.as_ref().or(self.all.as_ref()).filter(|_| !self.is_exempt(url))
     }
 
-    /// The matcher is reqwest's. It knows domains, addresses and ranges, but neither ports nor `*.domain`.
+    /// Whether `no_proxy` covers `url`. reqwest's matcher knows neither ports nor `*.domain`, so those are stripped
+    /// first.
     fn is_exempt(&self, url: &Url) -> bool {
         let port = format!(":{}", url.port_or_known_default().unwrap_or_default());
         let entries = self.no_proxy.split(',').map(str::trim).map(|entry| {
@@ -55,7 +56,7 @@ impl Proxies {
 }
 
 impl Proxy {
-    /// A mistake is an error, since going round a proxy may be forbidden.
+    /// Parses the proxy's address. A bad one is an error, since bypassing the proxy may be forbidden.
     pub(super) fn url(&self) -> Result<Url, String> {
         let scheme = if self.address.contains("://") { "" } else { "http://" };
         let mistake = |reason| format!("the proxy's address {reason}");

@@ -27,7 +27,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         match self.standard.verify_server_cert(certificate, intermediates, name, ocsp_response, now) {
-            // The dates have been checked by the time of this error, and the name has not.
+            // When this error is raised, the dates have been checked but the server's name has not.
             Err(Error::InvalidCertificate(CertificateError::Other(error)))
                 if matches!(error.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) =>
             {

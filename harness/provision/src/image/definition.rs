@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// A definition file that builds the same image. Ours have only `ARG`, `FROM`, `RUN` and `ENV`.
+/// Converts a Containerfile to an Apptainer definition file. Ours use only `ARG`, `FROM`, `RUN` and `ENV`.
 pub(super) fn from_containerfile(text: &str, given: &BTreeMap<String, String>) -> String {
     let mut arguments = BTreeMap::<&str, String>::new();
     let (mut base, mut post, mut environment) = (String::new(), String::new(), String::new());

@@ -17,7 +17,7 @@ use crate::{Error, Result, progress};
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 
-/// The engine that has `image`, after building or pulling it if need be.
+/// Builds or pulls `image` if necessary, and returns the engine that has it.
 pub fn install_image(image: &Image, config: &Config) -> Result<Engine> {
     let engine =
         image.engine().map_err(|reason| Error::Unavailable { name: image.toolchain.clone(), reason })?;
@@ -29,7 +29,7 @@ pub fn install_image(image: &Image, config: &Config) -> Result<Engine> {
     }
     let build_dir =
         ImageBuildDir { image, engine, host: Host::here(), scratch: Scratch::new("image", &config.cache)? };
-    // Another run may have made it while we waited for the folder.
+    // Another run may have built the image while we waited for the folder's lock.
     if image.state(engine).is_none() {
         match &image.recipe {
             Some(recipe) => build_dir.build(recipe)?,
@@ -38,7 +38,7 @@ pub fn install_image(image: &Image, config: &Config) -> Result<Engine> {
         if engine == Engine::Apptainer {
             let file = image.file();
             config.cache.create(file.parent().unwrap_or(&file))?;
-            fs::rename(build_dir.draft(), &file).and_then(|()| share(&file)).map_err(io("write", &file))?;
+            fs::rename(build_dir.partial(), &file).and_then(|()| share(&file)).map_err(io("write", &file))?;
         }
     }
     Ok(engine)
@@ -52,8 +52,8 @@ struct ImageBuildDir<'a> {
 }
 
 impl ImageBuildDir<'_> {
-    /// Where Apptainer's file grows, since one that is in place counts as whole.
-    fn draft(&self) -> std::path::PathBuf {
+    /// The path at which Apptainer builds its file. A file at the final path counts as complete.
+    fn partial(&self) -> std::path::PathBuf {
         self.scratch.path().join("draft.sif")
     }
 
@@ -62,8 +62,8 @@ impl ImageBuildDir<'_> {
         progress::announce(&format!("Pulling {name:?} with {}", self.engine));
         let mut pull = self.engine.command(&self.host);
         match self.engine {
-            Engine::Apptainer if name.contains("://") => pull.arg("pull").arg(self.draft()).arg(name),
-            Engine::Apptainer => pull.arg("pull").arg(self.draft()).arg(format!("docker://{name}")),
+            Engine::Apptainer if name.contains("://") => pull.arg("pull").arg(self.partial()).arg(name),
+            Engine::Apptainer => pull.arg("pull").arg(self.partial()).arg(format!("docker://{name}")),
             _ => pull.args(["pull", "--quiet", name]),
         };
         let advice = format!("check the name, or load the image into {} yourself", self.engine);
@@ -84,7 +84,7 @@ impl ImageBuildDir<'_> {
         let file = context.join("Containerfile");
         let mut build = self.engine.command(&self.host);
         let text = if self.engine == Engine::Apptainer {
-            build.arg("build").arg(self.draft()).arg(&file);
+            build.arg("build").arg(self.partial()).arg(&file);
             definition::from_containerfile(recipe.containerfile, &arguments)
         } else {
             // With the host's network, apt reaches what the host's does.
@@ -92,7 +92,7 @@ impl ImageBuildDir<'_> {
                 .args(["build", "--force-rm", "--network=host", "--tag", &self.image.name])
                 .args(self.host.limits());
             build.args(arguments.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
-            // Only podman passes proxies on unasked. An argument with no value takes the variable's, if that is set.
+            // Only podman passes proxies on by default. A build argument without a value takes that of the variable.
             if self.engine == Engine::Docker {
                 let names =
                     PROXY_VARIABLES.into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()]);
@@ -112,7 +112,7 @@ impl ImageBuildDir<'_> {
         self.run(&mut build).map_err(|reason| failure("build", &self.image.toolchain, reason, advice))
     }
 
-    /// A base made of Debian's packages, where mmdebstrap is installed. It takes no image registry.
+    /// Builds a Debian base image with mmdebstrap, if that is installed, so that no image registry is needed.
     fn bootstrap(&self, suite: &str) -> Option<String> {
         let (name, archive) =
             (format!("localhost/rankle-base:{suite}"), self.scratch.path().join("base.tar"));
@@ -140,7 +140,7 @@ impl ImageBuildDir<'_> {
         }
     }
 
-    /// Runs `command`, or gives the last that it said.
+    /// Runs `command`. If it fails, the error is the last lines of its output.
     fn run(&self, command: &mut Command) -> Result<(), String> {
         let path = self.scratch.path().join("log");
         let _spinner = progress::spinner("working");
@@ -152,20 +152,20 @@ impl ImageBuildDir<'_> {
                 )
             })
             .map_err(|error| error.to_string())?;
-        if status.success() { Ok(()) } else { Err(last_words(&path)) }
+        if status.success() { Ok(()) } else { Err(log_tail(&path)) }
     }
 }
 
 fn failure(action: &'static str, name: &str, reason: String, advice: &str) -> Error {
-    // podman would ask which registry is meant, and guessing one could fetch a stranger's image.
+    // podman would ask which registry is meant, and guessing could fetch somebody else's image.
     let is_short_name = reason.contains("short-name");
     let advice =
         if is_short_name { "write the image's full name, with its registry in front" } else { advice };
     Error::Image { action, name: name.to_owned(), reason, advice: advice.to_owned() }
 }
 
-/// The last lines that fit in a message, each cut short. An engine's own last line repeats the whole step.
-fn last_words(log: &Path) -> String {
+/// Returns the last lines of `log`, each shortened, since an engine's last line repeats the whole build step.
+fn log_tail(log: &Path) -> String {
     let text = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
     let lines = Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty()));
     let last = &lines[lines.len().saturating_sub(3)..];

@@ -1,7 +1,7 @@
 //! Native libraries that come in wheels.
 
-mod complaint;
 mod pip;
+mod pip_error;
 mod unpack;
 
 pub(crate) use pip::Pip;

@@ -9,12 +9,12 @@ use rankle_inventory::Depth;
 use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
 use rankle_toolchain::{Cache, Config, ProcessGuard, Source, Version};
 
-use super::complaint;
+use super::pip_error;
 use crate::error::io;
 use crate::scratch::Scratch;
 use crate::{Error, Result, downloads, install};
 
-/// The first with `pip index`.
+/// The first release that has `pip index`.
 const OLDEST_PIP: &str = "21.2";
 /// Only a wheel's native libraries are used, so every machine asks for the same wheel.
 const PYTHON: &str = "3.11";
@@ -23,7 +23,7 @@ const RUN_PIP: &str = include_str!("run_pip.py");
 pub(crate) struct Pip {
     python: PathBuf,
     env: Vec<(&'static str, OsString)>,
-    /// Authorities to trust beside those that pip is set to.
+    /// Certificate authorities to trust besides those that pip is configured with.
     authorities: Option<PathBuf>,
     cache: Cache,
 }
@@ -42,13 +42,14 @@ impl Pip {
             install::fill(&folder, config, Depth::Quick)?;
             pip.python = folder.path.join("bin/python3");
             pip.env.push(("PYTHONPATH", folder.path.join("site-packages").into()));
-            // Apart from the packages' own, which would count as damaged once Python rewrote it.
+            // Keep bytecode out of the packages, which would count as damaged once Python rewrote it.
             pip.env.push(("PYTHONPYCACHEPREFIX", folder.path.join("bytecode").into()));
             pip.env.push(("PYTHONHOME", folder.path.into()));
             pip.authorities = pip.authorities.or(openssl_probe::probe().cert_file);
         }
         if let Some(mirror) = &config.mirrors.pypi {
-            // As a variable, since other users can read a command line and the address may hold a password.
+            // Pass the mirror in the environment, since it may hold a password and other users can read a command
+            // line.
             pip.env.extend(["PIP_INDEX_URL", "PIP_PYPI_URL"].map(|name| (name, mirror.into())));
             pip.env.push(("PIP_NO_INDEX", "0".into()));
         }
@@ -59,7 +60,8 @@ impl Pip {
         let Ok(output) = self.command().arg("--version").output() else { return false };
         let printed = String::from_utf8_lossy(&output.stdout);
         let version = printed.split(' ').nth(1).and_then(|word| word.parse().ok());
-        // With these statuses pip refuses its settings. Another pip would too, and the first use says why.
+        // These statuses mean that pip rejects its settings. Another pip would too, and the first real use reports
+        // why.
         version >= OLDEST_PIP.parse::<Version>().ok() || matches!(output.status.code(), Some(2 | 3))
     }
 
@@ -72,7 +74,7 @@ impl Pip {
         Ok(list.unwrap_or_default().split(',').filter_map(|version| version.trim().parse().ok()).collect())
     }
 
-    /// Puts a wheel of the package `name` into the store. pip has held it against the index's hash.
+    /// Downloads a wheel of the package `name` into the cache. pip verifies it against the index's hash.
     pub(crate) fn download(
         &self,
         name: &str,
@@ -142,7 +144,7 @@ impl Pip {
     }
 }
 
-/// The wheels that run on glibc 2.28.
+/// Returns pip's options that select the wheels which run on glibc 2.28.
 fn selection(platform: &str) -> Vec<String> {
     let machine = if platform == "linux-aarch64" { "aarch64" } else { "x86_64" };
     let tags = (17..=28).rev().map(|minor| format!("manylinux_2_{minor}")).chain(["manylinux2014".into()]);
@@ -157,12 +159,12 @@ fn run(command: &mut Command, what: &str) -> Result<String> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let mut reason = complaint::cause(&output);
-    // pip takes an index that refuses it for an empty one, and admits that only in its debugging output.
+    let mut reason = pip_error::cause(&output);
+    // pip treats an index that refuses access as empty, and says so only in its debugging output.
     if reason.starts_with("No matching distribution")
         && let Ok(debugging) = ProcessGuard::during(command.arg("-vv"), Command::output)
     {
-        reason = complaint::refusal(&debugging).unwrap_or(reason);
+        reason = pip_error::refusal(&debugging).unwrap_or(reason);
     }
     Err(failed(reason))
 }

@@ -18,7 +18,7 @@ pub(crate) fn unpack(wheel: &Path, folder: &Path) -> io::Result<()> {
             members.push((folder.join(member.enclosed_name().ok_or_else(outside)?), index));
         }
     }
-    // The fullest name of a library comes first, and gets the file.
+    // The longest name of a library sorts first and becomes the file. The others become links.
     members.sort_by(|a, b| b.cmp(a));
     let mut libraries: HashMap<(PathBuf, u64, u32), PathBuf> = HashMap::new();
     for (path, index) in members {

@@ -1,10 +1,10 @@
-//! What became of each case over the nights.
+//! The history of each case over the nightly runs.
 //!
-//! Nothing is stored but results. The accepted state of a case follows from replaying them under the site's
-//! expectations as they are now, so there is no second record to be lost or to disagree with the first.
+//! Only results are stored. A case's accepted state is computed by replaying them under the site's current
+//! expectations, so there is no second record that could be lost or disagree with them.
 
+mod inheritance;
 pub mod json;
-mod lineage;
 mod nights;
 mod past;
 mod releases;
@@ -15,7 +15,7 @@ pub mod terminal;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use lineage::Roster;
+use inheritance::NightToolchains;
 pub use nights::{EXPECTATIONS, Failure, Plan, expectations_of, is_night, name_of, nights_before, nights_in};
 pub(crate) use past::Past;
 use rankle::CaseResult;
@@ -25,41 +25,42 @@ use snapshot::Snapshot;
 
 use crate::{Runs, counted};
 
-/// The nights of one folder, as far as they have been taken in.
+/// The nights of one folder that have been read so far.
 #[derive(Debug, Default)]
 pub struct History {
-    /// Their names, the oldest first.
+    /// The names of the nights, oldest first.
     pub(crate) nights: Vec<String>,
-    /// That of the last.
+    /// The plan of the last night.
     pub(crate) plan: Option<Plan>,
     notes: Vec<String>,
-    /// The lines of the entries that have borne on any result.
+    /// The line numbers of the expectations entries that have applied to any result.
     pub(crate) used_entries: BTreeSet<usize>,
-    /// By the name of their case.
+    /// The series, by the name of their case.
     series: HashMap<String, Vec<Series>>,
-    /// One for each night.
-    rosters: Vec<Roster>,
+    /// The toolchains of each night.
+    toolchains: Vec<NightToolchains>,
     /// The cases, variants and toolchains that have only ever been skipped.
     only_skipped: HashSet<[String; 3]>,
 }
 
 impl History {
-    /// Takes in a further night. Of `runs`, only the broken toolchains and the expectations count.
+    /// Adds the next night. Only the broken toolchains and the expectations are taken from `runs`.
     pub fn add(&mut self, name: String, plan: Option<Plan>, results: Vec<CaseResult>, runs: &Runs) {
         let night = self.nights.len();
-        self.rosters.push(Roster::of(&results, plan.as_ref(), runs));
+        self.toolchains.push(NightToolchains::of(&results, plan.as_ref(), runs));
         self.used_entries.extend(results.iter().filter_map(|result| Some(result.amendment.as_ref()?.line)));
         let mut snapshots = Snapshot::all(night, results);
         let present = HashSet::<_>::from_iter(snapshots.iter().map(|snapshot| key(snapshot.any())));
-        let is_new =
-            |toolchain: &str| !self.rosters[..night].iter().rev().any(|roster| roster.has_chosen(toolchain));
+        let is_new = |toolchain: &str| {
+            !self.toolchains[..night].iter().rev().any(|roster| roster.has_chosen(toolchain))
+        };
         let missing = plan.iter().flat_map(Plan::keys).filter(|key| !present.contains(key));
         let missing = missing.filter_map(|key| {
-            let earlier = self.find(key).or_else(|| is_new(key.2).then(|| self.forerunner(key))?)?;
+            let earlier = self.find(key).or_else(|| is_new(key.2).then(|| self.predecessor(key))?)?;
             Some(Snapshot::missing(night, earlier.latest.any(), key.2, &runs.expectations))
         });
         snapshots.extend(Vec::from_iter(missing));
-        // All new ones first, so that each starts from what its forerunner was before this night.
+        // Start all new series first, so that each inherits its predecessor's state from before this night.
         snapshots.iter().for_each(|snapshot| self.start_series(snapshot));
         for snapshot in snapshots {
             let mut of_case = self.series.get_mut(&snapshot.any().case).into_iter().flatten();
@@ -85,12 +86,12 @@ impl History {
         all
     }
 
-    /// All but those on a release that has left the matrix, and whose place another has taken.
+    /// Returns all series except those on a release that another has replaced in the matrix.
     pub(crate) fn present(&self) -> Vec<&Series> {
         self.all().into_iter().filter(|series| !self.is_replaced(series)).collect()
     }
 
-    /// The cases that failed when they last ran, unless a whole night has been without them since.
+    /// Returns the cases that failed when they last ran, unless a complete night has since run without them.
     pub(crate) fn open(&self) -> Vec<&Series> {
         let is_partial = self.plan.as_ref().is_none_or(|plan| plan.is_partial);
         let is_open = |series: &&Series| series.is_red() && (is_partial || self.is_current(series));
@@ -99,7 +100,7 @@ impl History {
 
     /// Whether the matrix of the last night has the toolchain of `series`.
     pub(crate) fn is_in_matrix(&self, series: &Series) -> bool {
-        self.rosters.last().is_some_and(|roster| roster.has_in_matrix(series.key().2))
+        self.toolchains.last().is_some_and(|roster| roster.has_in_matrix(series.key().2))
     }
 
     /// Whether `series` has a result of the last night.
@@ -107,7 +108,7 @@ impl History {
         series.latest.night + 1 == self.nights.len()
     }
 
-    /// All that matters, in one line.
+    /// Summarizes the history in one line.
     pub(crate) fn headline(&self) -> String {
         let open = match self.open().len() {
             0 => "nothing is open".into(),

@@ -1,4 +1,4 @@
-//! The folders of nights, and what each was to run.
+//! The folders of nightly runs, and the plan that each night stores.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,12 +14,12 @@ use crate::change::Kind;
 /// The name of the copy that a night keeps of the site's expectations.
 pub const EXPECTATIONS: &str = "expectations.toml";
 
-/// What a night was to run. Nights of the first format do not say.
+/// What a night was supposed to run. Nights in format 1 have no plan.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     /// The version of this format.
     pub format: u32,
-    /// Stands for the program and its options. A night resumes only under the same.
+    /// Identifies the program and its options. A night resumes only if this is unchanged.
     pub command: String,
     /// Whether an option chose only a part of the matrix.
     pub is_partial: bool,
@@ -27,7 +27,7 @@ pub struct Plan {
     pub matrix: Vec<String>,
     /// For each chosen toolchain, its cases and their variants.
     pub cases: BTreeMap<String, Vec<(String, String)>>,
-    /// The changes that failed it, for whoever has the night without those before it.
+    /// The changes that failed the night, for readers who do not have the earlier nights.
     #[serde(default)]
     pub failed: Vec<Failure>,
 }
@@ -46,14 +46,14 @@ impl Plan {
     pub const FILE: &str = "night.json";
     pub const FORMAT: u32 = 2;
 
-    /// Each case that was to run, on each toolchain.
+    /// Lists each planned case on each toolchain.
     pub(super) fn keys(&self) -> impl Iterator<Item = Key<'_>> {
         self.cases.iter().flat_map(|(toolchain, cases)| {
             cases.iter().map(move |(case, variant)| (&**case, &**variant, &**toolchain))
         })
     }
 
-    /// That of the night in `folder`, if it has one.
+    /// Reads the plan of the night in `folder`, if it has one.
     pub fn of(folder: &Path) -> Result<Option<Self>, Error> {
         let path = folder.join(Self::FILE);
         let json = match fs::read(&path) {
@@ -69,7 +69,7 @@ impl Plan {
     }
 }
 
-/// The nights in `folder`, the oldest first. Each is named by its start.
+/// Lists the nights in `folder`, oldest first. Each is named after its start time.
 pub fn nights_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let is_night = |entry: &fs::DirEntry| {
         entry.file_name().as_encoded_bytes()[0].is_ascii_digit() && entry.path().is_dir()
@@ -81,28 +81,28 @@ pub fn nights_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(nights)
 }
 
-/// Whether a nightly made `folder`.
+/// Whether `folder` was written by `rankle nightly`.
 pub fn is_night(folder: &Path) -> bool {
-    // Nights of the first format have the second file.
+    // Nights in format 1 have `selection` instead of a plan.
     [Plan::FILE, "selection"].iter().any(|name| folder.join(name).is_file())
 }
 
-/// The nights that are older than `night` and beside it.
+/// Lists the older nights in the same folder as `night`.
 pub fn nights_before(night: &Path) -> Result<Vec<PathBuf>, Error> {
     let night = night.canonicalize().map_err(|error| Error::Read(night.to_owned(), error))?;
     let mut nights = nights_in(night.parent().unwrap_or(&night))?;
-    // A copy under another name has no place among them.
+    // A renamed copy of a night is not in the list, and so has no earlier nights.
     nights.truncate(nights.iter().position(|it| *it == night).unwrap_or(0));
     Ok(nights)
 }
 
-/// The expectations that `night` ran under, for readers who have none.
+/// Reads the expectations that `night` ran under, for readers who have none of their own.
 pub fn expectations_of(night: &Path) -> rankle::Result<Expectations> {
     let copy = night.join(EXPECTATIONS);
     if copy.is_file() { Expectations::read(&copy) } else { Ok(Expectations::default()) }
 }
 
-/// The name of the folder of `night`, also behind a link.
+/// Returns the name of the folder of `night`, following symbolic links.
 pub fn name_of(night: &Path) -> String {
     let night = night.canonicalize().unwrap_or_else(|_| night.to_owned());
     night.file_name().unwrap_or_default().to_string_lossy().into_owned()

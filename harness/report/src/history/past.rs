@@ -1,4 +1,4 @@
-//! Since when a case has been as it is, and what changed then.
+//! When a case's present state began, and which versions changed then.
 
 use rankle::CaseResult;
 use rankle_toolchain::Version;
@@ -8,12 +8,12 @@ use super::{History, Series};
 use crate::counted;
 use crate::pairing::{Difference, differences};
 
-/// What every format says of a case's past.
+/// The facts about a case's past that every output format shows.
 #[derive(Debug)]
 pub struct Past<'a> {
     /// The first night of its present state.
     pub since: &'a str,
-    /// How many nights that is, both ends included.
+    /// How many nights the present state has lasted, both ends included.
     pub age: usize,
     pub last_good: Option<&'a str>,
     /// What differs between the last good night and the first of this state.
@@ -47,7 +47,7 @@ impl<'a> Past<'a> {
         Some(format!("{night}, then {}", if versions.is_empty() { "no version changed" } else { &versions }))
     }
 
-    /// Each fact that there is, after its name.
+    /// Returns the available facts as pairs of a label and a text.
     pub fn rows(&self) -> Vec<(&'static str, String)> {
         let rows = [
             ("since", Some(self.since_text())),
@@ -58,7 +58,7 @@ impl<'a> Past<'a> {
     }
 }
 
-/// `None` unless a package changed whose releases rankle can install.
+/// Builds a `rankle bisect` command, if a package changed whose releases rankle can install.
 fn bisect(good: &CaseResult, bad: &CaseResult) -> Option<String> {
     let list = |result: &CaseResult| result.toolchain.parse::<PackageList>().ok();
     let packages = |result: &CaseResult| -> Vec<(String, Version)> {
@@ -71,7 +71,7 @@ fn bisect(good: &CaseResult, bad: &CaseResult) -> Option<String> {
         let (_, from) = earlier.iter().find(|(other, _)| *other == name)?;
         (*from != to && Stack::named(&name).is_ok()).then(|| (name, [from.clone(), to]))
     });
-    // Of several, the one that the case is about is the first suspect.
+    // If several packages changed, prefer the one that the case's suite is named after.
     let (name, mut ends) = changed.min_by_key(|(name, _)| !bad.case.starts_with(&format!("{name}::")))?;
     ends.sort();
     let ([from, to], label) = (ends.map(|version| version.to_string()), bad.label());

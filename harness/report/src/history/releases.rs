@@ -9,12 +9,12 @@ pub struct Releases<'a> {
     pub suite: &'a str,
     /// Toolchains whose names differ only in versions, the oldest first.
     pub toolchains: Vec<&'a str>,
-    /// For each case its label, and its series on each of those.
+    /// For each case, its label and its series on each of the toolchains.
     pub rows: Vec<(String, Vec<Option<&'a Series>>)>,
 }
 
 impl<'a> Releases<'a> {
-    /// One for each suite and stack that has had several releases.
+    /// Builds a table for each suite and stack that has run on several releases.
     pub fn all(history: &'a History) -> Vec<Self> {
         let groups = grouped(history.all(), |series| (series.latest.cell().suite(), order(series.key().2).0));
         groups.iter().map(|group| Self::of(group)).filter(|it| it.toolchains.len() > 1).collect()
@@ -33,7 +33,7 @@ impl<'a> Releases<'a> {
         Self { suite: group[0].latest.cell().suite(), toolchains, rows }
     }
 
-    /// Such as `ucx:: across the releases of openmpi+ucx`.
+    /// Returns a title such as `ucx:: across the releases of openmpi+ucx`.
     pub fn title(&self) -> String {
         format!("{}:: across the releases of {}", self.suite, order(self.toolchains[0]).0.join("+"))
     }

@@ -12,20 +12,20 @@ use crate::{Error, Runs, with_cause};
 const MOST_READERS: usize = 8;
 
 impl History {
-    /// That of the nights in `folders`, the oldest first.
+    /// Reads the history of the nights in `folders`, which are sorted oldest first.
     pub fn of(folders: &[PathBuf], expectations: &Expectations) -> Self {
         Self::replay(folders, folders.last().map(PathBuf::as_path), expectations)
     }
 
-    /// That of the nights up to the one in `folder`, whose results are `runs`.
+    /// Reads the history up to and including the night in `folder`, whose results are `runs`.
     pub fn up_to(folder: &Path, runs: &Runs) -> Result<Self, Error> {
         let mut history = Self::replay(&nights_before(folder)?, None, &runs.expectations);
         history.add(name_of(folder), Plan::of(folder)?, runs.results.clone(), runs);
         Ok(history)
     }
 
-    /// All of `folders` but the `present` one are past. One that cannot be read must not stop every later one, and
-    /// is only noted.
+    /// Replays the nights in `folders`, of which all but `present` are past. An unreadable night only adds a note, so
+    /// that it cannot break every later one.
     fn replay(folders: &[PathBuf], present: Option<&Path>, expectations: &Expectations) -> Self {
         let read = |folder: &Path| {
             let mut runs = Runs::skim(folder);
@@ -42,7 +42,8 @@ impl History {
         let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
         let (mut history, mut shared) = (Self::default(), Runs::default().under(expectations));
         std::thread::scope(|scope| {
-            // Readers take turns and stay one night ahead, since a year of results does not fit in memory.
+            // The reader threads take turns and stay only one night ahead, since a year of results does not fit in
+            // memory.
             let start_reader = |first: usize| {
                 let (sender, nights) = mpsc::sync_channel(1);
                 let mut own = folders.iter().skip(first).step_by(readers);
@@ -65,7 +66,7 @@ impl History {
     }
 }
 
-/// An entry that was written later accepts what a past night showed, but neither erases that night nor fails it.
+/// Amends a past result. An entry that was written later may accept it, but may not turn it into a skip or a failure.
 fn amend_past(result: &mut CaseResult, expectations: &Expectations) {
     let then = result.amendment.as_ref().map(|it| it.accept);
     expectations.amend(result);
@@ -79,7 +80,8 @@ fn amend_past(result: &mut CaseResult, expectations: &Expectations) {
     }
 }
 
-/// Frees what only a result's own night shows. That takes far longer in another thread than the one that read it.
+/// Frees the details that a history does not show. The reader thread does this, since freeing in another is far
+/// slower.
 fn drop_evidence(result: &mut CaseResult) {
     (result.ranks, result.notes, result.warnings, result.expected, result.control) = Default::default();
     (result.device, result.output, result.diagnosis, result.settings) = Default::default();

@@ -4,11 +4,11 @@ use rankle::expectations::Rate;
 use rankle::{LeakSizes, Resource, Verdict};
 
 use super::{Key, Snapshot};
+use crate::accepted_state::{AcceptedState, Comparison};
 use crate::cell::Cell;
 use crate::change::{Described, Kind, transition};
-use crate::standard::{Comparison, Standard};
 
-/// What plots need of a night.
+/// The figures of one night that the plots show.
 #[derive(Debug, Clone)]
 pub struct Point {
     pub night: usize,
@@ -20,28 +20,29 @@ pub struct Point {
     pub leaks: Box<[(Resource, u64)]>,
 }
 
-/// It starts with the first night on which the case ran, or for a new release as a copy of its forerunner's.
+/// The history of one case on one toolchain. It starts on the first night that the case ran or, for a new release, as
+/// a copy of its predecessor's series.
 #[derive(Debug, Clone)]
 pub struct Series {
-    /// Its toolchain. Until a new release has taken in its first night, `latest` is of the forerunner.
+    /// The toolchain. Until a new release has added its first night, `latest` is the predecessor's.
     toolchain: String,
     pub latest: Snapshot,
-    /// What the latest results were held against, and what came of that.
+    /// The results that the latest ones were compared with. `changes` has the differences.
     pub before: Option<Snapshot>,
     pub changes: Vec<Described>,
     /// The first night on which the case ran on this very toolchain.
     pub first_night: usize,
     pub points: Vec<Point>,
-    accepted: Option<(Snapshot, Standard)>,
+    accepted: Option<(Snapshot, AcceptedState)>,
     /// The first night of the accepted behaviour.
     settled_since: Option<Snapshot>,
-    /// The first of the nights that it has failed since then, up to the latest.
+    /// The first night of the current run of failing nights.
     red_since: Option<Snapshot>,
     last_pass: Option<Snapshot>,
 }
 
 impl Series {
-    /// One that has yet to take in `first`.
+    /// Creates an empty series. The caller still has to add `first`.
     pub fn new(first: &Snapshot) -> Self {
         let (before, changes, points, accepted, settled_since, red_since, last_pass) = Default::default();
         let (toolchain, latest, first_night) = (first.any().toolchain.clone(), first.clone(), first.night);
@@ -59,8 +60,8 @@ impl Series {
         }
     }
 
-    /// The same for a new release, of which this is the forerunner.
-    pub fn handed_on(&self, first: &Snapshot) -> Self {
+    /// Copies this series for the new release on which `first` ran.
+    pub fn inherited_by(&self, first: &Snapshot) -> Self {
         Self { toolchain: first.any().toolchain.clone(), first_night: first.night, ..self.clone() }
     }
 
@@ -75,7 +76,7 @@ impl Series {
             _ if !now.ran() => {
                 Comparison::lost(&now, if tonight.is_missing { Kind::Missing } else { Kind::NowSkipped })
             }
-            Some((accepted, standard)) => standard.hold(&accepted.cell(), &now),
+            Some((accepted, accepted_state)) => accepted_state.compare(&accepted.cell(), &now),
             None => {
                 let is_news = self.points.is_empty() && tonight.night > 0;
                 Comparison::first(&now, is_news.then_some("it has no earlier result"))
@@ -88,15 +89,18 @@ impl Series {
             self.note_success(&tonight, &now, &mut comparison.changes);
         }
         if comparison.is_adopted {
-            let standard = self.accepted.take().map_or_else(|| Standard::of(&now), |(_, standard)| standard);
-            self.accepted = Some((tonight.clone(), standard));
+            let accepted_state = self
+                .accepted
+                .take()
+                .map_or_else(|| AcceptedState::of(&now), |(_, accepted_state)| accepted_state);
+            self.accepted = Some((tonight.clone(), accepted_state));
         }
         self.points.push(point(tonight.night, &now, is_red));
         (self.latest, self.changes) = (tonight.clone(), comparison.changes);
     }
 
     fn note_failure(&mut self, tonight: &Snapshot, now: &Cell) {
-        // Neither a night that proved nothing, nor a lesser defect, dates the one that shows now.
+        // An inconclusive night or a milder defect must not set the start date of the present defect.
         let is_another = |since: &Snapshot| {
             now.outcome.is_some_and(|now| since.cell().outcome.is_none_or(|then| now < then))
         };
@@ -123,7 +127,7 @@ impl Series {
         }
     }
 
-    /// Masks the secrets that an earlier release left in the results that it has kept.
+    /// Masks any secrets that an earlier release of rankle left in the kept results.
     pub fn mask_secrets(&mut self) {
         let others = [&mut self.before, &mut self.settled_since, &mut self.red_since, &mut self.last_pass];
         let accepted = self.accepted.iter_mut().map(|(snapshot, _)| snapshot);
@@ -140,12 +144,12 @@ impl Series {
         self.points.last().is_some_and(|point| point.is_red)
     }
 
-    /// Of the changes that fail it, the one that matters most.
+    /// Returns the most important failing change.
     pub fn failure(&self) -> Option<&Described> {
         self.changes.iter().filter(|(kind, _)| kind.fails()).min_by_key(|(kind, _)| *kind)
     }
 
-    /// What fails it, or else its state.
+    /// Describes the failure or, if there is none, the state.
     pub fn summary(&self) -> String {
         self.failure().map_or_else(|| self.latest.cell().to_string(), |(_, text)| text.clone())
     }
@@ -164,7 +168,8 @@ impl Series {
         since.as_ref().filter(|_| self.is_red() || self.latest.cell().ran()).unwrap_or(&self.latest)
     }
 
-    /// Of one that fails, the last night that was as accepted. Of any other, the last that passed.
+    /// For a failing case, returns the last night that matched the accepted state. Otherwise, the last night that
+    /// passed.
     pub fn last_good(&self) -> Option<&Snapshot> {
         let accepted = self.accepted().filter(|it| self.is_red() && it.night < self.since().night);
         accepted.or(self.last_pass.as_ref())

@@ -11,9 +11,9 @@ use crate::grouped;
 
 #[derive(Debug, Clone)]
 pub struct Snapshot {
-    /// The night's place in the history.
+    /// The night's index in the history.
     pub night: usize,
-    /// Whether the case was to run and has no result. A made-up skip then stands for it.
+    /// Whether the case was planned but has no result. `results` then holds a synthetic skip.
     pub is_missing: bool,
     results: Arc<[CaseResult]>,
 }
@@ -29,7 +29,7 @@ impl Snapshot {
         cells.into_iter().map(snapshot).collect()
     }
 
-    /// That of the case of an `earlier` result, which has none on `toolchain` now.
+    /// Makes the snapshot for a case that has an `earlier` result, but none on `toolchain` in this night.
     pub fn missing(night: usize, earlier: &CaseResult, toolchain: &str, expectations: &Expectations) -> Self {
         let mut result = earlier.clone();
         if result.toolchain != toolchain {
@@ -48,12 +48,12 @@ impl Snapshot {
         Cell::kept(&self.results)
     }
 
-    /// Any of its results, for what they all share.
+    /// Returns one of the results, for the fields that all of them share.
     pub fn any(&self) -> &CaseResult {
         &self.results[0]
     }
 
-    /// Masks the secrets that an earlier release left in its results.
+    /// Masks any secrets that an earlier release of rankle left in the results.
     pub fn mask_secrets(&mut self) {
         self.results = self.results.iter().cloned().map(CaseResult::with_secrets_masked).collect();
     }

@@ -1,4 +1,4 @@
-//! When a run was made. Results have no timestamps, so its folder has to tell.
+//! Finds the date of a run. Results have no timestamps, so it comes from the run's folder.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +9,7 @@ use rankle::CaseResult;
 
 use crate::Runs;
 
-/// As deep as runs are looked for.
+/// How many levels of folders are searched for runs.
 const DEEPEST: usize = 3;
 
 /// The date of the newest of `runs`, such as `2026-12-29 01:17 UTC`.
@@ -21,7 +21,7 @@ pub fn render(runs: &Runs) -> Option<Markup> {
     Some(html! { time datetime=(stamp) { (stamp[..10]) " " (stamp[11..16]) " UTC" } })
 }
 
-/// A name comes first, since copying or downloading a folder changes the times of its files.
+/// Prefers a date in the folder's name, since copying or downloading a folder changes the times of its files.
 fn of_folder(folder: &Path, depth: usize) -> Option<SystemTime> {
     // `latest` is a link, and a night keeps each toolchain's run in a folder of its own.
     let folder = folder.canonicalize().ok()?;

@@ -17,7 +17,7 @@ pub const LONGEST_TEXT: usize = 2000;
 
 pub fn render_all(report: &Report) -> Markup {
     let changes = report.changes_by_cell();
-    // Those that someone will open come first, so the budget is never spent on passes before them.
+    // Render the failing and changed cells first, so that passes cannot use up the budget.
     let mut places = Vec::from_iter(0..report.cells.len());
     places.sort_by_key(|&place| {
         let cell = &report.cells[place];
@@ -27,7 +27,7 @@ pub fn render_all(report: &Report) -> Markup {
     });
     let mut spent = 0;
     let panels = places.into_iter().map(|place| {
-        let (cell, before) = (&report.cells[place], report.partner(place));
+        let (cell, before) = (&report.cells[place], report.counterpart(place));
         let record = cell.worst.record.as_ref().map(|folder| match spent < BUDGET {
             true => Record::load(folder)
                 .map(Record::with_masked_logs)
@@ -52,7 +52,7 @@ pub fn render_all(report: &Report) -> Markup {
     html! { @for panel in panels { (panel) } }
 }
 
-/// Which ranks ran where, if they were on several nodes.
+/// Lists which ranks ran on which node, if there were several nodes.
 fn nodes(record: &Record) -> Vec<String> {
     let nodes = grouped(&record.ranks, |rank| &rank.node);
     let nodes = nodes.iter().filter(|_| nodes.len() > 1).filter_map(|ranks| {
@@ -61,7 +61,7 @@ fn nodes(record: &Record) -> Vec<String> {
     nodes.collect()
 }
 
-/// What only the record has.
+/// The parts of a panel that come from the record rather than the result.
 #[derive(Default)]
 struct Observed<'a> {
     about: &'a str,
@@ -115,7 +115,7 @@ pub fn command(command: &str) -> Markup {
     html! { div.rerun { code.command { (words(command)) } } }
 }
 
-/// What every panel starts with.
+/// Renders the heading that every panel starts with.
 pub fn top(cell: &Cell) -> Markup {
     html! {
         div.bar { h2 { (breakable(&cell.label())) } a.close href="#closed" { "Close" } }
@@ -123,7 +123,7 @@ pub fn top(cell: &Cell) -> Markup {
     }
 }
 
-/// Nothing, if there are no items.
+/// Renders a labelled list, or nothing if there are no items.
 pub fn row<T: maud::Render>(name: &str, items: impl IntoIterator<Item = T>) -> Markup {
     let mut items = items.into_iter().peekable();
     html! {
@@ -187,7 +187,7 @@ fn facts(result: &CaseResult) -> Markup {
     }
 }
 
-/// Only a word that is an `https` address becomes a link.
+/// Renders the source of an expectation. Only `https` addresses become links.
 fn source(text: &str) -> Markup {
     html! { @for word in clipped(text, LONGEST_TEXT).split_inclusive(' ') {
         @let address = word.trim_end_matches([' ', ',', ';', ':', '.', ')']);
@@ -209,10 +209,10 @@ fn repeats(cell: &Cell) -> Vec<Markup> {
     kinds.collect()
 }
 
-/// Like ranks together, each group with the backtrace of its first rank that has one.
+/// Renders groups of ranks that behaved alike, each with the first backtrace among its ranks.
 fn ranks(result: &CaseResult) -> Markup {
     let mut groups = rankle::group_ranks(result);
-    // The odd ones out first.
+    // The smallest groups come first, since they are the outliers.
     groups.sort_by_key(|group| group.ranks.len());
     let backtrace = |group: &RankGroup| {
         let mut ranks = group.ranks.iter().filter_map(|rank| result.ranks.get(rank.0 as usize));

@@ -5,10 +5,10 @@ use regex_syntax::ast::{self, AssertionKind, Ast, ClassPerlKind, RepetitionKind}
 
 /// The words after which an expectation quotes a pattern.
 const OPENINGS: [&str; 3] = ["log line /", "a finding /", "with a line /"];
-/// What can follow a pattern. It may have slashes of its own, so a slash alone does not end it.
+/// The text that can follow a pattern. A pattern may contain slashes, so a slash alone does not end it.
 const CLOSINGS: [&str; 2] = ["/, ", "/ on rank "];
 
-/// The sentence as the result has it stays one tap away, if spelling it out changes any pattern.
+/// Renders an expectation. If any pattern has special syntax, the original sentence is kept in a folded element.
 pub fn render(expected: &str) -> Markup {
     let (mut rest, mut parts, mut has_syntax) = (expected, Vec::new(), false);
     while let Some((before, pattern, after)) = split_at_pattern(rest) {
@@ -27,7 +27,7 @@ pub fn render(expected: &str) -> Markup {
     }
 }
 
-/// What stands before the first pattern, the pattern without its slashes, and the rest.
+/// Splits `text` into what precedes the first pattern, the pattern without its slashes, and the rest.
 fn split_at_pattern(text: &str) -> Option<(&str, &str, &str)> {
     let start = OPENINGS.iter().filter_map(|words| Some(text.find(words)? + words.len())).min()?;
     let (before, rest) = (&text[..start - 1], &text[start..]);
@@ -36,7 +36,7 @@ fn split_at_pattern(text: &str) -> Option<(&str, &str, &str)> {
     Some((before, &rest[..end], &rest[end + 1..]))
 }
 
-/// Literal text stands as it is, and all else in a `var` element: in words, or as written if there are none.
+/// Renders literal text as it is, and other syntax in a `var` element, in words where possible.
 fn spelled_out(tree: &Ast, pattern: &str) -> Markup {
     let part = |tree: &Ast| spelled_out(tree, pattern);
     let written = &pattern[tree.span().start.offset..tree.span().end.offset];

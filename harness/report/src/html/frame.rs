@@ -1,4 +1,4 @@
-//! What every page has around its content: the policy, the style and the script.
+//! What surrounds the content of every page: the content security policy, the style sheet and the script.
 
 use base64::Engine;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -18,7 +18,7 @@ const SCRIPT: &str = concat!(
     include_str!("script/start.js"),
 );
 
-/// Whether a file that starts so is a page that this release or an earlier one wrote.
+/// Whether a file that begins with `start` is a page that some release of rankle wrote.
 pub fn is_report(start: &str) -> bool {
     start.starts_with("<!DOCTYPE html><html lang=\"en\"><head>") && start.contains(" · rankle</title><style>")
 }

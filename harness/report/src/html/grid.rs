@@ -18,8 +18,8 @@ pub struct Square<'a> {
 }
 
 impl Square<'_> {
-    /// Most cases are meant for some stacks only, and their skips on the others are no news.
-    fn is_news(&self) -> bool {
+    /// Whether the square is worth showing. Most cases are meant for only some stacks, so an unchanged skip is not.
+    fn is_notable(&self) -> bool {
         self.cell.ran() || self.change.is_some()
     }
 }
@@ -33,10 +33,10 @@ pub fn of_report(report: &Report) -> Markup {
     render("All results", squares.collect(), report.against.is_some())
 }
 
-/// Only squares that were `compared` can have changed.
+/// Renders the tables. `compared` says whether there is a baseline, without which no square can have changed.
 pub fn render(title: &str, mut squares: Vec<Square>, compared: bool) -> Markup {
     squares.sort_by_cached_key(|square| (&square.cell.worst.case, square.cell.label()));
-    let some_news = squares.iter().any(Square::is_news);
+    let some_news = squares.iter().any(Square::is_notable);
     let suites = grouped(&squares, |square| square.cell.suite());
     html! {
         @if !suites.is_empty() {
@@ -83,7 +83,7 @@ fn filter(squares: &[Square], compared: bool, some_news: bool) -> Markup {
 fn table(squares: &[&Square], hides_skips: bool) -> Markup {
     let mut columns = grouped(squares.iter().copied(), |square| square.cell.toolchain());
     columns.sort_by_cached_key(|column| pairing::order(column[0].cell.toolchain()));
-    let is_hidden = |squares: &[&Square]| hides_skips && !squares.iter().any(|square| square.is_news());
+    let is_hidden = |squares: &[&Square]| hides_skips && !squares.iter().any(|square| square.is_notable());
     let columns =
         Vec::from_iter(columns.iter().map(|column| (column[0].cell.toolchain(), is_hidden(column))));
     let rows = grouped(squares.iter().copied(), |it| (&it.cell.worst.case, &it.cell.worst.variant));
@@ -117,14 +117,14 @@ fn table(squares: &[&Square], hides_skips: bool) -> Markup {
     }
 }
 
-/// A narrow grid leaves out the suite, which its head names.
+/// Renders a case's name. On a narrow screen the suite is hidden, since the table's heading has it.
 fn row_name(cell: &Cell) -> Markup {
     let label = cell.label();
     let (suite, name) = label.split_at(cell.worst.case.find("::").map_or(0, |place| place + "::".len()));
     html! { span.prefix { (suite) } (breakable(name)) }
 }
 
-/// All that the stack did in any repeat, for the filter. A result's own outcome is only the worst of that.
+/// Lists every outcome of any repeat, for the filter. A result's own outcome is only the worst of them.
 fn outcomes(cell: &Cell) -> Option<String> {
     let judged = cell.results.iter().filter(|result| result.outcome.is_some());
     let outcomes = BTreeSet::from_iter(judged.flat_map(|result| {
@@ -139,7 +139,7 @@ fn square(square: &Square, names_evidence: bool) -> Markup {
     let is_missing = square.change == Some(Kind::Missing);
     let mut tags = if is_missing { vec!["missing"] } else { vec![verdict.name()] };
     tags.extend(cell.evidence().into_iter().map(Evidence::name));
-    tags.extend(square.is_news().then_some("news"));
+    tags.extend(square.is_notable().then_some("news"));
     tags.extend((cell.needs_attention() && !is_missing).then_some("attention"));
     tags.extend(
         square.change.iter().flat_map(|kind| ["changed", if kind.fails() { "worse" } else { "harmless" }]),

@@ -1,4 +1,4 @@
-//! Each rank's logs, cut down to their ends and the lines that bear on the verdict.
+//! Each rank's logs, cut down to their first and last lines and the lines that matter to the verdict.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,7 +8,7 @@ use rankle::{CaseResult, Log, Rank, RankRecord, Record, judge, shape};
 
 use crate::{clipped, counted, grouped};
 
-/// In a larger job, logs that differ only in their numbers are shown once.
+/// In a job with more ranks than this, logs that differ only in their numbers are shown once.
 const MOST_TOLD_APART: usize = 4;
 const MOST_GROUPS: usize = 8;
 const MOST_FILES: usize = 6;
@@ -32,7 +32,7 @@ pub fn render(result: &CaseResult, record: &Record) -> Markup {
         record.ranks.iter().partition(|rank| written(&rank.logs).next().is_some());
     let faulted = |rank: &RankRecord| (0..record.case.faults.len()).any(|it| rank.receipt(it).is_some());
     let mut groups = grouped(spoke, |rank| (faulted(rank), fingerprint(rank, is_large, &marker)));
-    // The odd ones out first.
+    // The ranks with faults come first, and then the smallest groups.
     groups.sort_by_key(|like| (!faulted(like[0]), like.len()));
     let rest = Vec::from_iter(groups.iter().skip(MOST_GROUPS).flatten().map(|it| it.rank));
     let launcher = std::slice::from_ref(&record.launcher_log);
@@ -59,7 +59,7 @@ pub fn render(result: &CaseResult, record: &Record) -> Markup {
     }
 }
 
-/// Such as `rank 1` and `ranks 0, 2-7`.
+/// Names ranks as in `rank 1` or `ranks 0, 2-7`.
 pub fn names(ranks: impl IntoIterator<Item = Rank>) -> String {
     let ranks = BTreeSet::from_iter(ranks);
     format!("{} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, rankle::ranges(ranks))
@@ -67,7 +67,7 @@ pub fn names(ranks: impl IntoIterator<Item = Rank>) -> String {
 
 /// The starts of the lines that findings quote.
 fn quoted_lines(result: &CaseResult, record: &Record) -> Vec<String> {
-    // Findings of earlier releases have only their sentences, but their record still has the lines.
+    // Findings of earlier releases do not hold the quoted line, so judge the record again to get it.
     let is_untyped = result.findings.iter().any(|finding| finding.kind.is_none());
     let anew = is_untyped.then(|| judge(record, None));
     let lines = anew.as_ref().unwrap_or(result).findings.iter().filter_map(|finding| finding.line.as_deref());
@@ -79,7 +79,8 @@ fn written(logs: &[Log]) -> impl Iterator<Item = &Log> {
     logs.iter().filter(|log| !log.text.trim().is_empty())
 }
 
-/// With the marks, so that a line which counts on one rank only is never hidden behind another rank's.
+/// Hashes a rank's logs with their marks, so that a line marked on only one rank is never hidden behind another
+/// rank's.
 fn fingerprint(rank: &RankRecord, ignores_numbers: bool, marker: &Marker) -> u64 {
     let mut hasher = DefaultHasher::new();
     for line in written(&rank.logs).flat_map(|log| log.text.lines().chain([""])) {
@@ -105,7 +106,7 @@ fn files(title: &Markup, logs: &[Log], mark: &dyn Fn(&str) -> Option<&'static st
 struct Excerpt<'a> {
     log: &'a Log,
     lines: Vec<&'a str>,
-    /// By the place of their line.
+    /// The marks, by line index.
     marks: std::collections::BTreeMap<usize, &'static str>,
 }
 
@@ -118,7 +119,7 @@ impl<'a> Excerpt<'a> {
 
     fn shown(&self) -> Vec<usize> {
         let count = self.lines.len();
-        // The first of each kind too, so that a flood of errors cannot crowd out the one forbidden line.
+        // Also show the first mark of each kind, so that a flood of errors cannot crowd out one forbidden line.
         let first_of_kind = grouped(&self.marks, |(_, mark)| **mark).into_iter().map(|like| like[0].0);
         let marked = self.marks.keys().take(MOST_MARKS).chain(first_of_kind);
         let context = marked.flat_map(|place| place.saturating_sub(CONTEXT)..=place + CONTEXT);

@@ -1,5 +1,4 @@
-//! A report as one page that loads nothing and works offline. Without its script it lacks only the filter
-//! and the keys.
+//! A report as one self-contained page. Without JavaScript it lacks only the filter and the keyboard shortcuts.
 
 mod date;
 mod detail;
@@ -63,12 +62,12 @@ fn link(cell: &Cell) -> String {
     format!("#{}", cell.anchor())
 }
 
-/// A name that can be broken over lines after its separators, and so need not be within a word.
+/// Renders a name with line break opportunities after its separators.
 fn breakable(name: &str) -> Markup {
     html! { @for (place, part) in name.split_inclusive(['_', '/']).enumerate() { @if place > 0 { wbr; } (part) } }
 }
 
-/// Each word is a box of its own, so that a line does not break between the dashes of an option.
+/// Renders each word of `command` in its own box, so that a line cannot break between the dashes of an option.
 fn words(command: &str) -> Markup {
     html! { @for (place, word) in command.split(' ').enumerate() { @if place > 0 { " " } span { (word) } } }
 }

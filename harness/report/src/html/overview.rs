@@ -9,7 +9,7 @@ use crate::history::Past;
 use crate::report::{Against, Change, Section};
 use crate::{Report, Runs, clipped, counted};
 
-/// The rest of a list is folded, so that the next list stays in sight.
+/// Items beyond this many are folded, so that the next list stays in sight.
 const MOST_UNFOLDED: usize = 6;
 const LONGEST_REASON: usize = 300;
 
@@ -72,7 +72,7 @@ pub fn render(report: &Report) -> Markup {
     }
 }
 
-/// The script fills this in and shows it.
+/// The notice for a link to a result that is not in the report. The script fills it in and shows it.
 pub fn not_found() -> Markup {
     html! { p.absent #not-found hidden role="status" {
         "The link names " code {} ", which is not in this report. " a { "Show the other results of that case" }
@@ -155,7 +155,7 @@ fn reason(cell: &Cell) -> Markup {
     html! { span.reason { (clipped(&cell.worst.reason, LONGEST_REASON)) } }
 }
 
-/// From what to what, and the versions that differ.
+/// Renders the state before and after a change, and the versions that differ.
 pub fn what(report: &Report, change: &Change) -> Markup {
     let now = report.subject(change);
     html! {

@@ -1,4 +1,4 @@
-//! What a job held after each round, beside its control and its baseline.
+//! Plots of a job's resource use after each round, beside its control's and its baseline's.
 
 use std::collections::BTreeMap;
 
@@ -15,11 +15,11 @@ pub const RIGHT: f64 = 625.0;
 pub const TOP: f64 = 10.0;
 const BOTTOM: f64 = 155.0;
 
-/// Rounds, and what was held after each. Never empty.
+/// Pairs of a round and the amount held after it. Never empty.
 type Points = Vec<(u64, u64)>;
 
 struct Series {
-    /// Its class in the style sheet.
+    /// The CSS class of the line.
     kind: &'static str,
     name: String,
     points: Points,
@@ -70,7 +70,7 @@ pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Ma
             }
         })
     };
-    // Without a leak the first stands for all.
+    // Show the plots of leaks or, if there is none, only the first plot.
     let unfolded = watched.iter().filter(|resource| leak_of(**resource).is_some()).count().max(1);
     let folded = Vec::from_iter(watched[unfolded..].iter().filter_map(|it| plot(*it)));
     html! {
@@ -81,7 +81,7 @@ pub fn render(result: &CaseResult, record: &Record, before: Option<&Cell>) -> Ma
     }
 }
 
-/// The one that has the leak, or else the one that the reason names, or else the one that grew most.
+/// Picks the rank that has the leak, or else the one that the reason names, or else the one that grew most.
 fn rank_to_show<'a>(
     record: &'a Record,
     resource: Resource,
@@ -102,7 +102,7 @@ fn rank_to_show<'a>(
     }
 }
 
-/// As the leak check sees them: a device counts without what faults occupy on it.
+/// Returns the samples as the leak check sees them: device memory that faults hold is subtracted.
 fn points(record: &Record, rank: &RankRecord, resource: Resource, device: Option<u32>) -> Points {
     if resource != Resource::Device {
         return rank.samples().filter_map(|it| Some((it.round, *it.held.get(&resource)?))).collect();
@@ -170,7 +170,7 @@ fn figure(title: &str, resource: Resource, series: &[Series]) -> Markup {
     }
 }
 
-/// Both ends, and the lowest and highest point of each stretch between, so that no spike is lost.
+/// Thins `line` to its ends and the lowest and highest point of each stretch, so that no spike is lost.
 pub fn thinned(line: &[(f64, f64)]) -> Vec<(f64, f64)> {
     let by_height = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
     let stretches = line.chunks(line.len().div_ceil(MOST_POINTS / 2).max(1));

@@ -1,4 +1,4 @@
-//! One case over the nights: since when it has been so, and its states, leaks, rate and duration.
+//! One case over the nights: when its present state began, and plots of its states, leaks, rate and duration.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use super::plot::{LEFT, RIGHT, TOP, thinned};
 use crate::history::{History, Past, Point, Series};
 
 const BOTTOM: f64 = 80.0;
-/// Runs are pooled into at most so many rates, since one run a night gives only 0 and 1.
+/// Runs are pooled into at most this many rates, since one run a night gives only 0% or 100%.
 const MOST_RATES: usize = 24;
 /// A night's name starts with its date.
 const DATE: usize = "2026-01-01".len();
@@ -45,7 +45,7 @@ pub fn render(series: &Series, history: &History) -> Markup {
     }
 }
 
-/// In percent, each at the last of its nights.
+/// Returns the pooled rates in percent, each placed at the last night of its pool.
 fn rates(points: &[&Point]) -> Vec<(f64, f64)> {
     let rate = |pool: &[&Point]| {
         let Rate { shown, runs } = pool.iter().fold(Rate::default(), |sum, point| sum + point.rate);
@@ -66,7 +66,7 @@ impl<'a> Axis<'a> {
         Self { first, names: &history.nights[first..=series.latest.night] }
     }
 
-    /// Where a night starts. It ends where the next does.
+    /// Returns the x coordinate at which a night starts.
     fn x(&self, night: f64) -> f64 {
         (LEFT + (night - self.first as f64) / self.names.len() as f64 * (RIGHT - LEFT)).round()
     }
@@ -79,7 +79,8 @@ impl<'a> Axis<'a> {
         }
     }
 
-    /// A bar with a stretch for each run of like nights. Red ones are the tallest, for those who cannot see red.
+    /// Draws a bar with a segment for each run of nights in one state. Failing ones are tallest, for colour-blind
+    /// readers.
     fn states(&self, points: &[Point]) -> Markup {
         let state = |point: &Point| match point.verdict {
             _ if point.is_red => ("bad", "red", 28),
@@ -104,7 +105,7 @@ impl<'a> Axis<'a> {
         } }
     }
 
-    /// Nothing, if there is no line to draw.
+    /// Draws one plot, or nothing if `line` has fewer than two points.
     fn figure(&self, title: &str, unit: &str, line: &[(f64, f64)], amount: &dyn Fn(f64) -> String) -> Markup {
         let [first, .., last] = line else { return Markup::default() };
         let highest = line.iter().map(|point| point.1).fold(f64::MIN_POSITIVE, f64::max);

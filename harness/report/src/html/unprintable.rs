@@ -1,4 +1,4 @@
-//! Control characters and the marks that reorder text, shown by their names as an editor does.
+//! Shows control characters and bidirectional marks by their names, as an editor does.
 
 use maud::{Markup, PreEscaped, html};
 use rankle_text::output::printable;
@@ -9,7 +9,7 @@ const ASCII_NAMES: [&str; 32] = [
     "US",
 ];
 
-/// `markup` with a label in place of each such character, or of each run of one.
+/// Replaces each unprintable character in `markup`, or each run of the same one, with a label.
 pub fn named(markup: &Markup) -> Markup {
     let mut shown = String::with_capacity(markup.0.len());
     let (mut characters, mut is_in_tag) = (markup.0.chars().peekable(), false);
@@ -28,7 +28,7 @@ pub fn named(markup: &Markup) -> Markup {
     PreEscaped(shown)
 }
 
-/// How a terminal is shown `character`, unless that is as it is.
+/// Returns the escape that a terminal is shown for `character`, or `None` if it is printable.
 fn escape(character: char) -> Option<String> {
     if matches!(character, ' '..='~') {
         return None;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Against, Report};
 use crate::Runs;
+use crate::accepted_state::{AcceptedState, Comparison};
 use crate::cell::{Absence, Cell};
 use crate::change::Kind;
-use crate::pairing::{self, Partner};
+use crate::pairing::{self, Counterpart};
 use crate::stale::Survey;
-use crate::standard::{Comparison, Standard};
 
 impl<'a> Report<'a> {
     pub fn new(runs: &'a Runs, baseline: Option<&'a Runs>) -> Self {
@@ -17,9 +17,9 @@ impl<'a> Report<'a> {
         baseline.iter().for_each(|baseline| report.pair_with(baseline));
         for place in 0..report.cells.len() {
             let now = &report.cells[place];
-            let comparison = match report.partner(place) {
+            let comparison = match report.counterpart(place) {
                 Some(before) if before.ran() && !now.ran() => Comparison::lost(now, Kind::NowSkipped),
-                Some(before) if before.ran() => Standard::of(before).hold(before, now),
+                Some(before) if before.ran() => AcceptedState::of(before).compare(before, now),
                 Some(_) => Comparison::first(now, Some("skipped before")),
                 None => Comparison::first(now, baseline.map(|_| "not in the baseline")),
             };
@@ -37,15 +37,15 @@ impl<'a> Report<'a> {
     fn pair_with(&mut self, baseline: &'a Runs) {
         self.against = Some(Against::Baseline(baseline));
         self.old_cells = Cell::all(&baseline.results, Absence::IsChance);
-        let mut partners = pairing::partners(&self.cells, &self.old_cells);
-        for (cell, partner) in self.cells.iter().zip(&mut partners) {
-            // Its sibling was no forerunner: the baseline meant to have both.
-            partner.take_if(|it| it.candidates > 0 && baseline.is_broken(cell.toolchain()));
+        let mut counterparts = pairing::counterparts(&self.cells, &self.old_cells);
+        for (cell, counterpart) in self.cells.iter().zip(&mut counterparts) {
+            // If this toolchain was broken in the baseline, do not compare with another release instead.
+            counterpart.take_if(|it| it.candidates > 0 && baseline.is_broken(cell.toolchain()));
         }
-        self.notes.extend(self.notes_on(baseline, &partners));
-        self.partners = partners.iter().map(|partner| partner.map(|it| it.place)).collect();
+        self.notes.extend(self.notes_on(baseline, &counterparts));
+        self.counterparts = counterparts.iter().map(|counterpart| counterpart.map(|it| it.place)).collect();
 
-        let paired = BTreeSet::from_iter(self.partners.iter().flatten().copied());
+        let paired = BTreeSet::from_iter(self.counterparts.iter().flatten().copied());
         let present = BTreeSet::from_iter(self.cells.iter().map(Cell::toolchain));
         for place in (0..self.old_cells.len()).filter(|place| !paired.contains(place)) {
             let cell = &self.old_cells[place];
@@ -57,24 +57,24 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn notes_on(&self, baseline: &Runs, partners: &[Option<Partner>]) -> Vec<String> {
+    fn notes_on(&self, baseline: &Runs, counterparts: &[Option<Counterpart>]) -> Vec<String> {
         let problems = baseline.problems.iter().map(|problem| &problem.title);
         let mut notes =
             Vec::from_iter(problems.chain(&baseline.notes).map(|text| format!("in the baseline, {text}")));
-        if partners.iter().flatten().all(|partner| !self.old_cells[partner.place].ran()) {
+        if counterparts.iter().flatten().all(|counterpart| !self.old_cells[counterpart.place].ran()) {
             notes.push("no case that is here ran in the baseline, so no outcome was compared".into());
         }
         let mut choices = BTreeMap::new();
-        for (cell, partner) in self.cells.iter().zip(partners) {
-            if let Some(partner) = partner.filter(|partner| partner.candidates > 1) {
+        for (cell, counterpart) in self.cells.iter().zip(counterparts) {
+            if let Some(counterpart) = counterpart.filter(|counterpart| counterpart.candidates > 1) {
                 choices.insert(
-                    (cell.toolchain(), self.old_cells[partner.place].toolchain()),
-                    partner.candidates,
+                    (cell.toolchain(), self.old_cells[counterpart.place].toolchain()),
+                    counterpart.candidates,
                 );
             }
         }
         notes.extend(choices.iter().map(|((now, before), count)| {
-            format!("{now} is held against {before}, the nearest of {count} versions in the baseline")
+            format!("{now} is compared with {before}, the nearest of {count} versions in the baseline")
         }));
         notes
     }

@@ -1,4 +1,4 @@
-//! Runs held against earlier ones: all that the formats show, and whether it passes.
+//! Compares runs with earlier ones. A report has all that the output formats show, and says whether it passes.
 
 mod baseline;
 mod night;
@@ -17,26 +17,26 @@ use crate::{Problem, Runs, counted, grouped};
 #[derive(Debug)]
 pub struct Report<'a> {
     pub(crate) runs: &'a Runs,
-    /// What they are held against, if anything.
+    /// What the runs are compared with, if anything.
     pub(crate) against: Option<Against<'a>>,
-    /// The nights up to this one, if it is a night.
+    /// The nights up to this one, if the runs are a night's.
     pub(crate) history: Option<&'a History>,
     pub(crate) cells: Vec<Cell<'a>>,
-    /// The most important first.
+    /// The changes, most important first.
     pub(crate) changes: Vec<Change>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) notes: Vec<String>,
     /// For each entry of the site's expectations that no longer applies, its line and why.
     pub(crate) stale: BTreeMap<usize, String>,
     old_cells: Vec<Cell<'a>>,
-    /// For each cell, the place of the old one that it is held against.
-    partners: Vec<Option<usize>>,
+    /// For each cell, the index of the old cell that it is compared with.
+    counterparts: Vec<Option<usize>>,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Against<'a> {
     Baseline(&'a Runs),
-    /// What so many earlier nights have accepted.
+    /// The accepted state after this many earlier nights.
     Accepted(usize),
 }
 
@@ -54,7 +54,7 @@ impl Against<'_> {
 #[derive(Debug)]
 pub(crate) struct Change {
     pub kind: Kind,
-    /// The place of its cell, unless that is missing.
+    /// The index of the changed cell, or `None` if its result is missing.
     pub now: Option<usize>,
     before: Option<usize>,
     pub text: String,
@@ -69,7 +69,7 @@ pub(crate) struct Section<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// One in which nothing is compared yet.
+    /// Creates a report in which nothing is compared yet.
     fn of(runs: &'a Runs, absence: Absence) -> Self {
         let (cells, mut problems) = (Cell::all(&runs.results, absence), runs.problems.clone());
         if !cells.iter().any(Cell::ran) {
@@ -77,21 +77,21 @@ impl<'a> Report<'a> {
             problems.push(Problem { toolchain: None, title: "nothing ran".into(), reason: reason.into() });
         }
         let (against, history, changes, stale, old_cells) = Default::default();
-        let (notes, partners) = (runs.notes.clone(), vec![None; cells.len()]);
-        Self { runs, against, history, cells, changes, problems, notes, stale, old_cells, partners }
+        let (notes, counterparts) = (runs.notes.clone(), vec![None; cells.len()]);
+        Self { runs, against, history, cells, changes, problems, notes, stale, old_cells, counterparts }
     }
 
-    /// Adds the changes of the cell at `place`, whose partner is set.
+    /// Adds the changes of the cell at `place`. Its counterpart must have been set.
     fn add_changes(&mut self, place: usize, changes: Vec<Described>) {
         for (kind, text) in changes {
             let versions =
-                self.partner(place).map(|it| pairing::differences(it.worst, self.cells[place].worst));
-            let (now, before) = (Some(place), self.partners[place]);
+                self.counterpart(place).map(|it| pairing::differences(it.worst, self.cells[place].worst));
+            let (now, before) = (Some(place), self.counterparts[place]);
             self.changes.push(Change { kind, now, before, text, versions: versions.unwrap_or_default() });
         }
     }
 
-    /// Adds that the old cell at `place` has no result now, unless the site leaves it out.
+    /// Records that the old cell at `place` has no result now, unless the site's expectations skip it.
     fn add_missing(&mut self, place: usize, text: &str) {
         let cell = &self.old_cells[place];
         if !self.runs.expectations.is_left_out(cell.worst) {
@@ -110,7 +110,7 @@ impl<'a> Report<'a> {
         self.changes = changes;
     }
 
-    /// The nights of `cell`, if this is one of them.
+    /// Returns the history of `cell`, if this report is of a night.
     pub(crate) fn series(&self, cell: &Cell) -> Option<&'a Series> {
         self.history?.find(key(cell.worst))
     }
@@ -120,7 +120,7 @@ impl<'a> Report<'a> {
         (history.is_current(series) && history.nights.len() > 1).then(|| Past::of(series, history))
     }
 
-    /// A result of each case on each toolchain that it speaks of, the missing ones included.
+    /// Returns a result for each case and toolchain that the report mentions, including the missing ones.
     pub fn subjects(&self) -> Vec<&'a rankle::CaseResult> {
         let missing =
             self.changes.iter().filter(|change| change.now.is_none()).map(|change| self.subject(change));
@@ -136,7 +136,7 @@ impl<'a> Report<'a> {
             .collect()
     }
 
-    /// Lists the entries as stale that name a case which is not among `cases`.
+    /// Marks as stale the entries that name a case which is not among `cases`.
     pub fn check_names(&mut self, cases: &[rankle::Case]) {
         self.stale.extend(crate::stale::unknown_cases(&self.runs.expectations, cases));
     }
@@ -149,8 +149,8 @@ impl<'a> Report<'a> {
     }
 
     /// The baseline's counterpart of the cell at `place`.
-    pub(crate) fn partner(&self, place: usize) -> Option<&Cell<'a>> {
-        self.partners[place].map(|place| &self.old_cells[place])
+    pub(crate) fn counterpart(&self, place: usize) -> Option<&Cell<'a>> {
+        self.counterparts[place].map(|place| &self.old_cells[place])
     }
 
     pub(crate) fn before(&self, change: &Change) -> Option<&Cell<'a>> {
@@ -163,10 +163,10 @@ impl<'a> Report<'a> {
         cell.expect("a change has a cell on at least one side")
     }
 
-    /// All that differs between the stacks that were compared, whether or not a result changed.
+    /// Returns every version that differs between the compared toolchains, whether or not a result changed.
     pub(crate) fn versions(&self) -> BTreeSet<Difference> {
         let pairs =
-            self.cells.iter().enumerate().filter_map(|(place, now)| Some((self.partner(place)?, now)));
+            self.cells.iter().enumerate().filter_map(|(place, now)| Some((self.counterpart(place)?, now)));
         let pairs = pairs.filter(|(before, now)| before.ran() && now.ran());
         pairs.flat_map(|(before, now)| pairing::differences(before.worst, now.worst)).collect()
     }
@@ -211,7 +211,7 @@ impl<'a> Report<'a> {
         counted(self.stale.len(), "stale entry", "stale entries")
     }
 
-    /// All that matters, in one line.
+    /// Summarizes the report in one line.
     pub(crate) fn headline(&self) -> String {
         let (broken, others): (Vec<_>, Vec<_>) = self.problems.iter().partition(|it| it.toolchain.is_some());
         let broken =
@@ -245,7 +245,7 @@ impl<'a> Report<'a> {
 }
 
 impl Change {
-    /// The versions that differ, or that none does. `None` where there is nothing to compare.
+    /// Describes the versions that differ, or says that none does. Returns `None` if there is nothing to compare.
     pub fn versions_text(&self) -> Option<String> {
         match &self.versions[..] {
             [] => (!self.kind.is_coverage() && self.before.is_some()).then(|| "same versions".into()),

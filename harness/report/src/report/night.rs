@@ -3,17 +3,17 @@
 use rankle::CaseResult;
 
 use super::{Against, Change, Report};
+use crate::accepted_state::is_accepted;
 use crate::cell::{Absence, Cell};
 use crate::change::{Described, Kind};
 use crate::history::{Failure, History, Past, Series, key};
 use crate::stale::Survey;
-use crate::standard::is_accepted;
 use crate::{Runs, counted};
 
 const MOST_NAMES: usize = 6;
 
 impl<'a> Report<'a> {
-    /// `runs` are those of the last night of `history`. A `baseline` takes the place of the accepted state.
+    /// Reports on `runs`, the last night of `history`. If a `baseline` is given, it replaces the accepted state.
     pub fn of_night(runs: &'a Runs, history: &'a History, baseline: Option<&'a Runs>) -> Self {
         if baseline.is_some() {
             return Self { history: Some(history), ..Self::new(runs, baseline) };
@@ -28,7 +28,7 @@ impl<'a> Report<'a> {
             }
             let Some(series) = report.series(&report.cells[place]) else { continue };
             if let Some(before) = &series.before {
-                report.partners[place] = Some(report.old_cells.len());
+                report.counterparts[place] = Some(report.old_cells.len());
                 report.old_cells.push(before.cell());
             }
             report.add_changes(place, series.changes.clone());
@@ -52,7 +52,7 @@ impl<'a> Report<'a> {
         report
     }
 
-    /// The changes that fail it, to be kept with the night.
+    /// Returns the failing changes, which are stored with the night.
     pub fn failures(&self) -> Vec<Failure> {
         let failure = |change: &Change| {
             let CaseResult { case, variant, toolchain, .. } = self.subject(change).worst.clone();
@@ -70,7 +70,7 @@ impl<'a> Report<'a> {
     }
 }
 
-/// What a reader must know of the cases that have run before, and were not to run tonight.
+/// Returns notes on the cases that ran on earlier nights, but were not planned for this one.
 fn notes_on_absent(history: &History) -> Vec<String> {
     let Some(plan) = &history.plan else { return Vec::new() };
     let name = |series: &Series| format!("{} on {}", series.latest.any().label(), series.key().2);
@@ -97,7 +97,8 @@ fn notes_on_absent(history: &History) -> Vec<String> {
     notes
 }
 
-/// What failed `cell` when its night had the earlier ones beside it, and has not been accepted since.
+/// Returns the stored failures of `cell` that have not been accepted since. They serve when the earlier nights are
+/// absent.
 fn failures_of(cell: &Cell, history: &History) -> Vec<Described> {
     let is_accepted = |kind: Kind| match kind {
         _ if cell.is_quarantined() => true,

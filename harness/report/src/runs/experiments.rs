@@ -8,20 +8,21 @@ use rankle::{CaseResult, Evidence, Verdict};
 use crate::counted;
 
 /// A case, its variant, a toolchain and the evidence.
-type Place = (String, String, String, Evidence);
+type ResultKey = (String, String, String, Evidence);
 
-/// The packages and the image that a result ran on, if it ran.
-type Stack = Option<String>;
+/// The packages and the image that a result ran on, or `None` if it did not run.
+type Packages = Option<String>;
 
-/// The results of one file, as they are read. Of the very same experiment and repeat, only the last is kept.
+/// Collects the results of one file. Of several results for the same experiment and repeat, only the last is kept.
 #[derive(Default)]
 pub struct Experiments {
     results: Vec<CaseResult>,
-    /// For each experiment, the stacks that it ran on. Each has a number within its place, from 1.
-    known: BTreeMap<(Place, String), Vec<(Stack, usize)>>,
-    counts: BTreeMap<Place, usize>,
+    /// For each experiment, the packages that it ran on, each with its number from 1 among the experiments of that
+    /// name.
+    known: BTreeMap<(ResultKey, String), Vec<(Packages, usize)>>,
+    counts: BTreeMap<ResultKey, usize>,
     /// Where each repeat of each experiment is in `results`.
-    slots: BTreeMap<(Place, u32), usize>,
+    slots: BTreeMap<(ResultKey, u32), usize>,
     repeated: BTreeSet<usize>,
     /// The verdicts that needed attention before their experiments were run again.
     replaced: BTreeMap<usize, Verdict>,
@@ -37,25 +38,27 @@ impl Experiments {
         let slot = *self.slots.entry((place(&result), result.repeat)).or_insert(self.results.len());
         let Some(earlier) = self.results.get_mut(slot) else { return self.results.push(result) };
         self.repeated.insert(slot);
-        // What did not run again says nothing new.
+        // A skip does not replace a real result.
         if result.verdict != Verdict::Skip || earlier.verdict == Verdict::Skip {
             self.replaced.extend((!earlier.verdict.is_ok()).then_some((slot, earlier.verdict)));
             *earlier = result;
         }
     }
 
-    /// Which of the experiments of its place `result` is of.
+    /// Returns the number of the experiment that `result` belongs to, among those of the same name.
     fn number_of(&mut self, result: &CaseResult) -> usize {
-        // Earlier releases told only this much of an experiment.
-        let told =
+        // Earlier releases stored no experiment id, so use the faults and the command line instead.
+        let fallback_id =
             || format!("{:?}", (Vec::from_iter(result.faults.iter().map(|it| &it.spec)), &result.rerun));
-        // A name such as `system` may have come to mean another stack. What did not run has none.
+        // A name such as `system` may now mean other packages.
         let image = result.container.as_ref().map(|it| &it.digest);
         let stack = result.record.as_ref().map(|_| format!("{:?}", (&result.packages, image)));
 
         let key = place(result);
-        let runs =
-            self.known.entry((key.clone(), result.experiment.clone().unwrap_or_else(told))).or_default();
+        let runs = self
+            .known
+            .entry((key.clone(), result.experiment.clone().unwrap_or_else(fallback_id)))
+            .or_default();
         if let Some((known, number)) =
             runs.iter_mut().find(|(known, _)| known.is_none() || stack.is_none() || *known == stack)
         {
@@ -68,7 +71,7 @@ impl Experiments {
         *count
     }
 
-    /// The results, and to `notes` what a reader of the file at `path` should know of them.
+    /// Returns the results, and adds to `notes` what was replaced or renumbered in the file at `path`.
     pub fn finish(self, path: &Path, notes: &mut Vec<String>) -> Vec<CaseResult> {
         if !self.repeated.is_empty() {
             let repeated = counted(self.repeated.len(), "result", "results");
@@ -89,6 +92,6 @@ impl Experiments {
     }
 }
 
-fn place(result: &CaseResult) -> Place {
+fn place(result: &CaseResult) -> ResultKey {
     (result.case.clone(), result.variant.clone(), result.toolchain.clone(), result.evidence)
 }

@@ -8,14 +8,15 @@ use rankle::{CaseResult, Verdict};
 use super::{Error, Runs};
 use crate::counted;
 
-type Place = (String, String, String);
+type ResultKey = (String, String, String);
 
-fn place(result: &CaseResult) -> Place {
+fn place(result: &CaseResult) -> ResultKey {
     (result.case.clone(), result.variant.clone(), result.toolchain.clone())
 }
 
 impl Runs {
-    /// Reads the first of `folders`. The others, newest first, stand in where that is broken or inconclusive.
+    /// Reads the first of `folders`. The others, newest first, replace its broken toolchains and inconclusive
+    /// results.
     pub fn load_baseline(folders: &[impl AsRef<Path>]) -> Result<Option<Self>, Error> {
         let Some((newest, older)) = folders.split_first() else { return Ok(None) };
         let mut baseline = Self::load(&[newest])?;
@@ -26,7 +27,7 @@ impl Runs {
     }
 
     fn fill_from(&mut self, mut older: Self) {
-        let places = |keep: fn(&CaseResult) -> bool| -> BTreeSet<Place> {
+        let places = |keep: fn(&CaseResult) -> bool| -> BTreeSet<ResultKey> {
             self.results.iter().filter(|result| keep(result)).map(place).collect()
         };
         let (present, settled) = (places(|_| true), places(|it| it.verdict != Verdict::Inconclusive));

@@ -14,11 +14,11 @@ use rankle::{CaseResult, Unfinished};
 use crate::{clipped, counted};
 
 const RESULTS: &str = CaseResult::FILE;
-/// Stands in the folder of a toolchain that could not be set up, and says why.
+/// The file in a toolchain's folder that says why the toolchain could not be set up.
 pub const BROKEN: &str = "broken.txt";
-/// Stands in the folder of a night, with a line for each thing that it left out.
+/// The file in a night's folder that lists what was not run.
 pub const NOT_RUN: &str = "not-run.txt";
-/// Enough for a night's folder inside a downloaded artifact, and too few to search a whole disk.
+/// How many levels are searched for runs: enough for a night inside a downloaded artifact, but not for a whole disk.
 const DEEPEST: usize = 3;
 const LONGEST_REASON: usize = 4000;
 
@@ -39,9 +39,9 @@ pub enum Error {
 pub struct Problem {
     /// The toolchain that is broken, if that is the reason.
     pub toolchain: Option<String>,
-    /// In a few words.
+    /// A short description.
     pub title: String,
-    /// In full, perhaps on several lines.
+    /// The full reason, which may have several lines.
     pub reason: String,
 }
 
@@ -55,20 +55,20 @@ impl Problem {
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Runs {
-    /// As they were named.
+    /// The folders, as the user named them.
     pub folders: Vec<PathBuf>,
-    /// With the paths of their records leading to where those are now.
+    /// The results, with their record paths updated to where the records are now.
     pub results: Vec<CaseResult>,
     pub problems: Vec<Problem>,
-    /// What a reader should know that fails nothing.
+    /// Notes for the reader, which do not fail a report.
     pub notes: Vec<String>,
-    /// Those that have amended the results.
+    /// The expectations that have amended the results.
     pub(crate) expectations: Expectations,
-    /// What had to be passed over, for a history to tell.
+    /// The errors for files that were skipped, which a history reports.
     pub(crate) unreadable: Vec<Error>,
 }
 
-/// Whether records are looked for, which takes longer than reading their results.
+/// Whether to search for moved records, which takes longer than reading the results.
 #[derive(Clone, Copy, PartialEq)]
 enum Records {
     Sought,
@@ -98,7 +98,8 @@ impl Runs {
         Ok(runs)
     }
 
-    /// Reads what can be read of the night in `folder`, for a history. That must mask the few results that it keeps.
+    /// Reads what is readable of the night in `folder`, for a history. The caller must mask secrets in the results it
+    /// keeps.
     pub(crate) fn skim(folder: &Path) -> Self {
         let mut runs = Self::default();
         for run in find(folder, 1).map_err(|error| runs.unreadable.push(error)).unwrap_or_default() {
@@ -108,7 +109,8 @@ impl Runs {
         runs
     }
 
-    /// Holds the results against the site's `expectations`. Without a file, they stay as their run amended them.
+    /// Amends the results by the site's `expectations`. Without an expectations file, they stay as their run amended
+    /// them.
     #[must_use]
     pub fn under(mut self, expectations: &Expectations) -> Self {
         if expectations.path().is_some() {
@@ -119,7 +121,7 @@ impl Runs {
 
     fn add(&mut self, folder: &Path, records: Records) -> Result<(), Error> {
         let results = folder.join(RESULTS);
-        let reason = |mark: &Path| Ok(Unfinished::reason(&remark(mark)?.unwrap_or_default()).to_owned());
+        let reason = |mark: &Path| Ok(Unfinished::reason(&read_note(mark)?.unwrap_or_default()).to_owned());
         for mark in Unfinished::stopped_in(folder) {
             let advice = format!("To accept that, delete {}.", mark.display());
             self.problems.push(Problem::unfinished(format!(
@@ -136,12 +138,12 @@ impl Runs {
             ));
         }
         self.notes.extend(
-            remark(&folder.join(NOT_RUN))?
+            read_note(&folder.join(NOT_RUN))?
                 .iter()
                 .flat_map(|it| it.lines())
                 .map(|it| format!("left out: {it}")),
         );
-        if let Some(reason) = remark(&folder.join(BROKEN))? {
+        if let Some(reason) = read_note(&folder.join(BROKEN))? {
             let folder = folder.canonicalize().map_err(|error| Error::Read(folder.to_owned(), error))?;
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
             self.problems.push(Problem {
@@ -171,7 +173,7 @@ impl Runs {
 
     /// Whether `toolchain` could not be set up, or did not finish.
     pub(crate) fn is_broken(&self, toolchain: &str) -> bool {
-        // It is known by the name of its folder.
+        // A broken toolchain may be known only by the name of its folder.
         let folder = folder_of(toolchain);
         self.problems
             .iter()
@@ -189,8 +191,8 @@ pub fn folder_of(toolchain: &str) -> String {
     toolchain.replace(['/', ':'], "_")
 }
 
-/// The text of the file at `path`, if there is one.
-fn remark(path: &Path) -> Result<Option<String>, Error> {
+/// Reads the text of the file at `path`, if it exists.
+fn read_note(path: &Path) -> Result<Option<String>, Error> {
     match fs::read(path) {
         Ok(text) => Ok(Some(clipped(String::from_utf8_lossy(&text).trim(), LONGEST_REASON))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -214,8 +216,8 @@ fn find(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
     Ok([own, found.concat()].concat())
 }
 
-/// Where the record that was written to `path` is now. Never at `path` itself unless that is in `folder`,
-/// since after a move another run may have taken the place.
+/// Finds the record that was written to `path`. It looks only under `folder`, since after a move another run may have
+/// taken the old path.
 fn relocated(path: &Path, folder: &Path, records: Records) -> PathBuf {
     let names = Vec::from_iter(path.components().filter(|part| matches!(part, Component::Normal(_))));
     let with_last =

@@ -16,7 +16,7 @@ const START: &str = r#"{"schema":"#;
 /// A result of 4,096 ranks with their backtraces has a few MiB.
 const LONGEST_LINE: u64 = 64 << 20;
 
-/// The results in the file, of which one line at a time is in memory. What is amiss with it goes to `runs`.
+/// Reads the results in the file, one line at a time. Problems with the file are added to `runs`.
 pub fn read(path: &Path, runs: &mut Runs) -> Result<Vec<CaseResult>, Error> {
     let unreadable = |error| Error::Read(path.to_owned(), error);
     let (mut file, mut experiments) =
@@ -26,7 +26,8 @@ pub fn read(path: &Path, runs: &mut Runs) -> Result<Vec<CaseResult>, Error> {
     let mut lines = lines.filter(|(_, line)| !line.as_ref().is_ok_and(is_blank)).peekable();
     while let Some((number, line)) = lines.next() {
         let (line, place) = (line.map_err(unreadable)?, || format!("{}, line {number}", path.display()));
-        // Only at the end of the file is a lone brace a cut. Elsewhere it opens an object on several lines.
+        // A lone brace is a truncated result only at the end of the file. Elsewhere it opens an object on several
+        // lines.
         let pieces = if line == "{" && lines.peek().is_some() { Err(not_json(1)) } else { pieces(&line) };
         let pieces =
             pieces.map_err(|problem| Error::Line { path: path.to_owned(), line: number, problem })?;
@@ -60,7 +61,7 @@ fn next_line(file: &mut impl BufRead) -> io::Result<Option<String>> {
     }
 }
 
-/// The results on a line, with `None` for each that was cut. A run that resumes appends straight after the cut.
+/// Parses the results on a line, with `None` for each truncated one. A resumed run appends right after the cut.
 fn pieces(line: &str) -> Result<Vec<Option<CaseResult>>, String> {
     let whole = parse(line).map(|result| vec![result]);
     if matches!(whole.as_deref(), Ok([Some(_)])) {
@@ -71,7 +72,7 @@ fn pieces(line: &str) -> Result<Vec<Option<CaseResult>>, String> {
     edges.windows(2).map(|edge| parse(&line[edge[0]..edge[1]])).collect::<Result<_, _>>().or(whole)
 }
 
-/// `None` if the text ends before its result does.
+/// Parses one result. Returns `None` if the text is truncated.
 fn parse(text: &str) -> Result<Option<CaseResult>, String> {
     // A crash of the machine can leave zeros where the end of a file was to be.
     let text = text.trim_end_matches('\0');
@@ -96,7 +97,7 @@ fn parse(text: &str) -> Result<Option<CaseResult>, String> {
         let ended = !rank["exit"].is_null() || !rank["signal"].is_null();
         fill(rank, &json!({"ended_by": if ended { "itself" } else { "harness" }}));
     }
-    serde_json::from_value(value).map(Some).map_err(|error| format!("it is no result: {error}"))
+    serde_json::from_value(value).map(Some).map_err(|error| format!("it is not a result: {error}"))
 }
 
 fn not_json(column: usize) -> String {

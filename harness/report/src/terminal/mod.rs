@@ -43,7 +43,7 @@ pub fn tables(results: &[CaseResult]) -> String {
     tables_of(results.iter().filter(|it| labels.contains(&it.label()) && toolchains.contains(&it.toolchain)))
 }
 
-/// Stacks on other toolchains get a table of their own, which keeps each narrow.
+/// Renders the tables. Suites that ran on different toolchains get separate tables, which keeps each narrow.
 pub(crate) fn tables_of<'a>(results: impl Iterator<Item = &'a CaseResult>) -> String {
     let mut tables = Vec::<(BTreeSet<&String>, Vec<&CaseResult>)>::new();
     for suite in grouped(results, |result| result.case.split("::").next()) {
@@ -82,7 +82,7 @@ fn table(results: &[&CaseResult]) -> String {
     rows.iter().map(|row| format!("{}\n", padded(row).join("  ").trim_end())).collect()
 }
 
-/// Verdicts that need attention are in capitals, and repeats are counted.
+/// Renders one cell. Verdicts that need attention are in capitals, and repeats are counted.
 fn cell(results: &[&CaseResult]) -> String {
     let mut kinds = BTreeMap::new();
     results.iter().for_each(|result| *kinds.entry((result.verdict, result.outcome)).or_insert(0) += 1);

@@ -10,9 +10,9 @@ use crate::{Report, counted, settings};
 
 const MOST_ENTRIES: usize = 40;
 const MOST_NAMES: usize = 6;
-/// More results than this that need attention get one line each.
+/// If more results than this need attention, each gets only one line.
 const MOST_IN_FULL: usize = 10;
-/// In a larger report the tables leave out what was skipped.
+/// In a report with more results than this, the tables leave out the skips.
 const MOST_WITH_SKIPS: usize = 20;
 
 pub fn render(report: &Report) -> String {
@@ -42,14 +42,14 @@ pub fn render(report: &Report) -> String {
     let tally = format!("{} in {}{against}", super::tally(results), report.runs.name());
     let versions = Vec::from_iter(report.versions().iter().map(ToString::to_string)).join(", ");
     let versions = (!versions.is_empty()).then(|| format!("since the baseline: {versions}"));
-    // Again, because the end is what stays on the screen.
+    // Repeat the headline, because the end is what stays on the screen.
     parts.push(paragraph(
         report.notes.iter().map(|note| format!("note: {note}")).chain(versions).chain([tally, headline]),
     ));
     parts.join("\n\n") + "\n"
 }
 
-/// Facts under an entry, each after its name.
+/// Formats the labelled facts under an entry.
 pub fn detail_lines(rows: Vec<(&str, String)>) -> impl Iterator<Item = String> {
     rows.into_iter().map(|(name, text)| format!("    {name:<9} {text}"))
 }
@@ -97,7 +97,7 @@ fn entry(report: &Report, changes: &[&Change]) -> Vec<String> {
     [format!("  {what}: {}", first.text)].into_iter().chain(detail_lines(rows)).collect()
 }
 
-/// A report of one result shows that in full, whatever its verdict.
+/// Renders the results that need attention. A report of one result shows it in full, whatever its verdict.
 fn attention(report: &Report) -> Vec<String> {
     let past = |cell: &Cell, indent: usize| {
         let rows =

@@ -66,16 +66,16 @@ fn one_case(#[case] before: &str, #[case] now: &str, #[case] kinds: &[&str], #[c
 #[case::the_only_other(&["1.22.0"], "ucx-1.22.0", false)]
 #[case::the_nearest_older(&["1.9.0", "1.20.1", "1.22.0"], "ucx-1.20.1", true)]
 #[case::the_nearest_newer(&["1.100.0", "1.22.0"], "ucx-1.22.0", true)]
-fn pairs_with(#[case] versions: &[&str], #[case] partner: &str, #[case] is_a_choice: bool) {
+fn pairs_with(#[case] versions: &[&str], #[case] counterpart: &str, #[case] is_a_choice: bool) {
     let before = Vec::from_iter(versions.iter().map(|version| format!("ucx::a ucx-{version} pass clean")));
     let (changes, summary) =
         compare(&Vec::from_iter(before.iter().map(String::as_str)), &["ucx::a ucx-1.21.0 known hang"]);
     assert_eq!(
         (&changes[0]["change"], &changes[0]["before"]["toolchain"]),
-        (&json!("regression"), &json!(partner))
+        (&json!("regression"), &json!(counterpart))
     );
     assert_eq!(texts(&changes[1..], "/change"), vec!["missing"; versions.len() - 1]);
-    assert_eq!(summary["notes"].to_string().contains(&format!("held against {partner}")), is_a_choice);
+    assert_eq!(summary["notes"].to_string().contains(&format!("compared with {counterpart}")), is_a_choice);
 }
 
 #[test]

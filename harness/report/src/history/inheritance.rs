@@ -1,4 +1,4 @@
-//! Which release a new one takes its accepted state from.
+//! Finds the predecessor from which a case on a new release inherits its accepted state.
 
 use std::collections::BTreeSet;
 
@@ -6,18 +6,18 @@ use rankle::CaseResult;
 
 use super::{History, Key, Plan, Series, Snapshot, key};
 use crate::Runs;
-use crate::pairing::{forerunner, order};
+use crate::pairing::{order, predecessor};
 
 /// The toolchains of a night.
 #[derive(Debug)]
-pub struct Roster {
-    /// Those that were to run.
+pub struct NightToolchains {
+    /// The toolchains that were selected to run.
     chosen: BTreeSet<String>,
-    /// The rest of its matrix.
+    /// The other toolchains of the night's matrix.
     others: BTreeSet<String>,
 }
 
-impl Roster {
+impl NightToolchains {
     pub fn of(results: &[CaseResult], plan: Option<&Plan>, runs: &Runs) -> Self {
         let broken = runs.problems.iter().flat_map(|problem| &problem.toolchain);
         let planned = plan.iter().flat_map(|plan| plan.cases.keys());
@@ -36,43 +36,44 @@ impl Roster {
 }
 
 impl History {
-    /// Gives the case of `first` a series on its toolchain, unless it has one or has never run.
+    /// Starts a series for the case and toolchain of `first`, unless there is one or the case has never run.
     pub(super) fn start_series(&mut self, first: &Snapshot) {
         let key = key(first.any());
         if self.find(key).is_some() {
             return;
         }
-        // Only its first skip can have been lost in an upgrade.
+        // Only the first skip can mean that an upgrade lost the case. Later skips inherit nothing.
         let ran = first.cell().ran();
         let may_inherit = ran || self.only_skipped.insert([key.0, key.1, key.2].map(String::from));
-        let inherited = may_inherit.then(|| self.forerunner(key)).flatten().map(|it| it.handed_on(first));
+        let inherited = may_inherit.then(|| self.predecessor(key)).flatten().map(|it| it.inherited_by(first));
         if let Some(series) = inherited.or_else(|| ran.then(|| Series::new(first))) {
             self.series.entry(key.0.to_owned()).or_default().push(series);
         }
     }
 
-    /// The series that a case on a new release starts from.
-    pub(super) fn forerunner(&self, key: Key) -> Option<&Series> {
-        let (toolchain, tonight) = (key.2, self.rosters.last()?);
-        // Releases that joined the matrix together are siblings, even if one of them first runs the case later.
+    /// Returns the series that a case on a new release inherits from.
+    pub(super) fn predecessor(&self, key: Key) -> Option<&Series> {
+        let (toolchain, tonight) = (key.2, self.toolchains.last()?);
+        // Releases that joined the matrix together do not inherit from each other, even if one first runs the case
+        // later.
         let is_sibling = |series: &Series| {
-            let then = &self.rosters[series.first_night];
+            let then = &self.toolchains[series.first_night];
             then.chosen.contains(toolchain)
                 || then.others.contains(toolchain) && tonight.chosen.contains(series.key().2)
         };
         let related = self.related(key).filter(|series| !is_sibling(series) && !self.is_replaced(series));
         let related = Vec::from_iter(related.map(|series| (order(series.key().2).1, series)));
         let candidates = related.iter().enumerate().map(|(place, (versions, _))| (versions, place));
-        Some(related[forerunner(&order(toolchain).1, candidates)?].1)
+        Some(related[predecessor(&order(toolchain).1, candidates)?].1)
     }
 
-    /// Whether its release has left the matrix, and another has run its case since.
+    /// Whether the release of `series` has left the matrix, and another release has run the case since.
     pub(super) fn is_replaced(&self, series: &Series) -> bool {
         !self.is_in_matrix(series)
             && self.related(series.key()).any(|other| other.latest.night > series.latest.night)
     }
 
-    /// The same case on the toolchains whose names differ only in versions.
+    /// Returns the series of the same case on toolchains whose names differ only in versions.
     fn related<'a>(&'a self, (case, variant, toolchain): Key) -> impl Iterator<Item = &'a Series> + use<'a> {
         let (variant, family) = (variant.to_owned(), order(toolchain).0);
         let of_case = self.series.get(case).into_iter().flatten();

@@ -7,16 +7,16 @@ use crate::http::ENCODING_ADVICE;
 /// Why pip failed, in one sentence.
 pub(super) fn cause(output: &Output) -> String {
     // Older releases report a mistake in their settings on standard output.
-    let complaint =
+    let pip_error =
         String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-    if let Some(start) = complaint.find("Configuration file") {
+    if let Some(start) = pip_error.find("Configuration file") {
         // The lines after the second quote the file, which may hold a password.
-        return Vec::from_iter(complaint[start..].lines().take(2)).join(" ");
+        return Vec::from_iter(pip_error[start..].lines().take(2)).join(" ");
     }
     // pip ends with "No matching distribution" even when it never reached the index.
-    let broken = complaint.lines().rev().find_map(|line| Some(line.split_once("connection broken by")?.1));
-    let error = complaint.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
-    let last = complaint.lines().rev().find(|line| !line.trim().is_empty());
+    let broken = pip_error.lines().rev().find_map(|line| Some(line.split_once("connection broken by")?.1));
+    let error = pip_error.lines().rev().find_map(|line| line.strip_prefix("ERROR: "));
+    let last = pip_error.lines().rev().find(|line| !line.trim().is_empty());
     match (broken, error.or(last)) {
         (Some(cause), _) => format!("connection broken: {}", innermost_message(cause)),
         (None, Some("Exception:")) => {
@@ -35,7 +35,7 @@ pub(super) fn cause(output: &Output) -> String {
     }
 }
 
-/// Which index gave no list of files and why, from the output of `pip -vv`. An index may well lack a project.
+/// Finds in the output of `pip -vv` which index failed, and why. A 404 is ignored, since an index may lack a project.
 pub(super) fn refusal(output: &Output) -> Option<String> {
     let printed = String::from_utf8_lossy(&output.stdout);
     let mut skipped = printed.lines().map(str::trim).filter(|line| line.starts_with("Could not fetch URL"));
@@ -43,7 +43,7 @@ pub(super) fn refusal(output: &Output) -> Option<String> {
     Some(line.split_once(" for url: ").map_or(line, |(reason, _address)| reason).to_owned())
 }
 
-/// The words in Python's spelling of nested exceptions, `'A('<object>: words')': /path`.
+/// Extracts the innermost message from nested Python exceptions, such as `'A('<object>: words')': /path`.
 fn innermost_message(exception: &str) -> &str {
     let exception = exception.rsplit_once("': ").map_or(exception, |(exception, _path)| exception);
     let start =

@@ -1,7 +1,8 @@
-//! Whether two runs with one outcome show one failure.
+//! Decides whether two runs with the same outcome show the same failure.
 //!
-//! A program that lacks its input aborts just as one that has met the bug. So besides the outcome, the finding and
-//! the program's last words must agree. Times, addresses, folders and names are left aside, since they differ between machines.
+//! A program that lacks its input aborts just like one that has hit the bug. So the finding and the program's last
+//! lines of output must agree too. Times, addresses, folders and names are ignored, since they differ between
+//! machines.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -11,31 +12,32 @@ use rankle::{CaseResult, Finding, FindingKind, Outcome, Record, judge, shape};
 use rankle_protocol::event::EndedBy;
 use regex::Regex;
 
-/// So many of the last lines of each log count.
+/// How many lines at the end of each log are compared.
 const LAST_LINES: usize = 3;
 /// What [`other_failure`] says when it cannot tell.
 pub const CANNOT_TELL: &str =
     "it lacks a file of the program's, and prints nothing that would tell the two apart";
 
-/// A path's last name stays if it has an ending, as a source file or an input does.
-static OF_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches what differs between machines: paths, names and dates. A file name with an extension is kept.
+static MACHINE_SPECIFIC: LazyLock<Regex> = LazyLock::new(|| {
     let paths = r"\S*/(?<file>[^\s/]+\.\w+)?[^\s/]*|<cache>|<run>";
     let names = r"<host\d*>|<user>|\b(localhost|user|root)\b";
     let dates = r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[AP]M)\b";
     Regex::new(&[paths, names, dates].join("|")).expect("the pattern is valid")
 });
-/// The numbers that say which failure it is: a code, or a line of a source file.
-static TELLING_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches the numbers that identify a failure: an error code, or a line of a source file.
+static IDENTIFYING_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?i-u)(?:\b(?:code|errno|error|line|status)[ :=#(]{1,3}|\.(?:c|cc|cpp|cu|h|hpp|f90|py):)(-?\d{1,6})\b";
     Regex::new(pattern).expect("the pattern is valid")
 });
-/// A program's complaint, which need not be among its last lines, nor on the rank that then gives up.
-static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches a program's error message, which need not be among its last lines, nor on the rank that exits.
+static ERROR_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?i-u)cannot|can't|could ?n[o']t|unable to|failed to|not found|no such|missing|denied";
     Regex::new(pattern).expect("the pattern is valid")
 });
-/// What stacks and their signal handlers print, in other words in each release. Findings cover what it means.
-static OF_STACK: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches what stacks and their signal handlers print. That wording changes with each release, and findings cover
+/// it.
+static STACK_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
     let starts = r"\[[^\] ]+:\d+|\[\d+\.\d+\]|Abort\(|\*\*\* +(An error|reported by|on |MPI_|and |The MPI|This is|Your MPI)|====|\s*#?\d+\s+(0x|/|~|<)|(P?MPI|internal_)\w*\(\d+\)|\(unknown\)\(\)";
     Regex::new(&format!(r"^({starts})|\.so[.\d]*\(")).expect("the pattern is valid")
 });
@@ -53,12 +55,12 @@ struct Identity<'a> {
     call: Option<&'a str>,
     after: Option<&'a str>,
     signal: Option<&'a str>,
-    /// The gist of the line that it quotes, or of its text where its values do not say all.
+    /// The normalized form of the quoted log line or, if the other fields do not suffice, of the finding's text.
     words: Option<String>,
 }
 
-/// How the failure in `now` differs from that in `then`, which has the same `outcome`. `None` if it is the same.
-/// `lacks_input` says that `now` had to do without a file of the program's.
+/// Describes how the failure in `now` differs from the one in `then`, or returns `None` if they are the same. Both
+/// have `outcome`. `lacks_input` says that `now` ran without one of the program's files.
 pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input: bool) -> Option<String> {
     let (then, now) = (Run::of(then), Run::of(now));
     let differs = |what: &str, [then, now]: [String; 2]| Some(format!("{what} was {then} and is {now}"));
@@ -69,9 +71,10 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input:
         Outcome::Hang if then.waits() != now.waits() => {
             differs("the hang", [&then, &now].map(Run::first_finding))
         }
-        Outcome::Hang => other_output(&then.last_words(None), &now.last_words(None)),
+        Outcome::Hang => other_output(&then.last_lines(None), &now.last_lines(None)),
         _ => {
-            // Which rank fails first is chance. Another release has other words for the same error, but not for all signs of it.
+            // Which rank fails first is chance, and another release may word an error differently, so any match can
+            // be enough.
             let is_same_stack = then.result.packages == now.result.packages;
             let is_any_enough = outcome == Outcome::Reported
                 && (!is_same_stack || now.findings(outcome).any(|it| now.was_cut_short(it)));
@@ -86,23 +89,23 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input:
                 if then.stopped_on_the_way(old, &now, new) || now.stopped_on_the_way(new, &then, old) {
                     return None;
                 }
-                other_output(&then.last_words(Some(old.rank?)), &now.last_words(new.rank))
+                other_output(&then.last_lines(Some(old.rank?)), &now.last_lines(new.rank))
             };
             let is_silent = || now.own_lines(None).all(|lines| lines.is_empty());
             let doubt =
                 || (lacks_input && outcome == Outcome::Crash && is_silent()).then(|| CANNOT_TELL.into());
-            alike.map(output).min().flatten().or_else(|| now.new_complaint(&then)).or_else(doubt)
+            alike.map(output).min().flatten().or_else(|| now.new_error_message(&then)).or_else(doubt)
         }
     }
 }
 
-/// Lines, each as its gist and its text.
-type Words = Vec<(String, String)>;
+/// Lines of output, each in normalized and in original form.
+type Lines = Vec<(String, String)>;
 
-fn other_output(then: &Words, now: &Words) -> Option<String> {
-    let only_in = |these: &Words, others: &Words| {
-        let others = BTreeSet::from_iter(others.iter().map(|(gist, _)| gist));
-        these.iter().find(|(gist, _)| !others.contains(gist)).map(|(_, text)| text.clone())
+fn other_output(then: &Lines, now: &Lines) -> Option<String> {
+    let only_in = |these: &Lines, others: &Lines| {
+        let others = BTreeSet::from_iter(others.iter().map(|(normalized, _)| normalized));
+        these.iter().find(|(normalized, _)| !others.contains(normalized)).map(|(_, text)| text.clone())
     };
     match (only_in(then, now), only_in(now, then)) {
         (None, None) => None,
@@ -117,20 +120,20 @@ impl<'a> Run<'a> {
         let mut anonymizer = Anonymizer::default();
         record.add_names_to(&mut anonymizer);
         anonymizer.add_author(&Author::here());
-        // Output is wrong only beside the control's.
+        // Judging `same_output` needs the control.
         let control = record.case.same_output.then(|| record.load_control().ok().flatten()).flatten();
         Self { record, result: judge(record, control.as_ref()), anonymizer }
     }
 
-    fn gist(&self, text: &str) -> String {
+    fn normalized(&self, text: &str) -> String {
         let text = self.anonymizer.mask(text);
-        let text = OF_MACHINE.replace_all(&text, " $file ");
+        let text = MACHINE_SPECIFIC.replace_all(&text, " $file ");
         shape(&Vec::from_iter(text.split_whitespace().filter(|word| !matches!(*word, "." | "~"))).join(" "))
     }
 
     fn identity<'f>(&'f self, finding: &'f Finding) -> Identity<'f> {
         let rank = finding.rank.and_then(|rank| self.record.ranks.get(rank.0 as usize));
-        // A death outside any call is placed by the last one.
+        // A death outside any call is identified by the last call before it.
         let last_call = rank.and_then(|rank| rank.position.call.as_ref()).map(|call| call.name.as_str());
         let (after, words) = match finding.kind {
             Some(FindingKind::Signal) => (last_call, finding.line.as_deref()),
@@ -140,9 +143,9 @@ impl<'a> Run<'a> {
             kind: finding.kind,
             call: finding.call.as_deref(),
             after,
-            // Which of the two a wild pointer raises is chance.
+            // Whether a wild pointer raises SIGBUS or SIGSEGV is chance.
             signal: finding.signal.as_deref().map(|name| if name == "SIGBUS" { "SIGSEGV" } else { name }),
-            words: words.map(|words| self.gist(words)),
+            words: words.map(|words| self.normalized(words)),
         }
     }
 
@@ -154,10 +157,10 @@ impl<'a> Run<'a> {
         self.result.findings.first().map_or("none".into(), |finding| format!("{:?}", finding.text))
     }
 
-    /// Whether it leaks what `other` leaks most, and within a factor of two as fast.
+    /// Whether this run has the largest leak of `other`, at a rate within a factor of two.
     fn has_leak_of(&self, other: &Self) -> bool {
         let Some(leak) = other.result.leaks.first() else {
-            return self.gist(&self.first_finding()) == other.gist(&other.first_finding());
+            return self.normalized(&self.first_finding()) == other.normalized(&other.first_finding());
         };
         let rates = self.result.leaks.iter().filter(|it| it.resource == leak.resource).map(|it| it.per_round);
         rates.into_iter().any(|rate| rate.max(leak.per_round) <= rate.min(leak.per_round).saturating_mul(2))
@@ -173,18 +176,18 @@ impl<'a> Run<'a> {
             .collect()
     }
 
-    /// The program's own lines in each standard stream of this rank or of all, from the last one back.
+    /// Returns the program's own lines in each standard stream of `rank`, or of all ranks, last line first.
     fn own_lines(&self, rank: Option<rankle::Rank>) -> impl Iterator<Item = Vec<&str>> {
         let ranks = self.record.ranks.iter().filter(move |it| rank.is_none_or(|rank| rank == it.rank));
         let is_logged = self.record.case.log_line_matcher();
         ranks.flat_map(|rank| rank.streams()).map(move |log| {
-            // Open MPI sets its longer messages between two rules.
+            // Open MPI prints its longer messages between two lines of dashes.
             let mut is_in_message = false;
             let lines = log.text.lines().rev().filter(|line| {
                 is_in_message ^= line.len() == 74 && line.bytes().all(|byte| byte == b'-');
                 !is_in_message
                     && line.contains(char::is_alphanumeric)
-                    && !OF_STACK.is_match(line)
+                    && !STACK_OUTPUT.is_match(line)
                     && !is_logged(line)
             });
             lines.take(1000).collect()
@@ -192,40 +195,43 @@ impl<'a> Run<'a> {
     }
 
     fn word(&self, line: &str) -> (String, String) {
-        let numbers = TELLING_NUMBER.captures_iter(line).map(|found| format!(" {}", &found[1]));
-        (self.gist(line) + &String::from_iter(numbers), line.trim().chars().take(120).collect())
+        let numbers = IDENTIFYING_NUMBER.captures_iter(line).map(|found| format!(" {}", &found[1]));
+        (self.normalized(line) + &String::from_iter(numbers), line.trim().chars().take(120).collect())
     }
 
-    fn last_words(&self, rank: Option<rankle::Rank>) -> Words {
+    fn last_lines(&self, rank: Option<rankle::Rank>) -> Lines {
         let of_log = |lines: Vec<&str>| {
             let (mut seen, words) = (BTreeSet::new(), lines.into_iter().map(|line| self.word(line)));
-            Words::from_iter(words.filter(|(gist, _)| seen.insert(gist.clone())).take(LAST_LINES))
+            Lines::from_iter(words.filter(|(normalized, _)| seen.insert(normalized.clone())).take(LAST_LINES))
         };
         self.own_lines(rank).flat_map(of_log).collect()
     }
 
-    /// Whether the launcher ended the rank of this reported error. A stack may ask for that and then return, so
-    /// how far the rank got afterwards is chance.
+    /// Whether the launcher killed the rank that reported this error. A stack may request that kill and then return,
+    /// so how far the rank got afterwards is chance.
     fn was_cut_short(&self, finding: &Finding) -> bool {
         let rank = finding.rank.and_then(|rank| self.result.ranks.get(rank.0 as usize));
         finding.outcome == Outcome::Reported && rank.is_some_and(|it| it.ended_by == EndedBy::Launcher)
     }
 
-    /// Whether the rank of `finding` was cut short, and its last words are among those of its like in `other`.
+    /// Whether the rank of `finding` was cut short, and its last lines were also printed by the rank of `like` in
+    /// `other`.
     fn stopped_on_the_way(&self, finding: &Finding, other: &Self, like: &Finding) -> bool {
         let printed = || BTreeSet::from_iter(other.own_lines(like.rank).flatten().map(|it| other.word(it).0));
-        let last = self.last_words(finding.rank).into_iter().map(|(gist, _)| gist);
+        let last = self.last_lines(finding.rank).into_iter().map(|(normalized, _)| normalized);
         self.was_cut_short(finding) && BTreeSet::from_iter(last).is_subset(&printed())
     }
 
-    /// A complaint of any rank's that the `earlier` run did not have.
-    fn new_complaint(&self, earlier: &Self) -> Option<String> {
-        let complaints = |run: &Self| {
-            let lines = run.own_lines(None).flatten().filter(|line| COMPLAINT.is_match(line));
-            Words::from_iter(lines.map(|line| run.word(line)))
+    /// Describes an error message on any rank that the `earlier` run did not print.
+    fn new_error_message(&self, earlier: &Self) -> Option<String> {
+        let error_messages = |run: &Self| {
+            let lines = run.own_lines(None).flatten().filter(|line| ERROR_MESSAGE.is_match(line));
+            Lines::from_iter(lines.map(|line| run.word(line)))
         };
-        let known = BTreeSet::from_iter(complaints(earlier).into_iter().map(|(gist, _)| gist));
-        let (_, text) = complaints(self).into_iter().find(|(gist, _)| !known.contains(gist))?;
+        let known =
+            BTreeSet::from_iter(error_messages(earlier).into_iter().map(|(normalized, _)| normalized));
+        let (_, text) =
+            error_messages(self).into_iter().find(|(normalized, _)| !known.contains(normalized))?;
         Some(format!("the program now prints {text:?}"))
     }
 }

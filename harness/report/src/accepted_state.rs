@@ -1,7 +1,7 @@
-//! Holding a cell against its accepted state.
+//! Compares a cell with its accepted state.
 //!
-//! Sizes and rates are kept apart from the accepted results. Those follow every night that changes nothing, and a
-//! leak that grew by a little each night would follow with them.
+//! Leak sizes and rates are kept apart from the accepted results. Those results are replaced on every night without a
+//! change, so a leak that grew a little each night would otherwise never be noticed.
 
 use std::collections::BTreeMap;
 
@@ -14,29 +14,29 @@ use crate::counted;
 use crate::pairing::differences;
 use crate::rates::{RateWatch, Shift, has_fallen};
 
-/// What is accepted of one case on one toolchain, beyond its verdict and outcome.
+/// The accepted leak sizes and rate of one case on one toolchain.
 #[derive(Debug, Clone)]
-pub struct Standard {
-    /// Only sizes that were measured on the same kind of device are compared.
+pub struct AcceptedState {
+    /// The leak sizes for each kind of evidence. Sizes from different kinds of device are never compared.
     leaks: BTreeMap<Evidence, LeakSizes>,
     rate: RateWatch,
-    /// Whether the accepted defect has come and gone.
+    /// Whether the accepted defect has shown in only some runs.
     is_intermittent: bool,
     unaccepted: Option<Unaccepted>,
 }
 
-/// A failing change that an intermittent defect shows on some nights only.
+/// A failing change that belongs to an intermittent defect, and so shows on only some nights.
 #[derive(Debug, Clone)]
 struct Unaccepted {
     change: Described,
-    /// The runs up to the last that showed it.
+    /// The runs up to the last one that showed the change.
     shown: Rate,
-    /// Those since.
+    /// The runs since then.
     quiet: Rate,
     was_on_record: bool,
 }
 
-/// What came of holding a cell against a [`Standard`].
+/// The result of comparing a cell with its [`AcceptedState`].
 pub struct Comparison {
     pub changes: Vec<Described>,
     /// Whether the cell's results are the accepted ones from now on.
@@ -44,18 +44,19 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Of a cell with nothing to be held against. `why` says so, if that is news.
+    /// Handles a cell that has nothing to be compared with. If `why` is given, the cell is reported as new for that
+    /// reason.
     pub fn first(now: &Cell, why: Option<&str>) -> Self {
         let new = why.filter(|_| now.ran()).map(|why| (Kind::New, why.to_owned()));
-        // An entry's rate needs no earlier night.
+        // A rate that an entry states can be checked without an earlier night.
         let too_often = now.stated_rate().and_then(|rate| compare_rates(&mut RateWatch::new(rate), now));
         let is_adopted = now.can_be_accepted() && too_often.is_none();
         Self { changes: in_quarantine(now, Vec::from_iter(too_often.or(new))), is_adopted }
     }
 
-    /// Of a cell that ran before, and is skipped or missing now.
+    /// Handles a cell that ran before, and is now skipped or missing.
     pub fn lost(now: &Cell, kind: Kind) -> Self {
-        // Only a case that the site leaves out is both skipped and amended.
+        // A skip with an amendment was asked for by the site's expectations.
         let change = now.worst.amendment.is_none().then(|| (kind, now.worst.reason.clone()));
         Self { changes: Vec::from_iter(change), is_adopted: false }
     }
@@ -65,21 +66,21 @@ impl Comparison {
     }
 }
 
-impl Standard {
+impl AcceptedState {
     pub fn of(cell: &Cell) -> Self {
-        let (rate, is_intermittent) = (RateWatch::new(cell.rate()), cell.comes_and_goes());
+        let (rate, is_intermittent) = (RateWatch::new(cell.rate()), cell.is_flaky());
         Self { leaks: cell.leaks(), rate, is_intermittent, unaccepted: None }
     }
 
-    /// The rate that a person would have to accept.
+    /// Returns the raised rate, which the user would have to accept.
     pub fn raised_rate(&self) -> Option<Rate> {
         self.rate.raised()
     }
 
-    /// Holds `now` against the `accepted` cell, and takes in each improvement. Both ran.
-    pub fn hold(&mut self, accepted: &Cell, now: &Cell) -> Comparison {
+    /// Compares `now` with the `accepted` cell, and adopts each improvement. Both must have run.
+    pub fn compare(&mut self, accepted: &Cell, now: &Cell) -> Comparison {
         let goes_by_rate = self.goes_by_rate(accepted, now);
-        // A night on which an intermittent defect stays away says nothing but of its rate, and so does its return.
+        // When an intermittent defect disappears or returns for a night, only its rate is affected.
         let is_chance = goes_by_rate && accepted.shows_defect() != now.shows_defect();
 
         let (mut changes, mut leaks) = (Vec::new(), self.leaks.clone());
@@ -88,7 +89,7 @@ impl Standard {
         match kind {
             _ if is_chance && now.shows_defect() => leaks = now.leaks(),
             _ if is_chance || now.outcome.is_none() => {}
-            // A leak that came or went has been named already.
+            // A leak that appeared or disappeared is already reported as a change of outcome.
             Some(kind)
                 if accepted.outcome != now.outcome
                     && (kind != Kind::Different || accepted.outcome.is_none()) =>
@@ -114,7 +115,7 @@ impl Standard {
         let is_sound = now.can_be_accepted() && !changes.iter().any(|(kind, _)| kind.fails());
         if is_sound {
             (self.leaks, self.unaccepted) = (leaks, None);
-            self.is_intermittent = goes_by_rate || now.comes_and_goes();
+            self.is_intermittent = goes_by_rate || now.is_flaky();
             if !goes_by_rate {
                 self.rate = RateWatch::new(now.rate());
             }
@@ -123,23 +124,24 @@ impl Standard {
         Comparison { changes: in_quarantine(now, changes), is_adopted }
     }
 
-    /// Whether `now` is of the accepted defect, and that is one which comes and goes.
+    /// Whether `now` belongs to an accepted intermittent defect, and so is judged by its rate.
     fn goes_by_rate(&self, accepted: &Cell, now: &Cell) -> bool {
-        // It is gone if it has left the record, or stays away from another stack that does not have it on record.
+        // The defect is gone if it is no longer a known one, or is absent on other versions that do not list it as
+        // known.
         let may_be_there = now.shows_defect()
             || !accepted.is_intermittent() && differences(accepted.worst, now.worst).is_empty();
         now.can_be_accepted()
             && (accepted.shows_defect() || accepted.is_intermittent())
-            && (now.comes_and_goes() || self.is_intermittent && may_be_there)
+            && (now.is_flaky() || self.is_intermittent && may_be_there)
     }
 
-    /// A failing change of an intermittent defect, which has only stayed away for as long as chance explains.
+    /// Returns an earlier failing change of an intermittent defect, as long as chance can explain its absence since.
     fn still_open(&mut self, now: &Cell, changes: &[Described]) -> Option<Described> {
         if now.shows_defect() {
             let earlier = self.unaccepted.take().filter(|_| now.is_intermittent());
             let shown = earlier.map_or(Rate::default(), |it| it.shown + it.quiet) + now.rate();
             let change = changes.iter().find(|(kind, _)| matches!(kind, Kind::Regression | Kind::LeakGrew));
-            let change = change.filter(|_| now.comes_and_goes()).cloned();
+            let change = change.filter(|_| now.is_flaky()).cloned();
             self.unaccepted = change.map(|change| Unaccepted {
                 change,
                 shown,
@@ -151,7 +153,7 @@ impl Standard {
         let Unaccepted { change: (kind, text), shown, quiet, was_on_record } =
             self.unaccepted.as_mut().filter(|_| now.is_good())?;
         *quiet = *quiet + now.rate();
-        // One that is not on record may be a fluke, so it only has to stay away for as many runs as it had.
+        // An unlisted defect may be a fluke, so it need only stay away for as many runs as it was seen in.
         let has_gone = if now.is_intermittent() {
             has_fallen(*shown, *quiet)
         } else {
@@ -178,7 +180,7 @@ fn compare_rates(watch: &mut RateWatch, now: &Cell) -> Option<Described> {
     Some((kind, format!("{what} in {} of {} runs → {} of {}", from.shown, from.runs, to.shown, to.runs)))
 }
 
-/// The leaks of `now` that differ from `sizes`, which takes them in.
+/// Returns the leaks of `now` that differ from `sizes`, and updates `sizes`.
 fn compare_leaks(
     sizes: &mut BTreeMap<Evidence, LeakSizes>,
     now: &Cell,
@@ -223,12 +225,12 @@ pub fn is_accepted(kind: Kind, now: &Cell) -> bool {
         }
 }
 
-/// `changes`, or if `now` is quarantined one that stands for all that would fail.
+/// If `now` is quarantined, replaces `changes` with one change that does not fail the report.
 fn in_quarantine(now: &Cell, mut changes: Vec<Described>) -> Vec<Described> {
     if now.is_quarantined() {
         let failing = changes.iter().find(|(kind, _)| kind.fails()).map(|(_, text)| text.clone());
         let text = failing.or_else(|| (!now.worst.verdict.is_ok()).then(|| now.to_string()));
-        // It comes and goes, so no improvement is news either.
+        // The case is flaky, so improvements are not reported either.
         changes = Vec::from_iter(text.map(|text| (Kind::Quarantined, text)));
     }
     changes
