@@ -11,13 +11,13 @@ use rankle_text::output::Pipe;
 /// A kind of file that rankle writes.
 #[derive(Clone, Copy)]
 pub struct Kind {
-    /// Such as `bundle`.
+    /// What messages call this kind, such as `bundle`.
     pub name: &'static str,
-    /// Whether this file is one.
-    pub is_one: fn(File) -> bool,
+    /// Tells whether a file is of this kind.
+    pub recognizes: fn(File) -> bool,
 }
 
-/// Enough of a text file to tell what it is.
+/// Reads enough of a text file to tell its kind.
 pub fn start_of(file: File) -> String {
     let mut start = Vec::new();
     let _ = file.take(64 << 10).read_to_end(&mut start);
@@ -25,7 +25,7 @@ pub fn start_of(file: File) -> String {
 }
 
 impl Kind {
-    /// Fails if writing to `path` would lose something.
+    /// Fails if writing to `path` would destroy a file that is not of this kind.
     pub fn check(self, path: &Path) -> Result<()> {
         ensure!(
             !path.ends_with(rankle::CaseResult::FILE),
@@ -33,26 +33,26 @@ impl Kind {
         );
         let is_free = match path.metadata() {
             Ok(file) if file.is_file() => {
-                file.len() == 0 || is_standard_output(&file) || File::open(path).is_ok_and(self.is_one)
+                file.len() == 0 || is_standard_output(&file) || File::open(path).is_ok_and(self.recognizes)
             }
-            // A pipe or a terminal holds nothing, unlike a disk.
+            // Writing to a pipe or a terminal destroys nothing, but writing to a block device does.
             Ok(file) => !std::os::unix::fs::FileTypeExt::is_block_device(&file.file_type()),
             Err(_) => !path.is_symlink(),
         };
         ensure!(
             is_free,
-            "{path:?} is there already, and is no {} of rankle's; remove it, or name another file",
+            "{path:?} already exists, and is not a {} that rankle wrote; remove it, or name another file",
             self.name
         );
         Ok(())
     }
 
-    /// Writes `bytes` whole or not at all: the disk may be full, and another run may be writing the same file.
+    /// Writes `bytes` atomically, since the disk may be full and another run may be writing the same file.
     pub fn write(self, path: &Path, bytes: &[u8]) -> Result<()> {
         self.check(path)?;
         let written = match path.metadata() {
             Ok(file) if is_standard_output(&file) => Pipe(io::stdout()).write_all(bytes),
-            // Whoever made an empty file for us may have it open.
+            // Write an empty file in place, since whoever created it for us may have it open.
             Ok(file) if !file.is_file() || file.len() == 0 => fs::write(path, bytes),
             _ => replace(path, bytes),
         };
@@ -64,17 +64,17 @@ fn is_standard_output(file: &fs::Metadata) -> bool {
     fs::metadata("/dev/stdout").is_ok_and(|output| (output.dev(), output.ino()) == (file.dev(), file.ino()))
 }
 
-/// Writes `bytes` whole or not at all. A file that is there keeps its permissions, and a link to it stays one.
+/// Replaces a file atomically. An existing file keeps its permissions, and a symbolic link is followed.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let earlier = path.metadata().ok().map(|file| file.permissions());
     let path = &if earlier.is_some() { path.canonicalize()? } else { path.to_owned() };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
     fs::create_dir_all(folder)?;
     let permissions = earlier.clone().unwrap_or(Permissions::from_mode(0o666));
-    let mut draft =
+    let mut temporary =
         tempfile::Builder::new().prefix(".rankle-").permissions(permissions).tempfile_in(folder)?;
-    // The umask has taken its share of those.
-    earlier.into_iter().try_for_each(|permissions| draft.as_file().set_permissions(permissions))?;
-    draft.write_all(bytes)?;
-    Ok(draft.persist(path).map(drop)?)
+    // Set the permissions again, since the umask has reduced them.
+    earlier.into_iter().try_for_each(|permissions| temporary.as_file().set_permissions(permissions))?;
+    temporary.write_all(bytes)?;
+    Ok(temporary.persist(path).map(drop)?)
 }

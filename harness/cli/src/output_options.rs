@@ -19,7 +19,7 @@ pub struct OutputOptions {
 }
 
 impl OutputOptions {
-    /// Adds them to the checks that `case` has.
+    /// Adds these checks to those of `case`.
     pub fn apply(&self, mut case: Case) -> anyhow::Result<Case> {
         case.expect_output.extend(self.expect_output.iter().cloned());
         case.reject_output.extend(self.reject_output.iter().cloned());

@@ -23,7 +23,7 @@ pub fn toolchains(names: &[&str], config: &Config, install: Install) -> anyhow::
     let toolchains: Vec<Toolchain> = names.iter().map(provide).collect::<Result<_, _>>()?;
     let payload = Payload::new(config);
     let unbuilt: Vec<_> = toolchains.iter().filter(|toolchain| !payload.is_built_for(toolchain)).collect();
-    // Before any build, since a payload that was built without them is built again.
+    // Install the build tools first, since a payload that was built without them has to be built again.
     let has_libclang = std::env::var_os("LIBCLANG_PATH").is_some();
     if unbuilt.iter().any(|it| it.container.is_some() || it.mpi.is_some() && !has_libclang) {
         rankle_provision::install_build_tools(config)?;
@@ -37,15 +37,15 @@ pub fn toolchains(names: &[&str], config: &Config, install: Install) -> anyhow::
     Ok(toolchains)
 }
 
-/// Fails, before anything is downloaded, if `case` is a stranger's that cannot be confined or would fetch an image.
-pub fn check_stranger(case: &Case, runner: &Runner) -> anyhow::Result<()> {
+/// Fails, before any download, if `case` is untrusted and either cannot be confined or would fetch an image.
+pub fn check_untrusted(case: &Case, runner: &Runner) -> anyhow::Result<()> {
     runner.check_confinement(case)?;
     let named_by_it =
         case.toolchains.iter().filter(|_| case.is_confined() && runner.config().toolchains.is_empty());
     named_by_it.into_iter().try_for_each(|name| crate::recorded::check_image(name, runner.config()))
 }
 
-/// Gets the toolchain called `name` ready for `case`. The user's program needs none of ours for its MPI.
+/// Gets the toolchain called `name` ready for `case`. A user's own program needs none of rankle's rank programs.
 pub fn for_case(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
     let is_own = case.workload.is_program();
     match Origin::of(name, config) {
@@ -58,7 +58,7 @@ pub fn for_case(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> 
 
 /// Installs CUDA's headers, if the program of `case` includes them and the toolchain called `name` finds none.
 pub fn headers(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
-    // Finding a site's toolchain runs its scripts, which most cases can be spared.
+    // Locating a site's toolchain runs its scripts, so do that last, and only for cases that may need the headers.
     if case.device.is_some()
         && matches!(&case.workload, Workload::Program(program) if program.is_source())
         && let Located::Ready(toolchain) = locate(name, config)?
@@ -78,11 +78,11 @@ fn survey(image: &Image, config: &Config) -> anyhow::Result<Toolchain> {
     Ok(image.survey(engine, &payload.survey_program()?)?)
 }
 
-/// From now on the first Ctrl-C ends the jobs and lets us report. A later one ends us at once, and
-/// the jobs with us.
-pub fn for_interrupts() -> std::io::Result<()> {
+/// Installs the signal handlers: the first Ctrl-C ends the jobs and lets rankle report, and a later one exits at
+/// once.
+pub fn handle_interrupts() -> std::io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-    /// `timeout` and job schedulers send one signal twice: to the process, and to its group.
+    /// Signals this close together count as one: `timeout` and job schedulers signal both the process and its group.
     const ECHO_MILLISECONDS: u64 = 500;
     static FIRST: AtomicU64 = AtomicU64::new(u64::MAX);
     let start = Instant::now();

@@ -12,7 +12,7 @@ use crate::settings::Settings;
 /// How far a command has come.
 pub struct Progress {
     mark: Option<Unfinished>,
-    /// For the text of an error.
+    /// The secrets to mask in the reason for stopping.
     secrets: Secrets,
 }
 
@@ -25,7 +25,8 @@ pub fn tracked(
     secrets.add_words(&words);
     secrets.add_words(&Vec::from_iter(words.iter().filter_map(|word| word.strip_prefix("--launcher-arg="))));
     let command = secrets.mask(&words.join(" "));
-    // A folder of the run's own is not worth making for a wrong call. One that other runs share must tell of it.
+    // Mark a shared results folder at once, so that its readers learn of a wrong call too. A new folder is made only
+    // later.
     let shared: Option<PathBuf> = settings.out().or_else(|| Config::load().ok()?.out);
     let plan = digest([command.clone(), format!("{:?}", std::env::current_dir().ok())]);
     let mark = shared.map(|folder| Unfinished::begin(&folder, plan)).transpose()?;
@@ -39,7 +40,7 @@ pub fn tracked(
 }
 
 impl Progress {
-    /// From here on the command is to run these `experiments`, each as often as it is there.
+    /// Records the `experiments` that the command is about to run, with one item for each repeat.
     pub fn plan(
         &mut self,
         runner: &Runner,
@@ -53,12 +54,12 @@ impl Progress {
         Ok(())
     }
 
-    /// Says what is to be shown if the command ends here.
+    /// Sets the reason that is shown if the command stops here.
     pub fn say(&self, reason: &str) {
         self.mark.iter().for_each(|mark| mark.say(&self.secrets.mask(reason)));
     }
 
-    /// It has all its results.
+    /// Removes the mark, once the command has all its results.
     pub fn finish(&mut self) {
         self.mark.take().into_iter().for_each(Unfinished::finish);
     }

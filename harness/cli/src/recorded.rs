@@ -22,30 +22,30 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    /// `None` if `path` is a file of another kind.
+    /// Opens a bundle or a record. Returns `None` if `path` is another kind of file.
     pub fn open(path: &Path, config: &Config) -> anyhow::Result<Option<Self>> {
         let refused =
             |error| anyhow!("cannot read the bundle {path:?}: {}", printable(&format!("{error:#}")));
-        let of_stranger = |bundle| Some(Self { bundle, is_own: false });
+        let untrusted = |bundle| Some(Self { bundle, is_own: false });
         if path.is_dir() || path.ends_with(Record::FILE) {
             let record = find_record(path);
-            // Within a bundle, only a record that a later run has put there is not the bundle's own.
+            // A record inside an unpacked bundle counts as the bundle, unless a later run has put it there.
             let is_later = record.as_ref().is_ok_and(|record| record.author.is_some());
             if let Some(folder) = enclosing_bundle(path).filter(|_| !is_later) {
-                return Bundle::read_folder(&folder).map(of_stranger).map_err(refused);
+                return Bundle::read_folder(&folder).map(untrusted).map_err(refused);
             }
             return match record? {
                 record if record.is_own() => {
                     Ok(Some(Self { bundle: Bundle::for_owner(&record, config)?, is_own: true }))
                 }
-                record => Bundle::of(&record, &[], config).map(of_stranger),
+                record => Bundle::of(&record, &[], config).map(untrusted),
             };
         }
         let (mut start, cannot_read) = (Vec::new(), || format!("cannot read {path:?}"));
         let mut file = File::open(path).with_context(cannot_read)?;
         file.by_ref().take(2).read_to_end(&mut start).with_context(cannot_read)?;
         match Bundle::looks_like(&start) {
-            true => Bundle::read(start.chain(file)).map(of_stranger).map_err(refused),
+            true => Bundle::read(start.chain(file)).map(untrusted).map_err(refused),
             false => Ok(None),
         }
     }
@@ -55,7 +55,7 @@ impl Recorded {
         let recorded = &self.bundle.manifest;
         let name = &recorded.toolchain;
         config.toolchains = vec![name.clone()];
-        // Looking at a toolchain runs its programs, so a stranger may not choose the folder.
+        // Locating a toolchain runs its programs, so an untrusted bundle may not choose the folder.
         if names_folder(name) && !config.sites.contains_key(name) && !is_trusted && !self.is_own {
             bail!("it ran on the folder {name:?}; name a toolchain with --toolchain");
         }
@@ -72,7 +72,8 @@ impl Recorded {
         if is_trusted || self.is_own { Ok(()) } else { check_image(name, config) }
     }
 
-    /// Takes over the recorded packages and settings, where none are given here. Returns what could not be.
+    /// Adopts the recorded packages and settings where the user gave none. Returns notes on those that cannot be
+    /// adopted.
     pub fn adopt_settings(&self, config: &mut Config) -> Vec<String> {
         let (recorded, mut notes) = (&self.bundle.manifest, Vec::new());
         recorded.pin(config);
@@ -91,7 +92,7 @@ impl Recorded {
         let given = &recorded.given;
         let package = |name: &str| name.split('-').next().map(String::from);
         let is_same_mpi = config.toolchains.iter().all(|name| package(name) == package(&recorded.toolchain));
-        // Any other launcher, and its arguments, are of the site that it ran at.
+        // Any other launcher, and its arguments, are specific to the site that the job ran at.
         let is_portable = [None, Some("direct")].contains(&given.launcher.as_deref());
         if is_portable && is_same_mpi && config.launcher.is_none() && config.launcher_args.is_empty() {
             (config.launcher, config.launcher_args) = (given.launcher.clone(), given.launcher_args.clone());
@@ -106,18 +107,18 @@ impl Recorded {
         notes
     }
 
-    /// Unpacks it into the run's folder, where the recorded logs can be read beside the new ones.
+    /// Unpacks the bundle into the run's folder, where the recorded logs can be read beside the new ones.
     pub fn unpack(&self, runner: &Runner) -> anyhow::Result<(Case, PathBuf)> {
         let folder = runner.folder_for_bundle()?;
         self.bundle.unpack(&folder)?;
         let case = Case::load(folder.join(CASE))?;
-        // Were it not known for a bundle there, it would run unconfined.
+        // If the unpacked case were not recognized as a bundle's, it would run unconfined.
         anyhow::ensure!(case.is_confined(), "the bundle's manifest is malformed");
         Ok((if self.is_own { case.trust(Trust::Own) } else { case }, folder))
     }
 }
 
-/// Fails if the toolchain that a stranger has named is an image which would have to be fetched, or read from a file.
+/// Fails if an untrusted bundle names an image that would have to be pulled, or read from a file.
 pub fn check_image(name: &str, config: &Config) -> anyhow::Result<()> {
     let image =
         Image::of(name, config).filter(|image| image.recipe.is_none() && !config.sites.contains_key(name));

@@ -1,4 +1,4 @@
-//! What the runs of a case on a series of releases come to.
+//! Evaluates the runs of a case on a series of releases, for `rankle bisect`.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -7,16 +7,17 @@ use rankle::{CaseResult, Difference, Evidence, Outcome, OutputResult, Record, Ve
 use rankle_toolchain::{Package, Version};
 use serde_json::{Value, json};
 
-/// So many runs of a release are read to learn what varies in its output.
+/// How many runs of a release are read to learn what varies in its output.
 const MOST_RUNS_COMPARED: usize = 10;
 
 pub struct Release {
     pub version: Version,
     pub toolchain: String,
-    /// Why it cannot be run, or not again.
+    /// Why the release cannot be run, or cannot be run again.
     pub problem: Option<String>,
     runs: Vec<Run>,
-    /// All that it ran with. Those that the toolchain's name leaves open follow the release.
+    /// All packages that the release ran with. Those that the toolchain's name leaves open may change with the
+    /// release.
     packages: Vec<Package>,
 }
 
@@ -26,7 +27,7 @@ struct Run {
     reason: String,
     evidence: Option<Evidence>,
     record: Option<PathBuf>,
-    /// Only the user's own programs have one.
+    /// The output, which only a user's own program has.
     output: Option<OutputResult>,
 }
 
@@ -48,7 +49,7 @@ impl Release {
         self.runs.len() as u32
     }
 
-    /// The worst of its runs. `None` if it is untested.
+    /// The worst outcome of the release's runs, or `None` if it is untested.
     pub fn outcome(&self) -> Option<Outcome> {
         self.outcomes().min()
     }
@@ -73,7 +74,7 @@ impl Release {
         self.runs.iter().flat_map(|run| &run.output).any(|output| !output.last_lines.is_empty())
     }
 
-    /// Those of a user's program that have its outcome.
+    /// Loads the records of the runs that have the release's outcome and a program's output.
     fn records(&self) -> Vec<Record> {
         let runs = self.runs.iter().filter(|run| run.outcome == self.outcome() && run.output.is_some());
         runs.filter_map(|run| Record::load(run.record.as_ref()?).ok()).take(MOST_RUNS_COMPARED).collect()
@@ -102,12 +103,13 @@ impl Release {
     }
 }
 
-/// Whether some release disagrees with itself.
+/// Whether the runs of some release have different outcomes.
 pub fn is_intermittent(releases: &[Release]) -> bool {
     releases.iter().any(|release| release.shown() < release.outcomes().count())
 }
 
-/// Which releases further runs could still show to be worse: those that are clean, or better than another.
+/// Returns a test for the releases that more runs could show to be worse: those that are clean, or better than
+/// another.
 pub fn wants_more(releases: &[Release]) -> impl Fn(&Release) -> bool + use<> {
     let worst = releases.iter().filter_map(Release::outcome).min();
     move |release| release.outcome().is_some_and(|it| it == Outcome::Clean || Some(it) > worst)
@@ -117,10 +119,10 @@ pub struct Change {
     version: Version,
     from: Outcome,
     to: Outcome,
-    /// The releases just before it, in any of which the change may really lie.
+    /// The untested releases just before this one, any of which may be the real cause.
     untested: Vec<Version>,
-    /// The other packages that change with it, in any of which it may lie too.
-    companions: Vec<String>,
+    /// The other packages that change at this release, which may be the cause too.
+    other_changes: Vec<String>,
 }
 
 pub fn changes(releases: &[Release], package: &str) -> Vec<Change> {
@@ -135,11 +137,11 @@ pub fn changes(releases: &[Release], package: &str) -> Vec<Change> {
         let Some((from, before)) = last.replace((to, release)).filter(|(from, _)| *from != to) else {
             continue;
         };
-        let companions = release.packages.iter().filter(|it| it.name != package).filter_map(|now| {
+        let other_changes = release.packages.iter().filter(|it| it.name != package).filter_map(|now| {
             let then = before.packages.iter().find(|it| it.name == now.name && it.version != now.version)?;
             Some(format!("{} goes from {} to {}", now.name, then.version, now.version))
         });
-        changes.push(Change { version, from, to, untested, companions: companions.collect() });
+        changes.push(Change { version, from, to, untested, other_changes: other_changes.collect() });
     }
     changes
 }
@@ -161,14 +163,16 @@ impl fmt::Display for Change {
             [] => write!(f, "."),
             versions => write!(f, ", unless the untested {} did.", versions.join(" or ")),
         }?;
-        match &self.companions[..] {
+        match &self.other_changes[..] {
             [] => Ok(()),
-            others => write!(f, " With it, {}; --toolchain can hold a package still.", others.join(", and ")),
+            others => {
+                write!(f, " With it, {}; --toolchain can fix a package's version.", others.join(", and "))
+            }
         }
     }
 }
 
-/// A release on which the program prints something else than on the tested one before, with the same outcome.
+/// A release on which the program prints different output than on the previous tested one, with the same outcome.
 pub struct OutputChange {
     version: Version,
     since: Version,

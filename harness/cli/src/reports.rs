@@ -10,15 +10,16 @@ use rankle_report::{Report, Runs, html, junit, markdown};
 
 use crate::output_file::{Kind, start_of};
 
-pub const PAGE: Kind = Kind { name: "page", is_one: |file| html::is_report(&start_of(file)) };
-pub const JUNIT: Kind = Kind { name: "JUnit report", is_one: |file| junit::is_report(&start_of(file)) };
-const MARKDOWN: Kind = Kind { name: "Markdown report", is_one: |file| markdown::is_report(&start_of(file)) };
+pub const PAGE: Kind = Kind { name: "page", recognizes: |file| html::is_report(&start_of(file)) };
+pub const JUNIT: Kind = Kind { name: "JUnit report", recognizes: |file| junit::is_report(&start_of(file)) };
+const MARKDOWN: Kind =
+    Kind { name: "Markdown report", recognizes: |file| markdown::is_report(&start_of(file)) };
 
 /// All that a report is made of.
 pub struct Stored {
     pub runs: Runs,
     pub baseline: Option<Runs>,
-    /// If the runs are those of a night.
+    /// The history, if the runs are those of a night.
     history: Option<History>,
 }
 
@@ -50,7 +51,7 @@ impl Stored {
     }
 }
 
-/// The site's expectations. Where it has none, those that `night` ran under, if that is a night.
+/// Loads the site's expectations or, if it has none and `night` is a night, those that the night ran under.
 pub fn expectations_for(night: &Path) -> anyhow::Result<Expectations> {
     let own = Expectations::load(&Config::load()?)?;
     Ok(if own.path().is_some() { own } else { history::expectations_of(night)? })
@@ -71,7 +72,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// One file that cannot be written does not cost the others.
+    /// Writes each report. If one cannot be written, the others still are.
     pub fn write(&self, report: &Report) -> anyhow::Result<()> {
         let written = [
             self.html.as_ref().map(|path| PAGE.write(path, html::render(report).as_bytes())),
@@ -82,11 +83,12 @@ impl Files {
     }
 }
 
-/// Writes the page of the run in `folder`, and returns its path. A file of the user's keeps its name.
+/// Writes the HTML report of the run in `folder`, and returns its path. It takes another name rather than replace a
+/// user's file.
 pub fn save_page(report: &Report, folder: &Path) -> anyhow::Result<PathBuf> {
     let names =
         ["report.html".to_owned()].into_iter().chain((2..).map(|number| format!("report_{number}.html")));
-    // Nobody named this file, so an empty one was not made for us, and a link leads to none of ours.
+    // The user did not name this file, so an empty file or a link there is not ours to replace.
     let is_free = |path: &PathBuf| match path.symlink_metadata() {
         Ok(file) => file.is_file() && file.len() > 0 && PAGE.check(path).is_ok(),
         Err(_) => true,

@@ -1,4 +1,4 @@
-//! Going on with a run that stopped, in the folder that it left.
+//! Resumes a run that stopped, in the folder that it left.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -10,10 +10,10 @@ use rankle::{CaseResult, Runner};
 use crate::output_file::replace;
 use crate::schedule::Task;
 
-/// Where results go that are no longer of the experiments which the run is to make.
+/// The file that takes the results which no longer match the run's experiments.
 const SUPERSEDED: &str = "superseded.jsonl";
 
-/// Leaves in the folder of `runner` only the results that still stand, and returns the `tasks` that have none.
+/// Keeps only the current results in the folder of `runner`, and returns the `tasks` that still have to run.
 pub fn remaining<'a>(runner: &Runner, tasks: Vec<Task<'a>>) -> anyhow::Result<Vec<Task<'a>>> {
     let path = runner.folder().join(CaseResult::FILE);
     let stored = match fs::read(&path) {
@@ -24,7 +24,7 @@ pub fn remaining<'a>(runner: &Runner, tasks: Vec<Task<'a>>) -> anyhow::Result<Ve
     let mut open = BTreeMap::from_iter(tasks.iter().map(|task| (key(task), task)));
     let (mut kept, mut superseded) = (String::new(), String::new());
     for line in String::from_utf8_lossy(&stored).lines() {
-        // A line that a crash tore is no result.
+        // Skip a line that a crash left incomplete.
         let Ok(result) = serde_json::from_str::<CaseResult>(line) else { continue };
         let place = (result.case.clone(), result.variant.clone(), result.repeat);
         if open.get(&place).is_some_and(|task| runner.is_current(&result, task.case, &task.toolchain)) {

@@ -14,23 +14,24 @@ pub struct Task<'a> {
     pub repeat: u32,
 }
 
-/// Tasks, by their places, of which so many run at once.
+/// A queue of task indexes, of which `width` run at once.
 struct Lane {
     places: Vec<usize>,
     width: usize,
     next: AtomicUsize,
 }
 
-/// Unless the user has set a limit, jobs that sleep get a lane of their own, so that they leave no core idle.
+/// Splits the tasks into queues. Unless the user set a limit, mostly idle jobs get their own, so that no core is
+/// wasted.
 fn lanes(tasks: &[Task], jobs: Option<NonZeroU32>) -> [Lane; 2] {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    // A short job mostly waits, for timers in its stack's start.
+    // Run more jobs than cores, since a short job mostly waits for timers while its stack starts.
     let width = jobs.map_or((4 * cores).min(16), |jobs| jobs.get() as usize);
     let (sleeping, busy) = (0..tasks.len()).partition(|place| jobs.is_none() && tasks[*place].case.sleeps);
     [busy, sleeping].map(|places: Vec<_>| Lane { width: width.min(places.len()), places, next: 0.into() })
 }
 
-/// The results that were finished, in the order of their tasks, and what stopped the rest.
+/// Runs the tasks. Returns the finished results in task order, and the error that stopped the rest.
 pub fn run_all(
     runner: &Runner,
     tasks: &[Task],

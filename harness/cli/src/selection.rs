@@ -24,17 +24,17 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The options that finding a case again takes, as they are typed.
+    /// Returns the command-line options that are needed to find the same cases again.
     pub fn words(&self) -> Vec<String> {
         self.folders.iter().map(|folder| format!("--cases={}", folder.display())).collect()
     }
 
-    /// One that takes the cases which have any of `filters` in their name.
+    /// Selects the cases that have any of `filters` in their name.
     pub fn of(filters: &[String]) -> Self {
         Self { filters: filters.to_vec(), ..Self::default() }
     }
 
-    /// All that there is to choose from.
+    /// Returns the catalogue together with the user's own cases.
     pub fn catalogue(&self) -> anyhow::Result<Vec<Case>> {
         let mut config = Config::load()?;
         if !self.folders.is_empty() {
@@ -47,7 +47,8 @@ impl Selection {
         Ok(self.among(&self.catalogue()?, with_slow)?.into_iter().cloned().collect())
     }
 
-    /// Those of `cases` that match. Slow ones are among them only if a filter has their whole name, or `with_slow`.
+    /// Returns the `cases` that match. A slow case is included only if a filter has its whole name, or `with_slow` is
+    /// set.
     pub fn among<'a>(&self, cases: &'a [Case], with_slow: bool) -> anyhow::Result<Vec<&'a Case>> {
         let names = |filter: &str, case: &Case| {
             [case.name.clone(), case.label(), format!("{}/{}", case.name, case.variant)]
@@ -113,7 +114,7 @@ fn has_in_name(result: &CaseResult, filter: &str) -> bool {
     result.label().contains(filter) || format!("{}/{}", result.case, result.variant) == filter
 }
 
-/// The case in the file `name`, or the one that is called that.
+/// Loads the case file `name`, or else finds the one case with that name.
 pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
     if name.ends_with(".toml") {
         return Ok(Case::load(name)?.with_default_toolchain(config));

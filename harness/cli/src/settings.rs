@@ -7,13 +7,14 @@ use rankle_toolchain::{anchor_name, names_folder};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Settings {
-    /// Set a variable for every rank, over the case's own
+    /// Set an environment variable for every rank, overriding the case's own
     #[arg(long, value_name = "K=V", value_parser = variable)]
     env: Vec<(String, String)>,
     /// Use real or virtual devices [default: real ones where there are some]
     #[arg(long, value_name = "hardware|virtual")]
     evidence: Option<String>,
-    /// Fail, not skip, for want of this: toolchain, namespaces, hardware, a device, a stack or a toolchain's name
+    /// Fail instead of skipping if this is missing: toolchain, namespaces, hardware, a device, a stack or a
+    /// toolchain's name
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',')]
     require: Vec<String>,
     /// What starts the ranks of an MPI: mpirun, mpiexec, hydra, srun, direct, or a file [default: the toolchain's]
@@ -22,19 +23,19 @@ pub struct Settings {
     /// One more argument for the launcher
     #[arg(long = "launcher-arg", value_name = "ARG", allow_hyphen_values = true)]
     launcher_args: Vec<String>,
-    /// How many nodes a job spans: with srun, or the first so many of --hosts [default: 1, or all of --hosts]
+    /// How many nodes a job spans: with srun, or the first N of --hosts [default: 1, or all of --hosts]
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
     /// The machines to start ranks on, which must share --out and the cache with this one
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     hosts: Vec<String>,
-    /// Spread the ranks over so many hosts made of namespaces on this machine
+    /// Spread the ranks over N virtual hosts, which are made of namespaces on this machine
     #[arg(long, value_name = "N")]
     virtual_hosts: Option<u32>,
     /// Each job's sandbox: auto, off, or a list of user, network, mount and pid
     #[arg(long, value_name = "LIST")]
     namespaces: Option<String>,
-    /// What runs images: podman, docker or apptainer [default: the first of them that is there]
+    /// The container engine: podman, docker or apptainer [default: the first of them that is installed]
     #[arg(long)]
     engine: Option<rankle_toolchain::container::Engine>,
     /// Let jobs in an image read and write this file or folder too, and a confined bundle read it
@@ -90,7 +91,7 @@ impl Settings {
         config.out = options.out.or(config.out);
         config.offline |= options.offline;
         if !toolchains.is_empty() {
-            // Records and saved cases must find a folder from anywhere.
+            // Make folders absolute, so that records and saved cases work from any directory.
             let is_folder = |name: &str| names_folder(name) && !config.sites.contains_key(name);
             let working = std::env::current_dir()?;
             let anchored = |name: &String| match is_folder(name) && !name.contains('/') {
@@ -107,7 +108,7 @@ impl Settings {
         self.out.clone()
     }
 
-    /// The options that can change a verdict, as they are typed. The evidence may come from `config` too.
+    /// Returns the command-line options that can change a verdict. The evidence may come from `config` too.
     pub fn words(&self, config: &Config) -> Vec<String> {
         let env = self.env.iter().map(|(name, value)| format!("--env={name}={value}"));
         let arguments = self.launcher_args.iter().map(|argument| format!("--launcher-arg={argument}"));

@@ -9,7 +9,7 @@ pub enum Status {
     Ok,
     /// Something is absent, and rankle does without it.
     Note,
-    /// A setting does not do what its user means.
+    /// A setting does not do what the user intends.
     Warning,
     /// Jobs will fail.
     Problem,

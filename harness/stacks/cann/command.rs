@@ -82,9 +82,9 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let fits = report.fits();
     ensure!(
         args.capacity.is_none() || !fits.is_empty(),
-        "there is nothing to hold against --capacity: these logs have no statistics of a device's memory"
+        "there is nothing to compare with --capacity: these logs have no statistics of a device's memory"
     );
-    // The first is the fullest.
+    // The devices are sorted with the fullest first.
     let fits = fits.first().map_or(Some(true), |device| device.fits);
     let fits = fits.context("it is not known whether the run fits: some statistics could not be counted")?;
     Ok(ExitCode::from(u8::from(!fits)))

@@ -62,13 +62,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(report.over_budget())))
 }
 
-/// A name that is copied from a table may bring the table's remark along.
+/// Parses `--match`. A name that is copied from the table may end in the table's `(via ...)`, which is dropped.
 fn pattern(text: &str) -> Result<Regex, regex::Error> {
     Regex::new(text.rsplit_once(" (via ").map_or(text, |(name, _)| name))
 }
 
 fn measure(args: Args, progress: &Bar) -> Result<Report, Error> {
-    // Mistakes in the options are told before the long work starts.
+    // Report mistakes in the options before the long work starts.
     if args.budget.is_some_and(Budget::needs_baseline) && args.baseline.is_none() {
         return Err(Error::NoBaseline);
     }
@@ -103,7 +103,7 @@ fn measure(args: Args, progress: &Bar) -> Result<Report, Error> {
     Report::new(&library, &options)
 }
 
-/// Shows only where standard error is a terminal, and goes when it is dropped.
+/// A progress bar that shows only if standard error is a terminal, and is cleared when it is dropped.
 struct Bar(ProgressBar);
 
 impl Bar {

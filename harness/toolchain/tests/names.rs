@@ -40,8 +40,8 @@ fn any_version_can_be_named(#[case] name: &str) {
 #[case("", "unknown toolchain \"\"")]
 #[case("mpich-../../a", "unknown toolchain")]
 #[case("a\u{1b}[2J\n", "unknown toolchain \"a\\u{1b}[2J\\n\"")]
-#[case("openmpi-5.0.11+mpich-5.0.2", "mpich cannot stand beside openmpi")]
-#[case("ucx-1.20.1+ucx-1.22.0", "ucx cannot stand beside ucx")]
+#[case("openmpi-5.0.11+mpich-5.0.2", "mpich cannot be combined with openmpi")]
+#[case("ucx-1.20.1+ucx-1.22.0", "ucx cannot be combined with ucx")]
 #[case(&format!("mpich-1{}", ".1".repeat(100)), "at most 128 characters")]
 fn a_wrong_name_gets_the_nearest(#[case] name: &str, #[case] says: &str) {
     let message = look_up(name).unwrap_err().to_string();
@@ -79,7 +79,7 @@ proptest! {
                 let read = packages.iter().map(|(stack, version)| format!("{}-{version}", stack.name));
                 prop_assert!(!clash && read.eq(parts));
             }
-            Err(error) => prop_assert!(clash && error.to_string().contains("cannot stand beside"), "{error}"),
+            Err(error) => prop_assert!(clash && error.to_string().contains("cannot be combined with"), "{error}"),
         }
     }
 

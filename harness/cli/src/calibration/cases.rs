@@ -1,4 +1,4 @@
-//! Running the catalogue's leak cases on both sides.
+//! Runs the catalogue's leak cases on the virtual device and on the real one.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +10,8 @@ use super::{Reading, Row, Topic};
 use crate::prepare;
 use crate::schedule::{Task, run_all};
 
-/// The cases that watch the memory of such a device, and can run on a virtual one. The rows of a table of
-/// settings repeat other cases.
+/// Returns the cases that watch the memory of a `kind` device and can run on a virtual one. Rows of a settings table
+/// are left out, since they repeat other cases.
 pub fn leak_cases(kind: DeviceKind) -> impl Iterator<Item = Case> {
     rankle_suites::catalogue().into_iter().filter(move |case| {
         let fits =
@@ -24,11 +24,11 @@ pub fn leak_cases(kind: DeviceKind) -> impl Iterator<Item = Case> {
 pub struct Planned {
     case: Case,
     toolchain: String,
-    /// Why it cannot run on either side.
-    obstacle: Option<String>,
+    /// Why the case can run on neither device.
+    skip_reason: Option<String>,
 }
 
-/// Pairs `cases` with their toolchains, and installs those. One that cannot be had stops only its own cases.
+/// Pairs `cases` with their toolchains, and installs those. A failed installation stops only its own cases.
 pub fn plan(cases: &[Case], runner: &Runner) -> anyhow::Result<Vec<Planned>> {
     let config = runner.config();
     let can_install = !config.offline || !config.toolchains.is_empty();
@@ -36,7 +36,7 @@ pub fn plan(cases: &[Case], runner: &Runner) -> anyhow::Result<Vec<Planned>> {
     for (case, toolchain) in
         cases.iter().flat_map(|case| std::iter::repeat(case).zip(runner.toolchains_for(case)))
     {
-        let obstacle = match runner.skip(case, &toolchain)? {
+        let skip_reason = match runner.skip(case, &toolchain)? {
             // The case is for another stack.
             Some(skip) if skip.wants.is_empty() => continue,
             Some(skip) if !(skip.needs_install && can_install) => Some(skip.reason),
@@ -46,14 +46,15 @@ pub fn plan(cases: &[Case], runner: &Runner) -> anyhow::Result<Vec<Planned>> {
                 failure.as_ref().map(|error| format!("{error:#}"))
             }
         };
-        planned.push(Planned { case: case.clone(), toolchain, obstacle });
+        planned.push(Planned { case: case.clone(), toolchain, skip_reason });
     }
     Ok(planned)
 }
 
-/// The outcome of each case and, where either side has a leak, its size. All records go to the folder of `runner`.
+/// Runs the cases, and returns a row for each outcome and for the size of each leak. Records go to the folder of
+/// `runner`.
 pub fn run(planned: &[Planned], runner: &Runner, real: Option<&RealDevice>) -> anyhow::Result<Vec<Row>> {
-    let runnable = || planned.iter().filter(|it| it.obstacle.is_none());
+    let runnable = || planned.iter().filter(|it| it.skip_reason.is_none());
     let cases = Vec::from_iter(runnable().map(|it| for_virtual(&it.case, real)));
     let task =
         |(case, planned): (_, &Planned)| Task { case, toolchain: planned.toolchain.clone(), repeat: 0 };
@@ -63,8 +64,8 @@ pub fn run(planned: &[Planned], runner: &Runner, real: Option<&RealDevice>) -> a
 
     let real = real.map(|real| anyhow::Ok((real, runner_for(real, runner)?))).transpose()?;
     let (mut rows, mut results) = (Vec::new(), results.iter());
-    for Planned { case, toolchain, obstacle } in planned {
-        let blocked = obstacle.as_ref().map(|reason| Readings::without_size(Reading::not_run(reason)));
+    for Planned { case, toolchain, skip_reason } in planned {
+        let blocked = skip_reason.as_ref().map(|reason| Readings::without_size(Reading::not_run(reason)));
         let Some(ours) = blocked.clone().or_else(|| results.next().map(Readings::of)) else { break };
         let theirs = real.as_ref().map(|(real, runner)| match blocked {
             Some(blocked) => Ok(blocked),
@@ -87,7 +88,7 @@ pub fn run(planned: &[Planned], runner: &Runner, real: Option<&RealDevice>) -> a
     Ok(rows)
 }
 
-/// Ranks that must share a real device share a virtual one too.
+/// Limits the virtual devices to the number of real ones, so that ranks share devices in the same way on both sides.
 fn for_virtual(case: &Case, real: Option<&RealDevice>) -> Case {
     let mut case = case.clone();
     if let Some((device, real)) = case.device.as_mut().zip(real) {
@@ -96,7 +97,8 @@ fn for_virtual(case: &Case, real: Option<&RealDevice>) -> Case {
     case
 }
 
-/// A case is only for virtual devices where it leaves the addresses to the driver. Here that is the very question.
+/// Lets a virtual-only case run on the real device. Such cases depend on how the driver reuses addresses, which is
+/// exactly what is being compared.
 fn for_real(case: &Case, real: &RealDevice) -> Case {
     let mut case = case.clone();
     if let Some(device) = &mut case.device {
@@ -114,7 +116,7 @@ fn runner_for(real: &RealDevice, on_virtual: &Runner) -> rankle::Result<Runner> 
     Runner::new(config)
 }
 
-/// A job that cannot be launched on the real device is a finding too.
+/// Runs `case` on the real device. A failure to launch is a reading too, not an error.
 fn on_real(case: &Case, toolchain: &str, runner: &Runner) -> rankle::Result<Readings> {
     tell!("Running {} on the other side, with {toolchain}", case.label());
     match runner.run(case, toolchain) {

@@ -17,10 +17,10 @@ use serde_json::Value;
 
 use super::{Reading, Topic};
 
-/// What starts the line on which the program prints a result.
+/// The prefix of the line on which the conformance program prints a result.
 const VALUE: &str = "rankle-value:";
-/// Far more than the virtual driver needs on a busy machine, or a real one to start.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Far longer than the virtual driver needs on a busy machine, or a real one needs to start.
+const MIN_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A check or a measurement.
 pub struct Probe {
@@ -33,7 +33,7 @@ pub struct Checks {
     kind: DeviceKind,
     program: PathBuf,
     virtual_driver: PathBuf,
-    /// It knows where ROCm and CANN are installed.
+    /// The system's toolchain, which knows where ROCm and CANN are installed.
     system: Option<Toolchain>,
 }
 
@@ -72,7 +72,7 @@ impl Checks {
         for variable in VISIBLE_DEVICES.iter().chain(&["LD_PRELOAD"]) {
             command.env_remove(variable);
         }
-        self.run(command, name, scratch.path(), PATIENCE)
+        self.run(command, name, scratch.path(), MIN_TIMEOUT)
     }
 
     /// Runs the probe called `name` on the machine's own driver.
@@ -80,14 +80,14 @@ impl Checks {
         const IPC_MODE: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
         let mut command =
             self.system.as_ref().map_or_else(|| Command::new(&self.program), |it| it.command(&self.program));
-        // The only one of ROCm's IPC modes that is modelled.
+        // Default to the legacy IPC mode, the only one of ROCm's that the virtual device models.
         command.env(IPC_MODE, std::env::var_os(IPC_MODE).unwrap_or("1".into()));
         self.run(command, name, scratch()?.path(), timeout)
     }
 
     /// Starts the machine's driver, and gives the name of its first device, or else what went wrong.
     pub fn real_device_name(&self, timeout: Duration) -> anyhow::Result<Result<String, String>> {
-        let Reading { value, detail } = self.on_real("device", timeout.max(PATIENCE))?;
+        let Reading { value, detail } = self.on_real("device", timeout.max(MIN_TIMEOUT))?;
         Ok(detail.map_or_else(|| Ok(value.as_str().map_or(value.to_string(), String::from)), Err))
     }
 
@@ -98,7 +98,7 @@ impl Checks {
         scratch: &Path,
         timeout: Duration,
     ) -> anyhow::Result<Reading> {
-        // Files, since a pipe would stay open for as long as a peer hangs.
+        // Capture to files, since a pipe would stay open for as long as a peer hangs.
         let [output, errors] = ["output", "errors"].map(|name| scratch.join(name));
         let create = |path: &Path| File::create(path).with_context(|| format!("cannot create {path:?}"));
         command.args([self.kind.name(), name]).env(CannInstallation::LOG_VARIABLE, scratch.join("logs"));
@@ -107,30 +107,31 @@ impl Checks {
         let status = wait(&mut child, timeout)?;
         if status.is_none() {
             child.kill()?;
-            // A process that is stuck in a kernel driver does not even die.
+            // Do not wait for ever: a process that is stuck in a kernel driver cannot be killed.
             wait(&mut child, Duration::from_secs(5))?;
         }
         // Ctrl-C reaches the check too, and that death says nothing about its driver.
         if rankle::is_interrupted() {
             bail!(rankle::Error::Interrupted);
         }
-        let said = last_words(&errors);
-        let with_words = |text: String| if said.is_empty() { text } else { format!("{text}: {said}") };
+        let output_tail = last_output(&errors);
+        let with_output =
+            |text: String| if output_tail.is_empty() { text } else { format!("{text}: {output_tail}") };
         Ok(match status.map(|status| (status, status.signal())) {
             None => {
                 let waited = humantime::format_duration(timeout);
-                Reading::explained("hang", with_words(format!("it gave no answer in {waited}")))
+                Reading::explained("hang", with_output(format!("it gave no answer in {waited}")))
             }
             Some((status, Some(_))) => {
-                Reading::explained("crash", with_words(format!("it died of {status}")))
+                Reading::explained("crash", with_output(format!("it died of {status}")))
             }
             Some((status, _)) if status.success() => {
                 Reading::of(value_in(&output).unwrap_or(Reading::PASS.into()))
             }
-            Some((status, _)) if said.is_empty() => {
+            Some((status, _)) if output_tail.is_empty() => {
                 Reading::explained("fail", format!("it ended with {status}"))
             }
-            Some(_) => Reading::explained("fail", said),
+            Some(_) => Reading::explained("fail", output_tail),
         })
     }
 }
@@ -139,7 +140,7 @@ fn scratch() -> anyhow::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("rankle-").tempdir().context("cannot create a temporary folder")
 }
 
-/// `None` if the time runs out, or we are interrupted.
+/// Waits for `child`. Returns `None` on a timeout or an interrupt.
 fn wait(child: &mut Child, timeout: Duration) -> std::io::Result<Option<ExitStatus>> {
     let start = Instant::now();
     loop {
@@ -151,7 +152,7 @@ fn wait(child: &mut Child, timeout: Duration) -> std::io::Result<Option<ExitStat
     }
 }
 
-/// The end of a file, since a driver may write without limit.
+/// Reads the last `bytes` of a file, since a driver may write without limit.
 fn tail(path: &Path, bytes: u64) -> String {
     let start = fs::metadata(path).map_or(0, |it| it.len().saturating_sub(bytes));
     let mut end = Vec::new();
@@ -161,7 +162,7 @@ fn tail(path: &Path, bytes: u64) -> String {
     String::from_utf8_lossy(&end).into_owned()
 }
 
-fn last_words(errors: &Path) -> String {
+fn last_output(errors: &Path) -> String {
     Vec::from_iter(tail(errors, 400).split_whitespace()).join(" ")
 }
 

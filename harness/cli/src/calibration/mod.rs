@@ -1,4 +1,4 @@
-//! Holding a virtual device against a real one.
+//! Compares a virtual device with a real one.
 
 pub mod cases;
 pub mod checks;
@@ -24,7 +24,7 @@ rankle_protocol::named_enum! {
     }
 }
 
-/// What one side gave.
+/// The result of a check or case on one of the two devices.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Reading {
     /// A number, a truth value, or a word such as `pass`, `hang` or `leak`. Null if it could not run.
@@ -50,12 +50,12 @@ impl Reading {
     }
 }
 
-/// One question, put to both sides.
+/// One check, measurement or case, with its reading on both devices.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Row {
     pub topic: Topic,
     pub name: String,
-    /// For a case, what it ran on.
+    /// The toolchain, if the row is about a case.
     pub toolchain: Option<String>,
     #[serde(rename = "virtual")]
     pub on_virtual: Reading,
@@ -65,7 +65,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// `None` if the two sides were not compared.
+    /// Whether the two readings differ, or `None` if they cannot be compared.
     pub fn differs(&self) -> Option<bool> {
         let (ours, theirs) = (&self.on_virtual.value, &self.on_real.as_ref()?.value);
         let proves_nothing =
@@ -82,7 +82,8 @@ impl Row {
         }
     }
 
-    /// Sizes and addresses are the driver's to choose. All else must work, and be the same on both sides.
+    /// Whether a check failed or the outcomes differ. Sizes and addresses may differ, since a driver is free to
+    /// choose them.
     pub fn needs_attention(&self) -> bool {
         self.on_real.iter().chain([&self.on_virtual]).any(|reading| self.has_failed(reading))
             || self.topic == Topic::Outcome && self.differs() == Some(true)

@@ -1,4 +1,4 @@
-//! What the virtual device is held against on this machine.
+//! Finds the real device that the virtual one is compared with.
 
 use std::time::Duration;
 
@@ -10,16 +10,16 @@ use super::checks::Checks;
 pub enum RealSide {
     /// The machine has no device of this kind.
     Absent,
-    /// It has one that cannot be used, for this reason.
+    /// The machine has such a device, but it cannot be used, for this reason.
     Unusable(String),
     Ready(RealDevice),
 }
 
 pub struct RealDevice {
-    /// The driver's name for it.
+    /// The device's name, as its driver reports it.
     pub name: String,
     pub count: u32,
-    /// The settings of the virtual driver, if that is what the machine's library path leads to.
+    /// The virtual driver's settings, if the library path leads to that instead of a real driver.
     pub stand_in: Option<model::Config>,
 }
 
@@ -40,7 +40,7 @@ impl RealSide {
             }
             Ok(count) => count,
             Err(error) => {
-                // What follows is advice for the commands that run on one side only.
+                // Cut off the advice about `--evidence`, which does not apply to calibration.
                 let reason = error.to_string();
                 return Ok(Self::Unusable(
                     reason.split("; pass --evidence").next().unwrap_or_default().into(),
@@ -53,7 +53,7 @@ impl RealSide {
                 return Ok(Self::Unusable(format!("the machine's {kind} driver does not start: {reason}")));
             }
         };
-        // The virtual NPU gives the name of a real chip.
+        // The virtual NPU reports the name of a real chip, so its name cannot identify it.
         let may_be_virtual = name == Identity::NAME || kind == DeviceKind::Ascend;
         let ledger = if may_be_virtual { Ledger::from_env()? } else { None };
         let stand_in = ledger.map(|ledger| ledger.config().clone());

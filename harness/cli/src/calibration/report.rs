@@ -39,7 +39,7 @@ impl Calibration {
         }
     }
 
-    /// One object for each row, and then a summary.
+    /// Writes one JSON object for each row, and then a summary.
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         for row in &self.rows {
             let mut line = serde_json::to_value(row)?;
@@ -97,7 +97,8 @@ impl Calibration {
         records.try_for_each(|folder| writeln!(out, "the cases' records are in {folder}"))
     }
 
-    /// Of two sides, what differs. Of one, all but the checks that pass. Whether addresses are reused is always shown.
+    /// Writes the rows that differ or, with no real device, all but the passing checks. Address reuse is always
+    /// shown.
     fn write_table(&self, out: &mut dyn Write, theirs: Option<&str>) -> io::Result<()> {
         let is_shown = |row: &&Row| match theirs {
             _ if row.needs_attention() || row.topic == Topic::Addresses => true,
@@ -117,7 +118,7 @@ impl Calibration {
         writeln!(out)
     }
 
-    /// What went wrong, and why anything did not run.
+    /// Writes what went wrong, and why anything did not run.
     fn write_details(&self, out: &mut dyn Write, theirs: &str) -> io::Result<()> {
         let (mut lines, mut not_run) = (Vec::new(), BTreeMap::<&str, usize>::new());
         for row in &self.rows {

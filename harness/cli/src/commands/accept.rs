@@ -1,4 +1,4 @@
-//! `rankle accept`: writing what fails a run into the site's expectations.
+//! `rankle accept`: records a run's failures as accepted in the site's expectations.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ use crate::selection::ResultSelection;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A night or a run's folder. The folder of all nights stands for the newest
+    /// The folder of a run or a night. For the folder of all nights, the newest night is used
     #[arg(value_name = "RUN")]
     folder: PathBuf,
     #[command(flatten)]
@@ -38,7 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!args.reason.trim().is_empty(), "--reason must say why it is accepted");
     let config = Config::load()?;
     let path = Expectations::place(&config)?;
-    // With no file yet, results must still lose what the file of another machine made of them.
+    // Even with no file yet, undo the amendments that another machine's file made to the results.
     let expectations =
         if path.exists() { Expectations::read(&path) } else { Expectations::parse(String::new(), &path) }?;
     let newest =

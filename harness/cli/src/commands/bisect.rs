@@ -19,9 +19,9 @@ use crate::releases::{Release, changes, is_intermittent, output_changes, wants_m
 use crate::settings::{Settings, TrustOption};
 use crate::{prepare, selection};
 
-/// Enough to notice most defects that come and go.
+/// Enough runs of each release to notice most intermittent defects.
 const RUNS: u32 = 3;
-/// A defect that shows in one run of four stays away from this many once in 300 times.
+/// A defect that shows in one run of four is missed by this many runs only once in 300 times.
 const RUNS_IF_INTERMITTENT: u32 = 20;
 
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub struct Args {
     output: OutputOptions,
     #[command(flatten)]
     trust: TrustOption,
-    /// Print one JSON object per release, and last one with the changes
+    /// Print one JSON object per release, and then one with the changes
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     tracked(&args.settings, |progress| bisect(&args, progress))
 }
 
-/// The case, and a runner with any settings that came with it.
+/// Loads the case, and creates a runner with any settings that came with it.
 fn open(args: &Args) -> anyhow::Result<(Case, Runner)> {
     let (mut config, path) = (args.settings.config(args.toolchain.as_slice())?, Path::new(&args.case));
     let is_recorded = path.is_file() || args.case.contains('/') && path.is_dir();
@@ -87,20 +87,20 @@ fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
             Release::new(version, parts.concat().join("+"))
         })
         .collect();
-    // What is on record would only make a release that lacks the defect run again.
+    // Drop the known defects, which would only cause retries on the releases that lack them.
     let declared = std::mem::take(&mut case.known).iter().map(|known| known.attempts).max().unwrap_or(1);
     progress.plan(&runner, releases.iter().map(|release| runner.experiment(&case, &release.toolchain)))?;
 
     let runs = args.repeat.unwrap_or(RUNS);
     tell!("Trying all {} releases, since a defect can come and go between two that agree", releases.len());
     for release in &mut releases {
-        // Not while installing, where Ctrl-C should end us at once.
+        // Install before handling interrupts, so that Ctrl-C during a download exits at once.
         match prepare::for_case(&case, &release.toolchain, runner.config()) {
             Ok(()) => {}
             Err(error) => release.problem = Some(format!("{error:#}")),
         }
     }
-    prepare::for_interrupts()?;
+    prepare::handle_interrupts()?;
     let mut complete =
         releases.iter_mut().all(|release| sample(&runner, &case, release, |it| it.runs() < runs));
     if complete && (declared > 1 || is_intermittent(&releases)) {
@@ -136,7 +136,7 @@ fn sample(runner: &Runner, case: &Case, release: &mut Release, wanted: impl Fn(&
     true
 }
 
-/// The parts of the toolchain's name that stay.
+/// Returns the toolchain's other packages, which stay at their versions during the bisection.
 fn other_packages(stack: &Stack, case: &Case, config: &Config) -> anyhow::Result<Vec<String>> {
     let lists: Vec<PackageList> = match &config.toolchains[..] {
         [] => case.toolchains.iter().filter_map(|name| name.parse().ok()).collect(),
@@ -150,7 +150,11 @@ fn other_packages(stack: &Stack, case: &Case, config: &Config) -> anyhow::Result
     };
     let clashes = |other: &Stack| other != stack && other.abi.is_some() && stack.abi.is_some();
     if let ([name], [list]) = (&config.toolchains[..], &lists[..]) {
-        ensure!(!list.0.iter().any(|(other, _)| clashes(other)), "{} cannot stand beside {name}", stack.name);
+        ensure!(
+            !list.0.iter().any(|(other, _)| clashes(other)),
+            "{} cannot be combined with {name}",
+            stack.name
+        );
     }
     let has_it = |list: &&PackageList| list.0.iter().any(|(other, _)| *other == stack);
     let packages = lists.iter().find(has_it).or(lists.first()).into_iter().flat_map(|list| &list.0);

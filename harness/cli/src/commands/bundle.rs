@@ -13,7 +13,7 @@ use rankle_text::tell;
 
 use crate::output_file::Kind;
 
-const BUNDLE: Kind = Kind { name: "bundle", is_one: |file| Bundle::read(file).is_ok() };
+const BUNDLE: Kind = Kind { name: "bundle", recognizes: |file| Bundle::read(file).is_ok() };
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,7 @@ pub struct Args {
     /// The file to write; an issue tracker takes one that ends in .tar.gz
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// One more file or folder that the program needs, also if it is private
+    /// Add a file or folder that the program needs, even if it is private; may be repeated
     #[arg(long, value_name = "PATH")]
     add: Vec<PathBuf>,
 }
@@ -47,12 +47,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The record that `path` is, is the `record.json` of, or has as its one result.
+/// Loads the record that `path` names: its folder, its `record.json`, or a run with a single result.
 pub fn find_record(path: &Path) -> anyhow::Result<Record> {
     let folder = path.parent().filter(|_| path.ends_with(Record::FILE)).unwrap_or(path);
     let Ok(results) = File::open(folder.join(CaseResult::FILE)) else {
         if !folder.join(Record::FILE).exists() {
-            bail!("{path:?} is no record: a record is a folder with a record.json, which each result names");
+            bail!(
+                "{path:?} is not a record: a record is a folder with a record.json, which each result names"
+            );
         }
         return Ok(Record::load(folder)?);
     };

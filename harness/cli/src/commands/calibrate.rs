@@ -74,7 +74,7 @@ fn calibrate_all(args: &Args) -> anyhow::Result<ExitCode> {
     let runner = Runner::new(config)?;
 
     let plans = plan(args, &runner)?;
-    prepare::for_interrupts()?;
+    prepare::handle_interrupts()?;
     let (out, mut needs_attention) = (&mut Pipe(io::stdout()), false);
     for plan in plans {
         let calibration = calibrate(&plan, &runner, args.timeout)?;
@@ -90,7 +90,7 @@ fn calibrate_all(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn kinds(args: &Args) -> Vec<DeviceKind> {
-    // A device that is hidden, or cannot be opened, is worth a word too.
+    // A device that is hidden or cannot be opened counts too, so that the user learns why it is not used.
     let is_present = |kind: &DeviceKind| {
         let device = Device::new(*kind);
         !matches!(device.hardware(), Ok(0)) || device.hidden_hardware().is_some()
@@ -110,7 +110,8 @@ fn plan(args: &Args, runner: &Runner) -> anyhow::Result<Vec<Plan>> {
     };
     for kind in kinds(args) {
         let chosen = Vec::from_iter(cases::leak_cases(kind).filter(|case| is_chosen(&case.label())));
-        // First, since a payload that is built before a toolchain's build tools are there is built twice.
+        // Install the toolchains first, since a payload that is built without their build tools has to be built
+        // again.
         let cases = cases::plan(&chosen, runner)?;
         let checks = Checks::new(kind, runner.config())?;
         let probes = Vec::from_iter(checks.list()?.into_iter().filter(|probe| is_chosen(&probe.name)));

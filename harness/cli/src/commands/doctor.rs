@@ -143,7 +143,7 @@ fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
                 }
             }
             Located::Unavailable(reason) if config.sites.contains_key(&name) => (Status::Problem, reason),
-            // The check of the engine says why.
+            // The engine's own check already gives the reason.
             Located::Unavailable(_) if Origin::of(&name, config) == Origin::Image => continue,
             Located::Unavailable(reason) => (Status::Note, reason),
             Located::NotInstalled => continue,

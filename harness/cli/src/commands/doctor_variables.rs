@@ -5,7 +5,7 @@ use rankle_toolchain::VersionRange;
 
 use rankle::doctor::{Check, Status, check};
 
-/// Names that guides have spread, and what was meant.
+/// Misspelled variables that guides have spread, each with the right name.
 const MISNAMED: [(&str, &str); 2] = [
     ("HSA_DISABLE_IPC_MODE_LEGACY", "HSA_ENABLE_IPC_MODE_LEGACY"),
     ("GTL_DIABLE_HSA_IPC_SIGNAL_CACHE", "GTL_DISABLE_HSA_IPC_SIGNAL_CACHE"),
@@ -15,7 +15,7 @@ const ENABLE_SIGNAL: &str = "GTL_ENABLE_HSA_IPC_SIGNAL_CACHE";
 const DISABLE_SIGNAL: &str = "GTL_DISABLE_HSA_IPC_SIGNAL_CACHE";
 
 /// A variable, the package and the versions of it that ignore it, and why.
-const IDLE: [(&str, &str, &str, &str); 10] = [
+const IGNORED: [(&str, &str, &str, &str); 10] = [
     (ENABLE_SIGNAL, "cray-gtl", "..8.1.33", "the signal cache came in 8.1.33"),
     (DISABLE_SIGNAL, "cray-gtl", "..8.1.33", "the signal cache came in 8.1.33"),
     (ENABLE_SIGNAL, "cray-gtl", "8.1.33..9.1", "before 9.1, set GTL_DISABLE_HSA_IPC_SIGNAL_CACHE=0"),
@@ -32,13 +32,13 @@ fn is_set(name: &str, config: &Config) -> bool {
     std::env::var_os(name).is_some() || config.env.contains_key(name)
 }
 
-/// Looks at our own environment and the settings.
+/// Warns of misspelled variables in the environment and the settings.
 pub(super) fn misnamed(config: &Config) -> impl Iterator<Item = Check> {
     let found = MISNAMED.into_iter().filter(|(name, _)| is_set(name, config));
     found.map(|(name, meant)| warning(name, format!("no such variable exists; the nearest is {meant}")))
 }
 
-/// Looks at those too, and at the toolchain's own variables.
+/// Warns of misspelled variables that `toolchain` sets, and of variables that its versions ignore.
 pub(super) fn on_toolchain(toolchain: &Toolchain, config: &Config) -> Vec<Check> {
     let own =
         MISNAMED.into_iter().filter(|(name, _)| toolchain.env.contains_key(*name) && !is_set(name, config));
@@ -48,7 +48,7 @@ pub(super) fn on_toolchain(toolchain: &Toolchain, config: &Config) -> Vec<Check>
             format!("{} sets it, but no such variable exists; the nearest is {meant}", toolchain.name),
         )
     });
-    let idle = IDLE.into_iter().filter_map(|(name, package, range, why)| {
+    let idle = IGNORED.into_iter().filter_map(|(name, package, range, why)| {
         let (version, range) = (&toolchain.package(package)?.version, range.parse::<VersionRange>().ok()?);
         let applies = (is_set(name, config) || toolchain.env.contains_key(name)) && range.contains(version);
         applies.then(|| {

@@ -29,7 +29,8 @@ pub struct Args {
     /// How many ranks to start
     #[arg(short = 'n', long, value_name = "RANKS")]
     ranks: u32,
-    /// The stack to run on, by its name or its folder [default: the configured one, else the system if that will do, else a pinned Open MPI]
+    /// The toolchain to run on, by name or folder [default: the configured one, else the system's if it is suitable,
+    /// else a pinned Open MPI]
     #[arg(long, value_name = "T")]
     toolchain: Option<String>,
     /// Further flags, libraries and sources for the compiler, quoted as in a shell
@@ -44,7 +45,7 @@ pub struct Args {
     /// The memory of each virtual device [default: 16GiB]
     #[arg(long, value_name = "SIZE", requires = "device")]
     device_memory: Option<Bytes>,
-    /// Let virtual devices give freed addresses out again
+    /// Let virtual devices reuse freed addresses
     #[arg(long, requires = "device")]
     reuse_addresses: bool,
     /// A fault, such as rank=1,call=MPI_Allreduce,nth=2,count=-10 or port=8899
@@ -53,7 +54,7 @@ pub struct Args {
     /// End a round at each return from this call, and look for leaks
     #[arg(long, value_name = "CALL", value_parser = Call::named)]
     sample_on: Option<Call>,
-    /// End a round whenever this time has passed, and look for leaks
+    /// End a round at this interval, and look for leaks
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with = "sample_on")]
     sample_every: Option<Duration>,
     /// Check only these for leaks: heap, rss, fds, maps, threads, device, pinned, managed, shm
@@ -67,7 +68,7 @@ pub struct Args {
     /// Also run the program without the faults, and give no verdict unless that is clean
     #[arg(long)]
     control: bool,
-    /// Run it this many times, and say how often each outcome came
+    /// Run the program this many times, and count each outcome
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: Option<u32>,
     /// Have CANN's service profiler record the ranks around the faults [default settings: NPU memory at 10 Hz]
@@ -76,7 +77,7 @@ pub struct Args {
     /// How long the job may take
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = humantime::parse_duration)]
     timeout: Duration,
-    /// How long all ranks must wait without progress for a hang
+    /// How long all ranks must wait without progress before the job counts as hung
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
     patience: Duration,
     /// Also write this invocation as a case file; run and nextest pick up those in rankle-cases
@@ -105,7 +106,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         || config.toolchains.is_empty() && case.needs_no_mpi(&config);
     let toolchain = choose_toolchain(&config, &case)?;
     let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command()).without_marks();
-    // A program that is plainly missing should not wait for a download.
+    // Report a missing program before any download.
     let program = &args.command[0];
     let origin = Origin::of(&toolchain, runner.config());
     let is_here = Program::new(program).is_source()
@@ -120,18 +121,18 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         );
         ensure!(
             file.symlink_metadata().is_err(),
-            "{file:?} is there already; remove it, or save under another name"
+            "{file:?} already exists; remove it, or save under another name"
         );
     }
     let runs = args.repeat.unwrap_or(1);
     progress.plan(&runner, vec![runner.experiment(&case, &toolchain); runs as usize])?;
     if case.is_confined() {
-        tell!("The program lies in a bundle, so it runs confined; --trust runs it like your own.");
+        tell!("The program is in a bundle, so it runs confined; --trust runs it like your own.");
     }
-    prepare::check_stranger(&case, &runner)?;
+    prepare::check_untrusted(&case, &runner)?;
     prepare::for_case(&case, &toolchain, runner.config())?;
 
-    prepare::for_interrupts()?;
+    prepare::handle_interrupts()?;
     let (mut results, out) = (Vec::new(), &mut Pipe(io::stdout()));
     for repeat in 0..runs {
         let result = match runner.run_repeat(&case, &toolchain, repeat) {
@@ -173,7 +174,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     Ok(super::exit_status(&results, true))
 }
 
-/// Whether the toolchain called `name` is not there, or has no stack at all. A skip on it is the user's mistake.
+/// Whether the toolchain called `name` is unavailable or has no stack at all. A skip is then the user's mistake.
 fn is_unusable(name: &str, config: &Config) -> anyhow::Result<bool> {
     Ok(match locate(name, config)? {
         Located::Ready(toolchain) => toolchain.lack_of_stacks().is_some(),
@@ -228,12 +229,12 @@ fn choose_toolchain(config: &Config, case: &Case) -> anyhow::Result<String> {
     }
 }
 
-/// The invocation as a case file, which is named after that file so that several can share a folder.
+/// Saves the invocation as a case file. The case is named after the file, so that several can share a folder.
 fn save(mut case: Case, file: &Path, result: &CaseResult, runner: &Runner) -> anyhow::Result<()> {
     let config = runner.config();
     case.name = name_after(file.file_stem().unwrap_or_default());
     case.toolchains = vec![result.toolchain.clone()];
-    // The shell's settings of the stack may be the trigger. Its paths and its choice of devices are the machine's.
+    // Keep the stack's inherited variables, which may be the trigger, except for this machine's paths and devices.
     let record = result.record.as_ref().map(Record::load).transpose()?;
     record.iter().for_each(|record| record.locate_check_files(&mut case));
     case.hidden.extend(record.iter().flat_map(|record| record.case.hidden.clone()));

@@ -1,4 +1,4 @@
-//! `rankle history`: since when each case has been as it is.
+//! `rankle history`: the state of each case over the nights, and when it began.
 
 use std::io::{self, Write};
 use std::path::PathBuf;

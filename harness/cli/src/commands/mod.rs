@@ -45,11 +45,11 @@ pub enum Command {
     Bisect(bisect::Args),
     /// Show stored runs, and what changed against a baseline
     Report(report::Args),
-    /// Run a matrix of toolchains, and hold each case against its last accepted state
+    /// Run a matrix of toolchains, and compare each case with its last accepted state
     Nightly(nightly::Args),
-    /// Accept what fails a run or a night, in rankle-expectations.toml
+    /// Accept the failures of a run or a night, by adding them to rankle-expectations.toml
     Accept(accept::Args),
-    /// Show since when each case has been as it is, over the nights
+    /// Show each case's state over the nights, and when that state began
     History(history::Args),
     /// Check what this machine can run
     Doctor(doctor::Args),
@@ -94,11 +94,11 @@ impl Command {
     }
 }
 
-/// Our own command line, to run the same again.
+/// Returns the command line of this process, for running it again.
 pub fn typed_command() -> Vec<String> {
     let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let mut words = Vec::from_iter(["rankle".to_owned()].into_iter().chain(typed));
-    // The case is saved by now, and a second time would be refused.
+    // Drop `--save`: the file exists by now, so saving again would be refused.
     let mut options = words.iter().take_while(|word| *word != "--");
     if let Some(place) = options.position(|word| word == "--save" || word.starts_with("--save=")) {
         let end = place + if words[place] == "--save" { 2 } else { 1 };

@@ -1,4 +1,4 @@
-//! `rankle nightly`: a matrix of toolchains, with each case held against its last accepted state.
+//! `rankle nightly`: runs a matrix of toolchains, and compares each case with its last accepted state.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use rankle_text::output::{Pipe, printable};
 use rankle_text::tell;
 use sha2::{Digest, Sha256};
 
-use crate::nightly::{Emulator, Limit, Line, Lines, Machine, Matrix, Need, Night, Obstacle, prune};
+use crate::nightly::{Emulator, Limit, Line, Lines, Machine, Matrix, Need, Night, UnmetNeed, prune};
 use crate::prepare;
 use crate::reports::{Files, Stored};
 use crate::selection::Selection;
@@ -32,46 +32,46 @@ pub struct Args {
     /// Leave the slow cases out
     #[arg(long)]
     quick: bool,
-    /// A toolchain, its needs and its cases on each line [default: the built-in one]
+    /// The matrix file, whose lines each give a toolchain, its needs and its cases [default: the built-in one]
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
-    /// Holds the nights
+    /// The folder that holds the nights
     #[arg(long, value_name = "DIR", default_value = "rankle-results/nightly")]
     out: PathBuf,
-    /// Compare with this [default: each case's last accepted state]
+    /// Compare with this run [default: each case's last accepted state]
     #[arg(long, value_name = "DIR")]
     baseline: Option<PathBuf>,
-    /// A toolchain that lacks this is broken, not left out; may be repeated
+    /// Count a toolchain as broken instead of leaving it out if the machine lacks this; may be repeated
     #[arg(long, value_name = "NEED")]
     require: Vec<Need>,
-    /// For installing each toolchain, and for running it
+    /// The time limit for installing each toolchain, and again for running its cases
     #[arg(long, value_name = "TIME", default_value = "2h")]
     timeout: Limit,
     /// Run each case this many times
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
-    /// Delete the records of all but so many nights, this one included. Results and reports always stay
+    /// Keep the records of only this many nights, this one included. Results and reports are always kept
     #[arg(long, value_name = "NIGHTS", value_parser = clap::value_parser!(u32).range(1..))]
     keep: Option<u32>,
-    /// Start a new night, though the last is unfinished
+    /// Start a new night even if the last one is unfinished
     #[arg(long)]
     fresh: bool,
-    /// Say what would run
+    /// Only show what would run
     #[arg(long)]
     dry_run: bool,
     /// The program that installs and runs each line [default: this one]
     #[arg(long, value_name = "PROGRAM")]
     rankle: Option<PathBuf>,
-    /// The package to try under qemu-user
+    /// The aarch64 package to test under qemu-user
     #[arg(long, value_name = "TARBALL")]
     aarch64: Option<PathBuf>,
-    /// A checkout in which that package can be built
+    /// A checkout in which the aarch64 package can be built
     #[arg(long, value_name = "DIR", hide = true)]
     checkout: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    // A mistake in any of these must not wait for the end of the night.
+    // Check all inputs first, so that a mistake is not reported only at the end of the night.
     let (runner, matrix) = (Runner::from_env()?, Matrix::read(args.matrix.as_deref())?);
     let selection = Selection::of(&args.filters);
     let catalogue = selection.catalogue()?;
@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     wanted.retain(|case| !(args.quick && case.slow));
     let lines = matrix.choose(&args.toolchains, &catalogue, &wanted)?;
     Runs::load_baseline(args.baseline.as_slice()).context("cannot use the baseline")?;
-    // It may be `latest`, which is about to lead elsewhere.
+    // Resolve links now: the baseline may be `latest`, which is about to point to this night.
     let [baseline, package] =
         [&args.baseline, &args.aarch64].map(|path| path.as_deref().map(resolved).transpose());
     let (baseline, emulator) = (baseline?, Emulator::new(package?, args.checkout.clone()));
@@ -90,7 +90,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let own = std::env::current_exe()?;
     let plan = plan(&args, &matrix, &lines, &own)?;
-    prepare::for_interrupts()?;
+    prepare::handle_interrupts()?;
     let night = Night::open(&args.out, &plan, args.fresh)?;
     let (out, name) = (&mut Pipe(io::stdout()), printable(&night.folder.to_string_lossy()));
     writeln!(out, "{} {name}", if night.is_resumed { "Resuming" } else { "Starting" })?;
@@ -126,10 +126,10 @@ fn resolved(path: &Path) -> Result<PathBuf> {
 
 fn describe(lines: &[Line], machine: &Machine) -> Result<()> {
     for line in lines {
-        let what = match machine.obstacle(line) {
+        let what = match machine.unmet_need(line) {
             None => format!("{} {}", line.cases.len(), if line.cases.len() == 1 { "case" } else { "cases" }),
-            Some(Obstacle { reason, is_required: true }) => format!("broken: {reason}"),
-            Some(Obstacle { reason, is_required: false }) => format!("not run: {reason}"),
+            Some(UnmetNeed { reason, is_required: true }) => format!("broken: {reason}"),
+            Some(UnmetNeed { reason, is_required: false }) => format!("not run: {reason}"),
         };
         writeln!(Pipe(io::stdout()), "{:<27} {}", line.toolchain, printable(&what))?;
     }
@@ -140,7 +140,7 @@ fn plan(args: &Args, matrix: &Matrix, lines: &[Line], own: &Path) -> Result<Plan
     let sorted = |words: &[String]| std::collections::BTreeSet::from_iter(words.to_vec());
     let matrix_name = args.matrix.as_ref().map(|path| path.file_name());
     let options = (matrix_name, sorted(&args.filters), sorted(&args.toolchains), args.quick, args.repeat);
-    // Another rankle may judge the same job otherwise.
+    // Hash the executable too, since another build of rankle may judge the same job differently.
     let mut digest = Sha256::new_with_prefix(format!("{options:?}"));
     io::copy(&mut std::fs::File::open(own)?, &mut digest)?;
     let names =
@@ -155,7 +155,7 @@ fn plan(args: &Args, matrix: &Matrix, lines: &[Line], own: &Path) -> Result<Plan
     })
 }
 
-/// Writes the night's reports. Returns that for the terminal, and whether the night passes.
+/// Writes the night's reports. Returns the text for the terminal, and whether the night passes.
 fn report(
     night: &Night,
     plan: Plan,

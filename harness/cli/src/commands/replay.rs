@@ -47,7 +47,7 @@ struct Replay {
     runner: Runner,
     case: Case,
     toolchains: Vec<String>,
-    /// The bundle and where it is unpacked, unless it is a case file.
+    /// The bundle and the folder in which it is unpacked, or `None` for a case file.
     unpacked: Option<(Bundle, PathBuf)>,
 }
 
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Replay {
-    /// It also shows what is about to run.
+    /// Opens what `args` names, and prints what is about to run.
     fn open(args: &Args) -> anyhow::Result<Self> {
         let (path, mut config) = (&args.path, args.settings.config(&args.toolchains)?);
         let recorded = Recorded::open(path, &config)?;
@@ -87,7 +87,7 @@ impl Replay {
 
     fn run(self, args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         let Self { runner, case, toolchains, unpacked } = &self;
-        // Each replay unpacks into a new folder, so the command says best what it is.
+        // Identify the experiment by the command, since each replay unpacks into a new folder.
         let plan = toolchains.iter().map(|name| match unpacked {
             Some((bundle, _)) => format!(
                 "{:?}",
@@ -96,9 +96,9 @@ impl Replay {
             None => runner.experiment(case, name),
         });
         progress.plan(runner, plan)?;
-        prepare::check_stranger(case, runner)?;
+        prepare::check_untrusted(case, runner)?;
         toolchains.iter().try_for_each(|toolchain| prepare::for_case(case, toolchain, runner.config()))?;
-        prepare::for_interrupts()?;
+        prepare::handle_interrupts()?;
         let mut results = Vec::new();
         for toolchain in toolchains {
             let mut attempt = 0;
@@ -118,7 +118,7 @@ impl Replay {
             show_result(&result, comparison.as_ref(), args.json)?;
             if case.is_confined() && comparison.is_some_and(|it| !it.is_same && result.record.is_some()) {
                 tell!(
-                    "It ran confined: --mount and --env give it more of yours, and `bundle --add` more of the sender's."
+                    "It ran confined: --mount and --env pass your files and variables to it, and the sender can add files with `bundle --add`."
                 );
             }
             results.push(result);
@@ -171,7 +171,7 @@ impl Replay {
             }
             row("recorded", format!("{}: {}", outcome_name(bundle.manifest.outcome), bundle.manifest.reason));
             row("unpacked", folder.display().to_string());
-            // The user may have given some of these anew.
+            // Leave out the bundle's hidden values here, since the user may have supplied them again.
             let hidden = case.lacking(|_| false);
             notes.extend(bundle.manifest.left_out.iter().filter(|what| !hidden.contains(what)).cloned());
         }
@@ -179,7 +179,7 @@ impl Replay {
     }
 }
 
-/// A result, held against the recorded one.
+/// A result, compared with the recorded one.
 struct Comparison<'a> {
     recorded: &'a Manifest,
     is_same: bool,
@@ -187,11 +187,11 @@ struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// `folder` holds the unpacked bundle.
+    /// Compares `result` with the bundle that is unpacked in `folder`.
     fn of(recorded: &'a Manifest, folder: &Path, result: &CaseResult) -> Self {
         let mut differences = differences(recorded, result);
         let dies_alike = recorded.death.zip(Death::of(result)).is_none_or(|(then, now)| then.is_like(now));
-        // Two runs that prove nothing do not agree on anything.
+        // Two inconclusive runs do not count as the same outcome.
         let common = result.outcome.filter(|_| result.outcome == recorded.outcome && dies_alike);
         let other = common.zip(result.record.as_ref()).and_then(|(outcome, now)| {
             match Record::load(folder.join(RECORD)).and_then(|then| Ok((then, Record::load(now)?))) {
@@ -209,7 +209,7 @@ fn outcome_name(outcome: Option<rankle::Outcome>) -> &'static str {
     outcome.map_or("no outcome", |outcome| outcome.name())
 }
 
-/// What this run had that the recorded one did not.
+/// Lists how the set-up of this run differs from that of the recorded one.
 fn differences(recorded: &Manifest, result: &CaseResult) -> Vec<String> {
     let describe = |packages: &[Package], name: &str| {
         let build = |it: &Package| it.build.as_ref().map(|build| format!(" ({build})")).unwrap_or_default();

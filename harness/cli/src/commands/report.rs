@@ -14,8 +14,9 @@ pub struct Args {
     /// A run's folder, a night, or a folder that holds several
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
-    /// Earlier runs to compare with. What has got worse or no longer runs fails the report. Further ones, newest
-    /// first, stand in where it is broken or inconclusive [default: for a night, what earlier nights accepted]
+    /// Earlier runs to compare with. A case that got worse or no longer runs fails the report. Further baselines,
+    /// newest first, fill in where the first is broken or inconclusive [default: for a night, what earlier nights
+    /// accepted]
     #[arg(long = "baseline", value_name = "DIR")]
     baselines: Vec<PathBuf>,
     #[command(flatten)]

@@ -43,7 +43,7 @@ pub struct Args {
     /// Write JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Be the line of a night's matrix that has this name: keep the results that still stand, and make no page
+    /// Run as this line of a nightly matrix: keep the results that are still current, and write no HTML report
     #[arg(long, value_name = "NAME", hide = true)]
     night_line: Option<String>,
     #[command(flatten)]
@@ -85,7 +85,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         &runner,
         pairs.iter().map(|(case, name)| format!("{} {}", runner.experiment(case, name), args.repeat)),
     )?;
-    cases.iter().try_for_each(|case| prepare::check_stranger(case, &runner))?;
+    cases.iter().try_for_each(|case| prepare::check_untrusted(case, &runner))?;
     install(&runner, &pairs)?;
     let repeats = |(case, toolchain): (_, String)| {
         (0..args.repeat).map(move |repeat| Task { case, toolchain: toolchain.clone(), repeat })
@@ -95,7 +95,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         tasks = resume::remaining(&runner, tasks)?;
     }
 
-    prepare::for_interrupts()?;
+    prepare::handle_interrupts()?;
     let start = Instant::now();
     let mut text: Box<dyn Write> =
         if args.json { Box::new(Pipe(io::stderr())) } else { Box::new(Pipe(io::stdout())) };
@@ -115,7 +115,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     if results.len() == tasks.len() {
         progress.finish();
     }
-    // A night has one report for all its lines.
+    // A night writes one report for all the lines of its matrix.
     if args.night_line.is_none() {
         summarize(&results, tasks.len(), &mut text)?;
         if !results.is_empty() {
@@ -133,7 +133,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     }
     let is_complete = results.len() == tasks.len();
     Ok(match args.night_line {
-        // Verdicts are for the night's report to weigh.
+        // The night's report decides whether the verdicts fail it.
         Some(_) => ExitCode::from(u8::from(!is_complete)),
         None => super::exit_status(&results, is_complete),
     })
@@ -154,7 +154,7 @@ fn summarize(results: &[CaseResult], tasks: usize, text: &mut dyn Write) -> io::
     terminal::skip_lines(results).iter().try_for_each(|line| writeln!(text, "{line}"))
 }
 
-/// The results are safe without the page, so only a file that was asked for decides the exit status.
+/// Writes the reports. The results are already saved, so only a file that the user asked for can cause an error.
 fn save_reports(
     args: &Args,
     runner: &Runner,

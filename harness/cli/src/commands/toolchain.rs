@@ -34,7 +34,7 @@ enum Action {
     },
     /// Build all that runs on ranks, and copy it to a folder for machines that have no Rust
     Payload {
-        /// New or empty. rankle finds it as rankle-payload beside its executable, or through RANKLE_PAYLOAD
+        /// A new or empty folder. rankle finds it as rankle-payload beside its executable, or through RANKLE_PAYLOAD
         folder: PathBuf,
         /// Use only what the cache holds
         #[arg(long)]

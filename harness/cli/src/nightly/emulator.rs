@@ -30,19 +30,19 @@ struct Unpacked {
 }
 
 impl Emulator {
-    /// Ends the name of a toolchain that runs under it.
+    /// The suffix of a toolchain's name that selects the emulator.
     pub const SUFFIX: &str = "@qemu";
 
     pub fn new(package: Option<PathBuf>, checkout: Option<PathBuf>) -> Self {
         Self { package, checkout, ready: OnceLock::new() }
     }
 
-    /// Why this machine cannot use it.
-    pub fn lack(&self) -> Option<String> {
+    /// Says why this machine cannot use the emulator, if it cannot.
+    pub fn why_unavailable(&self) -> Option<String> {
         if self.package.is_none() && self.checkout.is_none() {
             return Some("it needs the package for aarch64; name that in --aarch64".into());
         }
-        // Only building the package takes cargo, which the script asks for unless it is given its tools.
+        // The script requires cargo unless it is given a tools folder, and cargo is needed only to build the package.
         let mut check = script(self.package.as_ref().map(|_| Path::new("/")));
         match check.arg("--check").output() {
             Ok(output) => {

@@ -10,11 +10,11 @@ use rankle_report::history::{Plan, is_night, name_of, nights_in};
 
 use crate::output_file::replace;
 
-/// After this long, the finished part of a night is no longer tonight's.
+/// An unfinished night is resumed only if it started within this time.
 const RESUMES_WITHIN: Duration = Duration::from_secs(20 * 60 * 60);
 const FINISHED: &str = "finished";
 
-/// A night that is under way. No other can start beside it.
+/// A night in progress. Its lock keeps another from starting in the same folder.
 pub struct Night {
     pub folder: PathBuf,
     pub is_resumed: bool,
@@ -22,7 +22,8 @@ pub struct Night {
 }
 
 impl Night {
-    /// Opens a night in `out`. Unless it is to be `fresh`, that is the newest, if the same command stopped there.
+    /// Opens a night in `out`. Unless `fresh` is set, this resumes the newest night if the same command left it
+    /// unfinished.
     pub fn open(out: &Path, plan: &Plan, fresh: bool) -> Result<Self> {
         let made = fs::create_dir_all(out).and_then(|()| out.canonicalize());
         let out = made.with_context(|| format!("cannot create {out:?}"))?;
@@ -34,7 +35,7 @@ impl Night {
         }
         let is_alike =
             |night: &PathBuf| matches!(Plan::of(night), Ok(Some(it)) if it.command == plan.command);
-        // Only the newest, since the history takes results to be as old as their night.
+        // Only the newest night can be resumed, since the history dates results by their night.
         let newest =
             nights_in(&out)?.into_iter().rfind(|night| is_night(night)).filter(|night| is_recent(night));
         let stopped = newest.filter(is_alike).filter(|night| !fresh && !night.join(FINISHED).exists());
@@ -51,13 +52,13 @@ impl Night {
         self.write(Plan::FILE, &serde_json::to_string(plan)?)
     }
 
-    /// Writes the file at `path` within it.
+    /// Writes a file in the night's folder.
     pub fn write(&self, path: impl AsRef<Path>, text: &str) -> Result<()> {
         let path = self.folder.join(path);
         replace(&path, text.as_bytes()).with_context(|| format!("cannot write {path:?}"))
     }
 
-    /// Removes the file at `path` within it, if that is there.
+    /// Removes a file from the night's folder, if it exists.
     pub fn remove(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = self.folder.join(path);
         match fs::remove_file(&path) {
@@ -66,7 +67,7 @@ impl Night {
         }
     }
 
-    /// No later command resumes it.
+    /// Marks the night as finished, so that it is never resumed.
     pub fn finish(&self) -> Result<()> {
         self.write(FINISHED, "")
     }
@@ -83,7 +84,7 @@ impl Night {
     }
 }
 
-/// A new folder, named by this second.
+/// Creates a folder that is named after the current time, to the second.
 fn create(out: &Path) -> io::Result<PathBuf> {
     loop {
         let folder =

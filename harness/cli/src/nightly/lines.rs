@@ -1,4 +1,4 @@
-//! Installing and running the lines of a matrix. Each step is a process, so that none can take the night with it.
+//! Installs and runs the lines of a matrix. Each step is its own process, so that a crash cannot end the night.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -14,13 +14,13 @@ use rankle_text::output::{Pipe, printable};
 use super::step::{self, Limit};
 use super::{Emulator, Line, Machine, Night};
 
-/// Is in a night until its last line has run.
+/// The file that marks a night until its last line has run.
 const UNFINISHED: &str = "unfinished.txt";
 
 pub struct Lines<'a> {
     pub night: &'a Night,
     pub machine: &'a Machine<'a>,
-    /// The `rankle` that takes each step.
+    /// The `rankle` executable that runs each step.
     pub program: &'a Path,
     pub limit: Limit,
     pub repeat: u32,
@@ -30,18 +30,19 @@ impl Lines<'_> {
     /// Runs all `lines` that the machine can, and goes on past those that are broken. An interrupt ends it early.
     pub fn run(&self, lines: &[Line]) -> Result<()> {
         self.night.write(UNFINISHED, "it stopped before its first toolchain\n")?;
-        // Also a need that no chosen line has, since its cases would only be skipped.
+        // Check every required need, even one that no line has, since cases that need it would otherwise only be
+        // skipped.
         for need in self.machine.required {
-            self.set_broken(&format!("required-{need}"), self.machine.lack(*need))?;
+            self.set_broken(&format!("required-{need}"), self.machine.why_unavailable(*need))?;
         }
         let (mut runnable, mut left_out) = (Vec::new(), String::new());
         for line in lines {
-            match self.machine.obstacle(line) {
+            match self.machine.unmet_need(line) {
                 None => runnable.push(line),
-                Some(obstacle) if obstacle.is_required => {
-                    self.set_broken(line.toolchain, Some(obstacle.reason))?
+                Some(unmet_need) if unmet_need.is_required => {
+                    self.set_broken(line.toolchain, Some(unmet_need.reason))?
                 }
-                Some(obstacle) => left_out += &format!("{}: {}\n", line.toolchain, obstacle.reason),
+                Some(unmet_need) => left_out += &format!("{}: {}\n", line.toolchain, unmet_need.reason),
             }
         }
         self.night.write(NOT_RUN, &left_out)?;
@@ -49,7 +50,7 @@ impl Lines<'_> {
         let (sender, installed) = mpsc::channel();
         let runnable = &runnable;
         std::thread::scope(|scope| {
-            // Installing waits for the network, and running for the cores.
+            // Install in the background: installing is bound by the network, and running by the cores.
             scope.spawn(move || {
                 let mut lines = runnable.iter().take_while(|_| !rankle::is_interrupted());
                 lines.try_for_each(|line| sender.send(self.install(line)))
@@ -58,7 +59,7 @@ impl Lines<'_> {
         })
     }
 
-    /// `installed` says for each of `lines` in turn how its installation went.
+    /// Runs each of `lines` once `installed` has delivered the result of its installation.
     fn run_installed(&self, lines: &[&Line], installed: Receiver<Result<()>>) -> Result<()> {
         for line in lines {
             self.night.write(UNFINISHED, &format!("it stopped at {}\n", line.toolchain))?;
@@ -68,7 +69,8 @@ impl Lines<'_> {
                 .recv()
                 .unwrap_or_else(|error| Err(error.into()))
                 .and_then(|()| self.run_cases(line));
-            // The mark of the night, or the reason why the line is broken, says all that these would.
+            // Remove the line's own unfinished marks. The night's mark, or the reason why the line is broken,
+            // replaces them.
             Unfinished::stopped_in(&self.folder(line)).iter().try_for_each(|mark| self.night.remove(mark))?;
             if rankle::is_interrupted() {
                 return Ok(());
@@ -101,7 +103,7 @@ impl Lines<'_> {
         step::run(&mut command, self.limit, &log, &mut Pipe(io::stdout()))
     }
 
-    /// The command for the steps of `line`, and what that calls its toolchain.
+    /// Returns the command that runs the steps of `line`, and the toolchain's name to pass to it.
     fn rankle<'l>(&self, line: &Line<'l>, log: &Path) -> Result<(Command, &'l str)> {
         Ok(match line.toolchain.strip_suffix(Emulator::SUFFIX) {
             Some(toolchain) => {

@@ -17,10 +17,10 @@ const BUILT_IN: &str = include_str!("../../../../containers/matrix.txt");
 const MOST_BYTES: usize = 1 << 20;
 
 /// The lines of a matrix file.
-pub struct Matrix(Vec<Written>);
+pub struct Matrix(Vec<ParsedLine>);
 
-struct Written {
-    /// Its file and line, for errors.
+struct ParsedLine {
+    /// The file name and line number, for error messages.
     place: String,
     toolchain: String,
     needs: Vec<Need>,
@@ -35,7 +35,7 @@ pub struct Line<'a> {
 }
 
 impl Matrix {
-    /// That in the file at `path`, or else rankle's own.
+    /// Reads the matrix in the file at `path`, or else the built-in one.
     pub fn read(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else { return Self::parse(BUILT_IN, "the built-in matrix") };
         let mut bytes = Vec::new();
@@ -59,12 +59,12 @@ impl Matrix {
             };
             let is_name = toolchain.starts_with(char::is_alphanumeric)
                 && toolchain.chars().all(|c| c.is_alphanumeric() || "._+:/@-".contains(c));
-            ensure!(is_name, "{place}: {toolchain:?} is no name for a toolchain");
-            ensure!(folders.insert(folder_of(toolchain)), "{place}: {toolchain} is there twice");
+            ensure!(is_name, "{place}: {toolchain:?} is not a valid toolchain name");
+            ensure!(folders.insert(folder_of(toolchain)), "{place}: {toolchain} is listed twice");
             let needs = needs.split(',').filter(|need| !matches!(*need, "-" | "")).map(str::parse);
             let needs = needs.collect::<Result<_, UnknownName>>().context(place.clone())?;
             let filters = filters.iter().map(|filter| filter.to_string()).collect();
-            lines.push(Written { place, toolchain: toolchain.into(), needs, filters });
+            lines.push(ParsedLine { place, toolchain: toolchain.into(), needs, filters });
         }
         Ok(Self(lines))
     }
@@ -87,7 +87,7 @@ impl Matrix {
         let mut lines = Vec::new();
         for line in self.0.iter().filter(|line| toolchains.is_empty() || toolchains.contains(&line.toolchain))
         {
-            let Written { place, toolchain, needs, filters } = line;
+            let ParsedLine { place, toolchain, needs, filters } = line;
             let cases = Selection::of(filters).among(catalogue, true);
             let mut cases =
                 cases.with_context(|| format!("{place}: cannot choose the cases of {toolchain}"))?;

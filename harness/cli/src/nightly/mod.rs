@@ -12,6 +12,6 @@ pub use emulator::Emulator;
 pub use folder::Night;
 pub use lines::Lines;
 pub use matrix::{Line, Matrix};
-pub use needs::{Machine, Need, Obstacle};
+pub use needs::{Machine, Need, UnmetNeed};
 pub use prune::prune;
 pub use step::Limit;

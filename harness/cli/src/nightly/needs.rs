@@ -6,9 +6,9 @@ use rankle_toolchain::container::Engine;
 use super::{Emulator, Line};
 
 rankle_protocol::named_enum! {
-    /// Without it, a line is left out.
+    /// Something that a line needs of the machine. Without it, the line is left out.
     pub enum Need as "need" {
-        /// The machine is one.
+        /// An x86-64 CPU.
         X86 = "x86_64",
         /// A container engine.
         Engine = "engine",
@@ -26,9 +26,9 @@ rankle_protocol::named_enum! {
 }
 
 /// Why a line cannot run here.
-pub struct Obstacle {
+pub struct UnmetNeed {
     pub reason: String,
-    /// Whether that breaks the night, since the runner is meant to have what it lacks.
+    /// Whether the need is required, so that the line counts as broken instead of being left out.
     pub is_required: bool,
 }
 
@@ -39,20 +39,24 @@ pub struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    pub fn obstacle(&self, line: &Line) -> Option<Obstacle> {
+    pub fn unmet_need(&self, line: &Line) -> Option<UnmetNeed> {
         // The site's own toolchains are optional, whatever else they need.
         if line.needs.contains(&Need::Site) && !self.config.sites.contains_key(line.toolchain) {
             let reason = format!("rankle.toml has no [toolchain.{}]", line.toolchain);
-            return Some(Obstacle { reason, is_required: false });
+            return Some(UnmetNeed { reason, is_required: false });
         }
-        let obstacle = |need: &Need| {
-            Some(Obstacle { reason: self.lack(*need)?, is_required: self.required.contains(need) })
+        let unmet_need = |need: &Need| {
+            Some(UnmetNeed {
+                reason: self.why_unavailable(*need)?,
+                is_required: self.required.contains(need),
+            })
         };
-        line.needs.iter().filter_map(obstacle).min_by_key(|obstacle| !obstacle.is_required)
+        line.needs.iter().filter_map(unmet_need).min_by_key(|unmet_need| !unmet_need.is_required)
     }
 
-    /// Why it does not meet `need`. What is there and cannot be used is left for the run to show.
-    pub fn lack(&self, need: Need) -> Option<String> {
+    /// Says why the machine does not meet `need`. A device that is present but unusable is left for the run to
+    /// report.
+    pub fn why_unavailable(&self, need: Need) -> Option<String> {
         let device = |kind: DeviceKind| {
             matches!(Device::new(kind).hardware(), Ok(0)).then(|| match Device::new(kind).hidden_hardware() {
                 Some(hidden) => format!("no {kind} device is visible: {hidden}"),
@@ -66,7 +70,7 @@ impl Machine<'_> {
             Need::Rocm => device(DeviceKind::Rocm),
             Need::Ascend => device(DeviceKind::Ascend),
             Need::Site => None,
-            Need::Qemu => self.emulator.lack(),
+            Need::Qemu => self.emulator.why_unavailable(),
         }
     }
 }

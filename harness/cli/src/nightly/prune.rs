@@ -27,13 +27,13 @@ pub fn prune(night: &Path, kept: usize) -> Result<usize> {
                 files.filter(|file| matches!(file.file_name().as_encoded_bytes(), [b'.', b'0'..=b'9', ..]));
             notes.for_each(|note| drop(fs::remove_file(note.path())));
         }
-        // It stays if it holds anything else.
+        // This fails, as it should, if the folder still holds anything.
         let _ = fs::remove_dir(group);
     }
     Ok(count)
 }
 
-/// A link may lead to anything of the user's, and is not followed.
+/// Lists the subfolders of `folder`. Links are not followed, since they may lead to the user's own files.
 fn folders_in(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir())).map(|entry| entry.path()).collect()

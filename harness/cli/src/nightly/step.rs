@@ -21,14 +21,14 @@ pub struct Limit(Duration);
 impl FromStr for Limit {
     type Err = &'static str;
 
-    /// A bare number is seconds.
+    /// Parses a duration. A bare number means seconds.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
         time.ok().filter(|time| !time.is_zero()).map(Self).ok_or("write a time such as 90m")
     }
 }
 
-/// Runs `command` with its output in the file `log`, and in `echo` too. It ends when we do.
+/// Runs `command`, and copies its output to the file `log` and to `echo`. The command is ended if this process dies.
 pub fn run(command: &mut Command, limit: Limit, log: &Path, echo: &mut dyn Write) -> Result<()> {
     let file = File::create(log).with_context(|| format!("cannot write {log:?}"))?;
     command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
@@ -55,7 +55,7 @@ pub fn run(command: &mut Command, limit: Limit, log: &Path, echo: &mut dyn Write
     }
 }
 
-/// `None` if the time is up first, or the caller `gives_up`.
+/// Waits for `child`. Returns `None` if `limit` passes first, or `gives_up` returns true.
 fn wait(
     child: &mut Child,
     limit: Duration,
@@ -70,7 +70,7 @@ fn wait(
     }
 }
 
-/// The process's own error, or else the end of its `log`.
+/// Returns the process's own error message, or else the end of its `log`.
 fn why_failed(status: ExitStatus, log: &str) -> String {
     let lines = Vec::from_iter(log.lines());
     match lines.iter().position(|line| line.starts_with("error: ")) {

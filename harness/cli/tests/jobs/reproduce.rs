@@ -46,7 +46,7 @@ fn a_saved_invocation_runs_from_its_folder_wherever_that_is_moved() {
     assert_outcome(&result, Outcome::Crash, "SIGABRT");
     assert!(result.rerun.unwrap().contains(&format!("--toolchain {MPICH} --env ")));
     let again = first.rankle(&format!("exec -n 2 --toolchain {MPICH} {line}"));
-    assert!(again.status() == 2 && again.stderr().contains("is there already"));
+    assert!(again.status() == 2 && again.stderr().contains("already exists"));
 
     fs::rename(first.path(""), second.path("moved")).unwrap();
     let ran = Ran(second.command("run --json boom").current_dir(second.path("moved/inc")).output().unwrap());
@@ -71,7 +71,7 @@ fn a_bundle_holds_what_the_job_needs_and_no_more() {
     assert_outcome(&Ran(exec.output().unwrap()).result(), Outcome::Crash, "SIGABRT");
     fs::write(first.path("in.txt"), "0").unwrap();
 
-    assert!(first.rankle("bundle rankle-results/latest -o in.txt").stderr().contains("is no bundle"));
+    assert!(first.rankle("bundle rankle-results/latest -o in.txt").stderr().contains("is not a bundle"));
     let bundled = first.rankle("bundle rankle-results/latest -o bug.tar.gz");
     assert!(bundled.stdout().contains("````text\nranks 0-1 | ``` <b>\\u{1b}[2J"), "{}", bundled.stdout());
     fs::rename(first.path("bug.tar.gz"), second.path("bug.tar.gz")).unwrap();

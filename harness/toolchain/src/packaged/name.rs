@@ -96,7 +96,7 @@ impl FromStr for PackageList {
             let stack = Stack::named(package)?;
             let clashes = |other: &Stack| other == stack || (other.abi.is_some() && stack.abi.is_some());
             if let Some((other, _)) = packages.iter().find(|(other, _)| clashes(other)) {
-                return Err(malformed(format!("{package} cannot stand beside {}", other.name)));
+                return Err(malformed(format!("{package} cannot be combined with {}", other.name)));
             }
             packages.push((stack, version.parse()?));
         }

@@ -1,8 +1,8 @@
-//! How often each outcome came of several runs.
+//! Counts the outcomes of repeated runs.
 
 use rankle::CaseResult;
 
-/// Such as `crash in 3 of 20 runs, clean in 17`. What fails comes first.
+/// Builds a sentence such as `crash in 3 of 20 runs, clean in 17`, with the failing outcomes first.
 pub fn sentence(results: &[CaseResult]) -> String {
     let mut counts: Vec<(bool, &str, usize)> = Vec::new();
     for result in results {

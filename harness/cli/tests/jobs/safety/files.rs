@@ -19,7 +19,7 @@ fn only_a_file_of_its_own_kind_is_replaced(
     assert_eq!(sandbox.rankle(&format!("report o {other_kind} other")).status(), 0);
     for file in ["mine", "link", "dangling", "other", record.to_str().unwrap()] {
         let before = fs::read(sandbox.path(file)).ok();
-        assert_refused(&sandbox.rankle(&format!("{line} '{file}'")), "is there already");
+        assert_refused(&sandbox.rankle(&format!("{line} '{file}'")), "already exists");
         assert_eq!(fs::read(sandbox.path(file)).ok(), before);
     }
 
