@@ -1,4 +1,4 @@
-//! What came of a case's own check. It is stored in the record, so that judging runs nothing.
+//! The result of a case's `check` command. It is stored in the record, so that judging never has to run it.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -15,18 +15,18 @@ use crate::{Case, Record};
 
 const RESULT: &str = "check.json";
 const LOG: &str = "check.log";
-/// Of what a check prints, this much of the end is kept.
+/// How many bytes at the end of a check's output are kept.
 pub(crate) const LONGEST_LOG: usize = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CheckEnding {
-    /// With the status that a shell gives it.
+    /// The command exited with this status, as a shell reports it.
     Exited(i32),
     TimedOut,
-    /// Its shell did not start, or was killed. The log may say why.
+    /// The command's shell did not start, or was killed. The log may say why.
     Lost,
-    /// It was not run, since a private value had been taken out of its command.
+    /// The command was not run, since a private value had been removed from it.
     Incomplete,
 }
 
@@ -35,9 +35,9 @@ pub(crate) struct CheckRun {
     pub ending: CheckEnding,
     /// The files that the command names and that the job wrote.
     pub written: BTreeSet<PathBuf>,
-    /// Those that it names and that are older than the job.
+    /// The files that the command names and that are older than the job.
     pub older: BTreeSet<PathBuf>,
-    /// Its standard output and error.
+    /// The command's standard output and standard error.
     #[serde(skip)]
     pub log: String,
 }
@@ -46,7 +46,7 @@ impl CheckRun {
     pub fn of(record: &Record) -> Option<Self> {
         let run =
             record.case.check.as_ref().and_then(|_| read_json::<Self>(&record.folder.join(RESULT)).ok())?;
-        // In a stranger's record, it could be a link to any file of the user's.
+        // Do not follow links: in somebody else's record, the log could be a link to any of the user's files.
         let mut options = fs::File::options();
         let file = options
             .read(true)
@@ -63,17 +63,17 @@ impl CheckRun {
 }
 
 impl Record {
-    /// The files in which it keeps what came of its case's [check](Case::check), if that ran.
+    /// The files that hold the result of the case's [check](Case::check), if it ran.
     pub fn check_files(&self) -> Vec<PathBuf> {
         [RESULT, LOG].map(|name| self.folder.join(name)).into_iter().filter(|file| file.is_file()).collect()
     }
 
-    /// Makes the check of `case`, which is this record's, name its scripts and reference files by their whole paths,
-    /// so that [`Case::save`] takes them along. What the job wrote is still looked for wherever the job runs.
+    /// Makes the paths of scripts and reference files in the check of `case` absolute, so that [`Case::save`] can
+    /// take them along. Paths of files that the job wrote stay relative to where the job runs.
     pub fn locate_check_files(&self, case: &mut Case) {
         let (Some(run), working) = (CheckRun::of(self), case.working_folder()) else { return };
         let mut fixed = run.older;
-        // A saved case gives the program these by their whole paths too.
+        // A saved case also passes the program's arguments as absolute paths, so the check must agree with those.
         if let Workload::Program(program) = &case.workload {
             rename_files(&mut program.clone(), &working, |path| {
                 fixed.extend(run.written.get(path).cloned());

@@ -15,10 +15,10 @@ pub enum Error {
     /// A mistake in a toolchain's name or in the settings.
     #[error(transparent)]
     Toolchain(#[from] rankle_toolchain::Error),
-    /// A name that is in no set of valid ones.
+    /// A name that is not among the valid ones.
     #[error(transparent)]
     Unknown(#[from] UnknownName),
-    /// A fault that makes no sense.
+    /// An invalid fault.
     #[error(transparent)]
     Fault(#[from] BadFault),
     /// A case that cannot be run as it is written.
@@ -33,7 +33,7 @@ pub enum Error {
     /// A job cannot be started on this machine with these settings.
     #[error("{0}")]
     Launch(String),
-    /// A stranger's code cannot be confined, for this reason.
+    /// Untrusted code cannot be confined, for this reason.
     #[error(
         "this is somebody else's code, and it cannot be confined: {0}; \
          if you trust it with your files, variables and network, pass --trust"
@@ -47,7 +47,7 @@ pub enum Error {
         /// The first file that is wrong.
         problem: String,
     },
-    /// A stored file is not what it should be.
+    /// A stored file is malformed.
     #[error("cannot read {path:?}: {problem}")]
     Format {
         /// The file.
@@ -60,9 +60,9 @@ pub enum Error {
     Io {
         /// What was being done.
         action: &'static str,
-        /// To what.
+        /// The file or folder.
         path: PathBuf,
-        /// What the system said.
+        /// The operating system's error.
         cause: io::Error,
     },
     /// [`interrupt`](crate::interrupt()) was called.

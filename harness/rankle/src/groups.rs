@@ -1,4 +1,4 @@
-//! The ranks of a result, with like ones together.
+//! Groups the ranks of a result that behaved alike.
 
 use std::fmt;
 
@@ -7,13 +7,13 @@ use crate::{CaseResult, Rank, RankResult};
 
 const MOST_EXACT_GROUPS: usize = 16;
 
-/// Ranks that fared alike. It prints as their numbers: `ranks 0, 2-7`.
+/// Ranks that behaved alike. It prints as their numbers: `ranks 0, 2-7`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RankGroup {
-    /// Which ones, in order.
+    /// The ranks, in ascending order.
     pub ranks: Vec<Rank>,
-    /// What became of each of them.
+    /// What happened to each of them.
     pub text: String,
 }
 
@@ -23,7 +23,7 @@ impl fmt::Display for RankGroup {
     }
 }
 
-/// The ranks of `result`, with like ones together. Where nearly each has its own peer, arguments are left out.
+/// Groups the ranks of `result` that behaved alike. If that gives too many groups, call arguments are ignored.
 pub fn group_ranks(result: &CaseResult) -> Vec<RankGroup> {
     let grouped =
         |text: fn(&RankResult) -> String| by_value(result.ranks.iter().map(|it| (it.rank, text(it))));

@@ -1,4 +1,4 @@
-//! Giving up all that is under way.
+//! Interrupts all running jobs, as for Ctrl-C.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;

@@ -11,12 +11,12 @@ pub struct LeakSizes(BTreeMap<Resource, Size>);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Size {
     per_round: u64,
-    /// Over all rounds, if it was measured.
+    /// The growth over all rounds, if it was measured.
     total: Option<u64>,
 }
 
 impl LeakSizes {
-    /// Those of `results`.
+    /// Collects the leak sizes of `results`.
     pub fn of<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Self {
         let mut sizes = Self::default();
         for leak in results.into_iter().flat_map(|result| &result.leaks) {
@@ -26,7 +26,7 @@ impl LeakSizes {
         sizes
     }
 
-    /// Those that a person has written down, for each round.
+    /// Takes the sizes per round that the site's expectations state.
     pub(crate) fn stated(sizes: impl Iterator<Item = (Resource, u64)>) -> Self {
         Self(sizes.map(|(resource, per_round)| (resource, Size { per_round, total: None })).collect())
     }
@@ -61,14 +61,14 @@ impl LeakSizes {
 }
 
 impl Size {
-    /// By more than a quarter, and by more than the resource's grain.
+    /// Whether this size exceeds `other` by more than a quarter, and by at least the resource's granularity.
     fn exceeds(self, other: Self, resource: Resource) -> bool {
         let by_a_quarter = |large: u64, small: u64| large.saturating_sub(small) > small / 4;
         let grain = match resource {
             Resource::Heap => 16,
             Resource::Rss => 4096,
             _ if resource.is_bytes() => 512,
-            // A count for each round is rounded up, so 1 and 2 may be next to nothing apart.
+            // Counts per round are rounded up, so 1 and 2 may be almost equal unless the totals differ too.
             _ if self.total.zip(other.total).is_some_and(|(large, small)| by_a_quarter(large, small)) => 1,
             _ => 2,
         };

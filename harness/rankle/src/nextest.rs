@@ -24,8 +24,8 @@ use rankle_text::tell;
 
 /// Lists or runs `cases` as the test runner asks. Each test is named `case/variant@toolchain`.
 ///
-/// What cannot run here or is left out by the site's [expectations](crate::expectations) is listed as ignored,
-/// and so are slow cases unless `RANKLE_ALL` is set.
+/// A case is listed as ignored if it cannot run here, if the site's [expectations](crate::expectations) skip it, or
+/// if it is slow and `RANKLE_ALL` is not set.
 pub fn main(cases: impl IntoIterator<Item = Case>) -> ExitCode {
     let arguments = Arguments::from_args();
     match Runner::from_env().and_then(|runner| trials(runner, cases, &arguments)) {

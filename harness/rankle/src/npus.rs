@@ -14,9 +14,9 @@ pub const VISIBLE_VARIABLE: &str = "ASCEND_RT_VISIBLE_DEVICES";
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Host {
-    /// The model of its first NPU.
+    /// The model of the first NPU.
     pub model: Model,
-    /// Its HCCS groups, unless neither the topology nor the model tells them.
+    /// The HCCS groups, if the topology or the model reveals them.
     pub groups: Option<Groups>,
 }
 
@@ -56,15 +56,16 @@ pub fn check_visible(groups: &Groups, visible: &str, ranks: usize) -> Result<(),
     groups.check(&Vec::from_iter(listed.take(ranks)))
 }
 
-/// By logic id. In a container those count from 0, while `npu-smi` shows the host's numbers.
+/// The host's NPU numbers, indexed by logic id. In a container the ids count from 0, while `npu-smi` shows host
+/// numbers.
 fn host_numbers(groups: &Groups) -> Vec<u32> {
     let mut numbers = groups.all().concat();
     numbers.sort_unstable();
     numbers
 }
 
-/// The value of [`VISIBLE_VARIABLE`] that keeps a job of `case` in one group, if it takes one.
-/// `visible` is the value that the user gave it.
+/// Returns the value of [`VISIBLE_VARIABLE`] that keeps a job of `case` within one group, if one is needed. `visible`
+/// is the user's own value.
 pub(crate) fn place(
     case: &Case,
     evidence: Evidence,

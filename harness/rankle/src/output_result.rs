@@ -12,7 +12,7 @@ use crate::{Log, Record};
 
 const LINES_PER_STREAM: usize = 6;
 const MOST_GROUPS: usize = 4;
-/// The end of a stream that is searched for secrets, some of which span lines.
+/// How many bytes at the end of a stream are searched for secrets, some of which span lines.
 const SEARCHED: usize = 32 << 10;
 
 /// What a job printed, and whether that was checked.
@@ -21,7 +21,8 @@ const SEARCHED: usize = 32 << 10;
 pub struct OutputResult {
     /// Whether the case says which results are right.
     pub checked: bool,
-    /// The last lines of the first few ranks that differ in them, each after the name of its ranks.
+    /// The last lines of output, each prefixed by its ranks. Only the first few groups of ranks with different lines
+    /// are kept.
     pub last_lines: Vec<String>,
     /// The first line that differs from the control's, unless the case demands that none does.
     pub difference: Option<String>,
@@ -30,7 +31,8 @@ pub struct OutputResult {
 }
 
 impl OutputResult {
-    /// `None` for rankle's own workloads, which verify their data themselves, unless the case checks them too.
+    /// Summarizes the output. Returns `None` for rankle's own workloads, which verify their data, unless the case
+    /// checks them too.
     pub(crate) fn of(record: &Record, control: Option<&Record>, seen: &Observations) -> Option<Self> {
         let case = &record.case;
         if !case.workload.is_program() && !case.checks_results() {
@@ -51,7 +53,7 @@ impl OutputResult {
         })
     }
 
-    /// What a reader of the program's lines should know about them.
+    /// Returns remarks on the output: that it was not checked, or that it differs from the control's.
     pub fn remarks(&self) -> Vec<String> {
         let unchecked = (!self.checked && !self.last_lines.is_empty()).then(|| {
             "not checked; use --expect-output, --reject-output, --same-output or --check".to_owned()

@@ -1,4 +1,4 @@
-//! Speaking of many ranks in few words.
+//! Formats sets of ranks compactly.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -26,12 +26,12 @@ pub fn ranges(ranks: impl IntoIterator<Item = Rank>) -> String {
     }
 }
 
-/// `rank 1`, or `ranks 0, 2-7`.
+/// Names ranks as in `rank 1` or `ranks 0, 2-7`.
 pub(crate) fn named(ranks: &[Rank]) -> String {
     format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, ranges(ranks.iter().copied()))
 }
 
-/// The ranks that have each value, in the order of their first.
+/// Groups ranks by their value, in the order of each value's first rank.
 pub(crate) fn by_value<T: Eq + Hash + Clone>(
     values: impl IntoIterator<Item = (Rank, T)>,
 ) -> Vec<(T, Vec<Rank>)> {

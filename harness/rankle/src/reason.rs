@@ -4,7 +4,7 @@ use crate::check::{FEWEST_SAMPLES, Observations, sampled};
 use crate::result::quoted_findings;
 use crate::{AddressPolicy, CaseResult, DeviceResult, Outcome, Record, Resource};
 
-/// `result` has the facts of `record`, and no verdict yet.
+/// Builds the sentence. `result` has the facts of `record`, but no verdict yet.
 pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> String {
     let quoted = Vec::from_iter(quoted_findings(&seen.findings).map(|finding| finding.text.as_str()));
     let mut parts =
@@ -103,7 +103,7 @@ fn in_words(resource: Resource) -> String {
     }
 }
 
-/// Such as `a, b and c`.
+/// Joins items as in `a, b and c`.
 fn listed(items: &[String]) -> String {
     match items {
         [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),

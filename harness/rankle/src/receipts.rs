@@ -5,21 +5,22 @@ use rankle_protocol::fault::Effect;
 
 use crate::{Fault, Rank, RankRecord, Record, Signal};
 
-/// The faults that fired on one rank. A harmless one has done nothing, and so explains nothing.
+/// The faults that fired on one rank. Harmless faults are left out, since they changed nothing.
 pub fn fired_on(record: &Record, rank: Rank) -> impl Iterator<Item = &Fault> {
     let rank = record.ranks.get(rank.0 as usize);
     let faults = record.case.faults.iter().enumerate().filter(|(_, fault)| !fault.harmless);
     faults.filter_map(move |(number, fault)| rank?.receipt(number).map(|_| fault))
 }
 
-/// Those that fired on any rank, each with a rank and the receipt from there.
+/// The faults that fired on any rank, each with that rank and its receipt.
 pub fn fired(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
     record.case.faults.iter().enumerate().filter(|(_, fault)| !fault.harmless).flat_map(|(number, fault)| {
         record.ranks.iter().filter_map(move |rank| Some((fault, rank.rank, rank.receipt(number)?)))
     })
 }
 
-/// Those of [`fired`] that the stack ought to object to. On a communicator of one rank, nobody can disagree.
+/// The [`fired`] faults that the stack ought to report as invalid use. On a communicator of one rank there can be no
+/// mismatch.
 pub fn misuses(record: &Record) -> impl Iterator<Item = (&Fault, Rank, &str)> {
     let invalid =
         record.case.faults.iter().enumerate().filter(|(_, fault)| fault.is_invalid_use(record.case.ranks));

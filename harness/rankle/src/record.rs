@@ -25,11 +25,11 @@ use crate::privacy::{Anonymizer, Author, Mask, Secrets, mask_json};
 use crate::when::Circumstances;
 use crate::{Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
 
-/// The format of a record whose files all lie in its folder: while its job runs, in a bundle, and in earlier releases.
+/// The format of a record without an archive: while its job runs, in a bundle, and in earlier releases.
 pub(crate) const PLAIN_FORMAT: u32 = 1;
 /// The format of a record that has some of its files in an [archive].
 const PACKED_FORMAT: u32 = 2;
-/// No captured log is longer. Of a vendor's own file, this much is read.
+/// The most bytes that are read of a log. Captured logs are never longer, but a vendor's own files may be.
 const LONGEST_LOG: u64 = 16 << 20;
 
 rankle_protocol::named_enum! {
@@ -38,7 +38,7 @@ rankle_protocol::named_enum! {
     pub enum Ending as "ending" {
         /// The ranks that are judged had ended, or the launcher had.
         Finished = "finished",
-        /// Every live rank waited for the case's patience.
+        /// Every live rank waited without progress for the case's `patience`.
         Hung = "hung",
         /// Time ran out.
         TimedOut = "timed_out",
@@ -62,27 +62,27 @@ rankle_protocol::named_enum! {
 #[non_exhaustive]
 pub struct Record {
     pub(crate) format: u32,
-    /// Where it is stored.
+    /// The folder in which the record is stored.
     #[serde(skip)]
     pub folder: PathBuf,
-    /// What was run.
+    /// The case that was run.
     pub case: Case,
-    /// On what.
+    /// The toolchain that the job ran on.
     pub toolchain: Toolchain,
     /// The variables that concern the stack. Never the whole environment.
     pub env: BTreeMap<String, String>,
     /// The settings that came from outside the case. Earlier releases did not record them.
     #[serde(default)]
     pub given: Option<Given>,
-    /// On what kind of device.
+    /// The kind of device that the job ran on.
     pub evidence: Evidence,
     /// The job's sandbox.
     pub namespaces: Namespaces,
     /// The launcher's command line.
     pub command: Vec<String>,
-    /// Why it was over.
+    /// Why the job ended.
     pub ending: Ending,
-    /// How long it took.
+    /// How long the job took.
     pub seconds: f64,
     /// How the launcher ended, unless it had to be stopped.
     pub launcher_exit: Option<Exit>,
@@ -91,29 +91,29 @@ pub struct Record {
     pub launcher_log: Log,
     /// The files that were left in `/dev/shm`, where that could be seen.
     pub leftovers: Option<Vec<Leftover>>,
-    /// Each rank, in order. The processes that ranks have spawned follow, and are numbered on.
+    /// The ranks in order, followed by the processes that they spawned, which take the next numbers.
     pub ranks: Vec<RankRecord>,
-    /// Its virtual devices.
+    /// The job's virtual devices.
     pub device: Option<DeviceRecord>,
     /// By how many bytes the use of each GPU differed between before and after the job, by its PCI address in
     /// lower case. It is measured only where the driver does not list the other processes on a GPU.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub neighbours: BTreeMap<String, u64>,
-    /// The record of its control, from this one's folder.
+    /// The path of the control's record, relative to this record's folder.
     pub control: Option<PathBuf>,
-    /// What the harness has to say about the way it ran.
+    /// The harness's warnings about the way the job ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// Whether it ran as a stranger's code.
+    /// Whether the job ran confined, as untrusted code.
     #[serde(default)]
     pub confined: bool,
-    /// Who made it. A bundle does not say, and earlier releases did not record it.
+    /// Who made the record. Bundles and earlier releases leave this out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<Author>,
-    /// What tells the folder that the user's own job wrote from any copy of it.
+    /// An id that tells the folder which the user's own job wrote from any copy of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder_id: Option<String>,
-    /// What is masked whenever it is saved.
+    /// The secrets that are masked whenever the record is saved.
     #[serde(skip)]
     pub(crate) secrets: Secrets,
 }
@@ -129,9 +129,9 @@ pub struct Given {
     pub launcher: Option<String>,
     /// Further arguments for the launcher.
     pub launcher_args: Vec<String>,
-    /// How many nodes a job was to span.
+    /// How many nodes the job was to span.
     pub nodes: Option<u32>,
-    /// The machines that were listed for it.
+    /// The hosts that were listed for the job.
     pub hosts: Vec<String>,
 }
 
@@ -139,7 +139,7 @@ pub struct Given {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RankRecord {
-    /// Which one.
+    /// The rank's number.
     pub rank: Rank,
     /// Whether the launcher got as far as starting it.
     pub started: bool,
@@ -152,14 +152,14 @@ pub struct RankRecord {
     /// The rank that started it through MPI, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spawned_by: Option<Rank>,
-    /// How it ended.
+    /// How the rank ended.
     pub exit: Exit,
-    /// Where it was then.
+    /// Where the rank was when it ended.
     pub position: Position,
-    /// What happened to it, in order.
+    /// The rank's events, in order.
     #[serde(skip)]
     pub events: Vec<Event>,
-    /// When each of those happened, if that matters. Earlier releases did not record it.
+    /// The time of each event, where it matters. Earlier releases did not record times.
     #[serde(skip)]
     pub(crate) times: Vec<Option<Time>>,
     /// Its standard error and output, and the files that the stack wrote for it.
@@ -168,7 +168,7 @@ pub struct RankRecord {
     /// The arguments of its collectives and messages.
     #[serde(skip)]
     pub history: History,
-    /// What a debugger said of it, if the job was stuck.
+    /// The debugger's output for the rank, if the job was stuck.
     #[serde(skip)]
     pub backtrace: String,
 }
@@ -185,7 +185,7 @@ pub struct DeviceRecord {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Log {
-    /// Its file. That may be [packed](Record::packed_files), and then is not at this path.
+    /// The log's path. If the file is [packed](Record::packed_files), it does not exist there.
     pub path: PathBuf,
     /// Its text, with replacement characters where it is not UTF-8.
     pub text: String,
@@ -204,9 +204,9 @@ impl Log {
 }
 
 impl Record {
-    /// The name of its file, in its folder.
+    /// The name of the record's main file.
     pub const FILE: &str = "record.json";
-    /// The name of a user's program there, if rankle has compiled it.
+    /// The file name of the user's program in the record, if rankle compiled it.
     pub(crate) const PROGRAM: &str = "program";
 
     /// Reads the record in `folder`.
@@ -249,7 +249,7 @@ impl Record {
         archive::read(&self.folder).map_err(Error::io("read", &self.folder.join(archive::FILE)))
     }
 
-    /// The record as it is to be stored in a folder that has all of its files, and no archive.
+    /// Marks the record as having no archive, for storing it in a folder that has all its files unpacked.
     #[must_use]
     pub fn without_archive(self) -> Self {
         Self { format: PLAIN_FORMAT, ..self }
@@ -285,7 +285,8 @@ impl Record {
         write_json(&path, &self.to_json_without(&self.secrets)?).map_err(Error::io("write", &path))
     }
 
-    /// What its file holds: it has no variable with one of the `secrets`, and the rest is masked.
+    /// Returns the JSON for `record.json`. Variables that hold one of the `secrets` are removed, and the rest is
+    /// masked.
     pub fn to_json_without(&self, secrets: &Secrets) -> Result<serde_json::Value> {
         let (mut case, mut given) = (self.case.without(secrets)?, self.given.clone());
         given.iter_mut().for_each(|given| secrets.take_from(&mut given.env, &mut case.hidden));
@@ -300,7 +301,7 @@ impl Record {
             .map_err(Error::io("write", &self.folder.join(Self::FILE)))
     }
 
-    /// The secrets that it still holds, as records of earlier releases do, and those of our own environment.
+    /// Collects the secrets in our environment, and any that the record still holds, as those of earlier releases do.
     pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::of_environment();
         secrets.add_case(&self.case);
@@ -309,7 +310,7 @@ impl Record {
         secrets
     }
 
-    /// The record, with secrets masked in its logs also if an earlier release wrote it. It is then fit to be shown.
+    /// Masks secrets in the logs if an earlier release wrote the record, so that they can be shown.
     #[must_use]
     pub fn with_masked_logs(mut self) -> Self {
         if self.author.is_none() {
@@ -320,12 +321,12 @@ impl Record {
         self
     }
 
-    /// Whether the user's own job wrote it, in this very folder. A copy could have come from anybody.
+    /// Whether the user's own job wrote the record, in this very folder. A copy could have come from anybody.
     pub fn is_own(&self) -> bool {
         self.folder_id.is_some() && self.folder_id == folder_id(&self.folder)
     }
 
-    /// Makes `anonymizer` take out all that tells who made it, and where.
+    /// Adds the names and folders that identify the record's author and site to `anonymizer`.
     pub fn add_names_to(&self, anonymizer: &mut Anonymizer) {
         if let Some(sources) = self.sources() {
             anonymizer.add_folder(&sources.working_folder, ".");
@@ -338,13 +339,13 @@ impl Record {
         runs.iter().for_each(|run| anonymizer.add_folder(run, "<run>"));
     }
 
-    /// The ranks whose doings count.
+    /// The ranks that the case judges.
     pub(crate) fn judged(&self) -> impl Iterator<Item = &RankRecord> {
         self.ranks.iter().filter(|rank| self.case.judges(rank.rank))
     }
 
-    /// What the workload noted, and `nodes` if the ranks were on several. Of two ranks' notes with one name,
-    /// the lower rank's stands.
+    /// The workload's notes, plus `nodes` if the ranks were on several. If two ranks use one name, the lower rank
+    /// wins.
     pub fn notes(&self) -> BTreeMap<String, serde_json::Value> {
         let events = self.ranks.iter().rev().flat_map(|rank| &rank.events);
         let notes = events.filter_map(|event| match event {
@@ -365,13 +366,13 @@ impl Record {
         }
     }
 
-    /// What the stack that it ran on is to do.
+    /// The behaviour that the case expects of the stack that the job ran on.
     pub(crate) fn good_behaviour(&self) -> &Expect {
         let special = self.case.expect_on.iter().find(|it| self.meets(&it.when));
         special.map_or(&self.case.expect, |it| &it.expect)
     }
 
-    /// The defects on record for the stack that it ran on.
+    /// The known defects of the stack that the job ran on.
     pub(crate) fn known_defects(&self) -> impl Iterator<Item = &Known> {
         self.case.known.iter().filter(|defect| self.meets(&defect.when))
     }
@@ -383,7 +384,7 @@ impl Record {
 }
 
 impl RankRecord {
-    /// What findings call it.
+    /// The rank's name in findings.
     pub(crate) fn name(&self) -> String {
         match self.spawned_by {
             Some(parent) => format!("rank {} (spawned by rank {parent})", self.rank),
@@ -391,7 +392,7 @@ impl RankRecord {
         }
     }
 
-    /// What it held at the end of each round.
+    /// The rank's resource use at the end of each round.
     pub fn samples(&self) -> impl DoubleEndedIterator<Item = &Sample> {
         self.events.iter().filter_map(|event| match event {
             Event::Sample(sample) => Some(sample),
@@ -408,7 +409,7 @@ impl RankRecord {
     }
 }
 
-/// What no other folder of any user has, and no stranger can guess. `None` for another user's folder.
+/// Returns an id for `folder` that a copy does not have and others cannot guess, or `None` if another user owns it.
 pub(crate) fn folder_id(folder: &Path) -> Option<String> {
     let folder = folder.metadata().ok().filter(|it| it.uid() == rustix::process::geteuid().as_raw())?;
     let born = folder.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());

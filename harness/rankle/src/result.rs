@@ -1,4 +1,4 @@
-//! What came of one case on one toolchain. Its JSON is a stable interface.
+//! The result of one case on one toolchain. Its JSON is a stable interface.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -18,13 +18,13 @@ use crate::{
 const SCHEMA: u32 = 1;
 
 rankle_protocol::named_enum! {
-    /// An outcome, held against its expectation.
+    /// How an outcome compares with its expectation.
     pub enum Verdict as "verdict" {
         /// The stack behaved as it should.
         Pass = "pass",
-        /// It behaved worse, as on record for these versions.
+        /// The stack showed a defect that is known for these versions.
         Known = "known",
-        /// It did something else.
+        /// The stack did something else.
         Fail = "fail",
         /// A known defect no longer shows, so the case needs updating.
         Fixed = "fixed",
@@ -48,7 +48,7 @@ impl Verdict {
     }
 }
 
-/// What came of one case on one toolchain. It prints as a small report.
+/// The result of one case on one toolchain. It prints as a small report.
 ///
 /// A run's folder has one on each line of `results.jsonl`:
 ///
@@ -73,33 +73,33 @@ pub struct CaseResult {
     pub schema: u32,
     /// The case's name.
     pub case: String,
-    /// Its variant.
+    /// The case's variant.
     pub variant: String,
     /// Which run of `--repeat` this is, from 0.
     pub repeat: u32,
-    /// Stands for the case, its settings and its program's files. Only results that agree in it are of the very
-    /// same experiment. Earlier releases did not record it.
+    /// A hash of the case, its settings and its program's files. Results with the same hash are of the same
+    /// experiment. Earlier releases did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub experiment: Option<String>,
     /// The toolchain's name.
     pub toolchain: String,
-    /// What it ran on, or would have.
+    /// The kind of device that the case ran on, or would have run on.
     pub evidence: Evidence,
     /// The worst that the stack did. `None` for `skip` and `inconclusive`.
     pub outcome: Option<Outcome>,
-    /// What to make of that.
+    /// How the outcome compares with the expectation.
     pub verdict: Verdict,
-    /// Why.
+    /// A sentence that explains the verdict.
     pub reason: String,
-    /// How long its job took, without its control.
+    /// How long the job took, without its control.
     pub seconds: f64,
-    /// The folder of its [`Record`], unless it did not run.
+    /// The folder of the job's [`Record`], unless the case did not run.
     pub record: Option<PathBuf>,
-    /// Its faults.
+    /// What each fault did.
     pub faults: Vec<FaultResult>,
-    /// Its ranks.
+    /// What happened to each rank.
     pub ranks: Vec<RankResult>,
-    /// What leaked.
+    /// The leaks that were found.
     pub leaks: Vec<Leak>,
     /// Every finding, worst first.
     pub findings: Vec<Finding>,
@@ -109,17 +109,17 @@ pub struct CaseResult {
     /// What a user's program printed, and whether that was checked. Earlier releases did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<OutputResult>,
-    /// What it was held against.
+    /// The expectation that the job was compared with, in words.
     pub expected: String,
-    /// The source of the known defect that it shows, or no longer shows.
+    /// The source of the known defect that the job shows, or no longer shows.
     pub source: Option<String>,
     /// How that defect shows. Earlier releases did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_record: Option<OnRecord>,
-    /// The entry of the site's expectations that bears on it. Its verdict is the one that follows from that.
+    /// The entry of the site's expectations that applies. `verdict` already takes it into account.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amendment: Option<Amendment>,
-    /// Its control.
+    /// The result of the control.
     pub control: ControlResult,
     /// What a reader should know that does not change the verdict.
     pub warnings: Vec<String>,
@@ -127,18 +127,17 @@ pub struct CaseResult {
     pub notes: BTreeMap<String, serde_json::Value>,
     /// The communication libraries of the toolchain, with their builds and sources.
     pub packages: Vec<Package>,
-    /// The image that it ran in.
+    /// The container image that the job ran in.
     #[serde(default)]
     pub container: Option<Container>,
-    /// The settings that it ran with, if it is a row of a table of settings.
+    /// The settings that the job ran with, if the case is a row of a table of settings.
     #[serde(default)]
     pub settings: Option<BTreeMap<String, String>>,
-    /// Its devices.
+    /// The job's devices.
     pub device: Option<DeviceResult>,
-    /// The records of earlier runs: of one that failed before its fault fired, or that did not show an
-    /// intermittent defect.
+    /// The records of earlier attempts, which failed before their fault fired or did not show an intermittent defect.
     pub earlier_attempts: Vec<PathBuf>,
-    /// A command that runs it again.
+    /// A command that runs the case again.
     pub rerun: Option<String>,
 }
 
@@ -146,29 +145,29 @@ pub struct CaseResult {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OnRecord {
-    /// With any of these.
+    /// The outcomes with which the defect shows.
     pub outcomes: BTreeSet<Outcome>,
-    /// Whether only some runs show it.
+    /// Whether the defect shows in only some runs.
     pub intermittent: bool,
 }
 
-/// What became of a fault.
+/// What a fault did.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FaultResult {
     /// The fault, as `--fault` takes it.
     pub spec: String,
-    /// Whether it left a receipt.
+    /// Whether the fault fired.
     pub fired: bool,
-    /// What it did, the first time.
+    /// What the fault did the first time that it fired.
     pub receipt: Option<String>,
 }
 
-/// What became of a rank.
+/// What happened to a rank.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RankResult {
-    /// Which one.
+    /// The rank's number.
     pub rank: Rank,
     /// Its exit status, if it exited.
     pub exit: Option<i32>,
@@ -192,15 +191,15 @@ pub struct RankResult {
     pub backtrace: Vec<String>,
 }
 
-/// What became of a control.
+/// The result of a control.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ControlResult {
-    /// Its outcome, if it ran and has one.
+    /// The control's outcome, if it ran and has one.
     pub outcome: Option<Outcome>,
-    /// Its record.
+    /// The folder of the control's record.
     pub record: Option<PathBuf>,
-    /// Why there is none, or why it is not clean.
+    /// Why there is no control, or why it is not clean.
     pub reason: Option<String>,
 }
 
@@ -208,24 +207,24 @@ pub struct ControlResult {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceResult {
-    /// Whose.
+    /// The kind of device.
     pub kind: DeviceKind,
-    /// The driver's name for them.
+    /// The devices' name, as the driver reports it.
     pub name: Option<String>,
-    /// Whether virtual devices gave freed addresses out again.
+    /// Whether virtual devices reused freed addresses.
     pub addresses: Option<AddressPolicy>,
     /// How many IPC handles were opened.
     pub ipc_attaches: u64,
-    /// On virtual devices, the freed buffers that lived on after the last round.
+    /// On virtual devices, the freed buffers that were still held after the last round.
     pub held: Vec<Holding>,
-    /// Their size in all.
+    /// The total size of those buffers.
     pub held_bytes: u64,
     /// The calls that a virtual driver answered with "not supported".
     pub unsupported: BTreeSet<String>,
 }
 
 impl CaseResult {
-    /// The name of the file in a run's folder that has one on each line.
+    /// The name of the file in a run's folder that has one result on each line.
     pub const FILE: &str = "results.jsonl";
 
     /// The result of a case that did not run.
@@ -310,33 +309,34 @@ impl CaseResult {
         !self.verdict.is_ok() && !self.is_quarantined()
     }
 
-    /// Whether its case has a defect here that only some runs show, by the record or by the site's expectations.
+    /// Whether the case or the site's expectations say that the defect shows in only some runs.
     pub fn is_intermittent(&self) -> bool {
-        // Earlier releases only show it by having tried again.
+        // In results of earlier releases, only the retries reveal that.
         let was_tried_again = self.verdict == Verdict::Fixed && !self.earlier_attempts.is_empty();
         self.on_record.as_ref().map_or(was_tried_again, |it| it.intermittent)
             || self.amendment.as_ref().is_some_and(|it| it.rate.is_some())
     }
 
-    /// Whether it passes as a test. One that is already running cannot be shown as skipped.
+    /// Whether the result passes as a test. A skip fails, since a test that is already running cannot be shown as
+    /// skipped.
     pub(crate) fn passes_as_test(&self) -> bool {
         // A skip with an amendment was asked for by the site's expectations.
         !self.needs_attention() && (self.verdict != Verdict::Skip || self.amendment.is_some())
     }
 
-    /// The findings that its reason quotes.
+    /// The findings that the reason quotes.
     pub fn findings_in_reason(&self) -> impl Iterator<Item = &Finding> {
         quoted_findings(if self.outcome.is_some() { &self.findings } else { &[] })
     }
 
-    /// Its diagnosis, unless its reason gives that already.
+    /// The diagnosis, unless the reason already gives it.
     pub fn further_diagnosis(&self) -> Option<&str> {
-        // With no finding, the diagnosis is all that a reason has to say.
+        // A clean result has no finding, so its reason already has the diagnosis.
         let diagnosis = self.diagnosis.as_deref().filter(|_| self.outcome != Some(Outcome::Clean))?;
         self.findings_in_reason().all(|finding| finding.text != diagnosis).then_some(diagnosis)
     }
 
-    /// The result, with the secrets masked that its command and its faults show, if an earlier release wrote it.
+    /// Masks secrets in the command and the faults, if an earlier release wrote the result.
     pub fn with_secrets_masked(self) -> Self {
         let mut secrets = Secrets::default();
         if self.experiment.is_none() {
@@ -354,7 +354,8 @@ impl CaseResult {
     }
 }
 
-/// Those of the `findings` that a reason quotes: the worst, and with wrong results also the error that may be why.
+/// Returns the `findings` that a reason quotes: the worst and, for wrong results, also the error that may have caused
+/// them.
 pub(crate) fn quoted_findings(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
     let worst = findings.first();
     let is_of_results =
@@ -363,7 +364,7 @@ pub(crate) fn quoted_findings(findings: &[Finding]) -> impl Iterator<Item = &Fin
 }
 
 impl ControlResult {
-    /// What came of it, or why there is none, in a few words.
+    /// Describes the control's result, or why there is no control, in a few words.
     pub fn describe(&self) -> &str {
         match (&self.reason, self.outcome) {
             (Some(reason), _) => reason,
@@ -373,7 +374,8 @@ impl ControlResult {
     }
 }
 
-/// Those that make the case a row, and those from outside the case that can change a leak just as well.
+/// Returns the settings of the case's table row, plus any variables from outside the case that can also affect a
+/// leak.
 fn settings_of(record: &Record) -> Option<BTreeMap<String, String>> {
     let (case, own) = (&record.case, record.case.settings.as_ref()?);
     let is_foreign = |name: &str, value: &String| {

@@ -43,13 +43,13 @@ impl CaseResult {
             row("fault", format!("{}: {}", fault.spec, fault.receipt.as_deref().unwrap_or("never fired")));
         }
         self.further_diagnosis().iter().for_each(|diagnosis| row("diagnosis", diagnosis.to_string()));
-        // The rows of the ranks say where each waits.
+        // Leave out hangs, since the rows of the ranks say where each waits.
         let is_news = |it: &&Finding| {
             self.findings_in_reason().all(|quoted| quoted != *it) && it.outcome != Outcome::Hang
         };
         let findings = Vec::from_iter(self.findings.iter().filter(is_news));
         let likeness = if findings.len() > MOST_FINDINGS { shape } else { str::to_owned };
-        // Grouped by their places in the list, as ranks are by their numbers.
+        // Reuse the grouping of ranks, with each finding's index in place of a rank number.
         let alike = by_value((0..).map(Rank).zip(findings.iter().map(|it| (it.outcome, likeness(&it.text)))));
         for (_, places) in alike.iter().take(MOST_FINDINGS) {
             let Finding { outcome, text, .. } = findings[places[0].0 as usize];
@@ -66,7 +66,7 @@ impl CaseResult {
             groups.sort_by_key(|group| group.ranks.len());
         }
         groups.iter().take(MOST_RANKS).for_each(|group| row(&group.to_string(), group.text.clone()));
-        // Ranks in one call have one backtrace, and the fewest are of most interest.
+        // Show one backtrace for each call, starting with the smallest groups, which are of most interest.
         groups.sort_by_key(|group| group.ranks.len());
         let mut shown = BTreeSet::new();
         let ranks =
@@ -109,8 +109,8 @@ fn around_call(rank: &RankResult) -> impl Iterator<Item = &String> {
 }
 
 impl Record {
-    /// The last few lines of each log, each after the name of its rank or the launcher.
-    /// In a large job, ranks whose logs end alike but for numbers are shown once, the fewest first.
+    /// Returns the last lines of each log, prefixed by the rank or the launcher. In a large job, ranks whose lines
+    /// differ only in numbers are shown once, smallest group first.
     pub fn last_lines(&self) -> Vec<String> {
         let of_logs = |logs: &[Log]| {
             let ends = logs.iter().flat_map(|log| last_lines(&log.text, LINES_PER_LOG));

@@ -1,4 +1,4 @@
-//! Quoting logs, and telling like lines.
+//! Helpers for quoting log lines and for comparing them.
 
 /// A line of a log or of a stack's message, short enough for a finding.
 pub fn excerpt(text: &str) -> String {
@@ -10,7 +10,8 @@ pub fn excerpt(text: &str) -> String {
     }
 }
 
-/// `text` without its numbers, such as ranks, process ids, times and addresses. Like ranks' logs have one shape.
+/// Replaces the numbers in `text`, such as ranks, process ids, times and addresses, so that similar lines become
+/// equal.
 ///
 /// ```
 /// assert_eq!(rankle::shape("[node7:4711] lost 0x7f00"), rankle::shape("[node12:98] lost 0xa0"));

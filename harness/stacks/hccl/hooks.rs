@@ -51,7 +51,7 @@ impl StackHooks for Hooks {
     }
 }
 
-/// What the manual's formula needs to know of the job. The log says what `HCCL_BUFFSIZE` was, if we do not.
+/// Collects the job's inputs to the manual's formula. If `HCCL_BUFFSIZE` is not in the record, the log supplies it.
 fn reference(record: &Record) -> Reference {
     let megabytes = record.env.get("HCCL_BUFFSIZE").and_then(|value| value.parse::<u32>().ok());
     let hccl_buffer = megabytes.map(|megabytes| Bytes(u64::from(megabytes) << 20));

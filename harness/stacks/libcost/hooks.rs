@@ -1,4 +1,4 @@
-//! What loading a library cost, held against its budgets.
+//! Compares the cost of loading a library with its budgets.
 
 use rankle_protocol::sample::Sample;
 use serde_json::json;
@@ -37,7 +37,7 @@ impl StackHooks for Hooks {
             let cost = first.saturating_sub(without).max(after.saturating_sub(before));
             let mut devices =
                 samples.iter().filter_map(|it| it.device.as_ref()).filter(|_| resource == Resource::Device);
-            // A cost of nothing leaves no room for the rounding of nvidia-smi, which counts in MiB.
+            // Allow at least 8 MiB, since a cost of zero leaves no room for the rounding of nvidia-smi.
             if let Err(doubt) =
                 devices.try_for_each(|device| neighbours::rule_out(record, device, cost.max(8 << 20)))
             {

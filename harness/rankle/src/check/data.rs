@@ -1,4 +1,4 @@
-//! Wrong data, writes past a buffer, and symmetric heaps that have come apart.
+//! Finds wrong data, writes past a buffer, and symmetric heaps that differ between ranks.
 
 use rankle_protocol::event::Event;
 
@@ -11,18 +11,18 @@ use crate::{Bytes, Fault, Rank, Record};
 pub fn check(record: &Record, seen: &mut Observations) {
     let reported = seen.has(Outcome::Reported);
     symmetric_blocks(record, reported, seen);
-    let is_the_faults_doing = faults_doing(record, reported);
+    let is_explained_by_faults = explained_by_faults(record, reported);
     for rank in record.judged() {
         let mut overruns = rank.events.iter().filter_map(|event| match event {
             Event::Overrun { detail } => Some((FindingKind::Overrun, detail.clone())),
             _ => None,
         });
         let mut wrong = rank.events.iter().filter_map(|event| match event {
-            // As with its output, a program's own word stands whatever the faults did.
+            // A program's own report of wrong data counts whatever the faults did, as its output does.
             Event::WrongData { detail } if record.case.workload.is_program() => {
                 Some((FindingKind::WrongData, reported_by_program(detail)))
             }
-            Event::WrongData { detail } if !is_the_faults_doing(rank.rank) => {
+            Event::WrongData { detail } if !is_explained_by_faults(rank.rank) => {
                 Some((FindingKind::WrongData, detail.clone()))
             }
             _ => None,
@@ -40,16 +40,17 @@ fn reported_by_program(description: &str) -> String {
     }
 }
 
-/// A rank that asked for less gets less, and so does one whose peer legally sent less. Only a rank
-/// that did all right, in a job whose invalid use went unreported, has been deceived by the stack.
-pub fn faults_doing(record: &Record, reported: bool) -> impl Fn(Rank) -> bool {
+/// Returns a test for whether a fault, not the stack, explains a rank's wrong data. A rank that asked for less gets
+/// less, and so does one whose peer legally sent less. The stack is to blame only if the rank made no mistake and
+/// another rank's invalid use went unreported.
+pub fn explained_by_faults(record: &Record, reported: bool) -> impl Fn(Rank) -> bool {
     let mut changing = fired(record).filter(|(fault, ..)| fault.changes_data());
     let misused = Vec::from_iter(misuses(record).map(|(fault, ..)| fault));
     let on_all = changing.any(|(fault, ..)| reported || !misused.contains(&fault));
     move |rank| on_all || fired_on(record, rank).any(Fault::changes_data)
 }
 
-/// Heaps may start anywhere, so blocks are compared by their distance from the first.
+/// Compares the ranks' symmetric blocks by their offsets from the first block, since heaps may start anywhere.
 fn symmetric_blocks(record: &Record, reported: bool, seen: &mut Observations) {
     let Some((first, others)) = record.ranks.split_first() else { return };
     let ours = blocks(first);

@@ -1,4 +1,4 @@
-//! How the ranks ended, and whose doing that was.
+//! Judges how each rank ended, and whether the stack, the program, the launcher or a fault caused that.
 
 use std::sync::LazyLock;
 
@@ -18,14 +18,15 @@ use crate::text::excerpt;
 use crate::{Call, Ending, Rank, RankRecord, Record};
 
 /// What a launcher says about a rank that it has lost.
-static LOSS_LINE: LazyLock<Regex> = LazyLock::new(|| {
+static LOST_RANK_LINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         "noticed that process rank|exiting improperly|BAD TERMINATION|^srun: error: \\S+: tasks? [-,0-9]+: ",
     )
     .expect("the pattern is valid")
 });
-/// An end after one of these is the process falling apart, whatever was reported before.
-static BREAKDOWN_LINE: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches signs of memory corruption or a failed assertion. An end after such a line is a crash, whatever was
+/// reported before.
+static CRASH_LINE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"double free|(free|malloc|realloc|munmap_chunk)\(\): |corrupted (double-linked|size)|stack smashing",
         r"|buffer overflow detected|Assertion .*failed|ERROR: (Address|Memory)Sanitizer",
@@ -33,22 +34,23 @@ static BREAKDOWN_LINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// What the end of each rank is held against. It takes a pass over all ranks, so it is found once.
+/// Facts about the whole job that explain a rank's end. They take a pass over all ranks, so they are computed once.
 struct Job<'a> {
     record: &'a Record,
-    /// By the program.
+    /// Whether the program aborted the job.
     aborted: bool,
-    /// The stack, on some rank.
+    /// Whether the stack was aborting the job on some rank.
     was_aborting: bool,
-    /// Whether any rank has ended badly but for a broken pipe, after which the launcher tears the job down.
+    /// Whether any rank ended badly, other than by SIGPIPE. The launcher then tears the job down.
     was_failing: bool,
     /// Whether a rank has run into a port that a fault occupies.
     port_was_used: bool,
-    is_the_faults_doing: &'a dyn Fn(Rank) -> bool,
+    is_explained_by_faults: &'a dyn Fn(Rank) -> bool,
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
-    let loss_line = || record.launcher_log.text.lines().find(|line| LOSS_LINE.is_match(line)).map(excerpt);
+    let loss_line =
+        || record.launcher_log.text.lines().find(|line| LOST_RANK_LINE.is_match(line)).map(excerpt);
     if record.ranks.iter().any(|rank| died_of_fault(record, rank))
         && let Some(line) = loss_line()
     {
@@ -71,9 +73,9 @@ pub fn check(record: &Record, seen: &mut Observations) {
             .iter()
             .flat_map(|it| &it.events)
             .any(|it| matches!(it, Event::PortUsed { .. })),
-        is_the_faults_doing: &data::faults_doing(record, false),
+        is_explained_by_faults: &data::explained_by_faults(record, false),
     };
-    // First, because it explains the other ranks' ends.
+    // Look for these first, because they explain the ends of the other ranks.
     survivors().filter(|_| !job.aborted).for_each(|rank| job.gave_up_in_call(rank, seen));
     survivors().for_each(|rank| job.own_end(rank, seen));
     survivors().for_each(|rank| crashed_children(rank, seen));
@@ -109,7 +111,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
-/// For a job in which no rank has failed by itself.
+/// Explains why ranks were killed in a job in which none failed by itself.
 fn unexplained_kills(record: &Record, cleaned_up: bool, seen: &mut Observations) {
     let killed = |rank: &RankRecord| match end_of(rank) {
         Some(End::Signal(signal)) if is_from_outside(signal) => Some((rank.name(), signal_name(signal))),
@@ -117,7 +119,7 @@ fn unexplained_kills(record: &Record, cleaned_up: bool, seen: &mut Observations)
     };
     let (killed, status) =
         (record.judged().find_map(killed), record.launcher_exit.and_then(|exit| exit.code));
-    // Open MPI's ranks ask the launcher to end the job, which under load loses their message.
+    // Open MPI's ranks ask the launcher to end the job, and under load their error message gets lost.
     let misused = fired(record).any(|(fault, ..)| fault.effect().is_some_and(|it| it.target().is_some()));
     if let Some(status @ 1..) = status
         && cleaned_up
@@ -137,7 +139,8 @@ fn unexplained_kills(record: &Record, cleaned_up: bool, seen: &mut Observations)
     }
 }
 
-/// Where nothing else tells of a failed job, a script that started it goes by the launcher's status.
+/// Reports a launcher that returned 0 although every rank failed, since a calling script has only that status to go
+/// by.
 fn lost_status(record: &Record, seen: &mut Observations) {
     let failed =
         |rank: &RankRecord| rank.exit.by == EndedBy::Itself && rank.exit.code.is_some_and(|it| it != 0);
@@ -169,11 +172,11 @@ fn first_line(rank: &RankRecord, wanted: impl Fn(&str) -> bool) -> Option<String
     rank.logs.iter().flat_map(|log| log.text.lines()).find(|line| wanted(line)).map(excerpt)
 }
 
-fn breakdown(rank: &RankRecord) -> Option<String> {
-    first_line(rank, |line| BREAKDOWN_LINE.is_match(line))
+fn crash_line(rank: &RankRecord) -> Option<String> {
+    first_line(rank, |line| CRASH_LINE.is_match(line))
 }
 
-/// Those that are not the end of the rank's program itself.
+/// Reports the processes below `rank` that crashed, except one whose crash counts as the rank's own end.
 fn crashed_children(rank: &RankRecord, seen: &mut Observations) {
     for (end, _) in failed_children(rank).filter(|(end, _)| end.is_crash() && Some(*end) != end_of(rank)) {
         let End::Signal(signal) = end else { continue };
@@ -186,7 +189,8 @@ fn crashed_children(rank: &RankRecord, seen: &mut Observations) {
 }
 
 impl Job<'_> {
-    /// From where the user's program ended itself, unless a fault's signal made it.
+    /// Returns the signal handler or the like from which the user's program ended itself, unless a fault sent the
+    /// signal.
     fn interruption(&self, rank: &RankRecord) -> Option<Interruption> {
         let is_program = self.record.case.workload.is_program();
         rank.position
@@ -194,13 +198,14 @@ impl Job<'_> {
             .filter(|_| is_program && signals_from_faults(self.record, rank.rank).next().is_none())
     }
 
-    /// A stack whose errors are fatal exits from within the call. Its message may get lost; this does not.
+    /// Reports a rank that exited inside a call, as a stack with fatal errors does. This works even if its message is
+    /// lost.
     fn gave_up_in_call(&self, rank: &RankRecord, seen: &mut Observations) {
         if let Some(call) = rank.position.call.as_ref().filter(|_| rank.position.inside)
             && let Some(End::Exit(code)) = end_of(rank)
             && ![0, CANNOT_RECORD].contains(&code)
             && self.interruption(rank).is_none()
-            && breakdown(rank).is_none()
+            && crash_line(rank).is_none()
         {
             let text = format!("{} exited with {code} from within {call}", rank.name());
             seen.add(Finding {
@@ -210,8 +215,8 @@ impl Job<'_> {
         }
     }
 
-    /// Whether this or the launcher's kill comes first is chance. A rank in finalize has done its part, so another's
-    /// abort is the cause of its death and not the effect.
+    /// Whether `signal` is only part of tearing the job down, where it races with the launcher's kill. A rank in
+    /// finalize has done its part, so another rank's abort is the cause of its death, not the effect.
     fn is_clean_up(&self, rank: &RankRecord, signal: i32) -> bool {
         let is_finalizing = has_come_to(rank, Kind::Finish) && rank.position.inside;
         match signal {
@@ -251,7 +256,7 @@ impl Job<'_> {
                 let reason = first_line(rank, |line| !line.is_empty()).unwrap_or_default();
                 return seen.doubts.push(format!("the program did not start on {name}: {reason}"));
             }
-            Some(End::Exit(code)) => match breakdown(rank).filter(|_| rank.position.inside) {
+            Some(End::Exit(code)) => match crash_line(rank).filter(|_| rank.position.inside) {
                 Some(line) => format!("aborted ({line})"),
                 None if rank.position.inside && self.aborted => return,
                 None => return self.gave_up(rank, format!("exited with {code}"), seen),
@@ -263,8 +268,8 @@ impl Job<'_> {
                     .warnings
                     .push(format!("{name} died of {signal} while the stack was aborting the job"));
             }
-            Some(End::Signal(libc::SIGABRT)) => match breakdown(rank) {
-                // An assertion of the program's own is its way to give up on a call that has failed.
+            Some(End::Signal(libc::SIGABRT)) => match crash_line(rank) {
+                // A program may use its own assertion to give up after a failed call.
                 Some(line)
                     if line.contains("Assertion")
                         && !rank.position.inside
@@ -292,7 +297,7 @@ impl Job<'_> {
         seen.add(Finding {
             call: rank.position.call.as_ref().filter(|_| rank.position.inside).map(|call| call.name.clone()),
             signal: if let Some(End::Signal(signal)) = end { Some(signal_name(signal)) } else { None },
-            line: breakdown(rank),
+            line: crash_line(rank),
             ..Finding::new(
                 FindingKind::Signal,
                 Some(rank.rank),
@@ -301,13 +306,13 @@ impl Job<'_> {
         });
     }
 
-    /// A program is right to give up when a call fails or its data is short, whoever is behind that. One that gives up
-    /// on waiting has met a stack that said nothing.
+    /// Judges a program that gave up. That is right after a failed call or short data, whatever the cause. If it gave
+    /// up on waiting, the stack has hung silently.
     fn gave_up(&self, rank: &RankRecord, how: String, seen: &mut Observations) {
         let (record, name, interruption) = (self.record, rank.name(), self.interruption(rank));
         let is_explained = was_refused(record, rank)
             || self.port_was_used && reports::blames_network(rank)
-            || interruption.is_none() && (self.is_the_faults_doing)(rank.rank)
+            || interruption.is_none() && (self.is_explained_by_faults)(rank.rank)
             || signals_from_faults(record, rank.rank).next().is_some()
                 && rank.position.interruption.is_some();
         if seen.has(Outcome::Reported) || is_explained {

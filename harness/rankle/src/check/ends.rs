@@ -22,7 +22,7 @@ impl End {
     }
 }
 
-/// The processes below the rank's first that failed, each with whether it had called the stack.
+/// Lists the rank's descendant processes that failed, each with whether it had called the stack.
 pub fn failed_children(rank: &RankRecord) -> impl Iterator<Item = (End, bool)> {
     rank.events.iter().filter_map(|event| match event {
         Event::ChildFailed { code, signal, called } => Some((End::of(*code, *signal)?, *called)),
@@ -30,10 +30,11 @@ pub fn failed_children(rank: &RankRecord) -> impl Iterator<Item = (End, bool)> {
     })
 }
 
-/// `None` if the launcher, a fault or the harness ended it.
+/// Returns how the rank's program ended, or `None` if the launcher, a fault or the harness ended it.
 pub fn end_of(rank: &RankRecord) -> Option<End> {
     let own = End::of(rank.exit.code, rank.exit.signal).filter(|_| rank.exit.by == EndedBy::Itself);
-    // Once the first caller has left through `exit`, a signal has ended only a process that it forked.
+    // If the first process that called the stack left through `exit`, a signal can only have ended one that it
+    // forked.
     let callers = || failed_children(rank).filter(|(_, called)| *called).map(|(end, _)| end);
     let callers = || {
         callers().filter(|end| match *end {
@@ -47,7 +48,7 @@ pub fn end_of(rank: &RankRecord) -> Option<End> {
     let callers = || callers().filter(|end| matches!(end, End::Exit(_)) || !rank.position.exited);
     let end = match own {
         _ if callers().any(End::is_crash) => callers().find(|end| end.is_crash()),
-        // A shell turns a crash into 128 and the signal.
+        // A shell reports a crash as exit status 128 plus the signal's number.
         Some(End::Exit(code)) if is_crash(code - 128) && !rank.position.exited => {
             Some(End::Signal(code - 128))
         }
@@ -62,7 +63,7 @@ pub fn end_of(rank: &RankRecord) -> Option<End> {
     }
 }
 
-/// A tool's exit status may be its answer. That of a Python which has printed a traceback is not.
+/// Finds a Python child that died of an exception. Other children's exit statuses may be ordinary answers.
 fn failed_interpreter(rank: &RankRecord) -> Option<End> {
     let (end, _) = failed_children(rank).find(|(end, _)| *end == End::Exit(1))?;
     let mut lines = rank.logs.iter().flat_map(|log| log.text.lines());
@@ -73,7 +74,7 @@ pub fn was_live(rank: &RankRecord) -> bool {
     rank.exit.by == EndedBy::Harness
 }
 
-/// By an exit with an error, or by an abort of either kind.
+/// Whether the rank exited with an error, called its stack's abort, or died of SIGABRT.
 pub fn has_given_up(rank: &RankRecord) -> bool {
     has_called(rank, Kind::Abort) || matches!(end_of(rank), Some(End::Exit(1..) | End::Signal(libc::SIGABRT)))
 }
@@ -90,24 +91,25 @@ pub fn calls_of(rank: &RankRecord, kind: Kind) -> impl Iterator<Item = Call> {
         .filter(move |call| call.kind() == kind && rank.position.calls.contains_key(call.name()))
 }
 
-/// Whether its latest call is of this kind, be that in progress or not.
+/// Whether the rank's latest call, finished or not, is of this kind.
 pub fn has_come_to(rank: &RankRecord, kind: Kind) -> bool {
     let call = rank.position.call.as_ref().and_then(|call| call.name.parse::<Call>().ok());
     call.is_some_and(|call| call.kind() == kind)
 }
 
-/// Whether it has shut its stack down, and returned from that.
+/// Whether the rank has finalized its stack, and returned from that call.
 pub fn has_finished(rank: &RankRecord) -> bool {
     has_called(rank, Kind::Finish) && !rank.position.inside
 }
 
-/// Only the outermost call is in the journal, so an abort that is there is the program's. What the
-/// stack says as the job is then torn down is no report.
+/// Whether the program itself called abort: the journal has only outermost calls, so it never shows the stack's own.
+/// What the stack prints during the tear-down that follows is not an error report.
 pub fn program_aborted(record: &Record) -> bool {
     record.ranks.iter().any(|rank| has_called(rank, Kind::Abort))
 }
 
-/// The kernel's out-of-memory killer, an operator, or a launcher that reaches past the shim.
+/// Whether `signal` comes from outside the rank: the out-of-memory killer, an operator, or a launcher that bypasses
+/// the shim.
 pub fn is_from_outside(signal: i32) -> bool {
     [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGHUP].contains(&signal)
 }

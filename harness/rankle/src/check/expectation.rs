@@ -1,4 +1,4 @@
-//! Holding a record against an expectation.
+//! Compares a record with an expectation.
 
 use std::borrow::Cow;
 
@@ -14,9 +14,9 @@ use crate::{Expect, Finding, FindingKind, Found, Log, Outcome, Rank, RankRecord,
 
 /// Why a record does not meet an expectation.
 pub enum Miss {
-    /// It shows something else.
+    /// The record shows something else.
     Differs(String),
-    /// The part that would tell is missing.
+    /// The record lacks the part that would decide.
     Unknown(String),
 }
 
@@ -26,14 +26,15 @@ pub fn hold(expect: &Expect, record: &Record, seen: &Observations) -> Result<(),
         let wanted: Vec<_> = expect.outcomes.iter().map(|outcome| outcome.name()).collect();
         return Err(Miss::Differs(format!("expected {}, not {}", wanted.join(" or "), seen.outcome())));
     }
-    // A case that would take `clean` too does not ask for the error, and only allows it as an answer to its faults.
+    // A case that also accepts `clean` does not ask for an error, and allows one only if its faults explain it.
     if expect.outcomes.contains(&Outcome::Clean) && reports::is_unexplained(record, seen) {
         return Err(Miss::Differs("the fault does not explain this error".into()));
     }
-    expect.rules.iter().try_for_each(|rule| hold_rule(rule, record, seen))
+    expect.rules.iter().try_for_each(|rule| check_rule(rule, record, seen))
 }
 
-/// A correct program may try what can fail, such as opening a file. rankle's own workloads do not.
+/// Whether errors that the program handles may pass. A correct program may try something that can fail, such as
+/// opening a file; rankle's own workloads never do.
 pub fn allows_handled_errors(expect: &Expect, record: &Record) -> bool {
     expect.is_unstated()
         && record.case.workload.is_program()
@@ -58,7 +59,7 @@ impl Observations {
     }
 }
 
-fn hold_rule(rule: &Rule, record: &Record, seen: &Observations) -> Result<(), Miss> {
+fn check_rule(rule: &Rule, record: &Record, seen: &Observations) -> Result<(), Miss> {
     let ranks = || {
         record.ranks.iter().filter(|it| rule.rank.map_or(record.case.judges(it.rank), |rank| rank == it.rank))
     };
@@ -137,7 +138,7 @@ fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observation
         && found.per_round.is_none_or(grew)
 }
 
-/// One finding speaks of all the ranks of a hang, so this goes by where the record has each of them.
+/// Whether a rank waits where `found` says. A hang has one finding for all ranks, so this reads the ranks' positions.
 fn waits(found: &Found, on: Option<Rank>, record: &Record) -> bool {
     let waiting = Vec::from_iter(hang::waiting(record));
     let is_it = |call: &CallSite| {
@@ -150,9 +151,9 @@ fn waits(found: &Found, on: Option<Rank>, record: &Record) -> bool {
 }
 
 impl Record {
-    /// A function that says why a line of a rank's logs, or with `None` of the launcher's, bears on the
-    /// verdict: `forbidden` or `expected` by the good behaviour, `known` as the sign of a defect on record,
-    /// or an `error` that the stack reported.
+    /// Returns a function that labels a log line of a rank, or of the launcher for `None`, if it matters to the
+    /// verdict: `forbidden` or `expected` by the good behaviour, `known` as the sign of a known defect, or an `error`
+    /// that the stack reported.
     pub fn line_marker(&self) -> impl Fn(Option<Rank>, &str) -> Option<&'static str> {
         let good = self.good_behaviour().rules.iter().map(|rule| (rule, "expected"));
         let known = self.known_defects().flat_map(|it| &it.expect.rules).map(|rule| (rule, "known"));
@@ -165,7 +166,7 @@ impl Record {
         });
         let mut patterns = Vec::from_iter(patterns.map(|(on, regex, mark)| (on, Cow::Owned(regex), mark)));
         patterns.sort_by_key(|(.., mark)| *mark != "forbidden");
-        patterns.extend(reports::signs(self).into_iter().map(|sign| (None, sign, "error")));
+        patterns.extend(reports::error_patterns(self).into_iter().map(|sign| (None, sign, "error")));
         move |rank, line| {
             let judged = rank.is_none_or(|rank| self.case.judges(rank));
             let applies = |on: Option<Rank>| if on.is_some() { on == rank } else { judged };

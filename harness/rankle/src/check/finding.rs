@@ -75,12 +75,12 @@ impl FindingKind {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// How bad it is.
+    /// The outcome that this finding implies.
     pub outcome: Outcome,
-    /// What it is about. Results of earlier releases do not say.
+    /// The kind of finding. Results of earlier releases lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<FindingKind>,
-    /// Where, unless it concerns the whole job.
+    /// The rank, unless the finding concerns the whole job.
     pub rank: Option<Rank>,
     /// The call that failed, or in which the process ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -88,10 +88,10 @@ pub struct Finding {
     /// The signal that the process died of, such as `SIGSEGV`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signal: Option<String>,
-    /// What leaked.
+    /// The resource that leaked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<Resource>,
-    /// The line of a log that it rests on, which may be cut short.
+    /// The log line that the finding is based on, which may be cut short.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<String>,
     /// What was seen. Users' rules match this, so the wording of a kind does not change.

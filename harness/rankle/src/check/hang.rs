@@ -51,7 +51,7 @@ fn one_by_one(places: Vec<(String, Vec<Rank>)>) -> Vec<String> {
     each.iter().map(|(rank, call)| format!("rank {rank} waits in {call}")).collect()
 }
 
-/// The few before the many.
+/// Describes where each group of ranks waits, smallest group first.
 fn grouped(mut places: Vec<(String, Vec<Rank>)>) -> Vec<String> {
     places.sort_by_key(|(_, ranks)| ranks.len());
     let each = |ranks: &[Rank]| if ranks.len() > 1 { "each of " } else { "" };

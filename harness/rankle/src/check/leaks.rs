@@ -14,26 +14,27 @@ use super::{Finding, FindingKind, Observations, Outcome, ends, libraries, neighb
 use crate::receipts::fired_on;
 use crate::{Bytes, Call, Rank, RankRecord, Record, Resource};
 
-/// Growth that went on.
+/// A resource whose use kept growing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Leak {
-    /// Of what.
+    /// The resource that leaked.
     pub resource: Resource,
-    /// On which rank. Files in `/dev/shm` and the launcher's descriptors belong to none.
+    /// The rank that leaked. Files in `/dev/shm` and the launcher's file descriptors belong to none.
     pub rank: Option<Rank>,
-    /// The mean after warm-up, rounded up, without a step or two that dwarf the rest. For `shm`, which is seen once, the total.
+    /// The mean growth per round after warm-up, rounded up, without one or two outsized steps. For `shm`, which is
+    /// measured once, this is the total.
     pub per_round: u64,
-    /// From the end of the first round to the end of the last.
+    /// The growth from the end of the first round to the end of the last.
     pub total: u64,
-    /// On which device.
+    /// The number of the device whose memory leaked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<u32>,
 }
 
 impl Record {
-    /// What is checked for leaks: what the case watches, or else all that was measured in enough rounds that its
-    /// program has marked.
+    /// The resources that are checked for leaks: those that the case watches or, if it names none, all that were
+    /// measured in the rounds that its program marked.
     pub fn watched(&self) -> BTreeSet<Resource> {
         if !self.watches_unasked() {
             return self.case.watch.clone();
@@ -52,12 +53,12 @@ impl Record {
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
-    // A job that something worse ended early need not have had all its rounds.
+    // A job that ended early with a worse outcome need not have finished its rounds.
     let must_measure = seen.outcome() > Outcome::Leak;
     let after =
         seen.findings.first().map_or(String::new(), |finding| format!(", after this: {}", finding.text));
     let mut watched = Vec::from_iter(record.watched());
-    // A driver keeps books on each buffer, so where its memory leaks, the heap only follows.
+    // Check driver memory first: a driver keeps heap data for each buffer, so a heap leak may be only a consequence.
     watched.sort_by_key(|resource| !Resource::OF_DRIVER.contains(resource));
     for resource in watched {
         let measured: Vec<_> = match resource {
@@ -97,10 +98,10 @@ pub fn sampled(record: &Record) -> impl Iterator<Item = &RankRecord> {
     record.judged().filter(move |rank| !is_optional(rank) || rank.samples().count() >= FEWEST_SAMPLES)
 }
 
-/// The samples of `rank` that count. Rounds by the clock know nothing of the program, so they start where it has
-/// loaded its code, and stop before it tidies up.
+/// Returns the samples of `rank` that count. Timed samples cover start-up and shutdown too, so only those are used
+/// that lie after the program has loaded its code and before it cleans up.
 fn rounds<'a>(record: &Record, rank: &'a RankRecord) -> Vec<&'a Sample> {
-    /// Anything shorter may be all start-up.
+    /// A shorter stretch may be nothing but start-up.
     const SHORTEST: Duration = Duration::from_millis(500);
     let samples = Vec::from_iter(rank.samples());
     let Some(interval) = record.case.sample_every else { return samples };
@@ -118,7 +119,8 @@ fn points(samples: &[&Sample], held: impl Fn(&Sample) -> Option<u64>) -> Vec<Poi
     samples.iter().filter_map(point).collect()
 }
 
-/// Each rank samples the launcher of its node, where that can be seen. One of them that shows growth is enough.
+/// Checks the launcher's file descriptors. Each rank samples its node's launcher if it can, and growth in one is
+/// enough.
 fn launcher(record: &Record, seen: &mut Observations) {
     let series = sampled(record).map(|rank| points(&rounds(record, rank), |sample| sample.launcher_fds));
     let mut leaks = series
@@ -131,7 +133,8 @@ fn launcher(record: &Record, seen: &mut Observations) {
     }
 }
 
-/// The processes that a rank has started are seen from outside, where their heaps are a part of what is mapped.
+/// Checks the processes that a rank has started. They are measured from outside, so their heaps count as mapped
+/// memory.
 fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
     let points =
         points(&Vec::from_iter(rank.samples()), |it| Some(it.children.get(&resource).copied().unwrap_or(0)));
@@ -149,7 +152,8 @@ fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
     }
 }
 
-/// A symmetric heap is mapped from the start, so blocks that are never freed show only as they become resident.
+/// Whether the rank keeps symmetric blocks. That heap is mapped from the start, so a leak in it shows only as
+/// resident memory.
 fn keeps_symmetric_blocks(rank: &RankRecord) -> bool {
     let count = |call: Call| rank.position.calls.get(call.name()).copied().unwrap_or(0);
     let taken: u64 = ends::calls_of(rank, Kind::SymmetricAlloc).map(count).sum();
@@ -157,7 +161,7 @@ fn keeps_symmetric_blocks(rank: &RankRecord) -> bool {
     taken.saturating_sub(freed) >= FEWEST_SAMPLES as u64
 }
 
-/// Whether all that became resident had been allocated before, so that it has a bound.
+/// Whether resident memory grew only within memory that was allocated before, so that the growth is bounded.
 fn only_fills(samples: &[&Sample], growth: Growth) -> bool {
     let allocated = |it: &Sample| {
         Some(it.held.get(&Resource::Mapped)?.saturating_add(*it.held.get(&Resource::Heap).unwrap_or(&0)))
@@ -201,7 +205,7 @@ fn in_process(
         ));
         return Ok(());
     }
-    // From outside, the heap is a part of what is mapped.
+    // Measured from outside, mapped memory includes the heap, so do not report the same leak twice.
     let is_heap = |leak: &Leak| leak.resource == Resource::Heap && leak.rank == Some(rank.rank);
     if resource == Resource::Mapped && record.case.sample_every.is_some() && seen.leaks.iter().any(is_heap) {
         return Ok(());
@@ -243,7 +247,7 @@ fn devices(record: &Record, seen: &mut Observations) -> Vec<Result<(), String>> 
 }
 
 fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observations) -> Result<(), String> {
-    // Of the ranks that share a device, the one whose own share grew most answers for it.
+    // Among the ranks that share a device, blame the one whose own share grew most.
     let own_growth =
         |(_, samples): &&View| Some(samples.last()?.2.own?.saturating_sub(samples.first()?.2.own?));
     let judged = views.values().rev().filter(|(rank, _)| record.case.judges(rank.rank));
@@ -263,8 +267,8 @@ fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observati
     let series = Series { rank, resource: Resource::Device, device, points: points.collect() };
     let growth = series.growth()?;
 
-    // Where the driver cannot say which bytes are another process's, there must be no such process.
-    // Peers may have a context here too, so only growth calls for the stricter count.
+    // If the driver cannot attribute memory to processes, no other process may use the device. The job's other ranks
+    // may have a context on it too, so the stricter count applies only if there is growth.
     let ours = if growth.is_some() { views.len() as u32 } else { record.case.ranks };
     for (.., DeviceSample { number, processes, .. }) in
         samples.iter().filter(|(.., device)| device.foreign.is_none())
@@ -288,7 +292,7 @@ fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observati
     Ok(())
 }
 
-/// What one rank held of one thing, round by round.
+/// One rank's use of one resource, round by round.
 struct Series<'a> {
     rank: &'a RankRecord,
     resource: Resource,
@@ -308,7 +312,7 @@ impl Series<'_> {
         }
     }
 
-    /// What the freed buffers on a virtual device came to after each of the first rounds.
+    /// Describes how much freed memory a virtual device still held after each of the first rounds.
     fn held_by_round(&self) -> Option<String> {
         const SHOWN: usize = 8;
         let id = &self.device.filter(|device| device.held_bytes > 0)?.id;

@@ -30,21 +30,21 @@ use crate::{Outcome, Rank, Record, Resource};
 /// All that the checkers make of a record.
 #[derive(Debug, Default)]
 pub(crate) struct Observations {
-    /// Worst first.
+    /// The findings, worst first.
     pub findings: Vec<Finding>,
-    /// Their texts by outcome and rank, since each of thousands of ranks asks what has been found.
+    /// The findings' texts by outcome and rank, for fast look-ups in jobs with thousands of ranks.
     index: BTreeMap<Outcome, BTreeMap<Option<Rank>, BTreeSet<String>>>,
     pub leaks: Vec<Leak>,
-    /// Reasons why the record proves nothing.
+    /// Reasons why the record is inconclusive.
     pub doubts: Vec<String>,
-    /// Why something that the case is about is not judged, though the outcome stands. It can then not pass.
+    /// Reasons why a part of the case could not be judged. The outcome stands, but the case cannot pass.
     pub unmeasured: Vec<String>,
     pub warnings: Vec<String>,
-    /// What was measured and is no finding, in words.
+    /// Sentences on what was measured and is not a finding.
     pub measured: Vec<String>,
-    /// What is no leak and yet cannot be called level, because it rose or could not be judged.
+    /// The resources that do not leak but cannot be called level, because they rose or could not be judged.
     pub not_level: BTreeSet<Resource>,
-    /// Whether the stack raised errors that are no answer to the fault, and so are no findings.
+    /// Whether the stack raised errors that the fault did not cause, and that are therefore not findings.
     pub has_unrelated_errors: bool,
     /// Figures for the result's notes.
     pub figures: serde_json::Map<String, serde_json::Value>,
@@ -55,12 +55,12 @@ impl Observations {
         Self::beside(record, None)
     }
 
-    /// With the checks that compare it with its `control`.
+    /// Runs all checks on `record`, including those that compare it with its `control`.
     pub fn beside(record: &Record, control: Option<&Record>) -> Self {
         let mut seen = Self::default();
         premises::check(record, &mut seen);
         reports::check(record, control, &mut seen);
-        // These take into account what those above have found.
+        // The remaining checks take the earlier findings into account.
         deaths::check(record, &mut seen);
         data::check(record, &mut seen);
         hang::check(record, &mut seen);
@@ -72,7 +72,7 @@ impl Observations {
         premises::reached_stack(record, &mut seen);
         premises::virtual_limits(record, &mut seen);
         if seen.findings.is_empty() {
-            // A mismatch that the stack let pass is then all that there is to say.
+            // With no finding, still mention an argument mismatch that the stack let pass.
             seen.measured.extend(diagnose(record));
         }
         let refusal = record.ranks.iter().find_map(|rank| crate::diagnosis::refusal(&rank.backtrace));
@@ -100,7 +100,7 @@ impl Observations {
         self.index.contains_key(&outcome)
     }
 
-    /// On this rank, or in the job as a whole.
+    /// Whether there is a finding with this outcome on `rank`, or on the job as a whole.
     fn has_on(&self, outcome: Outcome, rank: Rank) -> bool {
         self.index
             .get(&outcome)

@@ -4,7 +4,7 @@ use rankle_protocol::device::DeviceSample;
 
 use crate::{Bytes, Record};
 
-/// Fails unless such processes cannot account for a good part of the `bytes` by which `device` filled up.
+/// Fails if such processes could account for a large part of the `bytes` by which the use of `device` grew.
 pub fn rule_out(record: &Record, device: &DeviceSample, bytes: u64) -> Result<(), String> {
     let number = device.number;
     match record.neighbours.get(&device.id.to_ascii_lowercase()) {

@@ -18,7 +18,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
     unknown.extend(patterns(record, seen).err());
     unknown.extend(control.and_then(|control| same_output(record, control, seen).err()));
     unknown.extend(command(record, control, seen).err());
-    // What the stack did wrong stands, whatever the results would have shown.
+    // A finding worse than a reported error stands even if the results could not be checked.
     let list = if seen.outcome() < Outcome::Reported { &mut seen.unmeasured } else { &mut seen.doubts };
     list.extend(unknown);
 }
@@ -26,7 +26,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
 impl Observations {
     /// Whether the job has results to judge: it neither hung nor died of a signal.
     pub fn has_results(&self, record: &Record) -> bool {
-        // A stack may end a rank with SIGABRT after its report, which is then no finding.
+        // A stack may end a rank with SIGABRT after reporting an error, and that leaves no `Signal` finding.
         let aborted = |rank: &RankRecord| {
             rank.exit.by == EndedBy::Itself
                 && rank.exit.signal == Some(libc::SIGABRT)
@@ -38,7 +38,7 @@ impl Observations {
     }
 }
 
-/// Like the other checks here, it fails with the reason why it cannot tell.
+/// Checks the expected and rejected patterns. Here and below, an error is the reason why the check cannot decide.
 fn patterns(record: &Record, seen: &mut Observations) -> Result<(), String> {
     let logs = || record.judged().flat_map(|rank| rank.streams().iter().map(|log| (rank.rank, log)));
     let expected = record.case.expect_output.iter().map(|pattern| (pattern, true));
@@ -95,7 +95,7 @@ fn command(record: &Record, control: Option<&Record>, seen: &mut Observations) -
     let said = last_lines(&run.log, 1).pop().map(|line| format!(": {line}")).unwrap_or_default();
     match run.ending {
         CheckEnding::Exited(0) => {
-            // Jobs share their working folder, so this may be what a control or an earlier run has left.
+            // Jobs share their working folder, so the check may have read what the control left there.
             let of_control = control.and_then(CheckRun::of).map(|it| it.written).unwrap_or_default();
             run.older.intersection(&of_control).next().map_or(Ok(()), |file| {
                 Err(format!(
@@ -104,7 +104,7 @@ fn command(record: &Record, control: Option<&Record>, seen: &mut Observations) -
                 ))
             })
         }
-        // These are the shell's for a command that is not executable or not there.
+        // A shell exits with 126 or 127 if the command is not executable or not found.
         CheckEnding::Exited(126 | 127) | CheckEnding::Lost => Err(format!("the check could not run{said}")),
         CheckEnding::Exited(status) if [128 + libc::SIGKILL, 128 + libc::SIGTERM].contains(&status) => {
             Err(format!("the check was ended by {}", signal_name(status - 128)))

@@ -1,4 +1,5 @@
-//! Whether the job did what its case is about. If not, nothing else in the record counts.
+//! Checks that the job tested what its case is about: ranks started, faults fired and the stack was reached. If not,
+//! the result is inconclusive.
 
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::Action;
@@ -48,7 +49,8 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
-/// Only a user's program is watched for that, and only in a record that has times.
+/// Whether no rank used the port that fault `number` occupies. This is known only for a user's program, in a record
+/// that has times.
 fn is_port_unused(record: &Record, number: usize) -> bool {
     let mut events = record.ranks.iter().flat_map(|rank| &rank.events);
     record.case.workload.is_program()
@@ -56,7 +58,7 @@ fn is_port_unused(record: &Record, number: usize) -> bool {
         && !events.any(|event| matches!(event, Event::PortUsed { fault, .. } if *fault == number))
 }
 
-/// A program that an MPI's launcher has started, and that made no call, has not tested it.
+/// Notes that a program never reached its stack if an MPI's launcher started it and it made no call.
 pub fn reached_stack(record: &Record, seen: &mut Observations) {
     if !record.case.workload.is_program() || record.ranks.iter().any(|it| !it.position.calls.is_empty()) {
         return;
@@ -74,12 +76,12 @@ pub fn reached_stack(record: &Record, seen: &mut Observations) {
     seen.unmeasured.insert(0, reason.into());
 }
 
-/// A program that asks a virtual device for more than it models is not to blame for what follows.
+/// Checks whether the program asked a virtual device for more than it models, so that what followed is not its fault.
 pub fn virtual_limits(record: &Record, seen: &mut Observations) {
     let Some(device) = record.device.as_ref().filter(|_| record.case.workload.is_program()) else {
         return;
     };
-    // Stacks ask this, and do without the answer.
+    // Stacks make this call, and carry on without an answer.
     let refused = device
         .at_end
         .unsupported

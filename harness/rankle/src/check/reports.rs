@@ -21,10 +21,11 @@ const FATAL: &str = concat!(
     r"|\*\*\* The \w+\(\) function was called (before|after)|Attempting to use an MPI routine",
     r"|attempted to (initialize|finalize) MPI|Cannot call MPI_INIT",
 );
-/// What it prints for an abort, be that its own or the program's.
+/// What a stack prints for an abort, whether its own or the program's.
 const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(-?\d+\)|[A-Z]+_ABORT was invoked";
-/// These calls fail for the state of the world, such as a missing file, whatever a fault has done to other calls.
-const APART: [&str; 4] = ["MPI_File_", "MPI_T_", "MPI_Info_", "MPI_Lookup_"];
+/// Prefixes of calls that fail for outside reasons, such as a missing file, and never because of a fault in another
+/// call.
+const INDEPENDENT_CALLS: [&str; 4] = ["MPI_File_", "MPI_T_", "MPI_Info_", "MPI_Lookup_"];
 
 static FATAL_LINE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&[FATAL, ABORT].join("|")).expect("the patterns are valid"));
@@ -35,15 +36,16 @@ pub fn was_aborting(rank: &RankRecord) -> bool {
         && rank.logs.iter().flat_map(|log| log.text.lines()).any(|line| FATAL_LINE.is_match(line))
 }
 
-/// The same by the launcher's log, to which Open MPI sends that announcement without saying whose it is.
+/// Whether the launcher's log announces a fatal error in the rank's current call. Open MPI prints it there, without
+/// the rank.
 pub fn launcher_names_call(record: &Record, rank: &RankRecord) -> bool {
     let call = rank.position.call.as_ref().filter(|_| rank.position.inside);
     let mut fatal = record.launcher_log.text.lines().filter(|line| FATAL_LINE.is_match(line));
     call.is_some_and(|call| fatal.any(|line| line.split_whitespace().any(|word| word == call.name)))
 }
 
-/// MPICH gives a class on the first line, and the cause on the last.
-fn gist(message: &str) -> String {
+/// Shortens an error message. MPICH gives the class on the first line, and the cause on the last.
+fn shorten(message: &str) -> String {
     let last = message.trim().lines().next_back().unwrap_or_default();
     match message.split_once(", error stack:") {
         Some((class, _)) => {
@@ -54,36 +56,37 @@ fn gist(message: &str) -> String {
 }
 
 /// The patterns of the lines that count as the stack's report in this job.
-pub fn signs(record: &Record) -> Vec<Cow<'static, Regex>> {
+pub fn error_patterns(record: &Record) -> Vec<Cow<'static, Regex>> {
     let own = record.case.error_lines.iter().flat_map(|pattern| Regex::new(pattern));
-    let mut signs = Vec::from_iter(own.map(Cow::Owned));
+    let mut error_patterns = Vec::from_iter(own.map(Cow::Owned));
     // After the program's abort, the stack's words are only those of the tear-down.
     if !ends::program_aborted(record) {
-        signs.extend(ERROR_LINES.of(&record.case).0);
+        error_patterns.extend(ERROR_LINES.of(&record.case).0);
         // A job that went on to its end has not been aborted, so a fatal line is then the program's own.
         let has_finished = record.ranks.iter().all(|it| it.exit.code == Some(0) && ends::has_finished(it));
-        signs.extend(
+        error_patterns.extend(
             (!record.case.workload.is_program() || !has_finished).then(|| Cow::Borrowed(&*FATAL_LINE)),
         );
     }
-    signs
+    error_patterns
 }
 
 pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations) {
-    let (signs, timeline) = (signs(record), Timeline::of(record));
-    let is_sign = |line: &str| signs.iter().any(|it| it.is_match(line));
+    let (error_patterns, timeline) = (error_patterns(record), Timeline::of(record));
+    let is_error_line = |line: &str| error_patterns.iter().any(|it| it.is_match(line));
     let (aborted, is_program) = (ends::program_aborted(record), record.case.workload.is_program());
     let faults = Vec::from_iter(record.case.faults.iter().filter(|_| is_program));
-    // What happens without the faults too is no answer to them.
+    // An error that also occurs in the control was not caused by the faults.
     let control = control.filter(|_| !faults.is_empty());
     let mut unrelated = None;
 
     for rank in record.judged() {
-        let twin = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
+        let in_control = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
         for (place, event) in rank.events.iter().enumerate() {
             let Some(finding) = returned_error(rank, event, aborted) else { continue };
             let times = |events: &[Event]| events.iter().filter(|it| is_same_error(it, event)).count();
-            let is_usual = twin.is_some_and(|twin| times(&twin.events) >= times(&rank.events));
+            let is_usual =
+                in_control.is_some_and(|in_control| times(&in_control.events) >= times(&rank.events));
             let is_apart =
                 !faults.is_empty() && faults.iter().all(|it| cannot_cause(it, finding.call.as_deref()));
             if timeline.is_earlier(rank, place) || is_usual || is_apart {
@@ -92,9 +95,10 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
                 seen.add(finding);
             }
         }
-        let usual = twin.into_iter().flat_map(|twin| &twin.logs).flat_map(|log| log.text.lines());
-        let usual = BTreeSet::from_iter(usual.filter(|line| is_sign(line)).map(shape));
-        for (line, is_earlier) in timeline.lines(rank).filter(|(line, _)| is_sign(line)) {
+        let usual =
+            in_control.into_iter().flat_map(|in_control| &in_control.logs).flat_map(|log| log.text.lines());
+        let usual = BTreeSet::from_iter(usual.filter(|line| is_error_line(line)).map(shape));
+        for (line, is_earlier) in timeline.lines(rank).filter(|(line, _)| is_error_line(line)) {
             let finding = logged_error(Some(rank), line);
             if is_earlier && FATAL_LINE.is_match(line) {
                 seen.doubts.push(format!("the stack had given up before the fault fired: {}", finding.text));
@@ -108,7 +112,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
         }
         occupied_port(rank).into_iter().for_each(|finding| seen.add(finding));
     }
-    if let Some(line) = record.launcher_log.text.lines().find(|line| is_sign(line)) {
+    if let Some(line) = record.launcher_log.text.lines().find(|line| is_error_line(line)) {
         seen.add(logged_error(None, line));
     }
     seen.has_unrelated_errors = unrelated.is_some();
@@ -123,7 +127,7 @@ fn returned_error(rank: &RankRecord, event: &Event, aborted: bool) -> Option<Fin
         return None;
     }
     let what = class.clone().unwrap_or_else(|| code.to_string());
-    let words = message.as_deref().map(gist).filter(|words| !words.is_empty());
+    let words = message.as_deref().map(shorten).filter(|words| !words.is_empty());
     let words = words.map(|words| format!(" ({})", words.trim_start_matches(&format!("{what}: "))));
     let text = format!("{call} returned {what} on {}{}", rank.name(), words.unwrap_or_default());
     Some(Finding {
@@ -138,7 +142,7 @@ fn logged_error(rank: Option<&RankRecord>, line: &str) -> Finding {
     Finding { line: Some(line), ..Finding::new(FindingKind::LoggedError, rank.map(|it| it.rank), text) }
 }
 
-/// MPICH's codes differ from run to run, so errors are compared by their class where they have one.
+/// Whether two errors are the same. MPICH's codes differ between runs, so the class is compared if there is one.
 fn is_same_error(one: &Event, other: &Event) -> bool {
     fn key(event: &Event) -> Option<(&str, Result<&str, i64>)> {
         let Event::Error { call, code, class, .. } = event else { return None };
@@ -149,7 +153,8 @@ fn is_same_error(one: &Event, other: &Event) -> bool {
 
 fn cannot_cause(fault: &Fault, failed: Option<&str>) -> bool {
     let Action::AtCall { call, effect, .. } = &fault.action else { return false };
-    let family = APART.iter().find(|family| failed.is_some_and(|failed| failed.starts_with(**family)));
+    let family =
+        INDEPENDENT_CALLS.iter().find(|family| failed.is_some_and(|failed| failed.starts_with(**family)));
     let is_signal = matches!(effect, Effect::Signal(_) | Effect::SignalAfter(_));
     family.is_some_and(|family| !call.name().starts_with(family) && call.kind() != Kind::Driver && !is_signal)
 }
@@ -171,7 +176,8 @@ fn occupied_port(rank: &RankRecord) -> Option<Finding> {
     (ends::has_given_up(rank) && blames_network(rank)).then_some(finding)
 }
 
-/// Whether the last words of a rank, if it has any, are about the network. Otherwise it has got past the port.
+/// Whether the rank's last lines, if it has any, are about the network. If they are not, it got past the occupied
+/// port.
 pub fn blames_network(rank: &RankRecord) -> bool {
     static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
         let words =
@@ -187,8 +193,8 @@ pub fn blames_network(rank: &RankRecord) -> bool {
         || rank.logs.first().is_none_or(|errors| errors.text.trim().is_empty())
 }
 
-/// Whether the job ended in an error that its faults cannot have caused. MPI has no time limits, so it does not object
-/// to a late rank, nor to a receive that has more room.
+/// Whether the job ended in an error that its faults cannot have caused. MPI has no time limits and allows oversized
+/// receive buffers, so neither a delay nor a larger count explains an error.
 pub fn is_unexplained(record: &Record, seen: &Observations) -> bool {
     let is_benign = |fault: &Fault| match &fault.action {
         Action::AtCall { call, effect: Effect::Delay(_), .. } => call.api() == Api::Mpi,

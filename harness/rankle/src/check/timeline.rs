@@ -1,4 +1,4 @@
-//! What came before a job's first fault, and so is no answer to it.
+//! Tells what happened before a job's first fault, and so cannot have been caused by it.
 
 use rankle_protocol::event::{Event, Time};
 
@@ -7,7 +7,8 @@ use crate::{RankRecord, Record};
 /// The clocks of two nodes may differ by this many nanoseconds.
 const SKEW: u64 = 1_000_000_000;
 
-/// When and where a fault first fired. A fault from the start, or a record without times, has nothing before it.
+/// The time and rank at which a fault first fired. It is `None` for a fault from the start, or a record without
+/// times.
 pub struct Timeline<'a>(Option<(Time, &'a RankRecord)>);
 
 impl<'a> Timeline<'a> {
@@ -24,17 +25,19 @@ impl<'a> Timeline<'a> {
         Self(receipts.min_by_key(|(time, _)| *time).and_then(|(time, rank)| Some((time?, rank))))
     }
 
-    /// Whether the event of `rank` at this place came before the fault.
+    /// Whether the event of `rank` with the index `place` came before the fault.
     pub fn is_earlier(&self, rank: &RankRecord, place: usize) -> bool {
-        let (Some((fault, struck)), Some(Some(time))) = (self.0, rank.times.get(place)) else { return false };
-        time.0.saturating_add(if rank.node == struck.node { 0 } else { SKEW }) < fault.0
+        let (Some((fault, faulted)), Some(Some(time))) = (self.0, rank.times.get(place)) else {
+            return false;
+        };
+        time.0.saturating_add(if rank.node == faulted.node { 0 } else { SKEW }) < fault.0
     }
 
     /// The lines of the rank's logs, each with whether it was printed before the fault.
     pub fn lines<'r>(&self, rank: &'r RankRecord) -> impl Iterator<Item = (&'r str, bool)> + use<'r> {
         let mut events = rank.events.iter().enumerate().rev();
         let earlier = events.find_map(|(place, event)| match event {
-            // In the order of the logs.
+            // Standard error comes first, as in the rank's logs.
             Event::Printed { stderr, stdout } if self.is_earlier(rank, place) => Some([*stderr, *stdout]),
             _ => None,
         });

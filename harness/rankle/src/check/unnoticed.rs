@@ -1,4 +1,4 @@
-//! What somebody ought to have objected to, and nobody did.
+//! Finds invalid uses that the stack did not report, and failed calls that the program ignored.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -13,23 +13,23 @@ use crate::receipts::misuses;
 use crate::text::shape;
 use crate::{Call, RankRecord, Record};
 
-/// How programs speak of a failure.
-static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches the words with which programs report a failure.
+static FAILURE_WORDS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"(?i)err(or|no)|_err_|fail|cannot|can't|could ?n[o']t|unable|warning|fatal|abort|exception|retry",
         r"|giving up|out of memory",
     );
     Regex::new(pattern).expect("the pattern is valid")
 });
-/// The same words, in a count of none or a numerical error.
-static ALL_IS_WELL: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches harmless uses of those words: a count of zero, or a numerical error.
+static HARMLESS_WORDS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"(?i)\b(0|no|zero|without) (err|fail)\w*|(err|fail)\w* *[:=]? *(0\b|-?\d*\.\d|\d+e[-+])",
         r"|\b(relative|absolute|max|maximum|mean|l2|rms|residual) error",
     );
     Regex::new(pattern).expect("the pattern is valid")
 });
-/// What programs call the result of a call.
+/// Matches the names that programs give to a call's return value.
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b(rc|ret|return(ed|s)?|status|code)\b").expect("the pattern is valid")
 });
@@ -69,12 +69,12 @@ fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observa
     else {
         return None;
     };
-    // A program that makes the call more often than it otherwise does has tried again. One that stops early in
-    // silence may as well have taken a missing result for a good one.
+    // A program that makes the call more often than its control has retried. Making fewer calls proves nothing, since
+    // it may have taken a missing result for a good one.
     let count = |rank: &RankRecord| rank.position.calls.get(call.name()).copied();
-    let twin = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
-    let answer = match twin {
-        Some(twin) if count(rank) > count(twin) => Some("tried again"),
+    let in_control = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
+    let answer = match in_control {
+        Some(in_control) if count(rank) > count(in_control) => Some("tried again"),
         _ if is_mentioned(record, control, call, code) => Some("said so"),
         // Without a control, a loop that makes the very same call next looks like one that tries again.
         None if has_retried(rank) => Some("made the same call again"),
@@ -92,8 +92,8 @@ fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observa
     })
 }
 
-/// Whether a rank has said something new after the fault that sounds like a failure, or that follows its asking MPI
-/// for an error's text; or has named the call's code as one.
+/// Whether a rank acknowledged the failure after the fault. That is a new line which reads like an error, follows a
+/// request for an MPI error string, or gives the call's code as a status.
 fn is_mentioned(record: &Record, control: Option<&Record>, call: Call, code: i32) -> bool {
     let timeline = Timeline::of(record);
     let of_control =
@@ -109,7 +109,7 @@ fn is_mentioned(record: &Record, control: Option<&Record>, call: Call, code: i32
         let mut later =
             timeline.lines(rank).filter(|(line, is_earlier)| !is_earlier && !of_control.contains(line));
         later.any(|(line, _)| {
-            let complains = COMPLAINT.is_match(&ALL_IS_WELL.replace_all(line, ""));
+            let complains = FAILURE_WORDS.is_match(&HARMLESS_WORDS.replace_all(line, ""));
             (complains || has_asked) && !earlier.contains(&shape(line))
                 || has_code(line) && (complains || line.contains(call.name()) || STATUS.is_match(line))
         })

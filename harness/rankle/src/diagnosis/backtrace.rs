@@ -9,17 +9,17 @@ use crate::text::excerpt;
 const OUR_LIBRARY: &str = "librankle_inject";
 const MOST_FRAMES: usize = 40;
 
-/// A frame's number and address, and the folder of its library, tell a reader nothing.
+/// Matches the parts of a frame that tell a reader nothing: its number, its address and its library's folder.
 static NOISE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^#\d+\s+(0x\w+\s+(in )?)?|( from| -) /.*/").expect("the pattern is valid"));
 
-/// The frames of the thread that is in a call of the stack, or else of the first. The innermost comes first.
+/// Returns the frames, innermost first, of the thread that is in a call of the stack, or else of the main thread.
 pub fn frames(text: &str) -> Vec<String> {
     let lines: Vec<&str> = text.lines().collect();
     let threads: Vec<&[&str]> =
         lines.split(|line| !line.starts_with('#')).filter(|it| !it.is_empty()).collect();
     let in_call = threads.iter().find(|frames| frames.iter().any(|frame| frame.contains(OUR_LIBRARY)));
-    // gdb lists the first thread last.
+    // eu-stack lists the main thread first, and gdb lists it last.
     let first = if text.starts_with("PID ") { threads.first() } else { threads.last() };
     let theirs =
         in_call.or(first).into_iter().flat_map(|it| it.iter()).filter(|it| !it.contains(OUR_LIBRARY));
@@ -32,7 +32,7 @@ pub fn frames(text: &str) -> Vec<String> {
     frames
 }
 
-/// Why a debugger that ran gave no frames.
+/// Returns the debugger's error message, if it ran but gave no frames.
 pub fn refusal(text: &str) -> Option<String> {
     let last = text.lines().rev().find(|line| !line.trim().is_empty());
     last.filter(|_| frames(text).is_empty()).map(excerpt)

@@ -17,7 +17,7 @@ pub fn first(record: &Record) -> Option<String> {
     collectives(record).or_else(|| block_sizes(record)).or_else(in_messages).or_else(|| current_calls(record))
 }
 
-/// `90 on rank 1, 100 on ranks 0, 2-7`, if the values differ.
+/// Describes differing values, as in `90 on rank 1, 100 on ranks 0, 2-7`. Returns `None` if all are equal.
 fn differing(values: impl IntoIterator<Item = (Rank, String)>) -> Option<String> {
     let mut groups = by_value(values);
     groups.sort_by_key(|(_, ranks)| ranks.len());
@@ -67,7 +67,8 @@ fn collectives(record: &Record) -> Option<String> {
     })
 }
 
-/// Where there is a root, the count of all blocks means nothing on the other ranks. Only in the world is it known which it is.
+/// Whether a call's two counts disagree. In a rooted collective the second matters only on the root, which can be
+/// identified only in the world communicator.
 fn has_two_counts(rank: Rank, entry: &Entry) -> bool {
     let counts =
         entry.call.place_of(Arg::Root).is_none() || entry.group == WORLD && entry.peer == rank.0 as i32;
@@ -81,7 +82,7 @@ pub struct Block<'a> {
     pub address: u64,
 }
 
-/// Those of `rank`, in order. An empty one takes nothing and waits for nobody, so a rank may ask for it alone.
+/// Lists the symmetric blocks of `rank` in order. Empty blocks are skipped, since allocating one is not collective.
 pub fn blocks(rank: &RankRecord) -> Vec<Block<'_>> {
     let blocks = rank.events.iter().filter_map(|event| match event {
         Event::SymmetricBlock { size: 0, address: 0, .. } => None,
@@ -106,7 +107,7 @@ fn block_sizes(record: &Record) -> Option<String> {
 }
 
 /// Whether the history has all of the rank's sends and receives.
-fn tells_all(rank: &RankRecord) -> bool {
+fn has_complete_history(rank: &RankRecord) -> bool {
     const UNSEEN: [Call; 4] = [Call::MpiStart, Call::MpiStartall, Call::MpiMrecv, Call::MpiSendrecvReplace];
     let is_unseen = |call: Call| {
         UNSEEN.contains(&call)
@@ -116,10 +117,11 @@ fn tells_all(rank: &RankRecord) -> bool {
     !rank.position.calls.keys().any(|name| name == "MPI_Imrecv" || name.parse().is_ok_and(is_unseen))
 }
 
-/// Messages between two ranks with one tag arrive in order, so the nth send meets the nth receive.
+/// Finds a send and a receive that disagree. Messages with one tag arrive in order, so the nth send matches the nth
+/// receive.
 fn messages(record: &Record) -> Option<String> {
     let in_world = |rank: &'_ RankRecord, receives: bool| -> Vec<Entry> {
-        let known = rank.history.messages.first().iter().filter(|_| tells_all(rank));
+        let known = rank.history.messages.first().iter().filter(|_| has_complete_history(rank));
         known.filter(|it| it.group == WORLD && it.receives == receives).copied().collect()
     };
     let mut sends: HashMap<(i32, i32, i32), Vec<Entry>> = HashMap::new();
@@ -150,10 +152,10 @@ fn messages(record: &Record) -> Option<String> {
     })
 }
 
-/// A receive that waits, while its peer has sent it a tag that it never asked for.
+/// Finds a waiting receive whose peer has sent a tag that the receiver never asked for.
 fn tags(record: &Record) -> Option<String> {
     let stuck = record.ranks.iter().filter(|rank| record.ending == Ending::Hung && is_waiting(rank));
-    stuck.filter(|rank| tells_all(rank) && !rank.history.messages.has_gap).find_map(|rank| {
+    stuck.filter(|rank| has_complete_history(rank) && !rank.history.messages.has_gap).find_map(|rank| {
         let (own, call) = (&rank.history.messages.kept, rank.position.call.as_ref()?);
         let blocking = own.last().filter(|it| it.call.name() == call.name).copied();
         awaited(rank).into_iter().chain(blocking).filter(|it| it.receives && it.group == WORLD).find_map(
@@ -179,7 +181,7 @@ fn tags(record: &Record) -> Option<String> {
     })
 }
 
-/// For stacks of which there is no history: all ranks are in one collective, with other arguments.
+/// Finds differing arguments when all ranks are in the same collective. This serves stacks that have no history.
 fn current_calls(record: &Record) -> Option<String> {
     let site_of = |rank: &RankRecord| rank.position.call.clone().filter(|_| rank.position.inside);
     let sites: Vec<_> = record.ranks.iter().map(site_of).collect::<Option<_>>()?;

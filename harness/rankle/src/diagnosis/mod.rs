@@ -2,7 +2,7 @@
 //! They never change an outcome.
 
 mod backtrace;
-mod circle;
+mod cycle;
 mod mismatch;
 mod odd_rank;
 mod state;

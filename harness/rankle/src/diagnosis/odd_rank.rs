@@ -1,9 +1,9 @@
-//! One sentence on where the ranks of a stuck job are, with the few before the many.
+//! Describes in one sentence where the ranks of a stuck job are, smallest group first.
 
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::EndedBy;
 
-use super::circle::circle;
+use super::cycle::cycle;
 use super::state::{awaited, communicator, is_waiting, system_call};
 use crate::ranks::{by_value, named};
 use crate::receipts::{died_of_fault, is_frozen};
@@ -17,7 +17,7 @@ enum Place<'a> {
     Gone(&'static str),
     Stopped,
     Working,
-    /// The call; for a collective, which one of its name this is; and what it is on or for.
+    /// Waiting in a call: its name, the number of the call if it is a collective, and what the rank waits on or for.
     Waiting(&'a str, Option<u64>, String),
 }
 
@@ -41,8 +41,8 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// Whether it is where ranks end up that wait for all the others.
-    fn gathers(&self) -> bool {
+    /// Whether this is a call in which a rank waits for all the others.
+    fn waits_for_all(&self) -> bool {
         let is_barrier =
             |call: Call| call.is_collective() || matches!(call.kind(), Kind::Start | Kind::Finish);
         matches!(self, Self::Waiting(name, ..) if name.parse().is_ok_and(is_barrier))
@@ -70,18 +70,20 @@ pub fn sentence(record: &Record) -> Option<String> {
     if !groups.iter().any(|(place, _)| matches!(place, Place::Waiting(..))) {
         return None;
     }
-    groups.sort_by_key(|(place, ranks)| (ranks.len(), matches!(place, Place::Waiting(..)), place.gathers()));
+    groups.sort_by_key(|(place, ranks)| {
+        (ranks.len(), matches!(place, Place::Waiting(..)), place.waits_for_all())
+    });
     let (usual, many) = groups.pop()?;
     let predicate = usual.predicate(many.len(), false);
     if groups.is_empty() {
         let all = if many.len() == 1 { named(&many) } else { format!("all {} ranks", many.len()) };
-        // Where all are in one call, the odd ones are those that wait for each other.
-        let circle = circle(record).map(|circle| match circle.len() {
-            1 => format!(", {} for itself", named(&circle)),
+        // If all ranks are in the same call, name those that wait for each other.
+        let cycle = cycle(record).map(|cycle| match cycle.len() {
+            1 => format!(", {} for itself", named(&cycle)),
             all if all == record.ranks.len() => ", each for another".into(),
-            _ => format!(", {} for each other", named(&circle)),
+            _ => format!(", {} for each other", named(&cycle)),
         });
-        return Some(format!("{all} {predicate}{}", circle.unwrap_or_default()));
+        return Some(format!("{all} {predicate}{}", cycle.unwrap_or_default()));
     }
     let clause = |(place, ranks): &(Place, Vec<Rank>)| {
         format!("{} {}", named(ranks), place.predicate(ranks.len(), true))
@@ -92,7 +94,7 @@ pub fn sentence(record: &Record) -> Option<String> {
     let is_most = many.len() > 1 && groups.iter().all(|(_, ranks)| ranks.len() < many.len());
     clauses.push(format!("{} {predicate}", if is_most { "the others".into() } else { named(&many) }));
     clauses.extend(
-        circle(record).filter(|it| it.len() > 1).map(|it| format!("{} wait for each other", named(&it))),
+        cycle(record).filter(|it| it.len() > 1).map(|it| format!("{} wait for each other", named(&it))),
     );
     Some(clauses.join("; "))
 }

@@ -1,4 +1,4 @@
-//! Where one rank was.
+//! Describes where one rank was when its job ended.
 
 use rankle_protocol::call::{Api, Arg};
 use rankle_protocol::event::EndedBy;
@@ -9,7 +9,7 @@ use crate::{Call, RankRecord, Record};
 
 const MOST_MESSAGES: usize = 4;
 
-/// The call that it was in, or had last made. `None` if it made none, or left normally.
+/// Describes the call that `rank` was in, or had last made. Returns `None` if it made none, or exited normally.
 pub fn state(record: &Record, rank: &RankRecord) -> Option<String> {
     if let Some(name) = system_call(rank) {
         let after = rank.position.call.as_ref().map(|site| format!(", after {site}")).unwrap_or_default();
@@ -57,7 +57,7 @@ pub fn awaited(rank: &RankRecord) -> Vec<Entry> {
     requests.filter_map(|request| latest().find(|entry| entry.key == *request)).copied().collect()
 }
 
-/// Words on the communicator of the rank's current collective, unless that is the world.
+/// Returns a phrase for the communicator of the rank's current collective, or nothing if that is the world.
 pub fn communicator(rank: &RankRecord) -> &'static str {
     let name = rank.position.call.as_ref().map(|site| &*site.name);
     let current = rank.history.collectives.kept.last().filter(|it| Some(it.call.name()) == name);
@@ -67,7 +67,7 @@ pub fn communicator(rank: &RankRecord) -> &'static str {
     }
 }
 
-/// Whether its peer has made fewer sends with that tag than the rank has receives.
+/// Whether the peer has made fewer sends with the tag of `receive` than `rank` has made receives.
 fn was_never_sent(record: &Record, rank: &RankRecord, receive: &Entry) -> bool {
     let count = |of: &RankRecord, receives: bool, peer: i32| {
         let like = (WORLD, receives, peer, receive.tag);
@@ -87,7 +87,8 @@ fn message(entry: &Entry) -> String {
     with_wildcards(&CallSite { name: entry.call.to_string(), arguments })
 }
 
-/// The ABIs swap the numbers of `MPI_ANY_SOURCE` and `MPI_PROC_NULL`, but nobody waits for the latter.
+/// Formats a call with wildcards as `any`. The ABIs swap the values of `MPI_ANY_SOURCE` and `MPI_PROC_NULL`, but no
+/// rank waits for the latter, so both can be shown so.
 fn with_wildcards(site: &CallSite) -> String {
     let receives = ["ecv", "robe"].iter().any(|ending| site.name.ends_with(ending));
     let wildcards = [("peer=-1,", "peer=any,"), ("peer=-2,", "peer=any,"), ("tag=-1)", "tag=any)")];

@@ -7,23 +7,23 @@ use serde::{Deserialize, Serialize};
 use super::{Accept, Entry, Rate};
 use crate::{CaseResult, Evidence, LeakSizes, Outcome, Verdict};
 
-/// The entry that bears on a result, and what the result said without it.
+/// The entry that applies to a result, and the verdict that the result had without it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Amendment {
-    /// Where the entry starts in its file.
+    /// The line at which the entry starts in its file.
     pub line: usize,
-    /// What it accepts.
+    /// What the entry accepts.
     pub accept: Accept,
-    /// Why.
+    /// The entry's reason.
     pub reason: String,
-    /// The evidence that it names.
+    /// The evidence that the entry names.
     pub evidence: Option<Evidence>,
-    /// Whether it says how large the leaks may be.
+    /// Whether the entry limits the size of the leaks.
     pub has_sizes: bool,
-    /// How often it allows the defect to show.
+    /// How often the entry allows the defect to show.
     pub rate: Option<Rate>,
-    /// The verdict without it.
+    /// The verdict without the entry.
     pub judged_verdict: Verdict,
     judged_outcome: Option<Outcome>,
     judged_reason: String,
@@ -75,7 +75,7 @@ impl Entry {
     }
 }
 
-/// Says so if `result` leaks more than `entry` accepts.
+/// Describes the excess, if `result` leaks more than `entry` accepts.
 fn excess(entry: &Entry, result: &CaseResult) -> Option<String> {
     let accepted = LeakSizes::stated(entry.leaks.iter().map(|(resource, amount)| (*resource, amount.0)));
     let resource = LeakSizes::of([result]).beyond(&accepted).next().filter(|_| !entry.leaks.is_empty())?;

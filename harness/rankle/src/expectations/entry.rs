@@ -15,24 +15,25 @@ rankle_protocol::named_enum! {
     pub enum Accept as "value of `accept`" {
         /// A defect, which is then `known` and no regression.
         Known = "known",
-        /// The good behaviour and nothing else, whatever is on record, as after a backport.
+        /// Only the good behaviour, even if the case lists a known defect, as after a backport.
         Pass = "pass",
-        /// That the case does not run.
+        /// The case is not run.
         Skip = "skip",
         /// Anything: the case runs and is shown, but fails nothing.
         Flaky = "flaky",
     }
 }
 
-/// An `[[entry]]` of the file. It names the results for which all of its first four keys hold.
+/// An `[[entry]]` of the file. It applies to the results that match all of `cases`, `toolchains`, `versions` and
+/// `evidence`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 #[non_exhaustive]
 pub struct Entry {
-    /// Each is a name, which stands for all its variants, or `name/variant`.
+    /// The cases, each as `name/variant` or as a name, which stands for all its variants.
     #[serde(default, deserialize_with = "some_names")]
     pub cases: Vec<NamePattern>,
-    /// Their names.
+    /// The names of the toolchains.
     #[serde(default, deserialize_with = "some_names")]
     pub toolchains: Vec<NamePattern>,
     /// The packages that the toolchain must have.
@@ -40,25 +41,25 @@ pub struct Entry {
     pub versions: BTreeMap<String, VersionRange>,
     /// What the case ran on. With `virtual` it also accepts that the case no longer runs on hardware.
     pub evidence: Option<Evidence>,
-    /// What it accepts.
+    /// What the entry accepts.
     pub accept: Accept,
-    /// How a known defect shows.
+    /// The outcomes with which the known defect shows.
     #[serde(default)]
     pub outcomes: BTreeSet<Outcome>,
-    /// The kind of a finding that it has, so that another defect does not pass for it.
+    /// A kind of finding that the defect must have, so that a different defect is not accepted too.
     pub finding: Option<FindingKind>,
     /// The signal that such a finding names, such as `SIGSEGV`.
     pub signal: Option<String>,
-    /// The call that it names.
+    /// The call that such a finding names.
     pub call: Option<String>,
-    /// How much it leaks in a round.
+    /// How much of each resource the defect leaks per round.
     #[serde(default)]
     pub leaks: BTreeMap<Resource, Amount>,
-    /// How often it shows, if not always.
+    /// How often the defect shows, if not always.
     pub rate: Option<Rate>,
-    /// Why it is accepted.
+    /// Why the entry was accepted.
     pub reason: String,
-    /// Where it starts in its file.
+    /// The line at which the entry starts in its file.
     #[serde(skip)]
     pub line: usize,
 }
@@ -86,17 +87,17 @@ impl Entry {
         }
     }
 
-    /// Whether `result` is of one of its cases, on one of its stacks.
+    /// Whether `result` is of one of the entry's cases, on one of its toolchains.
     pub fn names(&self, result: &CaseResult) -> bool {
         self.has_in_scope(result.into())
     }
 
-    /// Whether this is one of its cases.
+    /// Whether the entry names this case.
     pub fn names_case(&self, case: &str, variant: &str) -> bool {
         self.cases.is_empty() || self.cases.iter().any(|pattern| pattern.matches_case(case, variant))
     }
 
-    /// Whether this is one of its toolchains, whatever the versions.
+    /// Whether the entry names this toolchain, whatever the versions.
     pub fn names_toolchain(&self, toolchain: &str) -> bool {
         self.toolchains.is_empty() || self.toolchains.iter().any(|pattern| pattern.matches(toolchain))
     }
@@ -111,8 +112,8 @@ impl Entry {
             && self.evidence.is_none_or(|evidence| evidence == subject.evidence)
     }
 
-    /// Whether it has something to say about a `result` that it names, and that is not left out.
-    pub(super) fn bears_on(&self, result: &CaseResult) -> bool {
+    /// Whether the entry amends `result`, given that it names the result and no entry skips it.
+    pub(super) fn applies_to(&self, result: &CaseResult) -> bool {
         match (self.accept, result.verdict) {
             (Accept::Skip, _) | (_, Verdict::Skip) => false,
             (Accept::Flaky, _) => true,
@@ -136,7 +137,7 @@ impl Entry {
                 || result.findings.iter().any(is_like))
     }
 
-    /// What is wrong with it as a whole.
+    /// Says what is invalid about the entry as a whole, if anything.
     pub(super) fn problem(&self) -> Option<String> {
         let of_defects = [
             ("outcomes", !self.outcomes.is_empty()),
@@ -159,7 +160,7 @@ impl Entry {
     }
 }
 
-/// An entry whose last name was deleted must not come to stand for all.
+/// Rejects an empty list, so that deleting an entry's last name cannot make it match everything.
 fn some_names<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<NamePattern>, D::Error> {
     let names = Some(Vec::deserialize(list)?).filter(|names| !names.is_empty());
     names.ok_or_else(|| {
@@ -171,7 +172,7 @@ fn some_names<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<NamePattern>, D:
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NamePattern {
     pattern: glob::Pattern,
-    /// Most are plain names, and a year of results is held against each.
+    /// Whether the pattern has no wildcards. That allows a faster match, which matters for a year of results.
     is_plain: bool,
 }
 
@@ -226,7 +227,7 @@ impl fmt::Display for NamePattern {
 
 rankle_protocol::serde_as_text!(NamePattern);
 
-/// So many bytes or things: a number, or a size such as `"512MiB"`.
+/// A number of bytes or of items, written as a number or as a size such as `"512MiB"`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Amount(pub u64);
 

@@ -1,4 +1,4 @@
-//! Reading the file, and adding to its text so that people's comments and order stay.
+//! Reads the expectations file, and appends to its text so that its comments and order are kept.
 
 use std::path::Path;
 
@@ -13,9 +13,9 @@ use crate::{Error, Result};
 const FORMAT: i64 = 1;
 const MOST_BYTES: Bytes = Bytes(4 << 20);
 const HEADER: &str = "# What this site accepts, and why. `rankle accept` adds entries, and you may edit them.
-# Where several entries bear on a result, the last counts.
+# Where several entries apply to a result, the last counts.
 ";
-/// In the order in which they are written.
+/// The keys of an entry, in the order in which they are written.
 const KEYS: [&str; 12] = [
     "cases",
     "toolchains",
@@ -31,7 +31,7 @@ const KEYS: [&str; 12] = [
     "reason",
 ];
 
-/// Read first, since a later format may have any other keys.
+/// The format version alone. It is read first, since a later format may have different keys.
 #[derive(Deserialize)]
 struct Head {
     format: Option<Spanned<Value>>,
@@ -56,7 +56,7 @@ impl Expectations {
         Self::parse(toml_file::read(path, MOST_BYTES)?, path)
     }
 
-    /// Reads `text`, which is that of the file at `path`.
+    /// Parses `text`, the content of the file at `path`.
     pub fn parse(text: String, path: &Path) -> Result<Self> {
         let line_ends = Vec::from_iter(text.match_indices('\n').map(|(offset, _)| offset));
         let line_at = |offset: usize| 1 + line_ends.partition_point(|end| *end < offset);
@@ -83,7 +83,7 @@ impl Expectations {
         Ok(Self { path: Some(path.to_owned()), text, entries })
     }
 
-    /// These expectations with further `entries` at the end, as the file at `path` is to have them.
+    /// Returns these expectations with `entries` appended, ready to be written to the file at `path`.
     pub fn with(&self, entries: &[Entry], path: &Path) -> Result<Self> {
         let mut added = String::from(if self.text.is_empty() { HEADER } else { "" });
         if !self.text.is_empty() && !self.text.ends_with('\n') {
@@ -103,13 +103,13 @@ impl Expectations {
 
 const ADVICE_ON_LISTS: &str = "; write a list in brackets, and start each entry with [[entry]]";
 
-/// Whether it has nothing but comments.
+/// Whether `text` has nothing but comments.
 fn is_blank(text: &str) -> bool {
     text.parse::<toml::Table>().is_ok_and(|table| table.is_empty())
 }
 
 impl Entry {
-    /// As it stands in the file.
+    /// Formats the entry as it is written in the file.
     pub fn to_toml(&self) -> String {
         let table = toml::Table::try_from(self).expect("an entry has only texts, sizes, lists and tables");
         let line = |key: &str| match table.get(key)? {

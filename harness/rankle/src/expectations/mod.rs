@@ -1,7 +1,7 @@
 //! A site's own expectations: what a person has accepted, in `rankle-expectations.toml`.
 //!
-//! An entry amends a result after it is judged, and the result keeps the verdict that it had. So stored results
-//! can be held against a later version of the file, and an entry that is deleted accepts nothing any more.
+//! An entry amends a result after it is judged, and the result also keeps its original verdict. So stored results can
+//! be amended again by a later version of the file, and a deleted entry no longer accepts anything.
 
 mod amendment;
 mod entry;
@@ -72,9 +72,9 @@ impl Expectations {
         }
     }
 
-    /// Where the site's file is, or is to be made: where `RANKLE_EXPECTATIONS` says, or beside `rankle.toml`, or
-    /// else in the working folder. One that is above the working folder counts too, since nextest starts each test
-    /// in its package.
+    /// Returns the path of the site's file, which need not exist: `RANKLE_EXPECTATIONS`, or beside `rankle.toml`, or
+    /// in the working folder. A file in a parent folder counts too, since nextest starts each test in its package's
+    /// folder.
     pub fn place(config: &Config) -> Result<PathBuf> {
         if let Some(path) = named() {
             return Ok(path);
@@ -96,26 +96,26 @@ impl Expectations {
         self.path.as_deref()
     }
 
-    /// Its text.
+    /// The text of the file.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Its entries, in their order.
+    /// The entries, in the order of the file.
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
 
-    /// Takes back any earlier amendment of `result`, and applies the last entry that has something to say about it.
+    /// Undoes any earlier amendment of `result`, and applies the last entry that concerns it.
     pub fn amend(&self, result: &mut CaseResult) {
         Amendment::undo(result);
-        let bearing = || self.entries.iter().rfind(|entry| entry.names(result) && entry.bears_on(result));
+        let bearing = || self.entries.iter().rfind(|entry| entry.names(result) && entry.applies_to(result));
         if let Some(entry) = self.leaves_out((&*result).into()).or_else(bearing) {
             Amendment::apply(entry, result);
         }
     }
 
-    /// The entry that leaves `subject` out, unless a later one names it and so takes it back in.
+    /// Returns the entry that skips `subject`, unless a later entry names it and so brings it back.
     pub(crate) fn leaves_out(&self, subject: Subject) -> Option<&Entry> {
         self.entries.iter().rfind(|entry| entry.has_in_scope(subject)).filter(|it| it.accept == Accept::Skip)
     }

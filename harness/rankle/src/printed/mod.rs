@@ -1,4 +1,4 @@
-//! What the ranks of a job printed, and how that differs from what those of another job did.
+//! Compares what the ranks of two jobs printed.
 
 mod variation;
 
@@ -15,7 +15,8 @@ use crate::privacy::{Mask, Secrets};
 use crate::text::excerpt;
 use crate::{Log, Rank, RankRecord, Record};
 
-/// What differs between any two runs, and is no result. Each pattern is narrow, since it could hide a wrong number.
+/// Matches what differs between any two runs, such as timings. Each pattern is narrow, since it could hide a wrong
+/// number.
 static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
     let (decimal, number) = (r"\d+\.\d+(?:e[-+]?\d+)?", r"\d+(?:\.\d+)?(?:e[-+]?\d+)?");
     let patterns = [
@@ -38,11 +39,11 @@ static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Difference {
-    /// Who printed it.
+    /// The rank that printed the line.
     pub rank: Rank,
-    /// The line of the run that is compared with.
+    /// The line in the reference run.
     pub from: Option<String>,
-    /// The line in its place.
+    /// The line that the other run printed instead.
     pub to: Option<String>,
 }
 
@@ -57,7 +58,7 @@ impl fmt::Display for Difference {
     }
 }
 
-/// How the output of a job stands to its control's.
+/// How the output of a job compares with its control's.
 pub(crate) enum Comparison {
     Same,
     /// Neither printed anything.
@@ -72,7 +73,7 @@ pub(crate) enum Comparison {
 }
 
 impl RankRecord {
-    /// Its standard error and output, without the files that its stack wrote.
+    /// The rank's standard error and standard output, without the log files that its stack wrote.
     pub fn streams(&self) -> &[Log] {
         &self.logs[..self.logs.len().min(2)]
     }
@@ -85,8 +86,8 @@ enum Stream {
 }
 
 impl Stream {
-    /// The one that has the results of `record`. Stacks write their warnings to standard error, so that counts only
-    /// for a program that uses nothing else.
+    /// Picks the stream that has the results of `record`. Stacks write warnings to standard error, so that is used
+    /// only if standard output is empty.
     fn with_results(record: &Record) -> Self {
         let is_used =
             |stream: Self| record.judged().any(|rank| own_lines(record, stream.text(rank)).next().is_some());
@@ -120,7 +121,7 @@ struct Line<'a> {
 
 /// The lines of `text`, which a rank of `record` printed.
 fn lines<'a>(record: &Record, text: &'a str) -> Vec<Line<'a>> {
-    // A compiled program lies in its record, whose folder at the time is the launcher's last argument.
+    // Remove the record's folder, which is in a compiled program's path. It is the launcher's last argument.
     let folder = record.command.last().filter(|word| word.contains('/'));
     let line = |text: &'a str| {
         let placeless = folder.map_or(text.to_owned(), |folder| text.replace(folder, ""));
@@ -161,7 +162,7 @@ pub(crate) fn compare(record: &Record, control: &Record) -> Comparison {
             continue;
         }
         let (text, wanted) = (stream.text(ours), stream.text(theirs));
-        // A control that ran for an earlier job is read from its files, where secrets are masked.
+        // A control that was reused from an earlier job has its secrets masked, so mask this job's too.
         let text: Cow<str> =
             if wanted.contains(Secrets::MASK) { record.secrets.mask(text).into() } else { text.into() };
         is_silent &= wanted.trim().is_empty();

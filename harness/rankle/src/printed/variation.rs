@@ -34,7 +34,7 @@ fn steady_lines(sides: [Vec<Vec<Line>>; 2]) -> [Vec<Line>; 2] {
         .map(|runs| runs.into_iter().take(1).flatten().filter_map(|line| varying.remove_from(line)).collect())
 }
 
-/// A line as its form, which is its words with a blank for each number, and those numbers.
+/// Splits a line into its form, which is its words with a placeholder for each number, and those numbers.
 fn form_and_numbers(key: &str) -> (String, Vec<&str>) {
     let is_number = |word: &&str| word.contains(|c: char| c.is_ascii_digit());
     let words = key.split(|c: char| " ,;:=()[]".contains(c));
@@ -44,9 +44,9 @@ fn form_and_numbers(key: &str) -> (String, Vec<&str>) {
 
 #[derive(Default)]
 struct Varying {
-    /// The forms of lines of which runs print more or fewer.
+    /// The forms of the lines that runs print different numbers of.
     lines: HashSet<String>,
-    /// For a form, the places of the numbers in which runs differ.
+    /// For each form, the positions of the numbers that differ between runs.
     numbers: HashMap<String, HashSet<usize>>,
 }
 
@@ -80,7 +80,7 @@ impl Varying {
     }
 }
 
-/// The numbers at one place of like lines, whatever the order of those.
+/// Returns the numbers at position `place` of `lines`, sorted so that the order of the lines does not matter.
 fn column<'a>(lines: &[Vec<&'a str>], place: usize) -> Vec<&'a str> {
     let mut column = Vec::from_iter(lines.iter().map(|numbers| numbers[place]));
     column.sort_unstable();

@@ -1,4 +1,4 @@
-//! Taking the user's folders, the user's name and the hosts' names out of what is meant for other people.
+//! Removes the user's folders, the user's name and host names from what is meant for other people.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -14,14 +14,15 @@ use uzers::os::unix::UserExt;
 
 use super::{Mask, is_whole_word, replaced};
 
-/// Anybody's home.
+/// Matches any user's home folder.
 static HOME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)/home/[\w.@-]+").expect("the pattern is valid"));
-/// The rest of a host's full name.
+/// Matches the domain that follows a host's short name.
 static DOMAIN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)^(\.[A-Za-z][A-Za-z0-9-]+){2,}").expect("the pattern is valid"));
 
-/// As names these tell of nobody, and in arguments and logs they mostly mean something else.
+/// User and host names that are not masked: they identify nobody, and in arguments and logs mostly mean something
+/// else.
 const COMMON_WORDS: [&str; 14] = [
     USER_NAME, HOST_NAME, "root", "admin", "test", "build", "dev", "main", "master", "node", "server",
     "worker", "cpu", "gpu",
@@ -40,7 +41,7 @@ pub struct Author {
     pub host: String,
     /// Where rankle was started.
     pub working_folder: PathBuf,
-    /// Where its toolchains were.
+    /// The cache folder, which held the toolchains.
     pub cache: PathBuf,
     /// The folder of the run.
     pub run: PathBuf,
@@ -93,12 +94,12 @@ enum Kind {
 }
 
 impl Anonymizer {
-    /// Whether `text` has lost a folder or a name, so that it no longer means what it did.
+    /// Whether `text` contains a placeholder for a folder or a name, so that it no longer means what it did.
     pub fn has_changed(text: &str) -> bool {
         text.starts_with("~/") || ["<cache>", "<run>", "<user>", "<host"].iter().any(|it| text.contains(it))
     }
 
-    /// Adds all that tells of `author`.
+    /// Adds all the names and folders that identify `author`.
     pub fn add_author(&mut self, author: &Author) {
         self.add_folder(&author.working_folder, ".");
         author.homes.iter().for_each(|home| self.add_folder(home, "~"));
@@ -111,15 +112,17 @@ impl Anonymizer {
 
     /// Adds a folder, also under the path that its links lead to.
     pub fn add_folder(&mut self, folder: &Path, replacement: &str) {
-        let tells = |folder: &PathBuf| {
+        let is_identifying = |folder: &PathBuf| {
             folder.is_absolute()
                 && !["/", "/tmp", "/dev", "/dev/shm", "/etc", "/opt", "/usr", "/var"]
                     .map(Path::new)
                     .contains(&&**folder)
                 && !["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib"].iter().any(|it| folder.starts_with(it))
         };
-        for folder in
-            [Ok(folder.components().collect()), folder.canonicalize()].into_iter().flatten().filter(tells)
+        for folder in [Ok(folder.components().collect()), folder.canonicalize()]
+            .into_iter()
+            .flatten()
+            .filter(is_identifying)
         {
             self.add(&folder.to_string_lossy(), Kind::Folder, replacement);
         }
@@ -130,7 +133,7 @@ impl Anonymizer {
         let is_address = host.parse::<std::net::IpAddr>().is_ok();
         let short = host.split('.').next().filter(|_| !is_address).unwrap_or(host);
         let is_virtual = short.strip_prefix("host").is_some_and(|number| number.parse::<u8>().is_ok());
-        // The full name tells of a site, whatever its first word is.
+        // If the short name is a common word, mask the full name, which still identifies the site.
         let short = if COMMON_WORDS.contains(&short) { host } else { short };
         if short.is_empty() || COMMON_WORDS.contains(&short) || is_virtual {
             return;
@@ -148,7 +151,7 @@ impl Anonymizer {
         }
     }
 
-    /// What is to be replaced in `text`, of those kinds that are `wanted` at that place.
+    /// Finds the ranges of `text` to replace, where `wanted` accepts their kind and position.
     fn find(&self, text: &[u8], wanted: impl Fn(Kind, &Range<usize>) -> bool) -> Vec<(Range<usize>, &str)> {
         let build = || {
             AhoCorasick::new(self.replacements.keys()).expect("names are far below the automaton's limits")
@@ -176,7 +179,7 @@ fn is_letter(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-".contains(byte)
 }
 
-/// What stands right before `text[start]`, and could be the first part of a path.
+/// Returns the characters right before `text[start]` that could be the first part of a path.
 fn word_before(text: &[u8], start: usize) -> &[u8] {
     text[..start].rsplit(|byte| !is_letter(byte) && !b"/.".contains(byte)).next().unwrap_or_default()
 }
@@ -192,7 +195,7 @@ fn starts_a_path(text: &[u8], start: usize) -> bool {
 
 /// Whether `text[range]` is neither the start of a longer name nor the end of a longer path.
 fn is_whole_folder(text: &[u8], range: &Range<usize>) -> bool {
-    // In a binary any byte can come before it, and a path of several names is hardly there by chance.
+    // In a binary any byte can precede a path, and one with several components is unlikely to be there by chance.
     let is_long = text[range.clone()][1..].contains(&b'/') && !word_before(text, range.start).contains(&b'/');
     !text.get(range.end).is_some_and(is_letter) && (is_long || starts_a_path(text, range.start))
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::{Secrets, masked_file};
 
-/// A stack's own log can have gigabytes, so a file is read in pieces of about this length, which end with a line.
+/// Files are masked in pieces of about this size that end at a line break, since a stack's log can have gigabytes.
 const PIECE: u64 = 8 << 20;
 
 /// Masks `secrets` in every file under `folder`, but for those under `spared`.

@@ -1,6 +1,7 @@
 //! Masking structured data without breaking it.
 //!
-//! A password or a user may well be called `cpu` or `root`, so words are masked only where any text can stand.
+//! A password or a user may well be called `cpu` or `root`. So words are masked only in free text, and never in
+//! values that have a fixed vocabulary.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -50,18 +51,18 @@ const FREE_TEXT: [&str; 38] = [
     "visible_devices",
     "warnings",
 ];
-/// Those under which none is, whatever the keys within.
+/// The keys under which no text is free, whatever keys they contain.
 const FIXED: [&str; 2] = ["packages", "pins"];
 
 /// A way to take something private out of text.
 pub trait Mask {
-    /// In a log, a sentence or an argument.
+    /// Masks a log, a sentence or an argument.
     fn in_text<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]>;
 
-    /// In a program or its data, whose length and words must stay as they are.
+    /// Masks a program or its data, whose length and ordinary words must not change.
     fn in_program<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]>;
 
-    /// In a name or a path that must go on meaning the same.
+    /// Masks a name or a path that must keep its meaning.
     fn in_name<'a>(&self, name: &'a [u8]) -> Cow<'a, [u8]> {
         name.into()
     }
@@ -72,14 +73,14 @@ pub trait Mask {
     }
 }
 
-/// `value`, with `mask` applied to its JSON. What that JSON leaves out is lost.
+/// Applies `mask` to `value` by way of its JSON. Fields that are not serialized are lost.
 pub fn masked<T: Serialize + DeserializeOwned>(value: &T, mask: &impl Mask) -> serde_json::Result<T> {
     let mut json = serde_json::to_value(value)?;
     mask_json(&mut json, mask);
     serde_json::from_value(json)
 }
 
-/// The content of a record's file, or whole lines of it, with `mask` applied as suits that kind of file.
+/// Masks the content of a record's file, or whole lines of it, in the way that suits its kind.
 pub fn masked_file<'a>(name: &Path, bytes: &'a [u8], mask: &impl Mask) -> Cow<'a, [u8]> {
     let is_under = |folders: &[&str]| name.iter().any(|part| folders.iter().any(|folder| part == *folder));
     let has_ending = |ending: &str| name.extension().is_some_and(|it| it == ending);
@@ -118,7 +119,7 @@ fn walk(json: &mut Value, key: &str, is_free: bool, mask: &impl Mask) {
         Value::Array(items) => items.iter_mut().for_each(|item| walk(item, key, is_free, mask)),
         Value::Object(entries) => entries.iter_mut().for_each(|(key, value)| walk(value, key, is_free, mask)),
         Value::String(text) => {
-            // Of a fault's SPEC, only the variable that it sets is free.
+            // In a fault's SPEC, only the variable that it sets is free text.
             let variable = ["env=", "address=", "interface="]
                 .iter()
                 .filter_map(|it| Some(text.find(it)? + it.len()))

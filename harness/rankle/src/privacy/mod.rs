@@ -18,7 +18,7 @@ pub use secrets::Secrets;
 
 /// Whether a secret or a name has been taken out of `text`.
 pub(crate) fn has_placeholder(text: &str) -> bool {
-    // A shell knows what `~` stands for.
+    // A leading `~` does not count, since a shell expands it.
     text.contains(Secrets::MASK) || Anonymizer::has_changed(text.trim_start_matches('~'))
 }
 

@@ -1,8 +1,8 @@
 //! Telling a secret by the name of its variable or option.
 
-/// How surely a name stands for a secret.
+/// How confidently a name identifies a secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sureness {
+pub enum Confidence {
     /// Such as `key`, which in a stack's log mostly means something else.
     Likely,
     /// Such as `HF_TOKEN`. A small number under such a name is a count.
@@ -39,13 +39,13 @@ const SURE: [&str; 11] = [
     "sshpass",
     "dbpass",
 ];
-/// A name that ends so is about a secret, and does not hold it.
-const ABOUT: [&str; 18] = [
+/// Last words of names that describe a secret without holding it, as in `KEY_FILE`.
+const METADATA_WORDS: [&str; 18] = [
     "file", "path", "dir", "sock", "size", "len", "length", "count", "limit", "type", "mode", "method",
     "name", "ids", "bits", "url", "timeout", "stdin",
 ];
-/// After one of these, `key`, `token` and `pass` are mostly words of algorithms and language models.
-const OF_PROGRAMS: [&str; 25] = [
+/// Words after which `key`, `token` and `pass` are mostly terms of algorithms and language models.
+const ALGORITHM_WORDS: [&str; 25] = [
     "bos",
     "cache",
     "check",
@@ -72,26 +72,26 @@ const OF_PROGRAMS: [&str; 25] = [
     "stop",
     "unk",
 ];
-/// An option that starts so is mostly a switch, and the next word is not its value.
+/// First words of options that are mostly switches, so that the next argument is not their value.
 const SWITCHES: [&str; 8] = ["no", "use", "skip", "ask", "with", "without", "enable", "disable"];
 const PLAIN_VALUES: [&str; 12] =
     ["true", "false", "yes", "no", "on", "off", "none", "null", "auto", "default", "forward", "backward"];
 
-/// `None` for a name that stands for no secret. `is_random` says so of its value.
-fn sureness(words: &[String], is_in_capitals: bool, is_random: bool) -> Option<Sureness> {
+/// Rates a name, given as its `words`. Returns `None` if it names no secret. `is_random` describes its value.
+fn confidence(words: &[String], is_in_capitals: bool, is_random: bool) -> Option<Confidence> {
     let is_compound = words.len() > 1 && (is_in_capitals || words.iter().any(|it| it == "api"));
     let of_word = |(place, word): (usize, &String)| match word.as_str() {
         _ if ["passw", "passphrase", "secret", "credential"].iter().any(|it| word.contains(it)) => {
-            Some(Sureness::Password)
+            Some(Confidence::Password)
         }
         _ if !is_random
-            && words[..place].last().is_some_and(|before| OF_PROGRAMS.contains(&before.as_str())) =>
+            && words[..place].last().is_some_and(|before| ALGORITHM_WORDS.contains(&before.as_str())) =>
         {
             None
         }
-        _ if SURE.iter().any(|it| word.ends_with(it)) => Some(Sureness::Sure),
-        word if LIKELY.contains(&word) && is_compound => Some(Sureness::Sure),
-        word if LIKELY.contains(&word) && place + 1 == words.len() => Some(Sureness::Likely),
+        _ if SURE.iter().any(|it| word.ends_with(it)) => Some(Confidence::Sure),
+        word if LIKELY.contains(&word) && is_compound => Some(Confidence::Sure),
+        word if LIKELY.contains(&word) && place + 1 == words.len() => Some(Confidence::Likely),
         _ => None,
     };
     words.iter().enumerate().filter_map(of_word).max()
@@ -100,11 +100,11 @@ fn sureness(words: &[String], is_in_capitals: bool, is_random: bool) -> Option<S
 /// Whether a file that an option of this name leads to holds a secret, as with `--key` or `--token-file`.
 pub fn is_for_key_file(name: &str) -> bool {
     let mut words = words(name);
-    words.retain(|word| !ABOUT.contains(&word.as_str()));
-    words.last().is_none_or(|it| it != "tokens") && sureness(&words, false, false).is_some()
+    words.retain(|word| !METADATA_WORDS.contains(&word.as_str()));
+    words.last().is_none_or(|it| it != "tokens") && confidence(&words, false, false).is_some()
 }
 
-/// Whether `value` looks made up for the purpose, unlike a word, a number or a name in a program.
+/// Whether `value` looks randomly generated, unlike a word, a number or an identifier.
 pub fn is_random(value: &[u8]) -> bool {
     let has = |kind: fn(&u8) -> bool| value.iter().any(kind);
     let is_token = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-+/=.~".contains(byte));
@@ -115,7 +115,7 @@ pub fn is_random(value: &[u8]) -> bool {
     value.len() >= 6 && is_token && !is_number && is_mixed
 }
 
-/// The words of `API_KEY2`, `--api-key` and `apiKey` alike.
+/// Splits a name into lower-case words. `API_KEY2`, `--api-key` and `apiKey` give the same.
 fn words(name: &str) -> Vec<String> {
     let parts = name.as_bytes().chunk_by(|a, b| {
         a.is_ascii_alphabetic()
@@ -127,20 +127,20 @@ fn words(name: &str) -> Vec<String> {
 }
 
 /// How surely `value` is a secret, given that it is called `name`.
-pub fn of_value(name: &str, value: &str) -> Option<Sureness> {
+pub fn of_value(name: &str, value: &str) -> Option<Confidence> {
     let (words, is_in_capitals) = (words(name), !name.contains(char::is_lowercase));
     let (first, last) = (words.first()?.as_str(), words.last()?.as_str());
     let is_random = is_random(value.as_bytes());
-    let sureness = match sureness(&words, is_in_capitals, is_random) {
-        // Whoever knows such an address can post to it.
-        _ if words.iter().any(|word| word == "webhook") && value.starts_with("http") => Sureness::Sure,
-        _ if ABOUT.contains(&last) || name == "PWD" || SWITCHES.contains(&first) && !is_random => {
+    let confidence = match confidence(&words, is_in_capitals, is_random) {
+        // A webhook's URL is a secret, since whoever knows it can post to it.
+        _ if words.iter().any(|word| word == "webhook") && value.starts_with("http") => Confidence::Sure,
+        _ if METADATA_WORDS.contains(&last) || name == "PWD" || SWITCHES.contains(&first) && !is_random => {
             return None;
         }
         None if is_in_capitals && is_random && (last.ends_with("key") || last.ends_with("pass")) => {
-            Sureness::Likely
+            Confidence::Likely
         }
-        sureness => sureness?,
+        confidence => confidence?,
     };
     let is_numeric = value.starts_with("0x") && value.len() <= 10
         || value.chars().all(|it| it.is_ascii_digit() || ",.:-kKM".contains(it));
@@ -148,7 +148,7 @@ pub fn of_value(name: &str, value: &str) -> Option<Sureness> {
     let is_count =
         is_numeric && (!is_pin || words.iter().any(|it| ["keys", "tokens"].contains(&it.as_str())));
     let is_plain = value.len() < 3 || PLAIN_VALUES.contains(&value.to_lowercase().as_str());
-    (!is_plain && (!is_count || sureness == Sureness::Password)).then_some(sureness)
+    (!is_plain && (!is_count || confidence == Confidence::Password)).then_some(confidence)
 }
 
 #[cfg(test)]

@@ -1,28 +1,28 @@
-//! Finding secrets in text whose values are not known beforehand.
+//! Finds secrets in text by their shape or their name, without knowing their values.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::secret_names::{Sureness, is_random, of_value};
+use super::secret_names::{Confidence, is_random, of_value};
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("the pattern is valid")
 }
 
-/// The password of an address. A template such as `%s` or `$PASSWORD` is none.
+/// Matches the password in a URL. A template such as `%s` or `$PASSWORD` is not one.
 static PASSWORD_IN_ADDRESS: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"://[^\s/:"'<>]*:([^\s/"'<>$\{%][^\s/"'<>]*|%[0-9A-F]{2}[^\s/"'<>]*)@"#));
 
-/// The same in a value that a job is given, where it may have any character.
+/// Matches the password in a URL that a job is given, where it may contain any character.
 static GIVEN_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^[\w+:=-]+(?:://[^\s/:@]*:(\d*[^\s\d/]\S*)|:thin:\w+/(\S+))@[\w\[/]\S*$"));
 
-/// Values that are secrets by what surrounds them. Each is the one group of its pattern.
+/// Match values that their context marks as secrets. The secret is the capture group that matched.
 static SURROUNDINGS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [
-        // A token in the place of a user's name, and conda's in the path.
+        // A token in place of a URL's user name, or a conda token in its path.
         regex(r"https?://(?:([\w.~%+=-]{8,})@|[^\s/]+/t/([\w-]{8,})/)"),
         regex(
             r"(?:Bearer|[Aa]uthorization: *[A-Za-z]+) +([\w.~+/=-]{6,})|[Cc]ookie: *(\w+=[\w.~%+/=; -]{6,})",
@@ -41,7 +41,7 @@ static PRIVATE_KEY: LazyLock<Regex> =
 /// What comes before the value in `NAME=value`, `name: value`, `"name": "value"` and `--name value`.
 static NAMED: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"([A-Za-z][\w.-]*)(?:=|["']? *[=:] *["']|: *)|(--[A-Za-z][\w-]*) +"#));
-/// Most text has none of these, and is spared the slower search for [`NAMED`].
+/// A quick filter. Most text has none of these words, and is spared the slower search for [`NAMED`].
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     regex("(?i)key|auth|pass|pw|pat[^a-z]|cookie|cred|sig[^a-z]|signature|hook|token|secret|bearer|jwt")
 });
@@ -51,7 +51,7 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:^|\s)(?:-u|--login|--(?:proxy-)?user)[ =]['\x22]?[\w.@-]+:([^\s'\x22]+)|(?:^|[\s=])[\w.-]+:([^\s/@]{6,})@[\w\[]",
     )
 });
-/// What follows the first colon of `suite::case@toolchain`, which is no login.
+/// Matches the rest of a test's name, `suite::case@toolchain`, which looks like a login but is not.
 static REST_OF_TEST_NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"^:[\w:.-]+@"));
 
 fn groups<'a>(pattern: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
@@ -61,26 +61,26 @@ fn groups<'a>(pattern: &'a Regex, text: &'a [u8]) -> impl Iterator<Item = Range<
     found.filter(|range| !text[range.end..].starts_with(b"@sha256:"))
 }
 
-/// In a value that a job is given, which is too short for much to be there by chance.
+/// Finds passwords in a job's argument or variable. Those are short, so looser patterns are safe.
 pub fn in_logins(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
     groups(&LOGIN, text)
         .filter(|range| !REST_OF_TEST_NAME.is_match(&text[range.start..]))
         .chain(groups(&GIVEN_PASSWORD, text))
 }
 
-/// In a file that need not be text at all.
-pub fn beyond_doubt(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
+/// Finds only unmistakable secrets, so it is safe for binary files too.
+pub fn unmistakable(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
     groups(&PASSWORD_IN_ADDRESS, text).chain(by_own_shape(text))
 }
 
-/// In any text.
+/// Finds the secrets in any text that can be recognized without a name.
 pub fn by_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
     let patterns = SURROUNDINGS.iter().chain([&*PASSWORD_IN_ADDRESS]);
     patterns.flat_map(|pattern| groups(pattern, text)).chain(by_own_shape(text))
 }
 
 fn by_own_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
-    // A function of Hugging Face's starts like its tokens, and a cipher of OpenSSH's like OpenAI's.
+    // Skip identifiers: Hugging Face's functions start like its tokens, and an OpenSSH cipher like OpenAI's.
     let is_no_name = |token: &[u8]| {
         token.iter().any(u8::is_ascii_uppercase)
             || token.split(|it| b"_-".contains(it)).any(|it| it.len() >= 20)
@@ -90,7 +90,7 @@ fn by_own_shape(text: &[u8]) -> impl Iterator<Item = Range<usize>> + '_ {
         .chain(groups(&PRIVATE_KEY, text))
 }
 
-/// Where a named value stands. The more other text there is around, the more must speak for a secret.
+/// Where a named value was found. The more unrelated text there is, the stronger the evidence for a secret must be.
 #[derive(Clone, Copy)]
 pub enum Place {
     Given,
@@ -99,15 +99,17 @@ pub enum Place {
 }
 
 impl Place {
-    /// `lead` is the name with all that comes before the value.
+    /// Whether `value` is a secret in this place. `lead` is the name together with everything up to the value.
     fn has_secret(self, name: &str, lead: &[u8], value: &[u8]) -> bool {
-        let Some(sureness) = of_value(name, &String::from_utf8_lossy(value)) else { return false };
+        let Some(confidence) = of_value(name, &String::from_utf8_lossy(value)) else { return false };
         let is_prose = lead.trim_ascii_end().ends_with(b":");
         let is_literal = lead.ends_with(b"\"") || lead.ends_with(b"'") || !name.contains(char::is_lowercase);
         match self {
-            Self::Given => !is_prose || sureness > Sureness::Likely,
-            _ if sureness == Sureness::Likely => false,
-            Self::Log => is_random(value) || value.len() >= 20 || sureness == Sureness::Password && !is_prose,
+            Self::Given => !is_prose || confidence > Confidence::Likely,
+            _ if confidence == Confidence::Likely => false,
+            Self::Log => {
+                is_random(value) || value.len() >= 20 || confidence == Confidence::Password && !is_prose
+            }
             Self::Source => {
                 is_random(value)
                     && value.len() >= 8

@@ -9,11 +9,11 @@ use std::sync::OnceLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::secret_names::{is_for_key_file, of_value};
-use super::secret_search::{Place, beyond_doubt, by_name, by_shape, in_logins};
+use super::secret_search::{Place, by_name, by_shape, in_logins, unmistakable};
 use super::{Mask, is_whole_word, replaced};
 
-/// What examples and test servers have for a password. To mask these everywhere would only garble.
-const NO_PASSWORDS: [&str; 12] = [
+/// Placeholder passwords of examples and test servers. Masking them everywhere would only garble the text.
+const PLACEHOLDER_PASSWORDS: [&str; 12] = [
     "admin", "changeme", "example", "guest", "mysql", "pass", "passwd", "password", "postgres", "root",
     "secret", "test",
 ];
@@ -42,18 +42,18 @@ impl std::fmt::Debug for Secrets {
 }
 
 impl Secrets {
-    /// What stands in the place of a secret. It means nothing special in a regular expression.
+    /// The text that replaces a secret. It has no special meaning in a regular expression.
     pub const MASK: &str = "<hidden>";
 
-    /// Those in our own environment, which a job inherits and may print.
+    /// Collects the secrets in this process's environment, which a job inherits and may print.
     pub fn of_environment() -> Self {
         let mut secrets = Self::default();
         environment().for_each(|(name, value)| secrets.add_variable(&name, &value));
-        secrets.values.retain(|value| !NO_PASSWORDS.contains(&value.as_str()));
+        secrets.values.retain(|value| !PLACEHOLDER_PASSWORDS.contains(&value.as_str()));
         secrets
     }
 
-    /// The names of the variables that hold those.
+    /// The names of the environment variables that hold secrets.
     pub(crate) fn variables() -> impl Iterator<Item = String> {
         let all = Self::of_environment();
         environment()
@@ -68,7 +68,7 @@ impl Secrets {
         options.filter(|(name, _)| name.starts_with('-') && is_for_key_file(name)).map(|(_, value)| value)
     }
 
-    /// Whether it knows no value. Some are still found by their shape.
+    /// Whether no secret value is known. Masking still finds some secrets by their shape.
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }
@@ -111,13 +111,14 @@ impl Secrets {
         found.filter_map(|range| text.get(range)).filter(|it| !names_a_file(it)).for_each(|it| self.add(it));
     }
 
-    /// Adds those of `other`.
+    /// Adds the secrets of `other`.
     pub fn extend(&mut self, other: &Self) {
         self.values.extend(other.values.iter().cloned());
         self.finder.take();
     }
 
-    /// With it come the forms in which JSON, a fault's SPEC and a log of single lines would have it.
+    /// Adds `value`, along with the forms that it takes in JSON, in a fault's SPEC and in a log that splits it into
+    /// lines.
     fn add(&mut self, value: &str) {
         let quoted = serde_json::Value::from(value).to_string();
         let forms = [value, &quoted[1..quoted.len() - 1], &value.replace(',', "\\,")].map(String::from);
@@ -137,24 +138,24 @@ impl Secrets {
         finder.into_iter().flat_map(move |finder| finder.find_iter(text)).map(|found| found.range())
     }
 
-    /// Where `text`, which need not be text at all, has a value that could not be there by chance.
+    /// Finds the secrets that cannot be there by chance. `text` may be binary.
     fn certain<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
         let is_real = |range: &Range<usize>| {
-            !NO_PASSWORDS.iter().any(|it| text[range.clone()].eq_ignore_ascii_case(it.as_bytes()))
+            !PLACEHOLDER_PASSWORDS.iter().any(|it| text[range.clone()].eq_ignore_ascii_case(it.as_bytes()))
         };
         let is_no_word = |value: &[u8]| value.len() > 11 || !value.iter().all(u8::is_ascii_lowercase);
         let known = self
             .known(text)
             .filter(move |it| is_distinctive(&text[it.clone()]) && is_no_word(&text[it.clone()]));
-        known.chain(beyond_doubt(text)).filter(is_real)
+        known.chain(unmistakable(text)).filter(is_real)
     }
 
-    /// Whether a file of the user's holds one of them, or any other that is plain to see.
+    /// Whether a file of the user's holds one of these secrets, or any other that is easy to recognize.
     pub(crate) fn are_in(&self, file: &[u8]) -> bool {
         self.certain(file).next().is_some() || !file.contains(&0) && !by_name(file, Place::Source).is_empty()
     }
 
-    /// The starts of secrets at the ends of lines that were cut short.
+    /// Finds the start of a secret at the end of a line that was cut short with `...`.
     fn cut_short(&self, text: &[u8]) -> Option<Range<usize>> {
         if self.is_empty() {
             return None;
@@ -186,13 +187,13 @@ impl Mask for Secrets {
     }
 }
 
-/// A short word could be a part of any other.
+/// Whether `value` is long enough not to occur inside other words by chance.
 fn is_distinctive(value: &[u8]) -> bool {
     let is_uniform = value.iter().all(u8::is_ascii_lowercase) || value.iter().all(u8::is_ascii_digit);
     value.len() >= if is_uniform { 8 } else { 6 }
 }
 
-/// `--key id_rsa` says where a secret is, and is none itself.
+/// Whether `value` is a path. `--key id_rsa` says where a secret is, and is not a secret itself.
 fn names_a_file(value: &str) -> bool {
     Path::new(value).is_file() || value.contains('/') && (Path::new(value).exists() || value.contains("}/"))
 }

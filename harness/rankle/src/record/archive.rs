@@ -1,7 +1,7 @@
 //! The one compressed file that holds those of a record's files that people seldom open.
 //!
-//! On disk, every file and folder takes a whole block, and the ranks' events and histories are mostly alike.
-//! The archive names each file by its place in the record, so `tar -xf` in that folder puts it back.
+//! Each file and folder takes a whole disk block, and the ranks' events and histories compress well together. Paths
+//! in the archive are relative to the record, so `tar -xf` in that folder restores the files.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -14,11 +14,11 @@ use flate2::write::GzEncoder;
 
 use super::files::open_plain;
 
-/// Its name, in the record's folder.
+/// The archive's file name in the record's folder.
 pub const FILE: &str = "packed.tar.gz";
 /// An archive is read into memory, so the files beyond this many bytes stay outside it.
 const MOST_BYTES: u64 = 256 << 20;
-/// What a file counts for besides its content: its header, a long name and padding.
+/// The bytes that are counted for each file besides its content: its header, a long name and padding.
 const OVERHEAD: u64 = 8 << 10;
 
 /// The content of each file, by its path from the record's folder.
@@ -35,7 +35,7 @@ fn read_at_most(folder: &Path, most_bytes: u64) -> io::Result<Packed> {
     for entry in archive.entries()? {
         let (mut entry, mut bytes) = (entry?, Vec::new());
         let name = entry.path()?.into_owned();
-        // A stranger's archive could name any place, and a bundle takes these names over.
+        // Somebody else's archive could name any path, and a bundle would reuse these names.
         let is_inside = name.components().all(|part| matches!(part, Component::Normal(_)));
         if !is_inside || !entry.header().entry_type().is_file() {
             return Err(io::Error::other(format!("{name:?} is not a plain file of the record")));
@@ -43,7 +43,7 @@ fn read_at_most(folder: &Path, most_bytes: u64) -> io::Result<Packed> {
         entry.read_to_end(&mut bytes)?;
         packed.insert(name, bytes);
     }
-    // The checksum comes last.
+    // Read to the end, where the gzip checksum is.
     let mut rest = archive.into_inner();
     io::copy(&mut rest, &mut io::sink())?;
     if rest.limit() == 0 {
@@ -53,21 +53,22 @@ fn read_at_most(folder: &Path, most_bytes: u64) -> io::Result<Packed> {
     }
 }
 
-/// Writes the archive in `folder` anew, with what it held as `packed` and the plain files among `paths`.
-/// Those files are removed only when it is complete, so a failure loses nothing.
+/// Rewrites the archive in `folder` with its earlier content, `packed`, and the regular files among `paths`. Those
+/// files are removed only once the archive is complete, so a failure loses nothing.
 pub fn write(folder: &Path, packed: &Packed, paths: &[PathBuf]) -> io::Result<()> {
-    let draft = folder.join(FILE).with_extension("partial");
-    let _ = fs::remove_file(&draft);
-    let written = File::create_new(&draft).and_then(|sink| write_to(sink, folder, packed, paths, MOST_BYTES));
-    let renamed = written.and_then(|taken| fs::rename(&draft, folder.join(FILE)).map(|()| taken));
-    for path in renamed.inspect_err(|_| drop(fs::remove_file(&draft)))? {
+    let partial = folder.join(FILE).with_extension("partial");
+    let _ = fs::remove_file(&partial);
+    let written =
+        File::create_new(&partial).and_then(|sink| write_to(sink, folder, packed, paths, MOST_BYTES));
+    let renamed = written.and_then(|taken| fs::rename(&partial, folder.join(FILE)).map(|()| taken));
+    for path in renamed.inspect_err(|_| drop(fs::remove_file(&partial)))? {
         // A file that stays does no harm, since readers prefer the archive's.
         let _ = fs::remove_file(path);
     }
     Ok(())
 }
 
-/// Returns those of `paths` for which there was room.
+/// Writes the archive to `sink`, and returns those of `paths` for which there was room.
 fn write_to<'a>(
     sink: File,
     folder: &Path,

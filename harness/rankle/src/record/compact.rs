@@ -11,9 +11,9 @@ use super::archive::{self, Packed};
 use super::{PACKED_FORMAT, Record};
 use crate::{Error, Result, Verdict};
 
-/// The record of a job that went as expected is to take less than this on disk.
+/// The target size on disk for the record of a job that went as expected.
 const BOUND: u64 = 64 << 10;
-/// What common file systems give to a folder, and in whole numbers to a file.
+/// The block size of common file systems. A folder takes one block, and a file a whole number of them.
 const BLOCK: u64 = 4 << 10;
 
 impl Record {
@@ -21,7 +21,7 @@ impl Record {
     /// Secrets must have been masked, since masking does not look into the archive.
     pub(crate) fn pack(&mut self) -> Result<()> {
         let (job, ranks) = (JobDir(self.folder.clone()), self.rank_folders());
-        // `record.json` has all that these said.
+        // These files are now redundant with `record.json`.
         let of_job = [
             job.plan(),
             job.launcher_exit(),
@@ -45,7 +45,7 @@ impl Record {
     /// [`Record::load`] reads the same afterwards.
     pub(crate) fn shrink(&self, verdict: Verdict) {
         if matches!(verdict, Verdict::Pass | Verdict::Known) {
-            // After a failure the record is still whole, only larger.
+            // If this fails, the record is still complete, only larger.
             let _ = self.shrink_to_bound();
         }
     }
@@ -53,7 +53,7 @@ impl Record {
     fn shrink_to_bound(&self) -> io::Result<()> {
         let fits = || size_on_disk(&self.folder) < BOUND;
         if !fits() {
-            // It is there for a debugger. Replays and bundles start from the sources.
+            // The compiled program is kept only for debugging. Replays and bundles start from the sources.
             let _ = fs::remove_file(self.folder.join(Self::PROGRAM));
         }
         if !fits() {
@@ -62,7 +62,7 @@ impl Record {
         }
         let mut groups = self.packable();
         let size_of = |group: &Vec<PathBuf>| group.iter().map(|path| size_on_disk(path)).sum::<u64>();
-        // Where the bound is out of reach, the files are of more use in their places.
+        // If packing everything would not reach the bound, leave the files where they are easier to use.
         if size_on_disk(&self.folder) >= BOUND + groups.iter().map(size_of).sum::<u64>() {
             return Ok(());
         }
@@ -102,7 +102,7 @@ impl Record {
     }
 }
 
-/// What `du` would say on a common file system. It is calculated, so that a record has one layout on all of them.
+/// Estimates what `du` would say. Using a fixed block size gives a record the same layout on every file system.
 fn size_on_disk(path: &Path) -> u64 {
     let entries = WalkDir::new(path).into_iter().flatten().flat_map(|entry| entry.metadata());
     entries.map(|it| if it.is_dir() { BLOCK } else { it.len().next_multiple_of(BLOCK) }).sum()

@@ -30,7 +30,7 @@ impl Files<'_> {
     }
 }
 
-/// A stranger's record could lead to any file of the user's.
+/// Fails if `path` is a link, which in somebody else's record could lead to any of the user's files.
 pub fn refuse_link(path: &Path) -> io::Result<()> {
     if path.is_symlink() { Err(io::Error::other("a record holds no links")) } else { Ok(()) }
 }

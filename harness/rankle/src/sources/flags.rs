@@ -1,4 +1,4 @@
-//! The files that a program draws in through its compiler's flags.
+//! Finds the files that a program's compiler flags refer to.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ pub struct Named {
     pub files: Vec<(PathBuf, Role)>,
     /// Where the program's own headers are looked for.
     pub header_folders: Vec<PathBuf>,
-    /// Folders that lie apart from the program, and that not every machine has.
+    /// Folders outside the program's own, which other machines may not have.
     pub other_folders: Vec<PathBuf>,
 }
 

@@ -1,4 +1,5 @@
-//! The files that a source file may draw in. Those that are not there are the machine's.
+//! Finds the files that a source file includes or imports. Those that are not found beside it are taken to be the
+//! system's.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use crate::Case;
 use crate::case::resolved;
 use crate::workload::Program;
 
-/// C's and Fortran's. The first group is the opening quote or bracket.
+/// Matches an include in C or Fortran. The first group is the opening quote or bracket.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?mi-u)^[ \t]*(?:#[ \t]*)?include[ \t]*(["'<])(?u:([^"'>\n]+))["'>]"#)
         .expect("the pattern is valid")
@@ -23,14 +24,14 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 /// How a file comes to belong to a program.
 #[derive(Debug, Clone)]
 pub enum Role {
-    /// By the command line.
+    /// The command line names the file.
     Named,
     Header,
-    /// With the folder in which Python looks for the program's modules.
+    /// The file is a Python module, and this is the folder in which Python looks for the program's modules.
     Module(PathBuf),
 }
 
-/// The files that `file` draws in, given its `content`.
+/// Returns the files that `file` includes or imports, given its `content`.
 pub fn named_by(file: &Path, content: &[u8], role: Role, header_folders: &[PathBuf]) -> Vec<(PathBuf, Role)> {
     let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let (text, folder) = (|| String::from_utf8_lossy(content), file.parent().unwrap_or(file));
@@ -49,7 +50,7 @@ pub fn named_by(file: &Path, content: &[u8], role: Role, header_folders: &[PathB
     files.into_iter().map(|file| (file, role.clone())).collect()
 }
 
-/// The folders under the working one in which the compiler of `case` looks for headers. Others hold installed software.
+/// Returns the compiler's header folders that lie under the working folder. Other folders hold installed software.
 pub fn header_folders(case: &Case, overrides: &BTreeMap<String, String>) -> Vec<PathBuf> {
     let value = |name: &str| overrides.get(name).or(case.env.get(name)).cloned().or(std::env::var(name).ok());
     let (lists, working) = (["CPATH", "C_INCLUDE_PATH"].map(value), case.working_folder());

@@ -22,9 +22,9 @@ use crate::{Case, Error, Record, Result};
 
 pub(crate) const INDEX: &str = "sources.json";
 pub(crate) const FOLDER: &str = "sources";
-/// Of a larger file, a record only notes the length and the time.
+/// A larger file is not copied. The record notes only its length and modification time.
 const LARGEST_COPY: u64 = 4 << 20;
-/// And so it does of all files after copies of this much.
+/// Once this many bytes have been copied, no further file is.
 const MOST_COPIED: u64 = 256 << 20;
 
 /// The program of a job, the files that its arguments name, and the headers and Python modules beside these.
@@ -38,10 +38,10 @@ pub struct Sources {
     /// The folders that its arguments name, or in which they name a file that is yet to be written.
     #[serde(default)]
     pub folders: Vec<PathBuf>,
-    /// The further files that the program read as it ran. None has a copy.
+    /// The other files that the program read as it ran. They are not copied.
     #[serde(default)]
     pub inputs: Vec<SourceFile>,
-    /// The arguments and the content of the files, for as long as the job is planned.
+    /// The arguments and the content of the files. This is kept only while the job is being planned.
     #[serde(skip)]
     text: Vec<u8>,
 }
@@ -50,21 +50,21 @@ pub struct Sources {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceFile {
-    /// Where it was.
+    /// The file's original path.
     pub path: PathBuf,
     /// The record's copy, unless it was too large or is withheld.
     pub copy: Option<PathBuf>,
-    /// Its length.
+    /// The file's length.
     pub bytes: u64,
-    /// When it had last been changed.
+    /// The file's modification time.
     pub modified: Option<SystemTime>,
-    /// Why it is not passed on unasked, such as `is hidden`.
+    /// Why the file is not shared unless the user asks, such as `is hidden`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withheld: Option<String>,
 }
 
 impl SourceFile {
-    /// A larger file of the program's stays where it is.
+    /// A larger file is left out of bundles.
     pub const LARGEST: u64 = 64 << 20;
 
     /// The file at `path` as it is now, if there is one.
@@ -79,7 +79,7 @@ impl SourceFile {
         })
     }
 
-    /// Where its content is to be had.
+    /// The path from which to read the content: the record's copy, or else the original.
     fn content(&self) -> &Path {
         self.copy.as_deref().unwrap_or(&self.path)
     }
@@ -122,7 +122,7 @@ impl Record {
 }
 
 impl Sources {
-    /// Gives each word of `program` that stands for a file the name that `rename` has for that file.
+    /// Replaces each path in the arguments and flags of `program` with the name that `rename` gives that file.
     pub fn rename(&self, program: &mut Program, rename: impl Fn(&Path) -> Option<String>) {
         // A folder among the flags goes where the files in it go.
         program.rename_flag_paths(|word| {
@@ -135,7 +135,7 @@ impl Sources {
         rename_files(program, &self.working_folder, rename);
     }
 
-    /// Finds the files of `case`, if its program is the user's. A stranger's has none outside its bundle.
+    /// Finds the files of `case`, if it runs a user's program. An untrusted case gets none from outside its bundle.
     pub(crate) fn of(case: &Case, overrides: &BTreeMap<String, String>, secrets: &Secrets) -> Option<Self> {
         let Workload::Program(program) = &case.workload else { return None };
         let working_folder = case.working_folder();
@@ -150,7 +150,7 @@ impl Sources {
         rename_files(&mut command_line, &working_folder, |path| {
             let folder = if path.exists() { path } else { path.parent().unwrap_or(path) };
             let is_package = modules.iter().any(|module| module.parent() == Some(folder) && module.is_file());
-            let is_needed = folder.is_dir() && !working_folder.starts_with(folder) && !is_of_machine(folder);
+            let is_needed = folder.is_dir() && !working_folder.starts_with(folder) && !is_system_file(folder);
             let is_near = folder == path || folder.starts_with(&working_folder);
             folders.extend(
                 (is_needed && is_near && !is_package && is_in_bounds(folder)).then(|| folder.to_owned()),
@@ -169,7 +169,7 @@ impl Sources {
         let (mut files, mut seen, mut text) =
             (Vec::new(), HashSet::new(), program.args.join("\n").into_bytes());
         while let Some((path, role)) = pending.pop() {
-            let is_new = !is_of_machine(&path) && seen.insert(path.clone());
+            let is_new = !is_system_file(&path) && seen.insert(path.clone());
             let Some(file) = SourceFile::at(&path).filter(|_| is_new && is_in_bounds(&path)) else {
                 continue;
             };
@@ -192,18 +192,19 @@ impl Sources {
         &self.text
     }
 
-    /// Whether that text has `word`, as no part of a longer one.
+    /// Whether the arguments or files contain `word` as a whole word.
     pub(crate) fn mentions(&self, word: &str) -> bool {
         let pattern = format!(r"(?:^|(?-u:\W)){}(?:$|(?-u:\W))", regex::escape(word));
         regex::bytes::Regex::new(&pattern).is_ok_and(|it| it.is_match(&self.text))
     }
 
-    /// Whether that text names the function that ends a round. In a binary, the name may follow another string directly.
+    /// Whether the files name the function that ends a round. In a binary, the name may directly follow another
+    /// string.
     pub(crate) fn may_mark_rounds(&self) -> bool {
         memchr::memmem::find(&self.text, rankle_protocol::sample::END_ROUND.to_bytes()).is_some()
     }
 
-    /// Those that the record at `folder` lists, as it lists them.
+    /// Reads the list of sources of the record in `folder`.
     pub(crate) fn stored_in(folder: &Path) -> Option<Self> {
         read_json(&folder.join(INDEX)).ok().or_else(|| {
             // Only a user's program has sources, so no other record's archive is opened.
@@ -212,13 +213,13 @@ impl Sources {
         })
     }
 
-    /// Adds `inputs` to that list.
+    /// Adds `inputs` to the sources of the record in `folder`.
     pub(crate) fn add_inputs(folder: &Path, inputs: Vec<SourceFile>) -> Result<()> {
         let Some(stored) = Self::stored_in(folder).filter(|_| !inputs.is_empty()) else { return Ok(()) };
         write_json(&folder.join(INDEX), &Self { inputs, ..stored }).map_err(Error::io("write to", folder))
     }
 
-    /// Adds what the program read of rankle's own standard input to that list, as a file called `-`.
+    /// Adds what the program read of rankle's own standard input to the record's sources, as a file called `-`.
     pub(crate) fn add_stdin(
         folder: &Path,
         bytes: u64,
@@ -248,7 +249,7 @@ impl Sources {
         self.files.iter().find(|file| file.path == self.working_folder.join(Program::OWN_STDIN))
     }
 
-    /// Stores them in the record at `folder`.
+    /// Stores the list and copies of the files in the record in `folder`.
     pub(crate) fn keep(&self, folder: &Path) -> Result<()> {
         let (mut kept, mut room) = (self.clone(), MOST_COPIED);
         fs::create_dir_all(folder.join(FOLDER)).map_err(Error::io("write to", folder))?;
@@ -274,8 +275,8 @@ pub(crate) fn is_python(program: &Path) -> bool {
     is_interpreter(program, &["python", "pypy"])
 }
 
-/// It belongs to the machine, and would not run on another.
-fn is_of_machine(file: &Path) -> bool {
+/// Whether `file` is part of the system, and so would not work on another machine.
+fn is_system_file(file: &Path) -> bool {
     is_python(file)
         || is_interpreter(file, &["perl", "julia", "Rscript"])
         || ["/bin", "/usr/bin", "/usr/include", "/dev", "/proc", "/sys"]

@@ -39,7 +39,7 @@ impl Sources {
         OPENMP.is_match(&self.text)
     }
 
-    /// Whether they include a header whose name starts in a way that the regular expression `start` describes.
+    /// Whether the sources include a header whose name starts with a match of the regular expression `start`.
     pub(crate) fn include(&self, start: &str) -> bool {
         pattern(&format!(r#"(?m-u)^[ \t]*\#[ \t]*include[ \t]*[<"](?:{start})"#)).is_match(&self.text)
     }
@@ -51,17 +51,17 @@ impl Sources {
         case.all_stacks().flat_map(|stack| &stack.headers).filter(is_included)
     }
 
-    /// Whether they launch or define a GPU kernel.
+    /// Whether the sources launch or define a GPU kernel.
     pub(crate) fn have_kernels(&self) -> bool {
         pattern(r"(?m-u)^[^/*\n]*(?:\b__global__\b|\w>?\s*<<<|\bhipLaunchKernelGGL\b)").is_match(&self.text)
     }
 }
 
 impl Case {
-    /// Whether it is the user's program, and plainly needs no MPI, OpenSHMEM or UCX.
+    /// Whether the case runs a user's program that clearly needs no MPI, OpenSHMEM or UCX.
     ///
-    /// A script or a binary may reach one through files that rankle does not read. So it must also look for `RANK`
-    /// and its kin, or be started by the launcher `direct`.
+    /// A script or a binary may reach a stack through files that rankle does not read. So it qualifies only if it
+    /// also reads `RANK` or a related variable, or is started by the launcher `direct`.
     pub fn needs_no_mpi(&self, config: &Config) -> bool {
         let Workload::Program(program) = &self.workload else { return false };
         let Some(sources) = Sources::of(self, &config.env, &Secrets::default()) else { return false };

@@ -1,4 +1,4 @@
-//! Which of a program's files may be passed on unasked.
+//! Decides which of a program's files may be shared without the user asking for it.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -26,15 +26,16 @@ impl Sources {
             Secrets::key_files(&program.args).map(|word| resolved(&self.working_folder, word.as_ref()));
         let keys = Vec::from_iter(keys);
         for file in self.files.iter_mut().filter(|file| file.withheld.is_none()) {
-            // Under a strict umask every file is as private as a key, so the option that names it must tell.
+            // Under a strict umask every file is as private as a key, so only the option that names it can tell.
             let is_key = keys.contains(&file.path) && mode(file.content()) & 0o004 == 0;
-            let objection = objection(file, &folders, readers, secrets);
+            let reason_to_withhold = reason_to_withhold(file, &folders, readers, secrets);
             file.withheld =
-                objection.or(is_key.then_some("is private, and named as a key")).map(String::from);
+                reason_to_withhold.or(is_key.then_some("is private, and named as a key")).map(String::from);
         }
     }
 
-    /// The program, or the script or program that one of the machine's runs.
+    /// Returns the program's own file or, if the program is a system tool such as an interpreter, the file that it
+    /// runs.
     pub fn own_file(&self, program: &Program) -> Option<&SourceFile> {
         let named =
             |word: &Path| self.files.iter().find(|it| it.path == resolved(&self.working_folder, word));
@@ -49,7 +50,12 @@ impl Sources {
     }
 }
 
-fn objection(file: &SourceFile, folders: &[PathBuf], wanted: u32, secrets: &Secrets) -> Option<&'static str> {
+fn reason_to_withhold(
+    file: &SourceFile,
+    folders: &[PathBuf],
+    wanted: u32,
+    secrets: &Secrets,
+) -> Option<&'static str> {
     let is_hidden = |inner: &Path| inner.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
     // A link can lead anywhere, so both of its ends count.
     for path in [file.path.clone(), real(&file.path)] {
@@ -67,7 +73,7 @@ fn objection(file: &SourceFile, folders: &[PathBuf], wanted: u32, secrets: &Secr
     content.is_some_and(|content| secrets.are_in(&content)).then_some("holds a secret")
 }
 
-/// `path`, from the nearest of the `folders` that it lies in.
+/// Makes `path` relative to the nearest of the `folders` that contains it.
 fn within<'a>(path: &'a Path, folders: &[PathBuf]) -> Option<&'a Path> {
     folders
         .iter()
@@ -75,16 +81,16 @@ fn within<'a>(path: &'a Path, folders: &[PathBuf]) -> Option<&'a Path> {
         .min_by_key(|inner| inner.iter().count())
 }
 
-/// Who can read the file, given that they can get into the working folder and the program's.
+/// Returns the permission bits of those who can read `file`, given that they can enter `folders`.
 fn readers(file: &SourceFile, folders: &[PathBuf]) -> u32 {
     let path = real(&file.path);
     let depth = within(&path, folders).map_or(1, |inner| inner.iter().count());
-    // The bit for entering a folder stands two below that for reading.
+    // Shift each folder's execute bits onto the read bits.
     let between = path.ancestors().take(depth).skip(1).map(|folder| mode(folder) << 2);
     between.fold(mode(file.content()) & READERS, |readers, folder| readers & folder)
 }
 
-/// What has gone since the run keeps nobody out.
+/// Returns the mode of `path`. A path that has gone since the run counts as readable by all.
 fn mode(path: &Path) -> u32 {
     path.metadata().map_or(0o655, |it| it.permissions().mode())
 }

@@ -27,7 +27,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     }
 }
 
-/// For the result to show. They change no verdict, because healthy jobs log errors too.
+/// Returns notes for the result. They change no verdict, because healthy jobs log errors too.
 pub fn notes(record: &Record, control: Option<&Record>) -> BTreeMap<String, Value> {
     let Some(run) = summary(record) else { return BTreeMap::new() };
     let mut peaks = BTreeMap::<&str, u64>::new();

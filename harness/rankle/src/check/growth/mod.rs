@@ -1,4 +1,7 @@
-//! Telling growth that goes on from noise, from a step, and from a cache that levels off.
+//! Tells a leak from noise, from a single step, and from a cache that levels off.
+//!
+//! Healthy stacks grow too: they warm up, fill caches and extend pools. So growth counts only if it goes on to the
+//! end of the job, in one of the shapes that [`shape`] recognizes, and by more than the resource's minimum.
 
 mod shape;
 #[cfg(test)]
@@ -21,16 +24,16 @@ pub struct Point {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Growth {
-    /// The mean after warm-up, rounded up.
+    /// The mean growth per round after warm-up, rounded up.
     pub per_round: u64,
-    /// From the first sample to the last.
+    /// The growth from the first sample to the last.
     pub total: u64,
-    /// Whether a step or two are left out of the mean.
+    /// Whether one or two large steps were left out of the mean.
     pub has_steps: bool,
 }
 
 /// The least growth that counts: per round, and over all windows.
-fn floors(resource: Resource) -> (f64, f64) {
+fn minimum_growth(resource: Resource) -> (f64, f64) {
     match resource {
         Resource::Heap => (8.0, 512.0),
         // The kernel counts pages lazily, and allocators touch their arenas bit by bit.
@@ -41,7 +44,7 @@ fn floors(resource: Resource) -> (f64, f64) {
     }
 }
 
-/// The leak in `points`, of which there are at least [`FEWEST_SAMPLES`], if there is one.
+/// Finds a leak in `points`, which must number at least [`FEWEST_SAMPLES`].
 pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
     throughout(resource, points).or_else(|| in_tail(resource, points, points.len() / 4))
 }
@@ -53,12 +56,13 @@ pub fn starts_at_end(resource: Resource, points: &[Point]) -> bool {
         .any(|length| in_tail(resource, points, length.max(FEWEST_SAMPLES).min(points.len() / 2)).is_some())
 }
 
-/// Even growth over the last so many points. There is less to go by than in a whole series, so it must be larger.
+/// Finds even growth in the last `length` points. A tail is less evidence than a whole series, so the limits are
+/// higher.
 fn in_tail(resource: Resource, points: &[Point], length: usize) -> Option<Growth> {
     let tail = &points[points.len() - length..];
     let (first, last) = (tail.first()?, tail.last()?);
     let series = Vec::from_iter(tail.iter().map(|point| (point.round as f64, point.held as f64)));
-    let (least_rate, least_rise) = floors(resource);
+    let (least_rate, least_rise) = minimum_growth(resource);
     let least_rise = if resource.is_bytes() { least_rise.max(f64::from(16 << 10)) } else { least_rise };
     let has_fixed_buffer = tail.iter().all(|point| point.buffer == first.buffer);
     let rise = even_rise(&series)
@@ -74,12 +78,12 @@ fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
         (start..points.len()).map(|at| (points[at].round as f64, value(at))).collect()
     };
     let held = series(&|at| points[at].held as f64);
-    let (least_rate, least_rise) = floors(resource);
+    let (least_rate, least_rise) = minimum_growth(resource);
     let counts = |rise: &Rise| rise.per_round >= least_rate && rise.amount >= least_rise;
     let steady = steady_rise(&held).filter(counts);
     let rise = steady.or_else(|| staircase(&held).filter(counts))?.amount;
 
-    // What holds a bounded number of buffers grows with them, so it is counted in buffers.
+    // A cache of a few buffers grows as the buffers do, so measure the growth in buffers.
     let largest_so_far = |largest: &mut u64, point: &Point| {
         *largest = point.buffer.unwrap_or_default().max(*largest);
         Some(*largest as f64)
@@ -93,10 +97,10 @@ fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
     let settled = &points[start];
     let (grown, rounds) =
         (last.held.saturating_sub(settled.held), last.round.saturating_sub(settled.round).max(1));
-    // Rounded up, a few stray bytes of the allocator's would count as one more in every round.
+    // Round bytes to the nearest, or a few stray bytes of the allocator's would add one byte to every round.
     let mean =
         if resource.is_bytes() { ((grown + rounds / 2) / rounds).max(1) } else { grown.div_ceil(rounds) };
-    // A pool that happens to grow once would make the same leak twenty times as large in one run as in the next.
+    // Leave steps out, or a pool that happens to grow once could make the same leak look twenty times as large.
     let pace = steady.and_then(|_| pace_between_steps(&held)).map(|pace| pace.ceil() as u64);
     let pace = pace.filter(|pace| mean > pace + pace / 8);
     Some(Growth {
@@ -115,7 +119,7 @@ pub fn rise_after_warm_up(points: &[Point]) -> Option<u64> {
     Some(points.last()?.held.saturating_sub(points.get(after_warm_up(points)?)?.held))
 }
 
-/// A rise after warm-up that is no leak, yet too large to pass over, and not that of growing buffers.
+/// Returns a rise after warm-up that is not a leak, but is too large to ignore and not explained by growing buffers.
 pub fn late_rise(resource: Resource, points: &[Point]) -> Option<u64> {
     let (settled, last) = (points.get(after_warm_up(points)?)?, points.last()?);
     let least = if resource.is_bytes() { 1 << 20 } else { 4 };

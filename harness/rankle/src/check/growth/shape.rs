@@ -1,4 +1,4 @@
-//! The shapes in which a series of rounds and values goes on rising.
+//! Recognizes the shapes of a series that keeps rising: steady, even, or in steps.
 
 /// A round, and what was held after it.
 pub type Value = (f64, f64);
@@ -11,12 +11,12 @@ pub struct Rise {
 }
 
 const COARSE_WINDOWS: usize = 6;
-/// The later half of a series is cut into these. They leave six rises on each side of the middle one.
+/// How many windows the later half of a series is cut into. That leaves six rises on each side of the middle window.
 const FINE_WINDOWS: usize = 13;
-/// A step or two is no leak, however large or late.
+/// Up to this many steps are not a leak, however large or late they are.
 const MOST_STEPS: usize = 2;
 
-/// A rise from each window to the next, by more than the noise, that goes on at the end.
+/// Finds a rise from each window to the next that exceeds the noise and continues at the end.
 pub fn steady_rise(series: &[Value]) -> Option<Rise> {
     let coarse = windows(series, COARSE_WINDOWS);
     let [first, .., before_last, last] = coarse[..] else { return None };
@@ -61,7 +61,7 @@ pub fn pace_between_steps(series: &[Value]) -> Option<f64> {
     Some(amount / rounds).filter(|pace| *pace > 0.0)
 }
 
-/// A rise from each window to the next, by more than the noise, and by much the same each time.
+/// Finds a rise from each window to the next that exceeds the noise and is about the same each time.
 pub fn even_rise(series: &[Value]) -> Option<Rise> {
     let coarse = windows(series, COARSE_WINDOWS);
     let [first, _, _, _, _, last] = coarse[..] else { return None };
@@ -70,8 +70,8 @@ pub fn even_rise(series: &[Value]) -> Option<Rise> {
     (is_even && whole.amount > 8.0 * noise(series)).then_some(whole)
 }
 
-/// A pool that grows in chunks: at least three steps up and none down, spread over the series, with the next
-/// one not overdue.
+/// Finds a pool that grows in chunks: at least three steps up and none down, spread over the series, with the next
+/// step not overdue.
 pub fn staircase(series: &[Value]) -> Option<Rise> {
     let (first, last) = (*series.first()?, *series.last()?);
     let whole = rise(first, last);
@@ -87,18 +87,19 @@ pub fn staircase(series: &[Value]) -> Option<Rise> {
     (climbs && spread && goes_on).then_some(whole)
 }
 
-/// The rounds and sizes of the changes of at least `least`, unless one is a fall. Those that are close are one step.
+/// Returns the round and size of each change of at least `least`, or `None` if one is a fall. Close changes are
+/// merged.
 fn steps(series: &[Value], least: f64) -> Option<Vec<Value>> {
     let (start, end) = (series.first()?.0, series.last()?.0);
     let close = ((end - start) / 50.0).floor();
-    // What follows the start closely is a cache that is still filling.
+    // Changes soon after the start are a cache that is still filling, and are merged into a step that is dropped.
     let mut steps = vec![(start, 0.0)];
     let changes = series.windows(2).map(|pair| (pair[1].0, pair[1].1 - pair[0].1));
     for (round, change) in changes.filter(|(_, change)| change.abs() >= least) {
         match steps.last_mut() {
             _ if change < 0.0 => return None,
             Some(step) if round - step.0 <= close => *step = (round, step.1 + change),
-            // The last round's may be a spike.
+            // A change in the last round may be a spike.
             _ if round == end && close > 0.0 => {}
             _ => steps.push((round, change)),
         }
@@ -110,14 +111,14 @@ fn rise(from: Value, to: Value) -> Rise {
     Rise { amount: to.1 - from.1, per_round: (to.1 - from.1) / (to.0 - from.0) }
 }
 
-/// What `rises` come to without the largest.
+/// Sums `rises` without the [`MOST_STEPS`] largest.
 fn without_steps(rises: impl Iterator<Item = f64>) -> f64 {
     let mut rises = Vec::from_iter(rises);
     rises.sort_by(f64::total_cmp);
     rises.iter().rev().skip(MOST_STEPS).sum()
 }
 
-/// The medians of at most so many equal parts.
+/// Cuts `series` into at most `most` equal parts, and returns the median of each.
 fn windows(series: &[Value], most: usize) -> Vec<Value> {
     let count = series.len().min(most);
     let middle = |window: usize| {
@@ -127,14 +128,14 @@ fn windows(series: &[Value], most: usize) -> Vec<Value> {
     (0..count).map(middle).collect()
 }
 
-/// How far the change from one round to the next is, as a rule, from the usual change.
+/// The median absolute deviation of the change from one round to the next.
 fn noise(series: &[Value]) -> f64 {
     let steps = || series.windows(2).map(|pair| pair[1].1 - pair[0].1);
     let usual_step = median(steps());
     median(steps().map(|step| (step - usual_step).abs()))
 }
 
-/// The lower of two middle values, since their mean would make two steps of one.
+/// Returns the median. Of two middle values it takes the lower, since their mean would split one step into two.
 fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut values: Vec<f64> = values.collect();
     let middle = (values.len() - 1) / 2;

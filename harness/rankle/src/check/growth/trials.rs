@@ -8,7 +8,7 @@ use crate::Resource;
 const KIB: f64 = 1024.0;
 const MIB: f64 = KIB * KIB;
 
-/// Every order of magnitude is as likely.
+/// Draws a number from a log-uniform distribution.
 fn between(rng: &mut Rng, least: f64, most: f64) -> f64 {
     least * (most / least).powf(rng.f64())
 }

@@ -1,4 +1,4 @@
-//! Ranks that wait for each other, in any communicator.
+//! Finds a deadlock: a cycle of ranks that wait for each other, in any communicator.
 
 use std::collections::HashMap;
 
@@ -11,8 +11,8 @@ use crate::{Rank, RankRecord, Record};
 /// The ranks of each membership: one list, or the two sides of an intercommunicator.
 type Memberships<'a> = HashMap<u32, Vec<&'a [i32]>>;
 
-/// The first circle of waiting ranks, in the order of their numbers.
-pub fn circle(record: &Record) -> Option<Vec<Rank>> {
+/// Returns the ranks of the first cycle in the wait-for graph, sorted by number.
+pub fn cycle(record: &Record) -> Option<Vec<Rank>> {
     let mut memberships = Memberships::new();
     for event in record.ranks.iter().flat_map(|rank| &rank.events) {
         if let Event::Members { membership, ranks } = event {
@@ -20,7 +20,7 @@ pub fn circle(record: &Record) -> Option<Vec<Rank>> {
         }
     }
     let mut edges = Vec::from_iter(record.ranks.iter().map(|rank| waits_for(record, &memberships, rank)));
-    // A walk in depth that takes each edge once. One that leads back into its own path closes a circle.
+    // A depth-first search that takes each edge once. An edge back into the current path closes a cycle.
     let mut is_on_path = vec![false; edges.len()];
     for start in 0..edges.len() {
         let mut path = vec![start];
@@ -28,9 +28,9 @@ pub fn circle(record: &Record) -> Option<Vec<Rank>> {
             is_on_path[last] = true;
             match edges[last].pop() {
                 Some(next) if is_on_path[next] => {
-                    let mut circle = path.split_off(path.iter().position(|rank| *rank == next)?);
-                    circle.sort();
-                    return Some(circle.into_iter().map(|rank| Rank(rank as u32)).collect());
+                    let mut cycle = path.split_off(path.iter().position(|rank| *rank == next)?);
+                    cycle.sort();
+                    return Some(cycle.into_iter().map(|rank| Rank(rank as u32)).collect());
                 }
                 Some(next) => path.push(next),
                 None => is_on_path[path.pop()?] = false,
@@ -48,7 +48,7 @@ fn waits_for(record: &Record, memberships: &Memberships, rank: &RankRecord) -> V
         return Vec::new();
     };
     let current = |entries: &[Entry]| entries.last().copied().filter(|entry| entry.call.name() == site.name);
-    // Of several requests, it is not known which are still open.
+    // If the rank waits for several requests, it is not known which are still open.
     let request =
         awaited(rank).pop().filter(|_| rank.history.awaited_count == 1 || rank.history.awaited.is_empty());
     let message =
@@ -68,7 +68,7 @@ fn waits_for(record: &Record, memberships: &Memberships, rank: &RankRecord) -> V
             .get(usize::try_from(entry.peer).ok()?)
             .copied(),
     });
-    // That a collective of the world waits for all who have not come to it goes without saying.
+    // Skip collectives on the world: that they wait for every absent rank explains nothing.
     let collective = current(&rank.history.collectives.kept).filter(|entry| entry.group != WORLD);
     let absent = collective.iter().flat_map(|entry| {
         let has_come = move |member: &RankRecord| {
