@@ -13,7 +13,7 @@ use rankle_cann::npu_smi::{Groups, Info};
 use rankle_cann::plog::{Amount, Summary};
 use rankle_protocol::units::ByteUnits;
 use rankle_text::input;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::read;
 use crate::save::saved_forms;
