@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-const PAYLOAD: [&str; 11] = [
+const PAYLOAD: [&str; 10] = [
     "containers/images",
     "containers/toolchains",
     "harness/devices",
@@ -20,7 +20,6 @@ const PAYLOAD: [&str; 11] = [
     "harness/protocol",
     "harness/shim",
     "harness/stacks",
-    "harness/survey",
     "harness/toolchain",
     "harness/workloads",
 ];

@@ -1,5 +1,8 @@
 //! Linker options.
 
+#[path = "../link.rs"]
+mod link;
+
 fn main() {
-    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libascendcl.so,-Bsymbolic,-z,nodelete");
+    link::named("libascendcl.so");
 }

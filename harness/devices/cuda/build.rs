@@ -1,5 +1,8 @@
 //! Linker options.
 
+#[path = "../link.rs"]
+mod link;
+
 fn main() {
-    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete");
+    link::named("libcuda.so.1");
 }

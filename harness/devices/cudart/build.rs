@@ -1,7 +1,10 @@
 //! Linker options.
 
+#[path = "../link.rs"]
+mod link;
+
 fn main() {
-    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libcudart.so.12,-Bsymbolic,-z,nodelete");
+    link::named("libcudart.so.12");
     // Programs ask for symbols whose version is the soname. Only GNU ld has an option for that, and
     // it accepts no version script beside the one that rustc writes.
     println!("cargo::rustc-link-arg-cdylib=-fuse-ld=bfd");

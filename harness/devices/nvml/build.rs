@@ -1,5 +1,8 @@
 //! Linker options.
 
+#[path = "../link.rs"]
+mod link;
+
 fn main() {
-    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libnvidia-ml.so.1,-Bsymbolic,-z,nodelete");
+    link::named("libnvidia-ml.so.1");
 }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
-use rankle_inventory::{self as inventory, Depth};
+use rankle_toolchain::inventory::{self, Depth};
 use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Folder};
 use rankle_toolchain::{
     BuildTools, CUDA_HEADERS, Config, Located, Origin, Source, Toolchain, build_tools, locate,

@@ -13,6 +13,8 @@ pub mod container;
 pub mod cray;
 mod detect;
 mod error;
+#[doc(hidden)]
+pub mod inventory;
 mod kit;
 mod locate;
 #[doc(hidden)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{MutexGuard, Once};
 
-use rankle_device_ffi::PerProcess;
+use rankle_device_model::ffi::PerProcess;
 use rankle_device_model::{Access, Buffer, Error, Ledger, Memory, Result, Session};
 
 use crate::mappings::Mappings;

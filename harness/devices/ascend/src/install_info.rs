@@ -7,7 +7,7 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStringExt;
 
-use rankle_device_ffi::export;
+use rankle_device_model::ffi::export;
 use rankle_device_model::{CannInstallation, Ledger};
 
 // Fortified callers add the size of their buffer, which their compiler has seen to be `PATH_MAX`.

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rankle_device_ffi::complain;
 use rankle_device_model::CannInstallation;
+use rankle_device_model::ffi::complain;
 
 use crate::statistics::{Module, Pool, Usage};
 

@@ -1,6 +1,6 @@
 //! `cuDeviceGetAttribute`.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::{Ordinal, identity};
 use crate::status::{Status, refuse};

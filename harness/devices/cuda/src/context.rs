@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::Ordinal;
 use crate::driver::Driver;

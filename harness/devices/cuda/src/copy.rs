@@ -1,7 +1,7 @@
 //! Copies and fills. The driver is not locked while bytes move.
 
-use rankle_device_ffi::export;
 use rankle_device_model::Span;
+use rankle_device_model::ffi::export;
 
 use crate::context::ContextHandle;
 use crate::driver::Driver;

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use rankle_device_ffi::{Out, Text, export};
+use rankle_device_model::ffi::{Out, Text, export};
 use rankle_device_model::{Identity, Ledger};
 
 use crate::context::ContextHandle;

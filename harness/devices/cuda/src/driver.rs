@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::MutexGuard;
 
-use rankle_device_ffi::{Out, PerProcess, export};
+use rankle_device_model::ffi::{Out, PerProcess, export};
 use rankle_device_model::{Access, Ledger, Memory, Session};
 
 use crate::context::{Context, ContextHandle};

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::context::ContextHandle;
 use crate::driver::Driver;

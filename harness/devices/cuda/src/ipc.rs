@@ -1,6 +1,6 @@
 //! Sharing device memory between processes.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 use rankle_device_model::{Handle, Kind};
 
 use crate::driver::Driver;

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
-use rankle_device_ffi::{Out, Text, export};
+use rankle_device_model::ffi::{Out, Text, export};
 
 use crate::status::{Code, Status};
 

@@ -1,6 +1,6 @@
 //! Allocating and freeing.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 use rankle_device_model::{Error, Kind, Memory, Region};
 
 use crate::driver::Driver;

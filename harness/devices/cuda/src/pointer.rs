@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use rankle_device_ffi::{In, Out, export};
+use rankle_device_model::ffi::{In, Out, export};
 use rankle_device_model::{Kind, Region};
 
 use crate::context::ContextHandle;

@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use rankle_device_ffi::{Out, c_str, codes, complain, export, note_unsupported};
 use rankle_device_model::Error;
+use rankle_device_model::ffi::{Out, c_str, codes, complain, export, note_unsupported};
 
 export! {
     error_name as cuGetErrorName,

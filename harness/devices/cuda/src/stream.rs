@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::context::ContextHandle;
 use crate::driver::Driver;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rankle_device_ffi::{Out, Text, export};
+use rankle_device_model::ffi::{Out, Text, export};
 
 use crate::driver::{driver, forward};
 use crate::status::{Code, Status, remembered};

@@ -38,7 +38,7 @@ macro_rules! driver {
     (@inferred $argument:expr) => { _ };
     ($name:ident($($argument:expr),*)) => {{
         static SYMBOL: $crate::driver::Symbol =
-            $crate::driver::Symbol::new(rankle_device_ffi::c_str!(stringify!($name)));
+            $crate::driver::Symbol::new(rankle_device_model::ffi::c_str!(stringify!($name)));
         SYMBOL.address().and_then(|address| {
             // SAFETY: the arguments have the function's types, and all functions return a status.
             let function = unsafe {
@@ -60,7 +60,7 @@ macro_rules! forward {
             extern "C" fn forwarded($($parameter: $type),*) -> $crate::status::Status {
                 $within(|| $crate::driver::driver!($target $arguments))
             }
-            rankle_device_ffi::export!(forwarded as $($name)+);
+            rankle_device_model::ffi::export!(forwarded as $($name)+);
         };)+
     };
 }

@@ -3,7 +3,7 @@
 //! These calls cannot fail, and a library that holds kernels may never launch one. So they are
 //! ignored, and it is the launch that is refused.
 
-use rankle_device_ffi::{export, unsupported};
+use rankle_device_model::ffi::{export, unsupported};
 
 use crate::status::refuse;
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
-use rankle_device_ffi::{c_str, codes, export, note_unsupported};
+use rankle_device_model::ffi::{c_str, codes, export, note_unsupported};
 
 export! {
     take_last as cudaGetLastError,

@@ -1,6 +1,6 @@
 //! Streams and events, whose handles are the driver's.
 
-use rankle_device_ffi::Out;
+use rankle_device_model::ffi::Out;
 
 use crate::device::in_context;
 use crate::driver::forward;

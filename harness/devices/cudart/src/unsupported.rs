@@ -2,7 +2,7 @@
 
 use crate::status::{Status, refuse};
 
-rankle_device_ffi::unsupported! { refuse => Status:
+rankle_device_model::ffi::unsupported! { refuse => Status:
     __cudaGetKernel __cudaLaunchKernel __cudaLaunchKernel_ptsz __cudaPopCallConfiguration
     __cudaPushCallConfiguration cudaArrayGetInfo cudaArrayGetMemoryRequirements cudaArrayGetPlane
     cudaArrayGetSparseProperties cudaChooseDevice cudaCreateChannelDesc cudaCreateSurfaceObject

@@ -1,6 +1,6 @@
 //! Copies and fills. The runtime is not locked while bytes move.
 
-use rankle_device_ffi::export;
+use rankle_device_model::ffi::export;
 
 use crate::device::Ordinal;
 use crate::hsa::{hsa_amd_memory_fill, hsa_memory_copy};

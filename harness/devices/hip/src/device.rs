@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::c_char;
 
-use rankle_device_ffi::{Out, Text, export};
+use rankle_device_model::ffi::{Out, Text, export};
 
 use crate::hsa::Node;
 use crate::memory;

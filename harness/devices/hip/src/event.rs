@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::runtime::{Runtime, with_runtime};
 use crate::status::{Code, Status};

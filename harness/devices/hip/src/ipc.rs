@@ -1,6 +1,6 @@
 //! Sharing device memory between processes.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::hsa::{IpcHandle, hsa_amd_ipc_memory_attach, hsa_amd_ipc_memory_create};
 use crate::memory::{Kind, release};

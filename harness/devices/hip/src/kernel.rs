@@ -3,7 +3,7 @@
 //! A library that holds kernels may never launch one. So these calls are ignored, and it is the
 //! launch that is refused.
 
-use rankle_device_ffi::export;
+use rankle_device_model::ffi::export;
 
 use crate::status::Status;
 

@@ -28,6 +28,6 @@ pub trait Release {
 }
 
 /// `hipRuntimeGetVersion` and `hipDriverGetVersion`.
-pub extern "C" fn version<R: Release>(version: rankle_device_ffi::Out<i32>) -> status::Status {
+pub extern "C" fn version<R: Release>(version: rankle_device_model::ffi::Out<i32>) -> status::Status {
     status::recorded(|| Ok(version.set(R::VERSION)?))
 }

@@ -1,6 +1,6 @@
 //! Allocating and freeing.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::{Ordinal, current};
 use crate::hsa::{

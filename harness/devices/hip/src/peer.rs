@@ -1,6 +1,6 @@
 //! Access between devices. Each reaches all others, so enabling it is only bookkeeping.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::{Ordinal, current};
 use crate::runtime::with_runtime;

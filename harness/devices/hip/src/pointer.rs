@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use rankle_device_ffi::Out;
+use rankle_device_model::ffi::Out;
 
 use crate::Release;
 use crate::memory::{Allocation, Kind};

@@ -1,6 +1,6 @@
 //! What a device is like. What only kernels would notice is that of a `gfx90a`, or is left at 0.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::Ordinal;
 use crate::runtime::with_runtime;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::MutexGuard;
 
-use rankle_device_ffi::{PerProcess, export};
+use rankle_device_model::ffi::{PerProcess, export};
 
 use crate::device::{self, Ordinal};
 use crate::event::Event;

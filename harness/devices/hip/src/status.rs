@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
-use rankle_device_ffi::{c_str, export, note_unsupported};
+use rankle_device_model::ffi::{c_str, export, note_unsupported};
 
 pub use self::codes::{Code, Status};
 
@@ -18,7 +18,7 @@ macro_rules! named_codes {
     ($($name:ident = $number:literal, $message:literal;)+) => {
         #[allow(non_upper_case_globals, reason = "the vendor's names")]
         mod codes {
-            rankle_device_ffi::codes! { null: InvalidValue; $($name = $number, $message;)+ }
+            rankle_device_model::ffi::codes! { null: InvalidValue; $($name = $number, $message;)+ }
         }
 
         fn name(code: Code) -> Option<&'static CStr> {

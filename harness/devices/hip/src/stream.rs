@@ -1,6 +1,6 @@
 //! Streams. None ever has work left.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::{Ordinal, current};
 use crate::runtime::{Runtime, with_runtime};

@@ -2,7 +2,7 @@
 
 use crate::status::{Status, refuse};
 
-rankle_device_ffi::unsupported! { refuse => Status:
+rankle_device_model::ffi::unsupported! { refuse => Status:
     __hipRegisterManagedVar hipArray3DCreate hipArray3DGetDescriptor hipArrayCreate hipArrayDestroy
     hipArrayGetDescriptor hipArrayGetInfo hipBindTexture hipBindTexture2D hipBindTextureToArray
     hipBindTextureToMipmappedArray hipChooseDevice hipConfigureCall hipCreateSurfaceObject

@@ -3,7 +3,7 @@
 use rankle_virtual_hip::pointer::{self, MemoryTypes};
 use rankle_virtual_hip::{Release, version};
 
-rankle_device_ffi::export! {
+rankle_device_model::ffi::export! {
     version::<Hip5> as hipRuntimeGetVersion hipDriverGetVersion,
     pointer::attributes::<Hip5> as hipPointerGetAttributes,
     pointer::attribute::<Hip5> as hipPointerGetAttribute,

@@ -4,7 +4,7 @@ use rankle_virtual_hip::pointer::{self, MemoryTypes};
 use rankle_virtual_hip::status::{Status, refuse};
 use rankle_virtual_hip::{Release, properties, version};
 
-rankle_device_ffi::export! {
+rankle_device_model::ffi::export! {
     version::<Hip6> as hipRuntimeGetVersion hipDriverGetVersion,
     pointer::attributes::<Hip6> as hipPointerGetAttributes,
     pointer::attribute::<Hip6> as hipPointerGetAttribute,
@@ -12,7 +12,7 @@ rankle_device_ffi::export! {
     properties::second_layout as hipGetDevicePropertiesR0600,
 }
 
-rankle_device_ffi::unsupported!(refuse => Status: hipChooseDeviceR0000 hipChooseDeviceR0600);
+rankle_device_model::ffi::unsupported!(refuse => Status: hipChooseDeviceR0000 hipChooseDeviceR0600);
 
 struct Hip6;
 

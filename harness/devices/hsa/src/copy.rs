@@ -1,6 +1,6 @@
 //! Copies and fills. The runtime is not locked while bytes move.
 
-use rankle_device_ffi::{In, export};
+use rankle_device_model::ffi::{In, export};
 
 use crate::agent::Agent;
 use crate::runtime::Runtime;

@@ -1,7 +1,7 @@
 //! Allocating, freeing and locking.
 
-use rankle_device_ffi::{In, Out, export};
 use rankle_device_model::Kind;
+use rankle_device_model::ffi::{In, Out, export};
 
 use crate::agent::Agent;
 use crate::pool::Pool;

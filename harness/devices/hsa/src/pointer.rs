@@ -1,7 +1,7 @@
 //! What a pointer is.
 
-use rankle_device_ffi::{Out, export};
 use rankle_device_model::Kind;
+use rankle_device_model::ffi::{Out, export};
 
 use crate::agent::Agent;
 use crate::pool::global_flags;

@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use rankle_device_ffi::{Out, export};
 use rankle_device_model::Identity;
+use rankle_device_model::ffi::{Out, export};
 
 use crate::agent::Agent;
 use crate::runtime::{Runtime, answer};

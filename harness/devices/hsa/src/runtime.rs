@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::MutexGuard;
 use std::time::Instant;
 
-use rankle_device_ffi::{Out, PerProcess, export};
+use rankle_device_model::ffi::{Out, PerProcess, export};
 use rankle_device_model::{Access, Identity, Ledger, Memory, Session};
 
 use crate::agent;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rankle_device_ffi::{In, Out, complain, export};
+use rankle_device_model::ffi::{In, Out, complain, export};
 
 use crate::agent::Agent;
 use crate::runtime::Runtime;

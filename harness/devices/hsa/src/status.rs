@@ -2,8 +2,8 @@
 
 use std::ffi::c_char;
 
-use rankle_device_ffi::{Out, codes, complain, export, note_unsupported};
 use rankle_device_model::Error;
+use rankle_device_model::ffi::{Out, codes, complain, export, note_unsupported};
 
 export!(describe as hsa_status_string);
 

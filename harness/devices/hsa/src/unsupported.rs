@@ -3,7 +3,7 @@
 
 use crate::status::{Status, refuse};
 
-rankle_device_ffi::unsupported! { refuse => Status:
+rankle_device_model::ffi::unsupported! { refuse => Status:
     hsa_agent_extension_supported hsa_agent_get_exception_policies hsa_agent_iterate_caches
     hsa_agent_iterate_isas hsa_agent_iterate_regions hsa_agent_major_extension_supported
     hsa_amd_agent_set_async_scratch_limit hsa_amd_async_function hsa_amd_coherency_get_type

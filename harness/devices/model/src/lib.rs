@@ -29,6 +29,7 @@ mod address;
 mod cann;
 mod config;
 mod error;
+pub mod ffi;
 mod identity;
 mod ledger;
 mod libraries;

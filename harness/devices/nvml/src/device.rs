@@ -2,8 +2,8 @@
 
 use std::ffi::c_char;
 
-use rankle_device_ffi::{Out, Text, export};
 use rankle_device_model::Identity;
+use rankle_device_model::ffi::{Out, Text, export};
 
 use crate::library::ledger;
 use crate::status::{Code, Status};

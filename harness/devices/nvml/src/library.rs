@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rankle_device_ffi::export;
 use rankle_device_model::Ledger;
+use rankle_device_model::ffi::export;
 
 use crate::status::{Code, Status};
 

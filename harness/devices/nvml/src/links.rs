@@ -1,6 +1,6 @@
 //! How the devices are connected: every link leads to one switch, and no fabric leaves the host.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::{Device, PciInfo};
 use crate::library::ledger;

@@ -1,6 +1,6 @@
 //! Memory in use, by device and by process.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use crate::device::Device;
 use crate::library::ledger;

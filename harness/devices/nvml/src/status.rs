@@ -2,8 +2,8 @@
 
 use std::ffi::c_char;
 
-use rankle_device_ffi::{codes, complain, export, note_unsupported};
 use rankle_device_model::Error;
+use rankle_device_model::ffi::{codes, complain, export, note_unsupported};
 
 export!(error_string as nvmlErrorString);
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use rankle_inventory::Depth;
+use rankle_toolchain::inventory::Depth;
 use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
 use rankle_toolchain::{Cache, Config, ProcessGuard, Source, Version};
 

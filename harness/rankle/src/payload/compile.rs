@@ -31,7 +31,7 @@ pub fn common_files() -> impl Iterator<Item = File> {
         ("rankle-inject", INJECT),
         ("rankle-libc-hooks", LIBC_HOOKS),
         (LOADER, LOADER),
-        (SURVEY, SURVEY),
+        ("rankle-toolchain", SURVEY),
         ("rankle-device-conformance", CONFORMANCE),
     ];
     let programs =
@@ -102,7 +102,7 @@ pub fn build(
         config.cache.create(path.parent().unwrap_or(folder))?;
         install(&output.join(file.built), &path, file.symlinks).map_err(Error::io("write", &path))?;
     }
-    rankle_inventory::take(folder).map_err(Error::io("list the files of", folder))
+    rankle_toolchain::inventory::take(folder).map_err(Error::io("list the files of", folder))
 }
 
 /// A command for a step of the build, in which a Cray's modules choose neither the MPI nor the linker.

@@ -13,7 +13,7 @@ pub fn is_intact(folder: &Path, name: &str) -> bool {
     let is_program = name.starts_with("rankle-");
     elf_length(&header).is_some_and(|length| length <= metadata.len())
         && (!is_program || metadata.permissions().mode() & 0o111 != 0)
-        && !rankle_inventory::has_changed(folder, name.as_ref(), &metadata)
+        && !rankle_toolchain::inventory::has_changed(folder, name.as_ref(), &metadata)
 }
 
 /// Where a 64-bit ELF file's table of sections ends. Linkers put that last, so any cut shows.

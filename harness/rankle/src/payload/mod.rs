@@ -9,8 +9,8 @@ mod sources;
 use std::path::PathBuf;
 
 use rankle_device_model::{LIBRARIES, Library};
-use rankle_inventory::Depth;
 use rankle_text::tell;
+use rankle_toolchain::inventory::{self, Depth};
 use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, cray, locate};
 
 use crate::workload::RankProgram;
@@ -233,7 +233,7 @@ impl Payload {
         for folder in [self.cache_folder(), self.native_folder()] {
             let names = compile::common_files().map(|file| file.name).chain([wanted.to_owned()]);
             let broken = names.filter(|name| !damage::is_intact(&folder, name)).map(PathBuf::from);
-            let changed = rankle_inventory::changes(&folder, Depth::Contents).into_iter().flatten();
+            let changed = inventory::changes(&folder, Depth::Contents).into_iter().flatten();
             damaged.extend(broken.chain(changed).map(|name| folder.join(name)).filter(|path| path.is_file()));
         }
         damaged.into_iter().collect()

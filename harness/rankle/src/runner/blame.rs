@@ -1,7 +1,7 @@
 //! Before a stack is blamed, its files are held against those that were installed.
 
-use rankle_inventory::Depth;
 use rankle_toolchain::Origin;
+use rankle_toolchain::inventory::{self, Depth};
 
 use crate::{CaseResult, Error, Outcome, Result, Toolchain};
 
@@ -10,7 +10,7 @@ pub fn check(result: &CaseResult, toolchain: &Toolchain) -> Result<()> {
     let is_suspect = !result.verdict.is_ok() || result.outcome == Some(Outcome::Crash);
     let is_ours = matches!(toolchain.origin, Origin::Pinned | Origin::Resolved);
     let root = toolchain.roots.first().filter(|_| is_suspect && is_ours);
-    match root.and_then(|root| rankle_inventory::damage(root, Depth::Quick)) {
+    match root.and_then(|root| inventory::damage(root, Depth::Quick)) {
         Some(problem) => Err(Error::Damaged { name: toolchain.name.clone(), problem }),
         None => Ok(()),
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_device_ffi::{Out, Text, export};
+use rankle_device_model::ffi::{Out, Text, export};
 
 use super::status::{Code, Status};
 use crate::driver::Driver;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 use rankle_device_model::{Error, Kind};
 
 use super::device::UserId;

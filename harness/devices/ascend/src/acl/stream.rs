@@ -1,6 +1,6 @@
 //! Streams. Work is done when it is submitted, so a stream is always idle.
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use super::status::{Code, Status};
 use crate::driver::Driver;

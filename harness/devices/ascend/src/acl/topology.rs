@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use rankle_device_ffi::{Out, export};
+use rankle_device_model::ffi::{Out, export};
 
 use super::device::UserId;
 use super::status::{Code, Status, refuse, require};

@@ -2,7 +2,7 @@
 
 use super::status::{Status, refuse};
 
-rankle_device_ffi::unsupported! { refuse => Status:
+rankle_device_model::ffi::unsupported! { refuse => Status:
     aclrtBinaryGetFunction aclrtBinaryLoadFromFile aclrtCreateNotify aclrtDestroyNotify aclrtGetNotifyId
     aclrtGetVersion aclrtKernelArgsAppend aclrtKernelArgsFinalize aclrtKernelArgsInit
     aclrtLaunchKernelWithConfig aclrtMemcpy2d aclrtMemcpy2dAsync aclrtMemcpyBatch aclrtSetStreamAttribute
@@ -12,7 +12,7 @@ rankle_device_ffi::unsupported! { refuse => Status:
 }
 
 // RDMA: `libra.so` and `libtsdclient.so`.
-rankle_device_ffi::unsupported! { refuse => Status:
+rankle_device_model::ffi::unsupported! { refuse => Status:
     RaAiQpCreate RaDeregisterMr RaGetIfaddrs RaGetIfnum RaGetNotifyBaseAddr RaGetNotifyMrInfo RaGetQpStatus
     RaGetSockets RaInit RaQpConnectAsync RaQpCreate RaQpCreateWithAttrs RaQpDestroy RaRdevGetHandle RaRdevInit
     RaRdevInitV2 RaRegisterMr RaSendWr RaSendWrV2 RaSetQpAttrQos RaSocketBatchClose RaSocketBatchConnect
@@ -21,4 +21,4 @@ rankle_device_ffi::unsupported! { refuse => Status:
 }
 
 // `libhccl.so`. With only these two calls, nothing can take it for HCCL.
-rankle_device_ffi::unsupported!(refuse => Status: HcclCommDestroy HcclCommInitClusterInfoMemConfig);
+rankle_device_model::ffi::unsupported!(refuse => Status: HcclCommDestroy HcclCommInitClusterInfoMemConfig);

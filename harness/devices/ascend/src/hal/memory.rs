@@ -1,6 +1,6 @@
 //! Reserving addresses, creating physical memory and mapping it.
 
-use rankle_device_ffi::{In, Out, export};
+use rankle_device_model::ffi::{In, Out, export};
 
 use super::status::{Status, refuse, require};
 use crate::driver::Driver;

@@ -1,7 +1,7 @@
 //! Sharing physical memory between processes.
 
-use rankle_device_ffi::{In, Out, export};
 use rankle_device_model::Handle;
+use rankle_device_model::ffi::{In, Out, export};
 
 use super::status::{Status, refuse, require};
 use crate::driver::Driver;

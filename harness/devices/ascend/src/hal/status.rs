@@ -1,7 +1,7 @@
 //! `drvError_t`.
 
-use rankle_device_ffi::{codes, complain, note_unsupported};
 use rankle_device_model::Error;
+use rankle_device_model::ffi::{codes, complain, note_unsupported};
 
 codes! {
     null: INVALID_VALUE;

@@ -2,7 +2,7 @@
 
 use super::status::{Status, refuse};
 
-rankle_device_ffi::unsupported! { refuse => Status:
+rankle_device_model::ffi::unsupported! { refuse => Status:
     drvMemGetAttribute drvNotifyIdAddrOffset halCqReportRecv halHostRegister halHostUnregisterEx halMemAlloc
     halMemFree halMemRetainAllocationHandle halMemSetAccess halResourceConfig halResourceDetailQuery
     halResourceIdAlloc halResourceIdFree halSqCqAllocate halSqCqFree halSqCqQuery halSqTaskSend

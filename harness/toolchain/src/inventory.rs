@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use flate2::CrcReader;
-use rankle_toolchain::packaged::share;
 use serde::{Deserialize, Serialize};
+
+use crate::packaged::share;
 
 const FILE: &str = "rankle-files.json";
 const DRAFT: &str = "rankle-files.part";

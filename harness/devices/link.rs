@@ -1,4 +1,8 @@
-//! For build scripts: links a virtual driver with its vendor's symbol versions and dependencies.
+//! Links a virtual driver with its vendor's soname, symbol versions and dependencies.
+//!
+//! Each driver's build script includes this file as a module, and uses a part of it.
+
+#![allow(dead_code)]
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -11,6 +15,11 @@ use std::{env, fs, io};
 /// one. So the compiler is led to this in place of the linker.
 const LINKER: &str = include_str!("linker.sh");
 
+/// Names the library. It binds to its own functions, and stays loaded since it holds the state of a device.
+pub fn named(soname: &str) {
+    link_with(format_args!("-Wl,-soname,{soname},-Bsymbolic,-z,nodelete"));
+}
+
 /// Names the library, and exports the symbols that `version_script` lists, under its versions.
 pub fn versioned(soname: &str, version_script: &str) -> io::Result<()> {
     let real = run(compiler().arg("-print-prog-name=ld.bfd"))?;
@@ -19,7 +28,7 @@ pub fn versioned(soname: &str, version_script: &str) -> io::Result<()> {
     write("versions.map", version_script)?;
     link_with("-fuse-ld=bfd");
     link_with(format_args!("-B{}", folder().display()));
-    link_with(format_args!("-Wl,-soname,{soname},-Bsymbolic,-z,nodelete"));
+    named(soname);
     Ok(())
 }
 

@@ -59,8 +59,8 @@ macro_rules! codes {
             }
         }
 
-        impl From<$crate::Null> for Code {
-            fn from(_: $crate::Null) -> Self {
+        impl From<$crate::ffi::Null> for Code {
+            fn from(_: $crate::ffi::Null) -> Self {
                 Self::$null
             }
         }

@@ -5,7 +5,7 @@
 //! [`Text`]. Only a C caller can make those, so its promise that they are valid is in their types.
 //!
 //! ```
-//! use rankle_device_ffi::{Out, codes, export};
+//! use rankle_device_model::ffi::{Out, codes, export};
 //!
 //! codes! {
 //!     null: INVALID_VALUE;
@@ -34,3 +34,5 @@ mod process;
 
 pub use pointer::{In, Null, Out, Text};
 pub use process::{PerProcess, complain, note_unsupported};
+
+pub use crate::{c_str, codes, export, unsupported};

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use rankle_device_model::Ledger;
+use crate::Ledger;
 
 /// State that exists once the driver has started, and only in the process that started it. A forked
 /// child that could use it would free its parent's buffers.
