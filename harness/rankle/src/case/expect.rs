@@ -161,17 +161,6 @@ impl Expect {
         self.rule(None, Demand::HeldAtMost(limit))
     }
 
-    pub(crate) fn ranks(&self) -> impl Iterator<Item = Rank> {
-        self.rules.iter().filter_map(|rule| rule.rank)
-    }
-
-    pub(super) fn problem(&self) -> Option<String> {
-        self.rules.iter().find_map(|rule| match &rule.demand {
-            Demand::Found(found) => found.problem(),
-            _ => None,
-        })
-    }
-
     pub(crate) fn patterns(&self) -> impl Iterator<Item = &String> {
         self.rules.iter().filter_map(|rule| match &rule.demand {
             Demand::Log(pattern) | Demand::NoLog(pattern) | Demand::Finding(pattern) => Some(pattern),

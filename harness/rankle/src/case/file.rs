@@ -4,193 +4,20 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use rankle_protocol::names::UnknownName;
 use rankle_text::output::printable;
+use rankle_toolchain::toml_file::Mistake;
 use rankle_toolchain::trust::check_found;
 use rankle_toolchain::{anchor_name, names_folder};
 
-use super::{Bundled, Demand, rename_files, resolved};
+use super::parse::parse;
+use super::{Bundled, rename_files, resolved};
 use crate::privacy::Secrets;
 use crate::workload::{Program, Workload};
 use crate::{Case, Config, Control, Error, Result};
 
-pub const FORMAT: u32 = 1;
 const LARGEST: usize = 1 << 20;
 const DEFAULT_FOLDER: &str = "rankle-cases";
-/// Finding the line of a mistake reads the text once for each line.
-const MOST_LINES_SEARCHED: usize = 500;
-const LONGEST_SEARCH: Duration = Duration::from_secs(2);
-/// Each is a regular expression to compile, and to hold against every line of every log.
-const MOST_RULES: usize = 1000;
-const TOO_MANY: &str = "a case has at most";
-
-struct Mistake {
-    message: String,
-    /// Where the parser stopped, if it was the parser that did.
-    offset: Option<usize>,
-}
-
-impl From<toml::de::Error> for Mistake {
-    fn from(error: toml::de::Error) -> Self {
-        let message = error.message().trim();
-        let unknown = ["field", "variant"].into_iter().zip(["key", "value"]).find_map(|(word, what)| {
-            let (given, valid) =
-                message.strip_prefix(&format!("unknown {word} `"))?.rsplit_once("`, expected ")?;
-            Some(UnknownName::new(what, given, valid.split('`').skip(1).step_by(2)).to_string())
-        });
-        let in_plain_words = || match message.rsplit_once(", expected ") {
-            Some((given, "u16" | "u32" | "u64" | "usize" | "i32" | "i64"))
-                if given.starts_with("invalid type") =>
-            {
-                format!("{given}, expected a whole number without quotes")
-            }
-            _ => message.into(),
-        };
-        Self { message: unknown.unwrap_or_else(in_plain_words), offset: error.span().map(|it| it.start) }
-    }
-}
-
-fn parse(text: &str) -> Result<Case, Mistake> {
-    let mistake = |message: String| Mistake { message, offset: None };
-    let table: toml::Table = text.parse()?;
-    match table.get("format").map(toml::Value::as_integer) {
-        None => {
-            return Err(Mistake {
-                offset: Some(0),
-                ..mistake(format!("missing field `format`; start with format = {FORMAT}"))
-            });
-        }
-        Some(Some(format)) if format != i64::from(FORMAT) => {
-            return Err(mistake(format!(
-                "the case has format {format}, and this rankle reads format {FORMAT}"
-            )));
-        }
-        _ => {}
-    }
-    let mut table = table.into();
-    let rules = count_rules(&table);
-    if rules > MOST_RULES {
-        let problem = format!("{TOO_MANY} {MOST_RULES} rules and patterns in all, and this one has {rules}");
-        return Err(Mistake { offset: text.find("rules").or(Some(0)), ..mistake(problem) });
-    }
-    if let Some(problem) = bad_rule(&table) {
-        return Err(mistake(problem));
-    }
-    // Only the text can show where a mistake is, so that is read unless it had to be changed.
-    let case: Case = match split_cflags(&mut table).map_err(mistake)? {
-        true => table.try_into()?,
-        false => toml::from_str(text)?,
-    };
-    case.validate().map_err(|error| mistake(error.to_string())).map(|()| case)
-}
-
-/// Makes a list of each workload's `cflags` that is one string, as a shell would. Says whether there was one.
-fn split_cflags(value: &mut toml::Value) -> Result<bool, String> {
-    let Some(table) = value.as_table_mut() else { return Ok(false) };
-    let is_program = table.get("kind").and_then(toml::Value::as_str) == Some("program");
-    if let Some(flags) = table.get_mut("cflags").filter(|_| is_program)
-        && let Some(line) = flags.as_str()
-    {
-        *flags = shlex::split(line).ok_or("a quote in cflags is never closed")?.into();
-        return Ok(true);
-    }
-    table.iter_mut().try_fold(false, |found, (_, inner)| Ok(split_cflags(inner)? || found))
-}
-
-/// The rules of all expectations, the `error_lines`, and the patterns that describe stacks.
-fn count_rules(value: &toml::Value) -> usize {
-    let of_entry = |(key, value): (&String, &toml::Value)| match (key.as_str(), value) {
-        ("rules" | "error_lines" | "expect_output" | "reject_output", toml::Value::Array(rules)) => {
-            rules.len()
-        }
-        ("when" | "only_on" | "ipc_off", _) => count_texts(value),
-        _ => count_rules(value),
-    };
-    match value {
-        toml::Value::Table(table) => table.iter().map(of_entry).sum(),
-        toml::Value::Array(array) => array.iter().map(count_rules).sum(),
-        _ => 0,
-    }
-}
-
-fn count_texts(value: &toml::Value) -> usize {
-    match value {
-        toml::Value::Table(table) => table.values().map(count_texts).sum(),
-        toml::Value::Array(array) => array.iter().map(count_texts).sum(),
-        _ => 1,
-    }
-}
-
-/// serde takes one demand from a rule. It would drop the rest without a word, and not name one that is misspelt.
-fn bad_rule(value: &toml::Value) -> Option<String> {
-    let rules = value.get("rules").and_then(toml::Value::as_array).into_iter().flatten();
-    let problem = |rule: &toml::Table| {
-        let mut demands = rule.clone();
-        demands.remove("rank");
-        match demands.len() {
-            0 => Some("missing field in a rule: its demand, such as `log` or `error`".into()),
-            1 => demands.try_into::<Demand>().err().map(|error| Mistake::from(error).message),
-            _ => {
-                let keys = Vec::from_iter(demands.keys().cloned()).join(" and ");
-                Some(format!("a rule has one demand, and perhaps a rank, but this one has {keys}"))
-            }
-        }
-    };
-    rules.filter_map(toml::Value::as_table).find_map(problem).or_else(|| match value {
-        toml::Value::Table(table) => table.values().find_map(bad_rule),
-        toml::Value::Array(array) => array.iter().find_map(bad_rule),
-        _ => None,
-    })
-}
-
-/// The parser can only point at a whole workload, and validation at nothing. The line at fault is then the
-/// one without which the mistake goes away.
-fn line_of(mistake: &Mistake, text: &str) -> usize {
-    let lines: Vec<&str> = text.lines().collect();
-    let before = mistake.offset.and_then(|offset| text.get(..offset));
-    let pointed = before.map(|before| before.matches('\n').count());
-    let opens = |line: &&str| line.trim_start().starts_with('[') || line.trim_end().ends_with('[');
-    let is_header = |line: usize| lines.get(line).is_some_and(opens);
-    let is_exact = ["missing field", TOO_MANY].iter().any(|it| mistake.message.starts_with(it))
-        || text.parse::<toml::Table>().is_err();
-    if pointed.is_some_and(|line| is_exact || !is_header(line)) || lines.len() > MOST_LINES_SEARCHED {
-        return pointed.unwrap_or(0) + 1;
-    }
-    let suspicion = |&line: &usize| {
-        let (key, value) = lines[line].split_once('=').unwrap_or((lines[line], lines[line]));
-        let words = [key.trim().trim_end_matches('s'), value.trim().trim_matches(['"', ','])];
-        // The case's name is in every message of validation.
-        let problem = mistake.message.split_once("\": ").map_or(mistake.message.as_str(), |it| it.1);
-        let is_named = words.iter().filter(|word| word.len() > 1 && problem.contains(*word)).count();
-        match parse(&[&lines[..line], &lines[line + 1..]].concat().join("\n")) {
-            Ok(_) => 6 + is_named,
-            Err(other) if other.message == mistake.message || is_header(line) => 0,
-            Err(other) if other.message.starts_with("missing field") => is_named,
-            Err(other) => is_named + if other.offset.is_none() { 3 } else { 0 },
-        }
-    };
-    let start = Instant::now();
-    let likeliest = (0..lines.len())
-        .take_while(|_| start.elapsed() < LONGEST_SEARCH)
-        .map(|line| (suspicion(&line), line))
-        .max();
-    likeliest.filter(|(suspicion, _)| *suspicion > 0).map(|(_, line)| line).or(pointed).unwrap_or(0) + 1
-}
-
-/// What a web page or a word processor put on this line, if the text is no TOML. It is hard to see.
-fn pasted_mark(text: &str, line: usize) -> Option<&'static str> {
-    let line = text.lines().nth(line - 1).filter(|_| text.parse::<toml::Table>().is_err())?;
-    if line.trim_start().starts_with("```") {
-        Some("leave out Markdown's fence")
-    } else if line.contains(['\u{a0}', '\u{202f}', '\u{200b}', '\u{3000}', '\u{feff}']) {
-        Some("this line has a no-break or invisible space, so type it anew")
-    } else {
-        line.contains(['“', '”', '„', '‘', '’'])
-            .then_some("this line has curly quotes, and TOML needs straight ones")
-    }
-}
 
 impl Case {
     /// In the program of a case file, in its arguments and flags and in its input, this stands for the file's folder.
@@ -222,11 +49,7 @@ impl Case {
         }
         // The parser would keep the carriage returns inside a string of several lines.
         let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        parse(text).map_err(|mistake| {
-            let line = line_of(&mistake, text);
-            let pasted = pasted_mark(text, line).map(|advice| format!("; {advice}")).unwrap_or_default();
-            Error::Case(format!("line {line}: {}{pasted}", printable(&mistake.message)))
-        })
+        parse(text).map_err(|mistake| Error::Case(printable(&mistake.to_string())))
     }
 
     /// Writes what [`Case::from_toml`] reads.
@@ -241,10 +64,9 @@ impl Case {
         let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
         read.map_err(Error::io("read", path))?;
         let case = match str::from_utf8(&bytes) {
-            Err(error) if bytes.len() <= LARGEST => {
-                let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-                Err(Error::Case(format!("line {line}: save this file as UTF-8")))
-            }
+            Err(error) if bytes.len() <= LARGEST => Err(Error::Case(
+                Mistake::at(&bytes, error.valid_up_to(), "save this file as UTF-8").to_string(),
+            )),
             _ => Self::from_toml(&String::from_utf8_lossy(&bytes)),
         };
         let case = case.map_err(|error| Error::Format { path: path.into(), problem: error.to_string() })?;
@@ -401,85 +223,5 @@ fn seen_from(folder: &Path, file: &Path) -> String {
     match ancestors.find_map(|(steps, ancestor)| Some((steps, file.strip_prefix(ancestor).ok()?))) {
         Some((steps, rest)) => format!("{}/{}{}", Case::HERE, "../".repeat(steps), rest.display()),
         None => file.display().to_string(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    use super::*;
-
-    const GOOD: &str = r#"format = 1
-name = "mine::x"
-ranks = 3
-faults = [
-  "rank=0,call=MPI_Send,delay=1s",
-  "rank=1,call=MPI_Recv,count=50",
-]
-patience = "2s"
-
-[workload]
-kind = "point_to_point"
-count = 100
-
-[expect]
-outcomes = ["reported"]
-rules = [{ rank = 1, log = "trunc" }]
-"#;
-
-    #[rstest]
-    #[case("format = 1", "format = 2", "line 1: the case has format 2")]
-    #[case("format = 1\n", "", "line 1: missing field `format`")]
-    #[case("mine::x", "", "line 2: ")]
-    #[case("ranks = 3", "ranks = 1", "line 3: ")]
-    #[case("ranks = 3", "rank = 3", "line 3: unknown key \"rank\"; did you mean \"ranks\"?")]
-    #[case("MPI_Recv", "MPI_Recieve", "line 6: ")]
-    #[case("rank=1,call", "rank=7,call", "line 6: ")]
-    #[case("\"2s\"", "\"0s\"", "line 8: ")]
-    #[case("\"2s\"", "2s", "line 8: ")]
-    #[case("point_to_point", "point_to_pint", "line 11: unknown value")]
-    #[case("count = 100", "cont = 100", "line 12: unknown key \"cont\"; did you mean \"count\"?")]
-    #[case("count = 100", "count = \"many\"", "line 12: ")]
-    #[case("[\"reported\"]", "[]", "line 15: ")]
-    #[case("\"reported\"", "\"reportd\"", "line 15: ")]
-    #[case("\"trunc\"", "\"(\"", "line 16: ")]
-    #[case("rank = 1, log", "rnk = 1, log", "line 16: a rule has one demand")]
-    #[case("log =", "lgo =", "line 16: unknown value \"lgo\"; did you mean \"log\"?")]
-    #[case(", log = \"trunc\"", "", "line 16: missing field in a rule")]
-    #[case("rank = 1, log", "rank = 5, log", "line 16: ")]
-    fn a_mistake_is_shown_with_its_line(#[case] good: &str, #[case] bad: &str, #[case] start: &str) {
-        let error = Case::from_toml(&GOOD.replacen(good, bad, 1)).unwrap_err().to_string();
-        assert!(error.starts_with(start), "{error}");
-    }
-
-    #[rstest]
-    #[case("format = 1", "```toml\nformat = 1", "; leave out Markdown's fence")]
-    #[case("ranks = 3", "ranks =\u{a0}3", "a no-break or invisible space, so type it anew")]
-    #[case("\"2s\"", "“2s”", "curly quotes, and TOML needs straight ones")]
-    #[case("ranks = 3", "ranks = \"3\"", "expected a whole number without quotes")]
-    #[case("ranks = 3", "ranks = 1 # it’s\u{a0}few", "ranks, not 1")]
-    fn a_paste_gets_advice(#[case] good: &str, #[case] bad: &str, #[case] end: &str) {
-        let error = Case::from_toml(&GOOD.replacen(good, bad, 1)).unwrap_err().to_string();
-        assert!(error.ends_with(end), "{error}");
-    }
-
-    #[test]
-    fn rules_are_limited() {
-        let with =
-            |count: usize| GOOD.replace("{ rank = 1, log = \"trunc\" }", &"{ exit = 0 },".repeat(count));
-        assert!(Case::from_toml(&with(MOST_RULES)).is_ok());
-        let error = Case::from_toml(&with(MOST_RULES + 1)).unwrap_err().to_string();
-        assert_eq!(
-            error,
-            "line 16: a case has at most 1000 rules and patterns in all, and this one has 1001"
-        );
-    }
-
-    #[test]
-    fn a_file_from_windows_is_the_same_case() {
-        let text = GOOD.replace("\"trunc\"", "'''one\ntwo'''");
-        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-        assert_eq!(Case::from_toml(&saved).unwrap(), Case::from_toml(&text).unwrap());
     }
 }

@@ -10,6 +10,7 @@ mod found;
 mod harmless;
 mod nodes;
 mod output;
+mod parse;
 mod program;
 mod secrets;
 mod toolchain;
@@ -218,7 +219,7 @@ impl Case {
     /// Two ranks of `workload`, with no fault, expected to be clean.
     pub fn new(name: impl Into<String>, workload: impl Into<Workload>) -> Self {
         Self {
-            format: file::FORMAT,
+            format: parse::FORMAT,
             name: name.into(),
             variant: default_variant(),
             about: String::new(),

@@ -53,7 +53,9 @@ impl Case {
     pub(super) fn problem_with_output(&self) -> Result<(), String> {
         for pattern in self.expect_output.iter().chain(&self.reject_output) {
             if pattern.is_empty() {
-                return Err("a pattern for the output is empty, so it would match any line".into());
+                return Err(format!(
+                    "the pattern {pattern:?} for the output is empty, so it would match any line"
+                ));
             }
             OutputPattern::new(pattern)
                 .map_err(|error| format!("{pattern:?} is no regular expression: {error}"))?;
