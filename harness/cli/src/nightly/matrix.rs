@@ -41,13 +41,14 @@ impl Matrix {
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.with_context(|| format!("cannot read the matrix {path:?}"))?;
-        ensure!(!bytes.contains(&0), "{path:?} is not UTF-8 text");
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!text.contains('\0'), "{path:?} is not UTF-8 text");
         ensure!(bytes.len() <= MOST_BYTES, "{path:?} is larger than the limit of 1 MiB");
-        Self::parse(&String::from_utf8_lossy(&bytes), &path.to_string_lossy())
+        Self::parse(&text, &path.to_string_lossy())
     }
 
     fn parse(text: &str, file: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.replace("\r\n", "\n");
         let (mut lines, mut folders) = (Vec::new(), BTreeSet::new());
         for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
             let words = Vec::from_iter(line.split('#').next().unwrap_or_default().split_whitespace());

@@ -70,6 +70,6 @@ fn read(path: &Path) -> Vec<CertificateDer<'static>> {
         return load_certs_from_paths(None, Some(path)).certs;
     }
     let bytes = fs::read(path).unwrap_or_default();
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    CertificateDer::pem_slice_iter(text).flatten().collect()
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    CertificateDer::pem_slice_iter(text.as_bytes()).flatten().collect()
 }

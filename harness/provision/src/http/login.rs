@@ -63,10 +63,9 @@ impl Netrc {
 
 /// Parses a netrc file. The parser's error is dropped, since it quotes a word that may be a password.
 fn parse(bytes: &[u8]) -> Option<netrc::Netrc> {
-    let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
+    let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     // The parser stumbles over a comment that follows an empty line.
-    let lines =
-        text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     Vec::from_iter(lines).join("\n").parse().ok()
 }
 

@@ -48,7 +48,7 @@ impl Case {
             return Err(Error::Case("a case file has at most 1 MiB".into()));
         }
         // The parser would keep the carriage returns inside a string of several lines.
-        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = &text.replace("\r\n", "\n");
         parse(text).map_err(|mistake| Error::Case(printable(&mistake.to_string())))
     }
 

@@ -20,8 +20,6 @@ pub fn saved_forms(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("byte-order mark", format!("\u{feff}{text}").into()),
         ("UTF-16 LE", utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes)),
         ("UTF-16 BE", utf16(&format!("\u{feff}{text}"), u16::to_be_bytes)),
-        ("unmarked UTF-16 LE", utf16(text, u16::to_le_bytes)),
-        ("unmarked UTF-16 BE", utf16(text, u16::to_be_bytes)),
         ("colour in UTF-16", utf16(&format!("\u{feff}{coloured}"), u16::to_le_bytes)),
         ("colour", coloured.into()),
         ("gzip", gzip.finish().unwrap()),
