@@ -35,31 +35,8 @@ pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, name)| name)
 }
 
-/// Stores a type as the text of its `Display` and `FromStr`.
-#[macro_export]
-macro_rules! serde_as_text {
-    ($type:ty) => {
-        impl ::serde::Serialize for $type {
-            fn serialize<S: ::serde::Serializer>(
-                &self,
-                serializer: S,
-            ) -> ::std::result::Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-        impl<'de> ::serde::Deserialize<'de> for $type {
-            fn deserialize<D: ::serde::Deserializer<'de>>(
-                deserializer: D,
-            ) -> ::std::result::Result<Self, D::Error> {
-                <String as ::serde::Deserialize>::deserialize(deserializer)?
-                    .parse()
-                    .map_err(::serde::de::Error::custom)
-            }
-        }
-    };
-}
-
-/// Declares an enum whose variants are typed, shown and stored as fixed words.
+/// Declares an enum whose variants are typed, shown and stored as fixed words. It gives them all the same
+/// derives, so a crate that uses it depends on `strum` and `serde_with`.
 #[macro_export]
 macro_rules! named_enum {
     ($(#[$meta:meta])* pub enum $type:ident as $what:literal {
@@ -67,35 +44,29 @@ macro_rules! named_enum {
     }) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(::strum::Display, ::strum::EnumString, ::strum::IntoStaticStr)]
+        #[derive(::serde_with::SerializeDisplay, ::serde_with::DeserializeFromStr)]
+        #[strum(parse_err_ty = $crate::names::UnknownName, parse_err_fn = Self::unknown)]
         pub enum $type {
-            $($(#[$variant_meta])* #[doc = concat!("\n\nWritten `", $name, "`.")] $variant,)+
+            $(
+                $(#[$variant_meta])*
+                #[doc = concat!("\n\nWritten `", $name, "`.")]
+                #[strum(serialize = $name)]
+                $variant,
+            )+
         }
         impl $type {
             /// Every value, in order.
             pub const ALL: &'static [Self] = &[$(Self::$variant),+];
 
             /// The word for this value.
-            pub const fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)+
-                }
+            pub fn name(self) -> &'static str {
+                self.into()
             }
-        }
-        impl ::std::fmt::Display for $type {
-            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
-                f.pad(self.name())
-            }
-        }
-        impl ::std::str::FromStr for $type {
-            type Err = $crate::names::UnknownName;
 
-            fn from_str(text: &str) -> ::std::result::Result<Self, Self::Err> {
-                let all = Self::ALL.iter().copied();
-                all.clone()
-                    .find(|value| value.name() == text)
-                    .ok_or_else(|| $crate::names::UnknownName::new($what, text, all.map(Self::name)))
+            fn unknown(given: &str) -> $crate::names::UnknownName {
+                $crate::names::UnknownName::new($what, given, [$($name),+])
             }
         }
-        $crate::serde_as_text!($type);
     };
 }

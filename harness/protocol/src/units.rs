@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 /// A process's number in its job, from 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -23,7 +24,9 @@ impl fmt::Display for Rank {
 /// assert_eq!("1536KiB".parse::<Bytes>(), Ok(1536.kib()));
 /// assert_eq!(1536.kib().rounded(), "1.5 MiB");
 /// ```
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+)]
 pub struct Bytes(pub u64);
 
 const BINARY_UNITS: [(&str, u64); 4] =
@@ -75,8 +78,6 @@ impl FromStr for Bytes {
             .ok_or_else(|| BadSize(text.to_owned()))
     }
 }
-
-crate::serde_as_text!(Bytes);
 
 /// Sizes as they are read aloud: `2.mib()`.
 pub trait ByteUnits: Sized {

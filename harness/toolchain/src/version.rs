@@ -6,12 +6,14 @@ use std::hash::{Hash, Hasher};
 use std::ops::Bound;
 use std::str::FromStr;
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
 use crate::{Error, Result};
 
 /// A version such as `5.0.11`, `1.14.1.post2` or `8.2.RC1`.
 ///
 /// `4.1` equals `4.1.0`. A candidate comes before its release, and a `post` or patch after it.
-#[derive(Clone)]
+#[derive(Clone, SerializeDisplay, DeserializeFromStr)]
 pub struct Version {
     text: String,
     numbers: Vec<u64>,
@@ -134,8 +136,6 @@ impl fmt::Debug for Version {
     }
 }
 
-rankle_protocol::serde_as_text!(Version);
-
 /// Versions in Rust's range syntax: `..`, `4.1..5`, `..=5.0.5`, `1.21..`, or `4.1` alone.
 ///
 /// Each bound stands for its whole series, so `4.1` and `..=4.1` both hold 4.1.6, and `8.2..` holds 8.2.RC1.
@@ -147,7 +147,7 @@ rankle_protocol::serde_as_text!(Version);
 /// assert!(!range.contains(&"5.1.0rc1".parse()?));
 /// # Ok::<(), rankle_toolchain::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct VersionRange {
     start: Option<Version>,
     end: Bound<Version>,
@@ -206,5 +206,3 @@ impl fmt::Display for VersionRange {
         }
     }
 }
-
-rankle_protocol::serde_as_text!(VersionRange);

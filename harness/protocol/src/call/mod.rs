@@ -182,7 +182,7 @@ impl Arg {
 }
 
 /// A call that can carry a fault, or end a round. Any of MPI and OpenSHMEM can be [named](Call::named).
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Call(u16);
 
 macro_rules! declare_calls {
@@ -207,6 +207,7 @@ macro_rules! signatures {
         &[$($(Signature { name: $name, name_hash: $crate::call::hash($name), api: Api::$api, kind: $kind, returns: Returns::$returns, args: &[$($arg),*] },)*)+]
     }};
 }
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use signatures;
 
 #[derive(Clone, Copy)]
@@ -400,7 +401,6 @@ impl std::str::FromStr for Call {
         Self::of_name(text).ok_or_else(|| UnknownName::new("call", text, SIGNATURES.iter().map(|it| it.name)))
     }
 }
-crate::serde_as_text!(Call);
 
 #[cfg(test)]
 mod tests {

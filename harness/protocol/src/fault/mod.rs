@@ -9,6 +9,8 @@ use std::time::Duration;
 pub use build::{AtCall, OnRanks};
 pub use spec::BadFault;
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
 use crate::call::{Arg, Call, Kind};
 use crate::units::{Bytes, Rank};
 
@@ -31,7 +33,7 @@ pub const HARMLESS_RECEIPT: &str = "nothing was changed, since the fault is harm
 /// assert!(fault.is_invalid_use(2));
 /// assert!(fault.validate(1).is_err());
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 #[non_exhaustive]
 pub struct Fault {
     /// The rank that it strikes, or `None` for all.

@@ -280,5 +280,3 @@ impl fmt::Display for Fault {
         if self.harmless { f.write_str(",harmless") } else { Ok(()) }
     }
 }
-
-crate::serde_as_text!(Fault);

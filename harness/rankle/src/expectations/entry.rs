@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use rankle_toolchain::VersionRange;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::Subject;
 use crate::{Bytes, CaseResult, Evidence, Finding, FindingKind, Outcome, Resource, Verdict};
@@ -169,7 +170,7 @@ fn some_names<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<NamePattern>, D:
 }
 
 /// A name in which `*` stands for any text, and `?` for any character.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct NamePattern {
     pattern: glob::Pattern,
     /// Whether the pattern has no wildcards. That allows a faster match, which matters for a year of results.
@@ -225,8 +226,6 @@ impl fmt::Display for NamePattern {
     }
 }
 
-rankle_protocol::serde_as_text!(NamePattern);
-
 /// A number of bytes or of items, written as a number or as a size such as `"512MiB"`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Amount(pub u64);
@@ -256,7 +255,7 @@ impl<'de> Deserialize<'de> for Amount {
 }
 
 /// In how many of its runs a defect showed. It is written `3/20`, and `5%` counts as `5/100`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Rate {
     /// The runs that showed it.
     pub shown: u32,
@@ -290,5 +289,3 @@ impl fmt::Display for Rate {
         write!(f, "{}/{}", self.shown, self.runs)
     }
 }
-
-rankle_protocol::serde_as_text!(Rate);

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rankle_protocol::{named_enum, serde_as_text};
+use rankle_protocol::named_enum;
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 /// A value that its key does not take.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -120,7 +121,7 @@ named_enum! {
 }
 
 /// `acl_prof_task_time_level`, written `L1` or `L1;10`. The manual's `10` is read as `L0;10`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct TaskTimeLevel {
     /// L0 if `None`.
     pub detail: Option<Detail>,
@@ -151,8 +152,6 @@ impl fmt::Display for TaskTimeLevel {
         self.seconds.map_or(Ok(()), |seconds| write!(f, ";{}", seconds.0))
     }
 }
-
-serde_as_text!(TaskTimeLevel);
 
 named_enum! {
     /// A flag of `aclDataTypeConfig`.
@@ -205,7 +204,7 @@ named_enum! {
 }
 
 /// Values that are written as one string, with `SEPARATOR` between them. Made by parsing that string.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct List<T, const SEPARATOR: char>(Vec<T>);
 
 /// Case-sensitive names, or parts of names, as in `Request;KVCache`.
@@ -241,6 +240,3 @@ impl<T: fmt::Display, const SEPARATOR: char> fmt::Display for List<T, SEPARATOR>
         f.write_str(&self.iter().map(T::to_string).collect::<Vec<_>>().join(&SEPARATOR.to_string()))
     }
 }
-
-serde_as_text!(Names);
-serde_as_text!(DataTypes);
