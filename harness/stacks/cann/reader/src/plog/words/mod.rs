@@ -6,9 +6,7 @@ mod sieve;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use crate::text::pattern;
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 
 /// Memory statistics have several, because wrapping can break any one of them. The sieve has one bit for
 /// each group, and does not tell a group's words apart.
@@ -23,14 +21,16 @@ const WORDS: [&[&str]; u8::BITS as usize] = [
     &["9999:"],
 ];
 
-static ANY_WORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&Vec::from_iter(WORDS.concat().into_iter().map(regex::escape)).join("|")));
+static ANY_WORD: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let automaton = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(WORDS.concat());
+    automaton.expect("a few short words are within its limits")
+});
 
 /// The first word at or after `from`.
 pub(super) fn find(text: &[u8], from: usize) -> Option<Range<usize>> {
     #[cfg(target_arch = "x86_64")]
     let from = from + sieve::skip(&text[from..]);
-    ANY_WORD.find_at(text, from).map(|word| word.range())
+    ANY_WORD.find(Input::new(text).range(from..)).map(|word| word.range())
 }
 
 #[cfg(test)]
@@ -59,7 +59,7 @@ mod tests {
         fn the_sieve_passes_over_no_word(pieces in prop::collection::vec(piece(), 0..8)) {
             let text = pieces.concat();
             for from in 0..=text.len() {
-                prop_assert_eq!(find(&text, from), ANY_WORD.find_at(&text, from).map(|word| word.range()));
+                prop_assert_eq!(find(&text, from), ANY_WORD.find(Input::new(&text).range(from..)).map(|word| word.range()));
             }
         }
     }

@@ -1,7 +1,7 @@
-//! Passes over text that holds no word, in half the time of the regex's own vector search.
+//! Skips text that holds none of the words, with AVX2, in half the time that `aho-corasick` takes.
 //!
-//! That one needs 15 shuffles for 32 bytes. This needs 6, because it looks at the low half of five letters
-//! and the high half of only the first.
+//! Without it, `rankle plog` would take more than its target of twice the time of `rg -c`. The library needs 15
+//! shuffles for 32 bytes. This needs 6, because it looks at the low half of five letters and the high half of only the first.
 
 use std::arch::x86_64::*;
 use std::sync::LazyLock;
