@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use rankle_protocol::units::Bytes;
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 /// The version of the JSON objects that [`json_line`] writes.
 pub const SCHEMA: u32 = 1;
@@ -84,28 +85,34 @@ pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let mut lines = vec![headings.map(|heading| heading.trim_start_matches('>').to_owned())];
-    lines.extend(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        let widths = lines.iter().map(|line| line[column].chars().count());
-        widths.max().unwrap_or(0)
-    });
-    for line in &lines {
-        let mut text = String::new();
-        for ((cell, width), heading) in line.iter().zip(widths).zip(headings) {
-            text += &if heading.starts_with('>') {
-                format!("{cell:>width$}  ")
-            } else {
-                format!("{cell:<width$}  ")
-            };
-        }
-        writeln!(out, "{}", text.trim_end())?;
-    }
-    Ok(())
+    out.write_all(columns(&headings, rows.into_iter().map(Vec::from)).as_bytes())
+}
+
+/// The text of a [`table`] with any number of columns. Cells are as wide as a terminal shows them.
+pub fn columns(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut lines =
+        vec![Vec::from_iter(headings.iter().map(|heading| printable(heading.trim_start_matches('>'))))];
+    lines.extend(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect()));
+    let width = |column: usize| lines.iter().map(|line| line[column].width()).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..headings.len()).map(width));
+    let aligned = |line: &Vec<String>| {
+        let cells = line.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
+            let padding = " ".repeat(width - cell.width());
+            if heading.starts_with('>') { format!("{padding}{cell}  ") } else { format!("{cell}{padding}  ") }
+        });
+        format!("{}\n", String::from_iter(cells).trim_end())
+    };
+    lines.iter().map(aligned).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn wide_characters_keep_columns_aligned() {
+        let rows = [["内存", "1"], ["heap", "1024"]].map(|row| row.map(String::from).to_vec());
+        assert_eq!(super::columns(&["a", ">b"], rows), "a        b\n内存     1\nheap  1024\n");
+    }
+
     #[rstest::rstest]
     #[case("plain \"text\" 内存", "plain \"text\" 内存")]
     #[case("\x1b[2Ja\r\nb\u{9b}\x7f", r"\u{1b}[2Ja\r\nb\u{9b}\u{7f}")]

@@ -6,7 +6,7 @@ mod skips;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankle::{CaseResult, Evidence, Verdict};
-use rankle_text::output::printable;
+use rankle_text::output::{columns, printable};
 pub use report::render;
 pub(crate) use report::{detail_lines, paragraph};
 pub use skips::skip_lines;
@@ -64,22 +64,16 @@ fn table(results: &[&CaseResult]) -> String {
     for result in results {
         cells.entry((result.label(), &result.toolchain)).or_default().push(result);
     }
-    let mut rows =
-        vec![Vec::from_iter(["case", "evidence"].iter().chain(&toolchains).map(|text| printable(text)))];
+    let mut rows = Vec::new();
     for label in labels {
         let of_case: Vec<_> =
             toolchains.iter().map(|toolchain| cells.get(&(label.clone(), *toolchain))).collect();
         let evidence = BTreeSet::from_iter(of_case.iter().flatten().copied().flatten().map(|it| it.evidence));
         let evidence = Vec::from_iter(evidence.into_iter().map(Evidence::name)).join(", ");
         let cells = of_case.iter().map(|results| results.map_or("-".into(), |results| cell(results)));
-        rows.push([printable(&label), evidence].into_iter().chain(cells).collect());
+        rows.push([label, evidence].into_iter().chain(cells).collect());
     }
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-    let padded = |row: &Vec<String>| {
-        Vec::from_iter(row.iter().zip(&widths).map(|(text, width)| format!("{text:<width$}")))
-    };
-    rows.iter().map(|row| format!("{}\n", padded(row).join("  ").trim_end())).collect()
+    columns(&[&["case", "evidence"], &toolchains[..]].concat(), rows)
 }
 
 /// Renders one cell. Verdicts that need attention are in capitals, and repeats are counted.
