@@ -4,7 +4,6 @@
 //! its numbering of calls, datatypes and operations never change.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -173,10 +172,10 @@ impl Recorder {
         bytes[..8].copy_from_slice(&FORMAT.to_ne_bytes());
         bytes[PROCESS * 8..][..8].copy_from_slice(&u64::from(std::process::id()).to_ne_bytes());
         // A new file, since another process may still have the old one mapped.
-        let draft = path.with_extension(std::process::id().to_string());
-        std::fs::write(&draft, bytes)?;
-        let mapping = MmapRaw::map_raw(&File::options().read(true).write(true).open(&draft)?)?;
-        std::fs::rename(draft, path).map(|()| Self { mapping, is_shared: AtomicBool::new(false) })
+        let mapping = crate::atomic_file::write_with(path, |file| {
+            io::Write::write_all(file, &bytes).and_then(|()| MmapRaw::map_raw(&*file))
+        })?;
+        Ok(Self { mapping, is_shared: AtomicBool::new(false) })
     }
 
     #[inline]
@@ -301,7 +300,7 @@ mod tests {
         (1..=1050).for_each(|number| recorder.push(broadcast(number)));
         recorder.push(receive);
 
-        let history = History::read(File::open(&path).unwrap());
+        let history = History::read(std::fs::File::open(&path).unwrap());
         assert_eq!(history.collectives.kept, Vec::from_iter((1..=200).chain(851..=1050).map(broadcast)));
         assert_eq!(history.collectives.first().len(), 200);
         assert_eq!(history.messages, Entries { kept: vec![receive], has_gap: false });

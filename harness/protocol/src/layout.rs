@@ -1,7 +1,7 @@
 //! Where things are in a job's folder, and the variables that lead a rank there.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -162,10 +162,7 @@ impl RankDir {
 
 /// Writes `value` so that a reader sees all of it or no file. It follows no link that a job has put in its way.
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let (partial, json) = (path.with_extension("partial"), serde_json::to_vec(value)?);
-    let _ = fs::remove_file(&partial);
-    let written = File::create_new(&partial).and_then(|mut file| file.write_all(&json));
-    crate::full_disk::noting(path, written.and_then(|()| fs::rename(partial, path)))
+    crate::full_disk::noting(path, crate::atomic_file::write(path, &serde_json::to_vec(value)?))
 }
 
 /// Reads what [`write_json`] wrote. It follows no link, and waits for no pipe.

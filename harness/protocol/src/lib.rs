@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+pub mod atomic_file;
 pub mod call;
 pub mod capture;
 pub mod confinement;

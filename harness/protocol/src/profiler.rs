@@ -1,6 +1,6 @@
 //! Switching CANN's service profiler from within a rank.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -54,9 +54,8 @@ impl RankDir {
 /// Replaces the file at once, dated `later` than it was. The library compares whole seconds.
 pub fn replace_config(path: &Path, config: &serde_json::Value, later: Duration) -> io::Result<()> {
     let before = fs::metadata(path).and_then(|file| file.modified());
-    let partial = path.with_extension("partial");
-    let mut file = File::create(&partial)?;
-    file.write_all(config.to_string().as_bytes())?;
-    file.set_modified(before.map_or_else(|_| SystemTime::now(), |before| before + later))?;
-    fs::rename(partial, path)
+    crate::atomic_file::write_with(path, |file| {
+        file.write_all(config.to_string().as_bytes())?;
+        file.set_modified(before.map_or_else(|_| SystemTime::now(), |before| before + later))
+    })
 }

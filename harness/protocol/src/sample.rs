@@ -153,7 +153,7 @@ fn descriptors(process: &str) -> Option<u64> {
     Some(fs::read_dir(format!("/proc/{process}/fd")).ok()?.count() as u64)
 }
 
-/// What `/proc` says of a process.
+/// What `/proc` says of a process. The `procfs` crate would lose the whole memory map to one file name that is not UTF-8.
 fn holdings(process: &str) -> BTreeMap<Resource, u64> {
     let (status, maps) = (status_of(process), Mapping::all_of(process));
     let accessible = |maps: &Vec<Mapping>| {

@@ -272,8 +272,7 @@ impl Record {
             (rank.events, rank.times) = events.into_iter().unzip();
             rank.history = files.open(&folder.history()).map(History::read).unwrap_or_default();
             rank.backtrace = Log::read(&files, folder.backtrace()).unwrap_or_default().text;
-            let of_vendor =
-                files.under(&folder.vendor_logs()).map_err(Error::io("read", &folder.vendor_logs()))?;
+            let of_vendor = files.under(&folder.vendor_logs());
             let paths = [folder.stderr(), folder.stdout()].into_iter().chain(of_vendor);
             rank.logs = paths.map(|path| Log::read(&files, path)).collect::<Result<_>>()?;
         }

@@ -1,11 +1,11 @@
 //! Takes the backtraces of a rank whose job hangs, with gdb or eu-stack.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rankle_protocol::atomic_file;
 use rankle_protocol::history::History;
 use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::units::Rank;
@@ -27,10 +27,10 @@ pub fn serve_request(job: &JobDir, rank: Rank, child: Pid) -> bool {
             .process
             .and_then(|id| Pid::from_raw(id as i32));
         let caller = caller.filter(|caller| rustix::process::getpgid(Some(*caller)) == Ok(child));
-        let partial = folder.backtrace().with_extension("partial");
-        // Without a debugger the file stays empty, which tells the harness not to wait.
-        let _ = debuggers(caller.unwrap_or(child)).into_iter().find_map(|it| run(it, &partial).ok());
-        let _ = fs::rename(partial, folder.backtrace());
+        let _ = atomic_file::write_with(&folder.backtrace(), |file| {
+            // With no debugger it stays empty, which tells the harness not to wait.
+            Ok(debuggers(caller.unwrap_or(child)).into_iter().any(|it| run(it, file).is_ok()))
+        });
     }
     true
 }
@@ -44,12 +44,11 @@ fn debuggers(process: Pid) -> [Command; 2] {
     [gdb, elfutils]
 }
 
-fn run(mut debugger: Command, output: &Path) -> io::Result<()> {
+fn run(mut debugger: Command, file: &mut File) -> io::Result<()> {
     // The debugger must not load the toolchain's libraries or download symbols.
     for variable in ["LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME", "PYTHONPATH", "DEBUGINFOD_URLS"] {
         debugger.env_remove(variable);
     }
-    let mut file = File::create(output)?;
     let mut running =
         debugger.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?).spawn()?;
     let start = Instant::now();

@@ -56,20 +56,14 @@ pub fn kill_descendants() {
 }
 
 fn children() -> Vec<Pid> {
-    let own = std::process::id().to_string();
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let child = |entry: std::fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The command name, which ends at the last parenthesis, may hold any character.
-        let after_name = stat.rsplit(|byte| *byte == b')').next()?;
-        (after_name.split(|byte| *byte == b' ').nth(2)? == own.as_bytes()).then_some(pid)
-    };
-    entries.filter_map(child).collect()
+    let own = rustix::process::getpid().as_raw_nonzero().get();
+    let processes = procfs::process::all_processes().into_iter().flatten().flatten();
+    let stats = processes.filter_map(|process| process.stat().ok());
+    stats.filter(|stat| stat.ppid == own).filter_map(|stat| Pid::from_raw(stat.pid)).collect()
 }
 
 pub fn host_name() -> String {
-    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 pub fn set_host_name(name: &str) -> io::Result<()> {

@@ -48,10 +48,8 @@ pub fn run_spawned(job: &JobDir, plan: &Plan, parent: Rank, command: &[&str]) ->
     Journal::create(&job.rank(rank).journal())?;
 
     let mut command = Vec::from_iter(command.iter().map(|word| word.to_string()));
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let is_on_path = |name: &str| std::env::split_paths(&folders).any(|folder| folder.join(name).is_file());
     // Launchers look in the working folder too.
-    if let Some(program) = command.first_mut().filter(|it| !it.contains('/') && !is_on_path(it)) {
+    if let Some(program) = command.first_mut().filter(|it| !it.contains('/') && which::which(it).is_err()) {
         program.insert_str(0, "./");
     }
     run_proxy(job, &Plan { command, faults: Vec::new(), ..plan.clone() }, rank, Some(parent))

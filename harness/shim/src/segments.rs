@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use procfs::process::{FDTarget, Process};
 use rankle_protocol::event::is_segment;
 use rankle_protocol::plan::{Namespace, Plan};
+use rankle_protocol::sample::descendants;
 use rustix::process::Pid;
 
 /// Files in the machine's own `/dev/shm`, which are removed when this is dropped.
@@ -16,18 +18,20 @@ impl Segments {
     /// clean-up.
     pub fn in_use(root: Pid, plan: &Plan) -> Self {
         let mut names = BTreeSet::new();
-        let mut processes =
-            Vec::from_iter((!plan.namespaces.contains(&Namespace::Mount)).then(|| root.to_string()));
-        while let Some(id) = processes.pop() {
-            let process = Path::new("/proc").join(id);
-            let under = |name: &str| fs::read_dir(process.join(name)).into_iter().flatten().flatten();
-            let open = under("fd").flat_map(|descriptor| fs::read_link(descriptor.path()));
-            names.extend(open.filter_map(|path| segment_in(path.to_str()?)));
-            let maps = fs::read(process.join("maps")).unwrap_or_default();
-            names.extend(String::from_utf8_lossy(&maps).lines().filter_map(segment_in));
-            for children in under("task").flat_map(|task| fs::read_to_string(task.path().join("children"))) {
-                processes.extend(children.split_whitespace().map(String::from));
+        let mut ids = Vec::new();
+        if !plan.namespaces.contains(&Namespace::Mount) {
+            ids = descendants(&root.to_string());
+            ids.push(root.as_raw_nonzero().get().cast_unsigned());
+        }
+        for process in ids.into_iter().flat_map(|id| Process::new(id.cast_signed())) {
+            for descriptor in process.fd().into_iter().flatten().flatten() {
+                if let FDTarget::Path(path) = descriptor.target {
+                    names.extend(path.to_str().and_then(segment_in));
+                }
             }
+            // `Process::maps` fails as a whole if any mapped file has a name that is not UTF-8.
+            let maps = fs::read(format!("/proc/{}/maps", process.pid)).unwrap_or_default();
+            names.extend(String::from_utf8_lossy(&maps).lines().filter_map(segment_in));
         }
         names.retain(|name| !plan.foreign_segments.iter().any(|it| it == Path::new(name)));
         Self(names)

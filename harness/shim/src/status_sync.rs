@@ -3,7 +3,7 @@
 //! The harness sees only the shared folder, and changes to a mapped file do not reach other nodes. So the rank
 //! supervisor regularly writes a copy of the journal there, and looks there for the end of the job.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -88,12 +88,10 @@ pub fn check_node(remote: &Remote, node: &str) -> Result<()> {
 }
 
 fn flush(folder: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
+    for entry in walkdir::WalkDir::new(folder) {
         let entry = entry?;
-        match entry.file_type()? {
-            kind if kind.is_dir() => flush(&entry.path())?,
-            kind if kind.is_file() => File::open(entry.path())?.sync_data()?,
-            _ => {}
+        if entry.file_type().is_file() {
+            File::open(entry.path())?.sync_data()?;
         }
     }
     Ok(())

@@ -121,3 +121,11 @@ pub fn share(path: &Path) -> io::Result<()> {
     let shared = mode | if mode & 0o100 == 0 { 0o444 } else { 0o555 };
     if shared == mode { Ok(()) } else { fs::set_permissions(path, fs::Permissions::from_mode(shared)) }
 }
+
+/// Writes a file of the cache whole or not at all, and readable by everyone.
+pub fn write_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    rankle_protocol::atomic_file::write_with(path, |file| {
+        file.set_permissions(fs::Permissions::from_mode(file.metadata()?.permissions().mode() | 0o444))?;
+        io::Write::write_all(file, bytes)
+    })
+}

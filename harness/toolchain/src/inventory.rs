@@ -8,11 +8,11 @@ use std::time::SystemTime;
 
 use flate2::CrcReader;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
-use crate::packaged::share;
+use crate::cache::{share, write_shared};
 
 const FILE: &str = "rankle-files.json";
-const DRAFT: &str = "rankle-files.part";
 const SCHEMA: u32 = 1;
 /// These are most of a toolchain's files.
 const UNUSED_BY_RANKS: [&str; 3] = ["include/", "share/doc/", "share/man/"];
@@ -43,28 +43,21 @@ enum Entry {
 /// Lists what is under `prefix`, and makes all of it readable by everyone.
 pub fn take(prefix: &Path) -> io::Result<()> {
     let mut files = BTreeMap::new();
-    let mut folders = vec![PathBuf::new()];
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(prefix.join(&folder))? {
-            let entry = entry?;
-            let (path, relative, metadata) =
-                (entry.path(), folder.join(entry.file_name()), entry.metadata()?);
-            if metadata.is_symlink() {
-                files.insert(text(&relative)?, Entry::Link(fs::read_link(path)?));
-                continue;
-            }
-            share(&path)?;
-            if metadata.is_dir() {
-                folders.push(relative);
-            } else {
-                files.insert(text(&relative)?, Entry::File { bytes: metadata.len(), crc: crc(&path)? });
-            }
+    for entry in WalkDir::new(prefix).min_depth(1) {
+        let entry = entry?;
+        let (path, kind) = (entry.path(), entry.file_type());
+        let relative = path.strip_prefix(prefix).unwrap_or(path);
+        if kind.is_symlink() {
+            files.insert(text(relative)?, Entry::Link(fs::read_link(path)?));
+            continue;
+        }
+        share(path)?;
+        if !kind.is_dir() {
+            files.insert(text(relative)?, Entry::File { bytes: entry.metadata()?.len(), crc: crc(path)? });
         }
     }
-    let (list, draft) = (prefix.join(FILE), prefix.join(DRAFT));
-    files.retain(|path, _| ![FILE, DRAFT].contains(&path.as_str()));
-    fs::write(&draft, serde_json::to_vec(&Inventory { schema: SCHEMA, files })?)?;
-    share(&draft).and_then(|()| fs::rename(draft, list))
+    files.remove(FILE);
+    write_shared(&prefix.join(FILE), &serde_json::to_vec(&Inventory { schema: SCHEMA, files })?)
 }
 
 /// The first thing under `prefix` that is not as it was installed.

@@ -1,12 +1,11 @@
 //! Asks other programs short questions.
 
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
-use std::{env, iter, thread};
+use std::{env, thread};
 
 use crate::{Origin, Toolchain, cray};
 
@@ -55,10 +54,9 @@ pub(crate) fn inherited(variable: &str) -> Vec<PathBuf> {
 
 /// The executable `program` in the first of `folders` that has it; or itself, if its path is absolute.
 pub(crate) fn which(program: impl AsRef<Path>, folders: &[PathBuf]) -> Option<PathBuf> {
-    let executable =
-        |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    let absolute = iter::once(program.as_ref().to_owned()).filter(|path| path.is_absolute());
-    absolute.chain(folders.iter().map(|folder| folder.join(&program))).find(executable)
+    // An empty search path would stand for the working folder.
+    let search_path = env::join_paths(folders).ok().filter(|joined| !joined.is_empty());
+    which::which_in_global(program.as_ref(), search_path).ok()?.next()
 }
 
 impl Toolchain {

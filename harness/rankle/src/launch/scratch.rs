@@ -13,8 +13,7 @@ const PREFIX: &str = "rankle-";
 /// The file that shows a folder to be ours, and is locked while that is in use. It has the host's name,
 /// since a shared file system may not show us the locks of other hosts.
 static CLAIM: LazyLock<String> = LazyLock::new(|| {
-    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    format!(".rankle-job@{}", host.trim().replace('/', "_"))
+    format!(".rankle-job@{}", rustix::system::uname().nodename().to_string_lossy().replace('/', "_"))
 });
 
 /// A folder that goes when this is dropped.

@@ -160,10 +160,9 @@ fn forget_bindings(output: &Path) -> std::io::Result<()> {
 
 pub fn cargo() -> PathBuf {
     let named = std::env::var_os("CARGO").map(PathBuf::from);
-    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-    let rustup = std::env::home_dir().map(|home| home.join(".cargo/bin"));
-    let folders = on_path.into_iter().chain(rustup).map(|folder| folder.join("cargo"));
-    named.into_iter().chain(folders).find(|path| path.is_file()).unwrap_or_else(|| "cargo".into())
+    let of_rustup = || which::which(std::env::home_dir()?.join(".cargo/bin/cargo")).ok();
+    let found = named.filter(|path| path.is_file()).or_else(|| which::which("cargo").ok()).or_else(of_rustup);
+    found.unwrap_or_else(|| "cargo".into())
 }
 
 fn mpi_variables(tools: Option<&BuildTools>, toolchain: &Toolchain) -> Result<Vec<(&'static str, OsString)>> {

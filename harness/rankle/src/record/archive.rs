@@ -56,12 +56,8 @@ fn read_at_most(folder: &Path, most_bytes: u64) -> io::Result<Packed> {
 /// Rewrites the archive in `folder` with its earlier content, `packed`, and the regular files among `paths`. Those
 /// files are removed only once the archive is complete, so a failure loses nothing.
 pub fn write(folder: &Path, packed: &Packed, paths: &[PathBuf]) -> io::Result<()> {
-    let partial = folder.join(FILE).with_extension("partial");
-    let _ = fs::remove_file(&partial);
-    let written =
-        File::create_new(&partial).and_then(|sink| write_to(sink, folder, packed, paths, MOST_BYTES));
-    let renamed = written.and_then(|taken| fs::rename(&partial, folder.join(FILE)).map(|()| taken));
-    for path in renamed.inspect_err(|_| drop(fs::remove_file(&partial)))? {
+    let fill = |sink: &mut File| write_to(sink, folder, packed, paths, MOST_BYTES);
+    for path in rankle_protocol::atomic_file::write_with(&folder.join(FILE), fill)? {
         // A file that stays does no harm, since readers prefer the archive's.
         let _ = fs::remove_file(path);
     }
@@ -70,7 +66,7 @@ pub fn write(folder: &Path, packed: &Packed, paths: &[PathBuf]) -> io::Result<()
 
 /// Writes the archive to `sink`, and returns those of `paths` for which there was room.
 fn write_to<'a>(
-    sink: File,
+    sink: impl io::Write,
     folder: &Path,
     packed: &Packed,
     paths: &'a [PathBuf],

@@ -1,9 +1,11 @@
 //! Reading a record's files, whether they are in its archive or beside it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::archive::Packed;
 
@@ -22,11 +24,13 @@ impl Files<'_> {
     }
 
     /// The plain files under `folder`, in order of name.
-    pub fn under(&self, folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    pub fn under(&self, folder: &Path) -> BTreeSet<PathBuf> {
         let start = folder.strip_prefix(self.folder).unwrap_or(folder);
         let names = self.packed.range(start.to_owned()..).map(|(name, _)| name);
-        let mut paths = names.take_while(|it| it.starts_with(start)).map(|it| self.folder.join(it)).collect();
-        add_files_under(folder, &mut paths).map(|()| paths)
+        let packed = names.take_while(|it| it.starts_with(start)).map(|it| self.folder.join(it));
+        let loose =
+            WalkDir::new(folder).min_depth(1).into_iter().flatten().filter(|it| it.file_type().is_file());
+        packed.chain(loose.map(DirEntry::into_path)).collect()
     }
 }
 
@@ -37,16 +41,4 @@ pub fn refuse_link(path: &Path) -> io::Result<()> {
 
 pub fn open_plain(path: &Path) -> io::Result<File> {
     refuse_link(path).and_then(|()| File::open(path))
-}
-
-fn add_files_under(folder: &Path, paths: &mut BTreeSet<PathBuf>) -> io::Result<()> {
-    for entry in fs::read_dir(folder).into_iter().flatten() {
-        let entry = entry?;
-        match entry.file_type()? {
-            kind if kind.is_dir() => add_files_under(&entry.path(), paths)?,
-            kind if kind.is_file() => drop(paths.insert(entry.path())),
-            _ => {}
-        }
-    }
-    Ok(())
 }

@@ -48,10 +48,9 @@ impl Store {
         let latest = self.folder.with_file_name("latest");
         if self.is_default && (latest.symlink_metadata().is_err() || is_link_to_run(&latest)) {
             // A convenience, which a run that started at the same moment may take from us.
-            let draft = self.folder.join(".latest");
-            if std::os::unix::fs::symlink(&self.run, &draft).is_ok() && fs::rename(&draft, latest).is_err() {
-                let _ = fs::remove_file(draft);
-            }
+            let link = tempfile::Builder::new()
+                .make_in(&self.folder, |path| std::os::unix::fs::symlink(&self.run, path));
+            let _ = link.map(|link| link.persist(latest));
         }
         Ok(())
     }

@@ -128,6 +128,7 @@ fn write_names(confinement: &Confinement) -> io::Result<()> {
         .try_for_each(|(path, text)| fs::write(path, text))
 }
 
+/// `procfs::mounts` leaves a space escaped, so a mount with one in its name would stay writable.
 fn mount_points() -> io::Result<Vec<PathBuf>> {
     const ESCAPES: [(&str, &str); 4] = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
     let unescape =

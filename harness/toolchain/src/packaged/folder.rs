@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Archive, Pin, Stack, platform, share};
+use super::{Archive, Pin, Stack, platform};
+use crate::cache::write_shared;
 use crate::toolchain::library_in;
 use crate::{Cache, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
 
@@ -62,13 +63,9 @@ impl Folder {
     pub fn seal(&self, archives: Vec<Archive>) -> Result<()> {
         let prefix = self.path.canonicalize().map_err(Error::io("find", &self.path))?;
         let receipt = Receipt { schema: SCHEMA, name: self.name.clone(), prefix, archives };
-        let draft = self.path.join(RECEIPT).with_extension("part");
-        serde_json::to_vec_pretty(&receipt)
-            .map_err(std::io::Error::from)
-            .and_then(|text| fs::write(&draft, text))
-            .and_then(|()| share(&draft))
-            .and_then(|()| fs::rename(&draft, self.path.join(RECEIPT)))
-            .map_err(Error::io("write", &draft))
+        let path = self.path.join(RECEIPT);
+        let text = serde_json::to_vec_pretty(&receipt).map_err(std::io::Error::from);
+        text.and_then(|text| write_shared(&path, &text)).map_err(Error::io("write", &path))
     }
 
     /// Withdraws the receipt, before the files change.

@@ -11,9 +11,8 @@ impl Job {
     /// Leaves `bytes` for the other ranks under `name`.
     pub fn publish(&self, name: &str, bytes: &[u8]) -> Step {
         let path = self.folder.exchange().join(format!("{name}.{}", self.rank));
-        let draft = self.folder.exchange().join(format!("draft.{}", self.rank));
-        let written = std::fs::write(&draft, bytes).and_then(|()| std::fs::rename(draft, path));
-        written.map_err(|error| Stop::Unable(format!("cannot publish {name}: {error}")))
+        rankle_protocol::atomic_file::write(&path, bytes)
+            .map_err(|error| Stop::Unable(format!("cannot publish {name}: {error}")))
     }
 
     /// Waits for what `rank` publishes under `name`. `None` if that rank has ended without doing so.
