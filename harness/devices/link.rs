@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-/// rustc always passes a version script without names, and GNU ld accepts no other beside such a
-/// one. So the compiler is led to this in place of the linker.
+/// A wrapper that the compiler runs as its linker. rustc always passes an anonymous version script, and GNU ld
+/// accepts no other script beside such a one.
 const LINKER: &str = include_str!("linker.sh");
 
 /// Names the library. It binds to its own functions, and stays loaded since it holds the state of a device.
@@ -44,7 +44,7 @@ pub fn import<'a>(soname: &str, version: &str, functions: impl Iterator<Item = &
     command.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(script);
     run(command.arg(write("imports.c", &source)?).arg("-o").arg(&library))?;
     link_with(library.display());
-    // The old kind of path comes before `LD_LIBRARY_PATH`, where the vendor's own may be.
+    // Use RPATH, not RUNPATH: it is searched before `LD_LIBRARY_PATH`, which may have the vendor's own library.
     link_with("-Wl,--disable-new-dtags,-rpath,$ORIGIN");
     Ok(())
 }

@@ -17,18 +17,19 @@ impl StackHooks for Hooks {
     fn check(&self, record: &Record, seen: &mut Observations) {
         let Some(summary) = plog::summary(record) else { return };
         let reference = reference(record);
-        let mut standings = summary.against(&reference);
+        let mut comparisons = summary.against(&reference);
         if record.env.get("HCCL_OP_EXPANSION_MODE").is_some_and(|mode| mode == "AIV") {
-            let of_hccl = standings.iter_mut().filter(|standing| standing.module_id == module_id::HCCL);
-            of_hccl
-                .for_each(|standing| standing.reference += u64::from(reference.communicators) * AIV_BUFFERS);
+            let of_hccl = comparisons.iter_mut().filter(|comparison| comparison.module_id == module_id::HCCL);
+            of_hccl.for_each(|comparison| {
+                comparison.reference += u64::from(reference.communicators) * AIV_BUFFERS
+            });
         }
-        let hccl = standings.iter().find(|standing| standing.module_id == module_id::HCCL);
+        let hccl = comparisons.iter().find(|comparison| comparison.module_id == module_id::HCCL);
         let describe = |module: &str, peak: u64, reference: u64| {
             let (peak, reference) = (Bytes(peak).rounded(), Bytes(reference).rounded());
             format!("{module} held up to {peak} on a device, where CANN's manual gives {reference}")
         };
-        let far_above = standings.iter().filter(|standing| standing.far_above);
+        let far_above = comparisons.iter().filter(|comparison| comparison.far_above);
         seen.warnings.extend(far_above.map(|it| describe(it.module, it.peak, it.reference)));
 
         if matches!(&record.case.workload, Workload::HcclAllreduce(workload) if workload.check_memory) {

@@ -14,22 +14,22 @@ use crate::cache::{share, write_shared};
 
 const FILE: &str = "rankle-files.json";
 const SCHEMA: u32 = 1;
-/// These are most of a toolchain's files.
+/// Folders that a quick check skips. No rank reads them, and they hold most of a toolchain's files.
 const UNUSED_BY_RANKS: [&str; 3] = ["include/", "share/doc/", "share/man/"];
 
-/// How closely to look.
+/// How thoroughly the files are checked.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// At sizes, and into the files that were written after the list. Not at manuals and headers, which no rank reads.
+    /// Checks sizes, and the contents of files that are newer than the list. Manuals and headers are skipped.
     Quick,
-    /// Into every file.
+    /// Checks the contents of every file.
     Contents,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Inventory {
     schema: u32,
-    /// By text, which compares many times faster than paths do.
+    /// The files by path. The keys are strings, which compare many times faster than paths.
     files: BTreeMap<String, Entry>,
 }
 
@@ -68,7 +68,7 @@ pub fn damage(prefix: &Path, depth: Depth) -> Option<String> {
     }
 }
 
-/// All that is not as it was listed, by its path from `prefix`. `None` if there is no list that can be read.
+/// Lists the files that differ from the list, relative to `prefix`. Returns `None` if the list cannot be read.
 pub fn changes(prefix: &Path, depth: Depth) -> Option<Vec<PathBuf>> {
     let (start, listed, files) = (SystemTime::now(), listed_at(prefix)?, read(prefix)?);
     let mut was_touched = false;
@@ -87,7 +87,7 @@ pub fn changes(prefix: &Path, depth: Depth) -> Option<Vec<PathBuf>> {
         files.into_iter().filter(|(path, entry)| matters(path) && !is_intact(&prefix.join(path), entry));
     let changed = Vec::from_iter(changed.map(|(path, _)| path.into()));
     if was_touched && changed.is_empty() {
-        // So that they are not read again. A cache may be read-only.
+        // Update the list's time, so that touched files are not read again. This fails in a read-only cache.
         let _ = File::open(prefix.join(FILE)).and_then(|list| list.set_modified(start));
     }
     Some(changed)
@@ -116,7 +116,7 @@ fn read(prefix: &Path) -> Option<BTreeMap<String, Entry>> {
     (inventory.schema == SCHEMA).then_some(inventory.files)
 }
 
-/// Enough against accidents. Whoever can change a file can change this list too.
+/// Computes a CRC, which is enough against accidents. Whoever can change a file can change the list too.
 fn crc(path: &Path) -> io::Result<u32> {
     let mut reader = BufReader::with_capacity(1 << 16, CrcReader::new(File::open(path)?));
     io::copy(&mut reader, &mut io::sink())?;

@@ -29,7 +29,7 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Waits for the driver, which its first use starts. Without a ledger there is no device 0.
+    /// Locks the driver, and starts it on first use. Without a ledger this fails with "no device 0".
     pub fn lock() -> Result<MutexGuard<'static, Self>> {
         static AT_EXIT: Once = Once::new();
         DRIVER.start(Self::start)?;
@@ -56,14 +56,14 @@ impl Driver {
         self.memory.session().ledger()
     }
 
-    /// Handles are numbers that never come back, so the use of a destroyed one is always an error.
+    /// Returns a new handle. Handles are never reused, so using a destroyed one is always an error.
     pub fn new_handle(&mut self) -> usize {
         self.last_handle += align_of::<u128>();
         self.last_handle
     }
 
-    /// Counts the buffer that `make` allocates. As with the real driver, a full device is an
-    /// occasion to log who has its memory.
+    /// Counts the buffer that `make` allocates. If the device is full, this logs the memory statistics, as the real
+    /// driver does.
     pub fn account<T>(
         &mut self,
         module: Module,
@@ -81,7 +81,7 @@ impl Driver {
         made.map(|(result, _)| result)
     }
 
-    /// Logs what the process still has on `device`, and takes it away.
+    /// Logs what the process still holds on `device`, and frees it.
     pub fn close(&mut self, device: u32) -> Result<()> {
         self.open.remove(&device);
         self.plog.closed(device);

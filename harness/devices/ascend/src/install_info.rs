@@ -1,4 +1,4 @@
-//! Showing a process the virtual driver's installation in place of the host's.
+//! Makes a process see the virtual driver's installation instead of the host's.
 //!
 //! MemFabric learns where the driver is from one file in `/etc`, and no variable overrides that. It
 //! resolves the name before it opens the file. So when this library is preloaded, that one name

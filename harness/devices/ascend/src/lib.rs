@@ -1,7 +1,7 @@
 //! A virtual Ascend 910B: ACL and the driver's HAL on rankle's memory model.
 //!
-//! Both faces are one library, because memory that the one maps is copied by the other. No kernel
-//! runs, so all work is done by the time its call returns.
+//! Both APIs are in one library, because memory that the HAL maps is copied by ACL. No kernel runs, so all work is
+//! done by the time its call returns.
 
 mod acl;
 mod driver;

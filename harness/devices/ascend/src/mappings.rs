@@ -1,5 +1,5 @@
-//! Virtual memory: the program reserves addresses, creates physical memory and maps the one to the
-//! other. The CPU cannot touch a mapping, so mapping is only a matter of record.
+//! Virtual memory: the program reserves addresses, creates physical memory and maps one to the other. The CPU cannot
+//! touch a mapping, so mapping is only bookkeeping.
 
 use std::collections::BTreeMap;
 
@@ -20,10 +20,10 @@ struct Physical {
     buffer: Buffer,
     /// The device through which this process has it, which for an import is not the buffer's.
     device: u32,
-    /// Whom it counts for. An import counts for nobody here.
+    /// The module that the memory is charged to, or `None` for an import.
     creator: Option<Module>,
     released: bool,
-    /// The memory goes when it is released and each map has been undone by an unmap.
+    /// The number of live mappings. The memory is freed once it is released and this is zero.
     maps: u64,
 }
 

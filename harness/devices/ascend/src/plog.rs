@@ -11,7 +11,7 @@ use rankle_device_model::ffi::complain;
 
 use crate::statistics::{Module, Pool, Usage};
 
-/// Where the real driver names its source file, so that no record can pass for one from hardware.
+/// Written where the real driver names its source file, so that no record can be mistaken for one from hardware.
 const SOURCE: &str = "rankle_virtual_device:0";
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,8 @@ enum Level {
 }
 
 pub struct Plog {
-    /// CANN's default is a folder in the home directory. Virtual records do not belong among those.
+    /// The log folder, if one is set. CANN's default in the home folder is not used, to keep virtual records out of
+    /// it.
     root: Option<PathBuf>,
     file_name: String,
 }
@@ -92,7 +93,7 @@ fn append(folder: &Path, name: &str, text: &str) -> io::Result<()> {
     File::options().create(true).append(true).open(folder.join(name))?.write_all(text.as_bytes())
 }
 
-/// Without the characters that would break a record's header.
+/// Returns the process's name, without the characters that would break a record's header.
 fn process_name() -> String {
     let name = fs::read_to_string("/proc/self/comm").unwrap_or_default();
     name.chars().filter(|c| c.is_ascii_alphanumeric() || "._-".contains(*c)).collect()

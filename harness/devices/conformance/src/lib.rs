@@ -1,4 +1,4 @@
-//! What we hold to be true of a vendor's driver and of our virtual one, and what we measure on both.
+//! Checks that a vendor's driver and our virtual one must both pass, and measurements that are taken on both.
 //!
 //! A driver starts once in a process and reads its environment then. So each check runs in a process of its own,
 //! with the libraries of its side on the path, and fails by panicking. The tests and `rankle calibrate` start it.
@@ -51,7 +51,7 @@ pub fn this_program(role: &str) -> Command {
     command
 }
 
-/// Bytes in which a shifted or partial copy shows.
+/// Returns a pattern of bytes in which a shifted or partial copy can be detected.
 pub fn pattern(bytes: usize) -> Vec<u8> {
     let mut data = Vec::from_iter(1..=251).repeat(bytes.div_ceil(251));
     data.truncate(bytes);

@@ -10,7 +10,7 @@ const USAGE: &str = "usage: rankle-conformance cuda|rocm|ascend list|device|NAME
   device  Print the name of the first device
   NAME    Run that. A measurement prints its value, and a check that fails exits with 101";
 
-/// Sets a result apart from what a driver prints.
+/// The prefix that tells a result from what a driver prints.
 const VALUE: &str = "rankle-value:";
 
 fn main() -> ExitCode {
@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// `None` if the vendor has nothing of that name.
+/// Runs the check or measurement `name`. Returns `None` if the vendor has none of that name.
 fn run(vendor: &Vendor, name: &str) -> Option<()> {
     let memory = &vendor.memory;
     if name == "list" {

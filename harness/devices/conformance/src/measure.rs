@@ -1,4 +1,4 @@
-//! What no manual promises, and a driver chooses: where it puts buffers, and how much memory they take.
+//! Measures what a driver is free to choose: where it puts buffers, and how much memory they take.
 
 use std::ops::Range;
 
@@ -52,7 +52,7 @@ const MEASUREMENTS: &[Measurement] = &[
 ];
 
 impl Memory {
-    /// Those that can be taken with these calls.
+    /// The measurements that these calls can take.
     pub fn measurements(&self) -> impl Iterator<Item = &'static Measurement> {
         MEASUREMENTS.iter().filter(|measurement| self.share.is_some() || !measurement.needs_peer)
     }
@@ -63,7 +63,7 @@ impl Memory {
         (measurement.take)(self)
     }
 
-    /// Of buffers with these sizes, each freed before the next, how many overlap an earlier one.
+    /// Allocates and frees buffers of these sizes in turn, and counts those that overlap an earlier one.
     fn overlaps(&self, sizes: impl IntoIterator<Item = usize>) -> usize {
         let mut earlier: Vec<Range<usize>> = Vec::new();
         let overlaps = |bytes: &usize| {

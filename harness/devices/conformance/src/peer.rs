@@ -19,7 +19,7 @@ impl Peer {
         peer
     }
 
-    /// Lets it go on to its next pause.
+    /// Lets the peer run to its next pause.
     pub fn resume(&mut self) {
         self.exchange(&[0]);
     }
@@ -30,7 +30,7 @@ impl Peer {
     }
 }
 
-/// Kills it, so that it has no chance to clean up.
+/// Kills the peer, so that it has no chance to clean up.
 impl Drop for Peer {
     fn drop(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());

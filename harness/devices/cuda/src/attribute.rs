@@ -7,8 +7,8 @@ use crate::status::{Status, refuse};
 
 export!(attribute as cuDeviceGetAttribute);
 
-/// A program that asks whether a feature exists is told the truth, so that it takes another way.
-/// Figures that only describe kernels, clocks or textures are refused.
+/// Answers truthfully whether a feature exists, so that a program can fall back. Attributes that only describe
+/// kernels, clocks or textures are refused.
 extern "C" fn attribute(value: Out<i32>, attribute: i32, device: Ordinal) -> Status {
     let device = identity(device)?;
     let answer = match attribute {

@@ -43,7 +43,7 @@ pub struct ContextHandle(pub usize);
 impl ContextHandle {
     pub const NONE: Self = Self(0);
 
-    /// What the memory model knows the context by.
+    /// The label under which the memory model knows the context.
     pub fn label(self) -> u64 {
         self.0 as u64
     }
@@ -51,7 +51,7 @@ impl ContextHandle {
 
 pub struct Context {
     pub device: Ordinal,
-    /// Unlike the handle, it changes when a primary context is made anew.
+    /// The context's id. Unlike the handle, it changes when a primary context is recreated.
     id: u64,
     flags: u32,
     peers: BTreeSet<ContextHandle>,
@@ -228,7 +228,7 @@ extern "C" fn push(context: ContextHandle) -> Status {
 
 extern "C" fn pop(context: Out<ContextHandle>) -> Status {
     drop(Driver::lock()?);
-    context.offer(STACK.with_borrow_mut(Stack::pop).ok_or(Code::INVALID_CONTEXT)?);
+    context.set_if_wanted(STACK.with_borrow_mut(Stack::pop).ok_or(Code::INVALID_CONTEXT)?);
     Ok(())
 }
 

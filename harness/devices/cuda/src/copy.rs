@@ -27,9 +27,9 @@ export! {
     fill_on::<4> as cuMemsetD32Async cuMemsetD32Async_ptsz,
 }
 
-/// An end of a copy that must be memory that the driver knows.
+/// A source or destination that must be memory that the driver knows.
 const KNOWN: bool = true;
-/// An end that may also be plain host memory.
+/// A source or destination that may also be plain host memory.
 const ANY: bool = false;
 
 impl Driver {

@@ -19,7 +19,7 @@ export! {
 
 const CUDA_VERSION: i32 = 12090;
 
-/// Below this lie null and the handles of the default streams.
+/// The first handle. Lower values are null and the handles of the default streams.
 const FIRST_HANDLE: usize = 0x1000;
 
 static DRIVER: PerProcess<Driver> = PerProcess::new();
@@ -35,7 +35,7 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Waits for the driver, which `cuInit` must have started.
+    /// Locks the driver, which `cuInit` must have started.
     pub fn lock() -> Status<MutexGuard<'static, Self>> {
         DRIVER.lock().ok_or(Code::NOT_INITIALIZED)
     }
@@ -62,7 +62,7 @@ impl Driver {
         self.memory.session().ledger()
     }
 
-    /// Handles are numbers that never come back, so the use of a destroyed one is always an error.
+    /// Returns a new handle. Handles are never reused, so using a destroyed one is always an error.
     pub fn new_handle(&mut self) -> usize {
         self.last_handle += align_of::<u128>();
         self.last_handle

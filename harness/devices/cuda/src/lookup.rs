@@ -60,7 +60,7 @@ extern "C" fn find_with_result(
     flags: u64,
     result: Out<i32>,
 ) -> Status {
-    result.offer(match find(name, function, version, flags) {
+    result.set_if_wanted(match find(name, function, version, flags) {
         Ok(()) => 0,
         Err(Code::NOT_FOUND) => SYMBOL_NOT_FOUND,
         Err(code) => return Err(code),

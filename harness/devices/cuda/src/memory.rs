@@ -57,8 +57,8 @@ extern "C" fn info(free: Out<u64>, total: Out<u64>) -> Status {
     let mut driver = Driver::lock()?;
     let device = driver.current_device()?;
     let capacity = driver.ledger().config().capacity;
-    free.offer(capacity.saturating_sub(driver.ledger().used(device)?));
-    total.offer(capacity);
+    free.set_if_wanted(capacity.saturating_sub(driver.ledger().used(device)?));
+    total.set_if_wanted(capacity);
     Ok(())
 }
 
@@ -117,12 +117,12 @@ extern "C" fn address_range(start: Out<usize>, bytes: Out<usize>, address: usize
     let mut driver = Driver::lock()?;
     driver.current()?;
     let region = driver.memory.find(address).ok_or(Code::NOT_FOUND)?;
-    start.offer(region.start);
-    bytes.offer(region.bytes);
+    start.set_if_wanted(region.start);
+    bytes.set_if_wanted(region.bytes);
     Ok(())
 }
 
-/// UCX and Open MPI ask this of every pointer to learn whether `cuMemMap` made it. None is so made.
+/// Always fails. UCX and Open MPI call this to learn whether `cuMemMap` made a pointer, and here it never has.
 extern "C" fn retain_allocation(_handle: Out<u64>, _address: usize) -> Status {
     Driver::lock().and(Err(Code::INVALID_VALUE))
 }

@@ -85,7 +85,7 @@ impl Driver {
     }
 }
 
-/// Unlike the plural form, it fails for host memory. Stacks tell memory types apart by both.
+/// Unlike `cuPointerGetAttributes`, this fails for host memory. Stacks use both calls to tell memory types apart.
 extern "C" fn get_one(result: Out<c_void>, attribute: i32, address: usize) -> Status {
     let driver = Driver::lock()?;
     let region = driver.memory.find(address).ok_or(Code::INVALID_VALUE)?;
@@ -102,7 +102,7 @@ extern "C" fn get_many(count: u32, attributes: In<i32>, results: In<Out<c_void>>
     })
 }
 
-/// The one attribute that can be set asks for synchronous copies, which all are.
+/// The only settable attribute asks for synchronous copies, and all copies here are synchronous.
 extern "C" fn set(value: In<u8>, attribute: i32, address: usize) -> Status {
     let known = Driver::lock()?.memory.find(address).is_some();
     require(known && attribute == SYNC_MEMOPS && value.get().is_ok())

@@ -23,7 +23,7 @@ macro_rules! named_codes {
     };
 }
 
-// Those that this driver returns, and those that are worth injecting as faults.
+// The codes that this driver returns, and those that are worth injecting as faults.
 named_codes! {
     INVALID_VALUE = 1, "invalid argument";
     OUT_OF_MEMORY = 2, "out of memory";
@@ -84,7 +84,7 @@ extern "C" fn error_string(status: Status, text: Out<*const c_char>) -> Status {
     describe(status.err().map_or(Some(c"no error"), Code::message), text)
 }
 
-/// Callers print the text without looking at the status, so there always is one.
+/// Always stores a text, since callers print it without checking the status.
 fn describe(known: Option<&'static CStr>, text: Out<*const c_char>) -> Status {
     text.set(known.unwrap_or(c"unrecognized error code").as_ptr())?;
     require(known.is_some())

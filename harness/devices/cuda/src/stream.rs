@@ -70,8 +70,8 @@ extern "C" fn create_with_priority(stream: Out<StreamHandle>, flags: u32, _prior
 
 extern "C" fn priority_range(least: Out<i32>, greatest: Out<i32>) -> Status {
     Driver::lock()?.current()?;
-    least.offer(0);
-    greatest.offer(0);
+    least.set_if_wanted(0);
+    greatest.set_if_wanted(0);
     Ok(())
 }
 

@@ -80,7 +80,8 @@ fn choose(device: i32) -> Status {
 /// The device of the thread's context, if it has a live one.
 fn current() -> Option<i32> {
     let (mut context, mut device): (Context, i32) = (0, 0);
-    // Asked first because it does not fail, and an injector would record a failure as the program's.
+    // Ask for the context first: unlike the next call it cannot fail, and `inject` would record a failure as the
+    // program's.
     driver!(cuCtxGetCurrent(&raw mut context)).ok().filter(|()| context != 0)?;
     driver!(cuCtxGetDevice(&raw mut device)).ok().map(|()| device)
 }
@@ -105,7 +106,7 @@ extern "C" fn runtime_version(version: Out<i32>) -> Status {
 }
 
 extern "C" fn count(count: Out<i32>) -> Status {
-    count.offer(0);
+    count.set_if_wanted(0);
     started(|| driver!(cuDeviceGetCount(count)))
 }
 

@@ -17,8 +17,8 @@ impl Symbol {
         Self { name, address: AtomicPtr::new(std::ptr::null_mut()) }
     }
 
-    /// Asks the driver itself, not the global scope. MPICH defines `cudaFree` and `cuMemFree_v2`
-    /// there, and does not expect the one to reach the other.
+    /// Looks the function up in the driver itself, not in the global scope. MPICH defines both `cudaFree` and
+    /// `cuMemFree_v2` there, and does not expect one to call the other.
     pub fn address(&self) -> Status<*mut c_void> {
         if self.address.load(Relaxed).is_null() {
             // SAFETY: both names are C strings, and the library stays open.

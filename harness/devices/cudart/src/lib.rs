@@ -1,7 +1,7 @@
 //! A `libcudart.so.12` for the virtual driver, on which NVIDIA's own runtime does not start.
 //!
-//! It knows no memory of its own. It looks each call up in `libcuda.so.1` with `dlsym`, where
-//! rankle's fault injector puts its wrappers.
+//! It keeps no memory state of its own. It looks each call up in `libcuda.so.1` with `dlsym`, which is where rankle's
+//! fault injector puts its wrappers.
 
 mod device;
 mod driver;

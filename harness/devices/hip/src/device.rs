@@ -52,7 +52,7 @@ impl Node {
     }
 }
 
-/// The list picks from the GPUs that HSA shows, and ends at the first entry that names none.
+/// Applies `HIP_VISIBLE_DEVICES` to the GPUs that HSA shows. The list ends at the first entry that names no GPU.
 pub fn visible(gpus: Vec<Node>) -> Vec<Node> {
     let variables = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
     let Some(list) = variables.into_iter().filter_map(std::env::var_os).find(|list| !list.is_empty()) else {
@@ -72,8 +72,8 @@ pub fn visible(gpus: Vec<Node>) -> Vec<Node> {
 }
 
 extern "C" fn count(count: Out<i32>) -> Status {
-    // Programs read it without looking at the status.
-    count.offer(0);
+    // Set the count even on failure, since programs read it without checking the status.
+    count.set_if_wanted(0);
     with_runtime(|runtime| Ok(count.set(runtime.devices.len() as i32)?))
 }
 
@@ -123,8 +123,8 @@ extern "C" fn total_memory(bytes: Out<u64>, device: Ordinal) -> Status {
 extern "C" fn memory_info(free: Out<u64>, total: Out<u64>) -> Status {
     with_runtime(|runtime| {
         let device = runtime.device(current())?;
-        free.offer(device.free_bytes()?);
-        total.offer(device.total_bytes()?);
+        free.set_if_wanted(device.free_bytes()?);
+        total.set_if_wanted(device.total_bytes()?);
         Ok(())
     })
 }

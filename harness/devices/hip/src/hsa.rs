@@ -54,7 +54,7 @@ unsafe extern "C" {
 pub struct Outcome(i32);
 
 impl Outcome {
-    /// HIP's code for it.
+    /// Converts the status to HIP's.
     pub fn status(self) -> Status {
         const INVALID_ARGUMENT: i32 = 0x1001;
         const INVALID_ALLOCATION: i32 = 0x1003;

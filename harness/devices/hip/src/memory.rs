@@ -29,7 +29,7 @@ pub enum Kind {
     Device,
     /// Device memory of another process.
     Imported,
-    /// No kernel ever uses it, so it stays on the host.
+    /// Managed memory. No kernel ever uses it, so it stays on the host.
     Managed,
     Pinned,
     Registered,
@@ -43,7 +43,7 @@ pub struct Allocation {
     /// The device that was current.
     pub device: Ordinal,
     pub flags: u32,
-    /// Differs between allocations at one address. Caches rely on that.
+    /// An id that differs between allocations at the same address. Caches rely on that.
     pub id: u32,
 }
 
@@ -65,7 +65,7 @@ pub fn release(start: usize, kinds: &[Kind]) -> Status {
     let mut runtime = Runtime::lock()?;
     let allocation = runtime.allocations.get(&start).filter(|it| kinds.contains(&it.kind));
     let allocation = *allocation.ok_or(Code::InvalidValue)?;
-    // First, because another thread may get the address as soon as HSA has it back.
+    // Remove the entry first, because another thread may get the address as soon as HSA has freed it.
     runtime.allocations.remove(&start);
     drop(runtime);
     let outcome = match allocation.kind {
@@ -122,7 +122,7 @@ fn free_any_of(kinds: &[Kind], address: usize) -> Status {
     recorded(|| if address == 0 { Runtime::lock().map(drop) } else { release(address, kinds) })
 }
 
-/// Unlike CUDA's, it takes pinned memory too.
+/// Unlike `cudaFree`, this frees pinned memory too.
 extern "C" fn free(address: usize) -> Status {
     free_any_of(&[Kind::Device, Kind::Managed, Kind::Pinned], address)
 }
@@ -159,8 +159,8 @@ extern "C" fn host_device_pointer(on_device: Out<usize>, on_host: usize, flags: 
 extern "C" fn address_range(start: Out<usize>, bytes: Out<usize>, address: usize) -> Status {
     with_runtime(|runtime| {
         let allocation = runtime.find(address).ok_or(Code::NotFound)?;
-        start.offer(allocation.start);
-        bytes.offer(allocation.bytes);
+        start.set_if_wanted(allocation.start);
+        bytes.set_if_wanted(allocation.bytes);
         Ok(())
     })
 }

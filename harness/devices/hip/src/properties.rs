@@ -1,4 +1,4 @@
-//! What a device is like. What only kernels would notice is that of a `gfx90a`, or is left at 0.
+//! Device properties. Those that only kernels would notice are a `gfx90a`'s, or 0.
 
 use rankle_device_model::ffi::{Out, export};
 

@@ -14,7 +14,7 @@ use crate::stream::Stream;
 
 export!(init as hipInit);
 
-/// Below this lie null and the handles of the default streams.
+/// The first handle. Lower values are null and the handles of the default streams.
 const FIRST_HANDLE: usize = 0x1000;
 
 static RUNTIME: PerProcess<Runtime> = PerProcess::new();
@@ -23,7 +23,7 @@ pub struct Runtime {
     /// The visible devices, by ordinal.
     pub devices: Vec<Node>,
     pub host_pool: Pool,
-    /// By first address.
+    /// The allocations, by start address.
     pub allocations: BTreeMap<usize, Allocation>,
     pub streams: BTreeMap<usize, Stream>,
     pub events: BTreeMap<usize, Event>,
@@ -33,8 +33,8 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Waits for the runtime, which starts at its first use. It must not be held while memory is
-    /// allocated or freed, since a stack's hook on those calls may come back here.
+    /// Locks the runtime, and starts it on first use. Do not hold the lock while allocating or freeing, since a
+    /// stack's hook on those calls may call back into the runtime.
     pub fn lock() -> Status<MutexGuard<'static, Self>> {
         RUNTIME.start(Self::start)?;
         RUNTIME.lock().ok_or(Code::NotInitialized)
@@ -56,7 +56,7 @@ impl Runtime {
         })
     }
 
-    /// Handles are numbers that never come back, so the use of a destroyed one is always an error.
+    /// Returns a new handle. Handles are never reused, so using a destroyed one is always an error.
     pub fn new_handle(&mut self) -> usize {
         self.last_handle += align_of::<u128>();
         self.last_handle

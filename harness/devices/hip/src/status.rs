@@ -30,7 +30,7 @@ macro_rules! named_codes {
     };
 }
 
-// Those that this runtime returns, and those that are worth injecting as faults.
+// The codes that this runtime returns, and those that are worth injecting as faults.
 named_codes! {
     InvalidValue = 1, "invalid argument";
     OutOfMemory = 2, "out of memory";

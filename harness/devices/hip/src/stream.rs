@@ -70,8 +70,8 @@ extern "C" fn priority(stream: usize, priority: Out<i32>) -> Status {
 }
 
 extern "C" fn priority_range(least: Out<i32>, greatest: Out<i32>) -> Status {
-    least.offer(0);
-    greatest.offer(0);
+    least.set_if_wanted(0);
+    greatest.set_if_wanted(0);
     synchronize(DEFAULT)
 }
 

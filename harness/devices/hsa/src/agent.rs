@@ -59,7 +59,7 @@ pub fn visible(ledger: &Ledger) -> Vec<Identity> {
     gpus
 }
 
-/// AMD's have 64 bits: here the device's number, and a part of what tells jobs apart.
+/// Formats a UUID of 64 bits, as AMD's are: the device's number, and a part of the job's identity.
 fn uuid(gpu: &Identity) -> String {
     format!("GPU-{:08x}{:08x}", gpu.number, u128::from_be_bytes(gpu.uuid) as u32)
 }
@@ -96,7 +96,7 @@ extern "C" fn info(agent: Agent, attribute: u32, value: Out<c_void>) -> Status {
             (VENDOR_NAME, Some(_)) => text("AMD", NAME_BYTES),
             (NAME | PRODUCT_NAME | VENDOR_NAME, None) => text("CPU", NAME_BYTES),
             (UUID, _) => text(&gpu.as_ref().map_or("CPU-XX".into(), uuid), UUID_BYTES),
-            // The first is "dispatches kernels", and the second "is a GPU".
+            // `FEATURE` 1 means "dispatches kernels", and `DEVICE` 1 means "is a GPU".
             (FEATURE | DEVICE, _) => answer(value, u32::from(gpu.is_some())),
             (NODE | DRIVER_NODE_ID, _) => answer(value, gpu.map_or(0, |gpu| gpu.number + 1)),
             (BDFID, _) => answer(value, gpu.map_or(0, |gpu| gpu.pci_bus << 8)),

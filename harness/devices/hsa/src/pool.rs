@@ -15,7 +15,7 @@ export! {
     info_for_agent as hsa_amd_agent_memory_pool_get_info,
 }
 
-/// Keeps an agent from passing for its pool.
+/// Set in a pool's handle, so that its agent's handle is not accepted in its place.
 const POOL_BIT: u64 = 1 << 32;
 
 /// `hsa_amd_memory_pool_t`.

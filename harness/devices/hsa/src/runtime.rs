@@ -19,7 +19,7 @@ export! {
     system_info as hsa_system_get_info,
 }
 
-/// HSA has no contexts, so all regions have this one.
+/// HSA has no contexts, so all regions get this label.
 pub const CONTEXT: u64 = 0;
 
 static RUNTIME: PerProcess<Runtime> = PerProcess::new();
@@ -28,7 +28,7 @@ pub struct Runtime {
     pub memory: Memory,
     /// The visible GPUs, in order.
     pub gpus: Vec<Identity>,
-    /// Not regions of `memory`, because they may overlap.
+    /// The locked host ranges. They are not regions of `memory`, because they may overlap.
     pub locked: Vec<Range<usize>>,
     pub signals: BTreeMap<Signal, i64>,
     pub signals_made: u64,
@@ -38,13 +38,13 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Waits for the runtime, which `hsa_init` must have started.
+    /// Locks the runtime, which `hsa_init` must have started.
     pub fn lock() -> Status<MutexGuard<'static, Self>> {
         RUNTIME.lock().filter(|runtime| runtime.users > 0).ok_or(Code::NOT_INITIALIZED)
     }
 
     fn start() -> Status<Self> {
-        // What the real one answers where there is no kernel driver.
+        // The real runtime returns this status if there is no kernel driver.
         let session = Session::from_env()?.ok_or(Code::OUT_OF_RESOURCES)?;
         Ok(Self {
             gpus: agent::visible(session.ledger()),

@@ -39,7 +39,7 @@ export! {
     xor as hsa_signal_xor_scacquire hsa_signal_xor_screlease,
 }
 
-/// `hsa_signal_t`. A number never comes back.
+/// `hsa_signal_t`. Handles are never reused.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub struct Signal(u64);
@@ -65,7 +65,8 @@ extern "C" fn destroy(signal: Signal) -> Status {
     Runtime::lock()?.signals.remove(&signal).map(drop).ok_or(Code::INVALID_SIGNAL)
 }
 
-/// Returns the value from before. These calls have no status, and any value could pass for "done".
+/// Changes a signal, and returns its previous value. These calls have no status, and any value could be taken for
+/// "done".
 fn update(signal: Signal, change: impl FnOnce(i64) -> i64) -> i64 {
     let before = Runtime::lock()
         .and_then(|mut runtime| runtime.signal(signal).map(|value| std::mem::replace(value, change(*value))));

@@ -47,7 +47,7 @@ pub fn require(valid: bool) -> Status {
     if valid { Ok(()) } else { Err(Code::INVALID_ARGUMENT) }
 }
 
-/// Callers print the text without looking at the status, so there always is one.
+/// Always stores a text, since callers print it without checking the status.
 extern "C" fn describe(status: Status, text: Out<*const c_char>) -> Status {
     let known = status.err().map_or(Some(c"HSA_STATUS_SUCCESS: no error"), Code::message);
     text.set(known.unwrap_or(c"unrecognized status").as_ptr())?;

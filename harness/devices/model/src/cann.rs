@@ -23,7 +23,7 @@ impl CannInstallation {
     /// The environment variable that names the root of the logs. Without it none are written.
     pub const LOG_VARIABLE: &str = "ASCEND_PROCESS_LOG_PATH";
 
-    /// Lays it out, once for a ledger. `libraries` is the installed folder `ascend` of
+    /// Creates the installation, once for each ledger. `libraries` is the installed folder `ascend` of
     /// [`LIBRARIES`](crate::LIBRARIES), which must also be on the ranks' library path.
     pub fn create(ledger: &Ledger, libraries: &Path) -> Result<Self> {
         let installation = Self::of(ledger);
@@ -42,7 +42,7 @@ impl CannInstallation {
         Ok(installation)
     }
 
-    /// Where it is, if it has been created.
+    /// Locates the installation of `ledger`, without creating it.
     pub fn of(ledger: &Ledger) -> Self {
         Self { home: ledger.folder().join("cann") }
     }

@@ -18,15 +18,15 @@ pub struct Config {
     pub devices: u32,
     /// The memory of each device, in bytes.
     pub capacity: u64,
-    /// Whether the address of a freed buffer comes back.
+    /// Whether the address of a freed buffer is reused.
     pub addresses: AddressPolicy,
     /// Peer links (NVLink, XGMI) per device. With none, UCX writes to its peer instead of reading
     /// from it, so the receiver's buffers are the ones that it caches.
     pub links: u32,
 }
 
-/// Where a new buffer is put. IPC caches notice a free only when its address comes back, so this
-/// decides how much they keep.
+/// Where a new buffer is put. IPC caches notice a free only when its address is reused, so this decides how much they
+/// keep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AddressPolicy {

@@ -65,7 +65,7 @@ pub enum Error {
     OwnHandle,
 }
 
-/// Appears beside a file that could not be written for want of room.
+/// The name of a marker file that is created beside a file that could not be written because the disk was full.
 pub(crate) const DISK_FULL: &str = "disk-full";
 
 /// Names the file in an I/O error.

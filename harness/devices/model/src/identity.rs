@@ -7,16 +7,16 @@ const FIRST_BUS: u32 = 0x10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Identity {
-    /// Its number in the ledger.
+    /// The device's number in the ledger.
     pub number: u32,
-    /// Differs between devices and between jobs.
+    /// A UUID that differs between devices and between jobs.
     pub uuid: [u8; 16],
     /// Its PCI bus. The domain, the slot and the function are 0.
     pub pci_bus: u32,
 }
 
 impl Identity {
-    /// What every virtual device is called, so that no log can pass for one from hardware.
+    /// The name of every virtual device, so that no log can be mistaken for one from hardware.
     pub const NAME: &str = "rankle virtual device";
 
     pub(crate) fn new(ledger: u64, number: u32) -> Self {

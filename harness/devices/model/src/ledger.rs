@@ -1,4 +1,4 @@
-//! The folder that is a job's devices.
+//! The ledger: a folder that holds the shared state of a job's virtual devices.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};

@@ -7,9 +7,9 @@ use crate::{AddressSpace, Buffer, Error, Handle, Reservation, Result, Session, S
 /// Whether the CPU can touch device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// It faults, as with CUDA. Device memory then never shows in the process's resident size.
+    /// A CPU access faults, as with CUDA. Device memory then never shows in the process's resident size.
     DeviceOnly,
-    /// It can, as with ROCm on a large PCI window.
+    /// The CPU can access it, as with ROCm and a large PCI BAR.
     Host,
 }
 
@@ -32,13 +32,13 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Region {
-    /// What it is.
+    /// The kind of memory.
     pub kind: Kind,
     /// Its first address.
     pub start: usize,
     /// The size that was asked for.
     pub bytes: usize,
-    /// Never the same for two regions of a process, even at one address. Caches rely on that.
+    /// An id that no other region of the process has had, even at the same address. Caches rely on that.
     pub id: u64,
     /// The driver's own label, by which [`Memory::release_context`] finds it.
     pub context: u64,
@@ -49,7 +49,7 @@ pub struct Region {
 #[derive(Debug)]
 struct Entry {
     region: Region,
-    /// How many releases it takes to go. Only an import can be opened more than once.
+    /// How many releases remain until the region is freed. Only an import can be opened more than once.
     references: u64,
     reservation: Option<Reservation>,
 }

@@ -12,7 +12,7 @@ use crate::{Error, Ledger, RANK_VARIABLE, Reservation, Result, Span, lock};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Buffer {
-    /// Never 0, and never given to another buffer of the job.
+    /// The buffer's id, which is never 0 and is unique within the job.
     pub id: u64,
     /// The device that it is on.
     pub device: u32,
@@ -21,7 +21,7 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// What it takes from its device: its size, rounded up.
+    /// The device memory that the buffer takes: its size, rounded up.
     pub fn footprint(&self) -> u64 {
         charge(self.bytes)
     }
@@ -62,7 +62,7 @@ impl Handle {
 pub struct Session {
     ledger: Ledger,
     member: Member,
-    _proof_of_life: (Reservation, Option<File>),
+    _liveness_lock: (Reservation, Option<File>),
 }
 
 impl Session {
@@ -90,7 +90,7 @@ impl Session {
         let descriptor = if table.is_alive(session)? { None } else { Some(locked()?) };
         drop(table);
         let pid = std::process::id();
-        Ok(Self { ledger, member: Member { rank, session, pid }, _proof_of_life: (mapping, descriptor) })
+        Ok(Self { ledger, member: Member { rank, session, pid }, _liveness_lock: (mapping, descriptor) })
     }
 
     /// The ledger that this session belongs to.
@@ -98,7 +98,7 @@ impl Session {
         &self.ledger
     }
 
-    /// Counts the sessions of a ledger from 1.
+    /// The session's number within its ledger, from 1.
     pub fn number(&self) -> u64 {
         self.member.session
     }
@@ -117,7 +117,7 @@ impl Session {
         let header = table.update_header(|header| header.counters.allocations += 1)?;
         let id = header.counters.allocations;
         let buffer = Buffer { id, device, bytes };
-        // The row goes first, so that no death leaves a file that nothing refers to.
+        // Insert the row first, so that a process that dies here leaves no unreferenced file.
         table.insert(Hold { buffer, holder: self.member, owner: self.member, imported: false })?;
         let path = self.ledger.contents(id);
         if let Err(error) = File::create(&path).and_then(|file| file.set_len(bytes)) {

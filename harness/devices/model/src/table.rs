@@ -18,7 +18,7 @@ const WORDS: usize = 16;
 pub(crate) const ROW_BYTES: usize = WORDS * 8;
 type Row = [u64; WORDS];
 
-/// The byte whose lock guards the table. Session `n` proves that it lives by locking byte `n`.
+/// The byte whose lock guards the table. Session `n` shows that it is alive by locking byte `n`.
 const GUARD: u64 = 0;
 const NO_RANK: u64 = u64::MAX;
 
@@ -27,7 +27,8 @@ const NO_RANK: u64 = u64::MAX;
 pub(crate) struct Member {
     pub rank: Option<u32>,
     pub session: u64,
-    /// Only reported, never used to find the process: it may be from another PID namespace.
+    /// The process id. It is only reported, never used to find the process, since it may be from another PID
+    /// namespace.
     pub pid: u32,
 }
 
@@ -98,7 +99,7 @@ impl Header {
     }
 }
 
-/// The table, locked against every other process and cleared of the dead.
+/// The table, locked against every other process, with the rows of dead processes removed.
 pub(crate) struct Table<'a> {
     ledger: &'a Ledger,
     path: PathBuf,
@@ -210,7 +211,7 @@ impl<'a> Table<'a> {
         let Some(Hold { buffer, .. }) = self.rows[index].take() else {
             return Ok(());
         };
-        // The contents go first. If we die in between, the row leads the next process back here.
+        // Remove the contents first. If we die in between, the remaining row makes the next process finish the job.
         if !self.holds().any(|hold| hold.buffer.id == buffer.id) {
             let contents = self.ledger.contents(buffer.id);
             match fs::remove_file(&contents) {

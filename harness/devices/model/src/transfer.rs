@@ -123,7 +123,7 @@ fn open_at(contents: &Path, offset: usize) -> Result<File> {
     Ok(file)
 }
 
-/// Programs clear whole allocations, which should not make the host pay for them.
+/// Zeroes a range by punching a hole, so that clearing a whole allocation takes no disk space.
 fn punch_hole(file: &File, offset: usize, bytes: usize) -> bool {
     let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
     // SAFETY: the descriptor is open, and no memory is involved.

@@ -78,7 +78,7 @@ unsafe fn whole_text(buffer: Out<c_char>, capacity: u32, text: &str) -> Status {
     if text.len() >= capacity as usize {
         return Err(Code::INSUFFICIENT_SIZE);
     }
-    // SAFETY: passed on.
+    // SAFETY: the caller vouches for `capacity`.
     Ok(unsafe { buffer.set_text(text, capacity as usize) }?)
 }
 

@@ -20,13 +20,13 @@ const DEVICE_TO_DEVICE: i32 = 3;
 const INFERRED: i32 = 4;
 
 impl Driver {
-    /// Catches a device pointer that has been freed, which would otherwise pass for the host's.
+    /// Fails unless the driver knows `address`. A freed device pointer would otherwise be taken for host memory.
     fn require_known(&self, address: usize) -> Status {
         let is_known = self.mappings.is_reserved(address) || self.memory.find(address).is_some();
         is_known.then_some(()).ok_or(Code::DRIVER_INTERNAL)
     }
 
-    /// Cuts ranges of one size wherever any of them passes from one mapping into the next.
+    /// Splits ranges of equal size at every point where one of them crosses from one mapping into the next.
     fn pieces<const N: usize>(&self, starts: [usize; N], bytes: usize) -> Status<Vec<Vec<Span>>> {
         require(starts.iter().all(|&start| start != 0 && start.checked_add(bytes).is_some()))?;
         let (mut pieces, mut done) = (Vec::new(), 0);
@@ -46,7 +46,7 @@ impl Driver {
     }
 }
 
-/// `capacity` is only the caller's word for the room at `to`, and libraries overstate it.
+/// `capacity` is only what the caller claims to have at `to`, and libraries overstate it.
 extern "C" fn copy(to: usize, capacity: usize, from: usize, bytes: usize, kind: i32) -> Status {
     let driver = Driver::lock()?;
     require(bytes <= capacity && (0..=INFERRED).contains(&kind))?;

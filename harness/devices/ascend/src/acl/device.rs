@@ -49,7 +49,7 @@ impl Driver {
     }
 }
 
-/// The configuration is about dumping and profiling kernels, of which there are none.
+/// The configuration is ignored: it concerns dumping and profiling kernels, and none run here.
 extern "C" fn init(_configuration: Text) -> Status {
     drop(Driver::lock()?);
     if INITIALIZED.swap(true, Relaxed) { Err(Code::REPEAT_INITIALIZE) } else { Ok(()) }

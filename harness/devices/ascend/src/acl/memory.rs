@@ -33,7 +33,7 @@ struct ModuleUsage {
 
 const _: () = assert!(size_of::<ModuleUsage>() == 112);
 
-/// The policy asks for a kind of page. Here the size alone decides that.
+/// The policy, which asks for a kind of page, is ignored. Here the size alone decides that.
 extern "C" fn allocate(address: Out<usize>, bytes: usize, _policy: i32) -> Status {
     let mut driver = Driver::lock()?;
     require(address.required().is_ok() && bytes > 0)?;

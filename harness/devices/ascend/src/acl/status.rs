@@ -46,7 +46,7 @@ pub fn require(valid: bool) -> Status {
     valid.then_some(()).ok_or(Code::INVALID_PARAM)
 }
 
-/// The texts are CANN's own diagnoses, and cases must not find them here. Null means "none".
+/// Always returns null, for no message. The real texts are CANN's own diagnoses, which cases must not get from us.
 extern "C" fn recent_message() -> *const c_char {
     std::ptr::null()
 }

@@ -28,7 +28,8 @@ extern "C" fn logic_id(device: UserId, id: Out<u32>) -> Status {
     Ok(id.set(Driver::lock()?.logic_id(device)?)?)
 }
 
-/// The two differ only in a container that has some of its host's devices.
+/// The physical id equals the logic id. On hardware they differ only in a container that has some of its host's
+/// devices.
 extern "C" fn physical_id(logic_id: u32, id: Out<u32>) -> Status {
     Ok(id.set(Driver::lock()?.ledger().device(logic_id)?.number)?)
 }

@@ -47,14 +47,14 @@ extern "C" fn import(kind: i32, shared: In<Shared>, device: u32, handle: Out<Phy
     Ok(handle.required()?.set(Driver::lock()?.import(&shared, device)?)?)
 }
 
-/// The short form only names a handle to `set_attribute`.
+/// Returns the short form of a handle, which is only ever passed to `set_attribute`.
 extern "C" fn shorten(kind: i32, shared: In<Shared>, server: Out<u32>, short: Out<u64>) -> Status {
     check_kind(kind, "halMemTransShareableHandle")?;
     let handle = u128::from_le_bytes(shared.get()?.handle);
     Ok(server.set(0).and(short.set(handle as u64))?)
 }
 
-/// The one attribute lets every process of the server import, which here they always may.
+/// The only attribute allows every process on the server to import, which is always allowed here.
 extern "C" fn set_attribute(short: u64, attribute: i32, value: Attribute) -> Status {
     const NO_ALLOW_LIST: i32 = 0;
 

@@ -47,7 +47,7 @@ pub const VENDOR: Vendor = Vendor {
 
 pub static HSA: Api = Api::new("libhsa-runtime64.so.1");
 
-/// The newest that is installed.
+/// The newest HIP that is installed.
 pub static HIP: LazyLock<Api> = LazyLock::new(|| {
     let is_virtual = std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some();
     let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];

@@ -21,7 +21,7 @@ pub fn check_versions(hip: &Api) {
     ];
     for (library, name, version) in symbols {
         assert!(library.has(name, version), "{name:?} {version:?}");
-        // A symbol without a version would answer to any.
+        // A symbol without a version would match any version.
         assert!(!library.has(name, c"hip_4.5"), "{name:?}");
     }
     assert_eq!(hip.has(c"hipGetDevicePropertiesR0600", c"hip_6.0"), major(hip) >= 6);

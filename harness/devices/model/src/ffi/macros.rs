@@ -2,8 +2,8 @@
 
 /// Exports functions under one or more C names each: `allocate as cuMemAlloc_v2, ...`.
 ///
-/// UCX hooks allocation calls by overwriting their first bytes, and silently does without the hook
-/// unless it can move the instructions that were there. So every symbol begins with some that it can.
+/// UCX hooks allocation calls by overwriting their first bytes, and silently skips the hook if it cannot relocate the
+/// instructions there. So every symbol begins with instructions that it can relocate.
 #[macro_export]
 macro_rules! export {
     ($($function:path as $($name:ident)+),+ $(,)?) => {

@@ -59,8 +59,8 @@ impl<T> Out<T> {
         Ok(())
     }
 
-    /// Stores a result that the caller may do without.
-    pub fn offer(self, value: T) {
+    /// Stores an optional result. A null pointer is ignored.
+    pub fn set_if_wanted(self, value: T) {
         let _ = self.set(value);
     }
 

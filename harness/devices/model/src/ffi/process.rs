@@ -12,7 +12,7 @@ use crate::Ledger;
 pub struct PerProcess<T>(OnceLock<(u32, Mutex<T>)>);
 
 impl<T> PerProcess<T> {
-    /// Not started.
+    /// Creates the holder, with no state yet.
     pub const fn new() -> Self {
         Self(OnceLock::new())
     }
@@ -26,7 +26,7 @@ impl<T> PerProcess<T> {
         Ok(())
     }
 
-    /// Waits for the state.
+    /// Locks the state. Returns `None` if it was not started in this process.
     pub fn lock(&self) -> Option<MutexGuard<'_, T>> {
         let (_, state) = self.0.get().filter(|(owner, _)| *owner == std::process::id())?;
         Some(state.lock().unwrap_or_else(PoisonError::into_inner))

@@ -1,6 +1,6 @@
-//! Steps through a record. Logs hold millions, too many for a regex's captures.
+//! A small hand-written scanner for log records. Logs hold millions, which is too many for a regex's captures.
 
-/// A place in text. Literals, words and numbers may follow blanks, which pastes gain and lose.
+/// A position in text. Blanks before literals, words and numbers are skipped, since pasting adds and drops them.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Cursor<'a> {
     text: &'a [u8],
@@ -32,7 +32,7 @@ impl<'a> Cursor<'a> {
         self.take(|byte| byte == b' ' || byte == b'\t');
     }
 
-    /// Passes `literal`, in either case, if it comes next.
+    /// Consumes `literal`, ignoring case, if it comes next.
     // Inlined, a comparison with a short literal is a few instructions.
     #[inline(always)]
     pub fn eat(&mut self, literal: &str) -> bool {
@@ -48,7 +48,7 @@ impl<'a> Cursor<'a> {
         self.eat(literal).then_some(())
     }
 
-    /// Passes everything up to the end of `literal`.
+    /// Consumes everything up to the end of `literal`.
     pub fn skip_past(&mut self, literal: &str) -> Option<()> {
         self.at += memchr::memmem::find(self.rest(), literal.as_bytes())? + literal.len();
         Some(())

@@ -60,7 +60,7 @@ impl Cause {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Diagnosis {
-    /// Empty if the errors are of no kind that we know.
+    /// The recognized causes. This is empty if the errors are of no known kind.
     pub causes: Vec<Cause>,
     /// ACL and HCCL result codes.
     pub results: Vec<u32>,
@@ -102,12 +102,13 @@ pub struct Mismatch {
 /// Reads what follows a phrase.
 type Reader = fn(&mut Diagnosis, &mut Cursor) -> Option<()>;
 
-/// Words in an error, and what they tell. Wording differs between releases, hence the near-duplicates.
+/// Phrases in errors, each with the reader of what it means. Wording differs between releases, hence the
+/// near-duplicates.
 const PHRASES: [(&[&str], Reader); 20] = [
-    (&["driver error:out of memory", "Failed to allocate "], |it, _| it.blame(Cause::OutOfMemory)),
-    (&["Get_user_pages_fast", "Mem_remote_map ioctl"], |it, _| it.blame(Cause::HostMemoryRegistration)),
+    (&["driver error:out of memory", "Failed to allocate "], |it, _| it.add_cause(Cause::OutOfMemory)),
+    (&["Get_user_pages_fast", "Mem_remote_map ioctl"], |it, _| it.add_cause(Cause::HostMemoryRegistration)),
     (&["host nic listen start failed", "All ports in socket port range"], |it, text| {
-        it.blame(Cause::HostPortOccupied)?;
+        it.add_cause(Cause::HostPortOccupied)?;
         text.skip_past("port[")?;
         first(&mut it.port, text.number())
     }),
@@ -117,11 +118,11 @@ const PHRASES: [(&[&str], Reader); 20] = [
         text.skip_past("specific port[")?;
         let port = text.number().filter(|_| text.eat("] fail"))?;
         it.port.get_or_insert(port);
-        it.blame(if on_host { Cause::HostPortOccupied } else { Cause::NpuPortOccupied })
+        it.add_cause(if on_host { Cause::HostPortOccupied } else { Cause::NpuPortOccupied })
     }),
     (&[" and port "], |it, text| first(&mut it.port, text.number().filter(|_| text.eat("have already")))),
     (&["topo exchange server get socket timeout", "topo exchange agent get socket timeout"], |it, _| {
-        it.blame(Cause::RanksNeverJoined)
+        it.add_cause(Cause::RanksNeverJoined)
     }),
     (&["need connect rankNum is [", "rank num["], |it, text| first(&mut it.expected_ranks, text.number())),
     (&["connected rankinfo[LINE"], |it, text| {
@@ -129,12 +130,12 @@ const PHRASES: [(&[&str], Reader); 20] = [
         ranks(&mut it.connected, text)
     }),
     (&["Failed to connect agent["], |it, text| {
-        it.blame(Cause::RanksNeverJoined)?;
+        it.add_cause(Cause::RanksNeverJoined)?;
         ranks(&mut it.missing, text)
     }),
     (
         &["wait socket establish timeout", "CONNECT TIMEOUT DETECT RESULT", "[InitChannelStage][Timeout]"],
-        |it, _| it.blame(Cause::LinkTimeout),
+        |it, _| it.add_cause(Cause::LinkTimeout),
     ),
     (&["createLink para:"], |it, text| {
         // The other two numbers there are places within one step of the algorithm.
@@ -144,14 +145,14 @@ const PHRASES: [(&[&str], Reader); 20] = [
     (&["fails to connect to dstRank ("], |it, text| {
         first(&mut it.unreachable, Some(excerpt(text.take(|byte| byte != b')'), LONGEST_VALUE)))
     }),
-    (&["[TaskExecStage][Timeout]", "fftsplus task timeout"], |it, _| it.blame(Cause::ExecutionTimeout)),
+    (&["[TaskExecStage][Timeout]", "fftsplus task timeout"], |it, _| it.add_cause(Cause::ExecutionTimeout)),
     (&["CMD information ", "parameter "], Diagnosis::mismatch),
     (
         &["In init env variable param, parse ", "for environment variable ", "Environment variable ["],
         |it, text| {
             let name = text.word()?;
             it.variable.get_or_insert_with(|| name.into());
-            it.blame(Cause::BadEnvironment)
+            it.add_cause(Cause::BadEnvironment)
         },
     ),
     (&["hcclRet -> ", " ret[", " return[", "ErrCode=", "runtime result = "], |it, text| {
@@ -184,14 +185,14 @@ impl Diagnosis {
         }
     }
 
-    pub(crate) fn blame(&mut self, cause: Cause) -> Option<()> {
+    pub(crate) fn add_cause(&mut self, cause: Cause) -> Option<()> {
         note(&mut self.causes, cause, Cause::ALL.len())
     }
 
     fn result(&mut self, code: u32) -> Option<()> {
         const ALLOCATION_FAILED: u32 = 207_001;
         if code == ALLOCATION_FAILED {
-            self.blame(Cause::OutOfMemory);
+            self.add_cause(Cause::OutOfMemory);
         }
         note(&mut self.results, Some(code).filter(|&code| code != 0)?, MOST_VALUES)
     }
@@ -216,7 +217,7 @@ impl Diagnosis {
         if self.mismatches.iter().all(|known| known.parameter != parameter) {
             note(&mut self.mismatches, Mismatch { parameter: parameter.into(), local, remote }, MOST_VALUES);
         }
-        self.blame(Cause::ArgumentMismatch)
+        self.add_cause(Cause::ArgumentMismatch)
     }
 }
 
@@ -239,7 +240,7 @@ fn ranks(list: &mut Vec<u32>, text: &mut Cursor) -> Option<()> {
     }
 }
 
-/// One line, which holds text from the log and is empty if nothing was recognised.
+/// Formats the diagnosis as one line, which may hold text from the log and is empty if nothing was recognised.
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fn list<T: ToString>(label: &str, values: &[T], between: &str) -> Option<String> {

@@ -41,9 +41,9 @@ static TRACE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[LINE:\d+\]\s*$"
 pub struct Message {
     /// Such as `EI0006`. Match on this: titles and texts change between releases.
     pub code: String,
-    /// Printed since 2025.
+    /// The process id, which CANN has printed since 2025.
     pub pid: Option<u32>,
-    /// Printed since 2024.
+    /// The time, which CANN has printed since 2024.
     pub time: Option<Time>,
     /// Such as `Communication_Error_Get_Socket`; printed since late 2025.
     pub title: Option<String>,
@@ -97,7 +97,7 @@ impl Message {
     }
 }
 
-/// A logger repeats its prefix on each line, though the time in it may move on.
+/// Strips a logger's `prefix` from `line`. Digits may differ, since the time in the prefix moves on.
 fn without_prefix<'a>(line: &'a [u8], prefix: &[u8]) -> &'a [u8] {
     let alike = |(a, b): (&u8, &u8)| a == b || a.is_ascii_digit() && b.is_ascii_digit();
     match line.split_at_checked(prefix.len()) {

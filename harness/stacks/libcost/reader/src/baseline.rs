@@ -56,7 +56,7 @@ struct SavedRow {
     loads: Vec<Arch>,
     #[serde(default)]
     built_for: Vec<Arch>,
-    /// `None` in release 0.1.0, whose counts were of the code built for `arch` alone.
+    /// The view, or `None` in release 0.1.0, whose counts covered only the code built for `arch`.
     by: Option<View>,
     #[serde(rename = "match")]
     pattern: Option<String>,
@@ -70,7 +70,7 @@ struct SavedRow {
 /// What the baseline has for one device.
 pub(crate) struct Before {
     pub totals: Totals,
-    /// `None` if they were saved from another view.
+    /// The groups, or `None` if they were saved from another view.
     pub families: Option<Vec<Family>>,
     pub has_all_families: bool,
 }
@@ -100,7 +100,8 @@ impl From<Cost> for Totals {
 }
 
 impl SavedReport {
-    /// `None` if `path` is a folder, or a file that is neither named nor starts like JSON. A pipe is taken for JSON.
+    /// Opens a saved report. Returns `None` for a folder, or a file whose name and start are not JSON's. A pipe is
+    /// taken for JSON.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let open = || {
             let kind = fs::metadata(path)?.file_type();
@@ -142,7 +143,7 @@ impl SavedReport {
         self.rows.iter().map(|row| &row.totals.arch)
     }
 
-    /// `None` if no row is for `device`, or for a device that loads the same code.
+    /// Returns the baseline for `device`, or `None` if no row is for it or for a device that loads the same code.
     pub(crate) fn on(&self, device: &Arch, view: View, pattern: Option<&str>) -> Option<Before> {
         let known = self.rows.iter().flat_map(|row| row.built_for.iter().chain(&row.loads));
         let known: BTreeSet<_> = known.collect();
@@ -196,11 +197,12 @@ fn comparable_families(row: &SavedRow, text_bytes: Option<u64>) -> Vec<Family> {
     let mut families = BTreeMap::<String, Family>::new();
     for old in row.families.iter().filter(|_| row.loads.len() <= 1) {
         let mut name = names::without_noise(&old.name);
-        // It charged CUB's instances to nobody, and left some names mangled.
+        // That release charged CUB's instances to nobody, and left some names mangled.
         if names::is_in_template_library(&name) || name.starts_with("_Z") {
             continue;
         }
-        // It split a template by a library's type in its first argument, so a short list can lack some parts.
+        // That release split a template by a library's type in its first argument, so a short list can lack some
+        // parts.
         match name.split_once('<') {
             Some(_) if !is_whole => continue,
             Some((outer, inner)) if names::is_in_template_library(inner) => name = format!("{outer}<...>"),

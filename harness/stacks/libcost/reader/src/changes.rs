@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Family;
 
-/// So many of the largest groups on each side are compared with each other by size and spelling.
+/// How many of the largest groups on each side are compared by size and spelling.
 const MAX_CANDIDATES: usize = 300;
 /// Longer names are whole instances, which are all spelt much alike.
 const MAX_SPELLING_BYTES: usize = 128;
@@ -31,7 +31,8 @@ impl Change {
     }
 }
 
-/// Unless `before` is complete, a group that it lacks need not be new, and is left out.
+/// Lists the changes between two builds. Unless `before` is complete, a group that it lacks may not be new, and is
+/// left out.
 pub(crate) fn between(before: &[Family], is_complete: bool, after: &[Family]) -> Vec<Change> {
     let mut pairs = Pairs { gone: before.iter().collect(), new: after.iter().collect(), paired: Vec::new() };
     pairs.gone.sort_by_key(|group| Reverse(group.text_bytes));
@@ -136,18 +137,18 @@ impl<'a> Pairs<'a> {
     }
 }
 
-/// `cub::detail` for `cub::detail::sum<std::pair>`.
+/// Returns the scope of `name`: `cub::detail` for `cub::detail::sum<std::pair>`.
 fn scope(name: &str) -> &str {
     let plain = name.split(['<', '(']).next().unwrap_or(name).trim_end_matches("::lambda");
     plain.rsplit_once("::").map_or("", |(scope, _)| scope)
 }
 
-/// The same for `decodePage<...>` and `io::decode_page`.
+/// Normalizes a name, so that `decodePage<...>` and `io::decode_page` become equal.
 fn spelling(name: &str) -> String {
     without_scopes(name).to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 
-/// As a share of the larger.
+/// The difference in size, as a share of the larger.
 fn size_difference(old: &Family, new: &Family) -> f64 {
     old.text_bytes.abs_diff(new.text_bytes) as f64 / old.text_bytes.max(new.text_bytes).max(1) as f64
 }

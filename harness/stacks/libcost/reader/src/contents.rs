@@ -194,7 +194,8 @@ fn stem(name: &str) -> &str {
     name.split_once(".so").map_or(name, |(stem, _)| stem)
 }
 
-/// A wheel cannot hold links, so `libfoo.so` and `libfoo.so.1` are copies there, of which one is loaded.
+/// Identifies a library across its copies. A wheel cannot hold links, so `libfoo.so` and `libfoo.so.1` are copies
+/// there.
 fn identity(binary: &Binary) -> (PathBuf, usize) {
     let name = match &binary.layout.soname {
         Some(soname) => soname.into(),

@@ -17,11 +17,11 @@ const MAX_MEMBER_BYTES: u64 = 16 << 30;
 
 /// An ELF file or a fat binary.
 pub(crate) struct Binary {
-    /// For messages. A member of a wheel has the wheel's path before its own.
+    /// The path for messages. A member of a wheel has the wheel's path before its own.
     pub path: PathBuf,
     /// The file names that lead to it.
     pub names: Vec<String>,
-    /// Empty if it has no device code.
+    /// The content, which is empty if the file has no device code.
     pub bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
     pub layout: Layout,
 }
@@ -83,7 +83,8 @@ fn start_of(file: &mut impl Read) -> std::io::Result<Vec<u8>> {
     Ok(start)
 }
 
-/// A file without a section table, such as a core dump, is no reason to give up on those beside it.
+/// Scans a file from a folder. One without a section table, such as a core dump, is skipped instead of failing the
+/// rest.
 fn scan_candidate(path: &Path, file: &File) -> Result<Option<Binary>> {
     match Binary::scan(path.to_owned(), map(file)?) {
         Err(Error::InFile { cause, .. }) if matches!(*cause, Error::Foreign(_)) => Ok(None),
@@ -91,7 +92,7 @@ fn scan_candidate(path: &Path, file: &File) -> Result<Option<Binary>> {
     }
 }
 
-/// Links to files are followed, and links to folders are not.
+/// Finds the binaries under `folder`. Links to files are followed, and links to folders are not.
 fn in_folder(folder: &Path, progress: &dyn Progress) -> Result<Vec<Binary>> {
     let mut links_by_file = HashMap::<_, Vec<PathBuf>>::new();
     for entry in WalkDir::new(folder).sort_by_file_name() {

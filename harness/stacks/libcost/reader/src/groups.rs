@@ -68,7 +68,7 @@ pub struct Family {
 pub(crate) struct Grouping<'a> {
     library: &'a Library,
     view: View,
-    /// The `sort.cu` of a pattern that is the name of a family such as `sort.cu: cub::Sort<...>`.
+    /// The file in a pattern that was pasted from a table: `sort.cu` for `sort.cu: cub::Sort<...>`.
     pasted_file: Option<&'a str>,
     by_symbol: Vec<SymbolLabel>,
     by_module: Vec<ModuleLabel>,
@@ -122,7 +122,8 @@ impl<'a> Grouping<'a> {
                 let symbol = &self.by_symbol[function.symbol as usize];
                 let name: Cow<str> = match (self.view, source) {
                     (View::Module, _) => Cow::from(&module.group),
-                    // A sort of plain integers is the user's through the file that asks for it.
+                    // A library template with no user type, such as a sort of integers, is charged to the file that
+                    // instantiates it.
                     (View::Family, Some(source)) if symbol.is_unowned => {
                         format!("{source}: {}", symbol.group).into()
                     }

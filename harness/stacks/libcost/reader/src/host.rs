@@ -13,7 +13,7 @@ const MAX_SECTIONS: u64 = 1 << 18;
 const MAX_DEPENDENCIES: usize = 1024;
 const MAX_FILE_NAME_BYTES: usize = 4096;
 
-/// Enough of a file to tell its kind.
+/// How many bytes of a file are needed to tell its kind.
 pub(crate) const MAGIC_BYTES: u64 = 24;
 
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +58,7 @@ impl Module {
     }
 }
 
-/// Whether a file that starts so can hold device code.
+/// Whether a file that begins with `start` can hold device code.
 pub(crate) fn is_candidate(start: &[u8]) -> bool {
     bare_fat_binary(start).is_some() || start.starts_with(b"\x7fELF\x02\x01")
 }

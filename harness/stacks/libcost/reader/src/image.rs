@@ -129,7 +129,9 @@ pub(crate) fn of_elf(data: &[u8], target: &Target, symbols: &Symbols) -> Result<
         }
         other => {
             let arch = &target.arch;
-            Err(Error::Damaged(format!("an image for {arch} has the ELF machine {other}, which is no GPU")))
+            Err(Error::Damaged(format!(
+                "an image for {arch} has the ELF machine {other}, which is not a GPU"
+            )))
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads that trust no size in the file.
+//! Checked reads, which never trust a size that the file claims.
 
 use std::io::{self, Read};
 
@@ -15,7 +15,7 @@ pub(crate) fn ends_early(what: &str) -> Error {
     Error::Damaged(format!("{what} ends early"))
 }
 
-/// Decoders report bad data as I/O errors; only those of the system have a code.
+/// Classifies a read error. Decoders report bad data as I/O errors, but only the system's errors have a code.
 pub(crate) fn failed(what: &str, error: io::Error) -> Error {
     match error.kind() {
         _ if error.raw_os_error().is_some() => Error::Io(error),
@@ -36,7 +36,7 @@ pub(crate) fn integer(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, push)
 }
 
-/// Replaces `buffer` with exactly `size` bytes. Memory follows the bytes that arrive, not the claim.
+/// Replaces `buffer` with exactly `size` bytes. Memory grows with the bytes that arrive, not with the claimed size.
 pub(crate) fn fill(buffer: &mut Vec<u8>, input: &mut impl Read, size: u64, what: &str) -> Result<()> {
     check_image_size(size)?;
     buffer.clear();
@@ -57,7 +57,7 @@ pub(crate) fn fill_elf(buffer: &mut Vec<u8>, input: &mut impl Read, size: u64, w
 
 pub(crate) fn check_elf_image(image: &[u8], what: &str) -> Result<()> {
     if !image.starts_with(&object::elf::ELFMAG) {
-        return Err(Error::Damaged(format!("{what} is no ELF image")));
+        return Err(Error::Damaged(format!("{what} is not an ELF image")));
     }
     Ok(())
 }

@@ -87,7 +87,7 @@ pub enum Error {
         limit: u64,
     },
     /// The text names no architecture.
-    #[error("{0:?} is no architecture; write it like sm_90 or gfx90a")]
+    #[error("{0:?} is not an architecture; write it like sm_90 or gfx90a")]
     BadArch(String),
     /// Nothing in the library runs on the architecture.
     #[error("no code runs on {arch}; the library has {available}")]
@@ -97,7 +97,7 @@ pub enum Error {
         /// The architectures that the library has.
         available: String,
     },
-    /// A budget was set, but no architecture has an estimate to hold against it.
+    /// A budget was set, but no architecture has an estimate to compare with it.
     #[error("the budget cannot be checked: the driver would compile all code for {0} at load time")]
     NoEstimate(String),
     /// The text is neither a size nor a growth.
@@ -142,7 +142,7 @@ fn within(count: u64, limit: u64, what: &'static str) -> Result<()> {
     Ok(())
 }
 
-/// Sizes come from the file, so their sums can overflow.
+/// Adds without overflow, since sizes come from the file.
 fn add(total: &mut u64, amount: u64) {
     *total = total.saturating_add(amount);
 }

@@ -1,4 +1,4 @@
-//! Holds a library against a baseline and a budget.
+//! Compares a library with a baseline and a budget.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -67,7 +67,7 @@ pub(crate) struct Row {
     pub budget_bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub over_budget: Option<bool>,
-    /// Lets the report serve as a baseline for groups that are small today.
+    /// The smaller groups, so that the report can serve as a baseline if one of them grows.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     other_families: Vec<BriefFamily>,
 }
@@ -111,7 +111,7 @@ impl Report {
         Ok(report)
     }
 
-    /// A budget must not pass for want of figures: each device that was asked for needs them, or else some device.
+    /// Fails if the budget could not be checked: on each device that was asked for, or else on at least one device.
     fn require_checked_budget(&self, on_each_device: bool) -> Result<()> {
         let Some(budget) = self.budget else { return Ok(()) };
         let unchecked: Vec<_> = self.rows.iter().filter(|row| row.over_budget.is_none()).collect();

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// Is told how far the reading has come, from many threads. `()` ignores it.
+/// Receives progress reports, from many threads. `()` ignores them.
 pub trait Progress: Sync {
     /// A step begins that has this many bytes to get through.
     fn start(&self, _step: &'static str, _bytes: u64) {}
@@ -18,7 +18,7 @@ impl Progress for () {}
 /// The demangler recurses once for each level of a name, and templates nest deeply.
 const STACK_BYTES: usize = 16 << 20;
 
-/// `None` where the system gives no more threads.
+/// The thread pool, or `None` if the system refuses more threads.
 static THREADS: LazyLock<Option<ThreadPool>> =
     LazyLock::new(|| ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().ok());
 

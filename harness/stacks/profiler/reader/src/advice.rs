@@ -1,4 +1,4 @@
-//! What is worth saying about settings that the library accepts.
+//! Warnings about settings that the library accepts.
 
 use super::values::*;
 use super::{Config, Problem, domains};

@@ -21,7 +21,7 @@ pub struct Check {
     pub works: bool,
     /// Whether `enable` is 1.
     pub enabled: bool,
-    /// The library aborts the service, records nothing, or rejects a value.
+    /// The problems that make the library abort the service, record nothing, or reject a value.
     pub errors: Vec<Problem>,
     /// Settings that do nothing or something unexpected, and the cautions of the vendor's manual.
     pub warnings: Vec<Problem>,
@@ -36,7 +36,7 @@ impl Check {
         }
         let reading = read(&bytes);
         let mut warnings = reading.warnings();
-        let mut errors = [reading.errors, reading.mended].concat();
+        let mut errors = [reading.errors, reading.corrected].concat();
         if let Some(folder) = &reading.config.prof_dir {
             errors.extend(file_in_the_way(folder));
             if folder.starts_with('~') || folder.contains('$') {
@@ -71,7 +71,7 @@ impl Check {
     }
 }
 
-/// A file in another encoding is read all the same, so that one check names all its problems.
+/// Reads a configuration. A file in another encoding is read too, so that one check reports all its problems.
 fn read(bytes: &[u8]) -> Reading {
     let unreadable =
         |reason: String| Reading { errors: vec![Problem::of_file(reason)], ..Reading::default() };
@@ -88,7 +88,8 @@ fn read(bytes: &[u8]) -> Reading {
     reading
 }
 
-/// The library makes the folders that are missing. Permissions are not judged, since a service has its own user.
+/// Finds a file that keeps the library from creating `folder`. Permissions are not checked, since a service has its
+/// own user.
 fn file_in_the_way(folder: &str) -> Option<Problem> {
     let folder = Some(Path::new(folder)).filter(|folder| folder.is_absolute())?;
     let file = folder.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir())?;

@@ -62,7 +62,7 @@ pub struct Config {
     pub undocumented: serde_json::Map<String, serde_json::Value>,
 }
 
-/// The library takes `true` for off.
+/// Writes `enable` as a number, since the library takes `true` for off.
 fn as_number<S: Serializer>(on: &bool, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_u8((*on).into())
 }

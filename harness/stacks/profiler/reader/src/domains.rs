@@ -1,4 +1,4 @@
-//! The names in `domain`. A service may mark its events with any name, so being unknown is nothing against one.
+//! The names in `domain`. A service may mark its events with any name, so an unknown name is not an error.
 
 use super::Problem;
 
@@ -36,7 +36,7 @@ const TABLES: [(&str, &[&str]); 2] = [
     ("request.csv", &["Request", "Engine"]),
 ];
 
-/// The names that are one slip of the hand away from known ones.
+/// Warns of the names that are one typo away from a known one.
 pub(crate) fn misspelt(names: &[String]) -> impl Iterator<Item = Problem> {
     names.iter().filter(|name| !DOMAINS.contains(&name.as_str())).filter_map(|name| {
         let parts = name.split([',', ' ', '|', '，', '；']).filter(|part| !part.is_empty());
@@ -48,7 +48,7 @@ pub(crate) fn misspelt(names: &[String]) -> impl Iterator<Item = Problem> {
 
 fn known_like(name: &str) -> Option<&'static str> {
     let distance = |known: &str| strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase());
-    // One letter makes another word of a short name, as `cpu` of `npu`.
+    // Short names must match exactly, since one letter turns `npu` into `cpu`.
     let is_near = |known: &&str| distance(known) <= usize::from(known.len() > 4);
     DOMAINS.into_iter().filter(is_near).min_by_key(|known| distance(known))
 }

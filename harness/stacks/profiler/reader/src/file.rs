@@ -21,8 +21,8 @@ impl Config {
         Self::read_with_warnings(path).map(|(config, _)| config)
     }
 
-    /// Reads a file in order to give the library a copy of it. That mends its encoding, and a duration
-    /// that has no level. Otherwise the errors and warnings are those of a [`Check`](super::Check).
+    /// Reads a file in order to give the library a copy of it. The copy corrects the encoding, and a duration that
+    /// has no level. Otherwise the errors and warnings are those of a [`Check`](super::Check).
     pub fn read_with_warnings(path: impl AsRef<Path>) -> Result<(Self, Vec<Problem>), Error> {
         Reading::of_text(&rankle_text::input::read(File::open(path)?, LARGEST_FILE)?)?.for_copy()
     }

@@ -81,8 +81,8 @@ impl Keys {
         None
     }
 
-    fn oddity<T>(&mut self, reason: impl ToString) -> Option<T> {
-        self.reading.oddities.push(Problem::new(self.key, reason));
+    fn note_misread<T>(&mut self, reason: impl ToString) -> Option<T> {
+        self.reading.misread.push(Problem::new(self.key, reason));
         None
     }
 
@@ -111,13 +111,14 @@ impl Keys {
         let number = value.as_bool().map(i128::from).or_else(|| self.whole_number(value, "metrics stay off"));
         match number? {
             number @ (0 | 1) => Some(number == 1),
-            number => self.oddity(format!("{number} leaves metrics off; write 0 or 1")),
+            number => self.note_misread(format!("{number} leaves metrics off; write 0 or 1")),
         }
     }
 
     fn folder(&mut self, value: &Value) -> Option<String> {
         match self.string_or_abort(value)? {
-            "" => self.oddity("an empty name stands for the root folder; leave the key out for the default"),
+            "" => self
+                .note_misread("an empty name stands for the root folder; leave the key out for the default"),
             folder => Some(folder.to_owned()),
         }
     }
@@ -129,7 +130,7 @@ impl Keys {
             (_, Some(number @ 0..)) => Level::of_number(number).or_else(|| {
                 self.error(format!("{value} records no marks, since the lowest level is 10; INFO is 20"))
             }),
-            _ => self.oddity(format!("{} is no level, so the profiler uses INFO", shown(value))),
+            _ => self.note_misread(format!("{} is not a level, so the profiler uses INFO", shown(value))),
         }
     }
 
@@ -144,7 +145,7 @@ impl Keys {
                 .error(format!("{value} is not from 1 to 50, so nothing is sampled; -1 switches it off"));
         };
         if whole(value) != Some(taken.into()) {
-            self.oddity::<()>(format!("the profiler takes {value} for {taken}"));
+            self.note_misread::<()>(format!("the profiler takes {value} for {taken}"));
         }
         frequency
     }
@@ -152,7 +153,8 @@ impl Keys {
     fn task_time(&mut self, value: &Value) -> Option<TaskTime> {
         let number = self.whole_number(value, "operators are not timed")?;
         let choice = within::<0, 3>(number).map(TaskTime::from);
-        choice.or_else(|| self.oddity(format!("{number} is not from 0 to 3, so operators are not timed")))
+        choice
+            .or_else(|| self.note_misread(format!("{number} is not from 0 to 3, so operators are not timed")))
     }
 
     fn task_time_level(&mut self, value: &Value) -> Option<TaskTimeLevel> {
@@ -168,7 +170,7 @@ impl Keys {
                     " and loses the duration"
                 };
                 let reason = format!("the profiler rejects {level:?} as a level{lost}; write \"{meant}\"");
-                self.reading.mended.push(Problem::new(self.key, reason));
+                self.reading.corrected.push(Problem::new(self.key, reason));
                 return Some(meant);
             }
             _ => return self.error(format!("{} is rejected; write L0 or L1, or as in L1;10", shown(value))),
@@ -178,7 +180,7 @@ impl Keys {
             return self.error(format!("the duration in {} is not from 1 to 999 seconds", shown(value)));
         }
         if let Some(seconds) = seconds.map(u32::from).filter(|_| duration.trim().parse::<u32>().is_err()) {
-            self.oddity::<()>(format!(
+            self.note_misread::<()>(format!(
                 "the profiler takes the duration in {} for {seconds} seconds",
                 shown(value)
             ));
@@ -206,7 +208,9 @@ impl Keys {
 
     fn filter(&mut self, value: &Value) -> Option<Names> {
         if value.as_str().is_some_and(|text| text.split(';').any(|name| name != name.trim_ascii())) {
-            self.oddity::<()>("the profiler takes the blanks around a name for part of it; remove them");
+            self.note_misread::<()>(
+                "the profiler takes the blanks around a name for part of it; remove them",
+            );
         }
         self.names(value)
     }
@@ -214,7 +218,7 @@ impl Keys {
     fn time_limit(&mut self, value: &Value) -> Option<TimeLimit> {
         match self.whole_number(value, "there is no limit")? {
             0 => None,
-            number @ ..0 => self.oddity(format!("{number} means no limit, as 0 does")),
+            number @ ..0 => self.note_misread(format!("{number} means no limit, as 0 does")),
             number => within(number).or_else(|| {
                 self.error(format!(
                     "{number} is rejected, and profiling stops after 7200 seconds; 0 is no limit"
@@ -232,7 +236,9 @@ impl Keys {
         let steps = within((number as i32).into());
         let taken = steps.map_or(0, u32::from);
         if number != taken.into() {
-            self.oddity::<()>(format!("the profiler takes {number} for {taken}, where 0 means all steps"));
+            self.note_misread::<()>(format!(
+                "the profiler takes {number} for {taken}, where 0 means all steps"
+            ));
         }
         steps
     }

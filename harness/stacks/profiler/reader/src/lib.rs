@@ -58,9 +58,9 @@ pub enum Error {
 /// What is wrong with one key, or with the whole file.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct Problem {
-    /// As the file spells it, or empty for the whole file.
+    /// The key as the file spells it, or empty for the whole file.
     pub key: String,
-    /// For people.
+    /// The explanation, for people to read.
     pub reason: String,
 }
 

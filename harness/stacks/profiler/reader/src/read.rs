@@ -11,15 +11,15 @@ use super::{Config, Error, Problem};
 /// What the library makes of a file.
 #[derive(Default)]
 pub(crate) struct Reading {
-    /// Without the values that the library rejects.
+    /// The settings, without the values that the library rejects.
     pub config: Config,
-    /// The library aborts, records nothing, or rejects a value.
+    /// The problems that make the library abort, record nothing, or reject a value.
     pub errors: Vec<Problem>,
-    /// The library rejects a value whose meaning is plain. `config` has it in a form that works.
-    pub mended: Vec<Problem>,
-    /// The library goes on without a word, but ignores something or takes it for something else.
-    pub oddities: Vec<Problem>,
-    /// The library ignores these too.
+    /// Values that the library rejects but whose meaning is clear. `config` has them in a form that works.
+    pub corrected: Vec<Problem>,
+    /// Values that the library silently ignores or misreads.
+    pub misread: Vec<Problem>,
+    /// The keys that the library does not know, and ignores.
     pub unknown_keys: Vec<Problem>,
 }
 
@@ -31,14 +31,14 @@ impl Reading {
         let object = values.next().unwrap_or_else(|| serde_json::from_str(json))?;
         let mut reading = Keys::read(object);
         if !json[values.byte_offset()..].trim().is_empty() {
-            reading.oddities.push(Problem::of_file("the profiler ignores the text after the closing brace"));
+            reading.misread.push(Problem::of_file("the profiler ignores the text after the closing brace"));
         }
         Ok(reading)
     }
 
-    /// All that is worth saying and does not keep the file from working.
+    /// All the problems that do not keep the file from working.
     pub fn warnings(&self) -> Vec<Problem> {
-        [self.unknown_keys.clone(), self.oddities.clone(), self.config.warnings(), self.config.cautions()]
+        [self.unknown_keys.clone(), self.misread.clone(), self.config.warnings(), self.config.cautions()]
             .concat()
     }
 
@@ -48,9 +48,11 @@ impl Reading {
             return Err(Error::Invalid(self.errors));
         }
         let mut warnings = self.warnings();
-        let mended =
-            self.mended.iter().map(|it| Problem::new(&it.key, format!("{}, as rankle now does", it.reason)));
-        warnings.splice(..0, mended);
+        let corrected = self
+            .corrected
+            .iter()
+            .map(|it| Problem::new(&it.key, format!("{}, as rankle now does", it.reason)));
+        warnings.splice(..0, corrected);
         Ok((self.config, warnings))
     }
 }

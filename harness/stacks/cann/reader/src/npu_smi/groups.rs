@@ -122,7 +122,7 @@ fn heading(line: &str) -> Option<Vec<u32>> {
     (!columns.is_empty() && line.split_whitespace().all(|word| is_hccs(word).is_none())).then_some(columns)
 }
 
-/// `None` for a word that is no link.
+/// Whether `link` is an HCCS or SIO link, or `None` if the word is not a link.
 fn is_hccs(link: &str) -> Option<bool> {
     match link {
         "X" | "HCCS" | "HCCS_SW" | "SIO" => Some(true),

@@ -22,7 +22,7 @@ pub enum Error {
     /// A row is damaged or of an unknown layout.
     #[error("line {line} {reason}: {text:?}")]
     BadRow {
-        /// From 1.
+        /// The line number, from 1.
         line: usize,
         /// What is wrong with it.
         reason: &'static str,

@@ -1,4 +1,4 @@
-//! Holds each device's peak against the size of its memory.
+//! Compares each device's peak with the size of its memory.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -14,7 +14,7 @@ use super::summary::{Row, Summary, Unreadable};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Capacity(pub Bytes);
 
-/// Text that is no capacity.
+/// Text that is not a capacity.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not the size of a device's memory; write one such as 64GiB, 60.96GiB or 65536MB")]
 pub struct BadCapacity(String);
@@ -52,9 +52,9 @@ pub struct Fit<'a> {
     pub fits: Option<bool>,
     /// The module that has the largest share of `peak`.
     pub module: &'a str,
-    /// Its id.
+    /// That module's id.
     pub module_id: u32,
-    /// Its share.
+    /// That module's share of `peak`.
     pub module_peak: u64,
 }
 

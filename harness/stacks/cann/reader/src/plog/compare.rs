@@ -1,4 +1,4 @@
-//! Holds the peaks of a failing run against those of a good one.
+//! Compares the peaks of a failing run with those of a good one.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,8 +63,8 @@ impl Summary {
     /// The change of every module's peak on every device, largest growth first, so that the first
     /// is the suspect. `None` if either run is not measured.
     ///
-    /// Pids differ between runs, so a device's processes are paired in order of size. A device on which
-    /// the baseline lacks the module is held against the module's largest peak on any other.
+    /// Pids differ between runs, so a device's processes are paired in order of size. If the baseline lacks a module
+    /// on a device, the module's largest peak on any other device is used.
     pub fn compare<'a>(&'a self, baseline: &Self) -> Option<Vec<Change<'a>>> {
         if !(self.measured() && baseline.measured()) {
             return None;
@@ -98,7 +98,7 @@ impl Summary {
         Some(changes)
     }
 
-    /// By subject, and within one the largest first.
+    /// Lists all peaks by pool, module and device, and within each of those the largest first.
     fn peaks(&self) -> Vec<Peak<'_>> {
         let mut peaks = Vec::new();
         for process in self.processes() {

@@ -91,7 +91,8 @@ impl Summary {
     }
 }
 
-/// `ROOT` of `ROOT/{run,debug,security}/*/FILE`, which joins a process's statistics with its errors.
+/// Returns `ROOT` for `ROOT/{run,debug,security}/*/FILE`, so that a process's statistics and errors are kept
+/// together.
 pub(super) fn log_folder(file: &Path) -> &Path {
     let kind = file
         .ancestors()

@@ -6,7 +6,7 @@ use super::Time;
 use crate::cursor::Cursor;
 
 pub(super) const ERROR: &str = "ERROR";
-pub(super) const QUIET_LEVELS: [&str; 6] = ["DEBUG", "INFO", "WARNING", "EVENT", "TRACE", "OPLOG"];
+pub(super) const NON_ERROR_LEVELS: [&str; 6] = ["DEBUG", "INFO", "WARNING", "EVENT", "TRACE", "OPLOG"];
 const LONGEST_PROCESS_NAME: usize = 64;
 
 /// Who wrote a record, and when.
@@ -74,7 +74,7 @@ pub(super) fn after_level<'a>(text: &'a [u8], start: usize, level: &'a str) -> O
     let time = Time::read(&mut cursor);
     if time.is_none() {
         // Without a time, `[tid]Function(1,x):` in a message would pass for a header.
-        if level != ERROR && !QUIET_LEVELS.contains(&level) {
+        if level != ERROR && !NON_ERROR_LEVELS.contains(&level) {
             return None;
         }
         cursor.take(|byte| !byte.is_ascii_whitespace() && byte != b'[');

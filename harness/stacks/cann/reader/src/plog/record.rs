@@ -28,12 +28,12 @@ pub enum Amount {
     Allocated { module_id: u32, current: u64, peak: u64, alloc_cnt: Option<u64>, free_cnt: Option<u64> },
     /// The resident memory of a service process on the device.
     Resident { module_id: u32, total: u64 },
-    /// Mapped by the driver but not handed out, so no leak.
+    /// Memory that the driver has mapped but not handed out, which is not a leak.
     Cached { cached: u64 },
 }
 
 impl Amount {
-    /// Names are neither unique nor stable, so this is what identifies a module.
+    /// The module's id, which identifies it. Names are neither unique nor stable.
     pub fn module_id(self) -> Option<u32> {
         match self {
             Self::Allocated { module_id, .. } | Self::Resident { module_id, .. } => Some(module_id),

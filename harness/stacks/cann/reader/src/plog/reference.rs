@@ -1,4 +1,4 @@
-//! Holds CANN's own modules against the usage that the vendor's manual gives for them.
+//! Compares CANN's own modules with the reference usage that the vendor's manual gives for them.
 
 use rankle_protocol::units::Bytes;
 use serde::Serialize;
@@ -9,7 +9,8 @@ use super::summary::Summary;
 /// The manual writes MB, but its own HCCL figure is a whole number of MiB.
 const MIB: u64 = 1 << 20;
 
-/// The manual says only "far above". Its own good run has RUNTIME at 1.6 times the reference.
+/// The factor at which a peak counts as "far above", as the manual puts it. Its own good run has RUNTIME at 1.6 times
+/// the reference.
 pub const FAR_ABOVE: u64 = 4;
 
 rankle_protocol::named_enum! {
@@ -69,7 +70,7 @@ impl Reference {
 /// A module's peak on one device beside its reference.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Standing<'a> {
+pub struct ReferenceComparison<'a> {
     /// GE, RUNTIME or HCCL.
     pub module: &'a str,
     /// The module's id.
@@ -86,7 +87,7 @@ pub struct Standing<'a> {
     pub far_above: bool,
 }
 
-impl Standing<'_> {
+impl ReferenceComparison<'_> {
     /// The peak as a multiple of the reference.
     pub fn factor(&self) -> f64 {
         self.peak as f64 / self.reference.max(1) as f64
@@ -94,15 +95,16 @@ impl Standing<'_> {
 }
 
 impl Summary {
-    /// For each of GE, RUNTIME and HCCL that was measured, where it stands highest against its reference.
-    pub fn against(&self, reference: &Reference) -> Vec<Standing<'_>> {
-        let mut highest = std::collections::BTreeMap::<u32, Standing>::new();
+    /// For each of GE, RUNTIME and HCCL that was measured, returns the peak that is highest relative to its
+    /// reference.
+    pub fn against(&self, reference: &Reference) -> Vec<ReferenceComparison<'_>> {
+        let mut highest = std::collections::BTreeMap::<u32, ReferenceComparison>::new();
         for process in self.processes() {
             let reference =
                 Reference { hccl_buffer: reference.hccl_buffer.or(process.hccl_buffer), ..*reference };
             for usage in process.usage().into_iter().filter(|usage| usage.pool == Pool::Device) {
                 let Some(reference) = reference.bytes(usage.module_id) else { continue };
-                let standing = Standing {
+                let comparison = ReferenceComparison {
                     module: usage.module,
                     module_id: usage.module_id,
                     pid: process.pid,
@@ -111,8 +113,8 @@ impl Summary {
                     reference,
                     far_above: usage.held.peak > reference.saturating_mul(FAR_ABOVE),
                 };
-                if highest.get(&usage.module_id).is_none_or(|known| standing.factor() > known.factor()) {
-                    highest.insert(usage.module_id, standing);
+                if highest.get(&usage.module_id).is_none_or(|known| comparison.factor() > known.factor()) {
+                    highest.insert(usage.module_id, comparison);
                 }
             }
         }

@@ -10,8 +10,8 @@ use regex::bytes::Regex;
 
 use super::damaged::{self, Finding};
 use super::header::{self, Header};
-use super::mend::Mended;
 use super::record::MemoryRecord;
+use super::repair::Repaired;
 use super::statistics::{self, Parsed, Reason};
 use super::table::{Line, Table};
 use super::words;
@@ -78,11 +78,11 @@ pub(super) fn scan(mut source: impl Read, found: &mut dyn FnMut(u64, &[u8], Entr
 
 struct Scanner<'f> {
     found: &'f mut dyn FnMut(u64, &[u8], Entry),
-    /// Where the search goes on.
+    /// The offset at which the search continues.
     next: usize,
     /// The end of the last memory record, which the next one cannot reach into.
     floor: usize,
-    /// Hits before these have been looked at, so a long line of false ones costs one look.
+    /// Hits before these offsets have been examined, so a long line of false hits is examined only once.
     no_memory_before: usize,
     no_message_before: usize,
     /// `line` is the number of the line that `counted` is on.
@@ -90,7 +90,7 @@ struct Scanner<'f> {
     line: u64,
     /// The byte that ends this log's lines.
     line_break: Option<u8>,
-    /// Where the check of each line's header goes on.
+    /// The offset at which the check for damaged headers continues.
     unchecked: usize,
     is_at_line_start: bool,
     table: Option<Table>,
@@ -99,7 +99,8 @@ struct Scanner<'f> {
 impl Scanner<'_> {
     /// Handles the hits that start before `limit`.
     fn scan(&mut self, text: &[u8], limit: usize) {
-        // Among line feeds, carriage returns are a progress bar's, and `grep -n` does not count them.
+        // Choose the line break. If there are line feeds, carriage returns come from a progress bar, and `grep -n`
+        // ignores them too.
         self.line_break.get_or_insert_with(|| {
             let inner = text.trim_ascii_end();
             if inner.contains(&b'\r') && !inner.contains(&b'\n') { b'\r' } else { b'\n' }
@@ -134,7 +135,7 @@ impl Scanner<'_> {
         }
         let later = memchr2_iter(b'\n', b'\r', &text[from..limit - 1]).map(|at| from + at + 1);
         let starts = self.is_at_line_start.then_some(from).into_iter().chain(later);
-        for start in starts.filter(|&start| !damaged::is_quiet(&text[start..])) {
+        for start in starts.filter(|&start| !damaged::is_non_error(&text[start..])) {
             let text = &text[..text.len().min(start + REACH)];
             let end = line_end(text, start);
             damaged::examine(text, start..end, |finding| match finding {
@@ -184,11 +185,11 @@ impl Scanner<'_> {
         start..line_end(text, hit)
     }
 
-    fn mended_around(&self, text: &[u8], hit: usize) -> Mended {
+    fn repaired_around(&self, text: &[u8], hit: usize) -> Repaired {
         let earliest = self.earliest(hit);
         let start = memrchr_iter(b'\n', &text[earliest..hit]).nth(WRAPS).map_or(earliest, |at| earliest + at);
         let end = memchr_iter(b'\n', &text[hit..]).nth(WRAPS).map_or(text.len(), |at| hit + at);
-        Mended::new(text, start..end)
+        Repaired::new(text, start..end)
     }
 
     fn memory(&mut self, text: &[u8], hit: usize) {
@@ -199,13 +200,13 @@ impl Scanner<'_> {
         let on_line = statistics::covering(&text[line.clone()], hit - line.start);
         let on_line =
             on_line.map(|it| Parsed { span: line.start + it.span.start..line.start + it.span.end, ..it });
-        let mended;
+        let repaired;
         let parsed = match on_line {
             Ok(whole) if whole.header.is_some_and(|header| header.time.is_some()) => Ok(whole),
             on_line => {
-                mended = self.mended_around(text, hit);
-                let joined = statistics::covering(&mended.text, mended.place_of(hit));
-                match (joined.map(|it| Parsed { span: mended.origin_of(it.span), ..it }), on_line) {
+                repaired = self.repaired_around(text, hit);
+                let joined = statistics::covering(&repaired.text, repaired.place_of(hit));
+                match (joined.map(|it| Parsed { span: repaired.origin_of(it.span), ..it }), on_line) {
                     (Ok(joined), Ok(alone)) if joined.record.pid.is_none() => Ok(alone),
                     (joined, on_line) => joined.or(on_line),
                 }
@@ -253,19 +254,20 @@ impl Scanner<'_> {
     fn error(&mut self, text: &[u8], hit: usize) {
         static BROKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ERROR\]\s*[A-Z]+\(\d"));
         let whole = hit.checked_sub(1).and_then(|start| header::at(text, start));
-        let mended;
+        let repaired;
         let found = match whole.filter(|found| found.header.time.is_some()) {
             Some(found) => Some((found.header, found.end)),
             None => {
                 const LONGEST_HEADER: usize = 256;
-                mended = Mended::new(
+                repaired = Repaired::new(
                     text,
                     self.earliest(hit).max(hit.saturating_sub(32))..text.len().min(hit + LONGEST_HEADER),
                 );
                 let joined =
-                    mended.place_of(hit).checked_sub(1).and_then(|start| header::at(&mended.text, start));
+                    repaired.place_of(hit).checked_sub(1).and_then(|start| header::at(&repaired.text, start));
                 let joined = joined.filter(|found| found.header.time.is_some());
-                let joined = joined.map(|found| (found.header, mended.origin_of(found.start..found.end).end));
+                let joined =
+                    joined.map(|found| (found.header, repaired.origin_of(found.start..found.end).end));
                 joined.or(whole.map(|found| (found.header, found.end)))
             }
         };
@@ -277,7 +279,7 @@ impl Scanner<'_> {
         }
         let record =
             &text[self.line_around(text, hit).start.max(hit.saturating_sub(1))..record_end(text, hit)];
-        if BROKEN.is_match(&text[hit..]) || damaged::has_remains(record) {
+        if BROKEN.is_match(&text[hit..]) || damaged::has_header_fragment(record) {
             self.report(text, hit, Entry::Unreadable(record, DAMAGED_HEADER));
         }
     }

@@ -16,13 +16,13 @@ use crate::text::pattern;
 /// Why a record cannot be read.
 pub(super) type Reason = &'static str;
 
-const CUT: Reason = "it is cut short or broken into";
-const BAD_NUMBER: Reason = "a value is missing or is no whole number in range";
+const CUT: Reason = "it is cut short, or other text interrupts it";
+const BAD_NUMBER: Reason = "a value is missing or is not a whole number in range";
 
 static KEYWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[Mm]em\s*[Ss]tats|MEM\s*STATS|Cached_size|logic_id\s*="));
 
-/// What only memory statistics say. A command that searches for them says less.
+/// Matches text that only memory statistics contain, and that a command which searches for them does not.
 static CLAIM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"MEM\w*\s*(dev\d+)?\s*(?i:mem\s*stats)|stats\s*\(Bytes\)\.|Cached_size\s*:\s*\d|(ced|peak)_size\s*=\s*\d|\]\[\w*mem_stats_show",
@@ -58,7 +58,7 @@ pub(super) fn covering(text: &[u8], hit: usize) -> Result<Parsed<'_>, Reason> {
     Err(reason)
 }
 
-/// `floor` is where an earlier record stands, whose header this one must not borrow.
+/// Parses the record at `keyword`. `floor` is the position of an earlier record, whose header this one must not use.
 fn parse(text: &[u8], floor: usize, keyword: Range<usize>) -> Result<Parsed<'_>, Reason> {
     if text[keyword.start] == b'l' {
         return kernel_line(text, keyword.start);

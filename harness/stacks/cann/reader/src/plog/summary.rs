@@ -15,7 +15,7 @@ use super::{Header, Time, origin};
 use crate::diagnosis::Diagnosis;
 use crate::errmsg::Message;
 
-// Together these hold a run and its baseline under 64 MiB.
+// Together these limits keep a run and its baseline under 64 MiB.
 const MOST_PROCESSES: usize = 10_000;
 const MOST_ROWS: usize = 40_000;
 const MOST_ROWS_OF_A_PROCESS: usize = 2_000;
@@ -40,11 +40,11 @@ pub struct Summary {
     pub unreadable: Vec<Unreadable>,
     /// The first few of the files in folders that could not be read to their end, with the reason.
     pub skipped: Vec<(String, String)>,
-    /// How much of everything there was.
+    /// The numbers of files and records.
     pub counts: Counts,
 }
 
-/// How much of everything the logs held.
+/// The numbers of files and records that the logs held.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Counts {
@@ -56,7 +56,7 @@ pub struct Counts {
     pub memory_records: u64,
     /// Records of level `ERROR`.
     pub errors: u64,
-    /// Those of them whose time is missing or could not be read.
+    /// The errors whose time is missing or could not be read.
     pub untimed_errors: u64,
     /// `aclGetRecentErrMsg` texts.
     pub messages: u64,
@@ -82,7 +82,7 @@ pub struct Process {
     pub hccl_buffer: Option<Bytes>,
     /// How many errors it logged.
     pub errors: u64,
-    /// What they say; kept for the first 500 processes that have any.
+    /// The process's errors, which are kept for the first 500 processes that have any.
     pub chain: Option<Box<Chain>>,
 }
 
@@ -110,9 +110,9 @@ pub struct Row {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Chain {
-    /// The earliest. Most of the others only pass its result up the stack.
+    /// The earliest error. Most later ones only pass its result on to their callers.
     pub first: ErrorRecord,
-    /// What all of them tell.
+    /// The diagnosis from all the errors.
     pub diagnosis: Diagnosis,
 }
 
@@ -128,7 +128,7 @@ pub struct ErrorRecord {
     pub time: Option<Time>,
     /// The text after the header, on one line.
     pub message: String,
-    /// Where it stands.
+    /// The record's file and line.
     #[serde(flatten)]
     pub place: Place,
 }
@@ -137,7 +137,7 @@ pub struct ErrorRecord {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Unreadable {
-    /// Where it stands.
+    /// The record's file and line.
     #[serde(flatten)]
     pub place: Place,
     /// What is wrong with it.
@@ -151,7 +151,7 @@ pub struct Unreadable {
 pub struct Place {
     /// The path, or the name given to a stream.
     pub file: String,
-    /// From 1.
+    /// The line number, from 1.
     pub line: u64,
 }
 
@@ -343,7 +343,7 @@ impl Summary {
     }
 }
 
-/// Files come in any order, so times decide. Where one is missing, the order of reading does.
+/// Whether `time` is earlier than `other`. If either is missing, the order of reading decides.
 fn is_before(time: Option<Time>, other: Option<Time>) -> bool {
     time.zip(other).is_some_and(|(time, other)| time < other)
 }

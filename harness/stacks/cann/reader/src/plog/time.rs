@@ -15,7 +15,7 @@ const PARTS: [(usize, &str); 8] =
 pub struct Time([u16; 8]);
 
 impl Time {
-    /// Leaves the cursor alone if no time comes next.
+    /// Reads a time. If none comes next, the cursor does not move.
     pub(crate) fn read(cursor: &mut Cursor) -> Option<Self> {
         let mut ahead = *cursor;
         let mut parts = [0; 8];
@@ -23,7 +23,8 @@ impl Time {
             let is_marked = match place {
                 1 | 2 => eat_any(&mut ahead, &HYPHENS) || ahead.eat("/"),
                 3 => {
-                    // Blanks alone will do, and joining a wrapped line takes even those away.
+                    // Blanks alone may separate the date from the time, and joining a wrapped line removes even
+                    // those.
                     let _ = eat_any(&mut ahead, &HYPHENS) || eat_any(&mut ahead, &["T", "_"]);
                     true
                 }
@@ -71,7 +72,7 @@ fn fraction(cursor: &mut Cursor) -> (u32, bool) {
     (value * 10_u32.pow(DIGITS - count), count == DIGITS)
 }
 
-/// Passes `Z`, `+08:00` or `-0500`. Times are compared as they are written.
+/// Skips a zone such as `Z`, `+08:00` or `-0500`. Times are compared as they are written.
 fn skip_zone(cursor: &mut Cursor) {
     let mut ahead = *cursor;
     let is_zone = match cursor.rest() {

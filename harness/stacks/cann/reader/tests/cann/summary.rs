@@ -121,9 +121,9 @@ fn hccl_is_held_against_the_buffer_size_that_it_logged(#[case] setting: &str, #[
     let setting = format!("{}{setting}\n", header("INFO", "HCCL", 5, 0));
     let log = setting + &held(5, 1, DEV0, HCCL, 1200 * MIB) + &held(5, 1, "HOST_MEM", GE, 9000 * MIB);
     let summary = read(log).0;
-    let standings: Vec<_> =
+    let comparisons: Vec<_> =
         summary.against(&Reference::default()).iter().map(|it| (it.module, it.far_above)).collect();
-    assert_eq!(standings, [("HCCL", far_above)]);
+    assert_eq!(comparisons, [("HCCL", far_above)]);
 }
 
 #[test]

@@ -52,8 +52,8 @@ pub(super) fn of(symbol: &[u8]) -> Names {
     Names { kernel, family: shortened(family), namespace, via }
 }
 
-/// Where a template's first argument is a template of the same origin, it is part of the name,
-/// because some libraries launch all their work through one generic kernel.
+/// Returns a template's name. A first argument that is a template from the same library is included, because some
+/// libraries launch all their work through one generic kernel.
 fn template_name(name: &Name<'_>) -> String {
     let outer = name.without_arguments();
     let first = name.segments.last().and_then(|last| last.arguments.as_ref()?.first());

@@ -56,7 +56,7 @@ fn has_run_out(run: &Summary) -> bool {
 
 fn advice(fit: &Fit) -> String {
     let remedy = match fit.module_id {
-        module_id::APP => "That is the application's own memory: hold it against what the model should need.",
+        module_id::APP => "That is the application's own memory: compare it with what the model should need.",
         module_id::HCCL => {
             "That is CANN's memory. It grows with HCCL_BUFFSIZE and the number of communicators."
         }

@@ -22,7 +22,9 @@ impl Report<'_> {
             }
         }
         run.devices().iter().try_for_each(|device| line(out, "device", device, ()))?;
-        run.against(&self.reference).iter().try_for_each(|standing| line(out, "reference", standing, ()))?;
+        run.against(&self.reference)
+            .iter()
+            .try_for_each(|comparison| line(out, "reference", comparison, ()))?;
         self.fits().iter().try_for_each(|fit| line(out, "capacity", fit, ()))?;
         let changes = self.baseline.and_then(|baseline| run.compare(baseline)).unwrap_or_default();
         for (position, change) in changes.iter().enumerate() {

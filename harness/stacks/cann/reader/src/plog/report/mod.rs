@@ -6,7 +6,7 @@ mod text;
 
 use super::{Capacity, Fit, Reference, Summary};
 
-/// A run and what to hold it against.
+/// A run, and what to compare it with.
 #[derive(Debug, Clone, Copy)]
 pub struct Report<'a> {
     /// The run.

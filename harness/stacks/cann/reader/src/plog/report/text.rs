@@ -42,22 +42,22 @@ impl Report<'_> {
     }
 
     fn write_reference(&self, out: &mut dyn Write) -> io::Result<()> {
-        let standings = self.run.against(&self.reference);
-        if standings.is_empty() {
+        let comparisons = self.run.against(&self.reference);
+        if comparisons.is_empty() {
             return Ok(());
         }
         writeln!(out, "CANN's modules against the vendor's reference usage:")?;
-        let cells = standings.iter().map(|it| {
+        let cells = comparisons.iter().map(|it| {
             let note = if it.far_above { "far above" } else { "" };
             let (peak, reference, times) = (size(it.peak), size(it.reference), format!("{:.1}", it.factor()));
             [it.module.into(), or_absent(it.pid), place(it.dev), peak, reference, times, note.into()]
         });
         table(out, ["module", ">process", "where", ">peak", ">reference", ">times", ""], cells)?;
-        if standings.iter().any(|it| it.module_id == module_id::HCCL) {
+        if comparisons.iter().any(|it| it.module_id == module_id::HCCL) {
             let (communicators, links) = (self.reference.communicators, self.reference.links);
             writeln!(out, "HCCL's assumes --communicators {communicators} and --links {links}.")?;
         }
-        if standings.iter().any(|it| it.far_above) {
+        if comparisons.iter().any(|it| it.far_above) {
             writeln!(
                 out,
                 "Over {FAR_ABOVE} times a reference that fits the job is a case for the vendor's support."

@@ -1,15 +1,15 @@
 //! The search for the words that mark a record worth reading. It is most of the time that a log takes.
 
 #[cfg(target_arch = "x86_64")]
-mod sieve;
+mod prefilter;
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
-/// Memory statistics have several, because wrapping can break any one of them. The sieve has one bit for
-/// each group, and does not tell a group's words apart.
+/// The words to search for, in groups. Memory statistics have several, because wrapping can break any one of them.
+/// The prefilter has one bit for each group, and does not tell a group's words apart.
 const WORDS: [&[&str]; u8::BITS as usize] = [
     &["ts_show"],
     &["em stats", "em Stats"],
@@ -29,7 +29,7 @@ static ANY_WORD: LazyLock<AhoCorasick> = LazyLock::new(|| {
 /// The first word at or after `from`.
 pub(super) fn find(text: &[u8], from: usize) -> Option<Range<usize>> {
     #[cfg(target_arch = "x86_64")]
-    let from = from + sieve::skip(&text[from..]);
+    let from = from + prefilter::skip(&text[from..]);
     ANY_WORD.find(Input::new(text).range(from..)).map(|word| word.range())
 }
 

@@ -12,8 +12,8 @@ const LANES: usize = size_of::<__m256i>();
 const DEPTH: usize = 5;
 const SHORTEST_WORD: usize = 4;
 
-/// For each half of a byte, the groups that have a word with that half at `place`, or a shorter word.
-/// A shuffle needs its table in both halves of the vector.
+/// For each value of a nibble, the groups that have a word with that nibble at `place`, or a shorter word. A shuffle
+/// needs its table in both halves of the vector.
 fn table(place: usize, half_of: fn(u8) -> u8) -> [u8; LANES] {
     std::array::from_fn(|lane| {
         let fits = |word: &&str| word.as_bytes().get(place).is_none_or(|&it| half_of(it) == lane as u8 % 16);
@@ -21,12 +21,12 @@ fn table(place: usize, half_of: fn(u8) -> u8) -> [u8; LANES] {
     })
 }
 
-/// The high half of the first letter, and the low half of each.
+/// The tables for the high nibble of the first letter, and for the low nibble of each letter.
 static TABLES: LazyLock<([u8; LANES], [[u8; LANES]; DEPTH])> = LazyLock::new(|| {
     (table(0, |byte| byte >> 4), std::array::from_fn(|place| table(place, |byte| byte & 15)))
 });
 
-/// A length of `text` in which no word starts: all up to the first word, or to near the end.
+/// Returns how many bytes of `text` can be skipped: up to the first word, or to near the end.
 pub fn skip(text: &[u8]) -> usize {
     if !is_x86_feature_detected!("avx2") {
         return 0;
@@ -51,7 +51,7 @@ pub fn skip(text: &[u8]) -> usize {
     }
 }
 
-/// Where the first vector starts in which a word may, and a bit for each such place in it.
+/// Returns the offset of the first vector in which a word may start, and a bit for each candidate position in it.
 #[target_feature(enable = "avx2")]
 fn next_candidates(text: &[u8]) -> (usize, u32) {
     // SAFETY: the slice is as long as the vector, and this load needs no alignment.
@@ -62,7 +62,8 @@ fn next_candidates(text: &[u8]) -> (usize, u32) {
     while rest.len() >= LANES + DEPTH {
         let mut groups = _mm256_shuffle_epi8(high, low_halves(_mm256_srli_epi16::<4>(load(rest))));
         for (place, table) in low.into_iter().enumerate() {
-            // A shuffle takes the low half by itself, but drops what is not ASCII, and that may follow a word.
+            // A shuffle masks the low nibble itself but zeroes bytes that are not ASCII, and those may follow a short
+            // word.
             let bytes = load(&rest[place..]);
             let halves = if place < SHORTEST_WORD { bytes } else { low_halves(bytes) };
             groups = _mm256_and_si256(groups, _mm256_shuffle_epi8(table, halves));

@@ -21,33 +21,33 @@ static DAMAGE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&kinds.join("|"))
 });
 
-/// A piece of the input without its damage.
-pub(super) struct Mended {
+/// A piece of the input with that damage removed.
+pub(super) struct Repaired {
     pub text: Vec<u8>,
-    /// For each byte, its place in the input.
+    /// For each byte of `text`, its offset in the input.
     origins: Vec<usize>,
 }
 
-impl Mended {
+impl Repaired {
     pub fn new(input: &[u8], range: Range<usize>) -> Self {
-        let mut mended = Self { text: Vec::new(), origins: Vec::new() };
+        let mut repaired = Self { text: Vec::new(), origins: Vec::new() };
         let damage = DAMAGE.find_iter(&input[range.clone()]);
         let damage = damage.map(|found| range.start + found.start()..range.start + found.end());
         let mut next = range.start;
         for gap in damage.chain(std::iter::once(range.end..range.end)) {
-            mended.text.extend(&input[next..gap.start]);
-            mended.origins.extend(next..gap.start);
+            repaired.text.extend(&input[next..gap.start]);
+            repaired.origins.extend(next..gap.start);
             next = gap.end;
         }
-        mended
+        repaired
     }
 
-    /// Where a place in the input went.
+    /// Maps an offset in the input to one in `text`.
     pub fn place_of(&self, origin: usize) -> usize {
         self.origins.partition_point(|&at| at < origin)
     }
 
-    /// Where a range that is not empty came from.
+    /// Maps a non-empty range of `text` back to the input.
     pub fn origin_of(&self, range: Range<usize>) -> Range<usize> {
         self.origins[range.start]..self.origins[range.end - 1] + 1
     }
