@@ -13,7 +13,7 @@ mpis=(openmpi-5.0.11 mpich-5.0.2)
 
 calculate() { awk "BEGIN { printf \"%.${2:-1}f\", $1 }"; }
 
-# figure NAME VALUE TARGET CONDITION, the last of which is awk's.
+# figure NAME VALUE TARGET CONDITION: prints one figure. CONDITION is an awk expression.
 figure() { printf '%s\t%s\t%s\t%s\n' "$1" "$2" "$3" "$(awk "BEGIN { print ($4) ? \"met\" : \"missed\" }")"; }
 
 median() { sort -g "$1" | awk '{ values[NR] = $1 } END { print values[int((NR + 1) / 2)] }'; }
@@ -33,7 +33,7 @@ use_mpi() {
     local prefix
     prefix=$("$rankle" toolchain list --json | jq -r --arg name "$1" 'select(.toolchain == $name) | .roots[0]')
     OMPI_CC=cc MPICH_CC=cc "$prefix/bin/mpicc" -O2 "$programs/$2.c" -o "$2"
-    # It is no MPI program, so the verdict is inconclusive.
+    # The command is not an MPI program, so the verdict is inconclusive.
     "$rankle" exec -n 2 --toolchain "$1" --json -- true >result.json || grep -q "no MPI call" result.json
     local record
     record=$(jq -r .record result.json)/record.json

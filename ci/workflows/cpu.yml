@@ -30,7 +30,7 @@ jobs:
           key: nights-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: nights-
       - run: |
-          # Should this night not start, the last must not pass for it.
+          # If this night fails to start, the previous one must not be taken for it.
           rm -f nights/latest
           ci/nightly --out nights --require engine --require qemu --keep 3
       - name: Show the changes

@@ -13,7 +13,7 @@ nightly:
     - |
       # The nights are outside the checkout, which each job cleans.
       nights=$HOME/rankle-nights/$CI_PROJECT_PATH_SLUG
-      # Should this night not start, the last must not pass for it.
+      # If this night fails to start, the previous one must not be taken for it.
       rm -f "$nights/latest"
       status=0
       rankle nightly --out "$nights" --keep 14 $NIGHTLY_OPTIONS || status=$?

@@ -50,7 +50,7 @@ jobs:
       # The nights are outside the checkout, which each run cleans.
       - run: |
           read -ra cases <<<"$CASES"
-          # Should this night not start, the last must not pass for it.
+          # If this night fails to start, the previous one must not be taken for it.
           rm -f ~/"rankle-nights/$DEVICE/latest"
           ln -s ~/"rankle-nights/$DEVICE/latest" night
           ci/nightly --rankle package/bin/rankle --out ~/"rankle-nights/$DEVICE" --keep 14 --require "$DEVICE" "${cases[@]}"

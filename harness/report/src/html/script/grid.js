@@ -88,7 +88,7 @@ function scrollTogether(one, other) {
   const known = new Map();
   for (const [leader, follower] of [[one, other], [other, one]]) {
     leader.addEventListener("scroll", () => {
-      // A box that has only followed must not lead back, which would stop a swipe.
+      // A box that was scrolled by this code must not scroll the other one back, which would stop a swipe.
       if (known.get(leader) === leader.scrollLeft) return;
       follower.scrollLeft = leader.scrollLeft;
       known.set(leader, leader.scrollLeft).set(follower, follower.scrollLeft);

@@ -115,9 +115,9 @@ fn a_record_cut_anywhere_is_counted_and_never_misread() {
 }
 
 #[rstest]
-#[case("size=30", "size=18446744073709551616", "no whole number")]
-#[case("size=30", "size=-30", "no whole number")]
-#[case("size=30", "size=1,030", "no whole number")]
+#[case("size=30", "size=18446744073709551616", "not a whole number")]
+#[case("size=30", "size=-30", "not a whole number")]
+#[case("size=30", "size=1,030", "not a whole number")]
 #[case("size=30", "size=1.5", "broken")]
 #[case("size=30", "size=30MB", "broken")]
 #[case("(Bytes)", "(KB)", "unit")]

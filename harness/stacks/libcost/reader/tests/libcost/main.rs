@@ -128,7 +128,7 @@ fn claiming(flag: usize, unpacked: usize) -> Vec<u8> {
 #[case(claiming(ZSTD, 1 << 28), "ends early")]
 #[case(claiming(LZ4, 100), "bad LZ4 data")]
 #[case(claiming(ZSTD, 100), "longer than it claims")]
-#[case(container(&[entry(2, 90, 0x4_0000, b"packed anew", 9)]), "no ELF image")]
+#[case(container(&[entry(2, 90, 0x4_0000, b"packed anew", 9)]), "not an ELF image")]
 #[case([&b"__CLANG_OFFLOAD_BUNDLE__"[..], &[0xff; 8]].concat(), "limit of 1024 entries")]
 #[case(b"CCOB\x09\0\x01\0".to_vec(), "unsupported HIP bundle version 9")]
 fn names_what_is_wrong(#[case] file: Vec<u8>, #[case] message: &str) {

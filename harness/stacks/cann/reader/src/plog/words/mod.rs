@@ -40,7 +40,7 @@ mod tests {
 
     use super::*;
 
-    /// A word, or one with a byte changed, which half of the sieve may not notice.
+    /// A word, or one with a byte changed, which half of the prefilter may not notice.
     fn piece() -> impl Strategy<Value = Vec<u8>> {
         let change = prop::option::of((0..12_usize, prop::sample::select(&[0x01, 0x10, 0x40, 0x80_u8])));
         (prop::sample::select(WORDS.concat()), change, any::<u8>(), 0..50_usize).prop_map(
