@@ -15,4 +15,3 @@ jobs:
       label: amd
       arch: x86_64
       device: rocm
-      cases: "rocm:: rccl:: cray::"

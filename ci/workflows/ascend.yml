@@ -15,4 +15,3 @@ jobs:
       label: ascend
       arch: aarch64
       device: ascend
-      cases: "memfabric:: aclshmem:: hccl:: profiler::"

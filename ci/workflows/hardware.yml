@@ -17,10 +17,6 @@ on:
         description: cuda, rocm or ascend
         type: string
         required: true
-      cases:
-        description: Parts of the names of the cases to run
-        type: string
-        required: true
 
 permissions:
   contents: read
@@ -38,7 +34,6 @@ jobs:
     timeout-minutes: 600
     env:
       DEVICE: ${{ inputs.device }}
-      CASES: ${{ inputs.cases }}
       RANKLE_EVIDENCE: hardware
     steps:
       - uses: actions/checkout@v4
@@ -49,7 +44,8 @@ jobs:
       - run: tar -xf package/rankle-*.tar.gz --strip-components 1 -C package
       # The nights are outside the checkout, which each run cleans.
       - run: |
-          read -ra cases <<<"$CASES"
+          suites=$(ci/suites package/bin/rankle hardware="$DEVICE" ':: ')
+          read -ra cases <<<"$suites::"
           # If this night fails to start, the previous one must not be taken for it.
           rm -f ~/"rankle-nights/$DEVICE/latest"
           ln -s ~/"rankle-nights/$DEVICE/latest" night

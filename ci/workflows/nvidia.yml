@@ -15,4 +15,3 @@ jobs:
       label: nvidia
       arch: x86_64
       device: cuda
-      cases: "cuda:: ucx:: nccl:: libcost::"

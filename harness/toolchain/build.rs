@@ -1,6 +1,6 @@
-//! Embeds the stacks' files and the pins, so that an installed `rankle` needs no checkout.
+//! Embeds the stacks' files and the pins, so that an installed `rankle` needs no checkout, and lists their `detect.rs`.
 //!
-//! The payload's copy of this crate is built without either, so that adding one does not change the payload.
+//! The payload's copy of this crate is built without any `stack.toml` or pin, so that adding one does not change the payload.
 
 #[path = "../stacks/scan.rs"]
 mod scan;
@@ -17,6 +17,10 @@ fn main() -> io::Result<()> {
     let files = folders.iter().map(|folder| folder.path.join("stack.toml")).filter(|file| file.exists());
     let stacks: Vec<String> = files.map(fs::read_to_string).collect::<io::Result<_>>()?;
     scan::write("stacks.rs", &format!("{stacks:?}"))?;
+
+    let modules = scan::declare_modules(&folders, "detect");
+    let detectors = scan::list_items(&folders, "detect", "DETECTOR");
+    scan::write("detect.rs", &format!("{modules}const DETECTORS: &[Detector] = &{detectors};"))?;
 
     let mut pins = BTreeMap::new();
     let pin_folders = folders.iter().map(|folder| folder.path.join("pins"));

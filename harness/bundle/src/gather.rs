@@ -10,8 +10,8 @@ use rankle::workload::Workload;
 use rankle::{Config, Given, Record, judge};
 use rankle_protocol::fault::Effect;
 use rankle_protocol::layout::JobDir;
-use rankle_toolchain::Origin;
 use rankle_toolchain::packaged::{Archive, Folder, platform};
+use rankle_toolchain::{Origin, Source};
 
 use crate::archive::{Collection, File, Files};
 use crate::manifest::{Death, FORMAT, Manifest};
@@ -214,7 +214,8 @@ fn pins(record: &Record, config: &Config) -> Option<Vec<Archive>> {
         known.push(folder.recorded_archives());
     }
     let is_it = |archives: &Vec<Archive>| {
-        archives.iter().map(Archive::package).eq(toolchain.packages.iter().cloned())
+        let installed = toolchain.packages.iter().filter(|package| package.source != Source::User);
+        archives.iter().map(Archive::package).eq(installed.cloned())
     };
     known.into_iter().flatten().find(is_it)
 }

@@ -11,7 +11,7 @@ use rankle_bundle::{Bundle, CASE};
 use rankle_text::output::printable;
 use rankle_toolchain::container::Image;
 use rankle_toolchain::trust::enclosing_bundle;
-use rankle_toolchain::{Located, Origin, locate, names_folder};
+use rankle_toolchain::{Located, Origin, Source, locate, names_folder};
 
 use crate::commands::bundle::find_record;
 
@@ -60,7 +60,7 @@ impl Recorded {
             bail!("it ran on the folder {name:?}; name a toolchain with --toolchain");
         }
         let is_here = matches!(locate(name, config), Ok(Located::Ready(found))
-            if found.lack_of_stacks().is_none() || recorded.packages.is_empty());
+            if found.lack_of_stacks().is_none() || recorded.packages.iter().all(|it| it.source == Source::User));
         if [Origin::System, Origin::Site].contains(&recorded.origin) && !is_here {
             let packages =
                 Vec::from_iter(recorded.packages.iter().map(|it| format!("{}-{}", it.name, it.version)));

@@ -35,16 +35,16 @@ impl Selection {
     }
 
     /// Returns the catalogue together with the user's own cases.
-    pub fn catalogue(&self) -> anyhow::Result<Vec<Case>> {
-        let mut config = Config::load()?;
+    pub fn catalogue(&self, config: &Config) -> anyhow::Result<Vec<Case>> {
+        let mut config = config.clone();
         if !self.folders.is_empty() {
             config.cases = self.folders.clone();
         }
         Ok(all_cases(&config)?)
     }
 
-    pub fn cases(&self, with_slow: bool) -> anyhow::Result<Vec<Case>> {
-        Ok(self.among(&self.catalogue()?, with_slow)?.into_iter().cloned().collect())
+    pub fn cases(&self, config: &Config, with_slow: bool) -> anyhow::Result<Vec<Case>> {
+        Ok(self.among(&self.catalogue(config)?, with_slow)?.into_iter().cloned().collect())
     }
 
     /// Returns the `cases` that match. A slow case is included only if a filter has its whole name, or `with_slow` is
@@ -117,9 +117,9 @@ fn has_in_name(result: &CaseResult, filter: &str) -> bool {
 /// Loads the case file `name`, or else finds the one case with that name.
 pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
     if name.ends_with(".toml") {
-        return Ok(Case::load(name)?.with_default_toolchain(config));
+        return Ok(Case::load_with(name, &config.stacks)?.with_default_toolchain(config));
     }
-    let mut cases = Selection::of(&[name.to_owned()]).cases(true)?;
+    let mut cases = Selection::of(&[name.to_owned()]).cases(config, true)?;
     if cases.iter().any(|case| case.label() == name) {
         cases.retain(|case| case.label() == name);
     }

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use rankle::{Case, Config, Trust};
+use rankle::{Case, Config, Stack, Trust};
 use rankle_toolchain::{anchor_name, names_folder};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Settings {
+    #[command(flatten)]
+    stacks: StackOption,
     /// Set an environment variable for every rank, overriding the case's own
     #[arg(long, value_name = "K=V", value_parser = variable)]
     env: Vec<(String, String)>,
@@ -49,6 +51,20 @@ pub struct Settings {
     out: Option<PathBuf>,
 }
 
+/// The option of the commands that can use a stack of the user's own.
+#[derive(clap::Args, Clone, Default)]
+pub struct StackOption {
+    /// A stack.toml that describes a library of your own: its calls, version, variables and error lines
+    #[arg(id = "stack", long, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl From<StackOption> for Settings {
+    fn from(stacks: StackOption) -> Self {
+        Self { stacks, ..Self::default() }
+    }
+}
+
 /// The option of the commands that can run a bundle.
 #[derive(clap::Args, Clone, Copy)]
 pub struct TrustOption {
@@ -73,6 +89,11 @@ impl Settings {
     /// `rankle.toml` and the variables, overlaid by these options and `toolchains`.
     pub fn config(&self, toolchains: &[String]) -> anyhow::Result<Config> {
         let (mut config, options) = (Config::load()?, self.clone());
+        for file in &options.stacks.files {
+            let stack = Stack::load(file)?;
+            config.stacks.retain(|earlier| !earlier.is_same_as(&stack));
+            config.stacks.push(stack);
+        }
         config.granted.env.extend(options.env.clone());
         config.granted.readable.extend(options.mounts.clone());
         config.env.extend(options.env);
@@ -113,6 +134,7 @@ impl Settings {
         let env = self.env.iter().map(|(name, value)| format!("--env={name}={value}"));
         let arguments = self.launcher_args.iter().map(|argument| format!("--launcher-arg={argument}"));
         let arguments = arguments.chain(self.mounts.iter().map(|path| format!("--mount={}", path.display())));
+        let stacks = self.stacks.files.iter().map(|path| format!("--stack={}", path.display()));
         let single = [
             ("evidence", &config.evidence),
             ("launcher", &self.launcher),
@@ -126,6 +148,7 @@ impl Settings {
         env.chain(single)
             .chain(self.engine.map(|engine| format!("--engine={engine}")))
             .chain(arguments)
+            .chain(stacks)
             .collect()
     }
 }

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use rankle_toolchain::packaged::{AUXILIARY, Archive, BUILD_TOOLS, Offer, PIP, PackageList, Stack, platform};
+use rankle_toolchain::packaged::{AUXILIARY, Archive, BUILD_TOOLS, PIP, PackageList, platform};
+use rankle_toolchain::stack::PackageSpec;
 use rankle_toolchain::{Config, Version};
 
 use crate::conda::{Index, solve};
@@ -11,17 +12,13 @@ use crate::{Error, Result};
 
 /// Every version of `package` that one of its sources has for this platform, oldest first.
 pub fn releases(package: &str, config: &Config) -> Result<Vec<Version>> {
-    let stack = Stack::named(package)?;
+    let spec = PackageSpec::named(package)?;
     let mut versions = Vec::new();
-    for offer in stack.offers {
-        match offer {
-            Offer::Conda => {
-                versions.extend(Index::load(&[package.into()], platform(), config)?.versions(package))
-            }
-            Offer::Wheel { project, .. } => {
-                versions.extend(Pip::find(config)?.versions(project, platform())?)
-            }
-        }
+    if spec.conda {
+        versions.extend(Index::load(&[package.into()], platform(), config)?.versions(package));
+    }
+    if let Some(wheel) = &spec.wheel {
+        versions.extend(Pip::find(config)?.versions(&wheel.project, platform())?);
     }
     versions.sort();
     versions.dedup();
@@ -43,42 +40,42 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
 pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Result<Vec<Archive>> {
     let unsolvable = |reason| Error::Unsolvable { name: name.to_owned(), reason };
     let mut packages = if AUXILIARY.contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
-    let in_conda = |stack: &Stack| stack.offers.contains(&Offer::Conda);
+    let brought = Vec::from_iter(packages.iter().flat_map(|(package, _)| package.brings.clone()));
     let mut specs = Vec::from_iter(also.iter().map(|spec| spec.replace("{platform}", platform)));
-    let named = packages.iter().filter(|(stack, _)| in_conda(stack)).map(|(stack, _)| stack.name.to_owned());
+    let named = packages.iter().filter(|(package, _)| package.conda).map(|(package, _)| package.name.clone());
     let roots: Vec<String> = named.chain(specs.clone()).collect();
     let index = if roots.is_empty() {
         Index::default()
     } else {
         Index::load(
-            &Vec::from_iter(roots.into_iter().chain(Index::preferences()).chain(["ucx".into()])),
+            &Vec::from_iter(roots.into_iter().chain(Index::preferences()).chain(brought.clone())),
             platform,
             config,
         )?
     };
 
     // Packages with only one source are resolved first. The others must fit in with them, or come as wheels.
-    packages.sort_by_key(|(stack, _)| stack.offers.len());
+    packages.sort_by_key(|(package, _)| package.conda && package.wheel.is_some());
     let mut wheels = Vec::new();
-    for (stack, wanted) in &packages {
-        let mut known: Vec<Version> = index.versions(stack.name).collect();
+    for (package, wanted) in &packages {
+        let mut known: Vec<Version> = index.versions(&package.name).collect();
         let wider =
-            choose(wanted, &known).map(|it| [&specs[..], &[format!("{} =={it}", stack.name)]].concat());
+            choose(wanted, &known).map(|it| [&specs[..], &[format!("{} =={it}", package.name)]].concat());
         let conflict = wider.as_ref().and_then(|wider| solve(&index, wider).err());
         if let (Some(wider), None) = (wider, &conflict) {
             specs = wider;
             continue;
         }
-        if let Some((project, _)) = stack.wheel() {
+        if let Some(project) = package.wheel.as_ref().map(|wheel| &*wheel.project) {
             let pip = Pip::find(config)?;
             let versions = pip.versions(project, platform)?;
             if let Some(version) = choose(wanted, &versions) {
-                wheels.push((pip, stack.name, project, version.clone()));
+                wheels.push((pip, &*package.name, project, version.clone()));
                 continue;
             }
             known.extend(versions);
         }
-        return Err(conflict.map_or_else(|| unknown_version(name, stack, wanted, &known), unsolvable));
+        return Err(conflict.map_or_else(|| unknown_version(name, &package.name, wanted, &known), unsolvable));
     }
 
     let mut archives =
@@ -90,12 +87,11 @@ pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Resu
             archives = solve(&index, &older).unwrap_or(archives);
         }
     }
-    // Open MPI 4 only suggests UCX, and without one of its own would load the system's.
-    if packages.iter().any(|(stack, _)| stack.name == "openmpi")
-        && !archives.iter().any(|it| it.name == "ucx")
-    {
-        specs.push("ucx".into());
-        archives = solve(&index, &specs).unwrap_or(archives);
+    for package in brought {
+        if !archives.iter().any(|archive| archive.name == package) {
+            specs.push(package);
+            archives = solve(&index, &specs).unwrap_or(archives);
+        }
     }
     for (pip, package, project, version) in wheels {
         // With conda's copy left out, nothing can load it in place of the wheel's.
@@ -112,7 +108,7 @@ fn choose<'a>(wanted: &Version, releases: &'a [Version]) -> Option<&'a Version> 
     exact.or_else(|| releases.iter().filter(is_repackaged).max().filter(|_| wanted.numbers().len() >= 3))
 }
 
-fn unknown_version(name: &str, stack: &Stack, wanted: &Version, releases: &[Version]) -> Error {
+fn unknown_version(name: &str, package: &'static str, wanted: &Version, releases: &[Version]) -> Error {
     // The first number that differs gives the distance. Among ties, the release closest to `wanted` wins.
     let distance = |release: &Version| {
         let pairs = wanted.numbers().iter().zip(release.numbers());
@@ -122,13 +118,13 @@ fn unknown_version(name: &str, stack: &Stack, wanted: &Version, releases: &[Vers
     let best = releases.iter().map(distance).min().flatten();
     let tied = releases.iter().filter(|release| distance(release) == best);
     let nearest = if best.is_some_and(|(.., is_later)| is_later) { tied.min() } else { tied.max() };
-    let part = |version| format!("{}-{version}", stack.name);
+    let part = |version| format!("{package}-{version}");
     match nearest {
         Some(nearest) => Error::UnknownVersion {
-            package: stack.name,
+            package,
             given: wanted.to_string(),
             nearest: name.replacen(&part(wanted), &part(nearest), 1),
         },
-        None => Error::Unsolvable { name: name.to_owned(), reason: format!("no source has {}", stack.name) },
+        None => Error::Unsolvable { name: name.to_owned(), reason: format!("no source has {package}") },
     }
 }

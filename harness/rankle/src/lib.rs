@@ -30,6 +30,7 @@
 //! | Say what goes wrong | [`Fault`], [`AtCall`], [`OnRanks`] |
 //! | Say what a stack is to do, by its version | [`Expect`], [`Found`], [`Outcome`], [`when`] |
 //! | Say which results are right | [`Case::expect_output`], [`Case::same_output`], [`Case::check`] |
+//! | Test a library of your own | [`Stack`], [`Case::with_stack`] |
 //! | Keep cases in files | [`Case::from_toml`], [`Case::load_all`] |
 //! | Run them | [`Runner`], [`Config`], [`nextest`] |
 //! | Accept what a site's stacks do | [`expectations`] |
@@ -61,6 +62,7 @@ mod receipts;
 mod record;
 mod result;
 mod runner;
+mod soname;
 mod sources;
 mod stack_patterns;
 mod stacks;
@@ -106,6 +108,6 @@ pub mod prelude {
     pub use crate::when::*;
     pub use crate::{
         AddressPolicy, AtCall, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, FindingKind, Found,
-        Outcome, Resource, Runner, Signal, Twin, Verdict, When, workload,
+        Outcome, Resource, Runner, Signal, Stack, Twin, Verdict, When, workload,
     };
 }

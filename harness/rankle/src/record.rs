@@ -4,7 +4,7 @@ pub(crate) mod archive;
 mod compact;
 mod files;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -369,6 +369,16 @@ impl Record {
     pub(crate) fn good_behaviour(&self) -> &Expect {
         let special = self.case.expect_on.iter().find(|it| self.meets(&it.when));
         special.map_or(&self.case.expect, |it| &it.expect)
+    }
+
+    /// The shared libraries that any of its ranks has loaded.
+    pub(crate) fn loaded_libraries(&self) -> BTreeSet<&PathBuf> {
+        let loaded = self.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
+            Event::Libraries { paths } => &paths[..],
+            _ => &[],
+        });
+        // Thousands of ranks load the same few files, and paths are slow to compare.
+        BTreeSet::from_iter(loaded.collect::<HashSet<_>>())
     }
 
     /// The known defects of the stack that the job ran on.

@@ -9,14 +9,6 @@ use crate::{Case, Stack};
 
 pub static ERROR_LINES: StackPatterns = StackPatterns::new(|stack| stack.error_lines.clone());
 pub static LOG_LINES: StackPatterns = StackPatterns::new(|stack| stack.log_lines.clone());
-/// A wheel's copy of a library has a hash in its name.
-pub static LIBRARIES: StackPatterns = StackPatterns::new(|stack| {
-    let pattern = |name: &String| {
-        let name = regex::escape(name.split(".so").next().unwrap_or(name)).replace(r"\*", r"\w*");
-        format!(r"^{name}(-[0-9a-f]+)?\.so")
-    };
-    stack.libraries.iter().map(pattern).collect()
-});
 
 pub struct StackPatterns {
     of_stack: fn(&Stack) -> Vec<String>,
@@ -58,23 +50,5 @@ impl Case {
     pub fn log_line_matcher(&self) -> impl Fn(&str) -> bool + use<> {
         let patterns = LOG_LINES.of(self);
         move |line| patterns.is_match(line)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    use super::*;
-    use crate::workload::Program;
-
-    #[rstest]
-    #[case("libmpi_gnu_123.so.12", true)]
-    #[case("libucp-1a2b3c.so.0.0.0", true)]
-    #[case("libmf_smem.so", true)]
-    #[case("libmpifort.so.12", false)]
-    #[case("libucpu.so", false)]
-    fn a_library_is_told_by_its_name(#[case] file: &str, #[case] is_of_stack: bool) {
-        assert_eq!(LIBRARIES.of(&Case::new("mine", Program::new("true"))).is_match(file), is_of_stack);
     }
 }

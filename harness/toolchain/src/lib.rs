@@ -4,13 +4,9 @@
 
 #![warn(missing_docs)]
 
-mod amd;
-mod ascend;
 mod cache;
 mod config;
 pub mod container;
-#[doc(hidden)]
-pub mod cray;
 mod detect;
 mod error;
 #[doc(hidden)]
@@ -35,6 +31,8 @@ mod version;
 pub use cache::{Cache, CacheLock, absolute};
 pub use config::{Config, Containers, Granted, Mirrors, SiteToolchain};
 #[doc(hidden)]
+pub use detect::mpi::cray;
+#[doc(hidden)]
 pub use error::explain;
 pub use error::{Error, Result};
 pub use locate::{
@@ -47,4 +45,6 @@ pub use process_guard::ProcessGuard;
 #[doc(hidden)]
 pub use survey::survey;
 pub use toolchain::{Mpi, MpiAbi, Origin, Package, Source, Toolchain};
+#[doc(hidden)]
+pub use toolchain::{is_version_of, library_in};
 pub use version::{Version, VersionRange};

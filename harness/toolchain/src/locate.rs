@@ -7,6 +7,7 @@ use rankle_protocol::names::{UnknownName, nearest};
 
 use crate::container::{self, Image};
 use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, pinned};
+use crate::stack::PackageSpec;
 use crate::{
     Config, Error, Origin, Package, Result, SiteToolchain, Source, Toolchain, names_folder, prefix, site,
 };
@@ -36,7 +37,7 @@ pub fn locate(name: &str, config: &Config) -> Result<Located> {
     } else if name == SYSTEM {
         site::system()
     } else if let Some(description) = config.sites.get(name) {
-        site::describe(Toolchain::new(name, Origin::Site), description)
+        site::describe(Toolchain::new(name, Origin::Site), description, PackageSpec::built_in())
     } else if names_folder(name) {
         prefix::describe(name)
     } else {
@@ -85,7 +86,7 @@ pub fn named_packages(name: &str) -> Result<Vec<Package>> {
         Some(archives) => archives.iter().map(Archive::package).collect(),
         None => named
             .into_iter()
-            .map(|(stack, version)| Package::new(stack.name, version, Source::Declared))
+            .map(|(package, version)| Package::new(&package.name, version, Source::Declared))
             .collect(),
     })
 }

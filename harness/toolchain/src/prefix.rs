@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::container::Image;
 use crate::packaged::PackageList;
+use crate::stack::PackageSpec;
 use crate::trust::enclosing_bundle;
 use crate::{Origin, SYSTEM, SiteToolchain, Toolchain, absolute, site};
 
@@ -44,5 +45,6 @@ pub(crate) fn describe(name: &str) -> Result<Toolchain, String> {
     site::describe(
         Toolchain::new(name, Origin::Site),
         &SiteToolchain { prefix: Some(prefix), ..Default::default() },
+        PackageSpec::built_in(),
     )
 }

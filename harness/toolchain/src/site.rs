@@ -5,9 +5,11 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::detect::{Search, mpi};
 use crate::process::{inherited, output, which};
+use crate::stack::PackageSpec;
 use crate::toolchain::library_folders;
-use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, Version, amd, ascend, cray, detect};
+use crate::{Origin, Package, SYSTEM, SiteToolchain, Source, Toolchain, Version, cray};
 
 /// Prints the environment before and after the set-up, so that what bash itself sets cancels out.
 /// The script and the modules come as arguments, and are never read as shell code.
@@ -32,23 +34,37 @@ pub(crate) fn system() -> Result<Toolchain, String> {
     let mut toolchain = Toolchain::new(SYSTEM, Origin::System);
     add_system(&mut toolchain);
     let programs = inherited("PATH");
-    let mpi = wrapper(&toolchain, &programs).map(|compiler| detect::mpi(&mut toolchain, compiler));
-    let has_ascend = ascend::detect(&mut toolchain, None);
-    finish(&mut toolchain, &programs);
-    amd::rocm(&mut toolchain);
+    let mpi =
+        mpi::wrapper(&toolchain, &programs).map(|compiler| mpi::add_by_wrapper(&mut toolchain, compiler));
+    let packages = Vec::from_iter(PackageSpec::built_in());
+    Search { toolchain: &mut toolchain, prefix: None, programs: &programs }.add_all(&packages);
     match mpi {
-        Some(Err(reason)) if !has_ascend && toolchain.packages.is_empty() => Err(reason),
+        Some(Err(reason)) if !toolchain.has_a_stack() => Err(reason),
         // With no stack at all, it still runs programs that need none.
         _ => Ok(toolchain),
     }
 }
 
 impl Toolchain {
-    /// What was looked for, if this is `system` and has no stack.
-    pub fn lack_of_stacks(&self) -> Option<&'static str> {
-        (self.origin == Origin::System && self.packages.is_empty() && !self.has_ascend())
-            .then_some("found no mpicc or ucx_info on PATH, no NCCL or ROCm, and no CANN in ASCEND_HOME_PATH")
+    /// What was looked for, if this is `system` and has none of rankle's own stacks.
+    pub fn lack_of_stacks(&self) -> Option<String> {
+        (self.origin == Origin::System && !self.has_a_stack()).then(|| format!("found {}", what_is_lacking()))
     }
+
+    /// A package that a script sets up counts even if its version is not known.
+    fn has_a_stack(&self) -> bool {
+        self.packages.iter().any(|package| package.source != Source::User)
+            || PackageSpec::built_in().any(|it| !it.home_variables.is_empty() && self.has_library_of(it))
+    }
+
+    pub(crate) fn has_library_of(&self, package: &PackageSpec) -> bool {
+        package.library.as_ref().is_some_and(|library| self.find_library(library).is_some())
+    }
+}
+
+fn what_is_lacking() -> String {
+    let others = PackageSpec::built_in().filter(|it| it.library.is_some() || it.runtime).map(|it| &*it.name);
+    format!("no mpicc, and none of {}", Vec::from_iter(others).join(", "))
 }
 
 fn add_system(toolchain: &mut Toolchain) {
@@ -58,8 +74,12 @@ fn add_system(toolchain: &mut Toolchain) {
     }
 }
 
-/// Fills the empty `toolchain` in as `site` says.
-pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result<Toolchain, String> {
+/// Fills the empty `toolchain` in as `site` says, with those of `packages` that it has.
+pub(crate) fn describe<'a>(
+    mut toolchain: Toolchain,
+    site: &SiteToolchain,
+    packages: impl IntoIterator<Item = &'a PackageSpec>,
+) -> Result<Toolchain, String> {
     let is_image = toolchain.origin == Origin::Image;
     if let Some(prefix) = &site.prefix {
         if !prefix.is_dir() {
@@ -87,22 +107,19 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
         which(program, &everywhere).ok_or_else(|| format!("its {what} {program:?} was not found"))
     };
     let compiler = site.compiler.as_ref().map(|compiler| named("compiler", compiler)).transpose()?;
-    let found =
-        compiler.or_else(|| wrapper(&toolchain, &own)).map(|compiler| detect::mpi(&mut toolchain, compiler));
+    let found = compiler
+        .or_else(|| mpi::wrapper(&toolchain, &own))
+        .map(|compiler| mpi::add_by_wrapper(&mut toolchain, compiler));
     let may_lack_headers = is_image && site.compiler.is_none() && toolchain.mpi.is_none();
-    if !(may_lack_headers && detect::mpi_without_wrapper(&mut toolchain, &own).is_some()) {
+    if !(may_lack_headers && mpi::add_without_wrapper(&mut toolchain, &own).is_some()) {
         found.transpose()?;
     }
-    let has_ascend = ascend::detect(&mut toolchain, site.prefix.as_deref());
     // The GTL and the launcher follow from this one.
     if let Some(version) = site.versions.get(cray::MPI) {
         declare(&mut toolchain, cray::MPI, version);
     }
-    finish(&mut toolchain, &own);
-    // The machine's own ROCm may serve the site's MPI, but does not make up for one that is missing.
-    if is_image || !toolchain.packages.is_empty() || toolchain.env.contains_key("ROCM_PATH") {
-        amd::rocm(&mut toolchain);
-    }
+    Search { toolchain: &mut toolchain, prefix: site.prefix.as_deref(), programs: &own }
+        .add_all(&Vec::from_iter(packages));
     if let Some(launcher) = &site.launcher {
         toolchain.launcher = Some(named("launcher", launcher)?);
     }
@@ -118,10 +135,8 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
     // A Python environment or the user's own library is a prefix too, though it has no stack that rankle knows.
     let has_software = site.compiler.is_none()
         && site.prefix.iter().any(|it| it.join("bin").is_dir() || library_folders(it).next().is_some());
-    if toolchain.packages.is_empty() && !has_ascend && !is_image && !has_software {
-        return Err(
-            "found no mpicc, ucx_info, NCCL or CANN in it; name its `compiler`, or its `versions`".into()
-        );
+    if !toolchain.has_a_stack() && !is_image && !has_software {
+        return Err(format!("it has {}; name its `compiler`, or its `versions`", what_is_lacking()));
     }
     Ok(toolchain)
 }
@@ -129,20 +144,6 @@ pub(crate) fn describe(mut toolchain: Toolchain, site: &SiteToolchain) -> Result
 fn declare(toolchain: &mut Toolchain, package: &str, version: &Version) {
     toolchain.packages.retain(|detected| detected.name != package);
     toolchain.packages.push(Package::new(package, version.clone(), Source::Declared));
-}
-
-fn wrapper(toolchain: &Toolchain, programs: &[PathBuf]) -> Option<PathBuf> {
-    cray::compiler(toolchain, programs).or_else(|| which("mpicc", programs))
-}
-
-fn finish(toolchain: &mut Toolchain, programs: &[PathBuf]) {
-    for folder in toolchain.library_path.clone() {
-        toolchain.add_root(&folder);
-    }
-    detect::ucx(toolchain, programs);
-    detect::nccl(toolchain);
-    cray::finish(toolchain);
-    toolchain.launcher = detect::launcher(toolchain, programs);
 }
 
 /// Adds `variables` behind those that the toolchain has, with the search paths in their own fields.

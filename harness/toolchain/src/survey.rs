@@ -4,11 +4,14 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use crate::process::inherited;
+use crate::stack::PackageSpec;
 use crate::{Origin, SiteToolchain, Toolchain, site};
 
 /// The toolchain that `site` describes in the image that we run in, and the image's libraries and programs.
-pub fn survey(site: &SiteToolchain) -> Result<(Toolchain, Vec<PathBuf>), String> {
-    let mut toolchain = site::describe(Toolchain::new("", Origin::Image), site)?;
+///
+/// The `packages` to look for come from outside, so that adding one does not change the payload.
+pub fn survey(site: &SiteToolchain, packages: &[PackageSpec]) -> Result<(Toolchain, Vec<PathBuf>), String> {
+    let mut toolchain = site::describe(Toolchain::new("", Origin::Image), site, packages)?;
     // A job sets its variables outside, where the image's own cannot be seen.
     let of_container = ["HOME", "HOSTNAME", "PWD", "TERM", "container"];
     for (name, value) in
@@ -31,8 +34,11 @@ pub fn survey(site: &SiteToolchain) -> Result<(Toolchain, Vec<PathBuf>), String>
         files.sort();
         files
     };
-    // UCX's modules say which GPUs it supports.
-    let folders = toolchain.library_folders().flat_map(|folder| [folder.clone(), folder.join("ucx")]);
+    // A stack's plug-ins say which GPUs it supports.
+    let folders = toolchain.library_folders().flat_map(|folder| {
+        let of_plugins = packages.iter().flat_map(|package| &package.plugin_folders);
+        Vec::from_iter([folder.clone()].into_iter().chain(of_plugins.map(|name| folder.join(name))))
+    });
     let libraries = folders.flat_map(files_in).filter(|path| path.to_string_lossy().contains(".so"));
     let programs = [toolchain.bin_path.clone(), inherited("PATH")].concat().into_iter().flat_map(files_in);
     let mut seen = std::collections::BTreeSet::new();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Version;
 use crate::container::Container;
-use crate::packaged::Stack;
+use crate::stack::PackageSpec;
 
 rankle_protocol::named_enum! {
     /// How a toolchain came to be.
@@ -39,6 +39,8 @@ rankle_protocol::named_enum! {
         Detected = "detected",
         /// Only stated, in `rankle.toml` or in the name of a toolchain.
         Declared = "declared",
+        /// A part of the user's own stack, which came with the case and not with the toolchain.
+        User = "user",
     }
 }
 
@@ -76,7 +78,7 @@ impl Package {
 
     /// Whether it is a communication library, and no mere dependency of one.
     pub fn is_stack(&self) -> bool {
-        self.source != Source::CondaForge || Stack::named(&self.name).is_ok()
+        self.source != Source::CondaForge || PackageSpec::installable().any(|it| it.name == self.name)
     }
 }
 
@@ -220,7 +222,8 @@ pub(crate) fn library_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + 
     ["lib64", &multiarch, "lib"].map(|folder| prefix.join(folder)).into_iter().filter(|path| path.is_dir())
 }
 
-pub(crate) fn library_in(folder: &Path, name: &str) -> Option<PathBuf> {
+/// The file in `folder` that is the library `name`, or else a version of it.
+pub fn library_in(folder: &Path, name: &str) -> Option<PathBuf> {
     let exact = folder.join(name);
     if exact.is_file() {
         return Some(exact);
@@ -229,7 +232,8 @@ pub(crate) fn library_in(folder: &Path, name: &str) -> Option<PathBuf> {
     entries.filter(|path| is_version_of(path, name) && path.is_file()).min()
 }
 
-fn is_version_of(file: &Path, name: &str) -> bool {
+/// Whether `file` is called `name`, with or without numbers after that.
+pub fn is_version_of(file: &Path, name: &str) -> bool {
     let suffix = file.file_name().and_then(|file| file.to_str()?.strip_prefix(name));
     let is_numbers =
         |text: &str| text.starts_with('.') && text.chars().all(|c| c.is_ascii_digit() || c == '.');

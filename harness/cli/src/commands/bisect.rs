@@ -9,7 +9,8 @@ use rankle::{Case, Config, Error, Runner};
 use rankle_text::output::{Pipe, json_line, printable};
 use rankle_text::tell;
 use rankle_toolchain::Version;
-use rankle_toolchain::packaged::{PackageList, Stack};
+use rankle_toolchain::packaged::PackageList;
+use rankle_toolchain::stack::PackageSpec;
 use serde_json::json;
 
 use crate::output_options::OutputOptions;
@@ -29,7 +30,7 @@ pub struct Args {
     /// A case's name, or name/variant, or a case file, a record or a bundle
     #[arg(value_name = "CASE|CASE.toml|RECORD|BUNDLE")]
     case: String,
-    /// The package whose releases are tried: openmpi, mpich, mvapich, ucx, nccl or memfabric
+    /// The package whose releases are tried: any that a toolchain's name can hold, such as openmpi
     #[arg(long, value_name = "NAME")]
     package: String,
     /// The first release
@@ -76,7 +77,7 @@ fn open(args: &Args) -> anyhow::Result<(Case, Runner)> {
 }
 
 fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
-    let (stack, (mut case, runner)) = (Stack::named(&args.package)?, open(args)?);
+    let (stack, (mut case, runner)) = (PackageSpec::named(&args.package)?, open(args)?);
     runner.check_confinement(&case)?;
     let others = other_packages(stack, &case, runner.config())?;
     let mut releases: Vec<Release> = in_range(args, runner.config())?
@@ -137,7 +138,7 @@ fn sample(runner: &Runner, case: &Case, release: &mut Release, wanted: impl Fn(&
 }
 
 /// Returns the toolchain's other packages, which stay at their versions during the bisection.
-fn other_packages(stack: &Stack, case: &Case, config: &Config) -> anyhow::Result<Vec<String>> {
+fn other_packages(stack: &PackageSpec, case: &Case, config: &Config) -> anyhow::Result<Vec<String>> {
     let lists: Vec<PackageList> = match &config.toolchains[..] {
         [] => case.toolchains.iter().filter_map(|name| name.parse().ok()).collect(),
         [name] => match name.parse() {
@@ -148,7 +149,7 @@ fn other_packages(stack: &Stack, case: &Case, config: &Config) -> anyhow::Result
         },
         several => bail!("choose among {} with --toolchain", several.join(", ")),
     };
-    let clashes = |other: &Stack| other != stack && other.abi.is_some() && stack.abi.is_some();
+    let clashes = |other: &PackageSpec| other != stack && other.abi.is_some() && stack.abi.is_some();
     if let ([name], [list]) = (&config.toolchains[..], &lists[..]) {
         ensure!(
             !list.0.iter().any(|(other, _)| clashes(other)),

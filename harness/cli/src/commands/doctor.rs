@@ -9,11 +9,15 @@ use rankle::workload::Program;
 use rankle::{Case, Config, Device, DeviceKind, Namespace, Payload, Runner, Toolchain};
 use rankle_text::output::{Pipe, json_line, table};
 use rankle_toolchain::container::Engine;
-use rankle_toolchain::{Located, Origin, known_names, locate};
+use rankle_toolchain::{Located, Origin, SYSTEM, known_names, locate};
 use serde_json::json;
+
+use crate::settings::{Settings, StackOption};
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    stacks: StackOption,
     /// Print one JSON object per check
     #[arg(long)]
     json: bool,
@@ -23,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let runner = Runner::from_env()?;
+    let runner = Runner::new(Settings::from(args.stacks).config(&[])?)?.with_expectations()?;
     let mut checks = machine(&runner);
     checks.extend(DeviceKind::ALL.iter().map(|kind| device(*kind)));
     checks.extend(doctor::examine_machine(&doctor::Options {
@@ -33,6 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     checks.push(engine(runner.config()));
     checks.extend(super::doctor_variables::misnamed(runner.config()));
     checks.extend(toolchains(runner.config())?);
+    checks.extend(users_stacks(&runner)?);
     checks.extend(cases(&runner)?);
 
     let out = &mut Pipe(io::stdout().lock());
@@ -138,7 +143,7 @@ fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
                 checks.extend(doctor::examine_toolchain(&toolchain));
                 checks.extend(super::doctor_variables::on_toolchain(&toolchain, config));
                 match toolchain.lack_of_stacks() {
-                    Some(lack) => (Status::Note, lack.into()),
+                    Some(lack) => (Status::Note, lack),
                     None => (Status::Ok, super::toolchain::summary(&toolchain.packages)),
                 }
             }
@@ -149,6 +154,26 @@ fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
             Located::NotInstalled => continue,
         };
         checks.push(check(format!("toolchain {name}"), status, detail));
+    }
+    Ok(checks)
+}
+
+/// Which of their packages a program finds on `system`, without folders of its own.
+fn users_stacks(runner: &Runner) -> anyhow::Result<Vec<Check>> {
+    let (config, mut checks) = (runner.config(), Vec::new());
+    for stack in &config.stacks {
+        let case = Case::new("doctor", Program::new("true")).with_stack(stack.clone());
+        let Located::Ready(mut toolchain) = runner.locate_for(&case, SYSTEM)? else { continue };
+        let own = stack.packages_or_itself();
+        toolchain.packages.retain(|package| own.iter().any(|it| it.name == package.name));
+        checks.extend(super::doctor_variables::ignored(stack, &toolchain, config));
+        let (status, detail) = match &toolchain.packages[..] {
+            [] => {
+                (Status::Note, "its file is valid; no version was found on the system's library path".into())
+            }
+            packages => (Status::Ok, super::toolchain::summary(packages)),
+        };
+        checks.push(check(format!("stack {}", stack.name), status, detail));
     }
     Ok(checks)
 }

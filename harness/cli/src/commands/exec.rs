@@ -100,8 +100,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
-    let mut case = args.trust.apply(args.case()?.within_its_bundle());
     let config = args.settings.config(args.toolchain.as_slice())?;
+    let mut case = args.trust.apply(args.case(&config)?.within_its_bundle());
     case.without_mpi = config.launcher.as_deref() == Some("direct")
         || config.toolchains.is_empty() && case.needs_no_mpi(&config);
     let toolchain = choose_toolchain(&config, &case)?;
@@ -184,7 +184,7 @@ fn is_unusable(name: &str, config: &Config) -> anyhow::Result<bool> {
 }
 
 impl Args {
-    fn case(&self) -> anyhow::Result<Case> {
+    fn case(&self, config: &Config) -> anyhow::Result<Case> {
         let mut program = Program::new(&self.command[0]).args(&self.command[1..]);
         for flags in &self.cflags {
             let words = shlex::split(flags)
@@ -193,7 +193,7 @@ impl Args {
         }
         program.stdin = input::of_this_process();
         let name = name_after(program.path.file_name().unwrap_or_default());
-        let mut case = Case::new(name, program).ranks(self.ranks);
+        let mut case = Case::new(name, program).ranks(self.ranks).with_stacks(&config.stacks);
         case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
         (case.sample_on, case.sample_every) = (self.sample_on, self.sample_every);

@@ -3,26 +3,35 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use rankle::Runner;
-use rankle_text::output::{Pipe, json_line, printable};
+use rankle::{Config, Runner, Stack};
+use rankle_text::output::{Pipe, json_line, printable, table};
 use serde_json::json;
 
 use crate::selection::Selection;
-use crate::settings::Settings;
+use crate::settings::{Settings, StackOption};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    stacks: StackOption,
+    /// Show the suites of all stacks in place of the cases
+    #[arg(long, conflicts_with = "filters")]
+    suites: bool,
     /// Print one JSON object per case and toolchain
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let runner = Runner::new(Settings::default().config(&args.selection.toolchains)?)?.with_expectations()?;
+    let config = Settings::from(args.stacks).config(&args.selection.toolchains)?;
     let out = &mut Pipe(io::stdout().lock());
-    for case in args.selection.cases(true)? {
+    if args.suites {
+        return list_suites(&config, args.json, out).map(|()| ExitCode::SUCCESS);
+    }
+    let runner = Runner::new(config)?.with_expectations()?;
+    for case in args.selection.cases(runner.config(), true)? {
         let (toolchains, evidence) = (runner.toolchains_for(&case), runner.evidence_for(&case));
         let skips: Vec<_> =
             toolchains.iter().map(|name| runner.skip(&case, name)).collect::<Result<_, _>>()?;
@@ -52,4 +61,25 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn list_suites(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<()> {
+    let mut rows = Vec::new();
+    for stack in Stack::built_in().iter().chain(&config.stacks) {
+        for (name, suite) in stack.all_suites() {
+            if as_json {
+                let line = json!({"suite": name, "stack": stack.name, "runs_anywhere": suite.runs_anywhere,
+                    "mostly_idle": suite.mostly_idle, "hardware": suite.hardware});
+                json_line(out, &line)?;
+            } else {
+                let anywhere = if suite.runs_anywhere { "yes" } else { "no" };
+                let hardware = suite.hardware.map_or("-".into(), |kind| kind.to_string());
+                rows.push([name.to_owned(), stack.name.clone(), anywhere.into(), hardware]);
+            }
+        }
+    }
+    if !as_json {
+        table(out, ["suite", "stack", "runs anywhere", "hardware"], rows)?;
+    }
+    Ok(())
 }

@@ -32,7 +32,7 @@ pub struct Args {
     /// Leave the slow cases out
     #[arg(long)]
     quick: bool,
-    /// The matrix file, whose lines each give a toolchain, its needs and its cases [default: the built-in one]
+    /// The matrix file, whose lines each give a toolchain, its needs and its cases [default: the lines of all stacks]
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
     /// The folder that holds the nights
@@ -72,9 +72,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     // Check all inputs first, so that a mistake is not reported only at the end of the night.
-    let (runner, matrix) = (Runner::from_env()?, Matrix::read(args.matrix.as_deref())?);
+    let runner = Runner::from_env()?;
+    let matrix =
+        args.matrix.as_deref().map_or_else(|| Matrix::of_stacks(&runner.config().stacks), Matrix::read)?;
     let selection = Selection::of(&args.filters);
-    let catalogue = selection.catalogue()?;
+    let catalogue = selection.catalogue(runner.config())?;
     let mut wanted = selection.among(&catalogue, true)?;
     wanted.retain(|case| !(args.quick && case.slow));
     let lines = matrix.choose(&args.toolchains, &catalogue, &wanted)?;

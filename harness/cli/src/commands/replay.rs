@@ -77,7 +77,10 @@ impl Replay {
             Some(recorded) => {
                 recorded.unpack(&runner).map(|(case, folder)| (case, Some((recorded.bundle, folder))))?
             }
-            None => (Case::load(path)?.with_default_toolchain(runner.config()), None),
+            None => (
+                Case::load_with(path, &runner.config().stacks)?.with_default_toolchain(runner.config()),
+                None,
+            ),
         };
         let case = args.trust.apply(case);
         let replay = Self { toolchains: runner.toolchains_for(&case), runner, case, unpacked };

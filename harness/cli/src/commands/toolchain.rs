@@ -94,7 +94,7 @@ fn list(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<(
     for name in known_names(config) {
         let (state, origin, packages, roots, reason) = match locate(&name, config)? {
             Located::Ready(found) => {
-                let reason = found.lack_of_stacks().map(String::from);
+                let reason = found.lack_of_stacks();
                 ("ready", found.origin, found.packages, found.roots, reason)
             }
             Located::NotInstalled => (

@@ -1,26 +1,25 @@
 //! Which cases run on which toolchains.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use rankle::Case;
+use rankle::{Case, Stack};
 use rankle_protocol::names::UnknownName;
 use rankle_report::folder_of;
 
 use super::Need;
 use crate::selection::Selection;
 
-const BUILT_IN: &str = include_str!("../../../../containers/matrix.txt");
 const MOST_BYTES: usize = 1 << 20;
 
-/// The lines of a matrix file.
+/// The lines of a matrix file, or those of the stacks.
 pub struct Matrix(Vec<ParsedLine>);
 
 struct ParsedLine {
-    /// The file name and line number, for error messages.
+    /// The file and line, or the stack, for error messages.
     place: String,
     toolchain: String,
     needs: Vec<Need>,
@@ -34,10 +33,47 @@ pub struct Line<'a> {
     pub cases: Vec<&'a Case>,
 }
 
+impl ParsedLine {
+    /// A line with no cases yet.
+    fn new<'a>(place: String, toolchain: &str, needs: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let is_name = toolchain.starts_with(char::is_alphanumeric)
+            && toolchain.chars().all(|c| c.is_alphanumeric() || "._+:/@-".contains(c));
+        ensure!(is_name, "{place}: {toolchain:?} is not a valid toolchain name");
+        let mut needs =
+            needs.map(str::parse).collect::<Result<Vec<Need>, UnknownName>>().context(place.clone())?;
+        needs.sort();
+        Ok(Self { place, toolchain: toolchain.into(), needs, filters: Vec::new() })
+    }
+}
+
 impl Matrix {
-    /// Reads the matrix in the file at `path`, or else the built-in one.
-    pub fn read(path: Option<&Path>) -> Result<Self> {
-        let Some(path) = path else { return Self::parse(BUILT_IN, "the built-in matrix") };
+    /// The lines of rankle's own stacks and of the `users`. Stacks that name the same toolchain share its line.
+    pub fn of_stacks(users: &[Stack]) -> Result<Self> {
+        let mut lines = BTreeMap::<String, ParsedLine>::new();
+        for stack in Stack::built_in().iter().chain(users) {
+            let (place, own_cases) = (format!("the stack {}", stack.name), [format!("{}::", stack.name)]);
+            for group in &stack.nightly {
+                let filters = if group.cases.is_empty() { &own_cases } else { &group.cases[..] };
+                for toolchain in &group.toolchains {
+                    let new =
+                        ParsedLine::new(place.clone(), toolchain, group.needs.iter().map(String::as_str))?;
+                    let needs = new.needs.clone();
+                    let line = lines.entry(folder_of(toolchain)).or_insert(new);
+                    ensure!(line.needs == needs, "{place}: {toolchain} has other needs in {}", line.place);
+                    line.filters.extend_from_slice(filters);
+                }
+            }
+        }
+        // Later lines install while earlier ones run, so those that take long to get ready come last.
+        let mut lines = Vec::from_iter(lines.into_values());
+        lines.sort_by_key(|line| {
+            [Need::Qemu, Need::Site, Need::Engine].map(|need| line.needs.contains(&need))
+        });
+        Ok(Self(lines))
+    }
+
+    /// The lines in the file at `path`.
+    pub fn read(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.with_context(|| format!("cannot read the matrix {path:?}"))?;
@@ -58,14 +94,16 @@ impl Matrix {
                 [toolchain, needs, ref filters @ ..] if !filters.is_empty() => (toolchain, needs, filters),
                 _ => bail!("{place}: write a toolchain, its needs or -, and its cases, with spaces between"),
             };
-            let is_name = toolchain.starts_with(char::is_alphanumeric)
-                && toolchain.chars().all(|c| c.is_alphanumeric() || "._+:/@-".contains(c));
-            ensure!(is_name, "{place}: {toolchain:?} is not a valid toolchain name");
-            ensure!(folders.insert(folder_of(toolchain)), "{place}: {toolchain} is listed twice");
-            let needs = needs.split(',').filter(|need| !matches!(*need, "-" | "")).map(str::parse);
-            let needs = needs.collect::<Result<_, UnknownName>>().context(place.clone())?;
-            let filters = filters.iter().map(|filter| filter.to_string()).collect();
-            lines.push(ParsedLine { place, toolchain: toolchain.into(), needs, filters });
+            let line = ParsedLine::new(
+                place,
+                toolchain,
+                needs.split(',').filter(|need| !matches!(*need, "-" | "")),
+            )?;
+            ensure!(folders.insert(folder_of(toolchain)), "{}: {toolchain} is listed twice", line.place);
+            lines.push(ParsedLine {
+                filters: filters.iter().map(|filter| filter.to_string()).collect(),
+                ..line
+            });
         }
         Ok(Self(lines))
     }

@@ -24,4 +24,5 @@ mod safety;
 mod settings;
 mod support;
 mod survival;
+mod user_stacks;
 mod verdicts;

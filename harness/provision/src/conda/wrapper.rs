@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-/// Each wrapper for C, and the libraries that it links.
-const WRAPPERS: [(&str, &[&str]); 2] = [("bin/mpicc", &["-lmpi"]), ("bin/oshcc", &["-loshmem", "-lmpi"])];
+use rankle_toolchain::stack::Stack;
 
 /// Writes wrappers that quote `prefix`. Does nothing if the prefix needs no quoting.
 pub(crate) fn replace_wrappers(prefix: &Path) -> io::Result<()> {
@@ -27,12 +26,13 @@ pub(crate) fn replace_wrappers(prefix: &Path) -> io::Result<()> {
         "-Xlinker",
         &folder,
     ];
-    for (wrapper, libraries) in WRAPPERS {
-        let path = prefix.join(wrapper);
+    for (wrapper, libraries) in Stack::built_in().iter().flat_map(|stack| &stack.compiler_wrappers) {
+        let path = prefix.join("bin").join(wrapper);
         if !path.exists() {
             continue;
         }
-        let flags = shlex::try_join(flags.iter().chain(libraries).copied()).map_err(io::Error::other)?;
+        let flags = shlex::try_join(flags.into_iter().chain(libraries.iter().map(String::as_str)))
+            .map_err(io::Error::other)?;
         let shown = shlex::try_quote(&flags).map_err(io::Error::other)?;
         // Open MPI's wrappers are links to one program, so remove the link instead of writing through it.
         fs::remove_file(&path)?;

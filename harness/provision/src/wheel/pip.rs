@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use rankle_toolchain::inventory::Depth;
-use rankle_toolchain::packaged::{Archive, Folder, PIP, Stack, platform};
+use rankle_toolchain::packaged::{Archive, Folder, PIP, platform};
+use rankle_toolchain::stack::PackageSpec;
 use rankle_toolchain::{Cache, Config, ProcessGuard, Source, Version};
 
 use super::pip_error;
@@ -99,8 +100,11 @@ impl Pip {
 
     /// Writes the wheel that has the hash of `archive` to `target`.
     pub(crate) fn download_exactly(&self, archive: &Archive, target: &Path) -> Result<()> {
-        let project =
-            Stack::named(&archive.name)?.wheel().map_or(archive.name.as_str(), |(project, _)| project);
+        let project = PackageSpec::named(&archive.name)?
+            .wheel
+            .as_ref()
+            .map_or(&archive.name, |wheel| &wheel.project)
+            .as_str();
         let (_scratch, wheel) = self.wheel(project, &archive.version, Some(&archive.sha256), platform())?;
         fs::rename(wheel, target).map_err(io("write", target))
     }

@@ -14,7 +14,7 @@ use super::parse::parse;
 use super::{Bundled, rename_files, resolved};
 use crate::privacy::Secrets;
 use crate::workload::{Program, Workload};
-use crate::{Case, Config, Control, Error, Result};
+use crate::{Case, Config, Control, Error, Result, Stack};
 
 const LARGEST: usize = 1 << 20;
 const DEFAULT_FOLDER: &str = "rankle-cases";
@@ -77,6 +77,11 @@ impl Case {
         let case = case.without_users_resources();
         let here = folder.canonicalize().ok().filter(|it| it.starts_with(&bundled.folder));
         Ok(Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) })
+    }
+
+    /// Like [`Case::load`], for a case that may rely on `stacks` without naming them.
+    pub fn load_with(path: impl AsRef<Path>, stacks: &[Stack]) -> Result<Self> {
+        Ok(Self::load(path)?.with_stacks(stacks))
     }
 
     /// Every variable that it sets, on any stack.

@@ -13,6 +13,7 @@ mod output;
 mod parse;
 mod program;
 mod secrets;
+mod stacks;
 mod toolchain;
 mod validate;
 pub mod when;
@@ -141,7 +142,7 @@ pub struct Case {
     pub(crate) bundled: Option<Bundled>,
     /// What the ranks do.
     pub workload: Workload,
-    /// The user's own stacks that it runs on.
+    /// The user's own stacks that it runs on. A case file may give the path of each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Stack>,
     /// Variables for every rank.
@@ -439,11 +440,6 @@ impl Case {
     ) -> Self {
         self.known.push(Known { source: source.to_owned(), attempts, when, expect: defect.into() });
         self
-    }
-
-    /// The stacks that rankle has built in, and then the user's own.
-    pub fn all_stacks(&self) -> impl Iterator<Item = &Stack> + Clone {
-        Stack::built_in().iter().chain(&self.stacks)
     }
 
     /// Whether what `rank` does counts.

@@ -67,5 +67,5 @@ fn needs_nothing_more(case: &Case, system: &Toolchain, config: &Config) -> bool 
     let lacks_hip = is_compiled && has_rocm && system.package("hip").is_none();
     let needs_launcher =
         !config.hosts.is_empty() || config.launcher.as_ref().is_some_and(|it| it != "direct");
-    !lacks_hip && !needs_launcher && case.only_on.is_empty() && case.needs_no_mpi(config)
+    !lacks_hip && !needs_launcher && !case.asks_for_installed_package() && case.needs_no_mpi(config)
 }

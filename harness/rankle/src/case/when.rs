@@ -123,6 +123,10 @@ impl When {
         self
     }
 
+    pub(crate) fn package_names(&self) -> impl Iterator<Item = &str> {
+        self.packages.keys().map(String::as_str)
+    }
+
     pub(crate) fn patterns(&self) -> impl Iterator<Item = &String> {
         self.env.values().chain(self.unless_env.values()).chain(self.notes.values())
     }

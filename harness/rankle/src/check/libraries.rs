@@ -1,6 +1,5 @@
 //! Whether the job ran on the stack that its toolchain names.
 
-use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -8,17 +7,7 @@ use rankle_protocol::event::Event;
 use regex::Regex;
 
 use super::Observations;
-use crate::stack_patterns::LIBRARIES;
-use crate::{RankRecord, Record};
-
-fn loaded(record: &Record) -> BTreeSet<&PathBuf> {
-    let loaded = record.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
-        Event::Libraries { paths } => &paths[..],
-        _ => &[],
-    });
-    // Thousands of ranks load the same few files.
-    BTreeSet::from_iter(loaded.collect::<HashSet<_>>())
-}
+use crate::{RankRecord, Record, Stack};
 
 fn is_mpi(path: &&PathBuf) -> bool {
     // Cray's is named after the compiler, as in libmpi_gnu_123.so.
@@ -29,14 +18,12 @@ fn is_mpi(path: &&PathBuf) -> bool {
 }
 
 fn loaded_stacks(record: &Record) -> impl Iterator<Item = &PathBuf> {
-    let names = LIBRARIES.of(&record.case);
-    let is_stack =
-        move |path: &&PathBuf| names.is_match(&path.file_name().unwrap_or_default().to_string_lossy());
-    loaded(record).into_iter().filter(is_stack)
+    let is_stack = |path: &&PathBuf| record.case.all_stacks().any(|stack| stack.has_library(path));
+    record.loaded_libraries().into_iter().filter(is_stack)
 }
 
 pub fn has_loaded_mpi(record: &Record) -> bool {
-    loaded(record).iter().any(is_mpi)
+    record.loaded_libraries().iter().any(is_mpi)
 }
 
 pub fn has_loaded_stack(record: &Record) -> bool {
@@ -49,7 +36,7 @@ pub fn has_loaded_sanitizer(rank: &RankRecord) -> bool {
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {
-    let loaded = loaded(record);
+    let loaded = record.loaded_libraries();
     let is_ours = |path: &Path| record.toolchain.roots.iter().any(|root| path.starts_with(root));
     let mut mpis = loaded.iter().copied().filter(is_mpi);
     if let Some(other) =
@@ -58,9 +45,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
         seen.doubts.push(format!("the program ran on {}, not on {}", other.display(), record.toolchain.name));
     }
     // The library of a user's own stack comes with the program, and need be no part of a toolchain.
-    let built_in = LIBRARIES.built_in();
-    let is_built_in =
-        |path: &Path| built_in.is_match(&path.file_name().unwrap_or_default().to_string_lossy());
+    let is_built_in = |path: &Path| Stack::built_in().iter().any(|stack| stack.has_library(path));
     let foreign = loaded.iter().filter(|path| is_built_in(path) && !is_ours(path));
     let toolchain = &record.toolchain.name;
     for path in foreign {

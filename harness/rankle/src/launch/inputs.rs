@@ -8,7 +8,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rankle_protocol::event::Event;
 use rankle_protocol::layout::is_of_system;
 
 use self::spool::Spool;
@@ -38,10 +37,7 @@ pub fn record(job: &Job, record: &Record, scratch: &Path, start: SystemTime) -> 
     }
     let listed = fs::read(list(scratch)).unwrap_or_default();
     let opened = listed.split(|byte| *byte == 0).flat_map(str::from_utf8);
-    let loaded = record.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
-        Event::Libraries { paths } => &paths[..],
-        _ => &[],
-    });
+    let loaded = record.loaded_libraries().into_iter();
     let ours = [scratch, &record.folder, job.config.cache.root()].map(Path::to_owned);
     let installed = job.toolchain.roots.iter().cloned().chain(job.payload.folders());
     let others = ours.into_iter().chain(installed).chain(sources.files.iter().map(|file| file.path.clone()));

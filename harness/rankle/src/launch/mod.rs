@@ -48,6 +48,7 @@ use scratch::Scratch;
 use crate::interrupt::is_interrupted;
 use crate::payload::SHIM;
 use crate::privacy::{Author, Secrets, mask_folder};
+use crate::sources::UserPackages;
 use crate::{
     Case, Config, Error, Evidence, Given, Log, Namespaces, Payload, Rank, RankRecord, Record, Result,
     Sources, Toolchain,
@@ -197,6 +198,10 @@ impl Job<'_> {
             secrets: self.secrets.clone(),
         };
         record.read_files()?;
+        // What the ranks have loaded outweighs what was found beforehand.
+        let loaded = Vec::from_iter(record.loaded_libraries().into_iter().cloned());
+        UserPackages { case: self.case, sources: self.sources.as_ref(), loaded: &loaded }
+            .add_to(&mut record.toolchain);
         inputs::record(self, &record, scratch.path(), start_time)?;
         check_command::run(self, &mut record, scratch.path())?;
         if planned.plan.uses_daemon {

@@ -12,7 +12,8 @@ use rankle_text::output::printable;
 use rankle_text::tell;
 use rankle_toolchain::{BuildTools, ProcessGuard, cray};
 
-use super::{CONFORMANCE, INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, soname, sources};
+use super::{CONFORMANCE, INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, sources};
+use crate::soname;
 use crate::{Config, Error, Result, Toolchain};
 
 const MPI_PACKAGE: &str = "rankle-mpi";
@@ -251,8 +252,8 @@ pub fn install(built: &Path, path: &Path, symlinks: &[&str]) -> std::io::Result<
 mod tests {
     use rankle_toolchain::{Mpi, MpiAbi, Origin};
 
-    use super::soname::tests::library;
     use super::*;
+    use crate::soname::tests::library;
 
     #[test]
     fn a_crays_modules_do_not_reach_the_build() {

@@ -3,7 +3,6 @@
 mod compile;
 mod damage;
 mod prebuilt;
-mod soname;
 mod sources;
 
 use std::path::PathBuf;
@@ -13,6 +12,7 @@ use rankle_text::tell;
 use rankle_toolchain::inventory::{self, Depth};
 use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, cray, locate};
 
+use crate::soname;
 use crate::workload::RankProgram;
 use crate::{Case, Config, Error, Result, Toolchain};
 

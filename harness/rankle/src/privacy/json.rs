@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// The keys of plans, cases, records, events, results and manifests under which all text is free.
-const FREE_TEXT: [&str; 38] = [
+const FREE_TEXT: [&str; 41] = [
     "about",
     "args",
     "backtrace",
@@ -34,14 +34,17 @@ const FREE_TEXT: [&str; 38] = [
     "leftovers",
     "line",
     "log",
+    "log_lines",
     "message",
     "no_log",
     "node",
     "none",
     "notes",
+    "product",
     "reason",
     "receipt",
     "reject_output",
+    "remedy",
     "rerun",
     "settings",
     "source",

@@ -38,8 +38,16 @@ impl Runner {
         let start =
             (&config.launcher, &config.launcher_args, config.nodes, &config.hosts, config.virtual_hosts);
         let place = (&self.sandbox, self.evidence_for(case), sources.map(|it| &it.working_folder));
-        let settings =
-            format!("{:?}", (serde_json::to_string(case).ok(), toolchain, variables, start, place));
+        let settings = format!(
+            "{:?}",
+            (
+                serde_json::to_string(&case.clone().with_stacks(&config.stacks)).ok(),
+                toolchain,
+                variables,
+                start,
+                place
+            )
+        );
 
         let mut digest = Sha256::new();
         match secrets.mask(&settings) == settings {

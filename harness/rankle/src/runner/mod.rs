@@ -10,6 +10,7 @@ mod skip;
 mod store;
 mod strangers;
 mod unfinished;
+mod user_stacks;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -213,7 +214,7 @@ impl Runner {
         sources: Option<&Sources>,
         secrets: &mut Secrets,
     ) -> Result<CaseResult> {
-        let mut case = self.spread(case).into_owned();
+        let mut case = self.configured(case).into_owned();
         case.validate()?;
         self.check_confinement(&case)?;
         case.hidden.extend(self.hidden.iter().cloned());
@@ -232,7 +233,7 @@ impl Runner {
             self.namespaces_for(&case)?;
             skip = self.skip(&case, name)?;
         }
-        let (None, Located::Ready(mut toolchain)) = (&skip, self.locate(name)?) else {
+        let (None, Located::Ready(mut toolchain)) = (&skip, self.locate_for(&case, name)?) else {
             return Ok(self.skipped(&case, name, skip));
         };
         secrets.add_variables(&toolchain.env);
@@ -320,13 +321,16 @@ impl Runner {
         launcher::choose(case, toolchain, &self.config).is_ok_and(|launcher| launcher.uses_daemon())
     }
 
-    /// `case`, on the configured virtual hosts unless it has its own idea of where its ranks go.
-    fn spread<'a>(&self, case: &'a Case) -> Cow<'a, Case> {
-        match self.config.virtual_hosts.filter(|_| case.virtual_hosts.is_none() && !case.stays_on_one_node())
-        {
-            Some(count) => Cow::Owned(case.clone().virtual_hosts(count)),
-            None => Cow::Borrowed(case),
+    /// `case` with the configured stacks, and on the configured virtual hosts unless it says where its ranks go.
+    fn configured<'a>(&self, case: &'a Case) -> Cow<'a, Case> {
+        let hosts =
+            self.config.virtual_hosts.filter(|_| case.virtual_hosts.is_none() && !case.stays_on_one_node());
+        if hosts.is_none() && self.config.stacks.is_empty() {
+            return Cow::Borrowed(case);
         }
+        let mut case = case.clone().with_stacks(&self.config.stacks);
+        case.virtual_hosts = hosts.or(case.virtual_hosts);
+        Cow::Owned(case)
     }
 
     /// Whether its ranks are on other machines, as far as can be told without its toolchain if that is not there.

@@ -10,10 +10,10 @@ use crate::{Case, Error, Evidence, Result};
 impl Runner {
     /// Fails if `case`, which is not [skipped](Runner::skip) on the toolchain called `name`, could not give a verdict.
     pub fn check_ready(&self, case: &Case, name: &str) -> Result<()> {
-        let case = &*self.spread(case);
+        let case = &*self.configured(case);
         case.validate()?;
         self.check_confinement(case)?;
-        let Located::Ready(toolchain) = self.locate(name)? else { return Ok(()) };
+        let Located::Ready(toolchain) = self.locate_for(case, name)? else { return Ok(()) };
         let evidence = self.evidence_for(case);
         launcher::choose(case, &toolchain, &self.config)?;
         if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware)

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use rankle_protocol::event::Event;
 use rankle_toolchain::Located;
 
 use super::{Runner, experiment};
@@ -14,7 +13,8 @@ impl Runner {
     /// packages and libraries. A case that did not run has no such result.
     pub fn is_current(&self, result: &CaseResult, case: &Case, toolchain: &str) -> bool {
         let record = result.record.as_ref().and_then(|folder| Record::load(folder).ok());
-        let (Some(record), Ok(Located::Ready(found))) = (record, self.locate(toolchain)) else {
+        let located = self.locate_for(&self.configured(case), toolchain);
+        let (Some(record), Ok(Located::Ready(found))) = (record, located) else {
             return false;
         };
         let inputs = Sources::stored_in(&record.folder).unwrap_or_default().inputs;
@@ -36,9 +36,5 @@ fn is_unchanged(file: &SourceFile) -> bool {
 /// A site's stack can be built again under the same version.
 fn has_newer_library(record: &Record) -> bool {
     let ran = modified(&record.folder);
-    let mut loaded = record.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
-        Event::Libraries { paths } => &paths[..],
-        _ => &[],
-    });
-    record.toolchain.container.is_none() && loaded.any(|path| modified(Path::new(path)) > ran)
+    record.toolchain.container.is_none() && record.loaded_libraries().iter().any(|path| modified(path) > ran)
 }

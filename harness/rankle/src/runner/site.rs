@@ -1,6 +1,6 @@
 //! Running under a site's expectations.
 
-use rankle_toolchain::{Located, Package, named_packages};
+use rankle_toolchain::{Located, Package};
 
 use super::Runner;
 use crate::expectations::{Entry, Expectations, Subject};
@@ -32,9 +32,9 @@ impl Runner {
     /// The entry that leaves `case` out on the toolchain called `name`, and the packages of that.
     pub(super) fn left_out(&self, case: &Case, name: &str) -> Option<(&Entry, Vec<Package>)> {
         self.expectations.entries().first()?;
-        let packages = match self.locate(name).ok()? {
+        let packages = match self.locate_for(case, name).ok()? {
             Located::Ready(toolchain) => toolchain.packages.into_iter().filter(Package::is_stack).collect(),
-            _ => named_packages(name).unwrap_or_default(),
+            _ => self.packages_once_installed(case, name).unwrap_or_default(),
         };
         let (toolchain, evidence) = (self.alias.as_deref().unwrap_or(name), self.evidence_for(case));
         let subject =

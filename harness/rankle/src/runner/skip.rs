@@ -1,36 +1,21 @@
 //! Why a case cannot run here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::fs::File;
 
 use rankle_protocol::fault::Condition;
 use rankle_protocol::node::TAP_DEVICE;
 use rankle_toolchain::stack::Missing;
-use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names, named_packages};
+use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names};
 
 use super::Runner;
 use crate::launch::nodes::Nodes;
 use crate::launch::{devices, environment, launcher};
 use crate::privacy::Secrets;
 use crate::when::Circumstances;
-use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Sources, Toolchain};
+use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Sources, Stack, Toolchain};
 use crate::{npus, stacks};
-
-/// The stacks whose cases `--require` can ask for by the start of their names.
-const STACKS: &[&str] = &[
-    "mpi",
-    "openshmem",
-    "ucx",
-    "nccl",
-    "rccl",
-    "libcost",
-    "memfabric",
-    "aclshmem",
-    "hccl",
-    "profiler",
-    "cray",
-];
 
 /// Why a case cannot run on a toolchain.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,9 +37,15 @@ impl fmt::Display for Skip {
 
 /// What a runner can declare that it must have: `--require`, or `require` in `rankle.toml`.
 pub fn capabilities(config: &Config) -> Vec<String> {
-    let general = ["toolchain", "namespaces", "hardware"].into_iter().chain(STACKS.iter().copied());
-    let fixed = general.chain(DeviceKind::ALL.iter().map(|kind| kind.name())).map(String::from);
-    fixed.chain(known_names(config)).collect()
+    let stacks =
+        Stack::built_in().iter().chain(&config.stacks).flat_map(Stack::all_suites).map(|(name, _)| name);
+    let devices = DeviceKind::ALL.iter().map(|kind| kind.name());
+    let fixed =
+        ["toolchain", "namespaces", "hardware"].into_iter().chain(stacks).chain(devices).map(String::from);
+    let mut names = Vec::from_iter(fixed.chain(known_names(config)));
+    let mut seen = BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    names
 }
 
 /// A reason, and what is wanted beyond the case's stack.
@@ -67,18 +58,30 @@ fn obstacle<T>(reason: String, wants: &[&str]) -> Result<T, Obstacle> {
 impl Runner {
     /// Why `case` cannot run on the toolchain called `toolchain`, if it cannot. It neither downloads nor builds.
     pub fn skip(&self, case: &Case, toolchain: &str) -> Result<Option<Skip>> {
-        let (case, located) = (&*self.spread(case), self.locate(toolchain)?);
+        let case = &*self.configured(case);
+        let located = self.locate_for(case, toolchain)?;
         if let Some((entry, _)) = self.left_out(case, toolchain) {
             return Ok(Some(Skip { reason: entry.why_left_out(), wants: Vec::new(), needs_install: false }));
         }
         let packages = match &located {
-            Located::Ready(toolchain) if toolchain.lack_of_stacks().is_some() => None,
+            Located::Ready(toolchain)
+                if toolchain.lack_of_stacks().is_some() && case.asks_for_installed_package() =>
+            {
+                None
+            }
             Located::Ready(toolchain) => Some(toolchain.packages.clone()),
             // What an image holds is not known until it is there.
-            Located::NotInstalled => named_packages(toolchain).ok(),
+            Located::NotInstalled => self.packages_once_installed(case, toolchain),
             Located::Unavailable(_) => None,
         };
-        if let Some(reason) = packages.and_then(|packages| self.other_stack(case, &packages)) {
+        // Without its library a user's stack has no version either, and the lack says more.
+        let lack = match &located {
+            Located::Ready(toolchain) => self.missing_user_library(case, toolchain),
+            _ => None,
+        };
+        if let Some(reason) =
+            packages.filter(|_| lack.is_none()).and_then(|packages| self.other_stack(case, &packages))
+        {
             return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
         }
         if case.virtual_host_count().is_some() && Origin::of(toolchain, &self.config) == Origin::Image {
@@ -108,8 +111,9 @@ impl Runner {
                 );
                 obstacle(reason, &["toolchain", toolchain])
             }
-            Located::Ready(found) => self
-                .has_any_stack(case, found)
+            Located::Ready(found) => lack
+                .map_or(Ok(()), |reason| obstacle(reason, &[]))
+                .and_then(|()| self.has_any_stack(case, found))
                 .and_then(|()| has_stack(case, found))
                 .and_then(|()| self.ask_stacks(case, found))
                 .and_then(|()| self.reaches_hosts(case, found)),
@@ -131,6 +135,7 @@ impl Runner {
             // A runner that must have a stack need not have all the devices and namespaces that its cases can use.
             if !wants.iter().any(|want| want == "hardware" || want == "namespaces") {
                 wants.push(case.stack().to_owned());
+                wants.extend(self.stacks_used_by(case).into_iter().map(|stack| stack.name.clone()));
             }
             Skip { reason, wants, needs_install }
         }))
@@ -165,7 +170,7 @@ impl Runner {
     fn has_any_stack(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         let Some(lack) = toolchain.lack_of_stacks() else { return Ok(()) };
         let sources = Sources::of(case, self.overrides_for(case), &Secrets::default());
-        match case.only_on.is_empty() && sources.is_some_and(|sources| !sources.name_a_stack()) {
+        match !case.asks_for_installed_package() && sources.is_some_and(|sources| !sources.name_a_stack()) {
             true => Ok(()),
             false => obstacle(format!("{}: {lack}", toolchain.name), &["toolchain", &toolchain.name]),
         }

@@ -26,8 +26,7 @@ pub fn named_by(program: &Program, working_folder: &Path) -> Named {
             "" => named.files.push((path, Role::Named)),
             "-include" | "-imacros" => named.files.push((path, Role::Header)),
             _ if !is_near(&path) => {
-                let is_installed = ["/usr", "/lib", "/lib64", "/opt"].iter().any(|it| path.starts_with(it));
-                named.other_folders.extend(Some(path).filter(|path| path.is_dir() && !is_installed));
+                named.other_folders.extend(Some(path).filter(|path| path.is_dir() && !is_installed(path)));
             }
             "-L" => {
                 let names = program.flag_libraries().flat_map(|name| match name.strip_prefix(':') {
@@ -40,4 +39,9 @@ pub fn named_by(program: &Program, working_folder: &Path) -> Named {
         }
     }
     named
+}
+
+/// Whether `folder` belongs to the software that is installed on the machine.
+pub fn is_installed(folder: &Path) -> bool {
+    ["/usr", "/lib", "/lib64", "/opt"].iter().any(|it| folder.starts_with(it))
 }

@@ -2,8 +2,10 @@
 
 mod flags;
 mod includes;
+mod libraries;
 mod needs;
 mod sharing;
+mod user_packages;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -14,6 +16,7 @@ use rankle_protocol::layout::{read_json, write_json};
 use serde::{Deserialize, Serialize};
 
 use self::includes::Role;
+pub(crate) use self::user_packages::UserPackages;
 use crate::case::{rename_files, resolved};
 use crate::privacy::Secrets;
 use crate::record::archive;
@@ -44,6 +47,12 @@ pub struct Sources {
     /// The arguments and the content of the files. This is kept only while the job is being planned.
     #[serde(skip)]
     text: Vec<u8>,
+    /// Where the program's own headers are looked for, likewise.
+    #[serde(skip)]
+    header_folders: Vec<PathBuf>,
+    /// Where it looks for the libraries of the case's own stacks, likewise.
+    #[serde(skip)]
+    library_folders: Vec<PathBuf>,
 }
 
 /// One of the [`Sources`].
@@ -182,7 +191,8 @@ impl Sources {
             }
             files.push(file);
         }
-        let mut sources = Self { working_folder, files, folders, inputs: Vec::new(), text };
+        let mut sources = Self { working_folder, files, folders, text, header_folders, ..Self::default() };
+        sources.add_stacks(case, program, overrides);
         sources.withhold_private(program, secrets);
         Some(sources)
     }

@@ -2,7 +2,8 @@
 
 use rankle::CaseResult;
 use rankle_toolchain::Version;
-use rankle_toolchain::packaged::{PackageList, Stack};
+use rankle_toolchain::packaged::PackageList;
+use rankle_toolchain::stack::PackageSpec;
 
 use super::{History, Series};
 use crate::counted;
@@ -63,13 +64,13 @@ fn bisect(good: &CaseResult, bad: &CaseResult) -> Option<String> {
     let list = |result: &CaseResult| result.toolchain.parse::<PackageList>().ok();
     let packages = |result: &CaseResult| -> Vec<(String, Version)> {
         let named =
-            list(result).into_iter().flat_map(|list| list.0).map(|(stack, it)| (stack.name.into(), it));
+            list(result).into_iter().flat_map(|list| list.0).map(|(stack, it)| (stack.name.clone(), it));
         named.chain(result.packages.iter().map(|it| (it.name.clone(), it.version.clone()))).collect()
     };
     let earlier = packages(good);
     let changed = packages(bad).into_iter().filter_map(|(name, to)| {
         let (_, from) = earlier.iter().find(|(other, _)| *other == name)?;
-        (*from != to && Stack::named(&name).is_ok()).then(|| (name, [from.clone(), to]))
+        (*from != to && PackageSpec::named(&name).is_ok()).then(|| (name, [from.clone(), to]))
     });
     // If several packages changed, prefer the one that the case's suite is named after.
     let (name, mut ends) = changed.min_by_key(|(name, _)| !bad.case.starts_with(&format!("{name}::")))?;

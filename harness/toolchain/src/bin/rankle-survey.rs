@@ -1,7 +1,10 @@
-//! Runs in a container image. Its argument is a site's toolchain, and it prints what it finds, both as JSON.
+//! Runs in a container image. Its arguments are a site's toolchain and the packages to look for, and it prints
+//! what it finds, all as JSON.
 
 fn main() -> serde_json::Result<()> {
-    let site = serde_json::from_str(&std::env::args().nth(1).unwrap_or_default())?;
-    println!("{}", serde_json::to_string(&rankle_toolchain::survey(&site))?);
+    let [site, packages] = [1, 2].map(|place| std::env::args().nth(place).unwrap_or_default());
+    let packages: Vec<_> = serde_json::from_str(&packages)?;
+    let found = rankle_toolchain::survey(&serde_json::from_str(&site)?, &packages);
+    println!("{}", serde_json::to_string(&found)?);
     Ok(())
 }

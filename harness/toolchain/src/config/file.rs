@@ -13,8 +13,9 @@ use super::{Config, Containers, EVIDENCE, Mirrors, SiteToolchain};
 use crate::container::{Image, Recipe};
 use crate::locate::check_name;
 use crate::packaged::PackageList;
+use crate::stack::Stack;
 use crate::toml_file::{self, Mistake, unknown_key};
-use crate::{Cache, Result, SYSTEM, anchor_name};
+use crate::{Cache, Error, Result, SYSTEM, anchor_name};
 
 const MOST_BYTES: Bytes = Bytes(1 << 20);
 
@@ -43,6 +44,7 @@ struct Run {
     namespaces: Option<String>,
     out: Option<PathBuf>,
     cases: Vec<PathBuf>,
+    stacks: Vec<Spanned<PathBuf>>,
     #[serde(deserialize_with = "variables")]
     env: BTreeMap<String, String>,
 }
@@ -78,6 +80,10 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         let advice = format!("{key} is a number from 1, without quotes");
         count.filter(|&count| count > 0).ok_or_else(|| mistake(value.span().start, advice))
     };
+    let stack = |path: &Spanned<PathBuf>| match Stack::load(anchor(folder, path.get_ref().clone())) {
+        Err(error @ Error::Io { .. }) => Err(mistake(path.span().start, error.to_string())),
+        loaded => loaded,
+    };
     Ok(Config {
         file: Some(file.to_owned()),
         cache: run.cache.map_or_else(|| Config::default().cache, |cache| Cache::new(anchor(folder, cache))),
@@ -93,6 +99,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
         namespaces: run.namespaces,
         out: run.out.map(|out| anchor(folder, out)),
         cases: run.cases.into_iter().map(|cases| anchor(folder, cases)).collect(),
+        stacks: run.stacks.iter().map(stack).collect::<Result<_>>()?,
         env: run.env,
         mirrors,
         containers: Containers {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::container::{Engine, Image};
+use crate::stack::Stack;
 use crate::{Cache, Error, Result, Version};
 
 /// Every setting. The command line overrides the fields directly.
@@ -56,6 +57,8 @@ pub struct Config {
     pub out: Option<PathBuf>,
     /// Folders of case files. Empty for the nearest `rankle-cases`.
     pub cases: Vec<PathBuf>,
+    /// The user's own stacks, which every case gets.
+    pub stacks: Vec<Stack>,
     /// Variables for every rank.
     pub env: BTreeMap<String, String>,
     /// Where packages come from.
@@ -155,6 +158,7 @@ impl Default for Config {
             namespaces: None,
             out: None,
             cases: Vec::new(),
+            stacks: Vec::new(),
             env: BTreeMap::new(),
             mirrors: Mirrors::default(),
             containers: Containers::default(),
@@ -194,6 +198,11 @@ impl Config {
         if let Some(folders) = variable("RANKLE_CASES") {
             let named = env::split_paths(&folders).filter(|path| !path.as_os_str().is_empty());
             config.cases = named.map(|path| file::anchor(folder, path)).collect();
+        }
+        if let Some(files) = variable("RANKLE_STACKS") {
+            let named = env::split_paths(&files).filter(|path| !path.as_os_str().is_empty());
+            config.stacks =
+                named.map(|path| Stack::load(file::anchor(folder, path))).collect::<Result<_>>()?;
         }
         for (name, expected, set) in TEXT_VARIABLES {
             if let Some(value) = variable(name) {

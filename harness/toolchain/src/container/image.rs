@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{Container, Engine, Host, Recipe, Run};
 use crate::cache::share;
 use crate::process::output;
+use crate::stack::PackageSpec;
 use crate::{Cache, Config, Containers, Error, Located, Origin, Result, SiteToolchain, Toolchain};
 
 /// Makes a toolchain of any image: `image:NAME`.
@@ -113,7 +114,8 @@ impl Image {
     }
 
     fn receipt(&self, engine: Engine) -> PathBuf {
-        let key = (engine, &self.toolchain, &self.name, &self.site, self.file(), env!("CARGO_PKG_VERSION"));
+        let question = (&self.site, Vec::from_iter(PackageSpec::built_in()));
+        let key = (engine, &self.toolchain, &self.name, question, self.file(), env!("CARGO_PKG_VERSION"));
         images_dir(&self.cache).join(short_hash(&key) + ".json")
     }
 
@@ -155,8 +157,10 @@ impl Image {
         let mut run = Run::isolated();
         run.mount(survey, false);
         let site = serde_json::to_string(&self.site).map_err(|error| unusable(error.to_string()))?;
-        let printed =
-            output(run.command(engine, &Host::here(), &id, survey).arg(site)).map_err(|reason| {
+        let packages = serde_json::to_string(&Vec::from_iter(PackageSpec::built_in()));
+        let packages = packages.map_err(|error| unusable(error.to_string()))?;
+        let printed = output(run.command(engine, &Host::here(), &id, survey).args([site, packages]))
+            .map_err(|reason| {
                 // Without glibc's loader, a program that is there is "not found".
                 let lacks_glibc = reason.contains("GLIBC_") || reason.to_lowercase().contains("no such file");
                 let hint = if lacks_glibc { "; they need glibc 2.28 or later" } else { "" };

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Archive, Pin, Stack, platform};
+use super::{Archive, Pin, platform};
 use crate::cache::write_shared;
+use crate::stack::{PackageSpec, Wheel};
 use crate::toolchain::library_in;
 use crate::{Cache, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
 
@@ -91,17 +92,19 @@ impl Folder {
         let origin = if self.pin.is_some() { Origin::Pinned } else { Origin::Resolved };
         let mut toolchain = Toolchain::new(&self.name, origin);
         toolchain.packages = archives.iter().map(Archive::package).collect();
-        let wheels = archives.iter().filter(|archive| archive.source == Source::Pypi);
-        let wheel_prefixes = wheels.filter_map(|archive| {
-            let (_, inner) = Stack::named(&archive.name).ok()?.wheel()?;
-            Some(prefix.join("wheels").join(&archive.name).join(inner))
-        });
+        let wheel_prefixes =
+            wheels(&archives).map(|(package, wheel)| prefix.join("wheels").join(package).join(&wheel.prefix));
         for prefix in wheel_prefixes.chain([prefix.clone()]) {
             toolchain.bin_path.extend(Some(prefix.join("bin")).filter(|folder| folder.is_dir()));
             toolchain.library_path.extend(Some(prefix.join("lib")).filter(|folder| folder.is_dir()));
         }
-        if let Some(abi) = archives.iter().find_map(|archive| Stack::named(&archive.name).ok()?.abi) {
+        if let Some(abi) = archives.iter().find_map(|archive| PackageSpec::named(&archive.name).ok()?.abi) {
             add_mpi(&mut toolchain, &prefix, abi)?;
+            for name in wheels(&archives).flat_map(|(_, wheel)| &wheel.preload) {
+                if let Some(library) = toolchain.find_library(name) {
+                    toolchain.add_preload(library);
+                }
+            }
         }
         toolchain.roots = vec![prefix];
         Some(toolchain)
@@ -110,6 +113,12 @@ impl Folder {
 
 fn toolchains_dir(cache: &Cache) -> PathBuf {
     cache.root().join("toolchains").join(platform())
+}
+
+/// Those of `archives` that are wheels, each with the name of its package.
+fn wheels(archives: &[Archive]) -> impl Iterator<Item = (&str, &'static Wheel)> {
+    let wheels = archives.iter().filter(|archive| archive.source == Source::Pypi);
+    wheels.filter_map(|it| Some((&*it.name, PackageSpec::named(&it.name).ok()?.wheel.as_ref()?)))
 }
 
 fn read_receipt(folder: &Path) -> Option<Receipt> {
@@ -128,12 +137,5 @@ fn add_mpi(toolchain: &mut Toolchain, prefix: &Path, abi: MpiAbi) -> Option<()> 
     toolchain.launcher = Some(prefix.join(launcher));
     let library = library_in(&prefix.join("lib"), "libmpi.so")?;
     toolchain.mpi = Some(Mpi { abi, compiler: prefix.join("bin/mpicc"), library });
-    if toolchain.package("ucx").is_some_and(|ucx| ucx.source == Source::Pypi) {
-        for name in ["libucm.so.0", "libucs.so.0", "libuct.so.0", "libucp.so.0"] {
-            if let Some(library) = toolchain.find_library(name) {
-                toolchain.add_preload(library);
-            }
-        }
-    }
     Some(())
 }

@@ -6,6 +6,6 @@ mod pin;
 
 pub use crate::cache::share;
 pub use folder::Folder;
-pub use name::{Offer, PackageList, Stack};
+pub use name::PackageList;
 pub(crate) use pin::pinned;
 pub use pin::{AUXILIARY, Archive, BUILD_TOOLS, PIP, Pin, platform};

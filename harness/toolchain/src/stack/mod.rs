@@ -1,49 +1,92 @@
 //! What rankle knows about one communication library, from its `stack.toml`.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+mod checked;
+mod file;
+mod package;
+mod version_source;
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub use package::{PackageSpec, Wheel};
+use rankle_protocol::device::DeviceKind;
 use serde::{Deserialize, Serialize};
+#[doc(hidden)]
+pub use version_source::Installed;
+pub use version_source::VersionSource;
+pub(crate) use version_source::{for_this_machine, macro_value, read_text};
+
+use crate::{Version, VersionRange};
+
+const FORMAT: u32 = 1;
+/// The name of a stack whose file gives none.
+const UNNAMED: &str = "user";
 
 /// One API, which several packages may implement.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table that describes a stack")]
 #[non_exhaustive]
 pub struct Stack {
+    #[serde(default = "current_format", deserialize_with = "checked::format")]
     format: u32,
     /// The start of its cases' names, and what `--require` calls it.
+    #[serde(default = "unnamed", deserialize_with = "checked::name")]
     pub name: String,
-    /// The names of its libraries, up to `.so`. A `*` stands for any letters, digits and underscores.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The names of its libraries, up to `.so`. One `*` in a name stands for any text.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::libraries")]
     pub libraries: Vec<String>,
+    /// Its version, where none of `version_from` gives one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<Version>,
+    /// Where the version of its first library is written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version_from: Vec<VersionSource>,
     /// How the names of its environment variables start. A job's record has those that it inherits.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::variables")]
     pub variables: Vec<String>,
     /// How the names of the variables that choose or tune a transport start. A table of settings shows them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::variables")]
     pub transport_variables: Vec<String>,
     /// The variables that take the name of the network interface to use.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::variables")]
     pub interface_variables: Vec<String>,
     /// Patterns of the lines that it prints when a call fails. Warnings are not among them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
     pub error_lines: Vec<String>,
     /// Patterns of all its log lines, which are left out when a program's output is compared.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
     pub log_lines: Vec<String>,
     /// Patterns by which a program's source shows that it uses the stack, if that takes a toolchain with an MPI.
     /// Only rankle's own stacks have a say in this.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
     pub source_patterns: Vec<String>,
     /// How the names of its files in `etc` and `share` start. A stranger's job may read those of rankle's own stacks.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub config_files: Vec<String>,
     /// What a source file needs if it includes one of its headers.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Vec<Headers>,
     /// For the file name of a library, what to say when a toolchain lacks it.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub if_missing: BTreeMap<String, Missing>,
+    /// For the name of a variable that does not exist, the one that is meant. `rankle doctor` warns of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub misnamed_variables: BTreeMap<String, String>,
+    /// The variables that some versions ignore. `rankle doctor` warns of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignored_variables: Vec<IgnoredVariable>,
+    /// The packages that implement it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub packages: Vec<PackageSpec>,
+    /// For the name of a C compiler wrapper in its conda packages, the libraries that it links.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compiler_wrappers: BTreeMap<String, Vec<String>>,
+    /// Its suites, by the start of their cases' names. The one that is named after the stack need not be listed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suites: BTreeMap<String, Suite>,
+    /// Its lines in the matrix of `rankle nightly`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nightly: Vec<NightlyLines>,
 }
 
 /// What to say about a library that a toolchain lacks.
@@ -56,7 +99,7 @@ pub struct Missing {
     /// How to get it.
     pub remedy: String,
     /// Whether no toolchain that rankle can install has it, so that its lack is the first reason to give for a skip.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub site_only: bool,
 }
 
@@ -68,23 +111,108 @@ pub struct Headers {
     /// How their names start in an `#include`.
     pub names: Vec<String>,
     /// The libraries of the toolchain that such a source file is linked against.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub link: Vec<String>,
     /// Whether they include CUDA's headers.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub include_cuda: bool,
     /// What to advise when the compiler does not find one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub if_missing: Option<String>,
 }
 
+/// A variable that does nothing in some versions of a package.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct IgnoredVariable {
+    /// Its name.
+    pub name: String,
+    /// The package that ignores it.
+    pub package: String,
+    /// The versions that do.
+    pub versions: VersionRange,
+    /// Why, or what to set in its place.
+    pub reason: String,
+}
+
+/// How CI runs the cases whose names start alike.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Suite {
+    /// Whether any machine can run them with what rankle installs, so that CI takes a skip for a failure.
+    pub runs_anywhere: bool,
+    /// Whether they mostly sleep, so that CI runs them beside the others.
+    pub mostly_idle: bool,
+    /// The kind of device whose nightly runner takes them.
+    pub hardware: Option<DeviceKind>,
+}
+
+/// Lines of the nightly matrix that differ only in their toolchains.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NightlyLines {
+    /// The toolchain of each line.
+    pub toolchains: Vec<String>,
+    /// What they need of the machine.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Vec<String>,
+    /// Parts of their cases' names. Empty for the cases that are named after the stack.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cases: Vec<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fn current_format() -> u32 {
+    FORMAT
+}
+
+fn unnamed() -> String {
+    UNNAMED.into()
+}
+
 impl Stack {
-    /// The stacks of the folders in `harness/stacks`, in the order of their names.
-    pub fn built_in() -> &'static [Self] {
-        const FILES: &[&str] = &include!(concat!(env!("OUT_DIR"), "/stacks.rs"));
-        static STACKS: LazyLock<Vec<Stack>> = LazyLock::new(|| {
-            FILES.iter().map(|text| toml::from_str(text).expect("our own stack.toml is valid")).collect()
-        });
-        &STACKS
+    /// Whether it describes the same library as `other`, perhaps in another way.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self == other || self.name == other.name && self.name != UNNAMED
+    }
+
+    /// Whether `file` is one of its libraries, in any version. A wheel may have added a hash to the name.
+    pub fn has_library(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let Some((stem, _)) = name.split_once(".so") else { return false };
+        let is_hash = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let unhashed =
+            stem.rsplit_once('-').filter(|(_, hash)| is_hash(hash)).map_or(stem, |(start, _)| start);
+        self.libraries.iter().any(|pattern| match pattern.split_once('*') {
+            Some((start, end)) => stem.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+            None => [stem, unhashed].contains(&pattern.as_str()),
+        })
+    }
+
+    /// The packages to look for when a user brings it: those that it lists, or else itself, with its first library.
+    pub fn packages_or_itself(&self) -> Vec<PackageSpec> {
+        if !self.packages.is_empty() {
+            return self.packages.clone();
+        }
+        vec![PackageSpec {
+            name: self.name.clone(),
+            library: self.libraries.iter().find(|it| !it.contains('*')).map(|stem| format!("{stem}.so")),
+            version: self.version.clone(),
+            version_from: self.version_from.clone(),
+            ..PackageSpec::default()
+        }]
+    }
+
+    /// Its suites, starting with the one that is named after it.
+    pub fn all_suites(&self) -> impl Iterator<Item = (&str, Suite)> {
+        let own = (&*self.name, self.suites.get(&self.name).cloned().unwrap_or_default());
+        let others = self.suites.iter().filter(|(name, _)| **name != self.name);
+        [own].into_iter().chain(others.map(|(name, suite)| (&**name, suite.clone())))
     }
 }

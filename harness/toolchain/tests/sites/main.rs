@@ -71,8 +71,8 @@ fn a_derivative_of_mpich_goes_by_its_own_name(#[case] line: &str, #[case] expect
 }
 
 #[rstest]
-#[case("# Library version: 1.18.0", "", "ucx 1.18.0 detected, nccl 2.27.3 detected")]
-#[case("# UCT version=1.12.1 revision dc92435", "", "ucx 1.12.1 detected, nccl 2.27.3 detected")]
+#[case("# Library version: 1.18.0", "", "nccl 2.27.3 detected, ucx 1.18.0 detected")]
+#[case("# UCT version=1.12.1 revision dc92435", "", "nccl 2.27.3 detected, ucx 1.12.1 detected")]
 #[case("# Version 1.13.1", "versions.ucx = '1.19'", "nccl 2.27.3 detected, ucx 1.19 declared")]
 fn a_prefix_needs_no_mpi(#[case] ucx_says: &str, #[case] keys: &str, #[case] expected: &str) {
     let site = Site::new();
@@ -169,7 +169,7 @@ fn preloads_are_found_and_never_hold_a_space() {
 #[rstest]
 #[case("prefix = 'gone'", "", "gone\" is not a folder")]
 #[case("prefix = 'a:b'", "", "has a colon")]
-#[case("prefix = 'mpi/include'", "", "found no mpicc, ucx_info, NCCL or CANN in it")]
+#[case("prefix = 'mpi/include'", "", "it has no mpicc, and none of aclshmem, ")]
 #[case("prefix = 'mpi'\ncompiler = 'mpicc-gone'", "", "its compiler \"mpicc-gone\" was not found")]
 #[case("prefix = 'mpi'\nlauncher = 'mpi/include/mpi.h'", "", "mpi.h\" was not found")]
 #[case("prefix = 'mpi'\npreload = ['libgone.so']", "", "its preload \"libgone.so\" was not found")]

@@ -1,7 +1,7 @@
-//! The names under which programs ask for shared libraries.
+//! The names under which programs ask for shared libraries, and where they look for them.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use object::read::elf::{Dyn, FileHeader};
 use object::{Endianness, ReadCache, elf};
@@ -28,6 +28,15 @@ pub fn needed_by(program: &Path) -> Vec<String> {
     dynamic_strings(program, elf::DT_NEEDED).unwrap_or_default()
 }
 
+/// The folders that `program` names for its libraries.
+pub fn run_paths_of(program: &Path) -> Vec<PathBuf> {
+    let real = program.canonicalize().unwrap_or_default();
+    let origin = real.parent().unwrap_or(&real).to_string_lossy();
+    let lists = [elf::DT_RPATH, elf::DT_RUNPATH].into_iter().filter_map(|tag| dynamic_strings(program, tag));
+    let expanded = |folder: &str| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin).into();
+    lists.flatten().flat_map(|list| Vec::from_iter(list.split(':').map(expanded))).collect()
+}
+
 fn dynamic_strings(path: &Path, tag: elf::DynamicTag) -> Option<Vec<String>> {
     let data = &ReadCache::new(File::open(path).ok()?);
     let header = elf::FileHeader64::<Endianness>::parse(data).ok()?;
@@ -43,7 +52,6 @@ fn dynamic_strings(path: &Path, tag: elf::DynamicTag) -> Option<Vec<String>> {
 
 #[cfg(test)]
 pub mod tests {
-    use std::path::PathBuf;
     use std::process::Command;
 
     use rstest::rstest;

@@ -9,6 +9,8 @@ use crate::{Package, Source, Toolchain, Version};
 
 /// The name of Cray MPICH among a toolchain's packages.
 pub const MPI: &str = "cray-mpich";
+/// The name of its GTL among them.
+pub(super) const GTL: &str = "cray-gtl";
 /// The GTL for AMD's GPUs.
 pub const ROCM_GTL: &str = "libmpi_gtl_hsa.so";
 /// The GTL for NVIDIA's GPUs.
@@ -58,7 +60,7 @@ pub(crate) fn finish(toolchain: &mut Toolchain) -> Option<()> {
     // It lies in mpich/VERSION/gtl/lib, and the user may have chosen that of another release than the MPI's.
     let root = gtl.parent().filter(|folder| folder.ends_with("gtl/lib")).and_then(|it| it.ancestors().nth(2));
     let in_path = root.and_then(|root| root.file_name()?.to_str()?.parse().ok());
-    toolchain.packages.push(Package::new("cray-gtl", in_path.unwrap_or(of_mpi), Source::Detected));
+    toolchain.packages.push(Package::new(GTL, in_path.unwrap_or(of_mpi), Source::Detected));
     toolchain.add_folder_of(&gtl);
     Some(())
 }

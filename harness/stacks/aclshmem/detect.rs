@@ -6,8 +6,11 @@
 use std::fs;
 use std::path::Path;
 
-use super::version_near;
+use super::{Detector, Search};
 use crate::Version;
+use crate::stack::{Installed, PackageSpec, VersionSource};
+
+pub(super) const DETECTOR: Detector = Detector { package: "aclshmem", detect };
 
 /// What `version.info` says of several releases.
 const STALE_NUMBERS: [&str; 2] = ["1.0.0", "1.3.0"];
@@ -21,10 +24,18 @@ const MARKS: [(&str, &str); 4] = [
     ("aclshmemx_init_attr\0", "1.0"),
 ];
 
+fn detect(search: &mut Search, package: &PackageSpec) -> Option<()> {
+    let library = search.add_libraries(package)?;
+    search.add_version(&package.name, release_of(&library)?);
+    Some(())
+}
+
 /// The release of `library`, or only its series, such as `1.5`, where nothing tells more.
-pub fn of(library: &Path) -> Option<Version> {
-    let [number, branch] =
-        ["SHMEMVersion:", "branch:"].map(|start| version_near(library, &[("version.info", start)]));
+fn release_of(library: &Path) -> Option<Version> {
+    let [number, branch] = ["SHMEM Version:", "branch:"].map(|after| {
+        Installed::at(library)
+            .version(&VersionSource::Text { file: "version.info".into(), after: after.into() })
+    });
     let is_stale =
         |number: &Version| STALE_NUMBERS.iter().any(|it| it.parse().is_ok_and(|it: Version| it == *number));
     if number.as_ref().is_some_and(|number| !is_stale(number)) {

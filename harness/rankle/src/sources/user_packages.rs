@@ -1,0 +1,64 @@
+//! The packages of the user's own stacks, which join those of the toolchain that a case runs on.
+
+use std::path::{Path, PathBuf};
+
+use rankle_toolchain::stack::Installed;
+use rankle_toolchain::{Package, Source, is_version_of, library_in};
+
+use super::Sources;
+use crate::{Case, Toolchain};
+
+/// Finds the libraries and the versions of a case's own stacks.
+pub(crate) struct UserPackages<'a> {
+    pub case: &'a Case,
+    /// The files of its program, if that is the user's.
+    pub sources: Option<&'a Sources>,
+    /// The libraries that its job has loaded, if it has run.
+    pub loaded: &'a [PathBuf],
+}
+
+impl UserPackages<'_> {
+    /// Puts them among the packages of `toolchain`, in place of any that were found before.
+    pub fn add_to(&self, toolchain: &mut Toolchain) {
+        toolchain.packages.retain(|package| package.source != Source::User);
+        for package in self.case.stacks.iter().flat_map(|stack| stack.packages_or_itself()) {
+            let version = match &package.library {
+                None => package.version.clone(),
+                Some(name) => self.find_library(name, toolchain).and_then(|library| {
+                    package.version_of(&Installed {
+                        library: &library,
+                        header_folders: self.sources.map_or(&[], |sources| &sources.header_folders),
+                        may_read: &|file| self.may_read(file, &library, toolchain),
+                    })
+                }),
+            };
+            // A user's stack may only add to what rankle knows about one of the toolchain's.
+            let is_new =
+                |version: &_| toolchain.package(&package.name).is_none_or(|it| it.version != *version);
+            let version = version.filter(is_new);
+            toolchain.packages.extend(version.map(|it| Package::new(package.name, it, Source::User)));
+        }
+    }
+
+    /// The copy of the library `name` that the job has loaded, or else the one that it would load.
+    pub fn find_library(&self, name: &str, toolchain: &Toolchain) -> Option<PathBuf> {
+        let mut folders = self.sources.iter().flat_map(|sources| &sources.library_folders);
+        let loaded = self.loaded.iter().find(|file| is_version_of(file, name)).cloned();
+        loaded
+            .or_else(|| folders.find_map(|it| library_in(it, name)))
+            .or_else(|| toolchain.find_library(name))
+    }
+
+    fn may_read(&self, file: &Path, library: &Path, toolchain: &Toolchain) -> bool {
+        // The host's files say nothing about those of an image.
+        if toolchain.container.is_some() && toolchain.has_file(library) {
+            return false;
+        }
+        // What a stranger's stack reads goes on record, so it gets no further than its confined job.
+        self.case.confined_to().is_none_or(|bundled| {
+            let bundle = bundled.folder.canonicalize();
+            file.canonicalize()
+                .is_ok_and(|file| bundle.iter().chain(&toolchain.roots).any(|it| file.starts_with(it)))
+        })
+    }
+}

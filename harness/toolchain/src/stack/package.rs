@@ -1,0 +1,82 @@
+//! A package that implements a stack: where to get it, and how to recognise an installed copy.
+
+use rankle_protocol::names::UnknownName;
+use serde::{Deserialize, Serialize};
+
+use super::{Stack, VersionSource, checked, is_default};
+use crate::{MpiAbi, Result, Version};
+
+/// One of a stack's `[[packages]]`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PackageSpec {
+    /// What toolchains, results and known defects call it.
+    #[serde(deserialize_with = "checked::name")]
+    pub name: String,
+    /// The file name of the library by which an installed copy is recognised.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::library_file")]
+    pub library: Option<String>,
+    /// Its version, where none of `version_from` gives one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<Version>,
+    /// Where its version is written, the most exact place first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version_from: Vec<VersionSource>,
+    /// The environment variables in which its set-up script names the folder that it is installed in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub home_variables: Vec<String>,
+    /// Where its library is within that folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub home_folders: Vec<String>,
+    /// The folders of its plug-ins, within a library folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plugin_folders: Vec<String>,
+    /// Whether it is a vendor's runtime, of which the machine's copy also serves a toolchain with its own prefix.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runtime: bool,
+    /// Whether conda-forge has it, under the same name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conda: bool,
+    /// The conda packages that are installed with it, though it does not depend on them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub brings: Vec<String>,
+    /// The wheel that has it, for the versions that conda-forge lacks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wheel: Option<Wheel>,
+    /// Its family, if it is an MPI.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub abi: Option<MpiAbi>,
+}
+
+/// A wheel that holds a package.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Wheel {
+    /// Its project on PyPI.
+    pub project: String,
+    /// The folder in it that holds `lib`.
+    pub prefix: String,
+    /// The libraries to preload, so that an MPI from conda-forge uses them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preload: Vec<String>,
+}
+
+impl PackageSpec {
+    /// The packages of rankle's own stacks.
+    pub fn built_in() -> impl Iterator<Item = &'static Self> + Clone {
+        Stack::built_in().iter().flat_map(|stack| &stack.packages)
+    }
+
+    /// Those that rankle can install, and that a toolchain's name can therefore hold.
+    pub fn installable() -> impl Iterator<Item = &'static Self> + Clone {
+        Self::built_in().filter(|package| package.conda || package.wheel.is_some())
+    }
+
+    /// The installable package called `name`.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let unknown = || UnknownName::new("package", name, Self::installable().map(|it| &*it.name)).into();
+        Self::installable().find(|package| package.name == name).ok_or_else(unknown)
+    }
+}
