@@ -44,12 +44,16 @@ impl Case {
     /// # Ok::<(), rankle::Error>(())
     /// ```
     pub fn from_toml(text: &str) -> Result<Self> {
+        Self::from_text(text, None, &[])
+    }
+
+    fn from_text(text: &str, folder: Option<&Path>, stacks: &[Stack]) -> Result<Self> {
         if text.len() > LARGEST {
             return Err(Error::Case("a case file has at most 1 MiB".into()));
         }
         // The parser would keep the carriage returns inside a string of several lines.
         let text = &text.replace("\r\n", "\n");
-        parse(text).map_err(|mistake| Error::Case(printable(&mistake.to_string())))
+        parse(text, folder, stacks).map_err(|mistake| Error::Case(printable(&mistake.to_string())))
     }
 
     /// Writes what [`Case::from_toml`] reads.
@@ -60,28 +64,34 @@ impl Case {
     /// Reads a case file. Its program is looked for beside it, and then on `PATH`. One that lies in an unpacked
     /// bundle [is confined](Case::is_confined).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(path, &[])
+    }
+
+    /// Like [`Case::load`], and adds `stacks`. The case can use their calls without naming them.
+    pub fn load_with(path: impl AsRef<Path>, stacks: &[Stack]) -> Result<Self> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
         read.map_err(Error::io("read", path))?;
+        let folder = folder_of(path)?;
+        let bundled = Bundled::around(&folder.join(path.file_name().unwrap_or_default()));
         let case = match str::from_utf8(&bytes) {
             Err(error) if bytes.len() <= LARGEST => Err(Error::Case(
                 Mistake::at(&bytes, error.valid_up_to(), "save this file as UTF-8").to_string(),
             )),
-            _ => Self::from_toml(&String::from_utf8_lossy(&bytes)),
+            // A stranger may not have us read the user's files.
+            _ => Self::from_text(
+                &String::from_utf8_lossy(&bytes),
+                bundled.is_none().then_some(&folder),
+                stacks,
+            ),
         };
         let case = case.map_err(|error| Error::Format { path: path.into(), problem: error.to_string() })?;
-        let folder = folder_of(path)?;
-        let Some(bundled) = Bundled::around(&folder.join(path.file_name().unwrap_or_default())) else {
+        let Some(bundled) = bundled else {
             return Ok(case.beside(&folder).with_neighbours_in(&folder).within_its_bundle());
         };
         let case = case.without_users_resources();
         let here = folder.canonicalize().ok().filter(|it| it.starts_with(&bundled.folder));
         Ok(Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) })
-    }
-
-    /// Like [`Case::load`], for a case that may rely on `stacks` without naming them.
-    pub fn load_with(path: impl AsRef<Path>, stacks: &[Stack]) -> Result<Self> {
-        Ok(Self::load(path)?.with_stacks(stacks))
     }
 
     /// Every variable that it sets, on any stack.
@@ -193,8 +203,13 @@ impl Case {
                 continue;
             }
             let entries = fs::read_dir(place).map_err(Error::io("read the cases in", place))?;
-            let is_case =
-                |name: String| name.ends_with(".toml") && !name.starts_with('.') && name != "rankle.toml";
+            let is_case = |name: String| {
+                name.ends_with(".toml")
+                    && !name.starts_with('.')
+                    && name != "rankle.toml"
+                    && name != "stack.toml"
+                    && !name.ends_with(".stack.toml")
+            };
             let entries =
                 entries.flatten().filter(|it| is_case(it.file_name().to_string_lossy().to_lowercase()));
             files.extend(entries.map(|entry| entry.path()));
@@ -204,7 +219,7 @@ impl Case {
         let mut cases = BTreeMap::new();
         for file in files {
             check(&file)?;
-            let case = Self::load(&file)?;
+            let case = Self::load_with(&file, &config.stacks)?;
             if let Some((first, case)) = cases.insert(case.label(), (file.clone(), case)) {
                 return Err(Error::Case(format!(
                     "{first:?} and {file:?} are both called {:?}",

@@ -3,14 +3,16 @@
 //! The parser keeps the place of every key and value. Where serde buffers a table before it reads it (a workload,
 //! a rule) those places are lost, so such a table's keys are first tried one at a time.
 
+use std::path::Path;
+
 use rankle_toolchain::toml_file::{self, Mistake};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Error, ValueDeserializer};
 
 use super::Demand;
-use crate::Case;
 use crate::workload::Workload;
+use crate::{Case, Stack};
 
 pub const FORMAT: u32 = 1;
 /// Each is a regular expression to compile, and to match against every line of every log.
@@ -18,12 +20,14 @@ const MOST_RULES: usize = 1000;
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
-pub fn parse(text: &str) -> Result<Case, Mistake> {
+/// The case gets `given_stacks` besides its own. With no `folder` to start from, it cannot name a stack by its path.
+pub fn parse(text: &str, folder: Option<&Path>, given_stacks: &[Stack]) -> Result<Case, Mistake> {
     let of_parser = |error: Error| Mistake::of_parser(text, &error);
     let table = DeTable::parse(text).map_err(of_parser)?;
     let mut document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
     check_format(text, &document)?;
     split_cflags(text, &mut document)?;
+    let stack_files = take_stack_files(text, &mut document, folder)?;
 
     let entries = entries(&document);
     check_rule_count(text, &entries)?;
@@ -31,6 +35,7 @@ pub fn parse(text: &str) -> Result<Case, Mistake> {
         match (*key, value.get_ref()) {
             ("rules", DeValue::Table(rule)) => check_rule(text, rule, value.span().start)?,
             ("workload", DeValue::Table(workload)) => check_workload(text, workload)?,
+            ("stacks", DeValue::Table(stack)) => check_stack_format(text, stack)?,
             _ => {}
         }
     }
@@ -44,6 +49,7 @@ pub fn parse(text: &str) -> Result<Case, Mistake> {
         }
         _ => of_parser(error),
     })?;
+    let case = case.with_stacks(&stack_files).with_stacks(given_stacks);
     case.problem().map_err(|problem| {
         let offset = offset_within(follow(&document, &problem.path), &problem.message);
         Mistake::at(text, offset, problem.in_case(&case))
@@ -83,6 +89,34 @@ fn split_cflags(text: &str, value: &mut Value) -> Result<(), Mistake> {
         *flags.get_mut() = DeValue::Array(words.collect());
     }
     table.iter_mut().try_for_each(|(_, inner)| split_cflags(text, inner))
+}
+
+/// Takes the paths out of `stacks`, which leaves the stacks that are written out there, and reads those files.
+fn take_stack_files(text: &str, document: &mut Value, folder: Option<&Path>) -> Result<Vec<Stack>, Mistake> {
+    let DeValue::Table(table) = document.get_mut() else { return Ok(Vec::new()) };
+    let Some(DeValue::Array(items)) = table.get_mut("stacks").map(Spanned::get_mut) else {
+        return Ok(Vec::new());
+    };
+    let mut stacks = Vec::new();
+    for (path, item) in items.iter().filter_map(|item| Some((item.get_ref().as_str()?, item))) {
+        let mistake = |message: String| Mistake::at(text, item.span().start, message);
+        let folder = folder.ok_or_else(|| {
+            mistake(
+                "only a case file outside a bundle can name a stack's file; write the stack as a table"
+                    .into(),
+            )
+        })?;
+        let file = folder.join(path.replace(Case::HERE, "."));
+        stacks.push(Stack::load(file).map_err(|error| mistake(error.to_string()))?);
+    }
+    *items = items.iter().filter(|item| !item.get_ref().is_str()).cloned().collect();
+    Ok(stacks)
+}
+
+/// Like a case's format, a stack's comes before its other keys.
+fn check_stack_format(text: &str, stack: &DeTable) -> Result<(), Mistake> {
+    let Some((key, _)) = stack.get_key_value("format") else { return Ok(()) };
+    read_alone::<Stack>(stack, key, &[]).map(drop).map_err(|error| Mistake::of_parser(text, &error))
 }
 
 /// Counts the rules of all expectations, the patterns for logs and output, and those that describe stacks.
@@ -221,6 +255,9 @@ rules = [{ rank = 1, log = "trunc" }]
     #[rstest]
     #[case("format = 1", "format = 2", "line 1: the case has format 2")]
     #[case("format = 1\n", "", "line 1: missing field `format`")]
+    #[case("ranks = 3", "stacks = ['a.toml']", "line 3: only a case file outside a bundle")]
+    #[case("ranks = 3", "stacks = [{ colour = 1, format = 2 }]", "line 3: the stack has format 2")]
+    #[case("ranks = 3", "stacks = [{ nam = 'a' }]", "line 3: unknown key \"nam\"; did you mean \"name\"?")]
     #[case("mine::x", "", "line 2: ")]
     #[case("ranks = 3", "ranks = 1", "line 3: ")]
     #[case("ranks = 3", "rank = 3", "line 3: unknown key \"rank\"; did you mean \"ranks\"?")]
