@@ -22,7 +22,7 @@ macro_rules! list_of {
                     $check(&text).map(Self)
                 }
             }
-            Ok(Vec::<Item>::deserialize(list)?.into_iter().map(|item| item.0).collect())
+            Ok(items::<D, Item>(list)?.into_iter().map(|item| item.0).collect())
         }
     };
 }
@@ -30,6 +30,15 @@ macro_rules! list_of {
 list_of!(libraries, library_stem);
 list_of!(patterns, pattern);
 list_of!(variables, variable);
+
+/// Deserializes a list. A mistake that is found after an item was parsed gets that item's line, and not the list's.
+pub fn items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Vec<T>, D::Error> {
+    /// The TOML parser adds its position to any error that comes out of a newtype.
+    #[derive(Deserialize)]
+    struct WithPosition<T>(T);
+
+    Ok(Vec::<WithPosition<T>>::deserialize(list)?.into_iter().map(|item| item.0).collect())
+}
 
 pub fn format<'de, D: Deserializer<'de>>(number: D) -> Result<u32, D::Error> {
     match u32::deserialize(number)? {

@@ -39,7 +39,7 @@ pub struct Stack {
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<Version>,
     /// Where the version of its first library is written.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::items")]
     pub version_from: Vec<VersionSource>,
     /// How the names of its environment variables start. A job's record has those that it inherits.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::variables")]

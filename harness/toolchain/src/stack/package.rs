@@ -21,7 +21,7 @@ pub struct PackageSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<Version>,
     /// Where its version is written, the most exact place first.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::items")]
     pub version_from: Vec<VersionSource>,
     /// The environment variables in which its set-up script names the folder that it is installed in.
     #[serde(default, skip_serializing_if = "is_default")]
