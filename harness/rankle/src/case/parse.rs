@@ -43,7 +43,7 @@ pub fn parse(text: &str, folder: Option<&Path>, given_stacks: &[Stack]) -> Resul
         .iter()
         .find(|(_, value)| Some(value.span()) == error.span())
     {
-        Some((_, value)) if !is_missing_field(&error) => {
+        Some((_, value)) if !is_missing_field(error.message()) => {
             let message = toml_file::describe(&error);
             Mistake::at(text, offset_within(value, &message), message)
         }
@@ -145,8 +145,7 @@ fn check_rule_count(text: &str, all: &[(&str, &Value)]) -> Result<(), Mistake> {
 /// serde takes one demand from a rule. It would silently drop the rest, and not name one that is misspelt.
 fn check_rule(text: &str, rule: &DeTable, offset: usize) -> Result<(), Mistake> {
     let demands = Vec::from_iter(rule.keys().filter(|key| key.get_ref() != "rank"));
-    let mistake = demands.iter().find_map(|key| read_alone::<Demand>(rule, key, &[]).err());
-    let mistake = mistake.map(|error| Mistake::of_parser(text, &error));
+    let mistake = demands.iter().find_map(|key| read_alone::<Demand>(text, rule, key, &[]).err());
     match demands[..] {
         [] => Err(Mistake::at(text, offset, "missing field in a rule: its demand, such as `log` or `error`")),
         [_] => mistake.map_or(Ok(()), Err),
@@ -161,8 +160,8 @@ fn check_rule(text: &str, rule: &DeTable, offset: usize) -> Result<(), Mistake> 
 fn check_workload(text: &str, workload: &DeTable) -> Result<(), Mistake> {
     let kind = workload.get_key_value("kind").map(|(key, _)| key);
     for key in kind.into_iter().chain(workload.keys()) {
-        match read_alone::<Workload>(workload, key, &["kind"]) {
-            Err(error) if !is_missing_field(&error) => return Err(Mistake::of_parser(text, &error)),
+        match read_alone::<Workload>(text, workload, key, &["kind"]) {
+            Err(mistake) if !is_missing_field(&mistake.message) => return Err(mistake),
             _ => {}
         }
     }
@@ -171,18 +170,21 @@ fn check_workload(text: &str, workload: &DeTable) -> Result<(), Mistake> {
 
 /// Reads `table` as if it had only `key` and the keys in `with`. An error with no place of its own gets that of `key`.
 fn read_alone<'a, T: Deserialize<'a>>(
+    text: &str,
     table: &DeTable<'a>,
     key: &Spanned<toml::de::DeString<'a>>,
     with: &[&str],
-) -> Result<T, Error> {
+) -> Result<T, Mistake> {
     let kept =
         [&**key.get_ref()].into_iter().chain(with.iter().copied()).filter_map(|it| table.get_key_value(it));
     let table = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
-    T::deserialize(ValueDeserializer::from(Spanned::new(key.span(), DeValue::Table(table))))
+    T::deserialize(ValueDeserializer::from(Spanned::new(key.span(), DeValue::Table(table)))).map_err(
+        |error| Mistake::at(text, error.span().unwrap_or(key.span()).start, toml_file::describe(&error)),
+    )
 }
 
-fn is_missing_field(error: &Error) -> bool {
-    error.message().starts_with("missing field")
+fn is_missing_field(message: &str) -> bool {
+    message.starts_with("missing field")
 }
 
 /// Every value below `value`, with its key. The items of an array have the array's key.

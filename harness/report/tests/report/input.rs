@@ -54,7 +54,7 @@ fn a_file_is_read(#[case] file: &str, #[case] results: usize, #[case] passes: bo
 #[rstest]
 #[case("$A\nrubbish\n$B\n", "line 2: it is not JSON")]
 #[case("{\n  \"schema\": 1\n}\n", "line 1: it is not JSON at column 1; each line must hold one")]
-#[case("[1]\n", "line 1: it is no result")]
+#[case("[1]\n", "line 1: it is not a result")]
 #[case("{\"schema\":1}\n", "line 1: it is not a result: missing field `case`")]
 #[case("$A\n{\"schema\":2,\"name\":[]}\n", "line 2: it has schema 2, and this rankle reads 1")]
 #[case(&line("mpi::a site pass clean schema=2"), "line 1: it has schema 2")]
