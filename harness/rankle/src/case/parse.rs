@@ -39,15 +39,15 @@ pub fn parse(text: &str, folder: Option<&Path>, given_stacks: &[Stack]) -> Resul
             _ => {}
         }
     }
-    let case = Case::deserialize(ValueDeserializer::from(document.clone())).map_err(|error| match entries
-        .iter()
-        .find(|(_, value)| Some(value.span()) == error.span())
-    {
-        Some((_, value)) if !is_missing_field(error.message()) => {
-            let message = toml_file::describe(&error);
-            Mistake::at(text, offset_within(value, &message), message)
+    let case = Case::deserialize(ValueDeserializer::from(document.clone())).map_err(|error| {
+        let pointed_at = entries.iter().find(|(_, value)| Some(value.span()) == error.span());
+        match pointed_at.filter(|_| !is_missing_field(error.message())) {
+            Some((_, value)) => {
+                let message = toml_file::describe(&error);
+                Mistake::at(text, offset_within(value, &message), message)
+            }
+            None => of_parser(error),
         }
-        _ => of_parser(error),
     })?;
     let case = case.with_stacks(&stack_files).with_stacks(given_stacks);
     case.problem().map_err(|problem| {
@@ -116,7 +116,7 @@ fn take_stack_files(text: &str, document: &mut Value, folder: Option<&Path>) -> 
 /// Like a case's format, a stack's comes before its other keys.
 fn check_stack_format(text: &str, stack: &DeTable) -> Result<(), Mistake> {
     let Some((key, _)) = stack.get_key_value("format") else { return Ok(()) };
-    read_alone::<Stack>(stack, key, &[]).map(drop).map_err(|error| Mistake::of_parser(text, &error))
+    read_alone::<Stack>(text, stack, key, &[]).map(drop)
 }
 
 /// Counts the rules of all expectations, the patterns for logs and output, and those that describe stacks.
