@@ -16,6 +16,8 @@ const SMCUDA_REPORT: &str = "https://github.com/open-mpi/ompi/issues/12849";
 const MVAPICH_REPORT: &str =
     "seen on 4.1, whose handle cache drops an entry only when its address comes back";
 
+const STALE_DATA_REPORT: &str = "https://github.com/pmodels/mpich/issues/7304";
+
 /// CUDA's `CUDA_ERROR_OUT_OF_MEMORY`.
 const OUT_OF_MEMORY: i32 = 2;
 
@@ -110,9 +112,13 @@ fn leaks() -> Vec<Case> {
                 fresh(),
             ),
             leak(),
-        ),
+        )
+        .bug(Bug::new(UCX_REPORT, "UCX's CUDA IPC cache keeps freed buffers").broken([CUDA_OPENMPI])),
         buffers("reused_addresses", "The same, on a device that gives freed addresses out again.", reusing()),
-        smcuda("fresh_addresses", "Growing GPU buffers, through Open MPI's smcuda.", fresh()),
+        smcuda("fresh_addresses", "Growing GPU buffers, through Open MPI's smcuda.", fresh()).bug(
+            Bug::new(SMCUDA_REPORT, "Open MPI's own CUDA IPC cache keeps freed buffers")
+                .broken([CUDA_OPENMPI]),
+        ),
         smcuda("reused_addresses", "The same, on a device that gives freed addresses out again.", reusing()),
         with_known_caches(
             watched(
@@ -218,6 +224,7 @@ fn failures() -> Vec<Case> {
     };
     let anywhere = |call| Fault::on_all_ranks().at(call);
     let survivable = [Outcome::Clean, Outcome::Reported];
+    let stale_data = "A GPU buffer at a freed address is received with the old one's data";
     let behind_its_back = || DeviceMessages::default().rounds(3).bypass_free_hook(true);
     vec![
         case(
@@ -230,8 +237,9 @@ fn failures() -> Vec<Case> {
         .known(
             package("mvapich", "4.1").unless_env("MPIR_CVAR_CH4_IPC_GPU_HANDLE_CACHE", "disabled"),
             Expect::from(Outcome::Corruption).finding("^on rank 1, message 2 "),
-            "https://github.com/pmodels/mpich/issues/7304",
-        ),
+            STALE_DATA_REPORT,
+        )
+        .bug(Bug::new(STALE_DATA_REPORT, stale_data).broken([MVAPICH])),
         failure(
             "failed_ipc_export",
             "The driver refuses to give out an IPC handle.",

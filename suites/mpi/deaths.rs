@@ -4,6 +4,9 @@ use rankle::prelude::*;
 use rankle::workload::Collective;
 
 use super::{case, openmpi_case, reported};
+use crate::OPENMPI;
+
+const SEGMENTS_REPORT: &str = "https://github.com/open-mpi/ompi/issues/7394";
 
 pub fn cases() -> Vec<Case> {
     let rounds = || Collective::default().rounds(5);
@@ -54,6 +57,29 @@ pub fn cases() -> Vec<Case> {
         .inject(Fault::on_all_ranks().env("OMPI_MCA_shmem", "posix"))
         .watch([Resource::Shm])
         .expect(reported())
-.known(openmpi("4.1..=5.0.11"), Expect::from(Outcome::Leak).finding(r"open_mpi\.\d+"), "https://github.com/open-mpi/ompi/issues/7394"),
+        .known(openmpi("4.1..=5.0.11"), Expect::from(Outcome::Leak).finding(r"open_mpi\.\d+"), SEGMENTS_REPORT)
+        .bug(Bug::new(SEGMENTS_REPORT, "Segments stay in `/dev/shm`").broken([OPENMPI])),
+        all_ranks_fail(),
     ]
+}
+
+/// A race between the ranks' ends, which showed in about one run of four.
+fn all_ranks_fail() -> Case {
+    const REPORT: &str = "https://github.com/pmodels/mpich/issues/7057";
+    let (broken, fixed) = ("mpich-4.2.1", "mpich-4.3.2");
+    let bug = Bug::new(REPORT, "`mpiexec` sometimes returns 0 when every rank has failed");
+    let about = "Both ranks exit with an error in place of finalizing; the launcher must not return 0.";
+    case("all_ranks_fail", about, Collective::default())
+        .toolchains([broken, fixed])
+        .only_on(mpich(".."))
+        .inject(Fault::on_all_ranks().at(Call::MpiFinalize).fail(1))
+        .expect([Outcome::Clean, Outcome::Reported])
+        .known_sometimes(
+            mpich("4.1..=4.2.2"),
+            Expect::from(Outcome::Unnoticed).found(FindingKind::LostStatus),
+            300,
+            REPORT,
+        )
+        .bug(bug.broken([broken]).fixed([fixed]))
+        .slow()
 }

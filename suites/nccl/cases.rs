@@ -73,6 +73,10 @@ fn start(ccl: Ccl) -> Vec<Case> {
 }
 
 fn sums(ccl: Ccl) -> Vec<Case> {
+    const COUNTS: &str = "https://github.com/NVIDIA/nccl/issues/1417";
+    const ONE_RANK: &str = "https://github.com/NVIDIA/nccl/issues/1944";
+    let reproducing =
+        |case: Case, report, defect| if ccl == Ccl::Nccl { case.bug(Bug::new(report, defect)) } else { case };
     let sum = || NcclAllreduce::default().ccl(ccl);
     let counts = |variant, larger: u32, smaller: u32| {
         let about = format!("Rank 1 sums {smaller} ints, and rank 0 sums {larger}.");
@@ -81,21 +85,24 @@ fn sums(ccl: Ccl) -> Vec<Case> {
             .inject(Fault::on_rank(1).at(Call::NcclAllReduce).count_to(smaller.into()))
             .expect(reported());
         // Which of the two shows depends on whether the counts come to the same number of transfers.
-        known(
-            case,
-            "..",
-            [Outcome::Hang, Outcome::Corruption].into(),
-            "https://github.com/NVIDIA/nccl/issues/1417",
-        )
+        known(case, "..", [Outcome::Hang, Outcome::Corruption].into(), COUNTS)
     };
     let about = "A communicator of one rank sums 400 times.";
     let alone = case(ccl, 1, "one_rank_allreduce", about, sum().rounds(400))
         .watch([Resource::Heap])
         .control(Twin::running(sum().rounds(400).copies_only(true)));
     vec![
-        counts("far_apart", 1 << 20, 1024),
+        reproducing(
+            counts("far_apart", 1 << 20, 1024),
+            COUNTS,
+            "Counts that differ hang, or in `two_apart` give a wrong sum",
+        ),
         counts("two_apart", 1024, 1022),
-        known(alone, "2.27.3..2.29.7", Outcome::Leak.into(), "https://github.com/NVIDIA/nccl/issues/1944"),
+        reproducing(
+            known(alone, "2.27.3..2.29.7", Outcome::Leak.into(), ONE_RANK),
+            ONE_RANK,
+            "An allreduce on one rank leaks 160 B of heap",
+        ),
     ]
 }
 

@@ -72,7 +72,7 @@ fn leaks() -> Vec<Case> {
     let buffers = |variant, about, device| growing("growing_buffers", variant, about, device, messages());
     let reusing = || device().addresses(AddressPolicy::Reuse);
     let leaking = [
-        buffers("fresh_addresses", "Each round's GPU buffers are 2 MiB larger, and are freed after use.", device()),
+        buffers("fresh_addresses", "Each round's GPU buffers are 2 MiB larger, and are freed after use.", device()).bug(Bug::new(UCX_REPORT, "UCX's ROCm IPC cache keeps freed buffers").broken([ROCM_OPENMPI, ROCM_MPICH])),
         watched(
             "moving_buffers",
             "Buffers keep their size, but the range of each freed one is occupied.",
@@ -161,7 +161,8 @@ fn exports() -> Vec<Case> {
             .slow()
     };
     vec![
-        case("dma_buf", "A buffer is freed after its IPC handle was made, and never opened.", 0),
+        case("dma_buf", "A buffer is freed after its IPC handle was made, and never opened.", 0)
+            .bug(Bug::new(EXPORT_REPORT, "A buffer whose IPC handle was made is not freed")),
         case("legacy", "The same in the legacy IPC mode, which must not leak.", 1),
     ]
 }

@@ -1,16 +1,20 @@
 //! The catalogue. `rankle run` links it, and nextest runs it as tests.
 //!
-//! Each stack has a folder beside `src`, whose `cases.rs` has a `pub fn cases() -> Vec<Case>`. The build script finds
-//! those. This folder has only what several of them share.
+//! Each stack has a folder beside `src`, whose `cases.rs` has a `pub fn cases() -> Vec<Case>`. Its `bugs` has
+//! one program for each public report. The build script finds both. This folder has only what several of them share.
 
 mod ascend;
+mod bug_files;
+mod former_workloads;
 mod ipc;
-mod public;
 
 include!(concat!(env!("OUT_DIR"), "/suites.rs"));
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
+pub use bug_files::BugFile;
+pub use former_workloads::with_bug_programs;
 pub use rankle::default_toolchains::{CUDA_OPENMPI, OPENMPI, ROCM_OPENMPI};
 use rankle::{Case, Config, Error, Expect, Outcome, Result};
 
@@ -30,29 +34,46 @@ const FIRST: [&str; 10] =
     ["mpi", "openshmem", "cuda", "rocm", "cray", "ucx", "nccl", "rccl", "libcost", "memfabric"];
 
 /// Every case.
+///
+/// # Panics
+/// If the header of a bug file has a mistake. [`all_cases`] returns that as an error.
 pub fn catalogue() -> Vec<Case> {
-    let mut cases = Vec::from_iter(SUITES.iter().flat_map(|suite| suite()).chain(public::cases()));
+    built_in_cases().unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn built_in_cases() -> Result<Vec<Case>> {
+    let mut cases = Vec::from_iter(SUITES.iter().flat_map(|suite| suite()));
+    for file in BugFile::ALL {
+        add(&mut cases, file.cases()?.into_iter().map(|case| (file.path().into(), case)))?;
+    }
     cases.sort_by_cached_key(|case| {
         (FIRST.iter().take_while(|first| **first != case.stack()).count(), case.stack().to_owned())
     });
-    cases
+    Ok(cases)
 }
 
 /// The catalogue, and then the user's case files.
 pub fn all_cases(config: &Config) -> Result<Vec<Case>> {
-    let mut cases = catalogue();
-    let built_in = HashSet::<String>::from_iter(cases.iter().map(Case::label));
-    for (file, case) in Case::load_all(config)? {
-        if built_in.contains(&case.label()) {
-            let label = case.label();
+    let mut cases = built_in_cases()?;
+    let built_in = cases.len();
+    add(&mut cases, Case::load_all(config)?.into_iter().map(|(file, case)| (file, with_bug_programs(case))))?;
+    Case::choose_toolchains(&mut cases[built_in..], config);
+    Ok(cases)
+}
+
+/// Adds the cases of some files, each of which must have a new name.
+fn add(cases: &mut Vec<Case>, of_files: impl IntoIterator<Item = (PathBuf, Case)>) -> Result<()> {
+    let taken = HashSet::<String>::from_iter(cases.iter().map(Case::label));
+    for (file, case) in of_files {
+        let label = case.label();
+        if taken.contains(&label) {
             return Err(Error::Case(format!(
                 "{file:?} defines {label:?}, which is already in the catalogue"
             )));
         }
         cases.push(case);
     }
-    Case::choose_toolchains(&mut cases[built_in.len()..], config);
-    Ok(cases)
+    Ok(())
 }
 
 fn reported() -> Expect {

@@ -4,6 +4,7 @@ use rankle::prelude::*;
 use rankle::workload::UcpLoopback;
 
 const FRAGMENTS: &str = "UCX_RNDV_FRAG_MEM_TYPES";
+const FRAGMENTS_REPORT: &str = "https://github.com/openucx/ucx/issues/11854";
 
 pub fn cases() -> Vec<Case> {
     // The report names two cures: fragments on the host, and no CUDA IPC.
@@ -23,6 +24,7 @@ pub fn cases() -> Vec<Case> {
             .env(FRAGMENTS, "cuda")
             .watch([Resource::Device])
             .control(Twin::default().env(FRAGMENTS, "host"))
-            .known(uncured, pool, "https://github.com/openucx/ucx/issues/11854"),
+            .known(uncured, pool, FRAGMENTS_REPORT)
+            .bug(Bug::new(FRAGMENTS_REPORT, "Each context leaks 512 MiB of GPU memory").broken(["ucx-1.21.0"]).fixed(["ucx-1.22.0"])),
     ]
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rankle::privacy::{Anonymizer, Author, Mask};
-use rankle::workload::Workload;
-use rankle::{Case, Record, SourceFile};
+use rankle::workload::{Program, Workload};
+use rankle::{Case, Control, Record, SourceFile};
 
 use crate::SOURCES;
 use crate::archive::{Collection, stays_inside};
@@ -80,26 +80,36 @@ impl ProgramFiles {
             names.insert(path.clone(), name);
         }
 
-        let mut renamed = original.clone();
         let in_bundle = |name: &Path| format!("{}/{}", Case::HERE, name.display());
-        sources.rename(&mut renamed, |path| match names.get(path) {
-            Some(name) => Some(in_bundle(name)),
-            None if sources.folders.iter().filter(is_added).any(|it| it == path) => {
-                Some(in_bundle(&Path::new(SOURCES).join(layout.name(path))))
+        let lead_into_bundle = |original: &Program| {
+            let mut renamed = original.clone();
+            sources.rename(&mut renamed, |path| match names.get(path) {
+                Some(name) => Some(in_bundle(name)),
+                None if sources.folders.iter().filter(is_added).any(|it| it == path) => {
+                    Some(in_bundle(&Path::new(SOURCES).join(layout.name(path))))
+                }
+                None => sources.files.iter().any(|it| it.path == path).then(|| path.display().to_string()),
+            });
+            if renamed.path == original.path && original.path.components().count() > 1 {
+                renamed.path = sources.working_folder.join(&original.path);
             }
-            None => sources.files.iter().any(|it| it.path == path).then(|| path.display().to_string()),
-        });
-        if renamed.path == original.path && original.path.components().count() > 1 {
-            renamed.path = sources.working_folder.join(&original.path);
-        }
-        // A path into the bundle is not masked, or it would no longer name its file.
-        let fit = |word: &str| if word.contains(Case::HERE) { word.to_owned() } else { privacy.mask(word) };
-        stored.path = fit(&renamed.path.to_string_lossy()).into();
-        stored.args = renamed.args.iter().map(|word| fit(word)).collect();
-        stored.cflags = renamed.cflags.iter().map(|word| fit(word)).collect();
-        stored.stdin = renamed.stdin.map(|file| fit(&file.to_string_lossy()).into());
+            // A path into the bundle is not masked, or it would no longer name its file.
+            let fit =
+                |word: &str| if word.contains(Case::HERE) { word.to_owned() } else { privacy.mask(word) };
+            renamed.path = fit(&renamed.path.to_string_lossy()).into();
+            renamed.args.iter_mut().chain(&mut renamed.cflags).for_each(|word| *word = fit(word));
+            renamed.stdin = renamed.stdin.map(|file| fit(&file.to_string_lossy()).into());
+            renamed
+        };
+        *stored = lead_into_bundle(original);
         let changed = stored.args.iter().chain(&stored.cflags).filter(|word| Anonymizer::has_changed(word));
         left_out.extend(changed.map(|word| format!("the sender's name or folder in the argument {word}")));
+        // A control often runs the same files with other arguments.
+        if let (Control::Twin(original), Control::Twin(stored)) = (&record.case.control, &mut case.control)
+            && let Some(Workload::Program(original)) = original.workload.as_deref()
+        {
+            stored.workload = Some(Box::new(lead_into_bundle(original).into()));
+        }
 
         // Rewrite the check's paths before masking it, since they may contain private names.
         case.check.clone_from(&record.case.check);

@@ -1,11 +1,11 @@
 //! Choosing cases from the catalogue and from the user's files, or results by their cases.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::bail;
-use rankle::{Case, CaseResult, Config};
+use anyhow::{bail, ensure};
+use rankle::{Bug, Case, CaseResult, Config};
 use rankle_protocol::names::UnknownName;
-use rankle_suites::all_cases;
+use rankle_suites::{all_cases, with_bug_programs};
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
@@ -15,10 +15,13 @@ pub struct Selection {
     /// Take each filter as a whole name, or name/variant
     #[arg(long)]
     exact: bool,
+    /// Only the cases that reproduce a bug report, each on its broken and its fixed release
+    #[arg(long)]
+    bugs: bool,
     /// Use this toolchain in place of each case's own
     #[arg(long = "toolchain", value_name = "T")]
     pub toolchains: Vec<String>,
-    /// A case file, or a folder of them, to add to the catalogue [default: the nearest rankle-cases]
+    /// A case file or a bug file, or a folder of them, to add to the catalogue [default: the nearest rankle-cases]
     #[arg(long = "cases", value_name = "DIR")]
     folders: Vec<PathBuf>,
 }
@@ -44,7 +47,18 @@ impl Selection {
     }
 
     pub fn cases(&self, config: &Config, with_slow: bool) -> anyhow::Result<Vec<Case>> {
-        Ok(self.among(&self.catalogue(config)?, with_slow)?.into_iter().cloned().collect())
+        self.choose(&self.catalogue(config)?, with_slow)
+    }
+
+    /// Those of `catalogue` that are to run, each with the toolchains that it is to run on.
+    pub fn choose(&self, catalogue: &[Case], with_slow: bool) -> anyhow::Result<Vec<Case>> {
+        let chosen = self.among(catalogue, with_slow || self.bugs)?.into_iter().cloned();
+        if !self.bugs {
+            return Ok(chosen.collect());
+        }
+        let bugs = Vec::from_iter(chosen.filter_map(on_broken_and_fixed));
+        ensure!(!bugs.is_empty(), "none of these cases reproduces a bug report; leave out --bugs");
+        Ok(bugs)
     }
 
     /// Returns the `cases` that match. A slow case is included only if a filter has its whole name, or `with_slow` is
@@ -76,6 +90,15 @@ impl Selection {
         });
         Ok(cases.collect())
     }
+}
+
+/// `case` on the releases that its bug names, if it has a bug.
+fn on_broken_and_fixed(mut case: Case) -> Option<Case> {
+    let releases = case.bug.as_ref()?.toolchains();
+    if case.toolchains.iter().any(|name| releases.contains(name)) {
+        case.toolchains.retain(|name| releases.contains(name));
+    }
+    Some(case)
 }
 
 /// Chooses among stored results.
@@ -116,8 +139,8 @@ fn has_in_name(result: &CaseResult, filter: &str) -> bool {
 
 /// Loads the case file `name`, or else finds the one case with that name.
 pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
-    if name.ends_with(".toml") {
-        return Ok(Case::load_with(name, &config.stacks)?.with_default_toolchain(config));
+    if name.ends_with(".toml") || Bug::may_be_in(name.as_ref()) && Path::new(name).is_file() {
+        return Ok(with_bug_programs(Case::load_with(name, &config.stacks)?).with_default_toolchain(config));
     }
     let mut cases = Selection::of(&[name.to_owned()]).cases(config, true)?;
     if cases.iter().any(|case| case.label() == name) {

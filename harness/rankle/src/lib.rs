@@ -31,7 +31,7 @@
 //! | Say what a stack is to do, by its version | [`Expect`], [`Found`], [`Outcome`], [`when`] |
 //! | Say which results are right | [`Case::expect_output`], [`Case::same_output`], [`Case::check`] |
 //! | Test a library of your own | [`Stack`], [`Case::with_stack`] |
-//! | Keep cases in files | [`Case::from_toml`], [`Case::load_all`] |
+//! | Keep cases in files | [`Case::from_toml`], [`Case::load_all`], [`Case::from_bug_file`] |
 //! | Run them | [`Runner`], [`Config`], [`nextest`] |
 //! | Accept what a site's stacks do | [`expectations`] |
 //! | Read what happened | [`CaseResult`], [`Verdict`], [`Record`] |
@@ -71,8 +71,8 @@ mod text;
 mod verdict;
 
 pub use case::{
-    Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, default_toolchains,
-    when,
+    Bug, Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When,
+    default_toolchains, when,
 };
 pub use check::{Finding, FindingKind, Leak};
 pub use error::{Error, Result};
@@ -107,7 +107,7 @@ pub mod prelude {
 
     pub use crate::when::*;
     pub use crate::{
-        AddressPolicy, AtCall, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, FindingKind, Found,
-        Outcome, Resource, Runner, Signal, Stack, Twin, Verdict, When, workload,
+        AddressPolicy, AtCall, Bug, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, FindingKind,
+        Found, Outcome, Resource, Runner, Signal, Stack, Twin, Verdict, When, workload,
     };
 }

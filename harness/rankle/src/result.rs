@@ -111,7 +111,8 @@ pub struct CaseResult {
     pub output: Option<OutputResult>,
     /// The expectation that the job was compared with, in words.
     pub expected: String,
-    /// The source of the known defect that the job shows, or no longer shows.
+    /// The source of the known defect that the job shows, or no longer shows. Where no defect is on record, it is the
+    /// report that its case [reproduces](Case::bug), if any.
     pub source: Option<String>,
     /// How that defect shows. Earlier releases did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -251,7 +252,7 @@ impl CaseResult {
             diagnosis: None,
             output: None,
             expected: case.expect.to_string(),
-            source: None,
+            source: case.bug.as_ref().map(|bug| bug.report.clone()),
             on_record: None,
             amendment: None,
             control: ControlResult::default(),

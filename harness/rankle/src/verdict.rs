@@ -58,7 +58,7 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
         (None, None, Err(Miss::Differs(miss))) => (Verdict::Fail, format!("{miss}: {what}")),
     };
     let defect = shown.or(defects.first());
-    result.source = defect.map(|defect| defect.source.clone());
+    result.source = defect.map(|defect| defect.source.clone()).or(result.source);
     result.on_record = defect.map(|defect| OnRecord {
         outcomes: defect.expect.outcomes.clone(),
         intermittent: defect.attempts > 1,

@@ -140,7 +140,7 @@ fn defect(cell: &Cell, reason: &str) -> Entry {
     let leaks = LeakSizes::of(shown.iter().copied());
     entry.leaks = leaks.iter().map(|(resource, size)| (resource, Amount(size))).collect();
     // A known defect is already identified by its case. Any other needs its finding, signal and call.
-    if shown.iter().all(|result| result.source.is_none()) {
+    if shown.iter().all(|result| result.on_record.is_none() && result.verdict != Verdict::Known) {
         let worst = || shown.iter().map(|result| result.findings.first());
         entry.finding = common_value(worst().map(|finding| finding?.kind));
         entry.signal = common_value(worst().map(|finding| finding?.signal.clone()));

@@ -123,37 +123,6 @@ workload! {
 }
 
 workload! {
-    /// Every rank opens and closes one MPI-4 session after another, and never calls `MPI_Init`.
-    pub struct Sessions {
-        /// How many sessions there are.
-        sessions: u32 = 2,
-        /// Holds an info object from before the first until after the last.
-        hold_info: bool = false,
-    }
-    needs: |_| MPI
-}
-
-workload! {
-    /// In each round, the ranks duplicate the world, and from that create and free distributed graphs of a ring.
-    pub struct Graphs {
-        /// How many graphs a round has.
-        graphs: u32 = 12,
-        /// How many rounds there are.
-        rounds: u32 = 1,
-    }
-    needs: |_| MPI_PAIR
-}
-
-workload! {
-    /// Rank 0 broadcasts `int`s as one element of a contiguous type, and the others receive them as `int`s.
-    pub struct BlockBroadcast {
-        /// How many `int`s there are.
-        count: u32 = 1000,
-    }
-    needs: |_| MPI_PAIR
-}
-
-workload! {
     /// In each round, rank 0 allocates a GPU buffer and sends it to a new one of rank 1, and both free them.
     pub struct DeviceMessages {
         /// The size of a message, and of its buffer unless a fault changes that.
@@ -175,4 +144,40 @@ workload! {
 impl DeviceMessages {
     /// The name of the note that holds the bandwidth.
     pub const BANDWIDTH: &str = "bandwidth";
+}
+
+// Stored records and case files name the next three. The `rankle` command runs a bug file's program for each.
+
+workload! {
+    /// Every rank opens and closes one MPI-4 session after another, and never calls `MPI_Init`.
+    #[doc(hidden)]
+    pub struct Sessions {
+        /// How many sessions there are.
+        sessions: u32 = 2,
+        /// Holds an info object from before the first until after the last.
+        hold_info: bool = false,
+    }
+    needs: |_| MPI
+}
+
+workload! {
+    /// In each round, the ranks duplicate the world, and from that create and free distributed graphs of a ring.
+    #[doc(hidden)]
+    pub struct Graphs {
+        /// How many graphs a round has.
+        graphs: u32 = 12,
+        /// How many rounds there are.
+        rounds: u32 = 1,
+    }
+    needs: |_| MPI_PAIR
+}
+
+workload! {
+    /// Rank 0 broadcasts `int`s as one element of a contiguous type, and the others receive them as `int`s.
+    #[doc(hidden)]
+    pub struct BlockBroadcast {
+        /// How many `int`s there are.
+        count: u32 = 1000,
+    }
+    needs: |_| MPI_PAIR
 }

@@ -1,5 +1,7 @@
 //! The tables in `docs/reference/bugs.md`, which are generated from the catalogue.
 
+#[cfg(target_arch = "x86_64")]
+mod pins;
 mod report;
 
 use std::path::Path;
@@ -10,32 +12,6 @@ use rankle_suites::catalogue;
 use report::Report;
 
 const UPDATE: &str = "UPDATE_DOCS";
-
-/// Each report, the case that shows it, and what goes wrong.
-#[rustfmt::skip]
-const REPORTS: [(&str, &str, &str); 16] = [
-    ("open-mpi/ompi#13918", "mpi::graph_loop", "`MPI_Dist_graph_create` deadlocks in a loop"),
-    ("open-mpi/ompi#12854", "mpi::session_twice_with_info", "Double free in the second session, while an info object exists"),
-    ("open-mpi/ompi#11604", "openshmem::single_pe", "OpenSHMEM segfaults at exit"),
-    ("open-mpi/ompi#8827", "mpi::datatype_loop_over_ucx", "Each datatype that goes through UCX leaks heap"),
-    ("pmodels/mpich#6101", "mpi::session_twice", "A second session segfaults (4.0) or fails (4.1)"),
-    ("pmodels/mpich#7057", "mpi::all_ranks_fail", "`mpiexec` sometimes returns 0 when every rank has failed"),
-    ("openucx/ucx#11854", "ucx::same_process_fragments", "Each context leaks 512 MiB of GPU memory"),
-    ("open-mpi/ompi#10523", "mpi::bcast_as_one_block/split_binary_tree", "A broadcast hangs if the root's type differs"),
-    ("open-mpi/ompi#7394", "mpi::killed_rank_leaves_segments/posix", "Segments stay in `/dev/shm`"),
-    ("open-mpi/ompi#9051", "cuda::growing_buffers/fresh_addresses", "UCX's CUDA IPC cache keeps freed buffers"),
-    ("open-mpi/ompi#12849", "cuda::smcuda_growing_buffers/fresh_addresses", "Open MPI's own CUDA IPC cache keeps freed buffers"),
-    ("pmodels/mpich#7304", "cuda::reallocated_buffers", "A GPU buffer at a freed address is received with the old one's data"),
-    ("open-mpi/ompi#13170", "rocm::growing_buffers/fresh_addresses", "UCX's ROCm IPC cache keeps freed buffers"),
-    ("NVIDIA/nccl#1944", "nccl::one_rank_allreduce", "An allreduce on one rank leaks 160 B of heap"),
-    ("NVIDIA/nccl#1417", "nccl::mismatched_counts/far_apart", "Counts that differ hang, or in `two_apart` give a wrong sum"),
-    ("ROCm/hip#3886", "rocm::export_then_free/dma_buf", "A buffer whose IPC handle was made is not freed"),
-];
-
-fn reports() -> Vec<Report> {
-    let catalogue = catalogue();
-    REPORTS.into_iter().map(|row| Report::new(row, &catalogue)).collect()
-}
 
 /// `page`, with `lines` between the two marks that carry `name`.
 fn fill(page: &str, name: &str, lines: &[String]) -> String {
@@ -52,8 +28,9 @@ fn table(columns: &[&str], rows: impl Iterator<Item = String>) -> Vec<String> {
 
 #[test]
 fn the_page_shows_what_the_catalogue_holds() {
-    let (on_hardware, reproduced): (Vec<_>, Vec<_>) = reports().into_iter().partition(Report::needs_hardware);
-    let with_fix = reproduced.iter().filter(|report| !report.fixed().is_empty()).count();
+    let (on_hardware, reproduced): (Vec<_>, Vec<_>) =
+        Report::all().into_iter().partition(Report::needs_hardware);
+    let with_fix = reproduced.iter().filter(|report| !report.bug.fixed.is_empty()).count();
     let count = format!(
         "{} reports reproduce with no hardware, {with_fix} of them on a broken and a fixed release.\n",
         reproduced.len()
@@ -77,26 +54,19 @@ fn the_page_shows_what_the_catalogue_holds() {
 
 #[test]
 fn every_report_that_a_case_names_has_a_row() {
-    let reports = reports();
+    let reports = Report::all();
     for case in catalogue() {
         for link in case.known.iter().map(|known| &known.source).filter(|it| it.contains("/issues/")) {
-            assert!(
-                reports.iter().any(|report| report.link == *link),
-                "add {link} to REPORTS in {}",
-                file!()
-            );
+            let has_row = reports.iter().any(|report| report.bug.report == *link);
+            assert!(has_row, "no case reproduces {link}: give {} a `.bug(...)` with it", case.label());
         }
     }
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
-fn every_toolchain_that_a_case_names_is_pinned_or_an_image() {
-    let pins = rankle_toolchain::pinned_names();
-    for name in catalogue().into_iter().flat_map(|case| case.toolchains) {
-        assert!(
-            pins.contains(&name) || rankle_toolchain::named_packages(&name).is_err(),
-            "{name} has no pin"
-        );
-    }
+fn the_example_of_a_bug_file_is_one() {
+    let (_, example) = include_str!("../../../docs/reference/bug-files.md").split_once("```c\n").unwrap();
+    let cases =
+        rankle::Case::from_bug_file("bugs", "sessions.c", example.split("```").next().unwrap()).unwrap();
+    assert_eq!(cases[0].toolchains, ["mpich-4.0.2", "mpich-4.2.1"]);
 }

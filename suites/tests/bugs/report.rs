@@ -1,80 +1,44 @@
-//! What the catalogue has on record about one public report.
+//! The row of one public report.
 
 use std::collections::BTreeMap;
 
-use rankle::{Case, Evidence, Known};
-use rankle_toolchain::{VersionRange, named_packages};
+use rankle::{Bug, Case, Evidence, Known};
+use rankle_toolchain::VersionRange;
 
 type Ranges = BTreeMap<String, VersionRange>;
 
+/// A report, and the first case that reproduces it.
 pub struct Report {
-    pub link: String,
-    name: &'static str,
-    defect: &'static str,
+    pub bug: Bug,
     case: Case,
-    /// The packages of each stack on which the case names this report as a source.
-    stacks: Vec<Ranges>,
 }
 
 impl Report {
-    /// `name` is `owner/repository#number`, and `label` is that of the case that shows it.
-    pub fn new((name, label, defect): (&'static str, &str, &'static str), catalogue: &[Case]) -> Self {
-        let link = format!("https://github.com/{}", name.replace('#', "/issues/"));
-        let case = catalogue.iter().find(|case| case.label() == label);
-        let case = case.unwrap_or_else(|| panic!("there is no case {label}")).clone();
-        let stacks: Vec<_> = case.known.iter().filter(|known| known.source == link).map(ranges).collect();
-        assert!(!stacks.is_empty(), "{label} does not name {link} as a source");
-        Self { link, name, defect, case, stacks }
+    /// Those of the catalogue, with the fixed ones first.
+    pub fn all() -> Vec<Self> {
+        let cases = rankle_suites::catalogue().into_iter();
+        let mut reports =
+            Vec::from_iter(cases.filter_map(|case| Some(Self { bug: case.bug.clone()?, case })));
+        reports.sort_by(|one, other| one.bug.report.cmp(&other.bug.report));
+        reports.dedup_by(|one, other| one.bug.report == other.bug.report);
+        reports.sort_by_key(|it| it.bug.fixed.is_empty());
+        reports
     }
 
     pub fn needs_hardware(&self) -> bool {
         self.case.device.as_ref().is_some_and(|device| device.only == Some(Evidence::Hardware))
     }
 
-    /// The case's own toolchains on which the defect must show. What an image holds is not known until it is built.
-    pub fn broken(&self) -> Vec<&str> {
-        let has_it = |toolchain: &&str| {
-            let packages = named_packages(toolchain).ok();
-            let holds = |(name, range): (&String, &VersionRange)| match &packages {
-                Some(packages) => packages.iter().any(|it| it.name == *name && range.contains(&it.version)),
-                None => range.to_string() == "..",
-            };
-            self.stacks.iter().any(|stack| stack.iter().all(holds))
-        };
-        self.toolchains().filter(has_it).collect()
-    }
-
-    /// Those with a later release of the same package, which are held to the good behaviour.
-    pub fn fixed(&self) -> Vec<&str> {
-        let releases = |toolchain: &str| {
-            let packages = named_packages(toolchain).unwrap_or_default();
-            let concerned = packages
-                .into_iter()
-                .filter(|it| self.stacks.iter().any(|stack| stack.contains_key(&it.name)));
-            concerned.map(|it| (it.name, it.version)).collect::<BTreeMap<_, _>>()
-        };
-        let broken = self.broken();
-        let is_later = |toolchain: &str, old: &str| {
-            let (new, old) = (releases(toolchain), releases(old));
-            new.keys().eq(old.keys()) && new > old
-        };
-        self.toolchains().filter(|it| broken.iter().all(|old| is_later(it, old))).collect()
-    }
-
     /// Its row among the defects that are reproduced.
     pub fn reproduced(&self) -> String {
-        let (broken, fixed) = (self.broken(), self.fixed());
-        assert!(!broken.is_empty(), "{} runs on no release that has {}", self.case.label(), self.name);
-        let evidence = if self.case.device.is_some() { Evidence::Virtual } else { Evidence::Cpu };
-        let mut command = self.command();
-        if evidence == Evidence::Virtual {
-            command += " --evidence virtual";
-        }
-        if broken.len() + fixed.len() < self.case.toolchains.len() {
-            command.extend(broken.iter().chain(&fixed).map(|name| format!(" --toolchain {name}")));
-        }
-        let fixed = if fixed.is_empty() { "none".into() } else { code(&fixed) };
-        format!("{} {} | {fixed} | {evidence} | `{command}` |", self.start(), code(&broken))
+        let Bug { broken, fixed, report, .. } = &self.bug;
+        assert!(!broken.is_empty(), "{} runs on no release that has {report}", self.case.label());
+        let (evidence, option) = match self.case.device {
+            Some(_) => (Evidence::Virtual, " --evidence virtual"),
+            None => (Evidence::Cpu, ""),
+        };
+        let fixed = if fixed.is_empty() { "none".into() } else { code(fixed) };
+        format!("{} {} | {fixed} | {evidence} | `{}{option}` |", self.start(), code(broken), self.command())
     }
 
     /// Its row among those that need hardware.
@@ -90,19 +54,27 @@ impl Report {
             });
             each.collect::<Vec<_>>().join(" with ")
         };
+        let Bug { report, defect, .. } = &self.bug;
+        let stacks = Vec::from_iter(self.case.known.iter().filter(|it| it.source == *report).map(ranges));
         // A stack whose every release has it covers the narrower entries, which are about its cures.
-        let whole = self.stacks.iter().find(|stack| stack.values().all(|range| range.to_string() == ".."));
-        let stacks = whole.map_or(&self.stacks[..], std::slice::from_ref);
+        let whole = stacks.iter().find(|stack| stack.values().all(|range| range.to_string() == ".."));
+        let stacks = whole.map_or(&stacks[..], std::slice::from_ref);
         let stacks = stacks.iter().map(words).collect::<Vec<_>>().join(", ");
-        format!("| [{}]({}) | {} | {stacks} |", self.name, self.link, self.defect)
+        format!("| [{}]({report}) | {} | {stacks} |", short_name(report), defect.replace('|', r"\|"))
     }
 
     fn command(&self) -> String {
-        format!("rankle run --exact {}", self.case.label())
+        format!("rankle run --bugs --exact {}", self.case.label())
     }
+}
 
-    fn toolchains(&self) -> impl Iterator<Item = &str> {
-        self.case.toolchains.iter().map(String::as_str)
+/// What GitHub calls `link`, or else the link without its scheme.
+fn short_name(link: &str) -> String {
+    let address = link.trim_start_matches("https://");
+    match Vec::from_iter(address.split('/'))[..] {
+        ["github.com", owner, project, "issues" | "pull", number] => format!("{owner}/{project}#{number}"),
+        ["github.com", owner, project, "commit", hash] => format!("{owner}/{project}@{hash:.7}"),
+        _ => address.to_owned(),
     }
 }
 
@@ -110,6 +82,15 @@ fn ranges(known: &Known) -> Ranges {
     serde_json::from_value(serde_json::json!(known.when)["packages"].take()).unwrap_or_default()
 }
 
-fn code(names: &[&str]) -> String {
+fn code(names: &[String]) -> String {
     format!("`{}`", names.join("`, `"))
+}
+
+#[rstest::rstest]
+#[case("https://github.com/open-mpi/ompi/issues/13918", "open-mpi/ompi#13918")]
+#[case("https://github.com/open-mpi/ompi/pull/10329", "open-mpi/ompi#10329")]
+#[case("https://github.com/open-mpi/ompi/commit/78bfdae69c", "open-mpi/ompi@78bfdae")]
+#[case("https://tracker.example.org/7", "tracker.example.org/7")]
+fn a_link_has_a_short_name(#[case] link: &str, #[case] name: &str) {
+    assert_eq!(short_name(link), name);
 }

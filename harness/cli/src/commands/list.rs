@@ -35,14 +35,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let (toolchains, evidence) = (runner.toolchains_for(&case), runner.evidence_for(&case));
         let skips: Vec<_> =
             toolchains.iter().map(|name| runner.skip(&case, name)).collect::<Result<_, _>>()?;
+        let source = case.bug.as_ref().map(|bug| &bug.report);
         if !args.json {
             writeln!(
                 out,
                 "{} [{evidence}{}]\n    {}",
                 case.label(),
                 if case.slow { ", slow" } else { "" },
-                case.about
+                printable(&case.about)
             )?;
+            source.iter().try_for_each(|source| writeln!(out, "    {}", printable(source)))?;
         }
         for (toolchain, skip) in toolchains.iter().zip(skips) {
             let obstacle = match skip {
@@ -52,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             if args.json {
                 let line = json!({"case": case.name, "variant": case.variant, "toolchain": toolchain,
                     "evidence": evidence, "about": case.about, "ranks": case.ranks, "faults": case.faults,
-                    "slow": case.slow, "runnable": obstacle.is_none(), "reason": obstacle.map(|(_, reason)| reason)});
+                    "source": source, "slow": case.slow, "runnable": obstacle.is_none(), "reason": obstacle.map(|(_, reason)| reason)});
                 json_line(out, &line)?;
             } else {
                 let state = obstacle.map_or("ready".into(), |(kind, reason)| format!("{kind}: {reason}"));

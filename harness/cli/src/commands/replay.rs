@@ -65,7 +65,7 @@ impl Replay {
         let recorded = Recorded::open(path, &config)?;
         let is_case_file = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         ensure!(
-            recorded.is_some() || is_case_file,
+            recorded.is_some() || is_case_file || rankle::Bug::may_be_in(path),
             "{path:?} is not a record, a bundle or a case file that ends in .toml"
         );
         if let Some(recorded) = recorded.as_ref().filter(|_| args.toolchains.is_empty()) {
@@ -78,7 +78,8 @@ impl Replay {
                 recorded.unpack(&runner).map(|(case, folder)| (case, Some((recorded.bundle, folder))))?
             }
             None => (
-                Case::load_with(path, &runner.config().stacks)?.with_default_toolchain(runner.config()),
+                rankle_suites::with_bug_programs(Case::load_with(path, &runner.config().stacks)?)
+                    .with_default_toolchain(runner.config()),
                 None,
             ),
         };

@@ -58,8 +58,8 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     args.junit.iter().try_for_each(|path| JUNIT.check(path))?;
     let config = args.settings.config(&args.selection.toolchains)?;
     let catalogue = args.selection.catalogue(&config)?;
-    let chosen = args.selection.among(&catalogue, args.all)?;
-    let mut cases = Vec::from_iter(chosen.into_iter().map(|it| args.trust.apply(it.clone())));
+    let chosen = args.selection.choose(&catalogue, args.all)?;
+    let mut cases = Vec::from_iter(chosen.into_iter().map(|it| args.trust.apply(it)));
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
     options.extend(args.trust.trust.then(|| "--trust".into()));
     // A name alone would choose every variant.

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod bad_input;
+mod bug_files;
 mod building;
 mod calibration;
 mod catalogue;

@@ -44,7 +44,7 @@ fn unpacked(sandbox: &Sandbox, record: &Record) -> PathBuf {
 
 #[rstest]
 #[case::hundreds_of_rounds("mpi::datatype_loop", MPICH, 2, 400)]
-#[case::several_ranks("mpi::graph_loop", OPENMPI, 4, 40)]
+#[case::a_bug_file_on_several_ranks("mpi::graph_loop", OPENMPI, 4, 0)]
 #[case::a_stack_that_prints_in_every_round("mpi::window_loop/default", OPENMPI, 2, 400)]
 fn of_a_catalogue_case(
     #[case] case: &str,

@@ -106,9 +106,12 @@ impl Case {
 
     /// Where its ranks start.
     pub(crate) fn working_folder(&self) -> PathBuf {
-        self.bundled
-            .as_ref()
-            .map_or_else(|| std::env::current_dir().unwrap_or_default(), Bundled::working_folder)
+        self.own_working_folder().unwrap_or_else(|| std::env::current_dir().unwrap_or_default())
+    }
+
+    /// Where they start, unless that is rankle's own working folder.
+    pub(crate) fn own_working_folder(&self) -> Option<PathBuf> {
+        self.bundled.as_ref().map(Bundled::working_folder).or_else(|| self.job_folder.clone())
     }
 
     /// The same case, whose bundle has a copy in `folder`.

@@ -91,6 +91,7 @@ impl Case {
             env_on: self.env_on.clone(),
             preload: self.preload.clone(),
             bundled: self.bundled.clone(),
+            files: self.files.clone(),
             // A cure may well be to keep off that path.
             device: self.device.clone().map(|device| crate::Device { through_ipc: false, ..device }),
             ..plain

@@ -11,12 +11,13 @@ use rankle_toolchain::trust::check_found;
 use rankle_toolchain::{anchor_name, names_folder};
 
 use super::parse::parse;
-use super::{Bundled, rename_files, resolved};
+use super::{Bug, Bundled, rename_files, resolved};
 use crate::privacy::Secrets;
 use crate::workload::{Program, Workload};
 use crate::{Case, Config, Control, Error, Result, Stack};
 
 const LARGEST: usize = 1 << 20;
+const TOO_LARGE: &str = "a case file has at most 1 MiB";
 const DEFAULT_FOLDER: &str = "rankle-cases";
 
 impl Case {
@@ -49,7 +50,7 @@ impl Case {
 
     fn from_text(text: &str, folder: Option<&Path>, stacks: &[Stack]) -> Result<Self> {
         if text.len() > LARGEST {
-            return Err(Error::Case("a case file has at most 1 MiB".into()));
+            return Err(Error::Case(TOO_LARGE.into()));
         }
         // The parser would keep the carriage returns inside a string of several lines.
         let text = &text.replace("\r\n", "\n");
@@ -61,37 +62,52 @@ impl Case {
         toml::to_string(self).map_err(|error| Error::Case(format!("cannot write {}: {error}", self.label())))
     }
 
-    /// Reads a case file. Its program is looked for beside it, and then on `PATH`. One that lies in an unpacked
-    /// bundle [is confined](Case::is_confined).
+    /// Reads a case file, or a [bug file](Case::from_bug_file) with no variants. Its program is looked for beside it,
+    /// and then on `PATH`. One that lies in an unpacked bundle [is confined](Case::is_confined).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_with(path, &[])
     }
 
     /// Like [`Case::load`], and adds `stacks`. The case can use their calls without naming them.
     pub fn load_with(path: impl AsRef<Path>, stacks: &[Stack]) -> Result<Self> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
-        let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(Error::io("read", path))?;
+        let path = path.as_ref();
+        <[Self; 1]>::try_from(Self::load_each(path, stacks)?).map(|[case]| case).map_err(|variants| {
+            let labels = printable(&Vec::from_iter(variants.iter().map(Self::label)).join(", "));
+            Error::Case(format!("{path:?} has several cases; add it with --cases, and name one of {labels}"))
+        })
+    }
+
+    /// All the cases in one file.
+    fn load_each(path: &Path, stacks: &[Stack]) -> Result<Vec<Self>> {
+        let in_file = |problem: String| Error::Format { path: path.into(), problem };
+        let bytes = start_of(path)?;
+        if bytes.len() > LARGEST {
+            return Err(in_file(TOO_LARGE.into()));
+        }
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            in_file(Mistake::at(&bytes, error.valid_up_to(), "save this file as UTF-8").to_string())
+        })?;
         let folder = folder_of(path)?;
         let bundled = Bundled::around(&folder.join(path.file_name().unwrap_or_default()));
-        let case = match str::from_utf8(&bytes) {
-            Err(error) if bytes.len() <= LARGEST => Err(Error::Case(
-                Mistake::at(&bytes, error.valid_up_to(), "save this file as UTF-8").to_string(),
-            )),
-            // A stranger may not have us read the user's files.
-            _ => Self::from_text(
-                &String::from_utf8_lossy(&bytes),
-                bundled.is_none().then_some(&folder),
-                stacks,
-            ),
+        // A stranger may not have us read the user's files.
+        let readable = bundled.is_none().then_some(&*folder);
+        let cases = match Bug::may_be_in(path) {
+            true => Self::from_users_bug_file(path, text, readable, stacks)?,
+            false => {
+                vec![Self::from_text(text, readable, stacks).map_err(|error| in_file(error.to_string()))?]
+            }
         };
-        let case = case.map_err(|error| Error::Format { path: path.into(), problem: error.to_string() })?;
+        Ok(cases.into_iter().map(|case| case.read_from(&folder, bundled.clone())).collect())
+    }
+
+    /// Makes its paths lead from the `folder` of its file, and confines it if that lies in a bundle.
+    fn read_from(self, folder: &Path, bundled: Option<Bundled>) -> Self {
         let Some(bundled) = bundled else {
-            return Ok(case.beside(&folder).with_neighbours_in(&folder).within_its_bundle());
+            return self.beside(folder).with_neighbours_in(folder).within_its_bundle();
         };
-        let case = case.without_users_resources();
+        let case = self.without_users_resources();
         let here = folder.canonicalize().ok().filter(|it| it.starts_with(&bundled.folder));
-        Ok(Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) })
+        Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) }
     }
 
     /// Every variable that it sets, on any stack.
@@ -130,6 +146,7 @@ impl Case {
     }
 
     fn beside(mut self, folder: &Path) -> Self {
+        let carried = Vec::from_iter(self.files.keys().map(PathBuf::from));
         self.anchor_check(folder);
         for program in self.programs() {
             let anchor = |word: &str| word.replace(Self::HERE, &folder.to_string_lossy());
@@ -138,7 +155,7 @@ impl Case {
             let path = PathBuf::from(anchor(&program.path.to_string_lossy()));
             let is_file = path.components().count() > 1 || folder.join(&path).is_file();
             let is_file = is_file || path.extension().is_some_and(|extension| extension == "c");
-            program.path = if is_file { folder.join(path) } else { path };
+            program.path = if is_file && !carried.contains(&path) { folder.join(path) } else { path };
         }
         self
     }
@@ -169,7 +186,7 @@ impl Case {
         written.map_err(Error::io("create", path))
     }
 
-    /// The cases in the configured folders, or else in the nearest `rankle-cases`, each with its file.
+    /// The cases of the case files and bug files in the configured folders, or else in the nearest `rankle-cases`, each with its file.
     /// Folders within these are not read, so a program's own TOML files can go there. A `rankle-cases` that was not
     /// named must belong to the user or to root, and so must its files.
     ///
@@ -203,32 +220,44 @@ impl Case {
                 continue;
             }
             let entries = fs::read_dir(place).map_err(Error::io("read the cases in", place))?;
-            let is_case = |name: String| {
-                name.ends_with(".toml")
-                    && !name.starts_with('.')
-                    && name != "rankle.toml"
-                    && name != "stack.toml"
-                    && !name.ends_with(".stack.toml")
-            };
-            let entries =
-                entries.flatten().filter(|it| is_case(it.file_name().to_string_lossy().to_lowercase()));
-            files.extend(entries.map(|entry| entry.path()));
+            files.extend(entries.flatten().map(|entry| entry.path()).filter(|file| has_cases(file)));
         }
         files.sort();
         files.dedup();
         let mut cases = BTreeMap::new();
         for file in files {
             check(&file)?;
-            let case = Self::load_with(&file, &config.stacks)?;
-            if let Some((first, case)) = cases.insert(case.label(), (file.clone(), case)) {
-                return Err(Error::Case(format!(
-                    "{first:?} and {file:?} are both called {:?}",
-                    case.label()
-                )));
+            for case in Self::load_each(&file, &config.stacks)? {
+                if let Some((first, case)) = cases.insert(case.label(), (file.clone(), case)) {
+                    return Err(Error::Case(format!(
+                        "{first:?} and {file:?} are both called {:?}",
+                        case.label()
+                    )));
+                }
             }
         }
         Ok(cases.into_values().collect())
     }
+}
+
+/// Whether `file`, which was found in a folder of cases, is a case file or a bug file.
+fn has_cases(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_bug_file = || {
+        Bug::may_be_in(file)
+            && file.is_file()
+            && start_of(file).is_ok_and(|it| Bug::has_header(file, &String::from_utf8_lossy(&it)))
+    };
+    let is_other_toml =
+        ["rankle.toml", "stack.toml"].contains(&name.as_str()) || name.ends_with(".stack.toml");
+    !name.starts_with('.') && !is_other_toml && (name.ends_with(".toml") || is_bug_file())
+}
+
+/// The content of `file`, up to one byte more than a case file may have.
+fn start_of(file: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(file).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(Error::io("read", file))
 }
 
 fn folder_of(file: &Path) -> Result<PathBuf> {

@@ -31,6 +31,7 @@ impl Case {
             expect: Expect::unstated(),
             expect_on: Vec::new(),
             known: Vec::new(),
+            bug: None,
             settings: None,
             same_output: false,
             control: Control::None("it is harmless itself".into()),

@@ -1,5 +1,6 @@
 //! A case is a value: workload, ranks, faults, requirements and expectation.
 
+mod bug;
 mod bundled;
 mod check_files;
 mod control;
@@ -10,6 +11,7 @@ mod found;
 mod harmless;
 mod nodes;
 mod output;
+mod own_files;
 mod parse;
 mod program;
 mod secrets;
@@ -20,8 +22,10 @@ pub mod when;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
+pub use bug::Bug;
 pub(crate) use bundled::Bundled;
 pub use bundled::Trust;
 pub use control::{Control, Twin};
@@ -140,6 +144,15 @@ pub struct Case {
     /// Set if it was read from an unpacked bundle.
     #[serde(skip)]
     pub(crate) bundled: Option<Bundled>,
+    /// Where its `files` have been written for one job.
+    #[serde(skip)]
+    job_folder: Option<PathBuf>,
+    /// The bug report that it reproduces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bug: Option<Bug>,
+    /// The files of its program, each with its text. If there are any, each job starts in a new folder that has them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
     /// What the ranks do.
     pub workload: Workload,
     /// The user's own stacks that it runs on. A case file may give the path of each.
@@ -253,6 +266,9 @@ impl Case {
             preload: Vec::new(),
             hidden: BTreeSet::new(),
             bundled: None,
+            job_folder: None,
+            bug: None,
+            files: BTreeMap::new(),
             env_on: Vec::new(),
             only_on: Vec::new(),
             device: None,

@@ -18,13 +18,23 @@ pub const FORMAT: u32 = 1;
 /// Each is a regular expression to compile, and to match against every line of every log.
 const MOST_RULES: usize = 1000;
 
-type Value<'a> = Spanned<DeValue<'a>>;
+/// A value, with its place in the text.
+pub type Value<'a> = Spanned<DeValue<'a>>;
 
 /// The case gets `given_stacks` besides its own. With no `folder` to start from, it cannot name a stack by its path.
 pub fn parse(text: &str, folder: Option<&Path>, given_stacks: &[Stack]) -> Result<Case, Mistake> {
+    let table = DeTable::parse(text).map_err(|error| Mistake::of_parser(text, &error))?;
+    from_document(text, Spanned::new(table.span(), DeValue::Table(table.into_inner())), folder, given_stacks)
+}
+
+/// Like [`parse`], for a `document` whose values have their places in `text`.
+pub fn from_document(
+    text: &str,
+    mut document: Value,
+    folder: Option<&Path>,
+    given_stacks: &[Stack],
+) -> Result<Case, Mistake> {
     let of_parser = |error: Error| Mistake::of_parser(text, &error);
-    let table = DeTable::parse(text).map_err(of_parser)?;
-    let mut document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
     check_format(text, &document)?;
     split_cflags(text, &mut document)?;
     let stack_files = take_stack_files(text, &mut document, folder)?;

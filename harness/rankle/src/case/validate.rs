@@ -86,6 +86,10 @@ impl Case {
         )?;
         self.problem_with_hosts().map_err(|message| Problem::at("virtual_hosts", message))?;
         self.problem_with_output()?;
+        self.problem_with_files().map_err(|message| Problem::at("files", message))?;
+        if let Some(message) = self.bug.as_ref().and_then(|bug| bug.problem(self)) {
+            return Err(Problem::at("bug", message));
+        }
         for (index, known) in self.known.iter().enumerate() {
             ensure(&format!("known.{index}.attempts"), known.attempts > 0, "attempts count from 1")?;
             ensure(

@@ -55,6 +55,7 @@ use crate::{
 };
 
 /// One run of a case.
+#[derive(Clone)]
 pub(crate) struct Job<'a> {
     pub case: &'a Case,
     pub toolchain: &'a Toolchain,
@@ -210,9 +211,12 @@ impl Job<'_> {
         Ok(record)
     }
 
-    /// A bundle's program starts among its files. Any other starts where we are, even if no path leads there.
+    /// A program that came with its case starts among its files. Any other starts where we are, even if no path leads there.
     fn start_in_folder<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        if self.case.bundled.is_some() { command.current_dir(self.case.working_folder()) } else { command }
+        match self.case.own_working_folder() {
+            Some(folder) => command.current_dir(folder),
+            None => command,
+        }
     }
 
     /// Whether the case or `--env` sets `variable`. One that is only inherited was not chosen for this job.

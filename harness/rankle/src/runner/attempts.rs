@@ -13,7 +13,7 @@ use crate::check::Observations;
 use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
 use crate::privacy::Mask;
-use crate::{Call, CaseResult, Error, Record, Result, Sources, Verdict, judge};
+use crate::{Call, Case, CaseResult, Error, Record, Result, Sources, Verdict, judge};
 
 pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
     let (case, toolchain) = (job.case, &job.toolchain.name);
@@ -22,7 +22,7 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
     let (mut earlier_attempts, mut retried) = (Vec::new(), false);
     loop {
         let mut record = launch(job, &store.new_record(&case.name, &name)?)?;
-        if !retried && failed_by_itself(&record) {
+        if !retried && failed_by_itself(case, &record) {
             retried = true;
             earlier_attempts.push(record.folder);
             continue;
@@ -48,10 +48,20 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
 /// A job that was never observed leaves no half of a record behind.
 fn launch(job: &Job, folder: &Path) -> Result<Record> {
     let _turn = job.case.check.as_ref().map(|_| take_working_folder(job)).transpose()?;
-    job.run(folder).inspect_err(|_| {
+    run_with_files(job, folder).inspect_err(|_| {
         let _ = fs::remove_dir_all(folder);
         let _ = folder.parent().map(fs::remove_dir);
     })
+}
+
+/// Runs `job`, with the files that its case carries written out for as long as it takes.
+fn run_with_files(job: &Job, folder: &Path) -> Result<Record> {
+    if !job.case.carries_files() {
+        return job.run(folder);
+    }
+    let case = job.case.write_files(folder)?;
+    let sources = Sources::of(&case, &job.overrides, job.secrets);
+    Job { case: &case, sources, ..job.clone() }.run(folder).inspect(|_| job.case.remove_files(folder))
 }
 
 /// A check reads what its job left in the working folder, so no other job that has a check, and no control of one,
@@ -68,9 +78,9 @@ fn take_working_folder(job: &Job) -> Result<Option<fs::File>> {
 }
 
 /// A stack can fail on its own before the fault fires, which says nothing about the fault.
-/// The user's program is never run twice unasked, since it may have effects.
-fn failed_by_itself(record: &Record) -> bool {
-    if record.case.workload.is_program() || Observations::of(record).findings.is_empty() {
+/// The user's program is never run twice unasked, since it may have effects outside its own folder.
+fn failed_by_itself(case: &Case, record: &Record) -> bool {
+    if case.workload.is_program() && !case.carries_files() || Observations::of(record).findings.is_empty() {
         return false;
     }
     if record.case.faults.is_empty() {
@@ -106,7 +116,7 @@ fn control(job: &Job, store: &Store) -> Result<Option<Record>> {
         return Ok(Some(record));
     }
     let once = || launch(&job, &store.new_record("controls", &format!("{}-{key}", job.toolchain.name))?);
-    let record = once().and_then(|first| if failed_by_itself(&first) { once() } else { Ok(first) })?;
+    let record = once().and_then(|first| if failed_by_itself(&case, &first) { once() } else { Ok(first) })?;
     record.shrink(judge(&record, None).verdict);
     let name = record.folder.file_name().unwrap_or_default().as_encoded_bytes();
     fs::write(&memo, name).map_err(Error::io("write", &memo)).map(|()| Some(record))

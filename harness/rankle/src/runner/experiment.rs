@@ -34,6 +34,8 @@ impl Runner {
         sources: Option<&Sources>,
     ) -> String {
         let config = &self.config;
+        // A case that carries its program is the same experiment from any folder and any shell.
+        let sources = sources.filter(|_| !case.carries_files());
         let variables = (environment::inherited_by(case), self.overrides_for(case));
         let start =
             (&config.launcher, &config.launcher_args, config.nodes, &config.hosts, config.virtual_hosts);

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod blame;
+mod bugs;
 mod experiment;
 mod readiness;
 mod resume;
@@ -242,9 +243,11 @@ impl Runner {
         if case.is_confined() {
             toolchain = confinement::isolate(&toolchain, &case);
         }
-        let warnings = Vec::from_iter(self.watch_all(&mut case, &toolchain));
+        let mut warnings = Vec::from_iter(self.watch_all(&mut case, &toolchain));
+        warnings.extend(bugs::warn_of_missing_pin(&case, &toolchain));
         let payload = self.payload.for_toolchain(&toolchain);
-        let result = attempts::run(&self.job(&case, &toolchain, &payload, secrets, warnings)?, &self.store)?;
+        let job = self.job(&case, &toolchain, &payload, secrets, warnings)?;
+        let result = attempts::run(&job, &self.store).or_else(|error| bugs::unbuilt(&job, error))?;
         blame::check(&result, &toolchain).map(|()| result)
     }
 
@@ -281,7 +284,9 @@ impl Runner {
         {
             device.hardware()?;
         }
-        if let Workload::Program(program) = &case.workload {
+        if let Workload::Program(program) = &case.workload
+            && !case.carries_files()
+        {
             program::find(program, case, toolchain)?;
         }
         let namespaces = match self.namespaces_of_others(case, toolchain) {

@@ -21,7 +21,9 @@ impl Runner {
         {
             device.hardware()?;
         }
-        if let Workload::Program(users) = &case.workload {
+        if let Workload::Program(users) = &case.workload
+            && !case.carries_files()
+        {
             program::find(users, case, &toolchain)?;
             let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
             let env = environment::of_case(inherited, case, &toolchain.packages, evidence, overrides);

@@ -40,8 +40,11 @@ pub fn capabilities(config: &Config) -> Vec<String> {
     let stacks =
         Stack::built_in().iter().chain(&config.stacks).flat_map(Stack::all_suites).map(|(name, _)| name);
     let devices = DeviceKind::ALL.iter().map(|kind| kind.name());
-    let fixed =
-        ["toolchain", "namespaces", "hardware"].into_iter().chain(stacks).chain(devices).map(String::from);
+    let fixed = ["toolchain", "namespaces", "hardware", "compiler"]
+        .into_iter()
+        .chain(stacks)
+        .chain(devices)
+        .map(String::from);
     let mut names = Vec::from_iter(fixed.chain(known_names(config)));
     let mut seen = BTreeSet::new();
     names.retain(|name| seen.insert(name.clone()));
@@ -87,6 +90,9 @@ impl Runner {
         if case.virtual_host_count().is_some() && Origin::of(toolchain, &self.config) == Origin::Image {
             let reason = "it needs virtual hosts, which cannot be made in an image".into();
             return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
+        }
+        if let Some(reason) = self.missing_compiler(case, toolchain, &located) {
+            return Ok(Some(Skip { reason, wants: vec!["compiler".into()], needs_install: false }));
         }
         let mut needs_install = false;
         let ready = if let Located::Ready(toolchain) = &located { Some(toolchain) } else { None };

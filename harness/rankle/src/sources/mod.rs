@@ -148,6 +148,10 @@ impl Sources {
     pub(crate) fn of(case: &Case, overrides: &BTreeMap<String, String>, secrets: &Secrets) -> Option<Self> {
         let Workload::Program(program) = &case.workload else { return None };
         let working_folder = case.working_folder();
+        if case.carries_files() {
+            let text = Vec::from_iter(program.args.iter().chain(case.files.values()).map(String::as_str));
+            return Some(Self { working_folder, text: text.join("\n").into(), ..Self::default() });
+        }
         let bounds = case.confined_to().map(|bundled| bundled.sources());
         let is_in_bounds = |path: &Path| {
             bounds.as_ref().is_none_or(|it| path.canonicalize().is_ok_and(|path| path.starts_with(it)))

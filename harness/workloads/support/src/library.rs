@@ -38,11 +38,6 @@ impl Library {
         Self::already_loaded(name.to_str().ok()?)
     }
 
-    /// All that the program was linked with, for functions that only some releases have.
-    pub fn linked() -> Self {
-        Self(Box::leak(Box::new(unix::Library::this())))
-    }
-
     /// The function called `name`. `inject` hooks the lookup, so faults reach it.
     ///
     /// # Safety

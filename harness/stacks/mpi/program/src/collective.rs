@@ -1,10 +1,10 @@
 //! One collective, with its result verified on every rank that gets one.
 
 use mpi::ffi;
-use rankle_protocol::workload::{BlockBroadcast, Collective, Operation};
+use rankle_protocol::workload::{Collective, Operation};
 use rankle_workload::{Guarded, Step, Stop, succeeded};
 
-use crate::world::{UNWRITTEN, World, complete, create, element};
+use crate::world::{UNWRITTEN, World, complete, element};
 
 const ROOT: i32 = 0;
 
@@ -37,25 +37,6 @@ pub fn run(world: &World, workload: &Collective) -> Step {
         });
         job.end_round(0);
     }
-    Ok(())
-}
-
-/// The types differ between the ranks and their signatures agree, which is all that MPI asks.
-pub fn broadcast_block(world: &World, workload: &BlockBroadcast) -> Step {
-    let (World { job, comm, int, rank, .. }, count) = (*world, workload.count as i32);
-    let sent = |index| element(ROOT, 0, index);
-    let at_first = |index| if rank == ROOT { sent(index) } else { UNWRITTEN };
-    let mut data = Guarded::new(job, "buffer", count as usize, at_first);
-    // SAFETY: the buffer holds `count` elements, and so one block.
-    unsafe {
-        let mut block = create(|block| ffi::MPI_Type_contiguous(count, int, block))?;
-        succeeded(ffi::MPI_Type_commit(&mut block))?;
-        let (elements, datatype) = if rank == ROOT { (1, block) } else { (count, int) };
-        succeeded(ffi::MPI_Bcast(data.as_mut_ptr().cast(), elements, datatype, ROOT, comm))?;
-        succeeded(ffi::MPI_Type_free(&mut block))?;
-    }
-    job.verify("the result of the bcast", &data, sent);
-    job.end_round(0);
     Ok(())
 }
 

@@ -5,10 +5,8 @@
 mod churn;
 mod collective;
 mod device_messages;
-mod graphs;
 mod hoard;
 mod point_to_point;
-mod sessions;
 mod window;
 mod world;
 
@@ -27,11 +25,6 @@ fn main() -> ExitCode {
         Workload::Window(it) => World::run(job, false, |world| window::run(world, it)),
         Workload::Churn(it) => World::run(job, false, |world| churn::run(world, it)),
         Workload::Hoard(it) => World::run(job, false, |world| hoard::run(world, it)),
-        Workload::Graphs(it) => World::run(job, false, |world| graphs::run(world, it)),
-        Workload::BlockBroadcast(it) => {
-            World::run(job, false, |world| collective::broadcast_block(world, it))
-        }
-        Workload::Sessions(it) => sessions::run(job, it),
         Workload::DeviceMessages(it) => device_messages::run(job, it),
         other => Err(Stop::Unable(format!("{other:?} is not a workload of this program"))),
     })
