@@ -157,6 +157,9 @@ impl Replay {
             }
             ours => row("workload", serde_json::to_string(ours).unwrap_or_default()),
         }
+        for (name, text) in &case.files {
+            row("file", format!("{name} ({}, within the case)", Bytes(text.len() as u64).rounded()));
+        }
         case.faults.iter().for_each(|fault| row("fault", fault.to_string()));
         case.check.iter().for_each(|command| row("check", command.clone()));
         case.preload.iter().for_each(|library| row("preload", library.clone()));
