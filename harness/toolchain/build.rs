@@ -1,6 +1,7 @@
-//! Embeds the stacks' files and the pins, so that an installed `rankle` needs no checkout, and lists their `detect.rs`.
+//! Embeds the stacks' files, the pins and the Containerfiles, so that an installed `rankle` needs no checkout.
+//! It also lists the stacks' `detect.rs`.
 //!
-//! The payload's copy of this crate is built without any `stack.toml` or pin, so that adding one does not change the payload.
+//! The payload's copy of this crate is built without any of them, so that changing one does not change the payload.
 
 #[path = "../stacks/scan.rs"]
 mod scan;
@@ -11,6 +12,7 @@ use std::{fs, io};
 
 /// The pins that belong to no stack.
 const GENERIC_PINS: &str = "../../containers/toolchains";
+const IMAGES: &str = "../../containers/images";
 
 fn main() -> io::Result<()> {
     let folders = scan::folders("../stacks")?;
@@ -22,18 +24,24 @@ fn main() -> io::Result<()> {
     let detectors = scan::list_items(&folders, "detect", "DETECTOR");
     scan::write("detect.rs", &format!("{modules}const DETECTORS: &[Detector] = &{detectors};"))?;
 
-    let mut pins = BTreeMap::new();
+    scan::write("containerfiles.rs", &texts([PathBuf::from(IMAGES)], ".Containerfile")?)?;
     let pin_folders = folders.iter().map(|folder| folder.path.join("pins"));
-    for folder in pin_folders.chain([PathBuf::from(GENERIC_PINS)]).filter(|folder| folder.is_dir()) {
+    scan::write("pins.rs", &texts(pin_folders.chain([PathBuf::from(GENERIC_PINS)]), ".toml")?)
+}
+
+/// A slice expression with the stem and the text of each file in `folders` whose name ends in `suffix`.
+fn texts(folders: impl IntoIterator<Item = PathBuf>, suffix: &str) -> io::Result<String> {
+    let mut texts = BTreeMap::new();
+    for folder in folders.into_iter().filter(|folder| folder.is_dir()) {
         println!("cargo::rerun-if-changed={}", folder.display());
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
-            if let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml"))
-                && pins.insert(name.to_owned(), fs::read_to_string(&path)?).is_some()
+            if let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(suffix))
+                && texts.insert(name.to_owned(), fs::read_to_string(&path)?).is_some()
             {
-                return Err(io::Error::other(format!("two folders have a pin called {name}")));
+                return Err(io::Error::other(format!("two folders have a file called {name}{suffix}")));
             }
         }
     }
-    scan::write("pins.rs", &format!("&{:?}", Vec::from_iter(pins)))
+    Ok(format!("&{:?}", Vec::from_iter(texts)))
 }

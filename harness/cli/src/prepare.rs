@@ -1,19 +1,25 @@
 //! Getting toolchains ready to run on.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use rankle::workload::Workload;
-use rankle::{Case, Config, Payload, Runner, Toolchain};
+use rankle::{Case, Config, Payload, PayloadPart, Runner, Skip, Toolchain};
 use rankle_toolchain::container::Image;
 use rankle_toolchain::{Located, Origin, locate};
 
 /// Installs packages: `rankle_provision::install`, or its `repair`.
 type Install = fn(&str, &Config) -> rankle_provision::Result<Toolchain>;
 
-/// Installs the toolchains called `names` and builds their rank programs, so that nothing more is needed offline.
-pub fn toolchains(names: &[&str], config: &Config, install: Install) -> anyhow::Result<Vec<Toolchain>> {
+/// Installs the toolchains called `names` and builds these `parts` of the payload for them.
+pub fn toolchains(
+    names: &[&str],
+    config: &Config,
+    install: Install,
+    parts: &[PayloadPart],
+) -> anyhow::Result<Vec<Toolchain>> {
     let provide = |name: &&str| match (Image::of(name, config), locate(name, config)?) {
         (Some(_), Located::Ready(toolchain)) => anyhow::Ok(toolchain),
         (Some(image), _) => survey(&image, config),
@@ -22,17 +28,18 @@ pub fn toolchains(names: &[&str], config: &Config, install: Install) -> anyhow::
     };
     let toolchains: Vec<Toolchain> = names.iter().map(provide).collect::<Result<_, _>>()?;
     let payload = Payload::new(config);
-    let unbuilt: Vec<_> = toolchains.iter().filter(|toolchain| !payload.is_built_for(toolchain)).collect();
+    let unbuilt: Vec<_> = toolchains.iter().filter(|toolchain| !payload.has(parts, toolchain)).collect();
     // Install the build tools first, since a payload that was built without them has to be built again.
     let has_libclang = std::env::var_os("LIBCLANG_PATH").is_some();
-    if unbuilt.iter().any(|it| it.container.is_some() || it.mpi.is_some() && !has_libclang) {
+    let builds_mpi = |it: &Toolchain| it.mpi.is_some() && parts.contains(&PayloadPart::MpiProgram);
+    if unbuilt.iter().any(|it| it.container.is_some() || builds_mpi(it) && !has_libclang) {
         rankle_provision::install_build_tools(config)?;
     }
     for toolchain in unbuilt {
-        if let Some(pin) = payload.needs_pin(toolchain) {
+        if let Some(pin) = payload.needs_pin(toolchain).filter(|_| builds_mpi(toolchain)) {
             rankle_provision::install(pin, config)?;
         }
-        payload.build_for(toolchain)?;
+        payload.build(parts, toolchain)?;
     }
     Ok(toolchains)
 }
@@ -45,19 +52,42 @@ pub fn check_untrusted(case: &Case, runner: &Runner) -> anyhow::Result<()> {
     named_by_it.into_iter().try_for_each(|name| crate::recorded::check_image(name, runner.config()))
 }
 
-/// Gets the toolchain called `name` ready for `case`. A user's own program needs none of rankle's rank programs.
-pub fn for_case(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
-    let is_own = case.workload.is_program();
+/// Gets each toolchain ready for the case that it is paired with. The payload's parts for all of them are built
+/// together, so that cargo can use every core.
+pub fn for_jobs(jobs: &[(&Case, &str)], runner: &Runner) -> anyhow::Result<()> {
+    let mut parts = Vec::new();
+    for part in jobs.iter().flat_map(|(case, _)| PayloadPart::of_job(case, runner.evidence_for(case))) {
+        if !parts.contains(&part) {
+            parts.push(part);
+        }
+    }
+    let names = Vec::from_iter(BTreeSet::from_iter(jobs.iter().map(|(_, name)| *name)));
+    toolchains(&names, runner.config(), rankle_provision::install, &parts)?;
+    jobs.iter().try_for_each(|(case, name)| headers(case, name, runner.config()))
+}
+
+/// Gets the toolchain called `name` ready for `case`.
+pub fn for_case(case: &Case, name: &str, runner: &Runner) -> anyhow::Result<()> {
+    let config = runner.config();
+    // The runner builds the payload for a user's program, once it has found no mistake in the case.
     match Origin::of(name, config) {
-        Origin::System | Origin::Site if is_own => {}
-        Origin::Pinned | Origin::Resolved if is_own => drop(rankle_provision::install(name, config)?),
-        _ => drop(toolchains(&[name], config, rankle_provision::install)?),
+        origin if origin == Origin::Image || !case.workload.is_program() => {
+            return for_jobs(&[(case, name)], runner);
+        }
+        origin if origin.is_packaged() => drop(rankle_provision::install(name, config)?),
+        _ => {}
     }
     headers(case, name, config)
 }
 
+/// Whether installing its toolchain is all that a case needs, and is to be tried. Offline it is tried only for a
+/// toolchain that the user named, where failing is an error.
+pub fn is_cured_by_installing(skip: &Skip, config: &Config) -> bool {
+    skip.needs_install && (!config.offline || !config.toolchains.is_empty())
+}
+
 /// Installs CUDA's headers, if the program of `case` includes them and the toolchain called `name` finds none.
-pub fn headers(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
+fn headers(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
     // Locating a site's toolchain runs its scripts, so do that last, and only for cases that may need the headers.
     if case.device.is_some()
         && matches!(&case.workload, Workload::Program(program) if program.is_source())
@@ -72,7 +102,7 @@ pub fn headers(case: &Case, name: &str, config: &Config) -> anyhow::Result<()> {
 fn survey(image: &Image, config: &Config) -> anyhow::Result<Toolchain> {
     let engine = rankle_provision::install_image(image, config)?;
     let payload = Payload::new(config).for_images();
-    if !payload.is_built_for(&Toolchain::new("none", Origin::Image)) {
+    if !payload.has(&[PayloadPart::Common, PayloadPart::Survey], &Toolchain::new("none", Origin::Image)) {
         rankle_provision::install_build_tools(config)?;
     }
     Ok(image.survey(engine, &payload.survey_program()?)?)

@@ -80,7 +80,7 @@ pub use groups::{RankGroup, group_ranks};
 pub use interrupt::{interrupt, is_interrupted};
 pub use leak_sizes::LeakSizes;
 pub use output_result::OutputResult;
-pub use payload::Payload;
+pub use payload::{Payload, PayloadPart};
 pub use printed::{Difference, steady_differences};
 pub use rankle_device_model::AddressPolicy;
 pub use rankle_profiler as profiler;

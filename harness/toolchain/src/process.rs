@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 use std::{env, thread};
 
-use crate::{Origin, Toolchain, cray};
+use crate::{Toolchain, cray};
 
 /// Loading modules from a busy shared file system can take this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -65,7 +65,7 @@ impl Toolchain {
         let mut command = Command::new(program.as_ref());
         command.envs(&self.env);
         // The wrappers of the packages that we install call `cc`, and Cray's would add its own MPI.
-        let is_packaged = matches!(self.origin, Origin::Pinned | Origin::Resolved);
+        let is_packaged = self.origin.is_packaged();
         for (variable, front) in [("PATH", &self.bin_path), ("LD_LIBRARY_PATH", &self.library_path)] {
             let rest = self.variable(variable).unwrap_or_default();
             let is_unwanted = |path: &Path| is_packaged && variable == "PATH" && cray::has_compilers(path);

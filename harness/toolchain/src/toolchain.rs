@@ -27,6 +27,13 @@ rankle_protocol::named_enum! {
     }
 }
 
+impl Origin {
+    /// Whether rankle installs such a toolchain from packages.
+    pub fn is_packaged(self) -> bool {
+        matches!(self, Self::Pinned | Self::Resolved)
+    }
+}
+
 rankle_protocol::named_enum! {
     /// Where a package came from.
     #[non_exhaustive]

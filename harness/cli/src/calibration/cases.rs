@@ -31,7 +31,6 @@ pub struct Planned {
 /// Pairs `cases` with their toolchains, and installs those. A failed installation stops only its own cases.
 pub fn plan(cases: &[Case], runner: &Runner) -> anyhow::Result<Vec<Planned>> {
     let config = runner.config();
-    let can_install = !config.offline || !config.toolchains.is_empty();
     let (mut planned, mut failures) = (Vec::new(), BTreeMap::new());
     for (case, toolchain) in
         cases.iter().flat_map(|case| std::iter::repeat(case).zip(runner.toolchains_for(case)))
@@ -39,10 +38,12 @@ pub fn plan(cases: &[Case], runner: &Runner) -> anyhow::Result<Vec<Planned>> {
         let skip_reason = match runner.skip(case, &toolchain)? {
             // The case is for another stack.
             Some(skip) if skip.wants.is_empty() => continue,
-            Some(skip) if !(skip.needs_install && can_install) => Some(skip.reason),
+            Some(skip) if !prepare::is_cured_by_installing(&skip, config) => Some(skip.reason),
             _ => {
-                let install = || prepare::toolchains(&[&toolchain], config, rankle_provision::install).err();
-                let failure = failures.entry(toolchain.clone()).or_insert_with(install);
+                let failure = failures.entry(toolchain.clone()).or_insert(None);
+                if failure.is_none() {
+                    *failure = prepare::for_jobs(&[(case, &toolchain)], runner).err();
+                }
                 failure.as_ref().map(|error| format!("{error:#}"))
             }
         };

@@ -96,7 +96,7 @@ fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     tell!("Trying all {} releases, since a defect can come and go between two that agree", releases.len());
     for release in &mut releases {
         // Install before handling interrupts, so that Ctrl-C during a download exits at once.
-        match prepare::for_case(&case, &release.toolchain, runner.config()) {
+        match prepare::for_case(&case, &release.toolchain, &runner) {
             Ok(()) => {}
             Err(error) => release.problem = Some(format!("{error:#}")),
         }

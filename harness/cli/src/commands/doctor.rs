@@ -67,7 +67,8 @@ fn machine(runner: &Runner) -> Vec<Check> {
         Err(error) => check("cache", Status::Note, format!("nothing can be installed: {error}")),
     });
 
-    let built = Payload::new(config).is_built_for(&Toolchain::new("none", Origin::System));
+    let built =
+        Payload::new(config).has(&rankle::PayloadPart::all(), &Toolchain::new("none", Origin::System));
     for (tool, purpose) in [("cc", "C programs and the payload"), ("cargo", "the payload")] {
         let version =
             Command::new(tool).arg("--version").output().ok().filter(|output| output.status.success());

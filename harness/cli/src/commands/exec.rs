@@ -130,7 +130,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         tell!("The program is in a bundle, so it runs confined; --trust runs it like your own.");
     }
     prepare::check_untrusted(&case, &runner)?;
-    prepare::for_case(&case, &toolchain, runner.config())?;
+    prepare::for_case(&case, &toolchain, &runner)?;
 
     prepare::handle_interrupts()?;
     let (mut results, out) = (Vec::new(), &mut Pipe(io::stdout()));

@@ -101,7 +101,7 @@ impl Replay {
         });
         progress.plan(runner, plan)?;
         prepare::check_untrusted(case, runner)?;
-        toolchains.iter().try_for_each(|toolchain| prepare::for_case(case, toolchain, runner.config()))?;
+        toolchains.iter().try_for_each(|toolchain| prepare::for_case(case, toolchain, runner))?;
         prepare::handle_interrupts()?;
         let mut results = Vec::new();
         for toolchain in toolchains {

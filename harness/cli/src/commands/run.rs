@@ -1,6 +1,6 @@
 //! `rankle run`: cases from the catalogue, side by side.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -178,17 +178,16 @@ fn save_reports(
     Files { junit: args.junit.clone(), ..Files::default() }.write(&report)
 }
 
-/// Installs the toolchains that some case can run on. Offline, a missing one is an error only if it was named.
+/// Installs the toolchains that some case can run on, and builds what those cases need.
 fn install(runner: &Runner, pairs: &[(&Case, String)]) -> anyhow::Result<()> {
-    let config = runner.config();
-    let mut needed = BTreeSet::new();
+    let mut jobs = Vec::new();
     for (case, toolchain) in pairs {
-        let can_install = !config.offline || !config.toolchains.is_empty();
-        if runner.skip(case, toolchain)?.is_none_or(|skip| skip.needs_install && can_install) {
-            needed.insert(toolchain.as_str());
+        if runner
+            .skip(case, toolchain)?
+            .is_none_or(|skip| prepare::is_cured_by_installing(&skip, runner.config()))
+        {
+            jobs.push((*case, toolchain.as_str()));
         }
     }
-    prepare::toolchains(&Vec::from_iter(needed.clone()), config, rankle_provision::install)?;
-    let mut wanted = pairs.iter().filter(|(_, toolchain)| needed.contains(toolchain.as_str()));
-    wanted.try_for_each(|(case, toolchain)| prepare::headers(case, toolchain, config))
+    prepare::for_jobs(&jobs, runner)
 }

@@ -72,7 +72,10 @@ fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Re
         writeln!(out, "{CUDA_HEADERS} is ready")?;
     }
     Payload::new(config).verify()?;
-    for toolchain in crate::prepare::toolchains(&names, config, rankle_provision::repair)? {
+    // All of the payload, so that nothing more is needed offline.
+    for toolchain in
+        crate::prepare::toolchains(&names, config, rankle_provision::repair, &rankle::PayloadPart::all())?
+    {
         writeln!(
             out,
             "{}",

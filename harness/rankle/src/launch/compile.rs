@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rankle_protocol::layout::write_json;
 use rankle_text::output::printable;
-use rankle_toolchain::{Origin, cray};
+use rankle_toolchain::cray;
 
 pub use self::wrapper::missing_compiler;
 use super::environment::Variables;
@@ -79,7 +79,7 @@ pub fn compile(
     let is_decided = program.cflags.iter().any(|word| word.starts_with('-') && word.contains("openmp"));
     command.args((build.sources.use_openmp() && !is_decided).then_some("-fopenmp"));
     // `mpif.h` declares no interfaces, so gfortran refuses a program that sends buffers of two types.
-    let is_gfortran = [Origin::Pinned, Origin::Resolved].contains(&job.toolchain.origin);
+    let is_gfortran = job.toolchain.origin.is_packaged();
     command.args(
         (is_gfortran && build.language() == Language::Fortran && build.sources.mentions("mpif.h"))
             .then_some("-std=legacy"),

@@ -6,45 +6,15 @@ use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::UNIX_EPOCH;
 
-use rankle_device_model::LIBRARIES;
 use rankle_text::output::printable;
 use rankle_text::tell;
 use rankle_toolchain::{BuildTools, ProcessGuard, cray};
 
-use super::{CONFORMANCE, INJECT, LIBC_HOOKS, LOADER, SHIM, SURVEY, sources};
-use crate::soname;
-use crate::{Config, Error, Result, Toolchain};
-
-const MPI_PACKAGE: &str = "rankle-mpi";
-
-/// A file of the payload, and where it comes from.
-pub struct File {
-    pub name: String,
-    package: &'static str,
-    built: &'static str,
-    pub symlinks: &'static [&'static str],
-}
-
-pub fn common_files() -> impl Iterator<Item = File> {
-    let programs = [
-        (SHIM, SHIM),
-        ("rankle-inject", INJECT),
-        ("rankle-libc-hooks", LIBC_HOOKS),
-        (LOADER, LOADER),
-        ("rankle-toolchain", SURVEY),
-        ("rankle-device-conformance", CONFORMANCE),
-    ];
-    let programs =
-        programs.map(|(package, built)| File { name: built.into(), package, built, symlinks: &[] });
-    let drivers = LIBRARIES.iter().map(|library| File {
-        name: format!("{}/{}", library.folder, library.installed),
-        package: library.package,
-        built: library.built,
-        symlinks: library.symlinks,
-    });
-    programs.into_iter().chain(drivers)
-}
+use super::parts::{File, MPI_PACKAGE};
+use super::{PayloadPart, sources};
+use crate::{Config, Error, Result, Toolchain, soname};
 
 fn work_folder(config: &Config) -> PathBuf {
     config.cache.root().join("payload").join(format!("{}-build", std::env::consts::ARCH))
@@ -59,41 +29,43 @@ pub fn start_afresh(config: &Config) -> Result<()> {
     }
 }
 
-/// Builds the common files into `folder`, and with a toolchain the MPI program under the given name.
+/// Builds `parts` into `folder` in one run of cargo, and with a toolchain the MPI program under the given name.
 /// The caller holds the cache's lock.
 pub fn build(
     config: &Config,
     folder: &Path,
     tools: Option<&BuildTools>,
+    parts: &[PayloadPart],
     mpi: Option<(&Toolchain, &str)>,
 ) -> Result<()> {
     let work = work_folder(config);
     sources::unpack(&work.join("src"))?;
-    let cargo = |subcommand: &str| {
-        let mut command = build_command(cargo(), mpi.map(|(toolchain, _)| toolchain));
-        command.args([subcommand, "--profile", "payload", "--target-dir"]).arg(work.join("target"));
-        command.args(config.offline.then_some("--offline")).current_dir(work.join("src"));
-        command.envs(tools.map(|tools| ("CARGO_ENCODED_RUSTFLAGS", link_against(&tools.sysroot))));
-        // Meant for the build that we are a test of.
-        for variable in ["CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR", "RUSTC_WORKSPACE_WRAPPER"] {
-            command.env_remove(variable);
-        }
-        command
-    };
-
-    let mut files: Vec<File> = common_files().collect();
-    let mut build = cargo("build");
-    let output = work.join("target/payload");
-    match mpi {
-        Some((toolchain, name)) => {
-            build.envs(mpi_variables(tools, toolchain)?);
-            tell!("Building the rank programs for {} (once)", printable(&toolchain.name));
-            forget_bindings(&output).map_err(Error::io("clear", &output))?;
-            files.push(File { name: name.into(), package: MPI_PACKAGE, built: MPI_PACKAGE, symlinks: &[] });
-        }
-        None => tell!("Building the rank programs (once)"),
+    let mut build = build_command(cargo(), mpi.map(|(toolchain, _)| toolchain));
+    build.args(["build", "--profile", "payload", "--target-dir"]).arg(work.join("target"));
+    build.args(config.offline.then_some("--offline")).current_dir(work.join("src"));
+    build.envs(tools.map(|tools| ("CARGO_ENCODED_RUSTFLAGS", link_against(&tools.sysroot))));
+    // When rankle runs inside a test, these are meant for the build of that test.
+    for variable in ["CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR", "RUSTC_WORKSPACE_WRAPPER"] {
+        build.env_remove(variable);
     }
-    run(build.args(files.iter().flat_map(|file| ["-p", file.package])), config)?;
+
+    // Cargo chooses the dependencies' features by the packages that it is given. With the common ones always among
+    // them, it chooses the same each time, and compiles no dependency twice.
+    let mut files = PayloadPart::Common.files();
+    files.extend(parts.iter().filter(|part| **part != PayloadPart::Common).flat_map(|part| part.files()));
+    let output = work.join("target/payload");
+    if let Some((toolchain, name)) = mpi {
+        build.envs(mpi_variables(tools, toolchain)?);
+        tell!("Building the rank programs for {} (once)", printable(&toolchain.name));
+        files.push(File { name: name.into(), package: MPI_PACKAGE, built: MPI_PACKAGE, symlinks: &[] });
+    } else if let Some(first) = parts.first() {
+        tell!("Building {} (once)", first.description());
+    }
+    // The MPI program changes that choice. So once the tools for it are there, it is named even if it is not built.
+    let packages = files.iter().map(|file| file.package).chain(tools.map(|_| MPI_PACKAGE));
+    let programs = files.iter().map(|file| file.built).filter(|built| !built.ends_with(".so"));
+    build.args(packages.flat_map(|package| ["-p", package]));
+    run(build.arg("--lib").args(programs.flat_map(|program| ["--bin", program])), config)?;
     if let Some((toolchain, _)) = mpi {
         check_linked(&output.join(MPI_PACKAGE), toolchain)?;
     }
@@ -146,19 +118,6 @@ fn link_against(sysroot: &Path) -> String {
     flags.join("\x1f")
 }
 
-/// `mpi-sys` does not notice that `MPICC` names another MPI.
-fn forget_bindings(output: &Path) -> std::io::Result<()> {
-    for entry in
-        ["build", ".fingerprint"].iter().flat_map(|folder| fs::read_dir(output.join(folder))).flatten()
-    {
-        let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with("mpi-sys-") {
-            fs::remove_dir_all(entry.path())?;
-        }
-    }
-    Ok(())
-}
-
 pub fn cargo() -> PathBuf {
     let named = std::env::var_os("CARGO").map(PathBuf::from);
     let of_rustup = || which::which(std::env::home_dir()?.join(".cargo/bin/cargo")).ok();
@@ -169,6 +128,10 @@ pub fn cargo() -> PathBuf {
 fn mpi_variables(tools: Option<&BuildTools>, toolchain: &Toolchain) -> Result<Vec<(&'static str, OsString)>> {
     let mut variables =
         Vec::from_iter(toolchain.mpi.iter().map(|mpi| ("MPICC", mpi.compiler.clone().into())));
+    // `mpi-sys` asks cargo to watch `CFLAGS` but not `MPICC`. Without a new value it would keep another MPI's bindings.
+    let mut flags = std::env::var_os("CFLAGS").unwrap_or_default();
+    flags.push(format!(" -DRANKLE_BUILD={}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos()));
+    variables.push(("CFLAGS", flags));
     match tools {
         Some(tools) => {
             let headers = build_command("cc", None).arg("-print-file-name=include").output();

@@ -2,26 +2,21 @@
 
 mod compile;
 mod damage;
+mod parts;
 mod prebuilt;
 mod sources;
 
 use std::path::PathBuf;
 
+pub use parts::PayloadPart;
+use parts::{CONFORMANCE, SURVEY, files_of};
+pub(crate) use parts::{INJECT, LIBC_HOOKS, LOADER, SHIM};
 use rankle_device_model::{LIBRARIES, Library};
 use rankle_text::tell;
 use rankle_toolchain::inventory::{self, Depth};
 use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, cray, locate};
 
-use crate::soname;
-use crate::workload::RankProgram;
-use crate::{Case, Config, Error, Result, Toolchain};
-
-pub(crate) const SHIM: &str = "rankle-shim";
-pub(crate) const INJECT: &str = "librankle_inject.so";
-pub(crate) const LIBC_HOOKS: &str = "librankle_libc_hooks.so";
-pub(crate) const LOADER: &str = "rankle-loader";
-const SURVEY: &str = "rankle-survey";
-const CONFORMANCE: &str = "rankle-conformance";
+use crate::{Config, Error, Result, Toolchain, soname};
 
 /// Finds the payload's files: in the folder that `RANKLE_PAYLOAD` names, then in `rankle-payload` beside
 /// the executable or in a test's target folder, then in the cache, where they are built from sources that
@@ -80,31 +75,36 @@ impl Payload {
         self.config.cache.root().join("payload").join(release())
     }
 
-    /// Whether all that jobs on `toolchain` need is there.
-    pub fn is_built_for(&self, toolchain: &Toolchain) -> bool {
-        let mut names = compile::common_files().map(|file| file.name).chain(self.mpi_program_name(toolchain));
+    /// Whether these parts are there for jobs on `toolchain`.
+    pub fn has(&self, parts: &[PayloadPart], toolchain: &Toolchain) -> bool {
+        let mpi_program =
+            self.mpi_program_name(toolchain).filter(|_| parts.contains(&PayloadPart::MpiProgram));
+        let mut names = files_of(parts).map(|file| file.name).chain(mpi_program);
         names.all(|name| self.for_toolchain(toolchain).find(&name).is_some())
     }
 
-    /// Fails if `case` needs a file that is not there, and there is no Rust to build it with.
-    pub(crate) fn check_obtainable(&self, case: &Case, toolchain: &Toolchain) -> Result<()> {
-        let is_ours = !case.workload.is_program() && case.workload.needs().program == RankProgram::Mpi;
-        let mut names =
-            [SHIM.to_owned()].into_iter().chain(self.mpi_program_name(toolchain).filter(|_| is_ours));
-        if compile::cargo().is_file() || names.all(|name| self.for_toolchain(toolchain).find(&name).is_some())
-        {
+    /// Fails if one of these parts is not there, and there is no Rust to build it with.
+    pub(crate) fn check_obtainable(&self, parts: &[PayloadPart], toolchain: &Toolchain) -> Result<()> {
+        if compile::cargo().is_file() || self.has(parts, toolchain) {
             return Ok(());
         }
         let remedy = "install Rust, or use a tarball of rankle, which has them";
         Err(Error::Payload(format!("the rank programs for {} are not built: {remedy}", toolchain.name)))
     }
 
-    /// Builds what jobs on `toolchain` need and is not there. An MPI takes the build tools.
-    pub fn build_for(&self, toolchain: &Toolchain) -> Result<()> {
-        if toolchain.mpi.is_some() {
-            self.mpi_program(toolchain)?;
+    /// Builds those of these parts that are not there for jobs on `toolchain`. An MPI program takes the build tools.
+    pub fn build(&self, parts: &[PayloadPart], toolchain: &Toolchain) -> Result<()> {
+        let payload = self.for_toolchain(toolchain);
+        let Some(name) =
+            self.mpi_program_name(toolchain).filter(|_| parts.contains(&PayloadPart::MpiProgram))
+        else {
+            return payload.build_missing(parts, None);
+        };
+        match self.needs_pin(toolchain).map(|pin| locate(pin, &self.config)).transpose()? {
+            None => payload.build_missing(parts, Some((toolchain, &name))),
+            Some(Located::Ready(pinned)) => payload.build_missing(parts, Some((&pinned, &name))),
+            Some(_) => Err(not_built(&toolchain.name)),
         }
-        compile::common_files().try_for_each(|file| self.for_toolchain(toolchain).file(&file.name).map(drop))
     }
 
     /// Where it is built without the build tools, against this machine's own glibc.
@@ -123,21 +123,23 @@ impl Payload {
         self.folders().find(|folder| damage::is_intact(folder, name)).map(|folder| folder.join(name))
     }
 
-    /// One of the files that do not depend on a stack.
+    /// Any file but the MPI program. If it is not there, its part is built.
     pub(crate) fn file(&self, name: &str) -> Result<PathBuf> {
-        self.find_or_build(name, None)
+        if let Some(path) = self.find(name) {
+            return Ok(path);
+        }
+        let mut parts = PayloadPart::all();
+        parts.retain(|part| part.files().iter().any(|file| file.name == name));
+        self.build_missing(&parts, None)?;
+        self.find_built(name)
     }
 
     pub(crate) fn mpi_program(&self, toolchain: &Toolchain) -> Result<PathBuf> {
         let name = self
             .mpi_program_name(toolchain)
             .ok_or_else(|| Error::Payload(format!("{} has no MPI", toolchain.name)))?;
-        let payload = self.for_toolchain(toolchain);
-        match self.needs_pin(toolchain).map(|pin| locate(pin, &self.config)).transpose()? {
-            None => payload.find_or_build(&name, Some(toolchain)),
-            Some(Located::Ready(pinned)) => payload.find_or_build(&name, Some(&pinned)),
-            Some(_) => Err(not_built(&toolchain.name)),
-        }
+        self.build(&[PayloadPart::MpiProgram], toolchain)?;
+        self.for_toolchain(toolchain).find_built(&name)
     }
 
     /// The virtual drivers that go on the search path together.
@@ -181,28 +183,53 @@ impl Payload {
         Some(program_name(mpi.abi, &soname))
     }
 
-    fn find_or_build(&self, name: &str, mpi: Option<&Toolchain>) -> Result<PathBuf> {
-        if let Some(path) = self.find(name) {
-            return Ok(path);
+    fn find_built(&self, name: &str) -> Result<PathBuf> {
+        self.find(name).ok_or_else(|| Error::Payload(format!("cargo built a damaged {name}; try again")))
+    }
+
+    /// Builds what is not there of `parts`, and with a toolchain the MPI program of the given name.
+    fn build_missing(&self, parts: &[PayloadPart], mpi: Option<(&Toolchain, &str)>) -> Result<()> {
+        let is_missing = |name: &str| self.find(name).is_none();
+        let mut missing =
+            Vec::from_iter(files_of(parts).map(|file| file.name).chain(mpi.map(|it| it.1.into())));
+        missing.retain(|name| is_missing(name));
+        if missing.is_empty() {
+            return Ok(());
         }
         let _lock = self.lock()?;
-        if self.find(name).is_none() {
-            for folder in &self.passed_over {
-                tell!("Not using {folder:?}, which is for another release or platform");
-            }
-            for path in self.prebuilt.iter().map(|folder| folder.join(name)).filter(|path| path.exists()) {
-                tell!("Not using {path:?}, which is damaged; unpack or copy it again");
-            }
-            self.discard_damage(name)?;
-            let tools = build_tools(&self.config);
-            let folder = match tools {
-                Some(_) => self.cache_folder(),
-                None if self.portable => return Err(not_built("TOOLCHAIN")),
-                None => self.native_folder(),
-            };
-            compile::build(&self.config, &folder, tools.as_ref(), mpi.map(|toolchain| (toolchain, name)))?;
+        // Another process may have built them while this one waited.
+        missing.retain(|name| is_missing(name));
+        if missing.is_empty() {
+            return Ok(());
         }
-        self.find(name).ok_or_else(|| Error::Payload(format!("cargo built a damaged {name}; try again")))
+        self.explain_unused_prebuilt(&missing);
+        self.discard_damage(mpi.map(|(_, name)| name))?;
+        let tools = build_tools(&self.config);
+        let folder = match tools {
+            Some(_) => self.cache_folder(),
+            None if self.portable => return Err(not_built("TOOLCHAIN")),
+            None => self.native_folder(),
+        };
+        let mut parts = parts.to_vec();
+        parts.retain(|part| part.files().iter().any(|file| is_missing(&file.name)));
+        compile::build(
+            &self.config,
+            &folder,
+            tools.as_ref(),
+            &parts,
+            mpi.filter(|(_, name)| is_missing(name)),
+        )?;
+        missing.iter().try_for_each(|name| self.find_built(name).map(drop))
+    }
+
+    fn explain_unused_prebuilt(&self, missing: &[String]) {
+        for folder in &self.passed_over {
+            tell!("Not using {folder:?}, which is for another release or platform");
+        }
+        let paths = self.prebuilt.iter().flat_map(|folder| missing.iter().map(|name| folder.join(name)));
+        for path in paths.filter(|path| path.exists()) {
+            tell!("Not using {path:?}, which is damaged; unpack or copy it again");
+        }
     }
 
     /// Waits for any other build, unless the run is interrupted.
@@ -220,18 +247,18 @@ impl Payload {
 
     /// Reads all of it that is in the cache, and removes what has changed, so that this is built again.
     pub fn verify(&self) -> Result<()> {
-        if self.damaged(SHIM).is_empty() {
+        if self.damaged(None).is_empty() {
             return Ok(());
         }
         let _lock = self.lock()?;
-        self.discard_damage(SHIM)
+        self.discard_damage(None)
     }
 
-    /// Its files in the cache that are there and not as they were built. `wanted` is one to look at in any case.
-    fn damaged(&self, wanted: &str) -> Vec<PathBuf> {
-        let mut damaged = std::collections::BTreeSet::new();
+    /// Its files in the cache that are there and not as they were built. `mpi_program` is one more name to look at.
+    fn damaged(&self, mpi_program: Option<&str>) -> Vec<PathBuf> {
+        let (all, mut damaged) = (PayloadPart::all(), std::collections::BTreeSet::new());
         for folder in [self.cache_folder(), self.native_folder()] {
-            let names = compile::common_files().map(|file| file.name).chain([wanted.to_owned()]);
+            let names = files_of(&all).map(|file| file.name).chain(mpi_program.map(String::from));
             let broken = names.filter(|name| !damage::is_intact(&folder, name)).map(PathBuf::from);
             let changed = inventory::changes(&folder, Depth::Contents).into_iter().flatten();
             damaged.extend(broken.chain(changed).map(|name| folder.join(name)).filter(|path| path.is_file()));
@@ -240,8 +267,8 @@ impl Payload {
     }
 
     /// The caller holds the lock.
-    fn discard_damage(&self, wanted: &str) -> Result<()> {
-        for path in self.damaged(wanted) {
+    fn discard_damage(&self, mpi_program: Option<&str>) -> Result<()> {
+        for path in self.damaged(mpi_program) {
             tell!("Repairing the rank programs: {path:?} is damaged");
             // First, since cargo's copy is a link to the same bytes, and cargo would take it for up to date.
             compile::start_afresh(&self.config)?;

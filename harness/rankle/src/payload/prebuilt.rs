@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rankle_toolchain::MpiAbi;
 
-use super::{Payload, compile, pinned_mpi, program_name, release};
+use super::{Payload, PayloadPart, compile, files_of, pinned_mpi, program_name, release};
 use crate::{Error, Toolchain};
 
 const VARIABLE: &str = "RANKLE_PAYLOAD";
@@ -25,19 +25,19 @@ impl Payload {
         install: impl Fn(&str) -> Result<Toolchain, E>,
     ) -> Result<(), E> {
         check_empty(folder).map_err(Error::io("put the payload in", folder))?;
-        let payload = self.for_images();
+        let (payload, parts) = (self.for_images(), PayloadPart::all());
         let mut files = Vec::new();
         for abi in [MpiAbi::OpenMpi, MpiAbi::Mpich] {
             let (pin, soname) = pinned_mpi(abi);
             let name = program_name(abi, soname);
-            let built = match payload.find(&name) {
-                Some(built) => built,
-                None => payload.find_or_build(&name, Some(&install(pin)?))?,
-            };
-            files.push((built, folder.join(name), &[][..]));
+            if payload.find(&name).is_none() {
+                payload.build_missing(&parts, Some((&install(pin)?, &name)))?;
+            }
+            files.push((payload.find_built(&name)?, folder.join(name), &[][..]));
         }
-        for file in compile::common_files() {
-            files.push((payload.file(&file.name)?, folder.join(file.name), file.symlinks));
+        payload.build_missing(&parts, None)?;
+        for file in files_of(&parts) {
+            files.push((payload.find_built(&file.name)?, folder.join(file.name), file.symlinks));
         }
         for (built, path, symlinks) in files {
             fs::create_dir_all(path.parent().unwrap_or(folder))

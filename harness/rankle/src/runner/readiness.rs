@@ -5,7 +5,7 @@ use rankle_toolchain::Located;
 use super::Runner;
 use crate::launch::{compile, environment, launcher, program};
 use crate::workload::Workload;
-use crate::{Case, Error, Evidence, Result};
+use crate::{Case, Error, Evidence, PayloadPart, Result};
 
 impl Runner {
     /// Fails if `case`, which is not [skipped](Runner::skip) on the toolchain called `name`, could not give a verdict.
@@ -31,6 +31,6 @@ impl Runner {
                 return Err(Error::Program(format!("{:?} needs a compiler: install {compiler}", users.path)));
             }
         }
-        self.payload.check_obtainable(case, &toolchain)
+        self.payload.check_obtainable(&PayloadPart::of_job(case, evidence), &toolchain)
     }
 }

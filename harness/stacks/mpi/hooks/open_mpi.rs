@@ -6,8 +6,8 @@ use std::fs;
 use std::path::Path;
 
 use rankle_protocol::fault::Condition;
+use rankle_toolchain::MpiAbi;
 use rankle_toolchain::container::Image;
-use rankle_toolchain::{MpiAbi, Origin};
 
 use crate::launch::Job;
 use crate::launch::environment::{Variables, selects};
@@ -49,7 +49,7 @@ fn for_gpus(
     is_chosen: &dyn Fn(&str) -> bool,
 ) -> Vec<(&'static str, &'static str)> {
     let (toolchain, kind) = (job.toolchain, job.case.device.as_ref().map(|device| device.kind));
-    let is_packaged = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
+    let is_packaged = toolchain.origin.is_packaged();
     let is_our_image = Image::of(&toolchain.name, job.config).is_some_and(|image| image.recipe.is_some());
     if !(is_packaged || is_our_image) || !matches!(kind, Some(DeviceKind::Cuda | DeviceKind::Rocm)) {
         return Vec::new();
@@ -117,7 +117,7 @@ mod tests {
         fs::create_dir(&lib).and_then(|()| fs::create_dir_all(&headers)).unwrap();
         fs::write(headers.join("mpiext_cuda_c.h"), format!("#define MPIX_CUDA_AWARE_SUPPORT {support}\n"))
             .unwrap();
-        let mut toolchain = Toolchain::new("mine", Origin::Site);
+        let mut toolchain = Toolchain::new("mine", rankle_toolchain::Origin::Site);
         toolchain.mpi =
             Some(Mpi { abi: MpiAbi::OpenMpi, compiler: "mpicc".into(), library: lib.join("libmpi.so") });
         let env = Variables::from([("OMPI_MCA_btl".into(), btl.into())]);

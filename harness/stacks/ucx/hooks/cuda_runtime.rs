@@ -5,8 +5,6 @@
 
 use std::path::{Path, PathBuf};
 
-use rankle_toolchain::Origin;
-
 use crate::launch::Job;
 use crate::launch::environment::Variables;
 use crate::workload::Workload;
@@ -23,7 +21,7 @@ pub fn substitute(job: &Job, env: &Variables) -> Result<Option<PathBuf>> {
         && job.case.device.as_ref().is_some_and(|device| device.kind == DeviceKind::Cuda)
         // These call only the driver. Another program may want more of a runtime than ours has.
         && matches!(job.case.workload, Workload::DeviceMessages(_) | Workload::UcpLoopback(_))
-        && [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin)
+        && toolchain.origin.is_packaged()
         && toolchain.package("ucx").is_some()
         && toolchain.find_library(SONAME).is_none()
         && !is_installed(env.get("LD_LIBRARY_PATH").cloned().or_else(|| toolchain.variable("LD_LIBRARY_PATH")));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rankle_toolchain::{MpiAbi, Origin};
+use rankle_toolchain::MpiAbi;
 
 use crate::launch::environment::{Variables, selects};
 use crate::{DeviceKind, Toolchain};
@@ -13,10 +13,7 @@ pub fn lack(kind: DeviceKind, toolchain: &Toolchain, env: &Variables) -> Option<
     let is_through_ucx = match toolchain.mpi.as_ref().map(|mpi| mpi.abi) {
         Some(MpiAbi::OpenMpi) => !selects(env, "OMPI_MCA_btl", "smcuda"),
         // A site's MPICH may reach the GPU by itself. Of the packaged ones, only MVAPICH does.
-        Some(MpiAbi::Mpich) => {
-            [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin)
-                && toolchain.package("mvapich").is_none()
-        }
+        Some(MpiAbi::Mpich) => toolchain.origin.is_packaged() && toolchain.package("mvapich").is_none(),
         _ => true,
     };
     let module = format!("libuct_{kind}.so");

@@ -4,14 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::{SiteToolchain, Version};
 
-macro_rules! containerfile {
-    ($name:literal) => {
-        ($name, include_str!(concat!("../../../../containers/images/", $name, ".Containerfile")))
-    };
-}
-
-const DEBIAN: [(&str, &str); 2] = [containerfile!("cpu"), containerfile!("trixie")];
-const VENDORS: [(&str, &str); 3] = [containerfile!("rocm"), containerfile!("cann"), containerfile!("cuda")];
+/// The stem of each file's name, and its text.
+const CONTAINERFILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/containerfiles.rs"));
+const VENDORS: [&str; 3] = ["rocm", "cann", "cuda"];
 
 /// The toolchains of the Debian images, each of which holds both families of MPI.
 pub(crate) const NAMES: [&str; 4] = ["cpu-mpich", "cpu-openmpi", "trixie-mpich", "trixie-openmpi"];
@@ -35,14 +30,14 @@ impl Recipe {
         let (stem, rest) = name.split_once('-')?;
         let mut site = SiteToolchain::default();
         let mut arguments = settings.build_args.clone();
-        let (name, containerfile) = DEBIAN.into_iter().chain(VENDORS).find(|(name, _)| *name == stem)?;
+        let (name, containerfile) = *CONTAINERFILES.iter().find(|(name, _)| *name == stem)?;
         if NAMES.contains(&format!("{stem}-{rest}").as_str()) {
             site.compiler = Some(format!("mpicc.{rest}").into());
             arguments.extend(settings.base.clone().map(|base| ("BASE".into(), base)));
         } else {
             let is_tag = rest.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
             let version = rest.split('-').next()?.parse::<Version>().ok();
-            let version = version.filter(|_| is_tag && VENDORS.iter().any(|(vendor, _)| *vendor == stem))?;
+            let version = version.filter(|_| is_tag && VENDORS.contains(&stem))?;
             arguments.insert("VERSION".into(), rest.into());
             match stem {
                 "cann" => site.script = Some("/usr/local/Ascend/ascend-toolkit/set_env.sh".into()),
@@ -57,7 +52,7 @@ impl Recipe {
 
     /// The arguments that some Containerfile has, but for the version, which is in the toolchain's name.
     pub(crate) fn argument_names<'a>() -> impl Iterator<Item = &'a str> {
-        let lines = DEBIAN.iter().chain(&VENDORS).flat_map(|(_, containerfile)| containerfile.lines());
+        let lines = CONTAINERFILES.iter().flat_map(|(_, containerfile)| containerfile.lines());
         lines
             .filter_map(|line| line.strip_prefix("ARG ")?.split('=').next())
             .filter(|name| *name != "VERSION")

@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use rankle::workload::Program;
-use rankle::{Case, Config, Outcome, Payload, Record, Runner};
-use rankle_toolchain::Cache;
+use rankle::{Case, Config, Outcome, Payload, PayloadPart, Record, Runner, Toolchain};
+use rankle_toolchain::{Cache, Origin};
 use rstest::rstest;
 
 use super::*;
@@ -21,9 +21,12 @@ const INJECT: &str = "librankle_inject.so";
 
 /// Stands in for cargo, which would take minutes: it delivers the files of the payload that the other tests use.
 const CARGO: &str = r#"#!/bin/sh
-echo >>"$SITE/builds"
+echo "$@" >>"$SITE/builds"
 while [ -e "$SITE/slow" ]; do flock -s "$SITE/slow" sh -c 'touch "$SITE/building"; sleep 1000'; done
-mkdir -p ../target/payload && cp -n "$BUILT/rankle-shim" "$BUILT/librankle_inject.so" ../target/payload
+mkdir -p ../target/payload && cp -n "$BUILT/rankle-shim" "$BUILT"/librankle_*.so ../target/payload
+for driver in cuda=cuda/libcuda.so nvml=cuda/libnvidia-ml.so cudart=cuda-runtime/libcudart.so; do
+    cp -n "$BUILT/${driver#*=}" "../target/payload/librankle_virtual_${driver%=*}.so"
+done
 exit 0"#;
 
 struct Site {
@@ -39,6 +42,7 @@ impl Site {
     fn new() -> Self {
         let (sandbox, mut config) = (Sandbox::new(), Config::load().unwrap());
         let downloads = config.cache.root().join("downloads");
+        Payload::new(&config).build(&PayloadPart::all(), &Toolchain::new("none", Origin::System)).unwrap();
         let record = Record::load(sandbox.exec(SMALL, "-- true").record.unwrap()).unwrap();
         let built = Path::new(&record.command[0]).with_file_name("");
 
@@ -76,7 +80,14 @@ impl Site {
     }
 
     fn builds(&self) -> usize {
-        fs::read(self.sandbox.path("builds")).unwrap_or_default().len()
+        self.packages_built().len()
+    }
+
+    /// For each run of cargo, the packages that it was asked for.
+    fn packages_built(&self) -> Vec<String> {
+        let runs = fs::read_to_string(self.sandbox.path("builds")).unwrap_or_default();
+        let packages = runs.lines().filter_map(|run| run.split_once(" -p ")?.1.split_once(" --lib"));
+        packages.map(|(packages, _)| packages.replace("-p ", "").replace("rankle-", "")).collect()
     }
 
     fn library(&self) -> PathBuf {
@@ -112,6 +123,20 @@ fn a_damaged_payload_is_built_again(#[case] name: &str, #[case] damage: fn(&Path
     assert!(said.contains(&format!("{name}\" is damaged")), "{said}");
     assert!(fs::read(site.payload.join(name)).unwrap() == fs::read(site.built.join(name)).unwrap());
     assert_eq!((site.works().as_str(), site.builds()), ("", 2));
+}
+
+#[test]
+fn a_job_builds_only_what_it_needs() {
+    let site = Site::new();
+    fs::remove_dir_all(&site.payload).unwrap();
+    site.works();
+    let on_cuda = format!("exec -n 1 --json --toolchain {SMALL} --device cuda -- true");
+    assert_eq!(Ran::of(site.command(&on_cuda).env("RANKLE_EVIDENCE", "virtual")).results().len(), 1);
+    let common = "shim inject libc-hooks";
+    assert_eq!(
+        site.packages_built(),
+        [common, &format!("{common} virtual-cuda virtual-nvml virtual-cudart")]
+    );
 }
 
 #[test]

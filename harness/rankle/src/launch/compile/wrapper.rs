@@ -3,8 +3,6 @@
 use std::path::Path;
 use std::process::Command;
 
-use rankle_toolchain::Origin;
-
 use super::Build;
 use crate::launch::environment::Variables;
 use crate::launch::program::search;
@@ -61,7 +59,7 @@ pub fn missing_compiler(source: &Path, toolchain: &Toolchain, env: &Variables) -
             .or_else(|| toolchain.variable(&name))
             .is_some_and(|it| it.split_whitespace().next() != Some(plain))
     });
-    let is_ours = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
+    let is_ours = toolchain.origin.is_packaged();
     let is_used = toolchain.mpi.is_none() || is_ours && !is_replaced;
     (is_used && search(Path::new(plain), toolchain).is_none()).then_some(plain)
 }
@@ -79,7 +77,7 @@ impl Compiler {
     /// conda's wrappers call conda's compilers, which are not installed.
     fn variables(&self, toolchain: &Toolchain) -> Vec<(String, &str)> {
         let names = ["OMPI", "MPICH"].map(|mpi| format!("{mpi}_{}", self.variable));
-        let is_ours = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
+        let is_ours = toolchain.origin.is_packaged();
         let unset = names.into_iter().filter(|name| is_ours && toolchain.variable(name).is_none());
         unset.map(|name| (name, self.plain)).collect()
     }

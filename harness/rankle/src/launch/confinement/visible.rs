@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rankle_toolchain::Origin;
-
 use crate::{DeviceKind, Stack, Toolchain};
 
 /// What software puts under its prefix. The prefix itself may be a home, or hold a project.
@@ -78,7 +76,7 @@ pub fn of_system(record: &Path) -> BTreeSet<PathBuf> {
 }
 
 pub fn of_toolchain(toolchain: &Toolchain) -> Vec<PathBuf> {
-    let is_packaged = [Origin::Pinned, Origin::Resolved].contains(&toolchain.origin);
+    let is_packaged = toolchain.origin.is_packaged();
     let of_folder = |folder: &PathBuf| match folder.file_name().and_then(|name| name.to_str()) {
         _ if is_packaged && toolchain.roots.first() == Some(folder) => vec![folder.clone()],
         Some("bin" | "lib" | "lib64") => of_prefix(folder.parent().unwrap_or(folder)),
