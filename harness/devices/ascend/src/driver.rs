@@ -6,7 +6,7 @@ use std::sync::{MutexGuard, Once};
 use rankle_device_model::ffi::PerProcess;
 use rankle_device_model::{Access, Buffer, Error, Ledger, Memory, Result, Session};
 
-use crate::mappings::Mappings;
+use crate::mappings::{Mappings, Physical, PhysicalHandle};
 use crate::plog::Plog;
 use crate::statistics::{Module, Statistics};
 
@@ -90,6 +90,23 @@ impl Driver {
         self.release_physical_on(device)?;
         self.statistics.forget(device);
         self.memory.release_context(device.into())
+    }
+
+    fn release_physical_on(&mut self, device: u32) -> Result<()> {
+        let doomed = self.mappings.physical.iter().filter(|(_, physical)| physical.device == device);
+        let doomed: Vec<_> = doomed.map(|(handle, _)| *handle).collect();
+        self.mappings.mapped.retain(|_, mapping| !doomed.contains(&mapping.handle));
+        doomed.into_iter().try_for_each(|handle| self.drop_physical(handle))
+    }
+
+    pub fn drop_physical(&mut self, handle: PhysicalHandle) -> Result<()> {
+        let Physical { buffer, creator, .. } =
+            self.mappings.physical.remove(&handle).ok_or(Error::InvalidHandle)?;
+        let Some(module) = creator else {
+            return self.memory.session().detach(buffer);
+        };
+        self.statistics.freed(module, buffer.into());
+        self.memory.session().free(buffer)
     }
 }
 

@@ -10,3 +10,4 @@ mod install_info;
 mod mappings;
 mod plog;
 mod statistics;
+mod virtual_memory;

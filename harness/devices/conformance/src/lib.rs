@@ -6,6 +6,7 @@
 pub mod api;
 pub mod ascend;
 pub mod cuda;
+pub mod ipc;
 pub mod measure;
 pub mod peer;
 pub mod rocm;
@@ -32,8 +33,8 @@ pub type Check = (&'static str, fn());
 
 #[macro_export]
 macro_rules! checks {
-    ($($module:ident::$function:ident),* $(,)?) => {
-        &[$((concat!(stringify!($module), "::", stringify!($function)), $module::$function)),*]
+    ($($module:ident::$function:ident $(($argument:expr))?),* $(,)?) => {
+        &[$((concat!(stringify!($module), "::", stringify!($function)), || $module::$function($($argument)?))),*]
     };
 }
 

@@ -2,7 +2,8 @@
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::device::{Ordinal, identity};
+use crate::device::identity;
+use crate::objects::Ordinal;
 use crate::status::{Status, refuse};
 
 export!(attribute as cuDeviceGetAttribute);

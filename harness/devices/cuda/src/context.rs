@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::device::Ordinal;
 use crate::driver::Driver;
+use crate::objects::{Context, ContextHandle, Ordinal};
 use crate::status::{Code, Status, require};
 
 export! {
@@ -34,28 +34,6 @@ export! {
 const FLAGS_MASK: u32 = 0xff;
 const API_VERSION: u32 = 3020;
 const STACK_DEPTH: usize = 64;
-
-/// `CUcontext`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(transparent)]
-pub struct ContextHandle(pub usize);
-
-impl ContextHandle {
-    pub const NONE: Self = Self(0);
-
-    /// The label under which the memory model knows the context.
-    pub fn label(self) -> u64 {
-        self.0 as u64
-    }
-}
-
-pub struct Context {
-    pub device: Ordinal,
-    /// The context's id. Unlike the handle, it changes when a primary context is recreated.
-    id: u64,
-    flags: u32,
-    peers: BTreeSet<ContextHandle>,
-}
 
 /// A thread's contexts. It has no destructor, because exit handlers still make calls.
 struct Stack {

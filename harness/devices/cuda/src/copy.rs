@@ -3,10 +3,9 @@
 use rankle_device_model::Span;
 use rankle_device_model::ffi::export;
 
-use crate::context::ContextHandle;
 use crate::driver::Driver;
+use crate::objects::{ContextHandle, StreamHandle};
 use crate::status::{Status, require};
-use crate::stream::StreamHandle;
 
 export! {
     copy::<ANY, ANY> as cuMemcpy cuMemcpy_ptds,

@@ -1,12 +1,12 @@
-//! The devices that a process sees.
+//! The names and sizes of devices.
 
 use std::ffi::c_char;
 
+use rankle_device_model::Identity;
 use rankle_device_model::ffi::{Out, Text, export};
-use rankle_device_model::{Identity, Ledger};
 
-use crate::context::ContextHandle;
 use crate::driver::Driver;
+use crate::objects::{Device, Ordinal};
 use crate::status::{Code, Status};
 
 export! {
@@ -20,19 +20,6 @@ export! {
     can_access_peer as cuDeviceCanAccessPeer,
 }
 
-/// `CUdevice`: a device's place among the visible ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Ordinal(pub i32);
-
-pub struct Device {
-    pub identity: Identity,
-    /// The handle of the primary context, which stays the same each time it is made anew.
-    pub primary: ContextHandle,
-    pub retains: u64,
-    pub flags: u32,
-}
-
 impl Driver {
     pub fn device(&mut self, ordinal: Ordinal) -> Status<&mut Device> {
         let index = usize::try_from(ordinal.0).ok();
@@ -42,28 +29,6 @@ impl Driver {
     pub fn ordinal_where(&self, wanted: impl Fn(&Identity) -> bool) -> Option<Ordinal> {
         self.devices.iter().position(|device| wanted(&device.identity)).map(|index| Ordinal(index as i32))
     }
-}
-
-/// The devices in `CUDA_VISIBLE_DEVICES`, whose list ends at the first entry that names none.
-pub fn visible(ledger: &Ledger) -> Status<Vec<Identity>> {
-    let Some(list) = std::env::var_os("CUDA_VISIBLE_DEVICES") else {
-        return Ok(ledger.devices().collect());
-    };
-    let named = |entry: &str| match entry.strip_prefix("GPU-") {
-        Some(start) => {
-            let mut matching = ledger.devices().filter(|device| device.uuid_text().starts_with(start));
-            matching.next().filter(|_| matching.next().is_none())
-        }
-        None => ledger.device(entry.parse().ok()?).ok(),
-    };
-    let mut devices = Vec::new();
-    for device in list.to_string_lossy().split(',').map(str::trim).map_while(named) {
-        if devices.contains(&device) {
-            return Err(Code::INVALID_DEVICE);
-        }
-        devices.push(device);
-    }
-    if devices.is_empty() { Err(Code::NO_DEVICE) } else { Ok(devices) }
 }
 
 pub fn identity(device: Ordinal) -> Status<Identity> {

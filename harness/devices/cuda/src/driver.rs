@@ -6,11 +6,9 @@ use std::sync::MutexGuard;
 use rankle_device_model::ffi::{Out, PerProcess, export};
 use rankle_device_model::{Access, Ledger, Memory, Session};
 
-use crate::context::{Context, ContextHandle};
-use crate::device::{self, Device};
-use crate::event::{Event, EventHandle};
+use crate::objects::{Context, ContextHandle, Device, Event, EventHandle, Stream, StreamHandle};
 use crate::status::{Code, Status, require};
-use crate::stream::{Stream, StreamHandle};
+use crate::visible;
 
 export! {
     init as cuInit,
@@ -42,7 +40,7 @@ impl Driver {
 
     fn start() -> Status<Self> {
         let session = Session::from_env()?.ok_or(Code::NO_DEVICE)?;
-        let visible = device::visible(session.ledger())?;
+        let visible = visible::devices(session.ledger())?;
         let mut driver = Self {
             memory: Memory::new(session, Access::DeviceOnly)?,
             devices: Vec::new(),

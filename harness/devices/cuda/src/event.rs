@@ -4,16 +4,16 @@ use std::time::Instant;
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::context::ContextHandle;
 use crate::driver::Driver;
+use crate::objects::{Event, EventHandle, StreamHandle};
 use crate::status::{Code, Status, require};
-use crate::stream::StreamHandle;
 
 export! {
     create as cuEventCreate,
     destroy as cuEventDestroy cuEventDestroy_v2,
     record as cuEventRecord cuEventRecord_ptsz,
     wait as cuEventQuery cuEventSynchronize,
+    wait_on_stream as cuStreamWaitEvent cuStreamWaitEvent_ptsz,
     elapsed as cuEventElapsedTime cuEventElapsedTime_v2,
     share as cuIpcGetEventHandle,
     open as cuIpcOpenEventHandle,
@@ -22,17 +22,6 @@ export! {
 const BLOCKING_SYNC: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
-
-/// `CUevent`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(transparent)]
-pub struct EventHandle(usize);
-
-pub struct Event {
-    pub context: ContextHandle,
-    flags: u32,
-    recorded: Option<Instant>,
-}
 
 /// `CUipcEventHandle`.
 #[repr(C)]
@@ -74,6 +63,12 @@ extern "C" fn record(event: EventHandle, stream: StreamHandle) -> Status {
 
 extern "C" fn wait(event: EventHandle) -> Status {
     Driver::lock()?.event(event).map(drop)
+}
+
+extern "C" fn wait_on_stream(stream: StreamHandle, event: EventHandle, _flags: u32) -> Status {
+    let mut driver = Driver::lock()?;
+    driver.stream(stream)?;
+    driver.event(event).map(drop)
 }
 
 extern "C" fn elapsed(milliseconds: Out<f32>, start: EventHandle, end: EventHandle) -> Status {

@@ -5,10 +5,9 @@ use std::ffi::c_void;
 use rankle_device_model::ffi::{In, Out, export};
 use rankle_device_model::{Kind, Region};
 
-use crate::context::ContextHandle;
-use crate::device::Ordinal;
 use crate::driver::Driver;
 use crate::memory::HOST_KINDS;
+use crate::objects::{ContextHandle, Ordinal};
 use crate::status::{Code, Status, refuse, require};
 
 export! {

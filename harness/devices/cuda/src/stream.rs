@@ -4,9 +4,8 @@ use std::ffi::c_void;
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::context::ContextHandle;
 use crate::driver::Driver;
-use crate::event::EventHandle;
+use crate::objects::{ContextHandle, Stream, StreamHandle};
 use crate::status::{Code, Status, require};
 
 export! {
@@ -15,7 +14,6 @@ export! {
     priority_range as cuCtxGetStreamPriorityRange,
     destroy as cuStreamDestroy cuStreamDestroy_v2,
     wait as cuStreamSynchronize cuStreamSynchronize_ptsz cuStreamQuery cuStreamQuery_ptsz,
-    wait_for_event as cuStreamWaitEvent cuStreamWaitEvent_ptsz,
     get_context as cuStreamGetCtx cuStreamGetCtx_ptsz,
     get_flags as cuStreamGetFlags cuStreamGetFlags_ptsz,
     is_capturing as cuStreamIsCapturing cuStreamIsCapturing_ptsz,
@@ -24,23 +22,6 @@ export! {
 }
 
 const NON_BLOCKING: u32 = 1;
-
-/// `CUstream`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(transparent)]
-pub struct StreamHandle(usize);
-
-impl StreamHandle {
-    pub const DEFAULT: Self = Self(0);
-    const LEGACY: Self = Self(1);
-    const PER_THREAD: Self = Self(2);
-}
-
-#[derive(Clone, Copy)]
-pub struct Stream {
-    pub context: ContextHandle,
-    flags: u32,
-}
 
 impl Driver {
     pub fn stream(&mut self, handle: StreamHandle) -> Status<Stream> {
@@ -81,11 +62,6 @@ extern "C" fn destroy(stream: StreamHandle) -> Status {
 
 extern "C" fn wait(stream: StreamHandle) -> Status {
     Driver::lock()?.stream(stream).map(drop)
-}
-
-extern "C" fn wait_for_event(stream: StreamHandle, event: EventHandle, _flags: u32) -> Status {
-    wait(stream)?;
-    Driver::lock()?.event(event).map(drop)
 }
 
 extern "C" fn get_context(stream: StreamHandle, context: Out<ContextHandle>) -> Status {

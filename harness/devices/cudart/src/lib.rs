@@ -5,6 +5,7 @@
 
 mod device;
 mod driver;
+mod handles;
 mod kernel;
 mod memory;
 mod status;

@@ -6,8 +6,8 @@ use rankle_device_model::ffi::{Out, export};
 
 use crate::device::{in_context, started};
 use crate::driver::{driver, forward};
+use crate::handles::{IpcHandle, Stream};
 use crate::status::{Code, Status};
-use crate::stream::Stream;
 
 export! {
     allocate as cudaMalloc,
@@ -40,10 +40,6 @@ forward! { in_context:
     cudaMemsetAsync | cudaMemsetAsync_ptsz(start: usize, value: i32, bytes: usize, stream: Stream)
         => cuMemsetD8Async(start, value as u8, bytes, stream);
 }
-
-/// `cudaIpcMemHandle_t` or `cudaIpcEventHandle_t`.
-#[repr(C)]
-pub struct IpcHandle([u8; 64]);
 
 /// `cudaPointerAttributes`.
 #[derive(Default)]

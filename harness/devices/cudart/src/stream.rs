@@ -4,10 +4,7 @@ use rankle_device_model::ffi::Out;
 
 use crate::device::in_context;
 use crate::driver::forward;
-use crate::memory::IpcHandle;
-
-pub type Stream = usize;
-type Event = usize;
+use crate::handles::{Event, IpcHandle, Stream};
 
 forward! { in_context:
     cudaStreamCreate(stream: Out<Stream>) => cuStreamCreate(stream, 0u32);

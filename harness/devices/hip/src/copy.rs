@@ -2,8 +2,8 @@
 
 use rankle_device_model::ffi::export;
 
-use crate::device::Ordinal;
 use crate::hsa::{hsa_amd_memory_fill, hsa_memory_copy};
+use crate::objects::Ordinal;
 use crate::runtime::{Runtime, with_runtime};
 use crate::status::{Code, Status, recorded, require};
 use crate::stream::DEFAULT;

@@ -1,13 +1,13 @@
 //! Devices, and each thread's current one.
 
-use std::cell::Cell;
 use std::ffi::c_char;
 
 use rankle_device_model::ffi::{Out, Text, export};
 
 use crate::hsa::Node;
 use crate::memory;
-use crate::runtime::{Runtime, with_runtime};
+use crate::objects::Ordinal;
+use crate::runtime::{CURRENT, Runtime, current, with_runtime};
 use crate::status::{Code, Status, recorded};
 
 export! {
@@ -25,22 +25,6 @@ export! {
     reset as hipDeviceReset,
 }
 
-pub type Ordinal = i32;
-
-thread_local! {
-    static CURRENT: Cell<Ordinal> = const { Cell::new(0) };
-}
-
-pub fn current() -> Ordinal {
-    CURRENT.get()
-}
-
-impl Runtime {
-    pub fn device(&self, ordinal: Ordinal) -> Status<&Node> {
-        usize::try_from(ordinal).ok().and_then(|index| self.devices.get(index)).ok_or(Code::InvalidDevice)
-    }
-}
-
 impl Node {
     /// The digits after `GPU-`, which HIP hands out as they are.
     pub fn uuid_bytes(&self) -> [u8; 16] {
@@ -50,25 +34,6 @@ impl Node {
     fn pci_address(&self) -> String {
         format!("0000:{:02x}:00.0", self.pci_bus)
     }
-}
-
-/// Applies `HIP_VISIBLE_DEVICES` to the GPUs that HSA shows. The list ends at the first entry that names no GPU.
-pub fn visible(gpus: Vec<Node>) -> Vec<Node> {
-    let variables = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
-    let Some(list) = variables.into_iter().filter_map(std::env::var_os).find(|list| !list.is_empty()) else {
-        return gpus;
-    };
-    let named = |entry: &str| match entry.parse::<usize>() {
-        Ok(index) => gpus.get(index),
-        Err(_) => gpus.iter().find(|gpu| gpu.uuid == entry),
-    };
-    let mut devices = Vec::<Node>::new();
-    for gpu in list.to_string_lossy().split(',').map(str::trim).map_while(named) {
-        if devices.iter().all(|device| device.agent != gpu.agent) {
-            devices.push(gpu.clone());
-        }
-    }
-    devices
 }
 
 extern "C" fn count(count: Out<i32>) -> Status {

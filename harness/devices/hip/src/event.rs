@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use rankle_device_model::ffi::{Out, export};
 
+use crate::objects::Event;
 use crate::runtime::{Runtime, with_runtime};
 use crate::status::{Code, Status};
 
@@ -18,11 +19,6 @@ export! {
 }
 
 const DISABLE_TIMING: u32 = 2;
-
-pub struct Event {
-    is_timed: bool,
-    recorded: Option<Instant>,
-}
 
 impl Runtime {
     fn event(&mut self, handle: usize) -> Status<&mut Event> {

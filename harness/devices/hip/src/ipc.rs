@@ -3,7 +3,8 @@
 use rankle_device_model::ffi::{Out, export};
 
 use crate::hsa::{IpcHandle, hsa_amd_ipc_memory_attach, hsa_amd_ipc_memory_create};
-use crate::memory::{Kind, release};
+use crate::memory::release;
+use crate::objects::Kind;
 use crate::runtime::Runtime;
 use crate::status::{Code, Status, recorded, require};
 

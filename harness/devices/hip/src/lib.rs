@@ -11,23 +11,15 @@ mod hsa;
 mod ipc;
 mod kernel;
 mod memory;
+mod objects;
 mod peer;
 pub mod pointer;
 pub mod properties;
+mod release;
 mod runtime;
 pub mod status;
 mod stream;
 mod unsupported;
+mod visible;
 
-/// What sets one major release apart from the others.
-pub trait Release {
-    /// What `hipRuntimeGetVersion` gives.
-    const VERSION: i32;
-    /// Its numbers in `hipMemoryType`.
-    const MEMORY_TYPES: pointer::MemoryTypes;
-}
-
-/// `hipRuntimeGetVersion` and `hipDriverGetVersion`.
-pub extern "C" fn version<R: Release>(version: rankle_device_model::ffi::Out<i32>) -> status::Status {
-    status::recorded(|| Ok(version.set(R::VERSION)?))
-}
+pub use release::{MemoryTypes, Release, version};

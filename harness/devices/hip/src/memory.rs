@@ -2,12 +2,12 @@
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::device::{Ordinal, current};
 use crate::hsa::{
     hsa_amd_ipc_memory_detach, hsa_amd_memory_lock, hsa_amd_memory_pool_allocate, hsa_amd_memory_pool_free,
     hsa_amd_memory_unlock,
 };
-use crate::runtime::{Runtime, with_runtime};
+use crate::objects::{Allocation, Kind};
+use crate::runtime::{Runtime, current, with_runtime};
 use crate::status::{Code, Status, recorded, require};
 
 export! {
@@ -22,29 +22,6 @@ export! {
     unregister as hipHostUnregister,
     host_device_pointer as hipHostGetDevicePointer,
     address_range as hipMemGetAddressRange,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Device,
-    /// Device memory of another process.
-    Imported,
-    /// Managed memory. No kernel ever uses it, so it stays on the host.
-    Managed,
-    Pinned,
-    Registered,
-}
-
-#[derive(Clone, Copy)]
-pub struct Allocation {
-    pub kind: Kind,
-    pub start: usize,
-    pub bytes: usize,
-    /// The device that was current.
-    pub device: Ordinal,
-    pub flags: u32,
-    /// An id that differs between allocations at the same address. Caches rely on that.
-    pub id: u32,
 }
 
 impl Runtime {

@@ -2,8 +2,8 @@
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::device::{Ordinal, current};
-use crate::runtime::with_runtime;
+use crate::objects::Ordinal;
+use crate::runtime::{current, with_runtime};
 use crate::status::{Code, Status, require};
 
 export! {

@@ -5,21 +5,9 @@ use std::ffi::c_void;
 use rankle_device_model::ffi::Out;
 
 use crate::Release;
-use crate::memory::{Allocation, Kind};
+use crate::objects::{Allocation, Kind};
 use crate::runtime::with_runtime;
 use crate::status::{Code, Status, refuse};
-
-/// The numbers of `hipMemoryType`.
-pub struct MemoryTypes {
-    /// For plain host memory. Without one, asking about such memory is an error.
-    pub unregistered: Option<u32>,
-    /// For pinned and registered memory.
-    pub host: u32,
-    /// For device memory.
-    pub device: u32,
-    /// For managed memory.
-    pub managed: u32,
-}
 
 /// `hipPointerAttribute_t`.
 #[derive(Default)]

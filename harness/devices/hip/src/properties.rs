@@ -2,7 +2,7 @@
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::device::Ordinal;
+use crate::objects::Ordinal;
 use crate::runtime::with_runtime;
 use crate::status::{Status, refuse};
 

@@ -1,16 +1,15 @@
 //! The state of the runtime in one process.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::MutexGuard;
 
 use rankle_device_model::ffi::{PerProcess, export};
 
-use crate::device::{self, Ordinal};
-use crate::event::Event;
 use crate::hsa::{Node, Pool, hsa_init};
-use crate::memory::Allocation;
+use crate::objects::{Allocation, Event, Ordinal, Stream};
 use crate::status::{Code, Status, recorded, require};
-use crate::stream::Stream;
+use crate::visible;
 
 export!(init as hipInit);
 
@@ -18,6 +17,15 @@ export!(init as hipInit);
 const FIRST_HANDLE: usize = 0x1000;
 
 static RUNTIME: PerProcess<Runtime> = PerProcess::new();
+
+thread_local! {
+    pub static CURRENT: Cell<Ordinal> = const { Cell::new(0) };
+}
+
+/// The calling thread's device.
+pub fn current() -> Ordinal {
+    CURRENT.get()
+}
 
 pub struct Runtime {
     /// The visible devices, by ordinal.
@@ -44,7 +52,7 @@ impl Runtime {
         hsa_init().status().map_err(|_| Code::NoDevice)?;
         let (gpus, cpus): (Vec<_>, Vec<_>) = Node::all()?.into_iter().partition(|node| node.is_gpu);
         Ok(Self {
-            devices: Some(device::visible(gpus))
+            devices: Some(visible::devices(gpus))
                 .filter(|devices| !devices.is_empty())
                 .ok_or(Code::NoDevice)?,
             host_pool: cpus.first().ok_or(Code::NoDevice)?.pool,
@@ -54,6 +62,10 @@ impl Runtime {
             peers: BTreeSet::new(),
             last_handle: FIRST_HANDLE,
         })
+    }
+
+    pub fn device(&self, ordinal: Ordinal) -> Status<&Node> {
+        usize::try_from(ordinal).ok().and_then(|index| self.devices.get(index)).ok_or(Code::InvalidDevice)
     }
 
     /// Returns a new handle. Handles are never reused, so using a destroyed one is always an error.

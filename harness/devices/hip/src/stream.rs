@@ -2,8 +2,8 @@
 
 use rankle_device_model::ffi::{Out, export};
 
-use crate::device::{Ordinal, current};
-use crate::runtime::{Runtime, with_runtime};
+use crate::objects::Stream;
+use crate::runtime::{Runtime, current, with_runtime};
 use crate::status::{Code, Status, recorded, require};
 
 export! {
@@ -22,12 +22,6 @@ export! {
 pub const DEFAULT: usize = 0;
 const PER_THREAD: usize = 2;
 const NON_BLOCKING: u32 = 1;
-
-#[derive(Clone, Copy)]
-pub struct Stream {
-    pub device: Ordinal,
-    flags: u32,
-}
 
 impl Runtime {
     pub fn stream(&self, handle: usize) -> Status<Stream> {

@@ -1,7 +1,6 @@
 //! A virtual `libamdhip64.so.5`: HIP 5.7.
 
-use rankle_virtual_hip::pointer::{self, MemoryTypes};
-use rankle_virtual_hip::{Release, version};
+use rankle_virtual_hip::{MemoryTypes, Release, pointer, version};
 
 rankle_device_model::ffi::export! {
     version::<Hip5> as hipRuntimeGetVersion hipDriverGetVersion,

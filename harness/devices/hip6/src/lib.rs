@@ -1,8 +1,7 @@
 //! A virtual `libamdhip64.so.6`: HIP 6.1.
 
-use rankle_virtual_hip::pointer::{self, MemoryTypes};
 use rankle_virtual_hip::status::{Status, refuse};
-use rankle_virtual_hip::{Release, properties, version};
+use rankle_virtual_hip::{MemoryTypes, Release, pointer, properties, version};
 
 rankle_device_model::ffi::export! {
     version::<Hip6> as hipRuntimeGetVersion hipDriverGetVersion,

@@ -3,8 +3,7 @@
 use rankle_device_model::ffi::{In, export};
 
 use crate::agent::Agent;
-use crate::runtime::Runtime;
-use crate::signal::Signal;
+use crate::runtime::{Runtime, Signal};
 use crate::status::{Status, refuse, require};
 
 export! {

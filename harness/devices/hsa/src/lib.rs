@@ -13,3 +13,4 @@ mod runtime;
 mod signal;
 mod status;
 mod unsupported;
+mod visible;

@@ -9,9 +9,8 @@ use std::time::Instant;
 use rankle_device_model::ffi::{Out, PerProcess, export};
 use rankle_device_model::{Access, Identity, Ledger, Memory, Session};
 
-use crate::agent;
-use crate::signal::Signal;
 use crate::status::{Code, Status, refuse};
+use crate::visible;
 
 export! {
     init as hsa_init,
@@ -23,6 +22,11 @@ export! {
 pub const CONTEXT: u64 = 0;
 
 static RUNTIME: PerProcess<Runtime> = PerProcess::new();
+
+/// `hsa_signal_t`. Handles are never reused.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct Signal(pub u64);
 
 pub struct Runtime {
     pub memory: Memory,
@@ -47,7 +51,7 @@ impl Runtime {
         // The real runtime returns this status if there is no kernel driver.
         let session = Session::from_env()?.ok_or(Code::OUT_OF_RESOURCES)?;
         Ok(Self {
-            gpus: agent::visible(session.ledger()),
+            gpus: visible::gpus(session.ledger()),
             memory: Memory::new(session, Access::Host)?,
             locked: Vec::new(),
             signals: BTreeMap::new(),

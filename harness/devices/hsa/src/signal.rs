@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rankle_device_model::ffi::{In, Out, complain, export};
 
 use crate::agent::Agent;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Signal};
 use crate::status::{Code, Status};
 
 // The runtime's lock orders all operations, so one function serves every memory order.
@@ -38,11 +38,6 @@ export! {
     xor as hsa_signal_xor_release hsa_signal_xor_scacq_screl,
     xor as hsa_signal_xor_scacquire hsa_signal_xor_screlease,
 }
-
-/// `hsa_signal_t`. Handles are never reused.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(transparent)]
-pub struct Signal(u64);
 
 impl Runtime {
     /// The value of a signal.

@@ -44,7 +44,7 @@ impl CannInstallation {
 
     /// Locates the installation of `ledger`, without creating it.
     pub fn of(ledger: &Ledger) -> Self {
-        Self { home: ledger.folder().join("cann") }
+        Self { home: ledger.folder.0.join("cann") }
     }
 
     /// The root of the installation.

@@ -4,19 +4,16 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, DISK_FULL};
+use crate::folder::{BUFFERS, DESCRIPTION, Folder, TABLE, UNSUPPORTED};
 use crate::table::{ROW_BYTES, Table};
-use crate::{Config, DEVICE_VARIABLE, Error, Identity, Result, Session, Snapshot};
+use crate::{Config, DEVICE_VARIABLE, Error, Identity, Result, Snapshot};
 
 const FORMAT: u32 = 1;
-const DESCRIPTION: &str = "device.json";
-const TABLE: &str = "ledger";
-const BUFFERS: &str = "buffers";
-const UNSUPPORTED: &str = "unsupported";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Description {
@@ -29,7 +26,7 @@ struct Description {
 /// The devices of one job, shared by all of its processes. It keeps no file open.
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    folder: PathBuf,
+    pub(crate) folder: Folder,
     description: Description,
 }
 
@@ -73,7 +70,7 @@ impl Ledger {
         }
         let description: Description = serde_json::from_slice(&json).map_err(|e| unusable(e.to_string()))?;
         description.config.validate()?;
-        Ok(Self { folder, description })
+        Ok(Self { folder: Folder(folder), description })
     }
 
     /// Opens the ledger that [`DEVICE_VARIABLE`] names, if it is set and not empty.
@@ -99,42 +96,37 @@ impl Ledger {
         (0..self.config().devices).map(move |device| Identity::new(ledger, device))
     }
 
-    /// Starts to use the devices, as `rank` if the process is one.
-    pub fn join(&self, rank: Option<u32>) -> Result<Session> {
-        Session::start(self.clone(), rank)
-    }
-
     /// The state of all devices at one moment. What dead processes held is released first.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let mut table = Table::lock(self)?;
+        let mut table = Table::lock(&self.folder)?;
         Snapshot::of(&mut table, self.config(), self.unsupported()?)
     }
 
     /// The bytes in use on one device.
     pub fn used(&self, device: u32) -> Result<u64> {
         self.check_device(device)?;
-        Ok(Table::lock(self)?.used(device))
+        Ok(Table::lock(&self.folder)?.used(device))
     }
 
     /// Whether an operation has failed because the host's disk was full, and not for a reason of the device's.
     pub fn has_met_full_disk(&self) -> bool {
-        [&self.folder, &self.folder.join(BUFFERS)].iter().any(|folder| folder.join(DISK_FULL).exists())
+        [&self.folder.0, &self.folder.0.join(BUFFERS)].iter().any(|folder| folder.join(DISK_FULL).exists())
     }
 
     /// Records that a program made a call that the virtual driver does not support.
     pub fn note_unsupported(&self, call: &str) -> Result<()> {
         let call = call.escape_debug().to_string();
-        let _guard = Table::lock(self)?;
+        let _guard = Table::lock(&self.folder)?;
         if self.unsupported()?.contains(&call) {
             return Ok(());
         }
-        let path = self.folder.join(UNSUPPORTED);
+        let path = self.folder.0.join(UNSUPPORTED);
         let mut file = File::options().append(true).open(&path).at(&path)?;
         file.write_all(format!("{call}\n").as_bytes()).at(&path)
     }
 
     fn unsupported(&self) -> Result<BTreeSet<String>> {
-        let path = self.folder.join(UNSUPPORTED);
+        let path = self.folder.0.join(UNSUPPORTED);
         let calls = fs::read_to_string(&path).at(&path)?;
         Ok(calls.lines().map(str::to_owned).collect())
     }
@@ -143,27 +135,7 @@ impl Ledger {
         if device < self.config().devices { Ok(()) } else { Err(Error::NoSuchDevice(device)) }
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     pub(crate) fn identity(&self) -> u64 {
         self.description.identity
     }
-
-    /// Opens the table anew. Each opening has locks of its own, so threads exclude each other too.
-    pub(crate) fn open_table(&self) -> Result<(PathBuf, File)> {
-        let path = self.folder.join(TABLE);
-        let file = open_existing(&path)?;
-        Ok((path, file))
-    }
-
-    /// The file that holds a buffer's bytes.
-    pub(crate) fn contents(&self, buffer: u64) -> PathBuf {
-        self.folder.join(BUFFERS).join(buffer.to_string())
-    }
-}
-
-pub(crate) fn open_existing(path: &Path) -> Result<File> {
-    File::options().read(true).write(true).open(path).at(path)
 }

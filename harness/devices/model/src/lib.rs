@@ -7,12 +7,12 @@
 //! an [`AddressSpace`]. [`Memory`] puts the two together for drivers whose calls deal in pointers.
 //!
 //! ```
-//! use rankle_device_model::{Access, Config, Ledger, Memory};
+//! use rankle_device_model::{Access, Config, Ledger, Memory, Session};
 //!
 //! let folder = tempfile::tempdir()?;
 //! let ledger = Ledger::create(folder.path(), &Config::default())?;
-//! let mut sender = Memory::new(ledger.join(Some(0))?, Access::DeviceOnly)?;
-//! let mut receiver = Memory::new(ledger.join(Some(1))?, Access::DeviceOnly)?;
+//! let mut sender = Memory::new(Session::join(&ledger, Some(0))?, Access::DeviceOnly)?;
+//! let mut receiver = Memory::new(Session::join(&ledger, Some(1))?, Access::DeviceOnly)?;
 //!
 //! let buffer = sender.allocate(0, 2 << 20, 0)?;
 //! receiver.import(&sender.export(buffer)?, 0)?;
@@ -26,21 +26,25 @@
 #![warn(missing_docs)]
 
 mod address;
+mod buffer;
 mod cann;
 mod config;
 mod error;
 pub mod ffi;
+mod folder;
 mod identity;
 mod ledger;
 mod libraries;
 mod lock;
 mod memory;
+mod reservation;
 mod session;
 mod snapshot;
 mod table;
 mod transfer;
 
-pub use address::{AddressSpace, Reservation};
+pub use address::AddressSpace;
+pub use buffer::Buffer;
 pub use cann::CannInstallation;
 pub use config::{AddressPolicy, Config, charge as footprint};
 pub use error::{Error, Result};
@@ -48,8 +52,10 @@ pub use identity::Identity;
 pub use ledger::Ledger;
 pub use libraries::{LIBRARIES, Library};
 pub use memory::{Access, Kind, Memory, Region};
-pub use session::{Buffer, Handle, Session};
-pub use snapshot::{Counters, DeviceUse, HeldBuffer, RankUse, Snapshot};
+pub use reservation::Reservation;
+pub use session::{Handle, Session};
+pub use snapshot::{DeviceUse, HeldBuffer, RankUse, Snapshot};
+pub use table::Counters;
 pub use transfer::Span;
 
 /// The environment variable that names the ledger's folder. Without it there is no device.

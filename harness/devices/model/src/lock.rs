@@ -7,8 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-use crate::address::Reservation;
-use crate::{Error, Result};
+use crate::{Error, Reservation, Result};
 
 fn request(file: &File, command: i32, kind: i32, byte: u64) -> io::Result<i32> {
     // SAFETY: `flock` is plain integers, for which zero is valid.

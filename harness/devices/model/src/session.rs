@@ -2,35 +2,11 @@
 
 use std::fs::File;
 
-use crate::config::{charge, is_large};
+use crate::config::charge;
 use crate::error::AtPath;
-use crate::ledger::open_existing;
+use crate::folder::open_existing;
 use crate::table::{Hold, Member, Table};
-use crate::{Error, Ledger, RANK_VARIABLE, Reservation, Result, Span, lock};
-
-/// A piece of device memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Buffer {
-    /// The buffer's id, which is never 0 and is unique within the job.
-    pub id: u64,
-    /// The device that it is on.
-    pub device: u32,
-    /// The size that was asked for.
-    pub bytes: u64,
-}
-
-impl Buffer {
-    /// The device memory that the buffer takes: its size, rounded up.
-    pub fn footprint(&self) -> u64 {
-        charge(self.bytes)
-    }
-
-    /// Whether it has whole large pages to itself.
-    pub fn is_large(&self) -> bool {
-        is_large(self.bytes)
-    }
-}
+use crate::{Buffer, Error, Ledger, RANK_VARIABLE, Reservation, Result, Span, lock};
 
 /// Names a buffer to other processes. It stays the same for one buffer and differs between
 /// buffers, which IPC caches rely on.
@@ -75,14 +51,15 @@ impl Session {
             let number = rank.to_str().and_then(|rank| rank.parse().ok());
             number.ok_or_else(|| Error::Config(format!("{RANK_VARIABLE} is {rank:?}, not a rank")))
         });
-        ledger.join(rank.transpose()?).map(Some)
+        Self::join(&ledger, rank.transpose()?).map(Some)
     }
 
-    pub(crate) fn start(ledger: Ledger, rank: Option<u32>) -> Result<Self> {
-        let mut table = Table::lock(&ledger)?;
+    /// Starts to use the devices of `ledger`, as `rank` if the process is one.
+    pub fn join(ledger: &Ledger, rank: Option<u32>) -> Result<Self> {
+        let mut table = Table::lock(&ledger.folder)?;
         let session = table.update_header(|header| header.sessions += 1)?.sessions;
         let locked = || {
-            let (path, file) = ledger.open_table()?;
+            let (path, file) = ledger.folder.open_table()?;
             lock::acquire(&file, session).at(&path).map(|()| file)
         };
         let mapping = lock::keep(locked()?)?;
@@ -90,7 +67,11 @@ impl Session {
         let descriptor = if table.is_alive(session)? { None } else { Some(locked()?) };
         drop(table);
         let pid = std::process::id();
-        Ok(Self { ledger, member: Member { rank, session, pid }, _liveness_lock: (mapping, descriptor) })
+        Ok(Self {
+            ledger: ledger.clone(),
+            member: Member { rank, session, pid },
+            _liveness_lock: (mapping, descriptor),
+        })
     }
 
     /// The ledger that this session belongs to.
@@ -109,7 +90,7 @@ impl Session {
         if bytes == 0 {
             return Err(Error::InvalidRange);
         }
-        let mut table = Table::lock(&self.ledger)?;
+        let mut table = Table::lock(&self.ledger.folder)?;
         let free = self.ledger.config().capacity.saturating_sub(table.used(device));
         if charge(bytes) > free {
             return Err(Error::OutOfMemory { device, requested: bytes, free });
@@ -119,7 +100,7 @@ impl Session {
         let buffer = Buffer { id, device, bytes };
         // Insert the row first, so that a process that dies here leaves no unreferenced file.
         table.insert(Hold { buffer, holder: self.member, owner: self.member, imported: false })?;
-        let path = self.ledger.contents(id);
+        let path = self.ledger.folder.contents(id);
         if let Err(error) = File::create(&path).and_then(|file| file.set_len(bytes)) {
             table.remove(|hold| hold.buffer.id == id)?;
             return Err(error).at(&path);
@@ -129,12 +110,12 @@ impl Session {
 
     /// Gives up a buffer of our own. Its memory stays in use until nobody has it attached.
     pub fn free(&self, buffer: Buffer) -> Result<()> {
-        Table::lock(&self.ledger)?.remove(|hold| self.has(hold, buffer) && !hold.imported)
+        Table::lock(&self.ledger.folder)?.remove(|hold| self.has(hold, buffer) && !hold.imported)
     }
 
     /// Makes the handle by which others attach a buffer of our own.
     pub fn export(&self, buffer: Buffer) -> Result<Handle> {
-        let mut table = Table::lock(&self.ledger)?;
+        let mut table = Table::lock(&self.ledger.folder)?;
         if !table.holds().any(|hold| self.has(hold, buffer) && !hold.imported) {
             return Err(Error::InvalidAddress);
         }
@@ -148,7 +129,7 @@ impl Session {
         if handle.ledger != self.ledger.identity() {
             return Err(Error::InvalidHandle);
         }
-        let mut table = Table::lock(&self.ledger)?;
+        let mut table = Table::lock(&self.ledger.folder)?;
         let owners = *table
             .holds()
             .find(|hold| hold.buffer.id == handle.buffer && !hold.imported)
@@ -160,12 +141,12 @@ impl Session {
 
     /// Undoes one [`Session::attach`].
     pub fn detach(&self, buffer: Buffer) -> Result<()> {
-        Table::lock(&self.ledger)?.remove(|hold| self.has(hold, buffer) && hold.imported)
+        Table::lock(&self.ledger.folder)?.remove(|hold| self.has(hold, buffer) && hold.imported)
     }
 
     /// Opens the file that holds a buffer's bytes, for [`Reservation::map`].
     pub fn open(&self, buffer: Buffer) -> Result<File> {
-        open_existing(&self.ledger.contents(buffer.id))
+        open_existing(&self.ledger.folder.contents(buffer.id))
     }
 
     /// A part of a buffer, to copy or fill.
@@ -173,7 +154,7 @@ impl Session {
         if offset.checked_add(bytes).is_none_or(|end| end as u64 > buffer.bytes) {
             return Err(Error::InvalidRange);
         }
-        Ok(Span::device(self.ledger.contents(buffer.id), offset, bytes))
+        Ok(Span::device(self.ledger.folder.contents(buffer.id), offset, bytes))
     }
 
     pub(crate) fn handle_of(&self, buffer: Buffer) -> Handle {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::charge;
 use crate::table::{Hold, Member, Table};
-use crate::{Config, Result};
+use crate::{Config, Counters, Result};
 
 /// The state of a job's devices at one moment. Sizes are bytes of device memory, so they include
 /// the rounding of each buffer.
@@ -70,36 +70,7 @@ pub struct HeldBuffer {
     pub holders: Vec<u32>,
 }
 
-/// How often things have happened in a job.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Counters {
-    /// Device buffers allocated.
-    pub allocations: u64,
-    /// IPC handles given out.
-    pub ipc_exports: u64,
-    /// IPC handles opened. With none, a job has not used the IPC path.
-    pub ipc_attaches: u64,
-}
-
 impl Snapshot {
-    /// The bytes in use on `device`.
-    pub fn used_on(&self, device: u32) -> u64 {
-        let entries = self.devices.iter().filter(|entry| entry.device == device);
-        entries.map(|entry| entry.used).sum()
-    }
-
-    /// The bytes that count for `rank`, on all devices.
-    pub fn used_by(&self, rank: u32) -> u64 {
-        let entries = self.ranks.iter().filter(|entry| entry.rank == Some(rank));
-        entries.map(|entry| entry.used).sum()
-    }
-
-    /// The bytes in all held buffers.
-    pub fn held_bytes(&self) -> u64 {
-        self.held.iter().map(|buffer| buffer.bytes).sum()
-    }
-
     pub(crate) fn of(table: &mut Table, config: &Config, unsupported: BTreeSet<String>) -> Result<Self> {
         let mut all: Vec<Hold> = table.holds().copied().collect();
         all.sort_by_key(|hold| (hold.buffer.id, hold.holder));

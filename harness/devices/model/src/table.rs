@@ -10,9 +10,12 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::charge;
 use crate::error::AtPath;
-use crate::{Buffer, Counters, Error, Ledger, Result, lock};
+use crate::folder::Folder;
+use crate::{Buffer, Error, Result, lock};
 
 const WORDS: usize = 16;
 pub(crate) const ROW_BYTES: usize = WORDS * 8;
@@ -71,6 +74,18 @@ impl Hold {
     }
 }
 
+/// How often things have happened in a job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Device buffers allocated.
+    pub allocations: u64,
+    /// IPC handles given out.
+    pub ipc_exports: u64,
+    /// IPC handles opened. With none, a job has not used the IPC path.
+    pub ipc_attaches: u64,
+}
+
 /// The first row: numbers that only rise.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Header {
@@ -101,7 +116,7 @@ impl Header {
 
 /// The table, locked against every other process, with the rows of dead processes removed.
 pub(crate) struct Table<'a> {
-    ledger: &'a Ledger,
+    folder: &'a Folder,
     path: PathBuf,
     file: File,
     header: Header,
@@ -110,11 +125,11 @@ pub(crate) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn lock(ledger: &'a Ledger) -> Result<Self> {
-        let (path, file) = ledger.open_table()?;
+    pub fn lock(folder: &'a Folder) -> Result<Self> {
+        let (path, file) = folder.open_table()?;
         lock::acquire(&file, GUARD).at(&path)?;
         let mut table =
-            Self { ledger, path, file, header: Header::default(), rows: Vec::new(), alive: BTreeMap::new() };
+            Self { folder, path, file, header: Header::default(), rows: Vec::new(), alive: BTreeMap::new() };
         table.read()?;
         table.remove_dead()?;
         Ok(table)
@@ -213,7 +228,7 @@ impl<'a> Table<'a> {
         };
         // Remove the contents first. If we die in between, the remaining row makes the next process finish the job.
         if !self.holds().any(|hold| hold.buffer.id == buffer.id) {
-            let contents = self.ledger.contents(buffer.id);
+            let contents = self.folder.contents(buffer.id);
             match fs::remove_file(&contents) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 removed => removed.at(&contents)?,

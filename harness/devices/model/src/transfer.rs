@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use crate::error::AtPath;
-use crate::ledger::open_existing;
+use crate::folder::open_existing;
 use crate::{Error, Result};
 
 /// The most that a fill writes at a time.

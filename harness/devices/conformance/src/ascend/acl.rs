@@ -1,6 +1,6 @@
 //! Devices and memory through ACL.
 
-use super::{
+use super::calls::{
     ACL, ALLOCATION_FAILED, HOST_TO_DEVICE, LARGE, allocate, in_use, read, start, taken_since, try_write,
 };
 use crate::{MIB, get, ok, pattern, status};

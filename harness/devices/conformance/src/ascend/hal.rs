@@ -1,6 +1,6 @@
 //! Virtual memory, as MemFabric uses it.
 
-use super::{ACL, HAL, LARGE, in_use, read, start, taken_since, try_write};
+use super::calls::{ACL, HAL, LARGE, in_use, read, start, taken_since, try_write};
 use crate::peer::{self, Peer};
 use crate::{MIB, get, ok, pattern, status};
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::{CUDA, LARGE, allocate, free_bytes, read, start, taken_since};
+use super::calls::{CUDA, GPU, LARGE, allocate, free_bytes, read, start};
 use crate::{get, ok, status};
 
 pub fn calls_need_a_start_and_a_context() {
@@ -25,10 +25,10 @@ pub fn destroying_a_context_frees_its_memory() {
     // A real context takes hundreds of megabytes itself.
     let with_context = free_bytes();
     allocate(LARGE);
-    assert_eq!(taken_since(with_context), 1);
+    assert_eq!(GPU.taken_since(with_context), 1);
     ok!(CUDA.cuCtxDestroy_v2(context));
     assert_eq!(get!(usize: CUDA.cuCtxGetCurrent()), primary);
-    assert_eq!(taken_since(before), 0);
+    assert_eq!(GPU.taken_since(before), 0);
 }
 
 pub fn an_event_follows_the_work_of_its_stream() {

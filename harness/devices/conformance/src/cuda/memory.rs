@@ -1,7 +1,7 @@
 //! The memory of one process.
 
-use super::{
-    CUDA, INVALID_VALUE, LARGE, OUT_OF_MEMORY, allocate, free_bytes, read, start, taken_since, write,
+use super::calls::{
+    CUDA, GPU, INVALID_VALUE, LARGE, OUT_OF_MEMORY, allocate, free_bytes, read, start, write,
 };
 use crate::api::is_readable;
 use crate::{MIB, get, ok, pattern, status};
@@ -29,10 +29,10 @@ pub fn allocations_count_until_they_are_freed() {
     let before = free_bytes();
     let buffers = [allocate(LARGE), allocate(LARGE)];
     for (buffer, live) in buffers.into_iter().zip([2, 1]) {
-        assert_eq!(taken_since(before), live);
+        assert_eq!(GPU.taken_since(before), live);
         ok!(CUDA.cuMemFree_v2(buffer));
     }
-    assert_eq!(taken_since(before), 0);
+    assert_eq!(GPU.taken_since(before), 0);
 }
 
 pub fn impossible_allocations_and_frees_fail() {

@@ -1,13 +1,14 @@
 //! The CUDA driver and NVML.
 
+mod calls;
 mod context;
-pub mod ipc;
 mod memory;
 mod nvml;
 
-use crate::api::Api;
+pub use calls::*;
+
 use crate::measure::{self, Memory};
-use crate::{Vendor, checks, get, ok};
+use crate::{Vendor, checks, get, ipc};
 
 pub const VENDOR: Vendor = Vendor {
     name: "cuda",
@@ -22,58 +23,18 @@ pub const VENDOR: Vendor = Vendor {
         memory::attributes_tell_memory_apart,
         memory::buffer_ids_never_come_back,
         memory::the_cpu_cannot_read_device_memory,
-        ipc::a_peer_reads_and_writes_a_buffer,
-        ipc::freed_memory_lives_until_the_peer_closes_it,
-        ipc::freed_memory_lives_until_the_peer_dies,
+        ipc::a_peer_reads_and_writes_a_buffer(&GPU),
+        ipc::freed_memory_lives_until_the_peer_closes_it(&GPU),
+        ipc::freed_memory_lives_until_the_peer_dies(&GPU),
         nvml::nvml_sees_the_same_device,
     ],
-    peers: checks![ipc::importer],
+    peers: checks![ipc::importer(&GPU)],
     memory: Memory {
         start: || _ = start(),
         device_name: || measure::text(&get!([u8; 32]: CUDA.cuDeviceGetName(32i32, 0i32))),
         allocate,
-        free: |buffer| ok!(CUDA.cuMemFree_v2(buffer)),
+        free: GPU.free,
         free_bytes,
-        share: Some(ipc::shared_buffer),
+        share: Some(|| ipc::shared_buffer(&GPU)),
     },
 };
-
-pub static CUDA: Api = Api::new("libcuda.so.1");
-
-pub const INVALID_VALUE: i32 = 1;
-pub const OUT_OF_MEMORY: i32 = 2;
-
-/// Large enough to stand out from whatever else a real driver allocates meanwhile.
-pub const LARGE: usize = measure::SHARED;
-
-/// Makes the first device's primary context current.
-pub fn start() -> usize {
-    ok!(CUDA.cuInit(0u32));
-    let context = get!(usize: CUDA.cuDevicePrimaryCtxRetain(0i32));
-    ok!(CUDA.cuCtxSetCurrent(context));
-    context
-}
-
-pub fn allocate(bytes: usize) -> usize {
-    get!(usize: CUDA.cuMemAlloc_v2(bytes))
-}
-
-pub fn write(address: usize, data: &[u8]) {
-    ok!(CUDA.cuMemcpyHtoD_v2(address, data.as_ptr(), data.len()));
-    ok!(CUDA.cuCtxSynchronize());
-}
-
-pub fn read(address: usize, bytes: usize) -> Vec<u8> {
-    let mut data = vec![0u8; bytes];
-    ok!(CUDA.cuMemcpyDtoH_v2(data.as_mut_ptr(), address, bytes));
-    data
-}
-
-pub fn free_bytes() -> usize {
-    get!(usize: CUDA.cuMemGetInfo_v2(&mut 0usize))
-}
-
-/// How many buffers of [`LARGE`] have gone since `free_before`, to the nearest.
-pub fn taken_since(free_before: usize) -> usize {
-    (free_before.saturating_sub(free_bytes()) + LARGE / 2) / LARGE
-}

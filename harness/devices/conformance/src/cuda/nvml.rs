@@ -1,6 +1,6 @@
 //! NVML must agree with the driver.
 
-use super::{CUDA, LARGE, allocate, start};
+use super::calls::{CUDA, LARGE, allocate, start};
 use crate::api::Api;
 use crate::{get, ok};
 

@@ -1,6 +1,6 @@
 //! What UCX's transports ask of HSA.
 
-use super::{HSA, allocate, read, write};
+use super::calls::{HSA, allocate, read, write};
 use crate::{MIB, ok, pattern, status};
 
 const INFO_BREAK: i32 = 1;

@@ -1,6 +1,6 @@
 //! HIP's memory, in one process.
 
-use super::{HIP, INVALID_VALUE, LARGE, allocate, free_bytes, read, taken_since, write};
+use super::calls::{GPU, HIP, INVALID_VALUE, LARGE, allocate, free_bytes, read, write};
 use crate::{MIB, get, ok, pattern, status};
 
 const INFERRED: i32 = 4;
@@ -32,9 +32,9 @@ pub fn a_fill_of_any_alignment_stays_in_its_range() {
 pub fn allocations_count_until_they_are_freed() {
     let before = free_bytes();
     let buffer = allocate(LARGE);
-    assert_eq!(taken_since(before), 1);
+    assert_eq!(GPU.taken_since(before), 1);
     ok!(HIP.hipFree(buffer));
-    assert_eq!(taken_since(before), 0);
+    assert_eq!(GPU.taken_since(before), 0);
     assert_eq!(status!(HIP.hipFree(buffer)), INVALID_VALUE);
 }
 

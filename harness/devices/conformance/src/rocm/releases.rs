@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::{HIP, HSA, INVALID_VALUE};
+use super::calls::{HIP, HSA, INVALID_VALUE};
 use crate::api::Api;
 use crate::{MIB, get, ok, status};
 

@@ -3,7 +3,9 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 
-use rankle_device_model::{Access, Config, DEVICE_VARIABLE, Error, Handle, Memory, RANK_VARIABLE, Session};
+use rankle_device_model::{
+    Access, Config, DEVICE_VARIABLE, Error, Handle, Memory, RANK_VARIABLE, Session, Snapshot,
+};
 
 use crate::{Job, MIB, alone, read, write};
 
@@ -95,6 +97,11 @@ fn play_role() {
     std::process::exit(0);
 }
 
+/// The bytes that count for `rank`, on all devices.
+fn used_by(snapshot: &Snapshot, rank: u32) -> u64 {
+    snapshot.ranks.iter().filter(|entry| entry.rank == Some(rank)).map(|entry| entry.used).sum()
+}
+
 #[test]
 fn an_import_outlives_its_owner() {
     play_role();
@@ -103,11 +110,11 @@ fn an_import_outlives_its_owner() {
     let mut owner = Peer::start(&job, 1, "wait", None);
     let mut holder = job.rank(0);
     let import = holder.import(&owner.handle, 0).unwrap();
-    assert_eq!(job.ledger.snapshot().unwrap().used_by(1), 6 * MIB as u64);
+    assert_eq!(used_by(&job.ledger.snapshot().unwrap(), 1), 6 * MIB as u64);
 
     owner.kill();
     let snapshot = job.ledger.snapshot().unwrap();
-    assert_eq!([snapshot.used_on(1), snapshot.used_by(0)], [2 * MIB as u64; 2]);
+    assert_eq!([snapshot.devices[1].used, used_by(&snapshot, 0)], [2 * MIB as u64; 2]);
     assert_eq!((snapshot.held[0].owner, &snapshot.held[0].holders), (Some(1), &vec![0]));
     assert_eq!(read(&holder, import, 4), b"kept");
     assert!(matches!(job.rank(2).import(&owner.handle, 0), Err(Error::StaleHandle)));
@@ -151,7 +158,7 @@ fn ranks_killed_in_the_middle_of_calls_leave_nothing() {
         }
         peers.iter_mut().for_each(Peer::kill);
         let snapshot = job.ledger.snapshot().unwrap();
-        assert_eq!([snapshot.used_on(0), snapshot.used_on(1)], [2 * MIB as u64, 0]);
+        assert_eq!([snapshot.devices[0].used, snapshot.devices[1].used], [2 * MIB as u64, 0]);
         assert_eq!((snapshot.ranks.len(), job.buffer_files().len()), (1, 1));
     }
 }

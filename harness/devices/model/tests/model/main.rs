@@ -5,7 +5,7 @@ mod folder;
 mod memory;
 mod property;
 
-use rankle_device_model::{Access, Config, Ledger, Memory};
+use rankle_device_model::{Access, Config, Ledger, Memory, Session};
 use tempfile::TempDir;
 
 const MIB: usize = 1 << 20;
@@ -23,7 +23,7 @@ impl Job {
     }
 
     fn rank(&self, rank: u32) -> Memory {
-        Memory::new(self.ledger.join(Some(rank)).unwrap(), Access::DeviceOnly).unwrap()
+        Memory::new(Session::join(&self.ledger, Some(rank)).unwrap(), Access::DeviceOnly).unwrap()
     }
 
     fn buffer_files(&self) -> Vec<std::fs::Metadata> {

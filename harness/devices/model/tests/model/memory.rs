@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use rankle_device_model::{Access, AddressPolicy, Config, Error, Memory, Reservation};
+use rankle_device_model::{Access, AddressPolicy, Config, Error, Memory, Reservation, Session};
 
 use crate::{Job, MIB, alone, read, write};
 
@@ -110,7 +110,7 @@ fn host_access_shows_the_same_bytes() {
     let _alone = alone();
     let job = job(AddressPolicy::Fresh);
     let mut owner = job.rank(0);
-    let mut peer = Memory::new(job.ledger.join(Some(1)).unwrap(), Access::Host).unwrap();
+    let mut peer = Memory::new(Session::join(&job.ledger, Some(1)).unwrap(), Access::Host).unwrap();
     let buffer = owner.allocate(0, 4, 0).unwrap();
     let import = peer.import(&owner.export(buffer).unwrap(), 0).unwrap();
     write(&owner, buffer, b"ping");

@@ -64,7 +64,7 @@ fn apply(job: &Job, session: &mut Session, rank: usize, step: Step, buffers: &mu
             }
         }
         Step::Restart => {
-            *session = job.ledger.join(Some(rank as u32)).unwrap();
+            *session = Session::join(&job.ledger, Some(rank as u32)).unwrap();
             for b in buffers {
                 b.owned &= b.owner != rank;
                 b.holders.retain(|&holder| holder != rank);
@@ -93,7 +93,7 @@ fn apply(job: &Job, session: &mut Session, rank: usize, step: Step, buffers: &mu
 fn compare(job: &Job, buffers: &[Expected]) {
     let snapshot = job.ledger.snapshot().unwrap();
     for device in 0..2 {
-        assert_eq!(snapshot.used_on(device), used(buffers, device));
+        assert_eq!(snapshot.devices[device as usize].used, used(buffers, device));
         let shares = snapshot.ranks.iter().filter(|entry| entry.device == device);
         assert_eq!(shares.map(|entry| entry.used).sum::<u64>(), used(buffers, device));
     }
@@ -135,7 +135,7 @@ proptest! {
     fn the_ledger_follows_any_history(history in prop::collection::vec((0..RANKS, step()), 1..80)) {
         let _alone = alone();
         let job = Job::new(Config { capacity: CAPACITY, ..Config::default() });
-        let mut sessions = Vec::from_iter((0..RANKS).map(|rank| job.ledger.join(Some(rank as u32)).unwrap()));
+        let mut sessions = Vec::from_iter((0..RANKS).map(|rank| Session::join(&job.ledger, Some(rank as u32)).unwrap()));
         let mut buffers = Vec::new();
         for (rank, step) in history {
             apply(&job, &mut sessions[rank], rank, step, &mut buffers);

@@ -4,7 +4,8 @@ mod model;
 mod runtime;
 
 use rankle_device_conformance::checks;
-use rankle_device_conformance::cuda::{CUDA, LARGE, OUT_OF_MEMORY, VENDOR, allocate, ipc, read, start};
+use rankle_device_conformance::cuda::{CUDA, GPU, LARGE, OUT_OF_MEMORY, VENDOR, allocate, read, start};
+use rankle_device_conformance::ipc;
 
 use crate::Driver;
 

@@ -3,7 +3,7 @@
 use rankle_device_model::{AddressPolicy, Config, DEVICE_VARIABLE};
 
 use super::ipc::shared_buffer;
-use super::{CUDA, LARGE, allocate, start};
+use super::{CUDA, GPU, LARGE, allocate, start};
 use crate::backend::{ledger, set_variable, use_devices};
 use crate::{MIB, get, ok, status};
 
@@ -24,7 +24,7 @@ pub fn reused_addresses_come_back() {
 }
 
 pub fn the_ledger_names_who_holds_whose_buffer() {
-    let (buffer, _peer) = shared_buffer();
+    let (buffer, _peer) = shared_buffer(&GPU);
     ok!(CUDA.cuMemFree_v2(buffer));
     let snapshot = ledger().snapshot().unwrap();
     let held = snapshot.held.iter().map(|held| (held.bytes, held.owner, held.holders.clone()));

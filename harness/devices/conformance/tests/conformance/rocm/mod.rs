@@ -4,7 +4,8 @@ mod model;
 mod releases;
 
 use rankle_device_conformance::checks;
-use rankle_device_conformance::rocm::{HIP, HSA, LARGE, VENDOR, allocate, ipc};
+use rankle_device_conformance::ipc;
+use rankle_device_conformance::rocm::{GPU, HIP, HSA, LARGE, VENDOR, allocate};
 
 use crate::Driver;
 

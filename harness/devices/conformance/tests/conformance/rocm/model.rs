@@ -3,7 +3,7 @@
 use rankle_device_model::{Config, DEVICE_VARIABLE};
 
 use super::ipc::shared_buffer;
-use super::{HIP, HSA, LARGE, allocate};
+use super::{GPU, HIP, HSA, LARGE, allocate};
 use crate::api::is_readable;
 use crate::backend::{ledger, set_variable, use_devices};
 use crate::{get, ok, status};
@@ -17,7 +17,7 @@ pub fn the_cpu_reaches_device_memory() {
 }
 
 pub fn the_ledger_names_who_holds_whose_buffer() {
-    let (buffer, _peer) = shared_buffer();
+    let (buffer, _peer) = shared_buffer(&GPU);
     ok!(HIP.hipFree(buffer));
     let snapshot = ledger().snapshot().unwrap();
     let held = snapshot.held.iter().map(|held| (held.bytes, held.owner, held.holders.clone()));

@@ -1,0 +1,55 @@
+//! The calls that the checks of ROCm share.
+
+use std::sync::LazyLock;
+
+use crate::api::Api;
+use crate::{get, ipc, measure, ok};
+
+pub static HSA: Api = Api::new("libhsa-runtime64.so.1");
+
+/// The newest HIP that is installed.
+pub static HIP: LazyLock<Api> = LazyLock::new(|| {
+    let is_virtual = std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some();
+    let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
+    // A ROCm on the same machine may have a newer release than the virtual ones.
+    let mut releases = names.into_iter().skip(is_virtual.into()).map(Api::new);
+    releases.find(Api::is_installed).expect("no HIP is on the library path")
+});
+
+pub const INVALID_VALUE: i32 = 1;
+
+/// Large enough to stand out from whatever else a real runtime allocates meanwhile.
+pub const LARGE: usize = measure::SHARED;
+
+pub fn allocate(bytes: usize) -> usize {
+    get!(usize: HIP.hipMalloc(bytes))
+}
+
+pub fn write(address: usize, data: &[u8]) {
+    ok!(HIP.hipMemcpyHtoD(address, data.as_ptr(), data.len()));
+    ok!(HIP.hipDeviceSynchronize());
+}
+
+pub fn read(address: usize, bytes: usize) -> Vec<u8> {
+    let mut data = vec![0u8; bytes];
+    ok!(HIP.hipMemcpyDtoH(data.as_mut_ptr(), address, bytes));
+    data
+}
+
+pub fn free_bytes() -> usize {
+    get!(usize: HIP.hipMemGetInfo(&mut 0usize))
+}
+
+pub const GPU: ipc::Gpu = ipc::Gpu {
+    importer: "rocm::ipc::importer",
+    // HIP starts at its first call.
+    start: || (),
+    allocate,
+    free: |buffer| ok!(HIP.hipFree(buffer)),
+    write,
+    read,
+    free_bytes,
+    export: |buffer| get!(ipc::Handle: HIP.hipIpcGetMemHandle(buffer)),
+    open: |handle| get!(usize: HIP.hipIpcOpenMemHandle(handle, ipc::LAZY_ENABLE_PEER_ACCESS)),
+    close: |buffer| ok!(HIP.hipIpcCloseMemHandle(buffer)),
+};

@@ -1,0 +1,33 @@
+//! The files in a ledger's folder.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::Result;
+use crate::error::AtPath;
+
+pub(crate) const DESCRIPTION: &str = "device.json";
+pub(crate) const TABLE: &str = "ledger";
+pub(crate) const BUFFERS: &str = "buffers";
+pub(crate) const UNSUPPORTED: &str = "unsupported";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Folder(pub PathBuf);
+
+impl Folder {
+    /// Opens the table anew. Each opening has locks of its own, so threads exclude each other too.
+    pub fn open_table(&self) -> Result<(PathBuf, File)> {
+        let path = self.0.join(TABLE);
+        let file = open_existing(&path)?;
+        Ok((path, file))
+    }
+
+    /// The file that holds a buffer's bytes.
+    pub fn contents(&self, buffer: u64) -> PathBuf {
+        self.0.join(BUFFERS).join(buffer.to_string())
+    }
+}
+
+pub(crate) fn open_existing(path: &Path) -> Result<File> {
+    File::options().read(true).write(true).open(path).at(path)
+}
