@@ -1,7 +1,10 @@
 //! The `rankle` command.
 
 mod calibration;
+mod command_line;
 mod commands;
+mod exit;
+mod find_record;
 mod nightly;
 mod output_file;
 mod output_options;
@@ -23,15 +26,8 @@ use rankle_text::tell;
 /// The exit status for a wrong call or a failed set-up.
 const CANNOT_RUN: u8 = 2;
 
-#[derive(Parser)]
-#[command(name = "rankle", version, about)]
-struct Cli {
-    #[command(subcommand)]
-    command: commands::Command,
-}
-
 fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
+    commands::Cli::parse().command.run().unwrap_or_else(|error| {
         tell!("error: {error:#}");
         ExitCode::from(CANNOT_RUN)
     })

@@ -21,7 +21,7 @@ pub fn tracked(
     settings: &Settings,
     work: impl FnOnce(&mut Progress) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
-    let (words, mut secrets) = (crate::commands::typed_command(), Secrets::of_environment());
+    let (words, mut secrets) = (crate::command_line::typed(), Secrets::of_environment());
     secrets.add_words(&words);
     secrets.add_words(&Vec::from_iter(words.iter().filter_map(|word| word.strip_prefix("--launcher-arg="))));
     let command = secrets.mask(&words.join(" "));

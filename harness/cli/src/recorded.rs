@@ -13,7 +13,7 @@ use rankle_toolchain::container::Image;
 use rankle_toolchain::trust::enclosing_bundle;
 use rankle_toolchain::{Located, Origin, Source, locate, names_folder};
 
-use crate::commands::bundle::find_record;
+use crate::find_record::find_record;
 
 pub struct Recorded {
     pub bundle: Bundle,

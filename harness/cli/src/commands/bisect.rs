@@ -112,7 +112,7 @@ fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
             .all(|release| sample(&runner, &case, release, |it| it.runs() < most && more(it)));
     }
     if !complete {
-        return Ok(super::interrupted());
+        return Ok(crate::exit::interrupted());
     }
     progress.finish();
     show(args, &case, &releases)?;

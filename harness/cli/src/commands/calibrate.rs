@@ -57,7 +57,9 @@ struct Plan {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match calibrate_all(&args) {
-        Err(error) if matches!(error.downcast_ref(), Some(Error::Interrupted)) => Ok(super::interrupted()),
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Interrupted)) => {
+            Ok(crate::exit::interrupted())
+        }
         status => status,
     }
 }

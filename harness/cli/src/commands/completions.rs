@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use rankle_text::output::Pipe;
 
 #[derive(clap::Args)]
@@ -11,9 +10,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, mut command: clap::Command) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "rankle", &mut script);
+    clap_complete::generate(args.shell, &mut command, "rankle", &mut script);
     Pipe(io::stdout()).write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -105,7 +105,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     case.without_mpi = config.launcher.as_deref() == Some("direct")
         || config.toolchains.is_empty() && case.needs_no_mpi(&config);
     let toolchain = choose_toolchain(&config, &case)?;
-    let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command()).without_marks();
+    let runner = Runner::new(config)?.rerun_with(|_, _| crate::command_line::typed()).without_marks();
     // Report a missing program before any download.
     let program = &args.command[0];
     let origin = Origin::of(&toolchain, runner.config());
@@ -158,7 +158,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         progress.finish();
     }
     let Some(shown) = results.iter().find(|result| !result.verdict.is_ok()).or(results.last()) else {
-        return Ok(super::interrupted());
+        return Ok(crate::exit::interrupted());
     };
     let rate = args.repeat.filter(|_| !is_skipped).map(|_| rate::sentence(&results));
     if args.json {
@@ -168,10 +168,10 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         rate.iter().try_for_each(|rate| writeln!(out, "\n{rate}"))?;
     }
     if !is_complete {
-        return Ok(super::interrupted());
+        return Ok(crate::exit::interrupted());
     }
     args.save.iter().try_for_each(|file| save(case.clone(), file, shown, &runner))?;
-    Ok(super::exit_status(&results, true))
+    Ok(crate::exit::status(&results, true))
 }
 
 /// Whether the toolchain called `name` is unavailable or has no stack at all. A skip is then the user's mistake.
@@ -198,7 +198,7 @@ impl Args {
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
         (case.sample_on, case.sample_every) = (self.sample_on, self.sample_every);
         case.profile =
-            self.profile.as_ref().map(|file| super::profile_settings(file.as_deref())).transpose()?;
+            self.profile.as_ref().map(|file| super::stacks::profile_settings(file.as_deref())).transpose()?;
         case.device = self.device.map(|kind| {
             let mut device = Device::new(kind);
             device.model.devices = self.devices.unwrap_or(device.model.devices);

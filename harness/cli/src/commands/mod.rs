@@ -2,7 +2,7 @@
 
 mod accept;
 mod bisect;
-pub mod bundle;
+mod bundle;
 mod calibrate;
 mod completions;
 mod doctor;
@@ -10,24 +10,24 @@ mod doctor_variables;
 mod exec;
 mod header;
 mod history;
-#[path = "../../../stacks/libcost/command.rs"]
-mod libcost;
 mod list;
 mod nightly;
-#[path = "../../../stacks/cann/command.rs"]
-mod plog;
-#[path = "../../../stacks/profiler/command.rs"]
-mod profiler;
 mod replay;
 mod report;
 mod run;
+mod stacks;
 mod toolchain;
 
 use std::process::ExitCode;
 
-use profiler::profile_settings;
-use rankle::{CaseResult, Verdict};
-use rankle_text::tell;
+use clap::CommandFactory;
+
+#[derive(clap::Parser)]
+#[command(name = "rankle", version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -55,12 +55,8 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Run the conformance checks and the leak cases on a real device and a virtual one, and show where they differ
     Calibrate(calibrate::Args),
-    /// Estimate the device memory that loading a CUDA or HIP library takes
-    Libcost(libcost::Args),
-    /// Show memory use and the first error in CANN logs, or compare two runs
-    Plog(plog::Args),
-    /// Check a configuration file of Ascend's service profiler
-    Profiler(profiler::Args),
+    #[command(flatten)]
+    OfStack(stacks::Command),
     /// List or install the stacks that jobs run on
     Toolchain(toolchain::Args),
     /// Print rankle.h, with which a program ends rounds and reports wrong data
@@ -84,39 +80,10 @@ impl Command {
             Self::History(args) => history::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Calibrate(args) => calibrate::run(args),
-            Self::Libcost(args) => libcost::run(args),
-            Self::Plog(args) => plog::run(args),
-            Self::Profiler(args) => profiler::run(args),
+            Self::OfStack(command) => command.run(),
             Self::Toolchain(args) => toolchain::run(args),
             Self::Header => header::run(),
-            Self::Completions(args) => completions::run(args),
+            Self::Completions(args) => completions::run(args, Cli::command()),
         }
     }
-}
-
-/// Returns the command line of this process, for running it again.
-pub fn typed_command() -> Vec<String> {
-    let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let mut words = Vec::from_iter(["rankle".to_owned()].into_iter().chain(typed));
-    // Drop `--save`: the file exists by now, so saving again would be refused.
-    let mut options = words.iter().take_while(|word| *word != "--");
-    if let Some(place) = options.position(|word| word == "--save" || word.starts_with("--save=")) {
-        let end = place + if words[place] == "--save" { 2 } else { 1 };
-        words.drain(place..end.min(words.len()));
-    }
-    words
-}
-
-fn interrupted() -> ExitCode {
-    tell!("interrupted");
-    ExitCode::FAILURE
-}
-
-/// Success needs a `complete` run in which something ran, and no verdict that needs attention.
-fn exit_status(results: &[CaseResult], complete: bool) -> ExitCode {
-    let ran = results.iter().any(|result| result.verdict != Verdict::Skip);
-    if complete && !ran {
-        tell!("nothing ran: every case was skipped");
-    }
-    ExitCode::from(u8::from(!(complete && ran && !results.iter().any(CaseResult::needs_attention))))
 }

@@ -128,7 +128,7 @@ fn resolved(path: &Path) -> Result<PathBuf> {
 
 fn describe(lines: &[Line], machine: &Machine) -> Result<()> {
     for line in lines {
-        let what = match machine.unmet_need(line) {
+        let what = match machine.unmet_need(line.toolchain, line.needs) {
             None => format!("{} {}", line.cases.len(), if line.cases.len() == 1 { "case" } else { "cases" }),
             Some(UnmetNeed { reason, is_required: true }) => format!("broken: {reason}"),
             Some(UnmetNeed { reason, is_required: false }) => format!("not run: {reason}"),

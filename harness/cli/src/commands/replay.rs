@@ -72,7 +72,7 @@ impl Replay {
             recorded.adopt_toolchain(&mut config, args.trust.trust)?;
         }
         let notes = recorded.as_ref().map(|it| it.adopt_settings(&mut config)).unwrap_or_default();
-        let runner = Runner::new(config)?.rerun_with(|_, _| super::typed_command()).without_marks();
+        let runner = Runner::new(config)?.rerun_with(|_, _| crate::command_line::typed()).without_marks();
         let (case, unpacked) = match recorded {
             Some(recorded) => {
                 recorded.unpack(&runner).map(|(case, folder)| (case, Some((recorded.bundle, folder))))?
@@ -95,7 +95,7 @@ impl Replay {
         let plan = toolchains.iter().map(|name| match unpacked {
             Some((bundle, _)) => format!(
                 "{:?}",
-                (&bundle.manifest, runner.secrets_for(case).mask(&super::typed_command().join(" ")))
+                (&bundle.manifest, runner.secrets_for(case).mask(&crate::command_line::typed().join(" ")))
             ),
             None => runner.experiment(case, name),
         });
@@ -108,7 +108,7 @@ impl Replay {
             let mut attempt = 0;
             let (result, comparison) = loop {
                 let result = match runner.run_repeat(case, toolchain, attempt) {
-                    Err(Error::Interrupted) => return Ok(super::interrupted()),
+                    Err(Error::Interrupted) => return Ok(crate::exit::interrupted()),
                     result => result?,
                 };
                 attempt += 1;
@@ -129,7 +129,7 @@ impl Replay {
             progress.say(&format!("it stopped after {} of {} results", results.len(), toolchains.len()));
         }
         progress.finish();
-        Ok(super::exit_status(&results, true))
+        Ok(crate::exit::status(&results, true))
     }
 
     fn show_plan(&self, mut notes: Vec<String>) {

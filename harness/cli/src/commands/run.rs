@@ -135,7 +135,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     Ok(match args.night_line {
         // The night's report decides whether the verdicts fail it.
         Some(_) => ExitCode::from(u8::from(!is_complete)),
-        None => super::exit_status(&results, is_complete),
+        None => crate::exit::status(&results, is_complete),
     })
 }
 

@@ -37,7 +37,7 @@ impl Lines<'_> {
         }
         let (mut runnable, mut left_out) = (Vec::new(), String::new());
         for line in lines {
-            match self.machine.unmet_need(line) {
+            match self.machine.unmet_need(line.toolchain, line.needs) {
                 None => runnable.push(line),
                 Some(unmet_need) if unmet_need.is_required => {
                     self.set_broken(line.toolchain, Some(unmet_need.reason))?

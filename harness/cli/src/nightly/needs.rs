@@ -3,7 +3,7 @@
 use rankle::{Config, Device, DeviceKind};
 use rankle_toolchain::container::Engine;
 
-use super::{Emulator, Line};
+use super::Emulator;
 
 rankle_protocol::named_enum! {
     /// Something that a line needs of the machine. Without it, the line is left out.
@@ -39,10 +39,10 @@ pub struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    pub fn unmet_need(&self, line: &Line) -> Option<UnmetNeed> {
+    pub fn unmet_need(&self, toolchain: &str, needs: &[Need]) -> Option<UnmetNeed> {
         // The site's own toolchains are optional, whatever else they need.
-        if line.needs.contains(&Need::Site) && !self.config.sites.contains_key(line.toolchain) {
-            let reason = format!("rankle.toml has no [toolchain.{}]", line.toolchain);
+        if needs.contains(&Need::Site) && !self.config.sites.contains_key(toolchain) {
+            let reason = format!("rankle.toml has no [toolchain.{toolchain}]");
             return Some(UnmetNeed { reason, is_required: false });
         }
         let unmet_need = |need: &Need| {
@@ -51,7 +51,7 @@ impl Machine<'_> {
                 is_required: self.required.contains(need),
             })
         };
-        line.needs.iter().filter_map(unmet_need).min_by_key(|unmet_need| !unmet_need.is_required)
+        needs.iter().filter_map(unmet_need).min_by_key(|unmet_need| !unmet_need.is_required)
     }
 
     /// Says why the machine does not meet `need`. A device that is present but unusable is left for the run to
