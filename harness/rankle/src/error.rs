@@ -33,6 +33,9 @@ pub enum Error {
     /// A job cannot be started on this machine with these settings.
     #[error("{0}")]
     Launch(String),
+    /// The machine has a device that cannot be used, for this reason.
+    #[error("{0}; pass --evidence virtual to run without it")]
+    UnusableDevice(String),
     /// Untrusted code cannot be confined, for this reason.
     #[error(
         "this is somebody else's code, and it cannot be confined: {0}; \

@@ -35,6 +35,8 @@ pub struct Checks {
     virtual_driver: PathBuf,
     /// The system's toolchain, which knows where ROCm and CANN are installed.
     system: Option<Toolchain>,
+    /// The variable that chooses how the real driver shares memory, and its value.
+    ipc_mode: Option<(&'static str, String)>,
 }
 
 impl Checks {
@@ -44,7 +46,10 @@ impl Checks {
         let folder = libraries.first().and_then(|library| library.parent());
         let virtual_driver = folder.with_context(|| format!("rankle has no virtual {kind} device"))?.into();
         let system = if let Located::Ready(system) = locate(SYSTEM, config)? { Some(system) } else { None };
-        Ok(Self { kind, program: payload.conformance_program()?, virtual_driver, system })
+        // As for a job, the settings can choose another mode. An inherited value may be an image's, so it does not.
+        let chosen = |(name, mode): (_, &str)| (name, config.env.get(name).cloned().unwrap_or(mode.into()));
+        let ipc_mode = rankle::Device::new(kind).ipc_mode().map(chosen);
+        Ok(Self { kind, program: payload.conformance_program()?, virtual_driver, system, ipc_mode })
     }
 
     pub fn list(&self) -> anyhow::Result<Vec<Probe>> {
@@ -77,11 +82,9 @@ impl Checks {
 
     /// Runs the probe called `name` on the machine's own driver.
     pub fn on_real(&self, name: &str, timeout: Duration) -> anyhow::Result<Reading> {
-        const IPC_MODE: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
         let mut command =
             self.system.as_ref().map_or_else(|| Command::new(&self.program), |it| it.command(&self.program));
-        // Default to the legacy IPC mode, the only one of ROCm's that the virtual device models.
-        command.env(IPC_MODE, std::env::var_os(IPC_MODE).unwrap_or("1".into()));
+        command.envs(self.ipc_mode.clone());
         self.run(command, name, scratch()?.path(), timeout)
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rankle::{Device, DeviceKind, Evidence};
+use rankle::{Device, DeviceKind, Error, Evidence};
 use rankle_device_model::{self as model, Identity, Ledger};
 
 use super::checks::Checks;
@@ -39,13 +39,8 @@ impl RealSide {
                 return Ok(device.hidden_hardware().map_or(Self::Absent, hidden));
             }
             Ok(count) => count,
-            Err(error) => {
-                // Cut off the advice about `--evidence`, which does not apply to calibration.
-                let reason = error.to_string();
-                return Ok(Self::Unusable(
-                    reason.split("; pass --evidence").next().unwrap_or_default().into(),
-                ));
-            }
+            Err(Error::UnusableDevice(reason)) => return Ok(Self::Unusable(reason)),
+            Err(error) => return Err(error.into()),
         };
         let name = match checks.real_device_name(timeout)? {
             Ok(name) => name,

@@ -86,6 +86,17 @@ fn the_ipc_mode_is_one_that_the_driver_has(
 }
 
 #[rstest]
+#[case::the_kernels_own("", "0")]
+#[case::amds(AMDS_DRIVER, "1")]
+fn calibration_uses_an_ipc_mode_that_the_driver_has(#[case] driver: &str, #[case] legacy: &str) {
+    let sandbox = Sandbox::new();
+    std::fs::copy(sandbox.library("tells_ipc_mode.c"), sandbox.path("libamdhip64.so.7")).unwrap();
+    let line = "LD_LIBRARY_PATH=$PWD rankle calibrate --device rocm --offline a_handle_belongs";
+    let ran = on(&sandbox, ONE_MI300, &format!("{driver}\n{line}"));
+    assert!(ran.stdout().contains(&format!("legacy IPC mode {legacy}")), "{}{}", ran.stdout(), ran.stderr());
+}
+
+#[rstest]
 #[case::the_jobs_own("job", true, Some(Outcome::Leak), "grew by 4 MiB a round")]
 #[case::a_neighbours("neighbour", true, None, "from outside this container: its memory changed by 32 MiB")]
 #[case::nobody_can_tell("job", false, None, "put nvidia-smi on PATH")]

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::Job;
 use super::environment::Variables;
-use crate::{Case, DeviceKind, Evidence};
+use crate::{Case, Device, DeviceKind, Evidence};
 
 const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
 
@@ -17,6 +17,14 @@ fn lacks_legacy_ipc() -> bool {
     let module = Path::new("/sys/module/amdgpu");
     let is_out_of_tree = fs::read_to_string(module.join("taint")).is_ok_and(|flags| flags.contains('O'));
     module.is_dir() && !module.join("version").exists() && !is_out_of_tree
+}
+
+impl Device {
+    /// The variable and value with which this machine's real devices of its kind share memory between processes, if
+    /// there is a choice. It is the mode that the virtual device models, unless their driver lacks that.
+    pub fn ipc_mode(&self) -> Option<(&'static str, &'static str)> {
+        (self.kind == DeviceKind::Rocm).then(|| (LEGACY, if lacks_legacy_ipc() { "0" } else { "1" }))
+    }
 }
 
 /// Sets a mode that works in `env`, for one of rankle's own workloads, unless the case or `--env` has chosen one.

@@ -45,9 +45,8 @@ impl Device {
         let (kind, control, count) =
             (self.kind, DeviceNodes::of(self.kind).control, hardware_count(self.kind));
         match File::options().read(true).write(true).open(control) {
-            Err(error) if count > 0 => Err(Error::Launch(format!(
-                "this machine has a {kind} device, but {control} cannot be opened: {error}; \
-                 pass --evidence virtual to run without it"
+            Err(error) if count > 0 => Err(Error::UnusableDevice(format!(
+                "this machine has a {kind} device, but {control} cannot be opened: {error}"
             ))),
             _ => Ok(hardware::visible(kind, count, |name| std::env::var(name).ok()).count),
         }
