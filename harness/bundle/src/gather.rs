@@ -10,8 +10,8 @@ use rankle::workload::Workload;
 use rankle::{Config, Given, Record, judge};
 use rankle_protocol::fault::Effect;
 use rankle_protocol::layout::JobDir;
+use rankle_toolchain::Source;
 use rankle_toolchain::packaged::{Archive, Folder, platform};
-use rankle_toolchain::{Origin, Source};
 
 use crate::archive::{Collection, File, Files};
 use crate::manifest::{Death, FORMAT, Manifest};
