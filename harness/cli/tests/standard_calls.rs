@@ -10,7 +10,7 @@ use rankle::{Call, Config};
 use rankle_toolchain::{Located, locate};
 use regex::Regex;
 
-const LIST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../protocol/src/call/standard.rs");
+const STACKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../stacks");
 const HEADERS: [(&str, &[&str]); 2] = [
     (rankle_suites::MPICH, &["mpi.h"]),
     (rankle_suites::OPENMPI, &["mpi.h", "mpi-ext.h", "shmem.h", "shmemx.h"]),
@@ -112,7 +112,6 @@ impl Prototype {
             // These return an answer.
             _ if patterns.find("^MPIX_(Query_|Request_is_complete)", &self.name) => "Nothing",
             "int" if self.is_mpi() || patterns.find(SHMEM_STATUSES, &self.name) => "Status",
-            "float" | "double" => "Float",
             _ if self.name.starts_with("shmem_malloc") => "Pointer",
             _ => "Nothing",
         }
@@ -153,40 +152,41 @@ impl Prototype {
     }
 }
 
-fn list() -> String {
+/// For each stack, the text of its list.
+fn lists() -> [(&'static str, String); 2] {
     let (mut calls, patterns) = (BTreeMap::new(), Patterns::default());
     for prototype in HEADERS.iter().flat_map(|(toolchain, headers)| prototypes(toolchain, headers)) {
         calls.entry(prototype.name.clone()).or_insert(prototype);
     }
-    let lines = |is_mpi: bool| {
-        let calls = calls.values().filter(|call| call.is_mpi() == is_mpi && call.is_listed(&patterns));
-        String::from_iter(calls.map(|call| {
+    [("mpi", "ProfilingName"), ("openshmem", "RemoteWrites")].map(|(stack, property)| {
+        let calls =
+            calls.values().filter(|call| call.is_mpi() == (stack == "mpi") && call.is_listed(&patterns));
+        let lines = String::from_iter(calls.map(|call| {
             let (kind, returns, arguments) =
                 (call.kind(&patterns), call.returns(&patterns), call.arguments(&patterns));
             format!("        {:?} {kind}, {returns} [{arguments}];\n", call.name)
-        }))
-    };
-    format!(
-        "//! The rest of MPI and OpenSHMEM, in the order of their names.\n//!\n\
-         //! `harness/cli/tests/standard_calls.rs` derives this file from the headers. Do not edit it.\n\n\
-         pub(super) const CALLS: &[super::Signature] = super::signatures! {{\n    \
-         Mpi {{\n{}    }}\n    OpenShmem {{\n{}    }}\n}};\n",
-        lines(true),
-        lines(false)
-    )
+        }));
+        let text = format!(
+            "// The calls that `calls.rs` leaves out, in the order of their names.\n\
+             // `harness/cli/tests/standard_calls.rs` derives this file from the headers. Do not edit it.\n\n\
+             signatures! {{\n    [{property}] {{\n{lines}    }}\n}}\n"
+        );
+        (stack, text)
+    })
 }
 
 #[test]
-fn the_list_has_every_call_of_the_headers() {
-    let list = list();
-    if std::env::var_os("RANKLE_UPDATE_CALLS").is_some() {
-        std::fs::write(LIST, &list).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(LIST).unwrap() == list,
-        "the list is out of date; see the top of this test"
-    );
-    for line in [r#""MPI_Parrived" Poll(Flag(2)), Status"#, r#""shmem_uint64_wait_until_any" Local"#] {
-        assert!(list.contains(line), "{line}");
+fn the_lists_have_every_call_of_the_headers() {
+    let examples = [r#""MPI_Parrived" Poll(Flag(2)), Status"#, r#""shmem_uint64_wait_until_any" Local"#];
+    for ((stack, list), example) in lists().into_iter().zip(examples) {
+        let file = format!("{STACKS}/{stack}/standard_calls.rs");
+        if std::env::var_os("RANKLE_UPDATE_CALLS").is_some() {
+            std::fs::write(&file, &list).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(&file).unwrap() == list,
+            "{file} is out of date; see the top of this test"
+        );
+        assert!(list.contains(example), "{example}");
     }
 }

@@ -1,9 +1,9 @@
 //! Changing a call's arguments without letting the change itself do damage.
 
-use rankle_protocol::call::{Api, Arg, Buffer, Call, Kind};
-use rankle_protocol::fault::{Datatype, Effect};
+use rankle_protocol::call::{Arg, Buffer, Call, Kind, Property, Returns};
+use rankle_protocol::fault::{Change, Datatype, Effect};
 
-use crate::substitute::{Span, Substitute};
+use crate::substitute::{Span, Substitute, is_readable};
 use crate::{Words, mpi};
 
 pub struct Changed {
@@ -27,12 +27,12 @@ pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed,
         // In place, the buffer for a rank's own block starts out with those of all.
         buffer.per_rank |= [Call::MpiReduceScatterBlock, Call::MpiIreduceScatterBlock].contains(&call)
             && words[0] == mpi::abi().in_place();
-        if call.api() == Api::Mpi && words[place] == mpi::abi().in_place() {
+        if call.is_mpi() && words[place] == mpi::abi().in_place() {
             continue;
         }
         let (before, after) = (span(call, words, place, buffer)?, span(call, &new, place, buffer)?);
         let grows = after.length > before.length || after.start != before.start;
-        let on_device = matches!(call.api(), Api::Ascend | Api::Nccl);
+        let on_device = call.has(Property::DeviceBuffers);
         if grows && on_device {
             return Err(format!("a longer {call} would itself overrun the buffers on the device"));
         }
@@ -40,7 +40,7 @@ pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed,
             // Some NPUs map their memory for the CPU, so it cannot be told from the host's.
             continue;
         }
-        if grows && !buffer.written && call.api() == Api::OpenShmem {
+        if grows && !buffer.written && call.has(Property::RemoteWrites) {
             return Err(format!("a longer {call} would itself overwrite the target's memory"));
         }
         if before == after || !grows && !buffer.written {
@@ -65,7 +65,7 @@ pub const NO_PARTNER: &str = "the call's partner is MPI_PROC_NULL, so nothing wo
 
 /// Whether all of `call` that `effect` concerns goes to `MPI_PROC_NULL`, or comes from there.
 pub fn has_no_partner(call: Call, words: &Words, effect: &Effect) -> bool {
-    let Some(peer) = call.place_of(Arg::Peer).filter(|_| call.api() == Api::Mpi) else { return false };
+    let Some(peer) = call.place_of(Arg::Peer).filter(|_| call.is_mpi()) else { return false };
     // Of an exchange, a fault changes both counts but only the tag that is sent.
     let source = match call {
         _ if matches!(effect, Effect::Tag(_)) => peer,
@@ -89,8 +89,10 @@ fn is_valid(call: Call, words: &Words, effect: &Effect) -> bool {
 /// Changes every argument of the effect's role, such as both counts of a gather.
 fn rewrite(call: Call, words: &mut Words, effect: &Effect) -> Result<String, String> {
     let role = effect.target().ok_or("the fault changes no argument")?;
-    let allocates = (call.kind() != Kind::SymmetricAlloc || runs_users_program())
-        && !call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)));
+    let allocates = match call.is_declared() {
+        true => call.creates_something(),
+        false => (call.kind() != Kind::SymmetricAlloc || runs_users_program()) && !call.has_buffer(),
+    };
     let mut detail = None;
     for (place, arg) in call.args().iter().enumerate().filter(|(_, arg)| arg.same_role(role)) {
         let old = arg.number(words[place]);
@@ -102,10 +104,13 @@ fn rewrite(call: Call, words: &mut Words, effect: &Effect) -> Result<String, Str
             | Effect::Peer(change)
             | Effect::Tag(change) => {
                 let new = change.apply(old);
-                if arg.number(new as usize) != new || new < 0 && matches!(arg, Arg::Size | Arg::Elements(_)) {
+                if arg.number(new as usize) != new || new < 0 && arg.is_wide() {
                     return Err(format!("{call} cannot take {new} as its {}", role.label()));
                 }
-                if role == Arg::Size && allocates && new < old {
+                if call.is_declared() {
+                    check_declared(call, *arg, words[place], *change)?;
+                }
+                if (role == Arg::Size || role == Arg::Count && call.is_declared()) && allocates && new < old {
                     return Err(format!(
                         "the program would overrun a smaller block from {call}; enlarge another rank's"
                     ));
@@ -122,6 +127,26 @@ fn rewrite(call: Call, words: &mut Words, effect: &Effect) -> Result<String, Str
     detail.ok_or_else(|| format!("the {} of {call} already has that value", role.label()))
 }
 
+/// Refuses a change of a declared call's argument that would be safe only if we knew more than the declaration says.
+fn check_declared(call: Call, arg: Arg, word: usize, change: Change) -> Result<(), String> {
+    let (role, old) = (arg.label(), arg.number(word));
+    let (new, is_length) = (change.apply(old), arg.same_role(Arg::Count) || arg == Arg::Size);
+    if word > u32::MAX as usize && is_readable(word, 1) {
+        Err(format!(
+            "the {role} of {call} is an address; in its declaration, write &{role} for a number that is passed by \
+             reference, and double for each floating-point argument"
+        ))
+    } else if is_length && new > old && !call.has_buffer() && call.returns() != Returns::Pointer {
+        Err(format!(
+            "a larger {role} could itself overrun the buffers of {call}; declare them, as in {call}(in, out, count*8)"
+        ))
+    } else if is_length && new < 0 && matches!(change, Change::By(_)) {
+        Err(format!("the {role} of {call} is only {old}, and one below 0 may be taken for a huge one"))
+    } else {
+        Ok(())
+    }
+}
+
 /// The memory that `call` may touch through the buffer at `place`.
 pub fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<Span, String> {
     let word = |role| call.place_of(role).map(|place| words[place]);
@@ -135,6 +160,7 @@ pub fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<S
     let length = after.find_map(|(arg, word)| match *arg {
         Arg::Size => Some((*word, Some(1))),
         Arg::Elements(bytes) => Some((*word, Some(bytes))),
+        Arg::CountOf(bytes) => Some(((*word as i32).max(0) as usize, Some(bytes))),
         Arg::Count => Some(((*word as i32).max(0) as usize, None)),
         _ => None,
     });

@@ -56,7 +56,9 @@ pub fn run(callback: Callback, words: &Words, real: impl Fn(&Words) -> usize) ->
             return real(words);
         };
         // What the program raises by itself is no report of the stack's.
-        let failed = slot.current_call().filter(|call| !call.name().ends_with("_call_errhandler"));
+        let failed = slot
+            .current_call(&rank.plan.interception.calls)
+            .filter(|call| !call.name().ends_with("_call_errhandler"));
         if let Some(call) =
             failed.filter(|_| callback == Callback::ErrorHandler && !IS_MADE_UP.swap(false, Relaxed))
         {

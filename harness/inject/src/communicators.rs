@@ -20,19 +20,19 @@ struct Communicator {
     collectives: Option<u64>,
 }
 
-struct Books {
+struct Registry {
     communicators: Vec<Communicator>,
     /// The memberships that are in the events.
     announced: Vec<u32>,
 }
 
-impl Default for Books {
+impl Default for Registry {
     fn default() -> Self {
         Self { communicators: Vec::with_capacity(MOST), announced: Vec::with_capacity(MOST) }
     }
 }
 
-static BOOKS: ProcessLocal<Books> = ProcessLocal::new();
+static REGISTRY: ProcessLocal<Registry> = ProcessLocal::new();
 
 fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -41,14 +41,14 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 pub fn forget(handle: usize) {
-    BOOKS.lock().communicators.retain(|it| it.handle != handle);
+    REGISTRY.lock().communicators.retain(|it| it.handle != handle);
 }
 
 /// `origin` tells it from others of the same members.
 pub fn remember(handle: usize, members: u32, origin: Option<impl Hash>) {
     forget(handle);
     let id = u64::from(members) << 32 | u64::from(hash(&origin) as u32 | 2);
-    let communicators = &mut BOOKS.lock().communicators;
+    let communicators = &mut REGISTRY.lock().communicators;
     if communicators.len() < MOST {
         communicators.push(Communicator { handle, id, collectives: origin.map(|_| 0) });
     }
@@ -56,13 +56,13 @@ pub fn remember(handle: usize, members: u32, origin: Option<impl Hash>) {
 
 /// 0 for one that is not known.
 pub fn id_of(handle: usize) -> u64 {
-    BOOKS.lock().communicators.iter().find(|it| it.handle == handle).map_or(0, |it| it.id)
+    REGISTRY.lock().communicators.iter().find(|it| it.handle == handle).map_or(0, |it| it.id)
 }
 
 /// Its number, and which of its collectives the next one is.
 pub fn next_collective(handle: usize) -> Option<(u64, u64)> {
-    let mut books = BOOKS.lock();
-    let communicator = books.communicators.iter_mut().find(|it| it.handle == handle)?;
+    let mut registry = REGISTRY.lock();
+    let communicator = registry.communicators.iter_mut().find(|it| it.handle == handle)?;
     let count = communicator.collectives.as_mut()?;
     *count += 1;
     Some((communicator.id, *count))
@@ -83,7 +83,7 @@ pub fn made(rank: &ThisRank, handle: usize, entry: Option<Entry>, is_ready: bool
     let members = (hash(&local) ^ remote.as_ref().map_or(0, hash)) as u32 | 1;
     remember(handle, members, origin.filter(|_| remote.is_none()));
 
-    let announced = &mut BOOKS.lock().announced;
+    let announced = &mut REGISTRY.lock().announced;
     if own == 0 && !announced.contains(&members) && announced.len() < MOST {
         announced.push(members);
         rank.events.emit(&Event::Members { membership: members, ranks: local });

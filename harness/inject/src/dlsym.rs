@@ -6,9 +6,10 @@ use std::ptr::null_mut;
 
 use rankle_protocol::call::{Call, Kind};
 
+use crate::objects::Objects;
 use crate::stubs::{self, Role};
 use crate::thread::Errno;
-use crate::{proc_address, relocations, resolve};
+use crate::{declared, proc_address, relocations, resolve};
 
 /// Returned in two registers: either `symbol` is the answer, or `pass_to` is to give one.
 #[repr(C)]
@@ -58,6 +59,18 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
         let wrapper =
             unsafe { resolve::in_library(handle, name) }.and_then(|real| proc_address::wrap(name, real));
         return wrapper.map_or(pass, |symbol| Answer { symbol, pass_to: null_mut() });
+    }
+    if let Some(call) = name.to_str().ok().and_then(|name| declared::calls()?.get(name)) {
+        // SAFETY: the caller of `dlsym` vouches for the handle.
+        let real = unsafe { resolve::in_library(handle, name) };
+        let real =
+            real.filter(|real| Objects::loaded().is_library_code(*real) && !patches_what_it_finds(caller));
+        // SAFETY: this only forgets the lookups of ours that have failed.
+        unsafe { libc::dlerror() };
+        return real.map_or(pass, |real| Answer {
+            symbol: stubs::bind(Role::Call(call), real),
+            pass_to: null_mut(),
+        });
     }
     let Some((text, call)) = name.to_str().ok().and_then(|text| Some((text, Call::of_symbol(text)?))) else {
         return pass;

@@ -4,27 +4,31 @@ use rankle_protocol::call::{Arg, Found, Kind, Returns};
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::{Effect, HARMLESS_RECEIPT, Signal};
 
-use crate::intercept::Passage;
-use crate::rank::{Armed, ThisRank};
+use crate::intercept::InterceptedCall;
+use crate::rank::{ArmedFault, ThisRank};
 use crate::{Words, arguments, callbacks, device, mpi, pending, retry};
 
 /// Makes the `number`th call of its name, under the faults that are due.
 #[cold]
-pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&Words) -> usize) -> usize {
-    let (rank, call) = (passage.rank, passage.call);
-    let internal = passage.internal;
+pub fn call_with_faults(
+    intercepted: &mut InterceptedCall<'_>,
+    number: u64,
+    real: impl Fn(&Words) -> usize,
+) -> usize {
+    let (rank, call) = (intercepted.rank, intercepted.call);
+    let internal = intercepted.internal;
     let is_due =
-        |fault: &&Armed| fault.is_for(call, number) && !(internal && fault.effect.reshapes_buffers());
+        |fault: &&ArmedFault| fault.is_for(call, number) && !(internal && fault.effect.reshapes_buffers());
     let all_due = || rank.faults.iter().filter(is_due);
     let due = || all_due().filter(|fault| !fault.harmless);
-    let communicator = call.place_of(Arg::Comm).map(|place| passage.words[place]);
-    let is_alone = |fault: &Armed| {
+    let communicator = call.place_of(Arg::Comm).map(|place| intercepted.words[place]);
+    let is_alone = |fault: &ArmedFault| {
         let can_disagree =
             call.is_collective() && (fault.effect.target().is_some() || fault.effect == Effect::Skip);
         let communicator = communicator.filter(|it| can_disagree && !mpi::abi().is_null_communicator(*it));
         communicator.is_some_and(|it| mpi::rank_and_size(it).is_ok_and(|(_, size)| size == 1))
     };
-    let receipt = |fault: &Armed, what: &str| {
+    let receipt = |fault: &ArmedFault, what: &str| {
         if !fault.receipts.is_used() {
             wait_for_logs();
         }
@@ -41,13 +45,13 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
     };
     all_due().filter(|fault| fault.harmless).for_each(|fault| receipt(fault, HARMLESS_RECEIPT));
 
-    let report = |fault: &Armed, done: Result<String, String>| match done {
+    let report = |fault: &ArmedFault, done: Result<String, String>| match done {
         Ok(what) => receipt(fault, &what),
         Err(reason) => rank.emit_within(&fault.misfires, || Event::Misfire { fault: fault.id, reason }),
     };
 
-    let profiler = rank.profiler.get().filter(|_| due().next().is_some());
-    profiler.inspect(|profiler| profiler.set(true, &rank.events));
+    let extensions = if due().next().is_some() { rank.extensions() } else { &[] };
+    extensions.iter().for_each(|extension| extension.before_fault(&rank.events));
 
     if rank.faults.iter().any(|it| it.effect == Effect::Move && !it.harmless && it.is_for(call, number)) {
         device::set_pages_aside(rank);
@@ -61,59 +65,59 @@ pub fn call_with_faults(passage: &mut Passage<'_>, number: u64, real: impl Fn(&W
                 std::thread::sleep(delay);
             }
             Effect::Exhaust(left) => report(fault, device::exhaust(rank, left)),
-            Effect::Grow(_) | Effect::Random { .. } => report(fault, device::resize(passage, fault)),
+            Effect::Grow(_) | Effect::Random { .. } => report(fault, device::resize(intercepted, fault)),
             _ => {}
         }
     }
 
     let mut substitutes = Vec::new();
     for fault in due().filter(|fault| fault.effect.target().is_some()) {
-        let changed = arguments::change(call, passage.words, &fault.effect).map(|changed| {
+        let changed = arguments::change(call, intercepted.words, &fault.effect).map(|changed| {
             substitutes.extend(changed.substitutes);
             changed.detail
         });
         report(fault, changed);
     }
 
-    passage.enter();
+    intercepted.enter();
     let mut in_place_of_call = None;
     for fault in due() {
         match fault.effect {
             Effect::Signal(signal) => send(rank, signal, || receipt(fault, &format!("SIG{signal} on entry"))),
             Effect::Fail(code) => {
-                let status = call.returns() == Returns::Status;
+                let status = call.returns() != Returns::Pointer;
                 receipt(fault, &if status { format!("returned {code}") } else { "returned NULL".into() });
-                (!internal).then(|| retry::refused(passage));
+                (!internal).then(|| retry::refused(intercepted));
                 communicator.inspect(|communicator| callbacks::raise(*communicator, code));
                 in_place_of_call = Some(if status { code as usize } else { 0 });
             }
-            Effect::Skip if arguments::has_no_partner(call, passage.words, &fault.effect) => {
+            Effect::Skip if arguments::has_no_partner(call, intercepted.words, &fault.effect) => {
                 report(fault, Err(arguments::NO_PARTNER.into()));
             }
             Effect::Skip => {
                 receipt(fault, "skipped");
-                fill_in_results(passage);
+                fill_in_results(intercepted);
                 in_place_of_call = Some(0);
             }
             _ => {}
         }
     }
     let result = in_place_of_call.unwrap_or_else(|| match due().find(|fault| fault.effect == Effect::Move) {
-        Some(fault) => {
-            passage.make(|words| device::elsewhere(passage, || real(words), |what| receipt(fault, what)))
-        }
-        None => passage.make(real),
+        Some(fault) => intercepted
+            .make(|words| device::elsewhere(intercepted, || real(words), |what| receipt(fault, what))),
+        None => intercepted.make(real),
     });
-    let started = in_place_of_call.is_none() && !passage.failed(result);
-    pending::finish_or_defer(passage, started, substitutes);
+    let started = in_place_of_call.is_none() && !intercepted.failed(result);
+    pending::finish_or_defer(intercepted, started, substitutes);
 
     for fault in due() {
         if let Effect::SignalAfter(signal) = fault.effect {
             send(rank, signal, || receipt(fault, &format!("SIG{signal} on return")));
         }
     }
-    // A fault that fires at every call keeps it on.
-    profiler.filter(|_| due().all(|fault| fault.nth.is_some())).inspect(|it| it.set(false, &rank.events));
+    if due().all(|fault| fault.nth.is_some()) {
+        extensions.iter().for_each(|extension| extension.after_fault(&rank.events));
+    }
     result
 }
 
@@ -142,13 +146,15 @@ fn send(rank: &ThisRank, signal: Signal, receipt: impl FnOnce()) {
 }
 
 /// Gives a skipped call harmless results, so that the program does not trip over garbage.
-fn fill_in_results(passage: &Passage<'_>) {
-    if let Some(place) = passage.call.args().iter().position(|arg| *arg == Arg::NewRequest) {
+fn fill_in_results(intercepted: &InterceptedCall<'_>) {
+    if let Some(place) = intercepted.call.args().iter().position(|arg| *arg == Arg::NewRequest) {
         // SAFETY: the program passed a place for a request.
-        unsafe { mpi::abi().store_null_request(passage.words[place]) };
+        unsafe { mpi::abi().store_null_request(intercepted.words[place]) };
     }
-    if let Kind::Poll(Found::Flag(found) | Found::State(found)) = passage.call.kind() {
-        // SAFETY: the program passed a place for an `int`.
-        unsafe { *(passage.words[found] as *mut i32) = 0 };
+    if let Kind::Poll(Found::Flag(found) | Found::State(found)) = intercepted.call.kind() {
+        // SAFETY: the program passed a place for an `int`, or none.
+        if let Some(flag) = unsafe { (intercepted.words[found] as *mut i32).as_mut() } {
+            *flag = 0;
+        }
     }
 }

@@ -3,17 +3,17 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Api, Arg, Call};
+use rankle_protocol::call::{Arg, Call, Property};
 use rankle_protocol::event::give_up;
 
 use crate::intercept::intercept;
 use crate::thread::Errno;
 use crate::{Words, resolve, with_words};
 
-/// How a program came to a call. Each way leads on to where it would have led without us, so that
-/// profiling layers and a stack's own hooks keep working.
+/// Which of a call's symbols the program is bound to. The call goes on to the next definition of that very symbol, so
+/// that profiling layers and a stack's own hooks keep working.
 #[derive(Clone, Copy)]
-pub enum Door {
+pub enum SymbolBinding {
     /// The dynamic linker bound its name.
     Name,
     /// The dynamic linker bound its second name, such as the `PMPI_` one that Fortran bindings use.
@@ -25,40 +25,41 @@ pub enum Door {
 }
 
 #[inline(never)]
-fn enter(mut call: Call, door: Door, known: &AtomicUsize, words: &mut Words) -> usize {
+fn enter(mut call: Call, binding: SymbolBinding, known: &AtomicUsize, words: &mut Words) -> usize {
     let mut target = known.load(Relaxed);
     if target == 0 {
-        target = find(call, door);
+        target = find(call, binding);
         known.store(target, Relaxed);
     }
-    if matches!(door, Door::Large | Door::SecondLarge) && has_large_count(call, words) {
+    if matches!(binding, SymbolBinding::Large | SymbolBinding::SecondLarge) && has_large_count(call, words) {
         // Faults and the journal take a count for an `int`, so this one goes by its own name.
-        let (_errno, name) = (Errno::save(), symbol(call, door));
+        let (_errno, name) = (Errno::save(), symbol(call, binding));
         let large = Call::of_symbol(&name).filter(|_| resolve::next(&name).is_some());
         call = large.unwrap_or_else(|| give_up(&format!("this MPI has no {name}")));
     }
     intercept(call, words, |words| {
         // SAFETY: the target is the function that the program meant to call, and a C function
         // ignores the words past its last argument.
-        unsafe { if call.api() == Api::Mpi { forward_to_mpi(target, words) } else { forward(target, words) } }
+        unsafe { if call.is_mpi() { forward_to_mpi(target, words) } else { forward(target, words) } }
     })
 }
 
 #[cold]
-fn find(call: Call, door: Door) -> usize {
-    let (_errno, name) = (Errno::save(), symbol(call, door));
+fn find(call: Call, binding: SymbolBinding) -> usize {
+    let (_errno, name) = (Errno::save(), symbol(call, binding));
     // mpi4py takes the large form wherever a weak reference finds one, and now finds ours.
     let found = resolve::next(&name).or_else(|| resolve::next(name.strip_suffix("_c")?));
     found.unwrap_or_else(|| give_up(&format!("no loaded library has {name}"))) as usize
 }
 
 #[cold]
-fn symbol(call: Call, door: Door) -> String {
-    let (prefix, suffix) = match door {
-        Door::SecondName => call.second_name(),
-        Door::Large => ("", "_c"),
-        Door::SecondLarge => ("P", "_c"),
-        Door::Name => ("", ""),
+fn symbol(call: Call, binding: SymbolBinding) -> String {
+    let (prefix, suffix) = match binding {
+        SymbolBinding::SecondName if call.has(Property::ProfilingName) => ("P", ""),
+        SymbolBinding::SecondName => ("", "_v2"),
+        SymbolBinding::Large => ("", "_c"),
+        SymbolBinding::SecondLarge => ("P", "_c"),
+        SymbolBinding::Name => ("", ""),
     };
     format!("{prefix}{call}{suffix}")
 }
@@ -81,42 +82,43 @@ with_words!(define_forward! { forward });
 define_forward! { forward_to_mpi [a b c d e f g h i j k l m] }
 
 macro_rules! define_wrapper {
-    ($(#[$export:meta])? $variant:ident $door:ident [$($word:ident)+]) => {
+    ($(#[$export:meta])? $variant:ident $binding:ident [$($word:ident)+]) => {
         $(#[$export])?
         extern "C-unwind" fn wrapper($($word: usize),+) -> usize {
             static TARGET: AtomicUsize = AtomicUsize::new(0);
-            enter(Call::$variant, Door::$door, &TARGET, &mut [$($word),+])
+            enter(Call::$variant, SymbolBinding::$binding, &TARGET, &mut [$($word),+])
         }
     };
 }
 
 macro_rules! export_second_name {
-    (Mpi $variant:ident $name:literal) => {
+    ([ProfilingName $($rest:tt)*] $variant:ident $name:literal) => {
         const _: () = {
             with_words!(define_wrapper! { #[unsafe(export_name = concat!("P", $name))] $variant SecondName });
         };
     };
-    (Cuda $variant:ident $name:literal) => {
+    ([VersionedName $($rest:tt)*] $variant:ident $name:literal) => {
         const _: () = {
             with_words!(
                 define_wrapper! { #[unsafe(export_name = concat!($name, "_v2"))] $variant SecondName }
             );
         };
     };
-    ($($other_api:tt)+) => {};
+    ($($without_one:tt)+) => {};
 }
 
-macro_rules! export_calls {
-    ($($api:ident { $($variant:ident $name:literal $kind:expr, $returns:ident [$($arg:expr),*];)+ })+) => {
+/// What a stack's `calls.rs` means in this library.
+macro_rules! calls {
+    ($($properties:tt { $($variant:ident $name:literal $kind:expr, $returns:ident [$($arg:expr),*];)+ })+) => {
         $($(
             const _: () = {
                 with_words!(define_wrapper! { #[unsafe(export_name = $name)] $variant Name });
             };
-            export_second_name!($api $variant $name);
+            export_second_name!($properties $variant $name);
         )+)+
     };
 }
-rankle_protocol::with_call_table!(export_calls);
+include!(concat!(env!("OUT_DIR"), "/calls.rs"));
 
 macro_rules! export_large_forms {
     ($($variant:ident $name:literal),+) => {$(

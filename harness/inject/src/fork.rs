@@ -1,7 +1,7 @@
 //! State that the child of a `fork` does not inherit.
 //!
 //! A lock that another thread holds at a `fork` stays locked in the child for ever. And the handles of a stack mean
-//! nothing there, so the child is better off with none of our books on them.
+//! nothing there, so the child is better off with none of our records of them.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU32};

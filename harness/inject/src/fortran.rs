@@ -3,7 +3,7 @@
 //! A binding calls the C function, where we see it. But it may answer a poll by itself, and a loop of those would
 //! look like work.
 
-use rankle_protocol::call::{Api, Call, Found, Kind};
+use rankle_protocol::call::{Call, Found, Kind};
 
 use crate::{Words, thread};
 
@@ -11,7 +11,7 @@ use crate::{Words, thread};
 pub fn poll_of(symbol: &str) -> Option<Call> {
     let name = symbol.strip_suffix('_')?;
     let name = name.strip_suffix("_f08").unwrap_or(name);
-    let mut polls = Call::ALL.iter().copied().filter(|call| call.is_poll() && call.api() == Api::Mpi);
+    let mut polls = Call::ALL.iter().copied().filter(|call| call.is_poll() && call.is_mpi());
     polls.find(|call| call.name().eq_ignore_ascii_case(name))
 }
 

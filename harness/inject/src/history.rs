@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Api, Arg, Call};
-use rankle_protocol::history::{DATATYPES, Entry, OPERATIONS, Recorder, WORLD};
+use rankle_protocol::call::{Arg, Call, Kind};
+use rankle_protocol::history::{DATATYPES, DECLARED, Entry, OPERATIONS, Recorder, WORLD};
 
 use crate::mpi::{Abi, abi};
 use crate::rank::ThisRank;
@@ -46,7 +46,7 @@ fn group_of(word: usize) -> u64 {
 /// An entry for the next collective on the communicator `handle`, if that is one we know.
 fn next_on(call: Call, handle: usize) -> Option<Entry> {
     static ON_WORLD: AtomicU64 = AtomicU64::new(0);
-    if call.api() == Api::Mpi && handle == PREDEFINED.world {
+    if call.is_mpi() && handle == PREDEFINED.world {
         return Some(Entry { key: ON_WORLD.fetch_add(1, Relaxed) + 1, ..Entry::new(call, WORLD) });
     }
     let (group, key) = communicators::next_collective(handle)?;
@@ -56,14 +56,11 @@ fn next_on(call: Call, handle: usize) -> Option<Entry> {
 /// Notes `call` before it is made. What it returns goes to [`after`].
 #[inline]
 pub fn before(history: &Recorder, call: Call, words: &Words) -> Option<Entry> {
-    let entry = match (call.api(), call.is_collective()) {
-        (Api::Mpi, true) => collective(call, words)?,
-        (Api::Mpi, false) => return local(history, call, words),
-        // Its communicator follows the count, and up to three numbers.
-        (Api::Nccl, true) => {
-            Entry { count: words[2] as i64, ..words[4..=6].iter().find_map(|word| next_on(call, *word))? }
-        }
-        _ => return None,
+    let entry = match (call.is_mpi(), call.is_collective()) {
+        (true, true) => collective(call, words)?,
+        (true, false) => return local(history, call, words),
+        (false, true) => other_collective(call, words)?,
+        (false, false) => return None,
     };
     history.push(entry);
     Some(entry)
@@ -81,19 +78,38 @@ pub fn after(rank: &ThisRank, history: &Recorder, call: Call, words: &Words, ent
         Some(entry) if call.args().last() == Some(&Arg::NewRequest) => {
             history.push_request(entry, stored(call.args().len() - 1) as u64)
         }
-        _ if matches!(call, Call::NcclCommInitRank | Call::NcclCommInitRankConfig)
-            && words[1] as u32 == rank.plan.ranks =>
-        {
-            static MADE: AtomicU64 = AtomicU64::new(0);
-            // SAFETY: the call has just stored a pointer there.
-            communicators::remember(
-                unsafe { *(words[0] as *const usize) },
-                0,
-                Some(MADE.fetch_add(1, Relaxed)),
-            );
-        }
+        _ if call.kind() == Kind::Start => new_group(rank, call, words),
         _ => {}
     }
+}
+
+fn number(call: Call, words: &Words, role: Arg) -> Option<i64> {
+    call.place_of(role).map(|place| call.args()[place].number(words[place]))
+}
+
+/// Ranks make their communicators of the whole job in the same order, so those can be told apart by counting.
+#[cold]
+fn new_group(rank: &ThisRank, call: Call, words: &Words) {
+    static MADE: AtomicU64 = AtomicU64::new(0);
+    if let Some(place) = call.place_of(Arg::NewGroup)
+        && number(call, words, Arg::Count) == Some(rank.plan.ranks.into())
+    {
+        // SAFETY: the call has just stored a pointer there.
+        let handle = unsafe { *(words[place] as *const usize) };
+        communicators::remember(handle, 0, Some(MADE.fetch_add(1, Relaxed)));
+    }
+}
+
+/// A collective of another stack than MPI.
+fn other_collective(call: Call, words: &Words) -> Option<Entry> {
+    static DECLARED_COLLECTIVES: AtomicU64 = AtomicU64::new(0);
+    let entry = match call.is_declared() {
+        true => Entry { key: DECLARED_COLLECTIVES.fetch_add(1, Relaxed) + 1, ..Entry::new(call, DECLARED) },
+        false => next_on(call, words[call.place_of(Arg::Group)?])?,
+    };
+    let number = |role| number(call, words, role);
+    let count = number(Arg::Count).or(number(Arg::Size)).unwrap_or(0);
+    Some(Entry { count, peer: number(Arg::Root).unwrap_or(0) as i32, ..entry })
 }
 
 fn collective(call: Call, words: &Words) -> Option<Entry> {

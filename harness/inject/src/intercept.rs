@@ -1,30 +1,14 @@
 //! The path that every call takes.
 
-use rankle_protocol::call::{Api, Arg, Call, Found, Kind, Returns};
-use rankle_protocol::journal::{KEPT_ARGUMENTS, Slot};
+use rankle_protocol::call::{Arg, Call, Found, Kind, Property};
+use rankle_protocol::journal::Slot;
 
 use crate::rank::ThisRank;
 use crate::thread::{self, Errno, Thread, Unwinding};
-use crate::{Words, device, effects, history, hooks, nccl, observe, pending, retry, rounds};
+use crate::{Words, device, effects, history, hooks, observe, pending, retry, rounds};
 
-/// For each call, the places of the arguments that the journal keeps, each with whether it is wider than an `int`.
-#[allow(long_running_const_eval)]
-static KEPT_PLACES: [[Option<(u8, bool)>; KEPT_ARGUMENTS.len()]; Call::ALL.len()] = {
-    let mut places = [[None; KEPT_ARGUMENTS.len()]; Call::ALL.len()];
-    let mut at = 0;
-    while at < Call::ALL.len() * KEPT_ARGUMENTS.len() {
-        let (call, role) = (at / KEPT_ARGUMENTS.len(), at % KEPT_ARGUMENTS.len());
-        if let Some(place) = Call::ALL[call].place_of(KEPT_ARGUMENTS[role]) {
-            places[call][role] =
-                Some((place as u8, matches!(Call::ALL[call].args()[place], Arg::Size | Arg::Elements(_))));
-        }
-        at += 1;
-    }
-    places
-};
-
-/// One call on its way through.
-pub struct Passage<'a> {
+/// A call between its entry into this library and its return to the caller.
+pub struct InterceptedCall<'a> {
     pub rank: &'static ThisRank,
     pub call: Call,
     pub words: &'a mut Words,
@@ -36,17 +20,12 @@ pub struct Passage<'a> {
     slot: Option<&'static Slot>,
 }
 
-impl Passage<'_> {
+impl InterceptedCall<'_> {
     /// Puts the call into the journal, with the arguments that the stack is about to get.
     #[inline]
     pub fn enter(&self) {
-        let number = |(place, is_wide): (u8, bool)| match self.words[place as usize] {
-            word if is_wide => word as i64,
-            word => (word as i32).into(),
-        };
         if let Some(slot) = self.slot {
-            let places = &KEPT_PLACES[self.call.index()];
-            slot.enter(self.call, |role| places[role].map(number));
+            slot.enter(self.call, |role| self.call.kept_argument(role, self.words));
         }
     }
 
@@ -58,25 +37,21 @@ impl Passage<'_> {
         let entry = recorder.and_then(|recorder| history::before(recorder, self.call, self.words));
         let is_adopted = awaited.as_ref().is_some_and(|awaited| awaited.adopts(self.words));
         let result = if is_adopted { 0 } else { real(self.words) };
-        if let Some(recorder) = recorder.filter(|_| !self.failed(result)) {
+        let failed = self.failed(result);
+        if let Some(recorder) = recorder.filter(|_| !failed) {
             history::after(self.rank, recorder, self.call, self.words, entry);
         }
         if let Some(awaited) = awaited {
-            awaited.settle(self.rank, self.failed(result));
+            awaited.settle(self.rank, failed);
         }
-        observe::result(self, result);
+        observe::result(self, result, failed);
         result
     }
 
     #[inline]
     pub fn failed(&self, result: usize) -> bool {
-        match self.call.returns() {
-            Returns::Status => {
-                result as i32 != 0 && (self.call.api(), result as i32) != (Api::Nccl, nccl::IN_PROGRESS)
-            }
-            Returns::Pointer => result == 0,
-            _ => false,
-        }
+        let returns = self.call.returns();
+        returns.is_failure(result) && self.rank.statuses.is_error(self.call, returns.code(result))
     }
 }
 
@@ -98,7 +73,7 @@ pub fn intercept(call: Call, words: &mut Words, real: impl Fn(&Words) -> usize) 
         let result = match ThisRank::get() {
             Some(rank) => {
                 let slot = Some(thread.claim_slot(rank));
-                journaled(Passage { rank, call, words, internal: false, within: None, slot }, real)
+                journaled(InterceptedCall { rank, call, words, internal: false, within: None, slot }, real)
             }
             None => real(words),
         };
@@ -120,42 +95,45 @@ fn driver_call(thread: &Thread, call: Call, words: &mut Words, real: impl Fn(&Wo
     let outer = thread.in_driver.replace(Some(call));
     let (errno, _restore) = (Errno::save(), Restore(thread, outer));
     let real = |words: &Words| errno.lend(|| real(words));
-    match ThisRank::get().filter(|_| outer != Some(call) && !device::is_our_turn()) {
+    match ThisRank::get().filter(|_| outer != Some(call) && !device::is_own_call()) {
         Some(rank) => {
             // A thread that is neither the first nor a caller of the stack is taken for one of the stack's own.
-            let programs = thread.slot.get().is_some() || thread::id() == std::process::id();
+            let is_programs_thread = thread.slot.get().is_some() || thread::id() == std::process::id();
             let internal = thread.works_for_stack()
-                || !programs
+                || thread.is_in_declared_call()
+                || !is_programs_thread
                 || outer.is_some_and(|outer| {
-                    outer.api() != Api::CudaRuntime && outer.place_of(Arg::NewDeviceBuffer).is_none()
+                    !outer.has(Property::WrapsDriver) && outer.place_of(Arg::NewDeviceBuffer).is_none()
                 });
-            journaled(Passage { rank, call, words, internal, within: outer, slot: None }, real)
+            journaled(InterceptedCall { rank, call, words, internal, within: outer, slot: None }, real)
         }
         None => real(words),
     }
 }
 
 #[inline]
-fn journaled(mut passage: Passage<'_>, real: impl Fn(&Words) -> usize) -> usize {
-    let (rank, call) = (passage.rank, passage.call);
-    let (number, is_retry) = (rank.journal.count(call), retry::is_one(&passage));
+fn journaled(mut intercepted: InterceptedCall<'_>, real: impl Fn(&Words) -> usize) -> usize {
+    let (rank, call) = (intercepted.rank, intercepted.call);
+    let (number, is_retry) = (rank.journal.count(call), retry::is_one(&intercepted));
     let result = if !rank.faults.iter().any(|fault| fault.is_for(call, number)) {
-        passage.enter();
-        passage.make(real)
+        intercepted.enter();
+        intercepted.make(real)
     } else {
-        effects::call_with_faults(&mut passage, number, real)
+        effects::call_with_faults(&mut intercepted, number, real)
     };
-    let failed = passage.failed(result);
+    let failed = intercepted.failed(result);
     if is_retry && !failed {
         retry::succeeded(rank);
     }
-    if let Some(slot) = passage.slot {
+    if let Some(slot) = intercepted.slot {
         slot.leave(match call.kind() {
             Kind::Poll(_) if failed => true,
             // SAFETY: a poll that succeeded has stored an `int` there.
-            Kind::Poll(Found::Flag(place)) => unsafe { *(passage.words[place] as *const i32) != 0 },
-            Kind::Poll(Found::Unless(nothing)) => result as i32 != nothing,
-            Kind::Poll(Found::When(something)) => result as i32 == something,
+            Kind::Poll(Found::Flag(place)) => {
+                unsafe { (intercepted.words[place] as *const i32).as_ref() }.is_some_and(|flag| *flag != 0)
+            }
+            Kind::Poll(Found::Unless(nothing)) => call.returns().code(result) != nothing,
+            Kind::Poll(Found::When(something)) => call.returns().code(result) == something,
             Kind::Poll(Found::State(_) | Found::Unknown) => false,
             _ => true,
         });
@@ -163,7 +141,7 @@ fn journaled(mut passage: Passage<'_>, real: impl Fn(&Words) -> usize) -> usize 
     if call.is_collective() && !failed {
         rank.journal.finish_collective();
     }
-    if rank.plan.sample_on == Some(call) && !passage.internal {
+    if rank.sample_on == Some(call) && !intercepted.internal {
         rounds::end(rank, None);
     }
     result

@@ -1,7 +1,7 @@
 //! The library that is preloaded into every rank. It applies faults and writes the journal.
 //!
 //! It is built against no stack. Every call goes through one function that forwards machine words,
-//! and the protocol's table of calls says what those words mean.
+//! and the stacks' tables of calls, or a job's declarations, say what those words mean.
 //!
 //! It runs inside somebody else's process. So it keeps `errno`, lets exceptions, cancellations and `longjmp` pass,
 //! and starts afresh in the child of a `fork`.
@@ -9,10 +9,13 @@
 mod arguments;
 mod callbacks;
 mod communicators;
+mod declared;
 mod device;
 mod dlsym;
 mod effects;
+mod export_search;
 mod exports;
+mod extensions;
 mod fork;
 mod fortran;
 mod history;
@@ -20,27 +23,25 @@ mod hooks;
 mod intercept;
 mod marks;
 mod mpi;
-mod nccl;
+mod objects;
 mod observe;
 mod pending;
 mod proc_address;
-mod profiling;
 mod rank;
+mod registers;
 mod relocations;
 mod resolve;
 mod retry;
 mod rounds;
 mod spawn;
 mod start;
+mod statuses;
 mod stubs;
 mod substitute;
 mod thread;
 
-/// Enough for the longest signature: six registers, and a 128-byte identifier on the stack.
-const WORDS: usize = 22;
-
 /// A call's argument registers and stack words. Those past its last argument mean nothing.
-type Words = [usize; WORDS];
+type Words = [usize; rankle_protocol::call::MOST_WORDS];
 
 /// Hands `$consumer` a name for each of the [`Words`].
 macro_rules! with_words {

@@ -1,36 +1,70 @@
 //! What a call's result tells the checkers.
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rankle_protocol::call::{Api, Arg, Call, Found, Kind, Returns};
+use rankle_protocol::call::{Call, DeclaredCalls, Found, Kind, Returns};
 use rankle_protocol::event::Event;
 
-use crate::intercept::Passage;
+use crate::intercept::InterceptedCall;
 use crate::rank::{Quota, ThisRank};
-use crate::{device, mpi, nccl, resolve};
+use crate::{device, mpi, resolve};
 
 #[inline]
-pub fn result(passage: &Passage<'_>, result: usize) {
-    if passage.failed(result) && !passage.internal {
-        let is_empty = passage.call.returns() == Returns::Pointer && requested_bytes(passage) == 0;
-        (!is_empty).then(|| error(passage.rank, passage.call, result as i32));
+pub fn result(intercepted: &InterceptedCall<'_>, result: usize, failed: bool) {
+    let (rank, call) = (intercepted.rank, intercepted.call);
+    if failed && !intercepted.internal {
+        failure(intercepted, result);
     }
-    if matches!(passage.call, Call::MpiInit | Call::MpiInitThread) && !passage.failed(result) {
-        world(passage.rank);
+    if call.returns() == Returns::Unstated && result as i32 != 0 && !call.is_poll() {
+        nonzero(rank, call, result as i32);
     }
-    match passage.call.kind() {
-        Kind::SymmetricAlloc => symmetric_block(passage, result),
+    if matches!(call, Call::MpiInit | Call::MpiInitThread) && !failed {
+        world(rank);
+    }
+    match call.kind() {
+        Kind::SymmetricAlloc => symmetric_block(intercepted, result),
         // MPICH's abort returns and counts on the launcher's kill, which the shim passes on a little late.
-        Kind::Abort if passage.call.api() == Api::Mpi => {
-            std::thread::sleep(std::time::Duration::from_secs(2))
-        }
-        Kind::Driver if !passage.failed(result) => device::observe(passage),
-        Kind::Poll(Found::State(place)) if result as i32 == 0 => nccl::observe_state(passage, place),
+        Kind::Abort if call.is_mpi() => std::thread::sleep(std::time::Duration::from_secs(2)),
+        Kind::Driver if !failed => device::observe(intercepted),
+        Kind::Poll(Found::State(place)) if result as i32 == 0 => stored_state(intercepted, place),
         // Stacks load their plug-ins as they start, and some only at the first transfer.
-        Kind::Start | Kind::Finish => libraries(passage.rank),
+        Kind::Start | Kind::Finish => libraries(rank),
         _ => {}
+    }
+}
+
+#[cold]
+fn failure(intercepted: &InterceptedCall<'_>, result: usize) {
+    let returns = intercepted.call.returns();
+    // An allocation of no bytes gives a null pointer too.
+    if returns != Returns::Pointer || requested_bytes(intercepted) > 0 {
+        error(intercepted.rank, intercepted.call, returns.code(result));
+    }
+}
+
+/// Only the harness can tell whether such a result was an error, by what the program did next.
+fn nonzero(rank: &ThisRank, call: Call, code: i32) {
+    static RECORDED: [AtomicBool; DeclaredCalls::MOST] =
+        [const { AtomicBool::new(false) }; DeclaredCalls::MOST];
+    let recorded = &RECORDED[call.index() - Call::ALL.len()];
+    if !recorded.load(Relaxed) && rank.statuses.is_error(call, code) && !recorded.swap(true, Relaxed) {
+        let (nth, class) = (rank.journal.count_of(call), rank.statuses.name_of(call, code));
+        rank.events.emit(&Event::Nonzero { call: call.to_string(), nth, code: code.into(), class });
+    }
+}
+
+/// Records the error that a poll has stored at `place` for the communicator in its first argument.
+fn stored_state(&InterceptedCall { rank, call, ref words, .. }: &InterceptedCall<'_>, place: usize) {
+    /// A communicator keeps its error, and a program may go on asking for it.
+    static LAST: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: the call that succeeded has stored an `int` there.
+    let state = unsafe { *(words[place] as *const i32) };
+    // Communicators lie further apart than there are codes.
+    let both = words[0].wrapping_add(state as usize);
+    if state != 0 && rank.statuses.is_error(call, state) && LAST.swap(both, Relaxed) != both {
+        error(rank, call, state);
     }
 }
 
@@ -59,9 +93,9 @@ pub fn canonical(paths: Vec<PathBuf>) -> Vec<PathBuf> {
     files.filter(|path| path.to_str().is_some()).collect()
 }
 
-fn requested_bytes(passage: &Passage<'_>) -> u64 {
-    let factors = passage.call.args().iter().zip(passage.words.iter());
-    let factors = factors.filter(|(arg, _)| matches!(arg, Arg::Size | Arg::Elements(_)));
+fn requested_bytes(intercepted: &InterceptedCall<'_>) -> u64 {
+    let factors = intercepted.call.args().iter().zip(intercepted.words.iter());
+    let factors = factors.filter(|(arg, _)| arg.is_wide());
     factors.fold(1, |bytes: u64, (_, word)| bytes.saturating_mul(*word as u64))
 }
 
@@ -73,11 +107,10 @@ pub fn error(rank: &ThisRank, call: Call, code: i32) {
     // Errors that the program has handled before must not crowd out those that answer a fault.
     let has_fired = rank.faults.iter().any(|fault| fault.receipts.is_used());
     rank.emit_within(if has_fired { &ERRORS_AFTER_FAULT } else { &ERRORS }, || {
-        let (class, message) = match (call.returns(), call.api()) {
-            (Returns::Pointer, _) => (Some("NULL".into()), None),
-            (_, Api::Mpi) if can_be_asked(rank, call) => mpi::describe_error(code),
-            (_, Api::Nccl) => (nccl::name_of(code), None),
-            _ => (None, None),
+        let (class, message) = match call.returns() {
+            Returns::Pointer => (Some("NULL".into()), None),
+            _ if call.is_mpi() && can_be_asked(rank, call) => mpi::describe_error(code),
+            _ => (rank.statuses.name_of(call, code), None),
         };
         Event::Error { call: call.to_string(), code: code.into(), class, message }
     });
@@ -91,11 +124,11 @@ fn can_be_asked(rank: &ThisRank, failed: Call) -> bool {
 }
 
 #[cold]
-fn symmetric_block(passage: &Passage<'_>, address: usize) {
+fn symmetric_block(intercepted: &InterceptedCall<'_>, address: usize) {
     // Ranks are compared block by block, so all must stop recording at the same one.
     static BLOCKS: AtomicUsize = AtomicUsize::new(0);
     if BLOCKS.fetch_add(1, Relaxed) < 4096 {
-        let (call, size) = (passage.call.to_string(), requested_bytes(passage));
-        passage.rank.events.emit(&Event::SymmetricBlock { call, size, address: address as u64 });
+        let (call, size) = (intercepted.call.to_string(), requested_bytes(intercepted));
+        intercepted.rank.events.emit(&Event::SymmetricBlock { call, size, address: address as u64 });
     }
 }

@@ -4,11 +4,11 @@ use std::sync::MutexGuard;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Api, Arg, Call};
+use rankle_protocol::call::{Arg, Call};
 use rankle_protocol::event::Event;
 
 use crate::fork::ProcessLocal;
-use crate::intercept::Passage;
+use crate::intercept::InterceptedCall;
 use crate::rank::{Quota, ThisRank};
 use crate::substitute::Substitute;
 use crate::{Words, mpi};
@@ -43,8 +43,8 @@ fn window(call: Call, words: &Words, place: usize) -> Completion {
 }
 
 /// Finishes with a call's substitutes now, or when the transfer that it `started` completes.
-pub fn finish_or_defer(passage: &Passage<'_>, started: bool, substitutes: Vec<Substitute>) {
-    let (call, words) = (passage.call, &*passage.words);
+pub fn finish_or_defer(intercepted: &InterceptedCall<'_>, started: bool, substitutes: Vec<Substitute>) {
+    let (call, words) = (intercepted.call, &*intercepted.words);
     let completion = call.args().iter().enumerate().filter(|_| started).find_map(|(place, arg)| match arg {
         // SAFETY: the call has just stored a request there.
         Arg::NewRequest => Some(Completion::Request(unsafe { mpi::abi().load_handle(words[place], 0) })),
@@ -56,7 +56,7 @@ pub fn finish_or_defer(passage: &Passage<'_>, started: bool, substitutes: Vec<Su
             transfers().push(Transfer { call, completion, substitutes });
             ANY.store(true, Relaxed);
         }
-        _ => finish(passage.rank, call, substitutes, started),
+        _ => finish(intercepted.rank, call, substitutes, started),
     }
 }
 
@@ -118,7 +118,7 @@ pub fn awaited_by(call: Call, words: &Words) -> Option<Awaited> {
             (Arg::SyncedWindow, Completion::Window(handle, peer)) => Some(Awaited::Window(handle, peer)),
             _ => None,
         });
-    awaited.or((call.api() == Api::Mpi && call != Call::MpiFinalize).then_some(Awaited::Nothing))
+    awaited.or((call.is_mpi() && call != Call::MpiFinalize).then_some(Awaited::Nothing))
 }
 
 /// MPI may not end while we hold requests. The buffers stay, since their transfers may go on.

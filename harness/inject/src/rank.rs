@@ -13,7 +13,8 @@ use rankle_protocol::layout::{JobDir, SUPERVISOR_VARIABLE, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 
-use crate::profiling::Profiler;
+use crate::extensions::{self, Extension};
+use crate::statuses::Statuses;
 use crate::{observe, relocations};
 
 pub struct ThisRank {
@@ -22,8 +23,11 @@ pub struct ThisRank {
     /// The verdict does not rest on it, so a rank that cannot have one goes on without.
     pub history: Option<Recorder>,
     pub events: EventLog,
-    pub profiler: OnceLock<Profiler>,
-    pub faults: Vec<Armed>,
+    pub statuses: Statuses,
+    /// The call whose return ends a round.
+    pub sample_on: Option<Call>,
+    extensions: OnceLock<Vec<Box<dyn Extension>>>,
+    pub faults: Vec<ArmedFault>,
     /// Whether another rank has started it through MPI. It then has a world of its own, and no faults.
     pub is_spawned: bool,
     /// The process that has joined the job. Its forks are part of the rank, but their ends are not the rank's.
@@ -38,7 +42,8 @@ pub fn after_fork() {
     IS_NOTED.store(false, Relaxed);
 }
 
-pub struct Armed {
+/// A fault that is to strike a call of this rank.
+pub struct ArmedFault {
     pub id: usize,
     pub call: Call,
     pub nth: Option<u64>,
@@ -50,7 +55,7 @@ pub struct Armed {
     pub misfires: Quota,
 }
 
-impl Armed {
+impl ArmedFault {
     /// Whether it is for the `number`th `call`.
     #[inline]
     pub fn is_for(&self, call: Call, number: u64) -> bool {
@@ -113,21 +118,22 @@ impl ThisRank {
             observe::libraries(this);
             relocations::rewrite();
         }
-        // Only now, because the profiler makes calls that come back here.
-        if let Some(profiler) = joined.and_then(|folder| Profiler::start(&this.plan, &folder, &this.events)) {
-            this.profiler.get_or_init(|| profiler);
+        // Only now, because an extension may make calls that come back here.
+        if let Some(folder) = joined {
+            let _ = this.extensions.set(extensions::start(&this.plan, &folder, &this.events));
         }
         Some(this)
     }
 
     fn open(job: &JobDir, rank: Rank) -> std::io::Result<Self> {
         let plan: Plan = read_json(&job.plan())?;
+        let declared = &plan.interception.calls;
         let (mut faults, is_spawned) = (Vec::new(), rank.0 >= plan.ranks);
         for (id, fault) in plan.faults_on(rank).filter(|_| !is_spawned) {
             if let Action::AtCall { call, nth, effect } = fault.action.clone() {
-                faults.push(Armed {
+                faults.push(ArmedFault {
                     id,
-                    call,
+                    call: declared.resolve(call).map_err(std::io::Error::other)?,
                     nth,
                     effect,
                     harmless: fault.harmless,
@@ -142,7 +148,9 @@ impl ThisRank {
         allow_debugger();
         let folder = job.rank(rank);
         Ok(Self {
-            profiler: OnceLock::new(),
+            statuses: Statuses::of(&plan),
+            sample_on: plan.sample_on.and_then(|call| declared.find(call.name())),
+            extensions: OnceLock::new(),
             plan,
             journal: Journal::open(&folder.journal())?,
             history: (!is_spawned).then(|| Recorder::create(&folder.history()).ok()).flatten(),
@@ -151,6 +159,10 @@ impl ThisRank {
             is_spawned,
             process: std::process::id(),
         })
+    }
+
+    pub fn extensions(&self) -> &[Box<dyn Extension>] {
+        self.extensions.get().map_or(&[], Vec::as_slice)
     }
 
     pub fn emit_within(&self, quota: &Quota, event: impl FnOnce() -> Event) {
@@ -171,7 +183,7 @@ fn watch_for_exit() {
     unsafe { libc::atexit(at_exit) };
 }
 
-/// Where Yama lets only ancestors attach, the rank supervisor's debugger is none.
+/// Yama may let only ancestors attach to a process, and the debugger that the rank's supervisor starts is not one.
 fn allow_debugger() {
     if let Some(supervisor) =
         std::env::var(SUPERVISOR_VARIABLE).ok().and_then(|id| id.parse::<libc::c_ulong>().ok())

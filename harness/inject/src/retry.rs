@@ -6,11 +6,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Api, Arg, Call, Kind};
+use rankle_protocol::call::{Arg, Call, Kind};
 use rankle_protocol::event::Event;
 
 use crate::arguments::span;
-use crate::intercept::Passage;
+use crate::intercept::InterceptedCall;
 use crate::rank::{Quota, ThisRank};
 use crate::substitute::is_readable;
 
@@ -20,20 +20,23 @@ const MOST_BYTES: usize = 16 << 20;
 /// The [`fingerprint`] of the call that has failed, or 0.
 static REFUSED: AtomicU64 = AtomicU64::new(0);
 
-pub fn refused(passage: &Passage<'_>) {
-    REFUSED.store(fingerprint(passage), Relaxed);
+pub fn refused(intercepted: &InterceptedCall<'_>) {
+    REFUSED.store(fingerprint(intercepted), Relaxed);
 }
 
 /// Is asked before each call.
 #[inline]
-pub fn is_one(passage: &Passage<'_>) -> bool {
-    REFUSED.load(Relaxed) != 0 && !passage.internal && passage.within.is_none() && repeats(passage)
+pub fn is_one(intercepted: &InterceptedCall<'_>) -> bool {
+    REFUSED.load(Relaxed) != 0
+        && !intercepted.internal
+        && intercepted.within.is_none()
+        && repeats(intercepted)
 }
 
 #[cold]
-fn repeats(passage: &Passage<'_>) -> bool {
-    let (call, repeats) = (passage.call, fingerprint(passage) == REFUSED.load(Relaxed));
-    let moves_on = call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_))) || call == Call::MpiBarrier;
+fn repeats(intercepted: &InterceptedCall<'_>) -> bool {
+    let (call, repeats) = (intercepted.call, fingerprint(intercepted) == REFUSED.load(Relaxed));
+    let moves_on = call.has_buffer() || call == Call::MpiBarrier;
     if repeats || moves_on {
         REFUSED.store(0, Relaxed);
     }
@@ -46,8 +49,8 @@ pub fn succeeded(rank: &ThisRank) {
     rank.emit_within(&RETRIES, || Event::Retried);
 }
 
-fn fingerprint(passage: &Passage<'_>) -> u64 {
-    let (call, words, mut hasher) = (passage.call, &*passage.words, DefaultHasher::new());
+fn fingerprint(intercepted: &InterceptedCall<'_>) -> u64 {
+    let (call, words, mut hasher) = (intercepted.call, &*intercepted.words, DefaultHasher::new());
     // A program may fall back on another kind of send, or of memory.
     let allocates = matches!(call.args().first(), Some(Arg::NewDeviceBuffer | Arg::NewHostBuffer));
     let is_message = call.place_of(Arg::Tag).is_some() && matches!(call.args()[0], Arg::Buffer(_));
@@ -59,8 +62,8 @@ fn fingerprint(passage: &Passage<'_>) -> u64 {
         match *arg {
             Arg::Buffer(buffer) => {
                 // A device's buffer cannot be read, and `MPI_IN_PLACE` is none.
-                let known = (call.api() == Api::Mpi && is_readable(*word, 1))
-                    .then(|| span(call, words, place, buffer));
+                let known =
+                    (call.is_mpi() && is_readable(*word, 1)).then(|| span(call, words, place, buffer));
                 let span = known.and_then(Result::ok).unwrap_or_default();
                 let (start, length) = (word.wrapping_add_signed(span.start), span.length.min(MOST_BYTES));
                 (buffer.written, word).hash(&mut hasher);
@@ -70,7 +73,9 @@ fn fingerprint(passage: &Passage<'_>) -> u64 {
                 }
             }
             // The upper half of an `int`'s register is undefined.
-            Arg::Peer | Arg::Tag | Arg::Root | Arg::Other | Arg::NewComm => (*word as u32).hash(&mut hasher),
+            Arg::Peer | Arg::Tag | Arg::Root | Arg::Other | Arg::NewComm | Arg::Group | Arg::NewGroup => {
+                (*word as u32).hash(&mut hasher)
+            }
             _ => {}
         }
     }

@@ -8,10 +8,7 @@ use rankle_protocol::layout::{HEAP_INTERVAL_VARIABLE, JobDir};
 use rankle_protocol::sample::Heap;
 
 use crate::thread::Errno;
-use crate::{fork, hooks, observe, relocations, resolve};
-
-/// How the libraries start that put a process on a stack, even if it then makes no call that we know.
-const STACKS: [&str; 7] = ["libmpi", "liboshmem", "libsma.", "libucp.", "libuct.", "libucc.", "libfabric."];
+use crate::{declared, fork, hooks, observe, relocations, resolve};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -27,10 +24,14 @@ extern "C" fn start() {
     fork::watch();
     hooks::start(&folder);
 
+    let interception = declared::load(&job);
     let libraries = resolve::loaded_libraries();
     let mut names = libraries.iter().filter_map(|path| path.file_name()?.to_str());
-    if names.any(|name| STACKS.iter().any(|start| name.starts_with(start))) {
+    let has_stack = names.any(|name| interception.is_stack_library(name));
+    if has_stack {
         hooks::emit(&Event::Libraries { paths: observe::canonical(libraries) });
+    }
+    if has_stack || !interception.requested.is_empty() {
         relocations::rewrite();
     }
     if let Some(interval) = std::env::var(HEAP_INTERVAL_VARIABLE).ok().and_then(|it| it.parse().ok())

@@ -16,9 +16,9 @@ pub struct Thread {
     /// The innermost driver call in progress. A stack's hook on one calls the same one again.
     pub in_driver: Cell<Option<Call>>,
     /// Whether a stack or a driver has started it, so that its calls are not the program's.
-    pub is_stacks_own: Cell<bool>,
+    pub belongs_to_stack: Cell<bool>,
     pub slot: Cell<Option<&'static Slot>>,
-    /// Where the journal has it as the stack's own.
+    /// Where the journal has it as a background thread.
     mark: Cell<Option<&'static AtomicU32>>,
 }
 
@@ -27,7 +27,7 @@ thread_local! {
         Thread {
             in_stack: Cell::new(false),
             in_driver: Cell::new(None),
-            is_stacks_own: Cell::new(false),
+            belongs_to_stack: Cell::new(false),
             slot: Cell::new(None),
             mark: Cell::new(None),
         }
@@ -84,11 +84,20 @@ impl Thread {
     /// Whether what the thread does now is the doing of a stack or a driver.
     #[inline]
     pub fn works_for_stack(&self) -> bool {
-        self.in_stack.get() || self.is_stacks_own.get()
+        self.in_stack.get() || self.belongs_to_stack.get()
     }
 
-    pub fn become_stacks_own(&self, journal: &'static Journal) {
-        self.is_stacks_own.set(true);
+    pub fn is_in_declared_call(&self) -> bool {
+        self.slot.get().is_some_and(Slot::is_in_declared_call)
+    }
+
+    /// Whether a stack, a driver or the library of a declared call has started it.
+    pub fn is_background_thread(&self) -> bool {
+        self.mark.get().is_some()
+    }
+
+    /// Tells the rank's supervisor that whatever the thread does is no progress of the program's.
+    pub fn become_background_thread(&self, journal: &'static Journal) {
         self.mark.set(journal.note_stack_thread(id()));
         let _ = AT_END.try_with(|_| ());
     }
@@ -98,7 +107,7 @@ impl Thread {
     pub fn abandon_calls(&self) {
         self.in_driver.set(None);
         self.in_stack.set(false);
-        if let Some(slot) = self.slot.get().filter(|slot| slot.current_call().is_some()) {
+        if let Some(slot) = self.slot.get().filter(|slot| slot.is_in_call()) {
             slot.leave(true);
         }
     }
@@ -129,7 +138,7 @@ impl Errno {
         }
     }
 
-    /// Runs their `code` with the saved value, and saves what it leaves.
+    /// Runs the program's or the stack's `code` with the saved value, and saves what it leaves.
     #[inline]
     pub fn lend<T>(&self, code: impl FnOnce() -> T) -> T {
         // SAFETY: the place is this thread's, since a pointer keeps `Self` on it.

@@ -91,6 +91,31 @@ pub enum Event {
         /// The stack's own words for it.
         message: Option<String>,
     },
+    /// A call whose declaration does not state its result has returned something other than 0 for the first time.
+    Nonzero {
+        /// The call's name.
+        call: String,
+        /// Which one of that name on the rank it was, from 1.
+        nth: u64,
+        /// What it returned, as an `int`.
+        code: i64,
+        /// The name that its stack has for that code.
+        class: Option<String>,
+    },
+    /// A loaded library exports these of the calls that the user has declared.
+    Exported {
+        /// Their names.
+        calls: Vec<String>,
+    },
+    /// No loaded library exports a declared call, but one exports a function of a similar name.
+    SimilarExport {
+        /// The declared name.
+        call: String,
+        /// The similar one.
+        symbol: String,
+        /// The library's file name.
+        library: String,
+    },
     /// A call that succeeded delivered other data than was sent.
     WrongData {
         /// What and where.
@@ -163,7 +188,10 @@ impl Event {
 
     /// Whether its order among the events of other ranks matters.
     fn is_timed(&self) -> bool {
-        matches!(self, Self::Receipt { .. } | Self::Error { .. } | Self::Printed { .. })
+        matches!(
+            self,
+            Self::Receipt { .. } | Self::Error { .. } | Self::Nonzero { .. } | Self::Printed { .. }
+        )
     }
 }
 
@@ -301,20 +329,4 @@ pub struct Leftover {
     pub path: String,
     /// Its length.
     pub bytes: u64,
-}
-
-/// Whether `path` is named as MPICH, Open MPI and UCX name their shared memory. Any other may be a program's output.
-pub fn is_segment(path: &Path) -> bool {
-    const PREFIXES: [&str; 8] = [
-        "mpich_shar_tmp",
-        "mpich_shm_",
-        "mpich_vci_",
-        "sm_segment.",
-        "vader_segment.",
-        "osc_rdma.",
-        "osc_sm.",
-        "ucx_shm_",
-    ];
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    path.parent() == Some("/dev/shm".as_ref()) && PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

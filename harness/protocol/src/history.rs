@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use memmap2::MmapRaw;
 
-use crate::call::Call;
+use crate::call::{Call, DeclaredCalls};
 
 const FORMAT: u64 = 1;
 /// This many of the first entries are kept, and as many of the last.
@@ -21,6 +21,8 @@ pub const KEPT: usize = 200;
 pub const KEPT_REQUESTS: usize = 64;
 /// The group of `MPI_COMM_WORLD`.
 pub const WORLD: u64 = 1;
+/// The group of the collectives that a job declares, which are taken to be made by all ranks.
+pub const DECLARED: u64 = 4;
 
 /// The part of a group's number that stands for its members, as [`Event::Members`](crate::event::Event) has it.
 pub const fn membership(group: u64) -> u32 {
@@ -123,12 +125,19 @@ impl Entry {
         [u64::from(self.call.name_hash()) | small << 32, self.group, self.key, self.count as u64, envelope]
     }
 
-    fn from_words(&[head, group, key, count, envelope]: &[u64; ENTRY_WORDS]) -> Option<Self> {
+    fn from_words(
+        &[head, group, key, count, envelope]: &[u64; ENTRY_WORDS],
+        declared: &DeclaredCalls,
+    ) -> Option<Self> {
         static CALLS: LazyLock<HashMap<u32, Call>> =
             LazyLock::new(|| Call::ALL.iter().map(|call| (call.name_hash(), *call)).collect());
         let place = |shift: u32| Some((head >> shift) as u8).filter(|place| *place != u8::MAX);
+        let hash = head as u32;
         Some(Self {
-            call: *CALLS.get(&(head as u32))?,
+            call: CALLS
+                .get(&hash)
+                .copied()
+                .or_else(|| declared.iter().find(|call| call.name_hash() == hash))?,
             group,
             key,
             count: count as i64,
@@ -261,7 +270,7 @@ pub struct History {
 
 impl History {
     /// Reads the content of the file. A damaged one tells nothing.
-    pub fn read(mut file: impl Read) -> Self {
+    pub fn read(mut file: impl Read, declared: &DeclaredCalls) -> Self {
         let mut bytes = vec![0; WORDS * 8];
         let read = file.read_exact(&mut bytes);
         let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
@@ -271,7 +280,7 @@ impl History {
         let entries = |list: usize| {
             let (length, kept) = (words[list], KEPT as u64);
             let numbers = (0..length.min(kept)).chain(length.saturating_sub(kept).max(kept)..length);
-            let entry = |number| Entry::from_words(words[place_of(list, number)..].first_chunk()?);
+            let entry = |number| Entry::from_words(words[place_of(list, number)..].first_chunk()?, declared);
             Entries { kept: numbers.filter_map(entry).collect(), has_gap: length > 2 * kept }
         };
         let awaited = words[AWAITED + 1..COLLECTIVES].iter().copied();
@@ -300,7 +309,7 @@ mod tests {
         (1..=1050).for_each(|number| recorder.push(broadcast(number)));
         recorder.push(receive);
 
-        let history = History::read(std::fs::File::open(&path).unwrap());
+        let history = History::read(std::fs::File::open(&path).unwrap(), &DeclaredCalls::default());
         assert_eq!(history.collectives.kept, Vec::from_iter((1..=200).chain(851..=1050).map(broadcast)));
         assert_eq!(history.collectives.first().len(), 200);
         assert_eq!(history.messages, Entries { kept: vec![receive], has_gap: false });

@@ -15,12 +15,15 @@ pub mod fault;
 pub mod full_disk;
 pub mod guard;
 pub mod history;
+pub mod interception;
 pub mod journal;
 pub mod layout;
 pub mod names;
 pub mod node;
 pub mod plan;
-pub mod profiler;
 pub mod sample;
 pub mod units;
 pub mod workload;
+
+// The `shared.rs` of each stack's folder, under the folder's name: what its code in several processes has in common.
+include!(concat!(env!("OUT_DIR"), "/shared.rs"));

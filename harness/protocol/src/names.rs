@@ -35,6 +35,35 @@ pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, name)| name)
 }
 
+/// Why a user who declares one name may mean another symbol. The likeliest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Resemblance {
+    /// It is what a C++ compiler makes of the name.
+    Mangled,
+    /// It is what a Fortran compiler makes of the name, outside a module or in one.
+    Fortran,
+    /// So many letters differ.
+    Typo(usize),
+}
+
+impl Resemblance {
+    /// `None` if `symbol` is nothing like `name`.
+    pub fn of(symbol: &str, name: &str) -> Option<Self> {
+        // This is asked for every symbol of every library, so the cheap questions come first.
+        if symbol.starts_with("_Z") && !name.starts_with("_Z") {
+            let (before, _) = symbol.split_once(name)?;
+            return before.ends_with(&name.len().to_string()).then_some(Self::Mangled);
+        }
+        let in_fortran = symbol.rsplit_once("_MOD_").map(|it| it.1).or(symbol.strip_suffix('_'));
+        if in_fortran.is_some_and(|it| it.eq_ignore_ascii_case(name)) {
+            return Some(Self::Fortran);
+        }
+        let most = name.len().div_ceil(4);
+        let distance = || strsim::osa_distance(&symbol.to_lowercase(), &name.to_lowercase());
+        (symbol.len().abs_diff(name.len()) <= most).then(distance).filter(|it| *it <= most).map(Self::Typo)
+    }
+}
+
 /// Declares an enum whose variants are typed, shown and stored as fixed words. It gives them all the same
 /// derives, so a crate that uses it depends on `strum` and `serde_with`.
 #[macro_export]

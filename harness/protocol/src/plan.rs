@@ -1,13 +1,14 @@
 //! What the harness tells a job to do.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::confinement::Confinement;
 use crate::fault::Fault;
+use crate::interception::{CallStatuses, Interception};
 use crate::node::{Remote, VirtualHosts};
 use crate::units::Rank;
 use crate::workload::Workload;
@@ -31,6 +32,8 @@ pub struct Plan {
     /// Set if the job's leftovers must be told from other files in the machine's own `/dev/shm`. It holds the
     /// paths there that are no leftovers, such as its record.
     pub shared_shm: Option<Vec<PathBuf>>,
+    /// How the stacks name their shared memory.
+    pub segment_names: SegmentNames,
     /// Files in the machine's `/dev/shm` that look like segments and are not the job's, so that they are never removed.
     pub foreign_segments: Vec<PathBuf>,
     /// The launcher's whole command line.
@@ -61,6 +64,10 @@ pub struct Plan {
     pub preload: Vec<PathBuf>,
     /// The faults. A receipt names a fault by its place here.
     pub faults: Vec<Fault>,
+    /// The declared calls, and the stacks' libraries.
+    pub interception: Interception,
+    /// The stacks' status codes.
+    pub statuses: Vec<CallStatuses>,
     /// The call whose return ends a round.
     pub sample_on: Option<Call>,
     /// The time after which a round ends.
@@ -87,6 +94,18 @@ impl Plan {
     /// The faults that concern `rank`, each with its number.
     pub fn faults_on(&self, rank: Rank) -> impl Iterator<Item = (usize, &Fault)> {
         self.faults.iter().enumerate().filter(move |(_, fault)| fault.applies_to(rank))
+    }
+}
+
+/// How the names of the stacks' files in `/dev/shm` start. Any other file there may be a program's output.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SegmentNames(pub Vec<String>);
+
+impl SegmentNames {
+    /// Whether `path` is named as a stack's segment.
+    pub fn matches(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        path.parent() == Some("/dev/shm".as_ref()) && self.0.iter().any(|start| name.starts_with(start))
     }
 }
 

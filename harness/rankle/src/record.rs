@@ -11,6 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::Snapshot;
+use rankle_protocol::call::DeclaredCalls;
 use rankle_protocol::capture::CUT_MARK;
 use rankle_protocol::event::{Event, Exit, Leftover, Time, read_events};
 use rankle_protocol::history::History;
@@ -165,6 +166,9 @@ pub struct RankRecord {
     /// Its standard error and output, and the files that the stack wrote for it.
     #[serde(skip)]
     pub logs: Vec<Log>,
+    /// The calls that its case declares.
+    #[serde(skip)]
+    pub(crate) declared: DeclaredCalls,
     /// The arguments of its collectives and messages.
     #[serde(skip)]
     pub history: History,
@@ -259,7 +263,11 @@ impl Record {
         let job = JobDir(self.folder.clone());
         let files = Files { folder: &job.0, packed: self.packed_files()? };
         self.launcher_log = Log::read(&files, job.launcher_log())?;
+        // A stored fault has only the name of a declared call, and the checks ask what kind of call that is.
+        let declared = self.case.declared_calls().map_err(Error::Case)?;
+        self.case.faults.iter_mut().for_each(|fault| fault.resolve(&declared));
         for rank in &mut self.ranks {
+            rank.declared = declared.clone();
             let folder = job.rank(rank.rank);
             for path in [folder.0.clone(), folder.events(), folder.history(), folder.vendor_logs()] {
                 refuse_link(&path).map_err(Error::io("read", &path))?;
@@ -270,7 +278,8 @@ impl Record {
             };
             let events = events.map_err(Error::io("read", &folder.events()))?;
             (rank.events, rank.times) = events.into_iter().unzip();
-            rank.history = files.open(&folder.history()).map(History::read).unwrap_or_default();
+            rank.history =
+                files.open(&folder.history()).map(|file| History::read(file, &declared)).unwrap_or_default();
             rank.backtrace = Log::read(&files, folder.backtrace()).unwrap_or_default().text;
             let of_vendor = files.under(&folder.vendor_logs());
             let paths = [folder.stderr(), folder.stdout()].into_iter().chain(of_vendor);

@@ -397,7 +397,7 @@ impl RankResult {
         }
         let waited =
             [EndedBy::Launcher, EndedBy::Harness].contains(&exit.by) && (position.inside || position.polling);
-        let blocked_in = position.call.as_ref().filter(|_| waited).map(|call| call.name.clone());
+        let blocked_in = position.call.as_ref().filter(|_| waited).map(|call| call.outermost().name.clone());
         Self {
             rank: rank.rank,
             exit: exit.code,

@@ -22,7 +22,7 @@ pub fn serve_request(job: &JobDir, rank: Rank, child: Pid) -> bool {
         let folder = job.rank(rank);
         // Under a script, the process that makes the calls is not our child.
         let caller = File::open(folder.history())
-            .map(History::read)
+            .map(|file| History::read(file, &Default::default()))
             .unwrap_or_default()
             .process
             .and_then(|id| Pid::from_raw(id as i32));

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rankle_protocol::event::{Leftover, is_segment};
+use rankle_protocol::event::Leftover;
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::plan::{Namespace, Plan};
 
@@ -27,8 +27,9 @@ pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
             made.contains(&file.ino()) && !spared.iter().any(|it| path.starts_with(it))
         });
         // The rank supervisors left these segments in place so that they could be counted here.
-        let segments =
-            files.iter().filter(|(path, _)| is_segment(path) && !plan.foreign_segments.contains(path));
+        let segments = files
+            .iter()
+            .filter(|(path, _)| plan.segment_names.matches(path) && !plan.foreign_segments.contains(path));
         segments.for_each(|(path, _)| drop(fs::remove_file(path)));
     }
     write_json(&job.leftovers(), &listed(&files))
@@ -39,7 +40,7 @@ pub fn record(job: &JobDir, plan: &Plan) -> io::Result<()> {
 pub fn keep_output(job: &JobDir, plan: &Plan) -> io::Result<()> {
     let may_have_some = plan.namespaces.contains(&Namespace::Mount) && plan.workload.is_program();
     let mut files = if may_have_some { files_under(FOLDER.as_ref()) } else { Vec::new() };
-    files.retain(|(path, file)| file.is_file() && !is_segment(path));
+    files.retain(|(path, file)| file.is_file() && !plan.segment_names.matches(path));
     let (folder, mut room) = (job.shm_copies(), MOST_COPIED);
     for (path, file) in &files {
         let Some(rest) = room.checked_sub(file.len()) else { continue };

@@ -95,7 +95,9 @@ fn run_proxy(job: &JobDir, plan: &Plan, rank: Rank, spawned_by: Option<Rank>) ->
     let exit = exit.context("the rank's supervisor failed")?;
     // Only Hydra needs this. Slurm has a PMI socket too, but closing that only fills its log.
     if plan.rank_variable == "PMI_RANK" {
-        let position = Journal::open(&job.rank(rank).journal()).map(|it| it.position()).unwrap_or_default();
+        let position = Journal::open(&job.rank(rank).journal())
+            .map(|it| it.position(&plan.interception.calls))
+            .unwrap_or_default();
         if left_mpi_early(&position, plan, rank) {
             hang_up(&inherited);
         } else if exit.code == Some(0)

@@ -50,7 +50,7 @@ impl RankSupervisor<'_> {
         let mut command = rank_command::make(&self)?;
         let applied = conditions::set_up(job, plan, rank, self.spawned_by, &mut command, &events)?;
 
-        let mut status_sync = plan.remote.as_ref().map(|_| StatusSync::new(job, rank)).transpose()?;
+        let mut status_sync = plan.remote.as_ref().map(|_| StatusSync::new(job, plan, rank)).transpose()?;
         // Become a subreaper, to keep track of what the rank leaves running. qemu-user before 8.2 refuses the call.
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 
@@ -111,7 +111,9 @@ impl RankSupervisor<'_> {
         let (mut cleaned_up, mut debugged) = (false, false);
         let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
         let mut watcher = Watcher::new(&journal, plan);
-        let mut sampler = plan.sample_every.map(|interval| Sampler::new(&journal, interval, self.launcher));
+        let mut sampler = plan
+            .sample_every
+            .map(|interval| Sampler::new(&journal, &plan.interception.calls, interval, self.launcher));
         let has_call_faults = plan.faults.iter().any(|fault| fault.effect().is_some());
         let (mut printed_events_left, mut printed) =
             (if has_call_faults { MAX_PRINTED_EVENTS } else { 0 }, [0; 2]);

@@ -2,13 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use rankle_protocol::call::Kind;
+use rankle_protocol::call::{DeclaredCalls, Kind};
 use rankle_protocol::event::{Event, EventLog};
 use rankle_protocol::journal::Journal;
 use rankle_protocol::sample::{Resource, Sample, descendants};
 
 pub struct Sampler<'a> {
     journal: &'a Journal,
+    declared: &'a DeclaredCalls,
     interval: Duration,
     /// The ids of the launcher's processes.
     launcher: &'a str,
@@ -17,8 +18,13 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(journal: &'a Journal, interval: Duration, launcher: &'a str) -> Self {
-        Self { journal, interval, launcher, round: 0, ended: Instant::now() }
+    pub fn new(
+        journal: &'a Journal,
+        declared: &'a DeclaredCalls,
+        interval: Duration,
+        launcher: &'a str,
+    ) -> Self {
+        Self { journal, declared, interval, launcher, round: 0, ended: Instant::now() }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -33,7 +39,11 @@ impl<'a> Sampler<'a> {
         self.ended = Instant::now();
         // Skip start-up and shutdown: what a stack allocates as it starts is no leak, and what it frees as it ends
         // would hide one.
-        if self.journal.calls_in_progress().any(|call| matches!(call.kind(), Kind::Start | Kind::Finish)) {
+        if self
+            .journal
+            .calls_in_progress(self.declared)
+            .any(|call| matches!(call.kind(), Kind::Start | Kind::Finish))
+        {
             return;
         }
         self.round += 1;

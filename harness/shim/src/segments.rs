@@ -5,7 +5,6 @@ use std::fs;
 use std::path::Path;
 
 use procfs::process::{FDTarget, Process};
-use rankle_protocol::event::is_segment;
 use rankle_protocol::plan::{Namespace, Plan};
 use rankle_protocol::sample::descendants;
 use rustix::process::Pid;
@@ -26,12 +25,12 @@ impl Segments {
         for process in ids.into_iter().flat_map(|id| Process::new(id.cast_signed())) {
             for descriptor in process.fd().into_iter().flatten().flatten() {
                 if let FDTarget::Path(path) = descriptor.target {
-                    names.extend(path.to_str().and_then(segment_in));
+                    names.extend(path.to_str().and_then(|text| segment_in(text, plan)));
                 }
             }
             // `Process::maps` fails as a whole if any mapped file has a name that is not UTF-8.
             let maps = fs::read(format!("/proc/{}/maps", process.pid)).unwrap_or_default();
-            names.extend(String::from_utf8_lossy(&maps).lines().filter_map(segment_in));
+            names.extend(String::from_utf8_lossy(&maps).lines().filter_map(|text| segment_in(text, plan)));
         }
         names.retain(|name| !plan.foreign_segments.iter().any(|it| it == Path::new(name)));
         Self(names)
@@ -39,9 +38,9 @@ impl Segments {
 }
 
 /// The path at the end of `line`, if it is a segment's.
-fn segment_in(line: &str) -> Option<String> {
+fn segment_in(line: &str, plan: &Plan) -> Option<String> {
     let path = &line[line.find('/')?..];
-    is_segment(path.as_ref()).then(|| path.to_owned())
+    plan.segment_names.matches(path.as_ref()).then(|| path.to_owned())
 }
 
 impl Drop for Segments {

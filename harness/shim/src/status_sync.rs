@@ -9,9 +9,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rankle_protocol::call::DeclaredCalls;
 use rankle_protocol::journal::Journal;
 use rankle_protocol::layout::{JobDir, RankDir, write_json};
 use rankle_protocol::node::{DOES_NOT_SEE, HAS_NO_DEVICE, Remote, Status, refresh};
+use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
 
@@ -23,15 +25,16 @@ pub struct StatusSync<'a> {
     job: &'a JobDir,
     folder: RankDir,
     journal: Journal,
+    declared: &'a DeclaredCalls,
     published: Option<Instant>,
     stopped: Option<Instant>,
 }
 
 impl<'a> StatusSync<'a> {
-    pub fn new(job: &'a JobDir, rank: Rank) -> Result<Self> {
+    pub fn new(job: &'a JobDir, plan: &'a Plan, rank: Rank) -> Result<Self> {
         let folder = job.rank(rank);
         let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
-        Ok(Self { job, folder, journal, published: None, stopped: None })
+        Ok(Self { job, folder, journal, declared: &plan.interception.calls, published: None, stopped: None })
     }
 
     /// Publishes the status if that is due. Returns true if the job is over and the launcher has failed to end the
@@ -62,7 +65,8 @@ impl<'a> StatusSync<'a> {
             flush(&self.folder.0).context("cannot write the rank's files out")?;
         }
         // The wait is read last, so that it is never that of an earlier position.
-        let (steps, position, wait) = (self.journal.steps(), self.journal.position(), self.journal.wait());
+        let (steps, position, wait) =
+            (self.journal.steps(), self.journal.position(self.declared), self.journal.wait());
         let status = Status { steps, wait, position, is_last };
         write_json(&self.folder.status(), &status).context("cannot publish the rank's status")?;
         self.published = Some(Instant::now());

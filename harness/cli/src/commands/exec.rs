@@ -15,6 +15,7 @@ use rankle::{
     AddressPolicy, Bytes, Call, Case, CaseResult, Config, Control, Device, DeviceKind, Error, Fault, Outcome,
     Record, Resource, Runner, Twin, Verdict,
 };
+use rankle_protocol::call::Declaration;
 use rankle_text::output::{Pipe, printable};
 use rankle_text::tell;
 use rankle_toolchain::{Located, Origin, locate};
@@ -48,12 +49,15 @@ pub struct Args {
     /// Let virtual devices reuse freed addresses
     #[arg(long, requires = "device")]
     reuse_addresses: bool,
+    /// Make a function of a shared library a call, as in 'my_allreduce(_, _, count)' or by its name alone
+    #[arg(long = "call", value_name = "DECLARATION")]
+    calls: Vec<Declaration>,
     /// A fault, such as rank=1,call=MPI_Allreduce,nth=2,count=-10 or port=8899
     #[arg(long = "fault", value_name = "SPEC")]
     faults: Vec<String>,
     /// End a round at each return from this call, and look for leaks
-    #[arg(long, value_name = "CALL", value_parser = Call::named)]
-    sample_on: Option<Call>,
+    #[arg(long, value_name = "CALL")]
+    sample_on: Option<String>,
     /// End a round at this interval, and look for leaks
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with = "sample_on")]
     sample_every: Option<Duration>,
@@ -196,7 +200,8 @@ impl Args {
         let mut case = Case::new(name, program).ranks(self.ranks).with_stacks(&config.stacks);
         case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
-        (case.sample_on, case.sample_every) = (self.sample_on, self.sample_every);
+        (case.sample_on, case.sample_every) = (self.sample_on.as_deref().map(Call::from), self.sample_every);
+        case.calls = self.calls.iter().map(Declaration::to_string).collect();
         case.profile =
             self.profile.as_ref().map(|file| super::stacks::profile_settings(file.as_deref())).transpose()?;
         case.device = self.device.map(|kind| {

@@ -8,6 +8,7 @@ mod calibration;
 mod catalogue;
 mod checkers;
 mod cray;
+mod declared;
 mod devices;
 mod diagnosis;
 mod images;

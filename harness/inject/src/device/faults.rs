@@ -9,28 +9,28 @@ use rankle_protocol::call::Arg;
 use rankle_protocol::fault::Effect;
 use rankle_protocol::units::Bytes;
 
-use super::{as_ours, gpu, ledger};
+use super::{as_own_call, gpu, ledger};
 use crate::fork::ProcessLocal;
-use crate::intercept::Passage;
-use crate::rank::{Armed, ThisRank};
+use crate::intercept::InterceptedCall;
+use crate::rank::{ArmedFault, ThisRank};
 
 const PAGE: u64 = 2 << 20;
 
 /// What our faults occupy, by device. The driver takes it back when the rank ends.
-static BALLAST: ProcessLocal<BTreeMap<Option<u32>, u64>> = ProcessLocal::new();
+static HELD_BY_FAULTS: ProcessLocal<BTreeMap<Option<u32>, u64>> = ProcessLocal::new();
 
-pub fn ballast(device: Option<u32>) -> u64 {
-    BALLAST.lock().get(&device).copied().unwrap_or(0)
+pub fn bytes_held_by_faults(device: Option<u32>) -> u64 {
+    HELD_BY_FAULTS.lock().get(&device).copied().unwrap_or(0)
 }
 
-fn add_ballast(rank: &ThisRank, bytes: u64) {
-    let device = as_ours(|| gpu::of(rank)?.current_device());
-    *BALLAST.lock().entry(device).or_default() += bytes;
+fn add_held_by_faults(rank: &ThisRank, bytes: u64) {
+    let device = as_own_call(|| gpu::of(rank)?.current_device());
+    *HELD_BY_FAULTS.lock().entry(device).or_default() += bytes;
 }
 
-/// Enlarges the buffer that `passage` is about to allocate. The program uses only the part that it asked for.
-pub fn resize(passage: &mut Passage<'_>, fault: &Armed) -> Result<String, String> {
-    let place = passage.call.place_of(Arg::Size).ok_or("the call has no size")?;
+/// Enlarges the buffer that the call is about to allocate. The program uses only the part that it asked for.
+pub fn resize(intercepted: &mut InterceptedCall<'_>, fault: &ArmedFault) -> Result<String, String> {
+    let place = intercepted.call.place_of(Arg::Size).ok_or("the call has no size")?;
     let before = fault.resized.fetch_add(1, Relaxed);
     let extra = match fault.effect {
         // A fault on one call has no buffer before it.
@@ -38,8 +38,9 @@ pub fn resize(passage: &mut Passage<'_>, fault: &Armed) -> Result<String, String
         Effect::Random { most, seed } => split_mix(seed, before) % most.0 + 1,
         _ => 0,
     };
-    let (old, new) = (passage.words[place] as u64, (passage.words[place] as u64).saturating_add(extra));
-    passage.words[place] = new as usize;
+    let (old, new) =
+        (intercepted.words[place] as u64, (intercepted.words[place] as u64).saturating_add(extra));
+    intercepted.words[place] = new as usize;
     if new == old {
         return Err("only one buffer was allocated, so none grew".into());
     }
@@ -55,12 +56,16 @@ fn split_mix(seed: u64, index: u64) -> u64 {
 }
 
 /// Allocates until the buffer overlaps none that the program has had, and keeps those that did.
-pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: impl FnOnce(&str)) -> usize {
+pub fn elsewhere(
+    intercepted: &InterceptedCall<'_>,
+    allocate: impl Fn() -> usize,
+    receipt: impl FnOnce(&str),
+) -> usize {
     static HAD: ProcessLocal<Vec<Range<u64>>> = ProcessLocal::new();
-    let word = |role| passage.call.place_of(role).map_or(0, |place| passage.words[place]);
+    let word = |role| intercepted.call.place_of(role).map_or(0, |place| intercepted.words[place]);
     let mut had = HAD.lock();
     let (mut status, mut occupied) = (allocate(), 0);
-    while !passage.failed(status) {
+    while !intercepted.failed(status) {
         // SAFETY: the call that succeeded has stored a device pointer there.
         let start = unsafe { *(word(Arg::NewDeviceBuffer) as *const u64) };
         let range = start..start + word(Arg::Size) as u64;
@@ -72,10 +77,10 @@ pub fn elsewhere(passage: &Passage<'_>, allocate: impl Fn() -> usize, receipt: i
             break;
         }
         let footprint = rankle_device_model::footprint(range.end - range.start);
-        add_ballast(passage.rank, footprint);
-        give_pages_back(passage.rank, footprint);
+        add_held_by_faults(intercepted.rank, footprint);
+        give_pages_back(intercepted.rank, footprint);
         occupied += footprint;
-        status = as_ours(&allocate);
+        status = as_own_call(&allocate);
     }
     status
 }
@@ -90,11 +95,11 @@ pub fn set_pages_aside(rank: &ThisRank) {
     let will_exhaust = rank.faults.iter().any(|it| matches!(it.effect, Effect::Exhaust(_)) && !it.harmless);
     let never_reuses = || ledger().is_some_and(|ledger| ledger.config().addresses == AddressPolicy::Fresh);
     let Some(gpu) = gpu::of(rank).filter(|_| will_exhaust && !never_reuses()) else { return };
-    as_ours(|| {
+    as_own_call(|| {
         let Some((free, _)) = gpu.memory() else { return };
         SPARE_PAGES.lock().entry(gpu.current_device()).or_insert_with(|| {
             let pages = Vec::from_iter((0..MOST_BYTES.min(free / 4) / PAGE).map_while(|_| gpu.occupy(PAGE)));
-            add_ballast(rank, pages.len() as u64 * PAGE);
+            add_held_by_faults(rank, pages.len() as u64 * PAGE);
             pages
         });
     });
@@ -103,11 +108,11 @@ pub fn set_pages_aside(rank: &ThisRank) {
 /// Frees the whole pages in `bytes`, for as long as there are spare ones.
 fn give_pages_back(rank: &ThisRank, bytes: u64) {
     let Some(gpu) = gpu::of(rank) else { return };
-    as_ours(|| {
+    as_own_call(|| {
         let (device, mut spare) = (gpu.current_device(), SPARE_PAGES.lock());
         let Some(pages) = spare.get_mut(&device) else { return };
         let freed = (0..bytes / PAGE).map_while(|_| gpu.vacate(pages.pop()?)).count() as u64;
-        *BALLAST.lock().entry(device).or_default() -= freed * PAGE;
+        *HELD_BY_FAULTS.lock().entry(device).or_default() -= freed * PAGE;
     });
 }
 
@@ -115,7 +120,7 @@ fn give_pages_back(rank: &ThisRank, bytes: u64) {
 pub fn exhaust(rank: &ThisRank, left: Bytes) -> Result<String, String> {
     let gpu = gpu::of(rank).ok_or("the job has no GPU")?;
     let free = || gpu.memory().map(|(free, _)| free).ok_or("the rank has no current GPU context");
-    as_ours(|| {
+    as_own_call(|| {
         let (before, mut chunk) = (free()?, u64::MAX);
         loop {
             // A driver rounds large buffers up to whole pages, and may have no single block that large.
@@ -126,7 +131,7 @@ pub fn exhaust(rank: &ThisRank, left: Bytes) -> Result<String, String> {
                 break;
             }
             match gpu.occupy(chunk) {
-                Some(_) => add_ballast(rank, chunk),
+                Some(_) => add_held_by_faults(rank, chunk),
                 None => chunk /= 2,
             }
         }

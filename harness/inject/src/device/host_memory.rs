@@ -1,5 +1,5 @@
 //! Pinned and managed memory. No driver reports either, and untouched they are not resident, so rankle keeps
-//! books on the calls that take and release them.
+//! track of the calls that take and release them.
 
 use std::collections::BTreeMap;
 
@@ -8,22 +8,22 @@ use rankle_protocol::sample::{Resource, Sample};
 
 use super::gpu::Gpu;
 use crate::fork::ProcessLocal;
-use crate::intercept::Passage;
+use crate::intercept::InterceptedCall;
 
-/// So many buffers are held against the driver's own books at each sample.
+/// So many buffers are compared with what the driver says at each sample.
 const SPOT_CHECKS: usize = 64;
 
 /// By address, so a runtime's call and the driver's call within it count once.
 static BUFFERS: ProcessLocal<BTreeMap<usize, (Resource, u64)>> = ProcessLocal::new();
 
 /// Takes note of a driver call that succeeded.
-pub fn observe(passage: &Passage<'_>) {
-    let [first, size] = [passage.words[0], passage.words[1]];
+pub fn observe(intercepted: &InterceptedCall<'_>) {
+    let [first, size] = [intercepted.words[0], intercepted.words[1]];
     let buffers = || BUFFERS.lock();
     let take = |address: usize, resource| _ = buffers().insert(address, (resource, size as u64));
     // SAFETY: an allocation that succeeded has stored an address through its first argument.
     let stored = || unsafe { (first as *const usize).as_ref().copied().unwrap_or_default() };
-    match passage.call {
+    match intercepted.call {
         Call::CuMemAllocManaged | Call::CudaMallocManaged | Call::HipMallocManaged => {
             take(stored(), Resource::Managed)
         }

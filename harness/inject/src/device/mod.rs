@@ -24,44 +24,44 @@ use rankle_protocol::device::{DeviceKind, DeviceSample, Holding};
 use rankle_protocol::sample::{Resource, Sample};
 use rankle_protocol::units::Rank;
 
-use crate::intercept::Passage;
+use crate::intercept::InterceptedCall;
 use crate::rank::ThisRank;
 
 static IPC_ATTACHES: AtomicU64 = AtomicU64::new(0);
 static LARGEST_BUFFER: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    static OUR_TURN: Cell<bool> = const { Cell::new(false) };
+    static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Whether the driver call that this thread is making is ours, and so is neither counted nor faulted.
-pub fn is_our_turn() -> bool {
-    OUR_TURN.get()
+pub fn is_own_call() -> bool {
+    IS_OWN_CALL.get()
 }
 
-fn as_ours<T>(calls: impl FnOnce() -> T) -> T {
-    let before = OUR_TURN.replace(true);
+fn as_own_call<T>(calls: impl FnOnce() -> T) -> T {
+    let before = IS_OWN_CALL.replace(true);
     let result = calls();
-    OUR_TURN.set(before);
+    IS_OWN_CALL.set(before);
     result
 }
 
 /// Takes note of a driver call that succeeded.
-pub fn observe(passage: &Passage<'_>) {
-    let attaches = match passage.call {
+pub fn observe(intercepted: &InterceptedCall<'_>) {
+    let attaches = match intercepted.call {
         Call::CuIpcOpenMemHandle | Call::HipIpcOpenMemHandle => true,
         // HIP attaches through HSA, and that is one attach.
-        Call::HsaAmdIpcMemoryAttach => passage.within != Some(Call::HipIpcOpenMemHandle),
+        Call::HsaAmdIpcMemoryAttach => intercepted.within != Some(Call::HipIpcOpenMemHandle),
         _ => false,
     };
     if attaches {
         IPC_ATTACHES.fetch_add(1, Relaxed);
     }
-    host_memory::observe(passage);
-    if let Some(size) = passage.call.place_of(Arg::Size).filter(|_| !passage.internal) {
-        LARGEST_BUFFER.fetch_max(passage.words[size] as u64, Relaxed);
-        if let Some(gpu) = gpu::of(passage.rank) {
-            as_ours(|| gpu::note_allocation(gpu));
+    host_memory::observe(intercepted);
+    if let Some(size) = intercepted.call.place_of(Arg::Size).filter(|_| !intercepted.internal) {
+        LARGEST_BUFFER.fetch_max(intercepted.words[size] as u64, Relaxed);
+        if let Some(gpu) = gpu::of(intercepted.rank) {
+            as_own_call(|| gpu::note_allocation(gpu));
         }
     }
 }
@@ -80,13 +80,13 @@ fn ledger() -> Option<&'static Ledger> {
 /// Adds the device to `sample`, if the job has one and it can be measured.
 pub fn sample(rank: &ThisRank, sample: &mut Sample) {
     let Some(kind) = rank.plan.device else { return };
-    as_ours(|| host_memory::sample(gpu::of(rank), sample));
+    as_own_call(|| host_memory::sample(gpu::of(rank), sample));
     let ledger = ledger();
     let measured = match (kind, gpu::of(rank)) {
         (_, Some(gpu)) => {
-            let mut devices = as_ours(|| gpu::measure_all(gpu));
+            let mut devices = as_own_call(|| gpu::measure_all(gpu));
             for device in &mut devices {
-                device.ballast = faults::ballast(Some(device.number));
+                device.ballast = faults::bytes_held_by_faults(Some(device.number));
                 if let Some(ledger) = ledger {
                     let number = ledger.devices().find(|it| it.is_at(&device.id)).map(|it| it.number);
                     let held = ledger.snapshot().map(|snapshot| snapshot.held).unwrap_or_default();
@@ -96,7 +96,7 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
             sample.other_devices = devices.split_off(devices.len().min(1));
             devices.pop().map(|device| (device.used, device))
         }
-        (DeviceKind::Ascend, _) => as_ours(ascend::measure).map(|(used, mut device)| {
+        (DeviceKind::Ascend, _) => as_own_call(ascend::measure).map(|(used, mut device)| {
             if let Some(snapshot) = ledger.and_then(|ledger| ledger.snapshot().ok()) {
                 let number = device.number;
                 add_holdings(&mut device, snapshot.held.iter().filter(|buffer| buffer.device == number));
@@ -110,7 +110,7 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
         sample.held.insert(Resource::Device, used);
         sample.device = Some(DeviceSample {
             used,
-            ballast: device.ballast + faults::ballast(None),
+            ballast: device.ballast + faults::bytes_held_by_faults(None),
             ipc_attaches: IPC_ATTACHES.load(Relaxed),
             ..device
         });

@@ -26,7 +26,10 @@ unsafe fn end(words: [usize; 4], real: RealCall) -> usize {
 
 /// No stack jumps within itself, so a jump leaves its call.
 unsafe fn jump(words: [usize; 4], real: RealCall) -> usize {
-    thread::with(Thread::abandon_calls);
+    thread::with(|thread| {
+        thread.abandon_calls();
+        thread.slot.get().inspect(|slot| slot.forget_declared_call());
+    });
     real(words)
 }
 
@@ -44,8 +47,10 @@ fn note_interruption(thread: &Thread) -> Option<(&'static ThisRank, Interruption
     let (rank, _errno) = (ThisRank::joined().filter(|rank| rank.is_this_process())?, Errno::save());
     let interruption = match () {
         () if is_in_signal_handler() => Interruption::Handler(handled_signal().unwrap_or(0)),
-        () if thread.works_for_stack() => return None,
-        () if rank.journal.calls_in_progress().next().is_some() => Interruption::Thread,
+        () if thread.works_for_stack() || thread.is_in_declared_call() => return None,
+        () if rank.journal.calls_in_progress(&rank.plan.interception.calls).next().is_some() => {
+            Interruption::Thread
+        }
         () if thread.slot.get()?.has_polled_in_vain() => Interruption::Polling,
         () => return None,
     };

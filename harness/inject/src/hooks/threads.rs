@@ -15,22 +15,32 @@ type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 /// # Safety
 /// The words are those of `pthread_create`.
 unsafe fn create(words @ [thread, attributes, routine, argument]: [usize; 4], real: RealCall) -> usize {
-    if !thread::with(|it| it.works_for_stack() || it.in_driver.get().is_some()) {
-        return real(words);
-    }
-    let theirs = Box::into_raw(Box::new([routine, argument]));
-    let status = real([thread, attributes, run as Routine as usize, theirs as usize]);
+    let is_of_stack = thread::with(|it| it.works_for_stack() || it.in_driver.get().is_some());
+    let is_of_library = thread::with(|it| it.is_in_declared_call() || it.is_background_thread());
+    let run: Routine = match (is_of_stack, is_of_library) {
+        (true, _) => run::<true>,
+        // The library of a declared call may leave its calls of MPI to a thread, and those count.
+        (false, true) => run::<false>,
+        (false, false) => return real(words),
+    };
+    let start = Box::into_raw(Box::new([routine, argument]));
+    let status = real([thread, attributes, run as usize, start as usize]);
     if status as i32 != 0 {
         // SAFETY: no thread has started that would take it.
-        drop(unsafe { Box::from_raw(theirs) });
+        drop(unsafe { Box::from_raw(start) });
     }
     status
 }
 
-unsafe extern "C-unwind" fn run(theirs: *mut c_void) -> *mut c_void {
+unsafe extern "C-unwind" fn run<const BELONGS_TO_STACK: bool>(start: *mut c_void) -> *mut c_void {
     // SAFETY: `create` has made it for this thread.
-    let [routine, argument] = *unsafe { Box::from_raw(theirs.cast::<[usize; 2]>()) };
-    ThisRank::joined().inspect(|rank| thread::with(|thread| thread.become_stacks_own(&rank.journal)));
+    let [routine, argument] = *unsafe { Box::from_raw(start.cast::<[usize; 2]>()) };
+    if let Some(rank) = ThisRank::joined() {
+        thread::with(|thread| {
+            thread.belongs_to_stack.set(BELONGS_TO_STACK);
+            thread.become_background_thread(&rank.journal);
+        });
+    }
     // SAFETY: these are the routine and the argument that `pthread_create` was given.
     unsafe { std::mem::transmute::<usize, Routine>(routine)(argument as *mut c_void) }
 }

@@ -42,9 +42,9 @@ impl Fault {
 pub struct OnRanks(Option<Rank>);
 
 impl OnRanks {
-    /// It fires at every `call`, unless [`AtCall::nth`] picks one.
-    pub fn at(self, call: Call) -> AtCall {
-        AtCall { rank: self.0, call, nth: None }
+    /// It fires at every `call`, unless [`AtCall::nth`] picks one. A call that the case declares is given by its name.
+    pub fn at(self, call: impl Into<Call>) -> AtCall {
+        AtCall { rank: self.0, call: call.into(), nth: None }
     }
 
     /// The rank starts under `condition`.

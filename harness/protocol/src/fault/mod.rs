@@ -11,7 +11,7 @@ pub use spec::BadFault;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::call::{Arg, Call, Kind};
+use crate::call::{Arg, Call, DeclaredCalls, Kind};
 use crate::units::{Bytes, Rank};
 
 /// The name that stands for an interface that does not exist.
@@ -299,6 +299,21 @@ impl Fault {
         matches!(self.condition(), Some(Condition::BrokenLink(..)))
     }
 
+    /// Its call, if it is a fault at one.
+    pub fn call(&self) -> Option<Call> {
+        match self.action {
+            Action::AtCall { call, .. } => Some(call),
+            Action::FromStart(_) => None,
+        }
+    }
+
+    /// Gives a call that it only names the meaning that the call has among the `declared` ones.
+    pub fn resolve(&mut self, declared: &DeclaredCalls) {
+        if let Action::AtCall { call, .. } = &mut self.action {
+            *call = declared.find(call.name()).unwrap_or(*call);
+        }
+    }
+
     /// Its effect, if it is a fault at a call.
     pub fn effect(&self) -> Option<&Effect> {
         match &self.action {
@@ -338,7 +353,7 @@ impl Fault {
         {
             return false;
         }
-        let moves_data = call.args().iter().any(|arg| matches!(arg, Arg::Buffer(_) | Arg::Peer));
+        let moves_data = call.has_buffer() || call.place_of(Arg::Peer).is_some() || call.is_declared();
         matches!(effect, Effect::Skip | Effect::Fail(_)) || moves_data && effect.target().is_some()
     }
 }

@@ -78,7 +78,7 @@ fn parse(spec: &str) -> Result<Fault, String> {
         let (key, value) = (key.trim(), raw.trim());
         let repeated = match key {
             "rank" => rank.replace(Rank(number(key, value)?)).is_some(),
-            "call" => call.replace(Call::named(value).map_err(|error| error.to_string())?).is_some(),
+            "call" => call.replace(Call::from(value)).is_some(),
             "seed" => seed.replace(number(key, value)?).is_some(),
             "nth" => nth.replace(number(key, value)?).is_some(),
             "harmless" if !value.is_empty() => return Err(format!("{key} takes no value")),

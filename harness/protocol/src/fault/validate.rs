@@ -1,18 +1,28 @@
 //! Whether a fault makes sense.
 
 use super::{Action, BadFault, Condition, Effect, Fault};
-use crate::call::{Arg, Returns};
+use crate::call::{Arg, Call, DeclaredCalls, Returns};
 use crate::units::Bytes;
 
 impl Fault {
-    /// Checks that it can fire in a job of `ranks` ranks.
+    /// Checks that it can fire in a job of `ranks` ranks that declares no calls.
     pub fn validate(&self, ranks: u32) -> Result<(), BadFault> {
+        self.validate_with(ranks, &DeclaredCalls::default())
+    }
+
+    /// The same for a job that has the `declared` calls.
+    pub fn validate_with(&self, ranks: u32, declared: &DeclaredCalls) -> Result<(), BadFault> {
+        if let Some(Err(problem)) = self.call().map(|call| declared.resolve(call)) {
+            return Err(BadFault::new(self, problem));
+        }
+        let mut resolved = self.clone();
+        resolved.resolve(declared);
         match self.rank {
             Some(rank) if rank.0 >= ranks => Err(BadFault::new(
                 self,
                 format!("rank {rank} is out of range: the job has ranks 0 to {}", ranks.saturating_sub(1)),
             )),
-            _ => self.consistency().map_err(|problem| BadFault::new(self, problem)),
+            _ => resolved.consistency().map_err(|problem| BadFault::new(self, problem)),
         }
     }
 
@@ -20,6 +30,8 @@ impl Fault {
         let is_variable = |name: &str| !name.is_empty() && !name.contains(['=', '\0']);
         let (call, effect) = match &self.action {
             Action::AtCall { nth: Some(0), .. } => return Err("nth counts from 1".into()),
+            // The rest can only be checked against its declaration.
+            Action::AtCall { call, .. } if call.is_unresolved() => return Ok(()),
             Action::AtCall { call, effect, .. } => (call, effect),
             Action::FromStart(condition) => {
                 return match condition {
@@ -48,11 +60,14 @@ impl Fault {
                     .collect();
                 keys.extend(call.can_fail().then_some("fail"));
                 keys.extend(["skip", "delay", "signal"]);
-                Err(format!(
-                    "{call} has no {} that can be changed; it takes {}",
-                    role.label(),
-                    keys.join(", ")
-                ))
+                let (role, keys) = (role.label(), keys.join(", "));
+                let advice = match call.is_declared() && role != Arg::Datatype.label() {
+                    true => {
+                        format!(". To change one, mark its place in the declaration, as in {call}(_, {role})")
+                    }
+                    false => String::new(),
+                };
+                Err(format!("{call} has no {role} that can be changed; it takes {keys}{advice}"))
             }
             (Effect::Grow(Bytes(0)) | Effect::Random { most: Bytes(0), .. }, _) => {
                 Err("the amount must be more than 0".into())
@@ -66,10 +81,25 @@ impl Fault {
             (Effect::Fail(_), _) if !call.can_fail() => {
                 Err(format!("{call} returns no status, so it cannot fail; use skip"))
             }
-            (Effect::Fail(0), _) if call.returns() == Returns::Status => {
-                Err("0 means success; use skip".into())
-            }
+            (Effect::Fail(code), _) => check_failure(*call, *code),
             _ => Ok(()),
         }
+    }
+}
+
+/// Whether the program would take `code` for a failure of `call`.
+fn check_failure(call: Call, code: i32) -> Result<(), String> {
+    let returns = call.returns();
+    match returns {
+        Returns::Pointer => Ok(()),
+        _ if code == 0 => Err("0 means success; use skip".into()),
+        Returns::ByteStatus if i8::try_from(code).is_err() => {
+            Err(format!("the status of {call} is -128 to 127"))
+        }
+        Returns::Count if code > 0 => Err(format!("{call} returns a count, so its errors are negative")),
+        Returns::Request if !returns.is_failure(code as usize) => {
+            Err(format!("{call} returns a request, so its errors are -4095 to -1"))
+        }
+        _ => Ok(()),
     }
 }

@@ -17,9 +17,9 @@ use std::time::Duration;
 use memmap2::MmapRaw;
 pub use position::{CallSite, Interruption, Position};
 use serde::{Deserialize, Serialize};
-pub use slot::{KEPT_ARGUMENTS, Slot};
+pub use slot::Slot;
 
-use crate::call::Call;
+use crate::call::{Call, DeclaredCalls};
 
 /// Threads past this many share the last slot, and are then seen only as the kernel sees them.
 const SLOTS: usize = 128;
@@ -47,7 +47,7 @@ struct Page {
     /// A process id and the bytes in use on its heap.
     heaps: [[AtomicU64; 2]; PROCESSES],
     stack_threads: [AtomicU32; STACK_THREADS],
-    calls: [AtomicU64; Call::ALL.len()],
+    calls: [AtomicU64; Call::ALL.len() + DeclaredCalls::MOST],
     slots: [Slot; SLOTS],
 }
 
@@ -176,8 +176,8 @@ impl Journal {
     }
 
     /// The calls that its threads are in.
-    pub fn calls_in_progress(&self) -> impl Iterator<Item = Call> {
-        self.page().slots.iter().filter_map(Slot::current_call)
+    pub fn calls_in_progress(&self, declared: &DeclaredCalls) -> impl Iterator<Item = Call> {
+        self.page().slots.iter().filter_map(|slot| slot.current_call(declared))
     }
 
     /// Changes with each marked round, and whenever a thread enters or leaves a call, but for queries and polls that find nothing.
@@ -206,20 +206,21 @@ impl Journal {
     }
 
     /// Where the rank is, and what it has called.
-    pub fn position(&self) -> Position {
+    pub fn position(&self, declared: &DeclaredCalls) -> Position {
         let page = self.page();
-        let slots = || page.slots.iter().filter(|slot| slot.current_call().or(slot.last_call()).is_some());
-        let busy = slots().find(|slot| slot.current_call().is_some());
-        let polls = |slot: &&Slot| slot.current_call().map_or(slot.has_polled_in_vain(), Call::is_poll);
+        let slots = || page.slots.iter().filter(|slot| slot.site(declared).is_some());
+        let busy = slots().find(|slot| slot.is_in_call());
+        let polls =
+            |slot: &&Slot| slot.current_call(declared).map_or(slot.has_polled_in_vain(), Call::is_poll);
         let poller = || slots().filter(|slot| slot.thread.load(Relaxed) != 0).find(polls);
         let slot = busy.or_else(poller).or_else(|| slots().next());
-        let counts =
-            Call::ALL.iter().map(|call| (call, self.count_of(*call))).filter(|(_, count)| *count > 0);
+        let calls = Call::ALL.iter().copied().chain(declared.iter());
+        let counts = calls.map(|call| (call, self.count_of(call))).filter(|(_, count)| *count > 0);
         let system_call = page.system_call.iter().map(|byte| char::from(byte.load(Relaxed)));
         Position {
             inside: busy.is_some(),
             polling: slot.as_ref().is_some_and(polls),
-            call: slot.and_then(Slot::site),
+            call: slot.and_then(|slot| slot.site(declared)),
             exited: page.exited.load(Relaxed) == 1,
             interruption: match page.interruption.load(Relaxed) {
                 0 => None,

@@ -49,6 +49,16 @@ pub struct CallSite {
     pub name: String,
     /// `count`, `size`, `peer`, `tag` and `root`, where it has them.
     pub arguments: BTreeMap<String, i64>,
+    /// The declared call whose library has made this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<Box<CallSite>>,
+}
+
+impl CallSite {
+    /// The call that the program itself has made.
+    pub fn outermost(&self) -> &Self {
+        self.within.as_deref().unwrap_or(self)
+    }
 }
 
 impl std::fmt::Display for CallSite {
@@ -56,9 +66,10 @@ impl std::fmt::Display for CallSite {
         let arguments: Vec<_> =
             self.arguments.iter().map(|(name, value)| format!("{name}={value}")).collect();
         if arguments.is_empty() {
-            f.write_str(&self.name)
+            f.write_str(&self.name)?;
         } else {
-            write!(f, "{}({})", self.name, arguments.join(", "))
+            write!(f, "{}({})", self.name, arguments.join(", "))?;
         }
+        self.within.iter().try_for_each(|outer| write!(f, " within {outer}"))
     }
 }

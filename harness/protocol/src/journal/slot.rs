@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use super::CallSite;
-use crate::call::{Arg, Call, Kind};
+use crate::call::{Call, DeclaredCalls, KEPT_ARGUMENTS, Kind};
 
 const NOT_AN_ARGUMENT: i64 = i64::MIN;
 const OUTSIDE: u32 = 0;
@@ -14,8 +14,7 @@ const AFTER_EMPTY_POLL: u32 = 2;
 /// A loop may poll for several things before it works, so several gaps in a row are measured.
 const GAPS_MEASURED: u32 = 32;
 
-/// The arguments that a journal keeps for the call in progress.
-pub const KEPT_ARGUMENTS: [Arg; 5] = [Arg::Count, Arg::Size, Arg::Peer, Arg::Tag, Arg::Root];
+type Arguments = [AtomicI64; KEPT_ARGUMENTS.len()];
 
 /// One thread's place in the journal.
 #[repr(C, align(128))]
@@ -31,7 +30,7 @@ pub struct Slot {
     minor: AtomicU32,
     steps: AtomicU64,
     empty_polls: AtomicU64,
-    arguments: [AtomicI64; KEPT_ARGUMENTS.len()],
+    arguments: Arguments,
     /// How many more gaps between polls the rank supervisor wants measured.
     gaps_wanted: AtomicU32,
     gaps: AtomicU32,
@@ -39,6 +38,9 @@ pub struct Slot {
     gap_time: AtomicU64,
     /// Its CPU time at the start of the gap that is being measured, or 0.
     gap_start: AtomicU64,
+    /// The outermost declared call in progress, numbered from 1. Its library's own calls take the place of `call`.
+    outer: AtomicU32,
+    outer_arguments: Arguments,
 }
 
 impl Slot {
@@ -66,7 +68,7 @@ impl Slot {
     /// The thread leaves its call. A poll that found nothing has not `advanced`.
     #[inline]
     pub fn leave(&self, advanced: bool) {
-        if let Some(minor) = numbered(&self.minor) {
+        if let Some(minor) = index_in(&self.minor).and_then(|index| Call::ALL.get(index)) {
             self.minor.store(0, Relaxed);
             if minor.kind() != Kind::Query {
                 self.step();
@@ -96,8 +98,36 @@ impl Slot {
         result
     }
 
+    /// Runs the declared call that the thread has just entered, whose `library` may enter and leave other calls.
+    pub fn enclose<T>(&self, library: impl FnOnce() -> T) -> T {
+        /// An exception that leaves the call drops this too.
+        struct Restore<'a>(&'a Slot);
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                let Self(slot) = self;
+                if slot.is_in_declared_call() {
+                    copy((&slot.outer, &slot.outer_arguments), (&slot.call, &slot.arguments));
+                    slot.place.store(INSIDE, Relaxed);
+                    slot.forget_declared_call();
+                }
+            }
+        }
+        if self.is_in_declared_call() {
+            return library();
+        }
+        copy((&self.call, &self.arguments), (&self.outer, &self.outer_arguments));
+        let _restore = Restore(self);
+        library()
+    }
+
+    /// The thread is no longer in a declared call, though that may not have returned.
+    pub fn forget_declared_call(&self) {
+        self.outer.store(0, Relaxed);
+    }
+
     /// The thread has ended.
     pub fn release(&self) {
+        self.forget_declared_call();
         self.thread.store(0, Relaxed);
     }
 
@@ -131,38 +161,57 @@ impl Slot {
         self.empty_polls.load(Relaxed)
     }
 
-    /// The call in progress, if there is one.
-    pub fn current_call(&self) -> Option<Call> {
-        numbered(&self.minor).or(self.last_call().filter(|_| self.place.load(Relaxed) == INSIDE))
+    /// Whether a declared call is in progress, be that the innermost or not.
+    pub fn is_in_declared_call(&self) -> bool {
+        self.outer.load(Relaxed) != 0
     }
 
-    /// Whether the thread is outside the stack, and its latest call was a poll that found nothing.
+    /// Whether any call is in progress.
+    pub fn is_in_call(&self) -> bool {
+        self.minor.load(Relaxed) != 0 || self.place.load(Relaxed) == INSIDE || self.is_in_declared_call()
+    }
+
+    /// The innermost call in progress, if there is one.
+    pub fn current_call(&self, declared: &DeclaredCalls) -> Option<Call> {
+        let entered = index_in(&self.call).filter(|_| self.place.load(Relaxed) == INSIDE);
+        declared.at(index_in(&self.minor).or(entered).or(index_in(&self.outer))?)
+    }
+
+    /// Whether the thread's latest call was a poll that found nothing, and has returned.
     pub fn has_polled_in_vain(&self) -> bool {
         self.place.load(Relaxed) == AFTER_EMPTY_POLL
     }
 
-    /// The call in progress, or else the last one, but for minor ones.
-    pub fn last_call(&self) -> Option<Call> {
-        numbered(&self.call)
-    }
-
-    /// The call in progress, or else the last one.
-    pub(super) fn site(&self) -> Option<CallSite> {
-        if let Some(minor) = numbered(&self.minor) {
-            return Some(CallSite { name: minor.name().to_owned(), arguments: Default::default() });
+    /// The call in progress, or else the last one that was not minor.
+    pub(super) fn site(&self, declared: &DeclaredCalls) -> Option<CallSite> {
+        let site = |call: &AtomicU32, arguments: &[AtomicI64]| {
+            let arguments = KEPT_ARGUMENTS.iter().zip(arguments);
+            let arguments = arguments.map(|(role, value)| (role.label().to_owned(), value.load(Relaxed)));
+            Some(CallSite {
+                name: declared.at(index_in(call)?)?.name().to_owned(),
+                arguments: arguments.filter(|(_, value)| *value != NOT_AN_ARGUMENT).collect(),
+                within: None,
+            })
+        };
+        let outer = site(&self.outer, &self.outer_arguments);
+        let is_over = outer.is_some() && self.place.load(Relaxed) == OUTSIDE;
+        match site(&self.minor, &[]).or_else(|| site(&self.call, &self.arguments).filter(|_| !is_over)) {
+            Some(inner) if Some(&inner) != outer.as_ref() => {
+                Some(CallSite { within: outer.map(Box::new), ..inner })
+            }
+            _ => outer,
         }
-        let arguments = KEPT_ARGUMENTS.iter().zip(&self.arguments);
-        let arguments = arguments.map(|(role, value)| (role.label().to_owned(), value.load(Relaxed)));
-        Some(CallSite {
-            name: self.last_call()?.name().to_owned(),
-            arguments: arguments.filter(|(_, value)| *value != NOT_AN_ARGUMENT).collect(),
-        })
     }
 }
 
 #[inline]
-fn numbered(call: &AtomicU32) -> Option<Call> {
-    Call::ALL.get((call.load(Relaxed) as usize).checked_sub(1)?).copied()
+fn index_in(call: &AtomicU32) -> Option<usize> {
+    (call.load(Relaxed) as usize).checked_sub(1)
+}
+
+fn copy(from: (&AtomicU32, &Arguments), to: (&AtomicU32, &Arguments)) {
+    from.1.iter().zip(to.1).for_each(|(from, to)| to.store(from.load(Relaxed), Relaxed));
+    to.0.store(from.0.load(Relaxed), Relaxed);
 }
 
 /// Adds one without a locked instruction: a slot has one writer, and readers only look for change.

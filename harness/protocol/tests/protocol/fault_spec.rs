@@ -45,7 +45,7 @@ fn a_spec_means_what_the_builder_does(#[case] spec: &str, #[case] fault: Fault) 
 #[case("black_hole=1MiB", r#"did you mean "blackhole"?"#)]
 #[case("", "it does nothing")]
 fn a_bad_spec_names_its_cause(#[case] spec: &str, #[case] cause: &str) {
-    let message = spec.parse::<Fault>().unwrap_err().to_string();
+    let message = spec.parse().and_then(|fault: Fault| fault.validate(2)).unwrap_err().to_string();
     assert!(message.contains(cause), "{message}");
 }
 

@@ -65,11 +65,11 @@ proptest! {
             awaited_count: awaited.len() as u64,
             awaited: awaited.into_iter().take(KEPT_REQUESTS).collect(),
         };
-        prop_assert_eq!(History::read(std::fs::File::open(&path).unwrap()), expected);
+        prop_assert_eq!(History::read(std::fs::File::open(&path).unwrap(), &Default::default()), expected);
 
         let bytes = fs::read(&path).unwrap();
         fs::write(&path, &bytes[..cut.index(bytes.len())]).unwrap();
-        prop_assert_eq!(History::read(std::fs::File::open(&path).unwrap()), History::default());
+        prop_assert_eq!(History::read(std::fs::File::open(&path).unwrap(), &Default::default()), History::default());
     }
 
     /// The words are the format, the process, the number of requests and the number of collectives.
@@ -84,7 +84,7 @@ proptest! {
         bytes.as_chunks_mut().0[word] = u64::to_ne_bytes(value >> shift);
         fs::write(&path, bytes).unwrap();
 
-        let History { collectives, awaited, .. } = History::read(std::fs::File::open(&path).unwrap());
+        let History { collectives, awaited, .. } = History::read(std::fs::File::open(&path).unwrap(), &Default::default());
         prop_assert!(collectives.kept.len() <= 2 * KEPT && awaited.len() <= KEPT_REQUESTS);
         prop_assert!(collectives.kept.iter().all(|entry| entries.get(entry.key as usize) == Some(entry)));
     }

@@ -5,8 +5,8 @@ use std::os::unix::fs::FileExt;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use rankle_protocol::call::{Call, Kind};
-use rankle_protocol::journal::{CallSite, Journal, KEPT_ARGUMENTS, Position};
+use rankle_protocol::call::{Call, DeclaredCalls, KEPT_ARGUMENTS, Kind};
+use rankle_protocol::journal::{CallSite, Journal, Position};
 use tempfile::NamedTempFile;
 
 fn arguments() -> impl Strategy<Value = [Option<i64>; KEPT_ARGUMENTS.len()]> {
@@ -36,15 +36,15 @@ proptest! {
             let is_query = call.kind() == Kind::Query;
             let is_minor = !call.is_described() && !call.is_poll();
             let named = KEPT_ARGUMENTS.iter().zip(arguments).filter_map(|(role, it)| Some((role.label().into(), it?)));
-            expected.call = Some(CallSite { name: call.name().into(), arguments: named.filter(|_| !is_minor).collect() });
+            expected.call = Some(CallSite { name: call.name().into(), arguments: named.filter(|_| !is_minor).collect(), within: None });
             (expected.inside, expected.polling) = (true, call.is_poll());
-            prop_assert_eq!(&harness.position(), &expected);
-            prop_assert_eq!(harness.slot_of(7).unwrap().current_call(), Some(call));
+            prop_assert_eq!(&harness.position(&DeclaredCalls::default()), &expected);
+            prop_assert_eq!(harness.slot_of(7).unwrap().current_call(&DeclaredCalls::default()), Some(call));
 
             let advanced = finds_something || !expected.polling;
             slot.leave(advanced);
             expected = if is_minor { Position { polling: before.polling && is_query, ..before } } else { Position { inside: false, polling: !advanced, ..expected } };
-            prop_assert_eq!(&harness.position(), &expected);
+            prop_assert_eq!(&harness.position(&DeclaredCalls::default()), &expected);
             prop_assert_eq!(harness.steps() != steps, advanced && !is_query);
         }
     }
@@ -56,7 +56,7 @@ proptest! {
         let journal = Journal::create(file.path()).unwrap();
         let place = place.index(fs::read(&file).unwrap().len() - length);
         file.as_file().write_all_at(&vec![byte; length], place as u64).unwrap();
-        let position = journal.position();
+        let position = journal.position(&DeclaredCalls::default());
         let mut names = position.calls.keys().chain(position.call.iter().map(|call| &call.name));
         prop_assert!(names.all(|name| name.parse::<Call>().is_ok()));
     }

@@ -1,5 +1,6 @@
 //! What harness and ranks write for each other, and read back.
 
+mod declarations;
 mod events;
 mod fault_spec;
 mod history;

@@ -77,6 +77,7 @@ impl Case {
             virtual_hosts: self.virtual_host_count(),
             one_node: self.virtual_host_count().is_none() && (self.one_node || self.only_loopback),
             watch: self.watch.clone(),
+            calls: self.calls.clone(),
             sample_on: self.sample_on,
             sample_every: self.sample_every,
             patience: self.patience.max(plain.patience),

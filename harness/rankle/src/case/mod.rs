@@ -2,6 +2,7 @@
 
 mod bug;
 mod bundled;
+mod calls;
 mod check_files;
 mod control;
 mod device;
@@ -84,6 +85,9 @@ pub struct Case {
     /// Whether its program has no MPI, so that its ranks are started without an MPI's launcher unless one is named.
     #[serde(default, skip_serializing_if = "is_default")]
     pub without_mpi: bool,
+    /// The [declarations](Case::call) of the functions that are calls in it, beyond those that its stacks have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<String>,
     /// What goes wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
@@ -241,6 +245,7 @@ impl Case {
             virtual_hosts: None,
             one_node: false,
             without_mpi: false,
+            calls: Vec::new(),
             faults: Vec::new(),
             toolchains: Vec::new(),
             watch: BTreeSet::new(),
@@ -328,8 +333,8 @@ impl Case {
 
     /// Makes each return from `call` the end of a round. Unless [`Case::watch`] chooses, all that can be measured
     /// is checked for leaks.
-    pub fn sample_on(self, call: Call) -> Self {
-        Self { sample_on: Some(call), ..self }
+    pub fn sample_on(self, call: impl Into<Call>) -> Self {
+        Self { sample_on: Some(call.into()), ..self }
     }
 
     /// Ends a round whenever `interval` has passed. Unless [`Case::watch`] chooses, all that can be measured is

@@ -64,9 +64,10 @@ pub fn from_document(
         let offset = offset_within(follow(&document, &problem.path), &problem.message);
         Mistake::at(text, offset, problem.in_case(&case))
     })?;
+    let declared = case.declared_calls().unwrap_or_default();
     for (index, fault) in case.faults.iter().enumerate() {
         let offset = follow(&document, &format!("faults.{index}")).span().start;
-        fault.validate(case.ranks).map_err(|error| Mistake::at(text, offset, error))?;
+        fault.validate_with(case.ranks, &declared).map_err(|error| Mistake::at(text, offset, error))?;
     }
     Ok(case)
 }
@@ -275,6 +276,8 @@ rules = [{ rank = 1, log = "trunc" }]
     #[case("ranks = 3", "rank = 3", "line 3: unknown key \"rank\"; did you mean \"ranks\"?")]
     #[case("MPI_Recv", "MPI_Recieve", "line 6: ")]
     #[case("rank=1,call", "rank=7,call", "line 6: ")]
+    #[case("ranks = 3", "calls = [\n'f',\n'g(cuont)']", "line 5: ")]
+    #[case("ranks = 3", "sample_on = 'my_send'", "line 3: ")]
     #[case("\"2s\"", "\"0s\"", "line 8: ")]
     #[case("\"2s\"", "2s", "line 8: ")]
     #[case("point_to_point", "point_to_pint", "line 11: unknown value")]

@@ -1,5 +1,6 @@
 //! Whether a case makes sense.
 
+use rankle_protocol::call::Declaration;
 use rankle_protocol::fault::Effect;
 
 use super::Demand;
@@ -47,13 +48,22 @@ impl Case {
     /// ```
     pub fn validate(&self) -> Result<()> {
         self.problem().map_err(|problem| Error::Case(problem.in_case(self)))?;
-        Ok(self.faults.iter().try_for_each(|fault| fault.validate(self.ranks))?)
+        let declared = self.declared_calls().map_err(Error::Case)?;
+        Ok(self.faults.iter().try_for_each(|fault| fault.validate_with(self.ranks, &declared))?)
     }
 
     pub(super) fn problem(&self) -> Result<(), Problem> {
         for (key, text) in [("name", &self.name), ("variant", &self.variant)] {
             let is_name = (1..=200).contains(&text.len()) && !text.contains(char::is_control);
             ensure(key, is_name, "a name or variant is 1 to 200 bytes on one line")?;
+        }
+        for (index, text) in self.calls.iter().enumerate() {
+            let declaration = text.parse::<Declaration>();
+            declaration.map_err(|error| Problem::at(&format!("calls.{index}"), error.to_string()))?;
+        }
+        let declared = self.declared_calls().map_err(|message| Problem::at("calls", message))?;
+        if let Some(Err(message)) = self.sample_on.map(|call| declared.resolve(call)) {
+            return Err(Problem::at("sample_on", message));
         }
         let least = self.workload.needs().min_ranks;
         let range = format!("there must be {least} to {MOST_RANKS} ranks, not {}", self.ranks);

@@ -88,12 +88,13 @@ pub fn calls_of(rank: &RankRecord, kind: Kind) -> impl Iterator<Item = Call> {
         .iter()
         .copied()
         .take_while(|call| call.is_described())
+        .chain(rank.declared.iter())
         .filter(move |call| call.kind() == kind && rank.position.calls.contains_key(call.name()))
 }
 
 /// Whether the rank's latest call, finished or not, is of this kind.
 pub fn has_come_to(rank: &RankRecord, kind: Kind) -> bool {
-    let call = rank.position.call.as_ref().and_then(|call| call.name.parse::<Call>().ok());
+    let call = rank.position.call.as_ref().and_then(|call| rank.declared.find(&call.name));
     call.is_some_and(|call| call.kind() == kind)
 }
 

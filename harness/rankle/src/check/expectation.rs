@@ -111,7 +111,7 @@ fn check_rule(rule: &Rule, record: &Record, seen: &Observations) -> Result<(), M
 /// The calls that returned the class or the code `error` on `rank`.
 fn failed_calls<'a>(rank: &'a RankRecord, error: &'a str) -> impl Iterator<Item = &'a String> {
     rank.events.iter().filter_map(move |event| match event {
-        Event::Error { call, code, class, .. }
+        Event::Error { call, code, class, .. } | Event::Nonzero { call, code, class, .. }
             if class.as_deref() == Some(error) || code.to_string() == error =>
         {
             Some(call)
@@ -130,8 +130,11 @@ fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observation
             seen.leaks.iter().filter(|it| (it.rank, Some(it.resource)) == (finding.rank, finding.resource));
         leaks.any(|leak| (least.0..=most.0).contains(&leak.per_round))
     };
+    // What happens in a call that a declared call's library has made happens in the declared call too.
+    let site = finding.rank.and_then(|rank| record.ranks.get(rank.0 as usize)?.position.call.as_ref());
+    let outer = site.filter(|site| Some(&site.name) == finding.call.as_ref()).map(|it| &it.outermost().name);
     finding.kind == Some(found.kind)
-        && (found.calls.is_empty() || finding.call.as_ref().is_some_and(|call| found.calls.contains(call)))
+        && (found.calls.is_empty() || finding.call.iter().chain(outer).any(|call| found.calls.contains(call)))
         && (found.signal.is_none() || found.signal == finding.signal)
         && (found.resource.is_none() || found.resource == finding.resource)
         && found.error.as_ref().is_none_or(returned)
@@ -147,7 +150,8 @@ fn waits(found: &Found, on: Option<Rank>, record: &Record) -> bool {
     };
     let mut candidates = waiting.iter().filter(|rank| on.is_none_or(|on| on == rank.rank));
     (!found.alone || waiting.len() == 1)
-        && candidates.any(|rank| rank.position.call.as_ref().is_some_and(is_it))
+        && candidates
+            .any(|rank| rank.position.call.as_ref().is_some_and(|it| is_it(it) || is_it(it.outermost())))
 }
 
 impl Record {

@@ -157,7 +157,7 @@ fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
 fn keeps_symmetric_blocks(rank: &RankRecord) -> bool {
     let count = |call: Call| rank.position.calls.get(call.name()).copied().unwrap_or(0);
     let taken: u64 = ends::calls_of(rank, Kind::SymmetricAlloc).map(count).sum();
-    let freed: u64 = [Call::ShmemFree, Call::Shfree, Call::AclshmemFree].map(count).iter().sum();
+    let freed: u64 = ends::calls_of(rank, Kind::SymmetricFree).map(count).sum();
     taken.saturating_sub(freed) >= FEWEST_SAMPLES as u64
 }
 

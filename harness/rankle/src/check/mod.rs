@@ -2,6 +2,7 @@
 
 mod data;
 mod deaths;
+mod declared;
 mod ends;
 pub(crate) mod expectation;
 mod finding;
@@ -15,6 +16,7 @@ mod premises;
 mod reports;
 mod timeline;
 mod unnoticed;
+mod unstated;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,6 +62,7 @@ impl Observations {
         let mut seen = Self::default();
         premises::check(record, &mut seen);
         reports::check(record, control, &mut seen);
+        unstated::check(record, control, &mut seen);
         // The remaining checks take the earlier findings into account.
         deaths::check(record, &mut seen);
         data::check(record, &mut seen);
@@ -70,6 +73,7 @@ impl Observations {
         crate::stacks::hooks().for_each(|stack| stack.check(record, &mut seen));
         libraries::check(record, &mut seen);
         premises::reached_stack(record, &mut seen);
+        declared::check(record, &mut seen);
         premises::virtual_limits(record, &mut seen);
         if seen.findings.is_empty() {
             // With no finding, still mention an argument mismatch that the stack let pass.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use rankle_protocol::call::{Api, Kind};
+use rankle_protocol::call::Kind;
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::{Action, Change, Effect};
 use regex::Regex;
@@ -13,7 +13,7 @@ use super::timeline::Timeline;
 use super::{Finding, FindingKind, Observations, Outcome, ends};
 use crate::stack_patterns::ERROR_LINES;
 use crate::text::{excerpt, shape};
-use crate::{Call, Fault, RankRecord, Record};
+use crate::{Fault, RankRecord, Record};
 
 /// What a stack prints as it ends the job.
 const FATAL: &str = concat!(
@@ -123,7 +123,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
 
 fn returned_error(rank: &RankRecord, event: &Event, aborted: bool) -> Option<Finding> {
     let Event::Error { call, code, class, message } = event else { return None };
-    if aborted && call.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Finish) {
+    if aborted && rank.declared.find(call).is_some_and(|call| call.kind() == Kind::Finish) {
         return None;
     }
     let what = class.clone().unwrap_or_else(|| code.to_string());
@@ -197,7 +197,7 @@ pub fn blames_network(rank: &RankRecord) -> bool {
 /// receive buffers, so neither a delay nor a larger count explains an error.
 pub fn is_unexplained(record: &Record, seen: &Observations) -> bool {
     let is_benign = |fault: &Fault| match &fault.action {
-        Action::AtCall { call, effect: Effect::Delay(_), .. } => call.api() == Api::Mpi,
+        Action::AtCall { call, effect: Effect::Delay(_), .. } => call.is_mpi(),
         Action::AtCall { effect: Effect::Count(Change::By(1..)), .. } => {
             !fault.changes_data() && fault.usage.is_none()
         }

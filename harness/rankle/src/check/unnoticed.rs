@@ -11,7 +11,7 @@ use super::timeline::Timeline;
 use super::{Finding, FindingKind, Observations, Outcome, ends};
 use crate::receipts::misuses;
 use crate::text::shape;
-use crate::{Call, RankRecord, Record};
+use crate::{RankRecord, Record};
 
 /// Matches the words with which programs report a failure.
 static FAILURE_WORDS: LazyLock<Regex> = LazyLock::new(|| {
@@ -75,7 +75,7 @@ fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observa
     let in_control = control.and_then(|control| control.ranks.get(rank.rank.0 as usize));
     let answer = match in_control {
         Some(in_control) if count(rank) > count(in_control) => Some("tried again"),
-        _ if is_mentioned(record, control, call, code) => Some("said so"),
+        _ if is_mentioned(record, control, call.name(), code.into()) => Some("said so"),
         // Without a control, a loop that makes the very same call next looks like one that tries again.
         None if has_retried(rank) => Some("made the same call again"),
         _ => None,
@@ -94,14 +94,11 @@ fn ignored_failure(record: &Record, control: Option<&Record>, seen: &mut Observa
 
 /// Whether a rank acknowledged the failure after the fault. That is a new line which reads like an error, follows a
 /// request for an MPI error string, or gives the call's code as a status.
-fn is_mentioned(record: &Record, control: Option<&Record>, call: Call, code: i32) -> bool {
+pub fn is_mentioned(record: &Record, control: Option<&Record>, call: &str, code: i64) -> bool {
     let timeline = Timeline::of(record);
     let of_control =
         control.iter().flat_map(|it| &it.ranks).flat_map(|it| &it.logs).flat_map(|it| it.text.lines());
     let of_control = BTreeSet::from_iter(of_control);
-    let has_code = |line: &str| {
-        line.split(|c: char| !c.is_alphanumeric() && !".-".contains(c)).any(|it| it == code.to_string())
-    };
     record.ranks.iter().any(|rank| {
         let earlier = timeline.lines(rank).filter(|(_, is_earlier)| *is_earlier).map(|(line, _)| shape(line));
         let earlier = BTreeSet::from_iter(earlier);
@@ -109,9 +106,24 @@ fn is_mentioned(record: &Record, control: Option<&Record>, call: Call, code: i32
         let mut later =
             timeline.lines(rank).filter(|(line, is_earlier)| !is_earlier && !of_control.contains(line));
         later.any(|(line, _)| {
-            let complains = FAILURE_WORDS.is_match(&HARMLESS_WORDS.replace_all(line, ""));
+            let complains = is_complaint(line);
             (complains || has_asked) && !earlier.contains(&shape(line))
-                || has_code(line) && (complains || line.contains(call.name()) || STATUS.is_match(line))
+                || has_code(line, code) && (complains || line.contains(call) || STATUS.is_match(line))
         })
     })
+}
+
+/// Whether the rank has printed a line that sounds like a failure, and names `call` or its `code`.
+pub fn complains_of(rank: &RankRecord, call: &str, code: i64) -> bool {
+    let mut lines = rank.logs.iter().flat_map(|log| log.text.lines());
+    lines.any(|line| (line.contains(call) || has_code(line, code)) && is_complaint(line))
+}
+
+fn is_complaint(line: &str) -> bool {
+    FAILURE_WORDS.is_match(&HARMLESS_WORDS.replace_all(line, ""))
+}
+
+fn has_code(line: &str, code: i64) -> bool {
+    let code = code.to_string();
+    line.split(|c: char| !c.is_alphanumeric() && !".-".contains(c)).any(|word| word == code)
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rankle_protocol::call::{Api, Arg};
+use rankle_protocol::call::{Arg, Kind};
 use rankle_protocol::event::Event;
-use rankle_protocol::history::{Entry, WORLD};
+use rankle_protocol::history::{DECLARED, Entry, WORLD};
 
 use super::state::{awaited, is_waiting};
 use crate::ranks::{by_value, named};
@@ -29,14 +29,15 @@ fn differing(values: impl IntoIterator<Item = (Rank, String)>) -> Option<String>
 /// An argument's name, and its value where ranks must agree on that.
 type Argument = (&'static str, fn(&Entry) -> Option<String>);
 
-const ARGUMENTS: [Argument; 4] = [
+const ARGUMENTS: [Argument; 5] = [
     ("root", |it| it.call.place_of(Arg::Root).map(|_| it.peer.to_string())),
     ("datatype", |it| it.datatype_name().filter(|_| it.count != 0).map(String::from)),
     // With a derived datatype, another count can be the same data.
     ("count", |it| {
-        let is_comparable = it.datatype.is_some() || it.operation.is_some() || it.call.api() != Api::Mpi;
-        is_comparable.then(|| it.count.to_string())
+        let is_comparable = it.datatype.is_some() || it.operation.is_some() || !it.call.is_mpi();
+        it.call.place_of(Arg::Count).filter(|_| is_comparable).map(|_| it.count.to_string())
     }),
+    ("size", |it| it.call.place_of(Arg::Size).filter(|_| !it.call.is_mpi()).map(|_| it.count.to_string())),
     ("operation", |it| it.operation_name().map(String::from)),
 ];
 
@@ -54,7 +55,11 @@ fn collectives(record: &Record) -> Option<String> {
         let compare = |value: fn(&Entry) -> Option<String>| {
             differing(entries.iter().filter_map(|(rank, entry)| Some((*rank, value(entry)?))))
         };
-        let of = if *group == WORLD { "MPI_COMM_WORLD" } else { "a communicator" };
+        let of = match *group {
+ WORLD => "MPI_COMM_WORLD",
+ DECLARED => "the declared ones",
+ _ => "a communicator",
+};
         if let Some(values) = compare(|it| Some(it.call.name().trim_end_matches("_c").into())) {
             return Some(format!("collective {number} of {of} is {values}"));
         }
@@ -183,11 +188,17 @@ fn tags(record: &Record) -> Option<String> {
 
 /// Finds differing arguments when all ranks are in the same collective. This serves stacks that have no history.
 fn current_calls(record: &Record) -> Option<String> {
-    let site_of = |rank: &RankRecord| rank.position.call.clone().filter(|_| rank.position.inside);
+    let site_of = |rank: &RankRecord| {
+        Some(rank.position.call.as_ref().filter(|_| rank.position.inside)?.outermost().clone())
+    };
     let sites: Vec<_> = record.ranks.iter().map(site_of).collect::<Option<_>>()?;
-    let call: Call = sites.first()?.name.parse().ok()?;
-    let alike =
-        call.is_collective() && call.api() != Api::Mpi && sites.iter().all(|it| it.name == call.name());
+    let call = record.ranks.first()?.declared.find(&sites.first()?.name)?;
+    // A declaration need not say that its call is collective. Peers and tags differ rightly where it is not.
+    let may_be_collective =
+        call.is_declared() && call.kind() == Kind::Local && call.place_of(Arg::Peer).is_none();
+    let alike = (call.is_collective() || may_be_collective)
+        && !call.is_mpi()
+        && sites.iter().all(|it| it.name == call.name());
     sites[0].arguments.keys().filter(|_| alike).find_map(|name| {
         let values = record.ranks.iter().zip(&sites);
         let values =

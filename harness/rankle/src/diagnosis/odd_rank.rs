@@ -30,11 +30,12 @@ impl<'a> Place<'a> {
             _ if rank.exit.code.is_some() => Self::Gone("exited"),
             _ if rank.exit.by != EndedBy::Harness => Self::Gone("died"),
             Some(site) if is_waiting(rank) => {
-                let is_collective = site.name.parse().is_ok_and(Call::is_collective);
+                let is_collective = rank.declared.find(&site.name).is_some_and(Call::is_collective);
                 let nth = rank.position.calls.get(&site.name).copied().filter(|_| is_collective);
                 let collective = awaited(rank).into_iter().find(|entry| entry.call.is_collective());
                 let detail = collective.map_or(communicator(rank).into(), |it| format!(" for {}", it.call));
-                Self::Waiting(&site.name, nth, detail)
+                let within = site.within.as_ref().map(|outer| format!(" within {}", outer.name));
+                Self::Waiting(&site.name, nth, detail + &within.unwrap_or_default())
             }
             _ => system_call(rank)
                 .map_or(Self::Working, |name| Self::Waiting("the system call", None, format!(" {name}"))),
@@ -45,7 +46,7 @@ impl<'a> Place<'a> {
     fn waits_for_all(&self) -> bool {
         let is_barrier =
             |call: Call| call.is_collective() || matches!(call.kind(), Kind::Start | Kind::Finish);
-        matches!(self, Self::Waiting(name, ..) if name.parse().is_ok_and(is_barrier))
+        matches!(self, Self::Waiting(name, nth, _) if nth.is_some() || name.parse().is_ok_and(is_barrier))
     }
 
     fn predicate(&self, ranks: usize, is_odd: bool) -> String {

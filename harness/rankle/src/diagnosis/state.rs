@@ -1,6 +1,6 @@
 //! Describes where one rank was when its job ended.
 
-use rankle_protocol::call::{Api, Arg};
+use rankle_protocol::call::Arg;
 use rankle_protocol::event::EndedBy;
 use rankle_protocol::history::{Entry, WORLD};
 use rankle_protocol::journal::CallSite;
@@ -61,7 +61,7 @@ pub fn awaited(rank: &RankRecord) -> Vec<Entry> {
 pub fn communicator(rank: &RankRecord) -> &'static str {
     let name = rank.position.call.as_ref().map(|site| &*site.name);
     let current = rank.history.collectives.kept.last().filter(|it| Some(it.call.name()) == name);
-    match current.is_some_and(|it| it.call.api() == Api::Mpi && it.group != WORLD) {
+    match current.is_some_and(|it| it.call.is_mpi() && it.group != WORLD) {
         true => " on a derived communicator",
         false => "",
     }
@@ -84,7 +84,7 @@ fn message(entry: &Entry) -> String {
     }
     let arguments = [("count", entry.count), ("peer", entry.peer.into()), ("tag", entry.tag.into())];
     let arguments = arguments.map(|(name, value)| (name.to_owned(), value)).into();
-    with_wildcards(&CallSite { name: entry.call.to_string(), arguments })
+    with_wildcards(&CallSite { name: entry.call.to_string(), arguments, within: None })
 }
 
 /// Formats a call with wildcards as `any`. The ABIs swap the values of `MPI_ANY_SOURCE` and `MPI_PROC_NULL`, but no

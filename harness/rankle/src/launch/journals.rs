@@ -2,32 +2,44 @@
 
 use std::time::{Duration, Instant};
 
+use rankle_protocol::call::DeclaredCalls;
 use rankle_protocol::event::EndedBy;
 use rankle_protocol::journal::{Journal, Position, Wait};
 use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::node::{Status, refresh};
+use rankle_protocol::plan::Plan;
 
 use crate::{Rank, RankRecord};
 
 /// For rank supervisors to stop their ranks and write their files out. A node that is down never does.
 const FLUSH_GRACE: Duration = Duration::from_secs(5);
 
-pub enum Journals {
+pub struct Journals {
+    pub view: View,
+    pub declared: DeclaredCalls,
+}
+
+pub enum View {
     Mapped(Vec<Journal>),
     /// The latest copy of each.
     Published(Vec<Option<Status>>),
 }
 
 impl Journals {
-    pub fn new(journals: Vec<Journal>, is_remote: bool) -> Self {
-        if is_remote { Self::Published(vec![None; journals.len()]) } else { Self::Mapped(journals) }
+    pub fn new(journals: Vec<Journal>, plan: &Plan) -> Self {
+        let view = if plan.remote.is_some() {
+            View::Published(vec![None; journals.len()])
+        } else {
+            View::Mapped(journals)
+        };
+        Self { view, declared: plan.interception.calls.clone() }
     }
 
     /// How many ranks there are, with those that have been spawned.
     pub fn count(&self) -> u32 {
-        match self {
-            Self::Mapped(journals) => journals.len() as u32,
-            Self::Published(copies) => copies.len() as u32,
+        match &self.view {
+            View::Mapped(journals) => journals.len() as u32,
+            View::Published(copies) => copies.len() as u32,
         }
     }
 
@@ -35,14 +47,14 @@ impl Journals {
     pub fn find_spawned(&mut self, job: &JobDir) -> Option<Rank> {
         let rank = Rank(self.count());
         let folder = job.rank(rank);
-        match self {
-            Self::Mapped(journals) => {
+        match &mut self.view {
+            View::Mapped(journals) => {
                 // Only what the shim has laid out, since a stranger's code could put links there.
                 let is_laid_out =
                     folder.started().exists() && !folder.0.is_symlink() && !folder.journal().is_symlink();
                 journals.push(is_laid_out.then(|| Journal::open(&folder.journal()).ok())??);
             }
-            Self::Published(copies) => {
+            View::Published(copies) => {
                 refresh(&job.0);
                 copies.push(Some(read_json(&folder.status()).ok()?));
             }
@@ -52,7 +64,7 @@ impl Journals {
 
     /// Fetches what `ranks` have written on other nodes since the last time.
     pub fn catch_up(&mut self, job: &JobDir, ranks: &[Rank]) {
-        let Self::Published(copies) = self else { return };
+        let View::Published(copies) = &mut self.view else { return };
         for rank in ranks {
             let (folder, copy) = (job.rank(*rank), &mut copies[rank.0 as usize]);
             refresh(&folder.0);
@@ -62,28 +74,28 @@ impl Journals {
 
     /// How long `rank` has been waiting. Its rank supervisor counts that, so a slow file system or a silent node is no hang.
     pub fn wait(&self, rank: Rank) -> Wait {
-        match self {
-            Self::Mapped(journals) => journals[rank.0 as usize].wait(),
-            Self::Published(copies) => copies[rank.0 as usize].as_ref().map(|it| it.wait).unwrap_or_default(),
+        match &self.view {
+            View::Mapped(journals) => journals[rank.0 as usize].wait(),
+            View::Published(copies) => copies[rank.0 as usize].as_ref().map(|it| it.wait).unwrap_or_default(),
         }
     }
 
     pub fn position(&self, job: &JobDir, rank: Rank) -> Position {
-        let latest = match self {
-            Self::Mapped(journals) => return journals[rank.0 as usize].position(),
-            Self::Published(copies) => copies[rank.0 as usize].as_ref(),
+        let latest = match &self.view {
+            View::Mapped(journals) => return journals[rank.0 as usize].position(&self.declared),
+            View::Published(copies) => copies[rank.0 as usize].as_ref(),
         };
         // Slurm kills a rank supervisor with its rank, and the journal then arrives without a last copy.
         let is_newer = |journal: &Journal| latest.is_none_or(|it| !it.is_last && journal.steps() >= it.steps);
         match Journal::open(&job.rank(rank).journal()).ok().filter(is_newer) {
-            Some(journal) => journal.position(),
+            Some(journal) => journal.position(&self.declared),
             None => latest.map(|status| status.position.clone()).unwrap_or_default(),
         }
     }
 
     /// Has the rank supervisors of live ranks on other nodes stop them, and waits until their files are here.
     pub fn bring_home(&mut self, job: &JobDir, ranks: &mut [RankRecord]) {
-        if matches!(self, Self::Mapped(_)) || std::fs::write(job.over(), "").is_err() {
+        if matches!(self.view, View::Mapped(_)) || std::fs::write(job.over(), "").is_err() {
             return;
         }
         let is_live = |rank: &RankRecord| rank.started && rank.exit.by == EndedBy::Harness;
@@ -92,7 +104,7 @@ impl Journals {
         while !awaited.is_empty() && start.elapsed() < FLUSH_GRACE {
             std::thread::sleep(Duration::from_millis(50));
             self.catch_up(job, &awaited);
-            if let Self::Published(copies) = self {
+            if let View::Published(copies) = &self.view {
                 awaited.retain(|rank| !copies[rank.0 as usize].as_ref().is_some_and(|it| it.is_last));
             }
         }

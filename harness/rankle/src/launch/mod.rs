@@ -12,6 +12,7 @@ mod disks;
 pub(crate) mod environment;
 mod hardware;
 mod inputs;
+mod interception;
 mod journals;
 pub(crate) mod launcher;
 mod lock_handoff;
@@ -111,7 +112,7 @@ impl Job<'_> {
             .transpose()?;
         let planned = plan::make(self, &job, scratch.path(), devices.as_ref())?;
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
-        let mut journals = Journals::new(journals, planned.plan.remote.is_some());
+        let mut journals = Journals::new(journals, &planned.plan);
 
         let mut turns = self.take_turns()?;
         turns.extend(planned.step_limit.map(take_step).transpose()?);
@@ -331,6 +332,7 @@ fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) 
         events: Vec::new(),
         times: Vec::new(),
         logs: Vec::new(),
+        declared: journals.declared.clone(),
         history: Default::default(),
         backtrace: String::new(),
     }

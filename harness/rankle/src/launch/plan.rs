@@ -222,6 +222,9 @@ pub fn make(
             .map(|library| environment::preloadable(library, links))
             .collect::<Result<_>>()?,
         faults: case.faults.clone(),
+        interception: super::interception::of(case)?,
+        statuses: super::interception::statuses(case),
+        segment_names: super::interception::segment_names(),
         sample_on: case.sample_on,
         sample_every: case.sample_every,
         input: input_path.clone().filter(|_| launcher.is_remote()),

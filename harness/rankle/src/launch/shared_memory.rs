@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use rankle_protocol::event::{Leftover, is_segment};
+use rankle_protocol::event::Leftover;
 use rankle_protocol::layout::{JobDir, read_json};
 use regex::bytes::Regex;
 
@@ -52,7 +52,12 @@ pub fn spared(job: &Job, own_files: &[PathBuf]) -> Vec<PathBuf> {
 /// The files that are named like a stack's segments, though they were there before `job` or the user named them.
 pub fn foreign_segments(job: &Job) -> Vec<PathBuf> {
     let named = named_paths(job).into_iter().filter_map(|path| within(&path));
-    entries(FOLDER.as_ref()).map(|entry| entry.path()).chain(named).filter(|path| is_segment(path)).collect()
+    let segments = super::interception::segment_names();
+    entries(FOLDER.as_ref())
+        .map(|entry| entry.path())
+        .chain(named)
+        .filter(|path| segments.matches(path))
+        .collect()
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {

@@ -4,14 +4,14 @@ use std::process::Child;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
-use rankle_protocol::call::Kind;
+use rankle_protocol::call::{DeclaredCalls, Kind};
 use rankle_protocol::journal::{Position, Wait};
 use rankle_protocol::layout::JobDir;
 use rankle_protocol::node::refresh;
 use rankle_text::tell;
 
-use super::journals::Journals;
-use crate::{Call, Case, Ending, Error, Rank, Result, is_interrupted};
+use super::journals::{Journals, View};
+use crate::{Case, Ending, Error, Rank, Result, is_interrupted};
 
 /// Launchers can hang after their ranks have gone.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
@@ -84,7 +84,10 @@ pub fn until_over(
             waits.min().unwrap_or_default().min(unchanged_since.elapsed())
         };
         let is_too_long = |length: fn(Wait) -> Duration| {
-            let patience = || match may_be_setting_up(live.iter().map(|rank| journals.position(job, *rank))) {
+            let patience = || match may_be_setting_up(
+                live.iter().map(|rank| journals.position(job, *rank)),
+                &journals.declared,
+            ) {
                 true => case.patience.max(SET_UP_PATIENCE),
                 false => case.patience,
             };
@@ -103,19 +106,19 @@ pub fn until_over(
                 Ending::TimedOut
             });
         }
-        std::thread::sleep(match journals {
-            Journals::Mapped(_) => {
+        std::thread::sleep(match journals.view {
+            View::Mapped(_) => {
                 (start.elapsed() / 100).clamp(Duration::from_millis(2), Duration::from_millis(25))
             }
             // Each look is a request to a file server for every rank.
-            Journals::Published(_) => Duration::from_millis(100),
+            View::Published(_) => Duration::from_millis(100),
         });
     }
 }
 
 /// A rank in finalize waits for the others, so that is only slow once all are there.
-fn may_be_setting_up(positions: impl Iterator<Item = Position>) -> bool {
-    let kind = |position: Position| Some(position.call?.name.parse::<Call>().ok()?.kind());
+fn may_be_setting_up(positions: impl Iterator<Item = Position>, declared: &DeclaredCalls) -> bool {
+    let kind = |position: Position| Some(declared.find(&position.call?.outermost().name)?.kind());
     let kinds: Vec<_> = positions.map(kind).collect();
     kinds.contains(&Some(Kind::Start)) || kinds.iter().all(|kind| *kind == Some(Kind::Finish))
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use rankle_protocol::call::Kind;
 use rankle_protocol::event::Event;
-use rankle_protocol::journal::Position;
 use sha2::{Digest, Sha256};
 
 use super::store::Store;
@@ -13,7 +12,7 @@ use crate::check::Observations;
 use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
 use crate::privacy::Mask;
-use crate::{Call, Case, CaseResult, Error, Record, Result, Sources, Verdict, judge};
+use crate::{Case, CaseResult, Error, RankRecord, Record, Result, Sources, Verdict, judge};
 
 pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
     let (case, toolchain) = (job.case, &job.toolchain.name);
@@ -84,14 +83,14 @@ fn failed_by_itself(case: &Case, record: &Record) -> bool {
         return false;
     }
     if record.case.faults.is_empty() {
-        let in_first_start = |position: &Position| {
+        let in_first_start = |RankRecord { position, declared, .. }: &RankRecord| {
             position.call.as_ref().is_some_and(|call| {
-                call.name.parse::<Call>().is_ok_and(|call| call.kind() == Kind::Start)
+                declared.find(&call.name).is_some_and(|call| call.kind() == Kind::Start)
                     && position.calls.get(&call.name) == Some(&1)
             })
         };
         return record.case.expect.outcomes.contains(&crate::Outcome::Clean)
-            && record.ranks.iter().any(|rank| in_first_start(&rank.position));
+            && record.ranks.iter().any(in_first_start);
     }
     !record.ranks.iter().flat_map(|rank| &rank.events).any(|event| matches!(event, Event::Receipt { .. }))
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use kernel::{Thread, Until};
 use memory::Traffic;
-use rankle_protocol::call::Call;
+use rankle_protocol::call::{Call, DeclaredCalls};
 use rankle_protocol::journal::{Journal, Slot, Wait};
 use rankle_protocol::node::share_of_machine;
 use rankle_protocol::plan::Plan;
@@ -44,6 +44,7 @@ struct ThreadState {
 
 pub struct Watcher<'a> {
     journal: &'a Journal,
+    declared: DeclaredCalls,
     /// Whether the rank runs one of rankle's workloads, which wait only in calls and do no work between polls.
     is_builtin_workload: bool,
     interval: Duration,
@@ -58,6 +59,7 @@ impl<'a> Watcher<'a> {
     pub fn new(journal: &'a Journal, plan: &Plan) -> Self {
         Self {
             journal,
+            declared: plan.interception.calls.clone(),
             is_builtin_workload: !plan.workload.is_program(),
             // Thousands of rank supervisors may share one machine.
             interval: Duration::from_millis(190).max(Duration::from_millis(4) * plan.ranks),
@@ -107,15 +109,14 @@ impl<'a> Watcher<'a> {
             threads.map(|thread| (thread.id, self.update_thread(thread, before.get(&thread.id)))).collect();
 
         let slot = |seen: &ThreadState| journal.slot_of(seen.thread.id);
-        let is_in_stack = |seen: &ThreadState| {
-            slot(seen).is_some_and(|it| it.current_call().is_some()) || seen.polled.is_some()
-        };
+        let is_in_stack =
+            |seen: &ThreadState| slot(seen).is_some_and(Slot::is_in_call) || seen.polled.is_some();
         let waits_for_peer =
             |seen: &ThreadState| seen.thread.blocked.is_some_and(|it| it.until == Until::Peer);
         let in_stack = self.threads.values().any(is_in_stack);
         let has_waiter = in_stack || self.threads.values().any(waits_for_peer);
         let activities = self.threads.values().map(|now| {
-            let call = slot(now).and_then(Slot::current_call);
+            let call = slot(now).and_then(|slot| slot.current_call(&self.declared));
             match before.get(&now.thread.id) {
                 _ if self.is_builtin_workload && slot(now).is_none() && in_stack => Activity::Waiting,
                 _ if self.is_builtin_workload => {
@@ -156,7 +157,7 @@ impl<'a> Watcher<'a> {
         let has_polled = empty_polls != before.map_or(0, |it| it.empty_polls);
         let polled = if has_polled { Some(Instant::now()) } else { before.and_then(|it| it.polled) };
         let pause = if self.is_builtin_workload { Duration::from_secs(1) } else { LONGEST_PAUSE };
-        let still_polls = slot.is_some_and(|it| it.has_polled_in_vain() || it.current_call().is_some());
+        let still_polls = slot.is_some_and(|it| it.has_polled_in_vain() || it.is_in_call());
         ThreadState {
             thread,
             empty_polls,

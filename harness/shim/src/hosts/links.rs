@@ -1,5 +1,6 @@
 //! Counts the traffic on each host's link to the fabric, and applies the faults that break a link.
 
+use rankle_protocol::call::DeclaredCalls;
 use rankle_protocol::event::{Event, EventLog, give_up};
 use rankle_protocol::fault::{Breakage, Condition, HARMLESS_RECEIPT};
 use rankle_protocol::journal::Journal;
@@ -33,6 +34,7 @@ struct PendingFault {
     after: Bytes,
     rank: Rank,
     folder: RankDir,
+    declared: DeclaredCalls,
 }
 
 impl Links {
@@ -45,7 +47,8 @@ impl Links {
                     && pending.iter().all(|it| it.fault != fault)
                 {
                     let how = Some(how).filter(|_| !spec.harmless);
-                    pending.push(PendingFault { fault, how, after, rank, folder: job.rank(rank) });
+                    let (folder, declared) = (job.rank(rank), plan.interception.calls.clone());
+                    pending.push(PendingFault { fault, how, after, rank, folder, declared });
                 }
             }
         }
@@ -90,7 +93,7 @@ impl Links {
 impl PendingFault {
     fn fire(&self, port: &Interface, host: usize, carried: u64) -> Event {
         let (fault, host) = (self.fault, VirtualHosts::name(host as u32));
-        let position = Journal::open(&self.folder.journal()).map(|journal| journal.position());
+        let position = Journal::open(&self.folder.journal()).map(|journal| journal.position(&self.declared));
         let call = position.ok().filter(|position| position.inside).and_then(|position| position.call);
         let place = call.map_or(String::new(), |call| format!(", with rank {} in {call}", self.rank));
         let done = match self.how {

@@ -9,7 +9,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use package::{PackageSpec, Wheel};
+use rankle_protocol::call::{Declaration, StatusCodes};
 use rankle_protocol::device::DeviceKind;
+use rankle_protocol::interception::is_library_among;
 use serde::{Deserialize, Serialize};
 #[doc(hidden)]
 pub use version_source::Installed;
@@ -63,6 +65,15 @@ pub struct Stack {
     /// How the names of its files in `etc` and `share` start. A stranger's job may read those of rankle's own stacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub config_files: Vec<String>,
+    /// How the names of its files in `/dev/shm` start. Only those of rankle's own stacks are removed after a job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shm_segments: Vec<String>,
+    /// The functions of its libraries that are calls, for faults, rounds and hangs.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::items")]
+    pub calls: Vec<Declaration>,
+    /// The codes that its calls return, by their names.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status_codes: StatusCodes,
     /// What a source file needs if it includes one of its headers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Vec<Headers>,
@@ -182,17 +193,9 @@ impl Stack {
         self == other || self.name == other.name && self.name != UNNAMED
     }
 
-    /// Whether `file` is one of its libraries, in any version. A wheel may have added a hash to the name.
+    /// Whether `file` is one of its libraries, in any version.
     pub fn has_library(&self, file: &Path) -> bool {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let Some((stem, _)) = name.split_once(".so") else { return false };
-        let is_hash = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let unhashed =
-            stem.rsplit_once('-').filter(|(_, hash)| is_hash(hash)).map_or(stem, |(start, _)| start);
-        self.libraries.iter().any(|pattern| match pattern.split_once('*') {
-            Some((start, end)) => stem.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-            None => [stem, unhashed].contains(&pattern.as_str()),
-        })
+        is_library_among(&self.libraries, &file.file_name().unwrap_or_default().to_string_lossy())
     }
 
     /// The packages to look for when a user brings it: those that it lists, or else itself, with its first library.

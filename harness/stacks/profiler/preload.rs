@@ -14,20 +14,35 @@ use rankle_protocol::plan::Plan;
 use rankle_protocol::profiler::{LIBRARY, Switch, replace_config};
 use serde_json::Value;
 
+use crate::extensions::Extension;
 use crate::fork::ProcessLocal;
 use crate::resolve;
 
 /// On each side of the fault, so that there are samples of memory from before and after.
 const MARGIN: Duration = Duration::from_millis(500);
 
-pub struct Profiler {
+struct Profiler {
     switch: Switch,
     file: PathBuf,
 }
 
+pub fn start(plan: &Plan, folder: &RankDir, events: &EventLog) -> Option<Box<dyn Extension>> {
+    Some(Box::new(Profiler::start(plan, folder, events)?))
+}
+
+impl Extension for Profiler {
+    fn before_fault(&self, events: &EventLog) {
+        self.set(true, events);
+    }
+
+    fn after_fault(&self, events: &EventLog) {
+        self.set(false, events);
+    }
+}
+
 impl Profiler {
     /// Starts the library, which the program itself need not use.
-    pub fn start(plan: &Plan, folder: &RankDir, events: &EventLog) -> Option<Self> {
+    fn start(plan: &Plan, folder: &RankDir, events: &EventLog) -> Option<Self> {
         let file = folder.profiler_config();
         let config = read_json::<Value>(&file).ok()?;
         let path = plan.libraries.get(LIBRARY).and_then(|path| CString::new(path.to_str()?).ok());
@@ -53,9 +68,9 @@ impl Profiler {
     }
 
     /// Returns once profiling is `on` or off.
-    pub fn set(&self, on: bool, events: &EventLog) {
-        static TURN: ProcessLocal<()> = ProcessLocal::new();
-        let (_turn, file) = (TURN.lock(), &self.file);
+    fn set(&self, on: bool, events: &EventLog) {
+        static SWITCHING: ProcessLocal<()> = ProcessLocal::new();
+        let (_switching, file) = (SWITCHING.lock(), &self.file);
         if self.switch.is_on() == on {
             return;
         }

@@ -1,0 +1,310 @@
+//! The words in which a call is described: what it does, what it returns, and what its arguments mean.
+
+/// What a call does, as far as the harness cares.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// It concerns this rank, or this rank and one other.
+    Local,
+    /// All ranks make it, with arguments that agree.
+    Collective,
+    /// A collective allocation from the symmetric heap.
+    SymmetricAlloc,
+    /// A collective that gives a block back to the symmetric heap.
+    SymmetricFree,
+    /// It returns at once, and says whether there was something.
+    Poll(Found),
+    /// It only looks something up, or builds a local object. A loop of these is no progress.
+    Query,
+    /// It starts the stack.
+    Start,
+    /// It shuts the stack down.
+    Finish,
+    /// It gives the job up.
+    Abort,
+    /// It goes to a device's driver. It is counted, and can carry a fault, also when the stack makes it.
+    Driver,
+}
+
+/// How a poll says that there was something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Found {
+    /// It stores nonzero through the argument at this place.
+    Flag(usize),
+    /// It returns another [code](Returns::code) than this.
+    Unless(i32),
+    /// It returns this code.
+    When(i32),
+    /// It does not, and stores the status of a communicator through the argument at this place. That is the same
+    /// while all is well, and stays the same after an error.
+    State(usize),
+    /// It does not: only the program knows which value it waits for.
+    Unknown,
+}
+
+/// What a call returns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Returns {
+    /// An `int` that is 0 for success.
+    Status,
+    /// The same in eight bits, as a packed `enum` has it.
+    ByteStatus,
+    /// An `int` that is negative for failure.
+    Count,
+    /// A pointer that is null for failure.
+    Pointer,
+    /// A pointer to a request that goes on, null for success, or a small negative status.
+    Request,
+    /// Nothing that tells success from failure.
+    Nothing,
+    /// Its declaration does not say. It may be a status, another number, or whatever was left in the register.
+    Unstated,
+}
+
+impl Returns {
+    /// The number in a result register. For a pointer that holds no status, it is 1 unless the pointer is null.
+    #[inline]
+    pub const fn code(self, register: usize) -> i32 {
+        match self {
+            Self::ByteStatus => register as i8 as i32,
+            Self::Request if matches!(register as isize, -4095..0) => register as i32,
+            Self::Request | Self::Pointer => (register != 0) as i32,
+            _ => register as i32,
+        }
+    }
+
+    /// Whether a result is a failure, unless the stack says that its code is [no error](super::StatusCode).
+    #[inline]
+    pub const fn is_failure(self, register: usize) -> bool {
+        match self {
+            Self::Status | Self::ByteStatus => self.code(register) != 0,
+            Self::Count | Self::Request => self.code(register) < 0,
+            Self::Pointer => register == 0,
+            Self::Nothing | Self::Unstated => false,
+        }
+    }
+}
+
+/// The role of one argument. A buffer is as long as the next count and datatype, or size, say.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Arg {
+    /// Of no concern.
+    Other,
+    /// Memory of the caller's.
+    Buffer(Buffer),
+    /// Where the call stores the address of the device memory that it allocates.
+    NewDeviceBuffer,
+    /// Where the call stores the address of the pinned host memory that it allocates.
+    NewHostBuffer,
+    /// An `int` number of elements.
+    Count,
+    /// An `int` number of elements of this many bytes.
+    CountOf(usize),
+    /// A `size_t` number of elements of this many bytes.
+    Elements(usize),
+    /// A number of bytes.
+    Size,
+    /// An MPI datatype.
+    Datatype,
+    /// The root of a collective.
+    Root,
+    /// The other rank.
+    Peer,
+    /// A message tag.
+    Tag,
+    /// An MPI communicator.
+    Comm,
+    /// Where the call stores the MPI communicator that it makes.
+    NewComm,
+    /// A pointer to a communicator of another stack than MPI.
+    Group,
+    /// Where the call stores such a pointer. The call's count is the number of members.
+    NewGroup,
+    /// Where the call stores something else that the program goes on to use.
+    Output,
+    /// Where the call stores its status in place of returning it, as a Fortran subroutine does.
+    StatusOutput,
+    /// Where the call stores the request that it starts.
+    NewRequest,
+    /// A request that the call may complete.
+    Request,
+    /// A request, by value, that the call finds complete or not without freeing it.
+    InspectedRequest,
+    /// As many such requests as the argument before says.
+    Requests,
+    /// The window that the call reads or writes some time before the next synchronisation.
+    Window,
+    /// The window whose transfers the call completes.
+    SyncedWindow,
+}
+
+/// How a call uses a buffer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Buffer {
+    /// The call may write to it.
+    pub written: bool,
+    /// It holds one block for each rank of the communicator.
+    pub per_rank: bool,
+    /// Only the root has it.
+    pub root_only: bool,
+}
+
+const fn buffer(written: bool, per_rank: bool, root_only: bool) -> Arg {
+    Arg::Buffer(Buffer { written, per_rank, root_only })
+}
+pub(super) const IN: Arg = buffer(false, false, false);
+pub(super) const OUT: Arg = buffer(true, false, false);
+pub(super) const IN_EACH: Arg = buffer(false, true, false);
+pub(super) const OUT_EACH: Arg = buffer(true, true, false);
+pub(super) const ROOT_OUT: Arg = buffer(true, false, true);
+pub(super) const ROOT_IN_EACH: Arg = buffer(false, true, true);
+pub(super) const ROOT_OUT_EACH: Arg = buffer(true, true, true);
+
+/// The arguments that a journal keeps for the call in progress.
+pub const KEPT_ARGUMENTS: [Arg; 5] = [Arg::Count, Arg::Size, Arg::Peer, Arg::Tag, Arg::Root];
+
+impl Arg {
+    /// The argument's name in faults and reports.
+    pub const fn label(self) -> &'static str {
+        match self {
+            Self::Count | Self::CountOf(_) | Self::Elements(_) => "count",
+            Self::Size => "size",
+            Self::Datatype => "datatype",
+            Self::Root => "root",
+            Self::Peer => "peer",
+            Self::Tag => "tag",
+            _ => "argument",
+        }
+    }
+
+    /// Whether the two are the same to a fault, which does not care how wide a count is.
+    pub const fn same_role(self, other: Self) -> bool {
+        matches!(
+            (self, other),
+            (
+                Self::Count | Self::CountOf(_) | Self::Elements(_),
+                Self::Count | Self::CountOf(_) | Self::Elements(_)
+            ) | (Self::Size, Self::Size)
+                | (Self::Datatype, Self::Datatype)
+                | (Self::Root, Self::Root)
+                | (Self::Peer, Self::Peer)
+                | (Self::Tag, Self::Tag)
+                | (Self::Comm, Self::Comm)
+                | (Self::NewComm, Self::NewComm)
+                | (Self::Group, Self::Group)
+                | (Self::NewGroup, Self::NewGroup)
+                | (Self::StatusOutput, Self::StatusOutput)
+                | (Self::NewDeviceBuffer, Self::NewDeviceBuffer)
+        )
+    }
+
+    /// Whether it is a number that takes a whole register.
+    pub const fn is_wide(self) -> bool {
+        matches!(self, Self::Size | Self::Elements(_))
+    }
+
+    /// The number in an argument register. The upper half of an `int`'s register is undefined.
+    #[inline]
+    pub const fn number(self, register: usize) -> i64 {
+        if self.is_wide() { register as i64 } else { register as i32 as i64 }
+    }
+}
+
+/// What holds for a whole block of calls in a stack's `calls.rs`. One that gives a second name comes first there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Property {
+    /// Each is also exported with a `P` before its name.
+    ProfilingName,
+    /// Each may also be exported with `_v2` after its name.
+    VersionedName,
+    /// Their buffers are device memory, which cannot be replaced by a longer copy.
+    DeviceBuffers,
+    /// What they send is written straight into the target's memory.
+    RemoteWrites,
+    /// They pass the program's requests on to a driver, so the driver calls within them are the program's too.
+    WrapsDriver,
+}
+
+/// All that is known of a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Signature {
+    pub name: &'static str,
+    pub name_hash: u32,
+    /// Its place in a journal.
+    pub index: u16,
+    pub source: Source,
+    /// The folder that it comes from, if it is compiled in.
+    pub stack: &'static str,
+    pub is_mpi: bool,
+    pub properties: &'static [Property],
+    pub kind: Kind,
+    pub returns: Returns,
+    pub args: &'static [Arg],
+    /// A bit for each argument that is a pointer to its number.
+    pub by_reference: u32,
+    /// The place of each of the [`KEPT_ARGUMENTS`] that it has, and whether that is wider than an `int`.
+    pub kept: [Option<(u8, bool)>; KEPT_ARGUMENTS.len()],
+}
+
+/// Where a signature comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Source {
+    /// A line of a `calls.rs`.
+    Table,
+    /// A header, which does not tell the roles of all arguments.
+    Header,
+    /// A job's [`Declaration`](super::Declaration).
+    Declaration,
+    /// Nowhere yet: a fault or a case has only named the call.
+    NameOnly,
+}
+
+impl Signature {
+    pub const fn new(name: &'static str, kind: Kind, returns: Returns, args: &'static [Arg]) -> Self {
+        let (mut kept, mut role) = ([None; KEPT_ARGUMENTS.len()], 0);
+        while role < KEPT_ARGUMENTS.len() {
+            if let Some(place) = place_of(args, KEPT_ARGUMENTS[role]) {
+                kept[role] = Some((place as u8, args[place].is_wide()));
+            }
+            role += 1;
+        }
+        Self {
+            name,
+            name_hash: hash(name),
+            index: u16::MAX,
+            source: Source::NameOnly,
+            stack: "",
+            is_mpi: false,
+            properties: &[],
+            kind,
+            returns,
+            args,
+            by_reference: 0,
+            kept,
+        }
+    }
+}
+
+pub(super) const fn place_of(args: &[Arg], role: Arg) -> Option<usize> {
+    let mut place = 0;
+    while place < args.len() {
+        if args[place].same_role(role) {
+            return Some(place);
+        }
+        place += 1;
+    }
+    None
+}
+
+/// FNV-1a, which must stay the same since records hold it.
+const fn hash(name: &str) -> u32 {
+    let (bytes, mut hash, mut at) = (name.as_bytes(), 0x811c_9dc5_u32, 0);
+    while at < bytes.len() {
+        hash = (hash ^ bytes[at] as u32).wrapping_mul(0x0100_0193);
+        at += 1;
+    }
+    hash
+}
