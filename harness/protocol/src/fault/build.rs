@@ -139,11 +139,6 @@ impl AtCall {
         self.effect(Effect::Size(Change::By(by.0.cast_signed())))
     }
 
-    /// Lowers its size.
-    pub fn shrink(self, by: Bytes) -> Fault {
-        self.effect(Effect::Size(Change::By(-by.0.cast_signed())))
-    }
-
     /// Replaces its size.
     pub fn size(self, size: Bytes) -> Fault {
         self.effect(Effect::Size(Change::To(size.0.cast_signed())))

@@ -6,7 +6,7 @@ use std::path::Path;
 use rankle_toolchain::{Located, Origin};
 
 use super::Runner;
-use crate::launch::{Job, compile, environment, program};
+use crate::launch::{Job, compile, program};
 use crate::workload::Workload;
 use crate::{Case, CaseResult, Error, Result, Toolchain, Verdict};
 
@@ -28,9 +28,7 @@ impl Runner {
                 program.path == Path::new("python3") && program::search(&program.path, toolchain).is_none();
             return is_missing.then(|| "it needs Python, and python3 was not found".into());
         }
-        let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
-        let env =
-            environment::of_case(inherited, case, &toolchain.packages, self.evidence_for(case), overrides);
+        let env = self.environment_for(case, &toolchain.packages);
         let compiler = compile::missing_compiler(&program.path, toolchain, &env)?;
         Some(format!("it needs a compiler, and {compiler} was not found"))
     }

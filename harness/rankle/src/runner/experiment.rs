@@ -18,12 +18,7 @@ impl Runner {
     /// Stands for `case` on `toolchain`, with the settings that can change its outcome and its program's files.
     pub fn experiment(&self, case: &Case, toolchain: &str) -> String {
         let secrets = self.secrets_for(case);
-        self.experiment_with(
-            case,
-            toolchain,
-            &secrets,
-            Sources::of(case, self.overrides_for(case), &secrets).as_ref(),
-        )
+        self.experiment_with(case, toolchain, &secrets, self.sources_for(case, &secrets).as_ref())
     }
 
     pub(super) fn experiment_with(

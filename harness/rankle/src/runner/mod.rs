@@ -20,18 +20,18 @@ use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use rankle_protocol::names::UnknownName;
 use rankle_text::tell;
-use rankle_toolchain::{Located, locate};
+use rankle_toolchain::{Located, Package, locate};
 pub use skip::{Skip, capabilities};
 use store::Store;
 pub use unfinished::Unfinished;
 
 use crate::expectations::Expectations;
+use crate::launch::environment::{self, Variables};
 use crate::launch::nodes::Nodes;
 use crate::launch::sandbox::Sandbox;
-use crate::launch::{Job, confinement, devices, launcher, nodes, program};
+use crate::launch::{Job, confinement, devices, launcher, nodes};
 use crate::payload::SHIM;
 use crate::privacy::{Mask, Secrets, masked};
-use crate::workload::Workload;
 use crate::{
     Case, CaseResult, Config, DeviceKind, Error, Evidence, Namespaces, Payload, Resource, Result, Sources,
     Toolchain, Verdict,
@@ -154,6 +154,17 @@ impl Runner {
         self.evidence.or(device.only).unwrap_or(present)
     }
 
+    /// The stacks' variables that a job of `case` gets on a toolchain with these `packages`.
+    fn environment_for(&self, case: &Case, packages: &[Package]) -> Variables {
+        let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
+        environment::of_case(inherited, case, packages, self.evidence_for(case), overrides)
+    }
+
+    /// The files of the program of `case`, if that is a user's.
+    fn sources_for(&self, case: &Case, secrets: &Secrets) -> Option<Sources> {
+        Sources::of(case, self.overrides_for(case), secrets)
+    }
+
     /// The namespaces that a job of `case` gets. Asking the kernel takes the payload.
     pub fn namespaces_for(&self, case: &Case) -> Result<Namespaces> {
         let available = match self.namespaces.get() {
@@ -172,7 +183,7 @@ impl Runner {
     /// Like [`Runner::run`], for one of several runs of the same case.
     pub fn run_repeat(&self, case: &Case, toolchain: &str, repeat: u32) -> Result<CaseResult> {
         let mut secrets = self.secrets_for(case);
-        let sources = Sources::of(case, self.overrides_for(case), &secrets);
+        let sources = self.sources_for(case, &secrets);
         let experiment = self.experiment_with(case, toolchain, &secrets, sources.as_ref());
         let mark =
             self.marks_jobs.then(|| self.mark_unfinished(format!("{experiment}-{repeat}"))).transpose()?;
@@ -279,16 +290,7 @@ impl Runner {
         mut warnings: Vec<String>,
     ) -> Result<Job<'a>> {
         let evidence = self.evidence_for(case);
-        if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware)
-            && !self.is_remote(case, Some(toolchain))
-        {
-            device.hardware()?;
-        }
-        if let Workload::Program(program) = &case.workload
-            && !case.carries_files()
-        {
-            program::find(program, case, toolchain)?;
-        }
+        self.check_device_and_program(case, toolchain)?;
         let namespaces = match self.namespaces_of_others(case, toolchain) {
             _ if case.is_confined() => self.confining_namespaces(case, toolchain)?,
             Some(namespaces) => namespaces,
@@ -296,7 +298,7 @@ impl Runner {
         };
         let overrides = self.overrides_for(case).clone();
         warnings.extend(self.lacking(case).into_iter().map(|what| format!("the job ran without {what}")));
-        let (config, sources) = (&self.config, Sources::of(case, &overrides, secrets));
+        let (config, sources) = (&self.config, self.sources_for(case, secrets));
         Ok(Job {
             case,
             toolchain,

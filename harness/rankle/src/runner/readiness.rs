@@ -3,9 +3,9 @@
 use rankle_toolchain::Located;
 
 use super::Runner;
-use crate::launch::{compile, environment, launcher, program};
+use crate::launch::{compile, launcher, program};
 use crate::workload::Workload;
-use crate::{Case, Error, Evidence, PayloadPart, Result};
+use crate::{Case, Error, Evidence, PayloadPart, Result, Toolchain};
 
 impl Runner {
     /// Fails if `case`, which is not [skipped](Runner::skip) on the toolchain called `name`, could not give a verdict.
@@ -14,23 +14,33 @@ impl Runner {
         case.validate()?;
         self.check_confinement(case)?;
         let Located::Ready(toolchain) = self.locate_for(case, name)? else { return Ok(()) };
-        let evidence = self.evidence_for(case);
         launcher::choose(case, &toolchain, &self.config)?;
-        if let Some(device) = case.device.as_ref().filter(|_| evidence == Evidence::Hardware)
-            && !self.is_remote(case, Some(&toolchain))
+        self.check_device_and_program(case, &toolchain)?;
+        if let Workload::Program(users) = &case.workload
+            && !case.carries_files()
+            && let Some(compiler) = compile::missing_compiler(
+                &users.path,
+                &toolchain,
+                &self.environment_for(case, &toolchain.packages),
+            )
+        {
+            return Err(Error::Program(format!("{:?} needs a compiler: install {compiler}", users.path)));
+        }
+        self.payload.check_obtainable(&PayloadPart::of_job(case, self.evidence_for(case)), &toolchain)
+    }
+
+    /// Fails if the real device of `case` cannot be opened, or its program cannot be found.
+    pub(super) fn check_device_and_program(&self, case: &Case, toolchain: &Toolchain) -> Result<()> {
+        if let Some(device) = case.device.as_ref().filter(|_| self.evidence_for(case) == Evidence::Hardware)
+            && !self.is_remote(case, Some(toolchain))
         {
             device.hardware()?;
         }
-        if let Workload::Program(users) = &case.workload
+        if let Workload::Program(program) = &case.workload
             && !case.carries_files()
         {
-            program::find(users, case, &toolchain)?;
-            let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
-            let env = environment::of_case(inherited, case, &toolchain.packages, evidence, overrides);
-            if let Some(compiler) = compile::missing_compiler(&users.path, &toolchain, &env) {
-                return Err(Error::Program(format!("{:?} needs a compiler: install {compiler}", users.path)));
-            }
+            program::find(program, case, toolchain)?;
         }
-        self.payload.check_obtainable(&PayloadPart::of_job(case, evidence), &toolchain)
+        Ok(())
     }
 }

@@ -11,10 +11,10 @@ use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names};
 
 use super::Runner;
 use crate::launch::nodes::Nodes;
-use crate::launch::{devices, environment, launcher};
+use crate::launch::{devices, launcher};
 use crate::privacy::Secrets;
 use crate::when::Circumstances;
-use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Sources, Stack, Toolchain};
+use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Stack, Toolchain};
 use crate::{npus, stacks};
 
 /// Why a case cannot run on a toolchain.
@@ -159,13 +159,7 @@ impl Runner {
         {
             return Some("it is only for a virtual device".into());
         }
-        let env = &environment::of_case(
-            environment::inherited_by(case),
-            case,
-            packages,
-            evidence,
-            self.overrides_for(case),
-        );
+        let env = &self.environment_for(case, packages);
         let now = Circumstances { packages, env, evidence, notes: &BTreeMap::new() };
         let stacks: Vec<_> = case.only_on.iter().map(ToString::to_string).collect();
         let fits = stacks.is_empty() || case.only_on.iter().any(|when| when.holds(&now));
@@ -175,7 +169,7 @@ impl Runner {
     /// A system with no stack runs only programs of the user's that show no sign of needing one.
     fn has_any_stack(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         let Some(lack) = toolchain.lack_of_stacks() else { return Ok(()) };
-        let sources = Sources::of(case, self.overrides_for(case), &Secrets::default());
+        let sources = self.sources_for(case, &Secrets::default());
         match !case.asks_for_installed_package() && sources.is_some_and(|sources| !sources.name_a_stack()) {
             true => Ok(()),
             false => obstacle(format!("{}: {lack}", toolchain.name), &["toolchain", &toolchain.name]),
@@ -183,9 +177,7 @@ impl Runner {
     }
 
     fn ask_stacks(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
-        let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
-        let env =
-            environment::of_case(inherited, case, &toolchain.packages, self.evidence_for(case), overrides);
+        let env = self.environment_for(case, &toolchain.packages);
         stacks::hooks()
             .find_map(|stack| stack.skip(case, toolchain, &env))
             .map_or(Ok(()), |lack| obstacle(lack, &[]))
@@ -243,13 +235,7 @@ impl Runner {
 
     fn fits_one_group(&self, case: &Case) -> Result<(), Obstacle> {
         let evidence = self.evidence_for(case);
-        let env = environment::of_case(
-            environment::inherited_by(case),
-            case,
-            &[],
-            evidence,
-            self.overrides_for(case),
-        );
+        let env = self.environment_for(case, &[]);
         let placed = npus::place(case, evidence, env.get(npus::VISIBLE_VARIABLE).map(String::as_str));
         placed.map(drop).or_else(|misplaced| obstacle(misplaced.to_string(), &["hardware"]))
     }

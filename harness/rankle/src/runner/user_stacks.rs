@@ -54,6 +54,6 @@ impl Runner {
     /// Finding them reads all the program's files, which most cases can be spared.
     fn sources_if_it_has_stacks(&self, case: &Case) -> Option<Sources> {
         case.stacks.first()?;
-        Sources::of(case, self.overrides_for(case), &Secrets::default())
+        self.sources_for(case, &Secrets::default())
     }
 }
