@@ -25,7 +25,8 @@ const CRATES: [&str; 7] = [
 /// What the build scripts of those crates include, and the modules of each stack that they compile.
 const INCLUDED: [&str; 3] =
     ["harness/devices/link.rs", "harness/devices/linker.sh", "harness/stacks/scan.rs"];
-const STACK_MODULES: [&str; 5] = ["calls", "detect", "preload", "rank", "workloads"];
+const STACK_MODULES: [&str; 7] =
+    ["calls", "detect", "preload", "rank", "shared", "standard_calls", "workloads"];
 
 const NOT_COMPILED: [&str; 4] = ["benches", "examples", "target", "tests"];
 
