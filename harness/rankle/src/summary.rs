@@ -73,7 +73,7 @@ impl CaseResult {
             groups.iter().flat_map(|group| &group.ranks).filter_map(|it| self.ranks.get(it.0 as usize));
         let traced = ranks.filter(|rank| !rank.backtrace.is_empty() && shown.insert(&rank.blocked_in));
         for rank in traced.take(MOST_BACKTRACES) {
-            around_call(rank).for_each(|frame| row("stack", format!("rank {} | {frame}", rank.rank)));
+            around_call(rank).for_each(|frame| row("backtrace", format!("rank {} | {frame}", rank.rank)));
         }
         match (&self.control.reason, &self.control.record) {
             (_, Some(record)) => {

@@ -7,6 +7,8 @@ use regex::Regex;
 use crate::text::excerpt;
 
 const OUR_LIBRARY: &str = "librankle_inject";
+/// Every thread starts in this function of that library, so its frame does not show that the thread is in a call.
+const THREAD_START: &str = "threads::run";
 const MOST_FRAMES: usize = 40;
 
 /// Matches the parts of a frame that tell a reader nothing: its number, its address and its library's folder.
@@ -18,7 +20,8 @@ pub fn frames(text: &str) -> Vec<String> {
     let lines: Vec<&str> = text.lines().collect();
     let threads: Vec<&[&str]> =
         lines.split(|line| !line.starts_with('#')).filter(|it| !it.is_empty()).collect();
-    let in_call = threads.iter().find(|frames| frames.iter().any(|frame| frame.contains(OUR_LIBRARY)));
+    let is_call = |frame: &&str| frame.contains(OUR_LIBRARY) && !frame.contains(THREAD_START);
+    let in_call = threads.iter().find(|frames| frames.iter().any(is_call));
     // eu-stack lists the main thread first, and gdb lists it last.
     let first = if text.starts_with("PID ") { threads.first() } else { threads.last() };
     let theirs =
@@ -44,7 +47,9 @@ mod tests {
 
     #[test]
     fn the_thread_in_the_call_is_shown_without_our_frames() {
-        let text = "Thread 2 (LWP 9):\n#0  0x7f1 in poll () from /my libs/libc.so.6\n\
+        let text = "Thread 3 (LWP 10):\n#0  0x7f0 in epoll_wait () from /lib/libc.so.6\n\
+            #1  0x7f4 in rankle_inject::hooks::threads::run::h40b2 () from /p/librankle_inject.so\n\n\
+            Thread 2 (LWP 9):\n#0  0x7f1 in poll () from /my libs/libc.so.6\n\
             #1  0x7f2 in MPI_Recv () from /p/librankle_inject.so\n#2  worker (a=...) at /src/x.c:7\n\n\
             Thread 1 (LWP 8):\n#0  0x7f3 in pthread_join () from /lib/libc.so.6\n";
         assert_eq!(frames(text), ["poll () from libc.so.6", "worker (a=...) at /src/x.c:7"]);
