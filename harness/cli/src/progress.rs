@@ -34,7 +34,7 @@ pub fn tracked(
     work(&mut progress).inspect_err(|error| {
         progress.say(&format!(
             "it stopped with an error: {}\nIt was: {command}",
-            Unfinished::gist(&format!("{error:#}"))
+            Unfinished::first_line(&format!("{error:#}"))
         ))
     })
 }

@@ -190,7 +190,7 @@ fn secrets_stay_out_of_quoted_output_and_of_the_check() {
 }
 
 #[rstest]
-#[case("--expect-output '('", "is no regular expression")]
+#[case("--expect-output '('", "is not a regular expression")]
 #[case("--reject-output ''", "would match any line")]
 #[case("--check ' '", "is not a shell command")]
 fn a_senseless_option_is_refused(#[case] option: &str, #[case] words: &str) {

@@ -13,11 +13,11 @@ use crate::{Case, Control};
 /// How far the code of an unpacked bundle is trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    /// It runs confined.
+    /// The code runs confined.
     None,
-    /// It runs like the user's own, this time. Its records are still a stranger's.
+    /// The code runs unconfined for this run. Its records still count as untrusted.
     Granted,
-    /// It is the user's own.
+    /// The code is the user's own.
     Own,
 }
 
@@ -25,7 +25,7 @@ pub enum Trust {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Bundled {
     pub folder: PathBuf,
-    /// Where its program runs, within its sources.
+    /// The program's working folder, relative to its sources.
     working_folder: PathBuf,
     pub trust: Trust,
 }
@@ -53,7 +53,7 @@ impl Bundled {
         self.sources().join(&self.working_folder).components().collect()
     }
 
-    /// Those of its folders that hold a shared library.
+    /// The folders of the bundle that hold a shared library.
     pub fn library_folders(&self) -> BTreeSet<PathBuf> {
         let is_library =
             |name: &str| name.starts_with("lib") && (name.ends_with(".so") || name.contains(".so."));
@@ -64,12 +64,12 @@ impl Bundled {
 }
 
 impl Case {
-    /// Whether it is a stranger's code: it was read from an unpacked bundle, and is not [trusted](Case::trust).
+    /// Whether the case is untrusted: it was read from an unpacked bundle, and was not [trusted](Case::trust).
     pub fn is_confined(&self) -> bool {
         self.confined_to().is_some()
     }
 
-    /// Makes it a case of the unpacked bundle that its program or script lies in, if there is one.
+    /// Marks the case as bundled if its program or script is inside an unpacked bundle.
     pub fn within_its_bundle(mut self) -> Self {
         let (Workload::Program(program), None) = (&mut self.workload, &self.bundled) else { return self };
         let working = std::env::current_dir().unwrap_or_default();
@@ -88,23 +88,23 @@ impl Case {
         self
     }
 
-    /// Sets how far it is trusted, if it came in a bundle.
+    /// Sets how far the case is trusted, if it came in a bundle.
     pub fn trust(mut self, trust: Trust) -> Self {
         self.bundled.iter_mut().for_each(|bundled| bundled.trust = trust);
         self
     }
 
-    /// Whether it is the user's own code.
+    /// Whether the case is the user's own code.
     pub(crate) fn is_own(&self) -> bool {
         self.bundled.as_ref().is_none_or(|bundled| bundled.trust == Trust::Own)
     }
 
-    /// Its bundle, if it must stay within that.
+    /// The case's bundle, if the case is confined to it.
     pub(crate) fn confined_to(&self) -> Option<&Bundled> {
         self.bundled.as_ref().filter(|bundled| bundled.trust == Trust::None)
     }
 
-    /// Where its ranks start.
+    /// The working folder of the ranks.
     pub(crate) fn working_folder(&self) -> PathBuf {
         self.own_working_folder().unwrap_or_else(|| std::env::current_dir().unwrap_or_default())
     }
@@ -114,7 +114,7 @@ impl Case {
         self.bundled.as_ref().map(Bundled::working_folder).or_else(|| self.job_folder.clone())
     }
 
-    /// The same case, whose bundle has a copy in `folder`.
+    /// Points the case to a copy of its bundle in `folder`.
     pub(crate) fn moved_to(mut self, folder: &Path) -> Self {
         let Some(bundled) = &mut self.bundled else { return self };
         let old = std::mem::replace(&mut bundled.folder, folder.to_owned());

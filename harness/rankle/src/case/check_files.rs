@@ -1,6 +1,6 @@
-//! The words of a case's check that stand for files.
+//! Finds and rewrites the file names in a case's `check` command.
 //!
-//! The check is a line for the shell, so it is edited in place: all that is not such a word stays as it was typed.
+//! The check is a shell command, so it is edited in place, and everything else stays as it was typed.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,15 +11,16 @@ use regex::{Captures, Regex};
 use super::resolved;
 use crate::Case;
 
-/// A word of the shell with its quotes, after any redirection of output. The value of `--option=value` is one too.
+/// Matches a shell word with its quotes, after any redirection of output. The value of `--option=value` counts as a
+/// word.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?<written>>\s*)?(?:[^\s;|&<>()='"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
 impl Case {
-    /// Gives each word of its check that may stand for a file the name that `rename` has for that file.
-    /// `working` is the folder that the check runs in.
+    /// Replaces each word of the check that may name a file with the name that `rename` gives that file. `working` is
+    /// the folder that the check runs in.
     pub fn rename_check_files(&mut self, working: &Path, mut rename: impl FnMut(&Path) -> Option<String>) {
         self.rename_check_words(|word| {
             let path = resolved(working, word.as_ref());
@@ -29,7 +30,8 @@ impl Case {
         });
     }
 
-    /// The same for whole paths alone. A relative one may be of a file that the job writes wherever it runs.
+    /// Like [`Case::rename_check_files`], but only for absolute paths. A relative one may name a file that the job
+    /// writes.
     pub(super) fn rename_absolute_check_files(&mut self, mut rename: impl FnMut(&Path) -> Option<String>) {
         self.rename_check_words(|word| word.starts_with('/').then(|| rename(word.as_ref()))?);
     }
@@ -45,7 +47,7 @@ impl Case {
             WORD.replace_all(command, |it: &Captures| renamed(it).unwrap_or_else(|| it[0].into())).into();
     }
 
-    /// The files that its check names, and that exist.
+    /// The existing files that the check names.
     pub(crate) fn check_files(&self) -> Vec<PathBuf> {
         let mut files = Vec::new();
         self.clone().rename_check_files(&self.working_folder(), |path| {
@@ -55,7 +57,7 @@ impl Case {
         files
     }
 
-    /// Puts `folder` in the place of [`Case::HERE`] in its check, quoted as that place needs.
+    /// Replaces [`Case::HERE`] in the check with `folder`, quoted to suit its position.
     pub(super) fn anchor_check(&mut self, folder: &Path) {
         let Some(command) = &mut self.check else { return };
         let folder = folder.to_string_lossy();

@@ -1,4 +1,4 @@
-//! The run that shows that a case's finding is the fault's doing.
+//! The control: a second run which shows that a case's finding is caused by its fault.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub enum Control {
     WithoutFaults,
     /// The same case without its faults, and with its trigger taken away.
     Twin(Twin),
-    /// Nothing, for this reason.
+    /// No control, for this reason.
     None(String),
 }
 
@@ -37,7 +37,7 @@ pub enum Control {
 #[non_exhaustive]
 #[must_use]
 pub struct Twin {
-    /// Takes the place of the case's workload.
+    /// The workload to run instead of the case's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<Box<Workload>>,
     /// Variables that override all others.
@@ -51,7 +51,7 @@ impl Twin {
         Self { workload: Some(Box::new(workload.into())), ..Self::default() }
     }
 
-    /// Sets a variable in the control, such as a cure.
+    /// Sets an environment variable in the control, such as a workaround.
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.env.insert(name.to_owned(), value.to_string());
         self
@@ -59,8 +59,8 @@ impl Twin {
 }
 
 impl Case {
-    /// The control as a case, with nothing in it that would tell it from another case's same control,
-    /// and its overriding variables. Or why there is none.
+    /// Returns the control as a case together with its overriding variables, or the reason why there is none. The
+    /// case keeps nothing specific to its origin, so that equal controls can be shared.
     pub(crate) fn control_case(&self) -> Result<(Self, BTreeMap<String, String>), &str> {
         let twin = match &self.control {
             Control::None(reason) => return Err(reason),
@@ -93,7 +93,7 @@ impl Case {
             preload: self.preload.clone(),
             bundled: self.bundled.clone(),
             files: self.files.clone(),
-            // A cure may well be to keep off that path.
+            // A workaround may well avoid the IPC path.
             device: self.device.clone().map(|device| crate::Device { through_ipc: false, ..device }),
             ..plain
         };

@@ -22,7 +22,7 @@ use crate::{AddressPolicy, Bytes, DeviceKind, Evidence, When};
 #[non_exhaustive]
 #[must_use]
 pub struct Device {
-    /// Whose devices.
+    /// The kind of device.
     pub kind: DeviceKind,
     /// The only evidence that the case can give, if it cannot give both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -30,10 +30,10 @@ pub struct Device {
     /// Whether a run in which no rank attached a peer's buffer is `inconclusive`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub through_ipc: bool,
-    /// The settings that switch IPC off on purpose, with which no attach is asked for.
+    /// The settings that switch IPC off on purpose, under which no attach is required.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ipc_off: Vec<When>,
-    /// The fewest real devices that will do, if one will not.
+    /// The minimum number of real devices, if one is not enough.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at_least: u32,
     /// What virtual devices are like.
@@ -69,7 +69,7 @@ impl Device {
         Self::new(DeviceKind::Ascend)
     }
 
-    /// A virtual device will not do.
+    /// Requires real devices.
     pub fn hardware_only(self) -> Self {
         Self { only: Some(Evidence::Hardware), ..self }
     }
@@ -84,7 +84,7 @@ impl Device {
         Self { through_ipc: true, ..self }
     }
 
-    /// The same, but for runs in which IPC is switched `off` as a cure.
+    /// Like [`Device::through_ipc`], except in runs that switch IPC `off` as a workaround.
     pub fn through_ipc_unless(mut self, off: When) -> Self {
         self.ipc_off.push(off);
         self.through_ipc()
@@ -107,7 +107,7 @@ impl Device {
         self
     }
 
-    /// Sets whether a virtual device gives a freed address out again.
+    /// Sets whether a virtual device reuses freed addresses.
     pub fn addresses(mut self, policy: AddressPolicy) -> Self {
         self.model.addresses = policy;
         self

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Bytes, Found, Outcome, Rank, When};
 
-/// What a stack is to do. Patterns are regular expressions, held against one line at a time.
+/// What a stack is expected to do. Patterns are regular expressions, which are matched against one line at a time.
 ///
 /// ```
 /// use rankle::prelude::*;
@@ -27,12 +27,12 @@ pub struct Expect {
     pub outcomes: BTreeSet<Outcome>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) rules: Vec<Rule>,
-    /// Whether it only stands in for an expectation that the case does not state. A file then has none.
+    /// Whether this is only the default for a case that states no expectation. It is then not written to a file.
     #[serde(skip)]
     is_placeholder: bool,
 }
 
-/// Something that must hold on one rank, or without a rank in the job as a whole.
+/// A condition that must hold on one rank or, if no rank is given, in the job as a whole.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Rule {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -53,19 +53,19 @@ pub(crate) enum Demand {
     HeldAtMost(Bytes),
 }
 
-/// A defect on record, as [`Case::known`](crate::Case::known) adds one.
+/// A known defect, as [`Case::known`](crate::Case::known) adds one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Known {
     /// A link, or what was seen.
     pub source: String,
-    /// It is `fixed` only if none of this many runs shows it.
+    /// The verdict is `fixed` only if none of this many runs shows the defect.
     #[serde(default = "once")]
     pub attempts: u32,
-    /// The stacks that have it.
+    /// The stacks that have the defect.
     pub when: When,
-    /// How it shows.
+    /// How the defect shows.
     pub expect: Expect,
 }
 
@@ -92,7 +92,7 @@ impl FromIterator<Outcome> for Expect {
 }
 
 impl Expect {
-    /// That of a case which states none.
+    /// The expectation of a case that states none.
     pub(crate) fn unstated() -> Self {
         Self { is_placeholder: true, ..Outcome::Clean.into() }
     }
@@ -141,7 +141,7 @@ impl Expect {
         self.rule(Some(rank), Demand::Exit(status))
     }
 
-    /// Some finding must be like this, so that another defect with the same outcome does not pass for this one.
+    /// Some finding must match `found`, so that a different defect with the same outcome is not taken for this one.
     pub fn found(self, found: impl Into<Found>) -> Self {
         self.rule(None, Demand::Found(found.into()))
     }
@@ -156,7 +156,7 @@ impl Expect {
         self.rule(None, Demand::Finding(pattern.to_owned()))
     }
 
-    /// On a virtual device, the freed buffers that peers keep alive may after no round come to more than this.
+    /// On a virtual device, the freed buffers that peers keep alive must not exceed `limit` after any round.
     pub fn held_at_most(self, limit: Bytes) -> Self {
         self.rule(None, Demand::HeldAtMost(limit))
     }

@@ -21,7 +21,7 @@ const TOO_LARGE: &str = "a case file has at most 1 MiB";
 const DEFAULT_FOLDER: &str = "rankle-cases";
 
 impl Case {
-    /// In the program of a case file, in its arguments and flags and in its input, this stands for the file's folder.
+    /// The placeholder for the case file's folder, in the program's path, arguments, flags and input.
     pub const HERE: &str = "{here}";
 
     /// Reads and validates a case. A mistake is shown with its line.
@@ -89,7 +89,7 @@ impl Case {
         })?;
         let folder = folder_of(path)?;
         let bundled = Bundled::around(&folder.join(path.file_name().unwrap_or_default()));
-        // A stranger may not have us read the user's files.
+        // An untrusted case must not make us read the user's files.
         let readable = bundled.is_none().then_some(&*folder);
         let cases = match Bug::may_be_in(path) {
             true => Self::from_users_bug_file(path, text, readable, stacks)?,
@@ -110,12 +110,12 @@ impl Case {
         Self { bundled: Some(bundled.clone()), ..case.beside(&here.unwrap_or(bundled.folder)) }
     }
 
-    /// Every variable that it sets, on any stack.
+    /// Every environment variable that the case sets, on any stack.
     pub fn all_env(&self) -> impl Iterator<Item = (&String, &String)> {
         self.env.iter().chain(self.env_on.iter().flat_map(|it| &it.env))
     }
 
-    /// Its program, and that of its control.
+    /// The case's program, and that of its control.
     fn programs(&mut self) -> impl Iterator<Item = &mut Program> {
         let twin =
             if let Control::Twin(twin) = &mut self.control { twin.workload.as_deref_mut() } else { None };
@@ -125,14 +125,15 @@ impl Case {
         })
     }
 
-    /// A stranger may choose neither a folder whose programs rankle would run, nor to read the user's input.
+    /// Removes what an untrusted case may not choose: a toolchain folder, whose programs rankle would run, and the
+    /// user's standard input.
     fn without_users_resources(mut self) -> Self {
         self.toolchains.retain(|name| !names_folder(name));
         self.programs().filter(|program| program.has_own_stdin()).for_each(|program| program.stdin = None);
         self
     }
 
-    /// Makes the relative paths of its toolchains, flags and input lead to `folder`, where they are found there.
+    /// Resolves the relative paths of the toolchains, flags and input against `folder`, if they exist there.
     fn with_neighbours_in(mut self, folder: &Path) -> Self {
         let anchor =
             |name: &String| anchor_name(folder, &name.replace(Self::HERE, &folder.to_string_lossy()));
@@ -266,7 +267,7 @@ fn folder_of(file: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// `file` from `folder`, unless the two have nothing in common and so would not be moved together.
+/// Writes `file` relative to `folder`, unless they share no parent folder and so would not be moved together.
 fn seen_from(folder: &Path, file: &Path) -> String {
     let mut ancestors = folder.ancestors().enumerate().filter(|(_, ancestor)| ancestor.parent().is_some());
     match ancestors.find_map(|(steps, ancestor)| Some((steps, file.strip_prefix(ancestor).ok()?))) {

@@ -23,7 +23,7 @@ use crate::{Bytes, FindingKind, Resource};
 #[must_use]
 pub struct Found {
     pub(crate) kind: FindingKind,
-    /// Any one of these.
+    /// The call must be one of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) calls: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -32,7 +32,7 @@ pub struct Found {
     pub(crate) error: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) resource: Option<Resource>,
-    /// The least and the most.
+    /// The minimum and the maximum growth per round.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) per_round: Option<[Bytes; 2]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -71,7 +71,7 @@ impl Found {
         Self { resource: Some(resource), ..FindingKind::Growth.into() }
     }
 
-    /// It happened in `call`, or in another that is named in this way.
+    /// Adds `call` to the calls that the finding may be in.
     pub fn in_call(mut self, call: impl ToString) -> Self {
         self.calls.push(call.to_string());
         self
@@ -98,12 +98,12 @@ impl Found {
         Self { per_round: Some([least, most]), ..self }
     }
 
-    /// The line of a log that it rests on matches the regular expression `pattern`.
+    /// The finding's log line must match the regular expression `pattern`.
     pub fn quoting(self, pattern: &str) -> Self {
         Self { line: Some(pattern.to_owned()), ..self }
     }
 
-    /// Why no finding could ever be like this.
+    /// Says why no finding could ever match, if that is so.
     pub(super) fn problem(&self) -> Option<String> {
         let needs = [
             ("signal", self.signal.is_some(), FindingKind::Signal),

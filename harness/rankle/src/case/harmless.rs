@@ -1,4 +1,5 @@
-//! A case with its sting drawn, which shows that its outcome is the doing of its fault and not of a check.
+//! A copy of a case whose faults fire but change nothing. It must be clean, which shows that the case's outcome comes
+//! from its fault and not from a check.
 
 use rankle_protocol::fault::Effect;
 
@@ -6,8 +7,8 @@ use super::DEFAULT_VARIANT;
 use crate::{AddressPolicy, Case, Control, Expect, Fault, when};
 
 impl Case {
-    /// The same case, expected to be clean: its faults leave their receipts and change nothing. One without faults
-    /// becomes its twin, which lacks the trigger. `None` if it has neither.
+    /// Returns a copy of the case that is expected to be clean, since its faults fire but change nothing. A case
+    /// without faults becomes its twin, which lacks the trigger. Returns `None` if the case has neither.
     ///
     /// ```
     /// use rankle::prelude::*;
@@ -21,7 +22,7 @@ impl Case {
     pub fn harmless(&self) -> Option<Self> {
         let mut case = if self.faults.is_empty() { self.as_twin()? } else { self.clone() };
         case.faults = case.faults.into_iter().map(Fault::harmless).collect();
-        // Never reusing an address is the device's way of moving buffers, so it is part of such a fault.
+        // A device that never reuses addresses moves buffers just as such a fault does, so switch that off too.
         if case.faults.iter().filter_map(Fault::effect).any(Effect::reshapes_buffers) {
             case.device = case.device.map(|device| device.addresses(AddressPolicy::Reuse));
         }

@@ -65,33 +65,33 @@ const DEFAULT_VARIANT: &str = "default";
 #[must_use = "a case does nothing until a Runner runs it"]
 pub struct Case {
     format: u32,
-    /// `stack::what_happens`.
+    /// The case's name, in the form `stack::what_happens`.
     pub name: String,
-    /// Tells it from other cases of the same name.
+    /// The name that tells this case from others with the same `name`.
     #[serde(default = "default_variant")]
     pub variant: String,
-    /// One sentence on what it does.
+    /// One sentence on what the case does.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub about: String,
-    /// How many ranks it has.
+    /// The number of ranks.
     #[serde(default = "default_ranks")]
     pub ranks: u32,
-    /// How many hosts made of namespaces its ranks are spread over.
+    /// The number of virtual hosts that the ranks are spread over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub virtual_hosts: Option<u32>,
-    /// Whether its ranks stay on one node, however many a job may span.
+    /// Whether the ranks stay on one node, even if the settings allow more.
     #[serde(default, skip_serializing_if = "is_default")]
     pub one_node: bool,
-    /// Whether its program has no MPI, so that its ranks are started without an MPI's launcher unless one is named.
+    /// Whether the program has no MPI, so that its ranks are started without an MPI's launcher unless one is named.
     #[serde(default, skip_serializing_if = "is_default")]
     pub without_mpi: bool,
     /// The [declarations](Case::call) of the functions that are calls in it, beyond those that its stacks have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<String>,
-    /// What goes wrong.
+    /// The faults to inject.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
-    /// The toolchains that it runs on when none is named.
+    /// The toolchains that the case runs on when none is named.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub toolchains: Vec<String>,
     /// What is checked for leaks. With `sample_on` or `sample_every`, empty stands for all that can be measured.
@@ -100,19 +100,19 @@ pub struct Case {
     /// The call whose return ends a round, in place of the workload's own marks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample_on: Option<Call>,
-    /// The time after which a round ends, for a program that has no call to end one at.
+    /// The interval at which rounds end, for a program that has no suitable call.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
     pub sample_every: Option<Duration>,
-    /// How long all ranks must wait without progress for a hang.
+    /// How long all ranks must wait without progress before the job counts as hung.
     #[serde(default = "default_patience", with = "humantime_serde")]
     pub patience: Duration,
     /// How long the job may take.
     #[serde(default = "default_timeout", with = "humantime_serde")]
     pub timeout: Duration,
-    /// The ranks that decide it. Empty for all.
+    /// The ranks that are judged, and whose end ends the job. Empty means all.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub decided_by: BTreeSet<Rank>,
-    /// Fixed ports that its stack binds.
+    /// The fixed ports that the stack binds.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub ports: BTreeSet<u16>,
     /// Patterns of log lines that count as the stack's report, beyond those that rankle knows.
@@ -130,22 +130,22 @@ pub struct Case {
     /// A shell command that runs after the job, and must exit with 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
-    /// Whether it is left out of the default run.
+    /// Whether the case is left out of the default run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub slow: bool,
-    /// Whether its ranks sleep most of the time, so that it takes no core from other jobs.
+    /// Whether the ranks sleep most of the time, so that the job takes no core from others.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sleeps: bool,
-    /// Whether it is skipped unless loopback is the job's only interface.
+    /// Whether the case is skipped unless loopback is the job's only interface.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only_loopback: bool,
-    /// Libraries of the toolchain to preload into the ranks. It is skipped where one is missing.
+    /// Libraries of the toolchain to preload into the ranks. The case is skipped where one is missing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preload: Vec<String>,
-    /// The variables that it had until they were taken out as secrets. A run says which of them it lacks.
+    /// The names of the variables that were removed as secrets. A run says which of them it lacks.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub hidden: BTreeSet<String>,
-    /// Set if it was read from an unpacked bundle.
+    /// The bundle, if the case was read from an unpacked one.
     #[serde(skip)]
     pub(crate) bundled: Option<Bundled>,
     /// Where its `files` have been written for one job.
@@ -159,22 +159,22 @@ pub struct Case {
     pub files: BTreeMap<String, String>,
     /// What the ranks do.
     pub workload: Workload,
-    /// The user's own stacks that it runs on. A case file may give the path of each.
+    /// The user's own stacks that the case runs on. A case file may give the path of each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Stack>,
     /// Variables for every rank.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
-    /// Those of its variables that tell it from the other variants, if it is a row of a table of settings.
+    /// The variables that tell this variant from the others, if it is a row of a table of settings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<BTreeSet<String>>,
     /// Variables for every rank on some stacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) env_on: Vec<StackEnv>,
-    /// The stacks that it makes sense on. Empty for all.
+    /// The stacks that the case is meant for. Empty means all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only_on: Vec<When>,
-    /// The GPU or NPU that it needs.
+    /// The GPU or NPU that the case needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<Device>,
     /// The settings of CANN's service profiler, if it is to record the job.
@@ -189,7 +189,7 @@ pub struct Case {
     /// The good behaviour of some stacks, where it differs. The first that applies holds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) expect_on: Vec<StackExpect>,
-    /// Defects on record.
+    /// The known defects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known: Vec<Known>,
 }
@@ -284,22 +284,22 @@ impl Case {
         }
     }
 
-    /// Its name, followed by `/variant` if it has one.
+    /// The case's name, followed by `/variant` if it has one.
     pub fn label(&self) -> String {
         label(&self.name, &self.variant)
     }
 
-    /// The part of its name before `::`.
+    /// The part of the case's name before `::`.
     pub fn stack(&self) -> &str {
         self.name.split("::").next().unwrap_or_default()
     }
 
-    /// Names this one of several cases that share a name.
+    /// Sets the variant, which tells apart cases that share a name.
     pub fn variant(self, variant: &str) -> Self {
         Self { variant: variant.to_owned(), ..self }
     }
 
-    /// Says in one sentence what it does.
+    /// Says in one sentence what the case does.
     pub fn about(self, about: &str) -> Self {
         Self { about: about.to_owned(), ..self }
     }
@@ -309,7 +309,8 @@ impl Case {
         Self { ranks, ..self }
     }
 
-    /// Says that its program has no MPI. Its ranks then get `RANK` and its kin, as with the launcher `direct`.
+    /// Says that the program has no MPI. Its ranks then get `RANK`, `WORLD_SIZE` and so on, as with the launcher
+    /// `direct`.
     pub fn without_mpi(self) -> Self {
         Self { without_mpi: true, ..self }
     }
@@ -320,12 +321,12 @@ impl Case {
         self
     }
 
-    /// Sets the toolchains that it runs on when none is named.
+    /// Sets the toolchains that the case runs on when none is named.
     pub fn toolchains<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Self {
         Self { toolchains: names.into_iter().map(String::from).collect(), ..self }
     }
 
-    /// Checks these for leaks. One that cannot be measured makes the verdict `inconclusive`.
+    /// Checks `resources` for leaks. One that cannot be measured makes the verdict `inconclusive`.
     pub fn watch(mut self, resources: impl IntoIterator<Item = Resource>) -> Self {
         self.watch.extend(resources);
         self
@@ -370,17 +371,18 @@ impl Case {
         self
     }
 
-    /// Leaves it out of the default run.
+    /// Leaves the case out of the default run.
     pub fn slow(self) -> Self {
         Self { slow: true, ..self }
     }
 
-    /// Says that its ranks sleep most of the time, so that `rankle run` starts it beside the jobs that fill the cores.
+    /// Says that the ranks sleep most of the time, so that `rankle run` starts the job beside those that fill the
+    /// cores.
     pub fn sleeps(self) -> Self {
         Self { sleeps: true, ..self }
     }
 
-    /// Skips it where a job cannot have a network of its own, with loopback alone.
+    /// Skips the case where a job cannot have its own network with only loopback.
     pub fn only_loopback(self) -> Self {
         Self { only_loopback: true, ..self }
     }
@@ -391,7 +393,7 @@ impl Case {
         self
     }
 
-    /// Sets variables for every rank, and makes it a row of the table of settings that its variants form.
+    /// Sets variables for every rank, and makes the case a row of the table of settings that its variants form.
     pub fn settings<'a>(mut self, settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let names = self.settings.get_or_insert_default();
         for (name, value) in settings {
@@ -401,7 +403,7 @@ impl Case {
         self
     }
 
-    /// Preloads the toolchain's library `name` into the ranks, and skips it where there is none.
+    /// Preloads the toolchain's library `name` into the ranks, and skips the case where there is none.
     pub fn preload(mut self, name: &str) -> Self {
         self.preload.push(name.to_owned());
         self
@@ -414,23 +416,23 @@ impl Case {
         self
     }
 
-    /// Skips it on stacks that neither this nor another `only_on` describes.
+    /// Skips the case on stacks that match neither `when` nor another `only_on`.
     pub fn only_on(mut self, when: When) -> Self {
         self.only_on.push(when);
         self
     }
 
-    /// Gives it a GPU or an NPU.
+    /// Gives the job a GPU or an NPU.
     pub fn device(self, device: Device) -> Self {
         Self { device: Some(device), ..self }
     }
 
-    /// Makes `twin`, without the faults, its control.
+    /// Makes `twin`, without the faults, the control.
     pub fn control(self, twin: Twin) -> Self {
         Self { control: Control::Twin(twin), ..self }
     }
 
-    /// Says why it has no control.
+    /// Says why the case has no control.
     pub fn no_control(self, reason: &str) -> Self {
         Self { control: Control::None(reason.to_owned()), ..self }
     }
@@ -446,12 +448,12 @@ impl Case {
         self
     }
 
-    /// Puts a defect on record, with its source: a link, or what was seen.
+    /// Adds a known defect, with its source: a link, or what was seen.
     pub fn known(self, when: When, defect: impl Into<Expect>, source: &str) -> Self {
         self.known_sometimes(when, defect, 1, source)
     }
 
-    /// Puts a defect on record that shows within this many `attempts`.
+    /// Adds a known intermittent defect, which shows within this many `attempts`.
     pub fn known_sometimes(
         mut self,
         when: When,
@@ -463,7 +465,7 @@ impl Case {
         self
     }
 
-    /// Whether what `rank` does counts.
+    /// Whether `rank` is judged.
     pub(crate) fn judges(&self, rank: Rank) -> bool {
         self.decided_by.is_empty() || self.decided_by.contains(&rank)
     }

@@ -5,23 +5,23 @@ use rankle_protocol::node::MOST_VIRTUAL_HOSTS;
 use crate::{Case, Fault};
 
 impl Case {
-    /// Spreads its ranks in blocks over `count` hosts made of namespaces. A fault on a link alone gives it two.
+    /// Spreads the ranks in blocks over `count` virtual hosts. A fault on a link implies two hosts.
     pub fn virtual_hosts(self, count: u32) -> Self {
         Self { virtual_hosts: Some(count), ..self }
     }
 
-    /// Keeps its ranks on one node, as when it is about shared memory.
+    /// Keeps the ranks on one node, as a case about shared memory needs.
     pub fn one_node(self) -> Self {
         Self { one_node: true, ..self }
     }
 
-    /// How many virtual hosts its job has, if any. None is left without a rank.
+    /// How many virtual hosts the job has, if any. There are never more hosts than ranks.
     pub(crate) fn virtual_host_count(&self) -> Option<u32> {
         let implied = self.faults.iter().any(Fault::breaks_link).then_some(2);
         self.virtual_hosts.or(implied).map(|count| count.min(self.ranks))
     }
 
-    /// Whether it says so, or has its ranks meet on loopback.
+    /// Whether the ranks must share a node, because the case says so or they meet on loopback.
     pub(crate) fn stays_on_one_node(&self) -> bool {
         let names_loopback = self.env.values().any(|value| value == "lo" || value.starts_with("127.0.0.1"));
         self.one_node || self.only_loopback || self.workload.needs().one_node || names_loopback

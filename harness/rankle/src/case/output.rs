@@ -5,8 +5,8 @@ use regex::{Regex, RegexBuilder};
 use crate::{Case, Control};
 
 impl Case {
-    /// A line of some rank's standard output or error must match the regular expression `pattern`.
-    /// Like each check of results, it makes the outcome `corruption` if it fails, and the control is held to it too.
+    /// A line of some rank's standard output or error must match the regular expression `pattern`. As with every
+    /// check of results, a failure makes the outcome `corruption`, and the control must pass it too.
     ///
     /// ```
     /// use rankle::prelude::*;
@@ -42,7 +42,7 @@ impl Case {
         Self { check: Some(check), ..self }
     }
 
-    /// Whether it says in any way which results are right.
+    /// Whether the case checks its program's results in any way.
     pub fn checks_results(&self) -> bool {
         self.same_output
             || self.check.is_some()
@@ -58,7 +58,7 @@ impl Case {
                 ));
             }
             OutputPattern::new(pattern)
-                .map_err(|error| format!("{pattern:?} is no regular expression: {error}"))?;
+                .map_err(|error| format!("{pattern:?} is not a regular expression: {error}"))?;
         }
         match (&self.check, &self.control) {
             (Some(command), _) if command.trim().is_empty() || command.contains('\0') => {
@@ -73,7 +73,7 @@ impl Case {
     }
 }
 
-/// A pattern that is held against one line at a time, unless it speaks of line breaks itself.
+/// A pattern that is matched against one line at a time, unless it contains a line break itself.
 pub struct OutputPattern {
     regex: Regex,
     spans_lines: bool,

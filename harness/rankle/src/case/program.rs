@@ -1,4 +1,4 @@
-//! The words of a program's command line, and of its compiler's, that stand for files.
+//! Finds and rewrites the file names in a program's arguments and compiler flags.
 
 use std::path::{Path, PathBuf};
 

@@ -9,7 +9,7 @@ use crate::workload::Workload;
 use crate::{Case, Control, Error, Result};
 
 impl Secrets {
-    /// Adds those in the variables, the arguments and the faults of `case`.
+    /// Adds the secrets in the variables, the arguments and the faults of `case`.
     pub fn add_case(&mut self, case: &Case) {
         let twin = if let Control::Twin(twin) = &case.control { Some(twin) } else { None };
         self.add_variables(case.all_env().chain(twin.iter().flat_map(|twin| &twin.env)));
@@ -34,7 +34,7 @@ impl Secrets {
         variables.into_iter().for_each(|(name, value)| self.add_variable(name, value));
     }
 
-    /// Takes the variables that hold one out of `variables`, and adds their names to `hidden`.
+    /// Removes the variables that hold a secret from `variables`, and adds their names to `hidden`.
     pub(crate) fn take_from(&self, variables: &mut BTreeMap<String, String>, hidden: &mut BTreeSet<String>) {
         variables.retain(|name, value| {
             let is_secret = self.mask(value).contains(Self::MASK);
@@ -56,7 +56,8 @@ impl Case {
             .map_err(|error| Error::Case(format!("cannot hide the secrets of {}: {error}", self.label())))
     }
 
-    /// The values that were taken out of it, in words. `is_given` says whether a variable comes from elsewhere.
+    /// Describes the values that were removed from the case. `is_given` says whether a variable is supplied from
+    /// elsewhere.
     pub fn lacking(&self, is_given: impl Fn(&str) -> bool) -> Vec<String> {
         let variables =
             self.hidden.iter().filter(|name| !is_given(name)).map(|name| format!("the variable {name}"));

@@ -18,7 +18,7 @@ pub mod default_toolchains {
 }
 
 impl Case {
-    /// The system if it has what the case needs, which may be nothing, or else a pinned MPI.
+    /// Returns `system` if that has all that the case needs, or else a pinned MPI.
     pub fn default_toolchain(&self, config: &Config) -> String {
         choose(self, system(config).as_ref(), config)
     }

@@ -10,8 +10,8 @@ const MOST_RANKS: u32 = 4096;
 
 /// What is wrong with a case.
 pub(super) struct Problem {
-    /// The keys that lead there in its file, such as `known.0.attempts`. Where they end, the line is that of
-    /// whatever the message quotes or mentions.
+    /// The path of keys to the mistake in the case's file, such as `known.0.attempts`. Below the last key, the line
+    /// is found by what the message quotes or mentions.
     pub path: String,
     pub message: String,
 }
@@ -37,7 +37,7 @@ fn ensure(path: &str, holds: bool, message: &str) -> Result<(), Problem> {
 }
 
 impl Case {
-    /// Checks that it makes sense.
+    /// Checks that the case is consistent.
     ///
     /// ```
     /// use rankle::prelude::*;
@@ -126,7 +126,7 @@ impl Case {
         let of_stacks = self.stacks.iter().flat_map(|stack| stack.error_lines.iter().chain(&stack.log_lines));
         for pattern in patterns.chain(&self.error_lines).chain(of_stacks) {
             regex::Regex::new(pattern)
-                .map_err(|error| format!("{pattern:?} is no regular expression: {error}"))?;
+                .map_err(|error| format!("{pattern:?} is not a regular expression: {error}"))?;
         }
         let mut variables = self.env.iter().chain(self.env_on.iter().flat_map(|it| &it.env));
         match variables

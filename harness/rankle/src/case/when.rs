@@ -51,12 +51,12 @@ pub struct When {
     notes: BTreeMap<String, String>,
 }
 
-/// What a [`When`] is held against.
+/// The facts about a job that a [`When`] is tested against.
 pub(crate) struct Circumstances<'a> {
     pub packages: &'a [Package],
     pub env: &'a BTreeMap<String, String>,
     pub evidence: Evidence,
-    /// Empty until the job has run.
+    /// The workload's notes, which are empty until the job has run.
     pub notes: &'a BTreeMap<String, serde_json::Value>,
 }
 
@@ -111,7 +111,7 @@ impl When {
         self
     }
 
-    /// Not where the whole value of the variable `name` matches `pattern`, as when it is a cure.
+    /// Not where the whole value of the variable `name` matches `pattern`, as when that is a workaround.
     pub fn unless_env(mut self, name: &str, pattern: &str) -> Self {
         self.unless_env.insert(name.to_owned(), pattern.to_owned());
         self

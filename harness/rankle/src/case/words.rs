@@ -1,4 +1,4 @@
-//! The words in which a case speaks of a run.
+//! The outcomes of a run, and the kinds of evidence.
 
 rankle_protocol::named_enum! {
     /// What the stack did, worst first.
@@ -10,17 +10,17 @@ rankle_protocol::named_enum! {
     /// # Ok::<(), rankle::Error>(())
     /// ```
     pub enum Outcome as "outcome" {
-        /// It delivered wrong data, or wrote where it must not.
+        /// The stack delivered wrong data, or wrote where it must not.
         Corruption = "corruption",
-        /// Every live rank waited, and none got anywhere.
+        /// Every live rank waited, and none made progress.
         Hang = "hang",
-        /// A rank died without the stack's raising an error.
+        /// A rank died, and the stack raised no error.
         Crash = "crash",
-        /// What it holds grew, and went on growing.
+        /// The use of a resource grew, and kept growing.
         Leak = "leak",
-        /// An invalid use fired, and it said nothing.
+        /// A fault made an invalid use of the stack, and the stack did not report it.
         Unnoticed = "unnoticed",
-        /// It raised an error, even if it then aborted.
+        /// The stack raised an error, even if it then aborted.
         Reported = "reported",
         /// None of these.
         Clean = "clean",

@@ -1,12 +1,13 @@
-//! A scheduler's allocation that rankle runs in, while a job is to stay on this machine.
+//! Keeps a job on this machine although rankle runs inside a scheduler's allocation.
 //!
 //! `mpirun` and Hydra find an allocation by its variables, and then spread ranks over its nodes or start their daemons
 //! through the scheduler. Neither can reach into a job's sandbox, so such a launcher does not get those variables.
 
 use super::environment::Variables;
 
-/// By these the launchers know Slurm, PBS, Cobalt, LSF, Grid Engine and LoadLeveler. Ranks still get them.
-const OF_ALLOCATION: [&str; 17] = [
+/// The variables by which launchers detect Slurm, PBS, Cobalt, LSF, Grid Engine and LoadLeveler. Ranks still get
+/// them.
+const ALLOCATION_VARIABLES: [&str; 17] = [
     "COBALT_JOBID",
     "COBALT_NODEFILE",
     "LOADL_HOSTFILE",
@@ -36,11 +37,11 @@ const FOR_HYDRA: [&str; 4] = [
 
 /// Whether a launcher that is to stay on this machine must not inherit the variable `name`.
 fn is_hidden(name: &str) -> bool {
-    // Where srun has started rankle itself, these lead to the process manager of that step.
+    // If srun started rankle itself, these variables point to the process manager of that step.
     let is_of_step = name.starts_with("PMI_")
         || name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_") && !name.ends_with("PREFIX");
     let is_from_slurm = || std::env::var_os("SLURM_JOB_ID").is_some();
-    OF_ALLOCATION.contains(&name) || (is_of_step || FOR_HYDRA.contains(&name)) && is_from_slurm()
+    ALLOCATION_VARIABLES.contains(&name) || (is_of_step || FOR_HYDRA.contains(&name)) && is_from_slurm()
 }
 
 /// The names of our own variables that are hidden.
@@ -53,5 +54,8 @@ pub fn hidden() -> Vec<String> {
 
 /// The hidden variables that a user's program may look for, as to name its files after the job.
 pub fn for_ranks() -> Variables {
-    OF_ALLOCATION.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect()
+    ALLOCATION_VARIABLES
+        .iter()
+        .filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)))
+        .collect()
 }

@@ -12,7 +12,8 @@ use crate::{Case, Device, DeviceKind, Evidence};
 
 const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
 
-/// Whether this machine has Linux's own driver. AMD's is built outside the kernel's tree, and states its version.
+/// Whether this machine has the in-tree driver, which lacks the legacy mode. AMD's own is out of tree, and states its
+/// version.
 fn lacks_legacy_ipc() -> bool {
     let module = Path::new("/sys/module/amdgpu");
     let is_out_of_tree = fs::read_to_string(module.join("taint")).is_ok_and(|flags| flags.contains('O'));

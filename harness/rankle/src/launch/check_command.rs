@@ -16,8 +16,8 @@ use crate::workload::Workload;
 use crate::{Ending, Error, Record, Result, is_interrupted};
 
 const RECORD_VARIABLE: &str = "RANKLE_RECORD";
-/// The shim passes on no exit status, and ends what a command leaves running only when it is told to. So this
-/// writes the status down, and waits to be ended.
+/// Runs the check, writes its exit status to a file, and stops. The shim passes on no exit status, and kills what a
+/// command leaves running only when it is told to.
 const WRAPPER: &str = r#"/bin/sh -c "$1"; echo $? >"$2"; kill -s STOP $$"#;
 
 pub fn run(job: &Job, record: &mut Record, scratch: &Path) -> Result<()> {
@@ -34,7 +34,7 @@ pub fn run(job: &Job, record: &mut Record, scratch: &Path) -> Result<()> {
     let (ending, log) = if has_placeholder(check) {
         (CheckEnding::Incomplete, Vec::new())
     } else {
-        // A folder that the job has not seen, and so has put nothing in.
+        // Use a new folder, in which the job cannot have planted anything.
         let own = tempfile::tempdir_in(scratch).map_err(Error::io("write to", scratch))?;
         let status = own.path().join("status");
         let command = supervised(job, check, &status, folder, scratch)?;
@@ -49,7 +49,8 @@ pub fn run(job: &Job, record: &mut Record, scratch: &Path) -> Result<()> {
     CheckRun { ending, written, older, log }.save(folder).map_err(Error::io("write to", folder))
 }
 
-/// The check under the shim, which ends it with us. It is confined and in an image if the job was.
+/// Builds the command that runs the check under the shim, which kills it if we die. It is confined, or in an image,
+/// if the job was.
 fn supervised(job: &Job, check: &str, status: &Path, folder: &Path, scratch: &Path) -> Result<Command> {
     let mut env = environment::of_command(&job.toolchain.command("/bin/sh"));
     env.extend(job.case.env.clone().into_iter().chain(job.overrides.clone()));
@@ -59,7 +60,7 @@ fn supervised(job: &Job, check: &str, status: &Path, folder: &Path, scratch: &Pa
 
     let mut shim = Command::new(job.payload.file(SHIM)?);
     match confinement::of(job, folder, scratch, env.clone())? {
-        // Ctrl-C must not take away the process that cleans up.
+        // A process group of its own keeps Ctrl-C from killing the process that cleans up.
         None => job.start_in_folder(shim.arg("tool").envs(env).process_group(0)),
         Some(confinement) => {
             let file = scratch.join("confinement.json");
@@ -96,9 +97,9 @@ fn supervise(mut command: Command, status: &Path, limit: Duration) -> io::Result
         }
     };
     drain(&mut output, &mut log);
-    // An engine could not end while it waited for room in the pipe.
+    // Close the pipe, or a container engine that is blocked on writing to it could not exit.
     drop(output);
-    // Waiting closes its input first, at which the shim ends all that the command has started.
+    // `wait` first closes the shim's standard input, which makes it kill all that the command has started.
     child.wait()?;
     Ok((ending, log))
 }
@@ -106,7 +107,7 @@ fn supervise(mut command: Command, status: &Path, limit: Duration) -> io::Result
 /// Adds what is in the pipe now to `log`, of which only the end stays. Returns whether there was anything.
 fn drain(output: &mut PipeReader, log: &mut Vec<u8>) -> bool {
     let before = log.len();
-    // It ends with an error once the pipe is empty, and keeps what it has read.
+    // This fails with `WouldBlock` once the pipe is empty, and keeps what it has read.
     let _ = output.take(LONGEST_LOG as u64).read_to_end(log);
     let has_grown = log.len() > before;
     log.drain(..log.len().saturating_sub(LONGEST_LOG));

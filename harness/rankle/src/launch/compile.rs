@@ -24,11 +24,11 @@ use crate::payload::SHIM;
 use crate::workload::{Language, Program};
 use crate::{Error, Record, Result, Sources, is_interrupted};
 
-/// Those of the ranks' variables that the compiler gets too.
-const OF_COMPILERS: [&str; 7] =
+/// The environment variables of the ranks that the compiler gets too.
+const COMPILER_VARIABLES: [&str; 7] =
     ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "OMPI_CXX", "OMPI_FC", "MPICH_CXX", "MPICH_FC"];
 
-/// With these the compiler would leave no program, or leave it elsewhere.
+/// Flags with which the compiler would write no program, or write it elsewhere.
 const REFUSED_FLAGS: [&str; 5] = ["-c", "-S", "-E", "-o", "-shared"];
 
 /// What is to be compiled, and for which job.
@@ -36,7 +36,7 @@ struct Build<'a> {
     job: &'a Job<'a>,
     program: &'a Program,
     sources: &'a Sources,
-    /// Its main file.
+    /// The program's main source file.
     source: &'a Path,
 }
 
@@ -54,7 +54,7 @@ pub fn check_flags(program: &Program) -> Result<()> {
     Err(Error::Program(problem))
 }
 
-/// The program goes into `folder`.
+/// Compiles `program` into `folder`, and returns the path of the binary.
 pub fn compile(
     program: &Program,
     found: &Found,
@@ -72,7 +72,7 @@ pub fn compile(
     let mut command = wrapper::command(&build)?;
     // A compiler that is killed leaves its temporary files.
     command.env("TMPDIR", scratch);
-    command.envs(env.iter().filter(|(name, _)| OF_COMPILERS.contains(&name.as_str())));
+    command.envs(env.iter().filter(|(name, _)| COMPILER_VARIABLES.contains(&name.as_str())));
     // No optimisation, which would drop the very allocations that a reproducer leaks.
     command.args(["-g", "-pthread", "-o"]).arg(&binary);
     // Without the flag a compiler ignores OpenMP's pragmas, and says nothing.
@@ -84,7 +84,7 @@ pub fn compile(
         (is_gfortran && build.language() == Language::Fortran && build.sources.mentions("mpif.h"))
             .then_some("-std=legacy"),
     );
-    command.args(build.users_words()).arg("-I").arg(write_header(scratch)?);
+    command.args(build.user_arguments()).arg("-I").arg(write_header(scratch)?);
     command.arg("-Wl,--as-needed");
     let gpu = gpu::Support::of(&build, drivers);
     command.args(gpu.words).args(libraries::of_toolchain(&build)).args(["-lm", "-ldl", "-lrt"]);
@@ -93,7 +93,7 @@ pub fn compile(
 
     let command = supervised(&command, job, folder, scratch, gpu.folders)?;
     let command = container::enclose(command, job, &job.namespaces, Some(found), None, folder, scratch)?;
-    // It has no name, under which a stranger's compiler could put another file.
+    // The log file is unnamed, so that an untrusted compiler cannot replace it.
     let mut log = tempfile::tempfile_in(scratch).map_err(Error::io("write to", scratch))?;
     let succeeded = succeeds(command, log.try_clone().map_err(Error::io("write to", scratch))?);
     let succeeded = confinement::clean_up(job.case, folder, None).and(succeeded)?;
@@ -117,13 +117,13 @@ impl Build<'_> {
     }
 
     /// The user's sources and flags, in the order that a compiler needs.
-    fn users_words(&self) -> Vec<OsString> {
+    fn user_arguments(&self) -> Vec<OsString> {
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (place, word) in self.program.cflags.iter().enumerate() {
             let is_file = self.program.flag_paths().any(|it| it.place == place && it.option.is_empty());
             // A Fortran module must be compiled before its user, and a library must follow its user.
             match is_file && Language::of(word.as_ref()).is_some() {
-                true => before.extend(source_words(word.as_ref())),
+                true => before.extend(source_arguments(word.as_ref())),
                 false => after.push(word.into()),
             }
         }
@@ -131,7 +131,7 @@ impl Build<'_> {
         let folders = self.program.flag_paths().filter(|it| it.option == "-L");
         let folders = folders.map(|it| resolved(&self.job.case.working_folder(), it.path.as_ref()));
         let run_paths = folders.filter(|it| !it.ends_with("stubs")).flat_map(|it| libraries::run_path(&it));
-        before.into_iter().chain(source_words(self.source)).chain(after).chain(run_paths).collect()
+        before.into_iter().chain(source_arguments(self.source)).chain(after).chain(run_paths).collect()
     }
 }
 
@@ -145,7 +145,7 @@ fn write_header(scratch: &Path) -> Result<PathBuf> {
 }
 
 /// A host compiler does not know the endings of CUDA and HIP files.
-fn source_words(file: &Path) -> Vec<OsString> {
+fn source_arguments(file: &Path) -> Vec<OsString> {
     match Language::of(file) {
         Some(Language::Cuda | Language::Hip) => {
             vec!["-x".into(), "c++".into(), file.into(), "-x".into(), "none".into()]
@@ -154,7 +154,7 @@ fn source_words(file: &Path) -> Vec<OsString> {
     }
 }
 
-/// `compiler`, under the shim. That ends it with us, and confines it if it is to compile a stranger's code.
+/// Wraps `compiler` in the shim, which kills it if we die, and confines it if the code is untrusted.
 fn supervised(
     compiler: &Command,
     job: &Job,
@@ -177,18 +177,19 @@ fn supervised(
     Ok(shim)
 }
 
-/// Closing the input of the supervised `command`, as waiting for it does, ends the compiler.
+/// Runs the supervised compiler, and returns whether it succeeded. Closing its standard input, as `wait` does, kills
+/// it.
 fn succeeds(mut command: Command, errors: std::fs::File) -> Result<bool> {
-    const PATIENCE: Duration = Duration::from_secs(600);
+    const TIMEOUT: Duration = Duration::from_secs(600);
     let spawned = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(errors).spawn();
     let (mut child, start) =
         (spawned.map_err(Error::io("start", command.get_program().as_ref()))?, Instant::now());
-    while matches!(child.try_wait(), Ok(None)) && !is_interrupted() && start.elapsed() < PATIENCE {
+    while matches!(child.try_wait(), Ok(None)) && !is_interrupted() && start.elapsed() < TIMEOUT {
         std::thread::sleep(Duration::from_millis(2));
     }
     match child.wait().is_ok_and(|status| status.success()) {
         _ if is_interrupted() => Err(Error::Interrupted),
-        false if start.elapsed() >= PATIENCE => {
+        false if start.elapsed() >= TIMEOUT => {
             Err(Error::Program("the compiler did not end in 10 minutes".into()))
         }
         succeeded => Ok(succeeded),

@@ -15,10 +15,12 @@ use crate::payload::SHIM;
 use crate::workload::Workload;
 use crate::{Error, Evidence, Fault, Namespaces, Result};
 
-/// Where a program starts, within its record, if the image has a folder of the system in the working folder's place.
+/// The folder within the record in which a program starts, if its working folder would hide a system folder of the
+/// image.
 const OTHER_WORKING_FOLDER: &str = "work";
 
-/// `command` as it is to be run for `job`: itself, or an engine that runs it in the toolchain's image.
+/// Wraps `command` in a container engine's command line if the toolchain is an image, and otherwise returns it as it
+/// is.
 pub fn enclose(
     command: Command,
     job: &Job,
@@ -42,7 +44,7 @@ pub fn enclose(
         run.folder = Some(place);
     }
 
-    // Through a file: a command line is public, and engines read meaning into values.
+    // Pass the variables through a file: a command line is public, and engines interpret some values.
     let mut variables = environment::of_command(&command);
     variables.entry("HOME".into()).or_insert(text(scratch)?);
     let file = scratch.join("environment.json");
@@ -50,13 +52,13 @@ pub fn enclose(
 
     let mut engine = run.command(container.engine, &Host::here(), &container.id, &job.payload.file(SHIM)?);
     engine.arg("with").arg(file).arg(command.get_program()).args(command.get_args());
-    // Ctrl-C must not take away the process that removes the container.
+    // A process group of its own keeps Ctrl-C from killing the process that removes the container.
     engine.process_group(0);
     Ok(engine)
 }
 
-/// A container that sees the configured mounts, and of a user's program its folder and the working one.
-/// A stranger's sees only its bundle, and what was granted to it.
+/// Describes a container that sees the configured mounts, the folder of the user's program and the working folder. An
+/// untrusted job sees only its bundle, and what the user granted.
 fn with_users_files(job: &Job, container: &Container, program: Option<&Found>) -> Result<Run> {
     let (mut run, working) = (Run::default(), job.case.working_folder());
     run.is_confined = job.case.is_confined();
@@ -85,7 +87,7 @@ fn with_users_files(job: &Job, container: &Container, program: Option<&Found>) -
     if let Workload::Program(program) = &job.case.workload {
         let named = program.flag_paths().map(|it| Path::new(it.path)).chain(program.stdin.as_deref());
         let named = named.map(|path| resolved(&job.case.working_folder(), path));
-        // One within the working folder is there already, and must stay writable.
+        // A path within the working folder is already mounted, and must stay writable.
         let is_seen = |path: &PathBuf| here.as_ref().is_some_and(|here| path.starts_with(here));
         let is_needed = |path: &PathBuf| path.exists() && !container.would_hide(path) && !is_seen(path);
         named.filter(is_needed).for_each(|path| run.mount(&path, false));
@@ -95,7 +97,7 @@ fn with_users_files(job: &Job, container: &Container, program: Option<&Found>) -
     Ok(run)
 }
 
-/// Warnings of the places on this machine that the arguments of `job` name, and that its container does not see.
+/// Warns of the paths on this machine that the arguments of `job` name, but that its container does not see.
 pub fn out_of_reach(job: &Job, found: &Found) -> Vec<String> {
     let (Some(container), Workload::Program(program)) = (&job.toolchain.container, &job.case.workload) else {
         return Vec::new();

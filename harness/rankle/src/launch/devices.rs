@@ -1,4 +1,4 @@
-//! A job's GPUs or NPUs: whether the machine has real ones, and what stands in for them otherwise.
+//! A job's GPUs or NPUs: whether the machine has real ones, and the virtual ones that are used otherwise.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -18,7 +18,7 @@ pub fn control_node(kind: DeviceKind) -> PathBuf {
     DeviceNodes::of(kind).control.into()
 }
 
-/// Why `case` cannot run on the real devices that this machine has, if they are hidden from it or their driver will not do.
+/// Says why `case` cannot run on this machine's real devices, if they are hidden or their driver is unsuitable.
 pub fn obstacle(case: &Case, toolchain: Option<&Toolchain>, overrides: &Variables) -> Option<String> {
     let device = case.device.as_ref()?;
     let (kind, needed, present) = (device.kind, device.at_least.max(1), hardware_count(device.kind));
@@ -52,7 +52,8 @@ impl Device {
         }
     }
 
-    /// What hides real devices of its kind from this process, as in `CUDA_VISIBLE_DEVICES=0 hides 3`, if anything does.
+    /// Says what hides real devices of this kind from the process, if anything does, as in `CUDA_VISIBLE_DEVICES=0
+    /// hides 3`.
     pub fn hidden_hardware(&self) -> Option<String> {
         let present = hardware_count(self.kind);
         let Visible { count, hidden_by } =
@@ -60,7 +61,7 @@ impl Device {
         (count < present).then(|| format!("{} hides {}", hidden_by.join(" with "), present - count))
     }
 
-    /// Whether rankle has a virtual device of its kind.
+    /// Whether rankle has a virtual device of this kind.
     pub fn can_be_virtual(&self) -> bool {
         LIBRARIES.iter().any(|library| library.folder == self.kind.name())
     }
@@ -69,9 +70,10 @@ impl Device {
 /// The virtual devices of one job.
 pub struct Virtual {
     ledger: Ledger,
-    /// Found by name on the search path.
+    /// The virtual driver libraries, which are found by name on the search path.
     pub drivers: Vec<PathBuf>,
-    /// Preloaded, since stacks carry a runtime of their own that cannot start on a virtual driver.
+    /// The virtual runtime libraries. They are preloaded, since a stack's own runtime cannot start on a virtual
+    /// driver.
     pub runtime: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
     /// Where the stacks on this device leave files that do not belong on the host.

@@ -1,5 +1,5 @@
-//! Whether a job's disks had room. On a full one a stack fails, and ranks lose what they have to tell,
-//! so such a job gets an error in place of a verdict.
+//! Detects full disks. On one, a stack fails and ranks cannot record anything, so such a job gets an error instead of
+//! a verdict.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -13,28 +13,28 @@ use rankle_protocol::plan::Plan;
 
 use crate::{Error, Namespace, Rank, Result};
 
-/// A disk with less room counts as full. What is left holds the results and the report of the run.
+/// A disk with less room counts as full. The remainder is for the run's results and report.
 const LEAST_ROOM: usize = 1 << 20;
 const LEAST_FILES: u64 = 16;
-/// A stack removes its files as it fails, so a disk can be full for a moment only.
+/// How often the disks are checked. A stack removes its files as it fails, so a disk may be full only for a moment.
 const INTERVAL: Duration = Duration::from_millis(20);
 
-/// Looks at the disks of a job's record and temporary folder for as long as it lives.
+/// Watches the disks of a job's record and temporary folder until it is dropped.
 pub struct Disks {
     folders: [PathBuf; 2],
-    /// The first of them that was seen full.
+    /// The first folder whose disk was seen full.
     full: Arc<OnceLock<PathBuf>>,
     _stop: Sender<()>,
 }
 
 impl Disks {
-    /// Fails if one is full already.
+    /// Starts watching. Fails if a disk is full already.
     pub fn watch(record: &Path, scratch: &Path) -> Result<Self> {
         let (folders, (stop, stopped)) = ([record, scratch].map(Path::to_owned), channel());
         folders.iter().try_for_each(|folder| ensure_room(folder))?;
         let disks = Self { folders: folders.clone(), full: Arc::default(), _stop: stop };
         let full = disks.full.clone();
-        // One whose figures were just shown to be wrong would be written to on every look.
+        // Skip a disk that only looks full, as was just shown, or every check would write to it.
         let folders = Vec::from_iter(folders.into_iter().filter(|folder| !looks_full(folder)));
         let look = move || {
             while full.get().is_none() && stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
@@ -45,7 +45,7 @@ impl Disks {
         Ok(disks)
     }
 
-    /// Fails if one has been full since [`Disks::watch`].
+    /// Fails if a disk has been full since [`Disks::watch`].
     pub fn check(&self, ranks: u32) -> Result<()> {
         let job = JobDir(self.folders[0].clone());
         let mut written = (0..ranks).map(|rank| job.rank(Rank(rank)).0).chain([job.0.clone()]);
@@ -68,7 +68,7 @@ fn ensure_room(folder: &Path) -> Result<()> {
     if is_full(folder) { Err(full(folder)) } else { Ok(()) }
 }
 
-/// Names the folder around the job's own, which will be gone when the message is read.
+/// Builds the error. It names the parent of the job's folder, since the folder itself will be gone.
 pub fn full(folder: &Path) -> Error {
     no_room_in(folder.parent().unwrap_or(folder))
 }
@@ -85,7 +85,8 @@ fn looks_full(folder: &Path) -> bool {
     })
 }
 
-/// Only a write is proof: root has a reserve, and some file systems make their figures up.
+/// Whether the disk of `folder` is full. Only a failed write proves it: root has a reserve, and some file systems
+/// report wrong figures.
 fn is_full(folder: &Path) -> bool {
     let write = || {
         let files = (0..LEAST_FILES).map(|_| tempfile::tempfile_in(folder));

@@ -1,4 +1,4 @@
-//! The variables of a job.
+//! The environment variables of a job.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
@@ -11,12 +11,12 @@ use crate::{Case, Error, Evidence, Result, Toolchain};
 
 pub type Variables = BTreeMap<String, String>;
 
-/// Of the variables that a job inherits, only these go on record.
+/// Whether the variable `name` belongs to a stack. Only such inherited variables are recorded.
 pub fn concerns_a_stack(case: &Case, name: &str) -> bool {
     case.all_stacks().flat_map(|stack| &stack.variables).any(|prefix| name.starts_with(prefix))
 }
 
-/// The stacks' variables in our own environment. A stranger's case gets only the user's choice of devices.
+/// The stacks' variables in our own environment. An untrusted case gets only the user's choice of devices.
 pub fn inherited_by(case: &Case) -> Variables {
     let is_passed = |name: &str| match case.is_confined() {
         true => rankle_protocol::node::VISIBLE_DEVICES.contains(&name),
@@ -32,7 +32,7 @@ pub fn selects(env: &Variables, variable: &str, component: &str) -> bool {
     env.get(variable).is_some_and(|list| !list.starts_with('^') && list.contains(component))
 }
 
-/// Those that are set on `command`.
+/// The variables that are set on `command`.
 pub fn of_command(command: &std::process::Command) -> Variables {
     let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
     command.get_envs().filter_map(|(name, value)| Some((text(name), text(value?)))).collect()
@@ -55,13 +55,14 @@ pub fn of_case(
     base
 }
 
-/// Keeps the stacks off the network over which the launcher reaches virtual hosts.
+/// Returns the variables that keep the stacks on the fabric, and off the virtual hosts' management network.
 pub fn over_fabric(case: &Case) -> impl Iterator<Item = (&str, &str)> {
     let names = case.all_stacks().flat_map(|stack| &stack.interface_variables);
     names.map(|name| (name.as_str(), rankle_protocol::node::FABRIC))
 }
 
-/// glibc counts the freed blocks in its per-thread caches as in use, and those fill over thousands of rounds.
+/// Disables glibc's per-thread caches. It counts freed blocks in them as in use, and they fill over thousands of
+/// rounds.
 pub fn count_heap_exactly(variables: &mut Variables, toolchain: &Toolchain) {
     use rankle_protocol::sample::{NO_THREAD_CACHES, TUNABLES_VARIABLE};
     let theirs = variables.get(TUNABLES_VARIABLE).cloned().or_else(|| toolchain.variable(TUNABLES_VARIABLE));
@@ -92,7 +93,8 @@ pub fn preloadable(library: &Path, scratch: &Path) -> Result<PathBuf> {
     }
 }
 
-/// The loader's lists have no quoting, so a folder with a separator in its path goes by a link.
+/// Returns `folder`, or a link to it if its path contains one of the `separators`, since the loader's lists have no
+/// quoting.
 fn listable(folder: &Path, separators: &[char], scratch: &Path) -> Result<PathBuf> {
     if !folder.to_string_lossy().contains(separators) {
         return Ok(folder.to_owned());

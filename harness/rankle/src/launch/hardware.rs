@@ -56,7 +56,7 @@ pub struct Visible {
     pub hidden_by: Vec<String>,
 }
 
-/// How many of `present` devices a process sees whose variables `variable` gives.
+/// Counts how many of `present` devices a process sees. `variable` gives the values of its environment variables.
 pub fn visible(kind: DeviceKind, present: u32, variable: impl Fn(&str) -> Option<String>) -> Visible {
     let set = |name: &'static str| variable(name).map(|list| (name, list));
     let filters = match kind {
@@ -87,7 +87,7 @@ fn listed(list: &str, present: u32, allows_repeats: bool) -> u32 {
         if entry.starts_with("MIG-") {
             return present.min(1);
         }
-        // Whether a UUID is that of a device, only the driver could say.
+        // Accept any UUID, since only the driver could check it.
         let is_device =
             entry.starts_with("GPU-") || entry.parse::<u32>().is_ok_and(|number| number < present);
         if !is_device || !named.insert(entry) && !allows_repeats {

@@ -21,13 +21,13 @@ pub fn list(scratch: &Path) -> PathBuf {
     scratch.join("inputs")
 }
 
-/// Starts the list. Returns the time of that, on the clock by which files are stamped.
+/// Creates the list, and returns its modification time, which is on the same clock as that of other files.
 pub fn begin(scratch: &Path) -> Result<SystemTime> {
     let started = fs::File::create(list(scratch)).and_then(|file| file.metadata()?.modified());
     started.map_err(Error::io("write to", scratch))
 }
 
-/// Adds those that were there at `start` to the sources of `record`.
+/// Adds the listed files that existed at `start` to the sources of `record`.
 pub fn record(job: &Job, record: &Record, scratch: &Path, start: SystemTime) -> Result<()> {
     let Some(sources) = job.sources.as_ref().filter(|_| !job.case.is_confined()) else { return Ok(()) };
     if matches!(&job.case.workload, Workload::Program(program) if program.has_own_stdin())
@@ -59,7 +59,8 @@ fn python_folder(file: &str) -> Option<[PathBuf; 3]> {
     Some(["bin", "lib", "lib64"].map(|part| Path::new(prefix).join(part)))
 }
 
-/// Tools keep their programs, settings and caches in hidden folders.
+/// Whether `file` is installed software rather than input. Tools keep their programs, settings and caches in hidden
+/// folders.
 fn is_software(file: &Path, working_folder: &Path) -> bool {
     let folder = file.parent().unwrap_or(file);
     let folder = folder.strip_prefix(working_folder).unwrap_or(folder);

@@ -11,7 +11,7 @@ use rankle_protocol::plan::Plan;
 
 use crate::{Rank, RankRecord};
 
-/// For rank supervisors to stop their ranks and write their files out. A node that is down never does.
+/// How long rank supervisors get to stop their ranks and flush their files. A node that is down never does.
 const FLUSH_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Journals {
@@ -21,7 +21,7 @@ pub struct Journals {
 
 pub enum View {
     Mapped(Vec<Journal>),
-    /// The latest copy of each.
+    /// The latest copy of each rank's journal.
     Published(Vec<Option<Status>>),
 }
 
@@ -43,13 +43,13 @@ impl Journals {
         }
     }
 
-    /// Takes in the next process that a rank has spawned, if it has started.
+    /// Adds the next process that a rank has spawned, if it has started.
     pub fn find_spawned(&mut self, job: &JobDir) -> Option<Rank> {
         let rank = Rank(self.count());
         let folder = job.rank(rank);
         match &mut self.view {
             View::Mapped(journals) => {
-                // Only what the shim has laid out, since a stranger's code could put links there.
+                // Open only what the shim has created, since untrusted code could put links there.
                 let is_laid_out =
                     folder.started().exists() && !folder.0.is_symlink() && !folder.journal().is_symlink();
                 journals.push(is_laid_out.then(|| Journal::open(&folder.journal()).ok())??);
@@ -72,7 +72,8 @@ impl Journals {
         }
     }
 
-    /// How long `rank` has been waiting. Its rank supervisor counts that, so a slow file system or a silent node is no hang.
+    /// How long `rank` has been waiting. Its supervisor measures that, so a slow file system or a silent node cannot
+    /// look like a hang.
     pub fn wait(&self, rank: Rank) -> Wait {
         match &self.view {
             View::Mapped(journals) => journals[rank.0 as usize].wait(),
@@ -93,8 +94,8 @@ impl Journals {
         }
     }
 
-    /// Has the rank supervisors of live ranks on other nodes stop them, and waits until their files are here.
-    pub fn bring_home(&mut self, job: &JobDir, ranks: &mut [RankRecord]) {
+    /// Asks the supervisors on other nodes to stop their live ranks, and waits until the ranks' files have arrived.
+    pub fn stop_and_collect(&mut self, job: &JobDir, ranks: &mut [RankRecord]) {
         if matches!(self.view, View::Mapped(_)) || std::fs::write(job.over(), "").is_err() {
             return;
         }

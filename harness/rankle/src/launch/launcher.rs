@@ -6,7 +6,7 @@ use rankle_toolchain::MpiAbi;
 
 use super::mpirun::{Hydra, Mpirun};
 use super::nodes::Nodes;
-use super::srun::{self, Srun, Standpoint};
+use super::srun::{self, SlurmContext, Srun};
 use crate::workload::RankProgram;
 use crate::{Case, Config, Error, Result, Toolchain};
 
@@ -16,7 +16,7 @@ pub const YIELD: (&str, &str) = ("OMPI_MCA_mpi_yield_when_idle", "1");
 /// What a launcher is asked to start.
 pub struct Request<'a> {
     pub ranks: u32,
-    /// Whether it is to pass its standard input on to rank 0.
+    /// Whether the launcher must pass its standard input on to rank 0.
     pub passes_input: bool,
     /// `shim rank folder` is each rank's command line.
     pub shim: &'a str,
@@ -42,28 +42,28 @@ impl Request<'_> {
 }
 
 pub trait Launcher {
-    /// Its whole command line.
+    /// The launcher's whole command line.
     fn command(&self, request: &Request) -> Vec<String>;
 
-    /// The variable in which it gives each rank its number.
+    /// The environment variable in which the launcher gives each rank its number.
     fn rank_variable(&self) -> &'static str;
 
-    /// The variable in which it names each rank's node, if that may not be its host name.
+    /// The environment variable that names each rank's node, if that may differ from its host name.
     fn node_variable(&self) -> Option<&'static str> {
         None
     }
 
-    /// Variables that make it fit for tests. Any other setting overrides them.
+    /// Environment variables that suit the launcher to tests. Any other setting overrides them.
     fn defaults(&self) -> Vec<(&'static str, &'static str)> {
         Vec::new()
     }
 
-    /// Those of our own variables that it must not inherit.
+    /// The variables of our own environment that the launcher must not inherit.
     fn hidden_variables(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// How many of its jobs can run at once, if it refuses more.
+    /// How many jobs can run at once, if the launcher refuses more.
     fn most_at_once(&self) -> Option<u32> {
         None
     }
@@ -91,7 +91,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// The user's arguments come after our `options`, so that they prevail.
+    /// Builds the command line. The user's arguments come after our `options`, so that they take precedence.
     pub fn command(&self, options: Vec<String>, request: &Request) -> Vec<String> {
         let ranks =
             ["-n", &request.ranks.to_string(), request.shim, "rank", request.folder].map(String::from);
@@ -99,7 +99,7 @@ impl Program {
     }
 }
 
-/// For stacks that bring no launcher.
+/// The launcher for stacks that bring none.
 struct Direct;
 
 impl Launcher for Direct {
@@ -115,13 +115,13 @@ impl Launcher for Direct {
 /// The configured launcher, or else the toolchain's. Ranks that use no MPI are started directly, if they stay here.
 pub fn choose(case: &Case, toolchain: &Toolchain, config: &Config) -> Result<Box<dyn Launcher>> {
     let refuse = |problem: String| Err(Error::Launch(problem));
-    let (needs, nodes, standpoint) = (case.workload.needs(), Nodes::of(case, config), Standpoint::here());
+    let (needs, nodes, slurm) = (case.workload.needs(), Nodes::of(case, config), SlurmContext::here());
     let (named, stack) = (config.launcher.as_deref(), &toolchain.name);
     let is_srun = |launcher: Option<&Path>| launcher.is_some_and(|it| it.ends_with("srun"));
     let uses_mpi =
         needs.mpi_launcher || needs.program == RankProgram::Own && (!case.without_mpi || named.is_some());
     let leaves = match nodes {
-        Nodes::One => is_srun(named.map(Path::new)) && !standpoint.is_compute_node(),
+        Nodes::One => is_srun(named.map(Path::new)) && !slurm.is_compute_node(),
         Nodes::Virtual(_) => false,
         Nodes::Any(_) | Nodes::Named(_) => true,
     };
@@ -166,7 +166,7 @@ pub fn choose(case: &Case, toolchain: &Toolchain, config: &Config) -> Result<Box
     Ok(match nodes {
         _ if by_srun => {
             let pmi = if uses_mpi { srun::pmi_of(toolchain) } else { Some("none") };
-            Box::new(Srun::new(program, case, nodes, standpoint, pmi).on(toolchain))
+            Box::new(Srun::new(program, case, nodes, slurm, pmi).on(toolchain))
         }
         Nodes::Any(_) => {
             return refuse(format!(

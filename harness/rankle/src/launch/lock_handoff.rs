@@ -9,9 +9,10 @@ use std::process::Stdio;
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
-/// A standard output for the job supervisor, which prints nothing: a socket in which `locks` wait to be read.
+/// Returns a socket to use as the job supervisor's standard output, with `locks` queued in it as SCM_RIGHTS.
 ///
-/// They then last as long as the job supervisor, or the engine that runs it, and no rank inherits them.
+/// The supervisor prints and reads nothing there. So the locks last as long as it does, or the engine that runs it,
+/// and no rank inherits them.
 pub fn stdout_holding(locks: &[File]) -> io::Result<Stdio> {
     if locks.is_empty() {
         return Ok(Stdio::null());

@@ -66,23 +66,23 @@ pub(crate) struct Job<'a> {
     pub namespaces: Namespaces,
     /// Variables that override the case's.
     pub overrides: Variables,
-    /// What it is given, and its record must not hold.
+    /// The secrets that the job is given, and that its record must not hold.
     pub secrets: &'a Secrets,
-    /// The files of its program, if that is the user's.
+    /// The files of the program, if that is the user's.
     pub sources: Option<Sources>,
-    /// What its record is to say about the way it runs.
+    /// The warnings for the record about the way the job runs.
     pub warnings: Vec<String>,
 }
 
 impl Job<'_> {
-    /// Runs it, and leaves its record in `folder`, which is empty.
+    /// Runs the job, and leaves its record in `folder`, which must be empty.
     ///
-    /// The record that it returns has the logs as they were, so that masking a secret changes no verdict.
+    /// The returned record has the unmasked logs, so that masking a secret changes no verdict.
     pub fn run(&self, folder: &Path) -> Result<Record> {
         if is_interrupted() {
             return Err(Error::Interrupted);
         }
-        // Until they are masked, its files may hold secrets.
+        // Make the folder private while the job runs, since its files may hold secrets until they are masked.
         let usual = folder.metadata().map_err(Error::io("read", folder))?.permissions();
         let restricts = !self.secrets.is_empty() || self.case.is_confined();
         let set_mode = |mode| restricts.then(|| fs::set_permissions(folder, mode));
@@ -90,10 +90,10 @@ impl Job<'_> {
 
         let scratch = Scratch::new()?;
         let observed = self.observe(folder, &scratch);
-        // However the job has ended.
+        // Clean up however the job has ended.
         let mut record = confinement::clean_up(self.case, folder, Some(scratch.path())).and(observed)?;
         if self.sources.iter().flat_map(|it| &it.files).any(|file| file.withheld.is_some()) {
-            // It may have a private header compiled in.
+            // Remove the compiled program, which may have a private header compiled in.
             let _ = fs::remove_file(folder.join(Record::PROGRAM));
         }
         mask_folder(folder, &folder.join(crate::sources::FOLDER), self.secrets)
@@ -114,8 +114,8 @@ impl Job<'_> {
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
         let mut journals = Journals::new(journals, &planned.plan);
 
-        let mut turns = self.take_turns()?;
-        turns.extend(planned.step_limit.map(take_step).transpose()?);
+        let mut locks = self.take_locks()?;
+        locks.extend(planned.step_limit.map(take_step).transpose()?);
         let before = neighbours::Before::measure(self, planned.plan.remote.is_some());
         let start_time = inputs::begin(scratch.path())?;
         let ours = temporary_files::named_in(scratch.path(), self);
@@ -130,13 +130,13 @@ impl Job<'_> {
         let (namespaces, program) = (&planned.plan.namespaces, planned.program.as_ref());
         let npus = planned.npus.as_ref();
         let command = container::enclose(command, self, namespaces, program, npus, folder, scratch.path())?;
-        let mut supervisor = JobSupervisor::start(command, &turns)?;
+        let mut supervisor = JobSupervisor::start(command, &locks)?;
         if planned.is_scheduled {
             watch::until_started(&job, &mut supervisor.0)?;
         }
         let start = Instant::now();
         let ending = watch::until_over(self.case, &job, &mut journals, &mut supervisor.0)?;
-        // Before the ranks that are left get killed, so that their deaths are known to be ours.
+        // Read these before the remaining ranks are killed, so that those deaths are known to be our doing.
         let (launcher_exit, leftovers) =
             (read_json(&job.launcher_exit()).ok(), read_json(&job.leftovers()).ok());
         // A scheduler kills rank supervisors too, and then no exit is written down.
@@ -147,10 +147,10 @@ impl Job<'_> {
         );
         let seconds = start.elapsed().as_secs_f64();
         backtraces::take(self.case, ending, &job, &ranks);
-        journals.bring_home(&job, &mut ranks);
-        let dismissed = supervisor.dismiss();
+        journals.stop_and_collect(&job, &mut ranks);
+        let stopped = supervisor.stop();
         confinement::clean_up(self.case, folder, Some(scratch.path()))?;
-        disks.check(self.case.ranks).and(dismissed)?;
+        disks.check(self.case.ranks).and(stopped)?;
         for stack in crate::stacks::hooks() {
             ranks.iter().try_for_each(|it| stack.collect(&job, it.rank, scratch.path()))?;
         }
@@ -159,7 +159,7 @@ impl Job<'_> {
         for log in ranks_logs.chain([job.launcher_log()]) {
             seal(&log).map_err(Error::io("write", &log))?;
         }
-        // The record has all that they say, and they are most of a small job's size.
+        // Remove the journals: the record has their content, and they are most of a small job's size.
         ranks.iter().for_each(|rank| drop(fs::remove_file(job.rank(rank.rank).journal())));
         let output = temporary_files::named_in(scratch.path(), self);
         let notices = temporary_files::keep(output.difference(&ours), scratch.path(), folder);
@@ -238,8 +238,8 @@ impl Job<'_> {
         }
     }
 
-    /// Waits for what jobs cannot share: real devices, timing, and ports outside a network namespace.
-    fn take_turns(&self) -> Result<Vec<fs::File>> {
+    /// Takes the locks for what jobs cannot share: real devices, timing, and ports outside a network namespace.
+    fn take_locks(&self) -> Result<Vec<fs::File>> {
         let device = self.case.device.iter().filter(|_| self.evidence == Evidence::Hardware);
         let mut names: Vec<String> = device.map(|device| format!("device-{}", device.kind)).collect();
         names.extend(self.case.settings.iter().map(|_| "bandwidth".to_owned()));
@@ -253,7 +253,8 @@ impl Job<'_> {
 }
 
 impl crate::Device {
-    /// Waits until no job on this machine uses the real devices of its kind. None starts while the file is open.
+    /// Waits until no job on this machine uses real devices of this kind, and keeps others off them while the file is
+    /// open.
     pub fn wait_for_turn(&self) -> Result<fs::File> {
         take_turn(&format!("device-{}", self.kind))
     }
@@ -274,7 +275,7 @@ pub(crate) fn lock(path: &Path) -> Result<fs::File> {
     lock_any(&[path.to_owned()])
 }
 
-/// The same for whichever of several locks is free first.
+/// Waits for whichever of several locks is free first.
 fn lock_any(paths: &[PathBuf]) -> Result<fs::File> {
     let mut files: Vec<_> = paths.iter().map(|path| open_lock(path)).collect::<Result<_>>()?;
     loop {
@@ -342,15 +343,15 @@ fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) 
 struct JobSupervisor(Child);
 
 impl JobSupervisor {
-    fn start(mut command: Command, turns: &[fs::File]) -> Result<Self> {
-        let output = lock_handoff::stdout_holding(turns)
+    fn start(mut command: Command, locks: &[fs::File]) -> Result<Self> {
+        let output = lock_handoff::stdout_holding(locks)
             .map_err(Error::io("pass locks to", command.get_program().as_ref()))?;
         command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
         command.spawn().map(Self).map_err(Error::io("start", command.get_program().as_ref()))
     }
 
-    fn dismiss(mut self) -> Result<()> {
-        // This tells it that we are still there to see to the job's files.
+    fn stop(mut self) -> Result<()> {
+        // The byte tells the supervisor that we are alive, and will clean up the job's files.
         let _ = self.0.stdin.as_mut().map(|input| input.write_all(b"\n"));
         if self.0.wait().is_ok_and(|status| status.success()) {
             return Ok(());
@@ -373,7 +374,7 @@ impl JobSupervisor {
 
 impl Drop for JobSupervisor {
     fn drop(&mut self) {
-        // Waiting closes its input first.
+        // `wait` first closes the supervisor's standard input, which ends the job.
         let _ = self.0.wait();
     }
 }

@@ -12,7 +12,7 @@ pub struct Mpirun {
 }
 
 impl Mpirun {
-    /// `version` is that of its Open MPI.
+    /// Creates the launcher. `version` is that of its Open MPI.
     pub fn new(mut program: Program, nodes: Nodes, version: Option<&Version>) -> Self {
         // Older releases do not read the variables that let root run them, and in its sandbox any user is root.
         if version.is_some_and(|version| version.numbers() < &[4, 1][..]) {

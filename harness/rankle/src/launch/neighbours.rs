@@ -38,14 +38,14 @@ impl Before {
     }
 }
 
-/// The harness loads no vendor's library, so it asks the driver's own tool.
+/// Reads each GPU's memory use from `nvidia-smi`, since the harness loads no vendor's library.
 fn in_use() -> BTreeMap<String, u64> {
     let mut tool = Command::new("nvidia-smi");
     tool.args(["--query-gpu=pci.bus_id,memory.used", "--format=csv,noheader,nounits"]).stdin(Stdio::null());
     let printed = tool.output().map(|output| output.stdout).unwrap_or_default();
     let device = |line: &str| {
         let (address, mib) = line.split_once(',')?;
-        // It writes the domain with eight digits, where CUDA writes four.
+        // nvidia-smi writes the PCI domain with eight digits, and CUDA with four.
         let (domain, rest) = address.trim().split_once(':')?;
         let address = format!("{:04x}:{}", u32::from_str_radix(domain, 16).ok()?, rest.to_ascii_lowercase());
         Some((address, mib.trim().parse::<u64>().ok()?.checked_mul(1 << 20)?))

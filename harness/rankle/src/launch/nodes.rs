@@ -8,18 +8,18 @@ use crate::{Case, Config, Error, Record, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Nodes {
-    /// One, which is this machine unless only Slurm can say.
+    /// One node, which is this machine unless Slurm has to choose it.
     One,
-    /// So many, which Slurm chooses.
+    /// This many nodes, which Slurm chooses.
     Any(u32),
     /// These machines.
     Named(Vec<String>),
-    /// So many hosts made of namespaces.
+    /// This many virtual hosts.
     Virtual(u32),
 }
 
 impl Nodes {
-    /// No node is left without a rank.
+    /// Chooses the nodes for `case`. There are never more nodes than ranks.
     pub fn of(case: &Case, config: &Config) -> Self {
         if let Some(count) = case.virtual_host_count() {
             return Self::Virtual(count);
@@ -73,7 +73,8 @@ pub fn check(config: &Config) -> Result<()> {
     Err(Error::Launch(problem))
 }
 
-/// Ranks that a daemon could not start are a mistake in the set-up, which every later job would meet too.
+/// Fails if a daemon could not start some rank. That is a mistake in the set-up, which every later job would meet
+/// too.
 pub fn check_started(record: &Record, shim: &str) -> Result<()> {
     if record.ranks.iter().all(|rank| rank.started) {
         return Ok(());

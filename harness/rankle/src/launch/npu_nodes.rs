@@ -24,7 +24,7 @@ pub struct NpuNodes {
 }
 
 impl NpuNodes {
-    /// Those of a `job` on this machine, given the host's value of [`VISIBLE_VARIABLE`]. `None` if it sees all.
+    /// Chooses the NPUs of `job`, given the host's value of [`VISIBLE_VARIABLE`]. Returns `None` if the job sees all.
     pub fn of(job: &Job, visible: Option<&str>) -> Option<Self> {
         let has_own_dev = job.toolchain.container.is_some() || job.case.is_confined();
         (has_own_dev && is_on_real_npus(job)).then_some(())?;
@@ -61,7 +61,8 @@ fn is_on_real_npus(job: &Job) -> bool {
         && job.case.device.as_ref().is_some_and(|it| it.kind == DeviceKind::Ascend)
 }
 
-/// Rank N of our workloads uses the Nth NPU. The user's program may use any.
+/// How many NPUs `case` uses, or `None` for a user's program, which may use any. Rank N of our workloads uses the
+/// Nth.
 fn count_used_by(case: &Case) -> Option<usize> {
     if case.workload.is_program() {
         return None;
@@ -70,7 +71,7 @@ fn count_used_by(case: &Case) -> Option<usize> {
     Some(by_ranks.max(case.device.as_ref()?.at_least) as usize)
 }
 
-/// What to tell of a `job` that has these `namespaces`, and is shown every NPU.
+/// Returns a warning for a `job` that has these `namespaces` and sees every NPU.
 pub fn warning(job: &Job, namespaces: &Namespaces) -> Option<String> {
     let remedy = match job.toolchain.container.is_some() || job.case.is_confined() {
         true => format!("set {VISIBLE_VARIABLE} to those that it uses"),

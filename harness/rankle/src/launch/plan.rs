@@ -22,18 +22,18 @@ use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Sources, Tool
 pub struct Planned {
     pub plan: Plan,
     pub launcher_env: Variables,
-    /// Those of our own variables that the launcher does not inherit.
+    /// The variables of our own environment that the launcher does not inherit.
     pub hidden: Vec<String>,
     pub is_scheduled: bool,
     /// How many such jobs can run at once, if the launcher refuses more.
     pub step_limit: Option<u32>,
-    /// The user's program. Looking for it can take a container.
+    /// The user's program. It is kept, since finding it may start a container.
     pub program: Option<program::Found>,
-    /// The NPUs that it is shown, if not all.
+    /// The NPUs that the job sees, if not all.
     pub npus: Option<NpuNodes>,
-    /// The variables that go on record.
+    /// The variables that are recorded.
     pub stack_env: Variables,
-    /// The toolchain as it goes on record, without what a site's set-up script exports besides.
+    /// The toolchain as it is recorded, without the other variables that a site's set-up script exports.
     pub toolchain: Toolchain,
     pub warnings: Vec<String>,
     /// Feeds rank 0 for as long as this lives.
@@ -247,7 +247,7 @@ pub fn make(
     })
 }
 
-/// Where the ranks of the user's program meet, if no MPI brings them together.
+/// Returns where the ranks of the user's program meet, if they have no MPI.
 fn rendezvous(job: &Job, folder: &JobDir, namespaces: &Namespaces) -> Option<Rendezvous> {
     let (case, usual) = (job.case, Rendezvous::USUAL_PORT);
     let has_no_mpi =
@@ -260,7 +260,8 @@ fn rendezvous(job: &Job, folder: &JobDir, namespaces: &Namespaces) -> Option<Ren
         .then(|| Rendezvous { job: folder.0.clone(), port })
 }
 
-/// A folder in which the MPI has the name that a prebuilt program asks for, if it has another, as Debian's MPICH does.
+/// Creates a folder with a link to the MPI under the soname that a prebuilt program needs, if its own differs, as
+/// that of Debian's MPICH does.
 fn link_mpi(&Job { toolchain, payload, .. }: &Job, links: &Path) -> Result<Option<PathBuf>> {
     let Some(mpi) = toolchain.mpi.as_ref().filter(|_| payload.uses_substitute_mpi(toolchain)) else {
         return Ok(None);

@@ -66,7 +66,8 @@ impl Found {
     }
 }
 
-/// An image's program comes before the host's of the same name, as the host's `PATH` does before its working folder.
+/// Finds the user's program. An image's program takes precedence over the host's of the same name, as `PATH` does
+/// over the working folder.
 pub fn find(program: &Program, case: &Case, toolchain: &Toolchain) -> Result<Found> {
     check_flags(program)?;
     let Some(bundled) = &case.bundled else {
@@ -96,7 +97,7 @@ fn find_from(working_folder: &Path, path: &Path, toolchain: &Toolchain) -> Resul
             Ok(Found::OnHost(rankle_toolchain::absolute(&here).map_err(Error::io("find", &here))?))
         }
         (None, Some(_)) => Err(Error::Program(format!(
-            "the program {path:?} is not executable, and is no C file, nor C++ or Fortran"
+            "the program {path:?} is not executable, and is not a C, C++ or Fortran file"
         ))),
         (None, None) if toolchain.container.is_some() && !is_source(path) => {
             Err(Error::Program(format!("there is no program {path:?}, here or in the image")))
@@ -105,7 +106,7 @@ fn find_from(working_folder: &Path, path: &Path, toolchain: &Toolchain) -> Resul
     }
 }
 
-/// As a shell would with the toolchain's `PATH`, in its image if it has one.
+/// Searches for `name` as a shell would with the toolchain's `PATH`, in its image if it has one.
 pub fn search(name: &Path, toolchain: &Toolchain) -> Option<PathBuf> {
     let mut folders = toolchain.bin_path.clone();
     folders.extend(std::env::split_paths(&toolchain.variable("PATH").unwrap_or_default()));

@@ -10,9 +10,9 @@ pub const ISOLATING: [Namespace; 3] = [Namespace::Network, Namespace::Mount, Nam
 /// The `namespaces` setting.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Sandbox {
-    /// All that this machine allows and that suit the job.
+    /// All the namespaces that this machine allows and that suit the job.
     Auto,
-    /// These, or an error.
+    /// Exactly these namespaces, or an error.
     Exactly(Namespaces),
 }
 
@@ -32,10 +32,10 @@ impl Sandbox {
         Ok(Self::Exactly(namespaces))
     }
 
-    /// Asks the kernel, through the shim.
+    /// Finds out which namespaces the kernel allows, by trying them in the shim.
     pub fn probe(&self, shim: &Path) -> Result<Namespaces> {
         let found = self.try_in_turn(shim);
-        // Ctrl-C reaches the shim too, and its death is no answer.
+        // Ctrl-C kills the shim too, which says nothing about the kernel.
         if crate::is_interrupted() { Err(Error::Interrupted) } else { found }
     }
 
@@ -48,7 +48,9 @@ impl Sandbox {
         match self {
             Self::Exactly(wanted) if wanted.is_empty() => Ok(Namespaces::new()),
             Self::Exactly(wanted) => permitted(wanted).map_err(|reason| {
-                Error::Launch(format!("the namespaces that are set cannot be had here: {reason}; use `auto`"))
+                Error::Launch(format!(
+                    "the configured namespaces are not available here: {reason}; use `auto`"
+                ))
             }),
             Self::Auto => {
                 let [network, mount, _] = ISOLATING;
@@ -60,14 +62,14 @@ impl Sandbox {
         }
     }
 
-    /// Those that a container engine makes, which needs no user namespace of ours.
+    /// The namespaces that a container engine makes, for which we need no user namespace.
     pub fn of_engine(&self) -> Namespaces {
         let is_wanted =
             |namespace: &Namespace| !matches!(self, Self::Exactly(wanted) if !wanted.contains(namespace));
         ISOLATING.into_iter().filter(is_wanted).collect()
     }
 
-    /// What the user must be told of a job that gets only the `available` namespaces, unless the user chose those.
+    /// Returns a warning for a job that gets only the `available` namespaces, unless the user chose them.
     pub fn warning(&self, available: &Namespaces) -> Option<&'static str> {
         match [Namespace::Network, Namespace::Mount].map(|it| available.contains(&it) || *self != Self::Auto)
         {
@@ -93,7 +95,7 @@ impl Sandbox {
         available
     }
 
-    /// The same for `case`, where rankle makes the namespaces itself.
+    /// The part of `available` that a job of `case` gets, if rankle makes the namespaces itself.
     pub fn for_case(&self, available: Namespaces, case: &Case, evidence: Evidence) -> Namespaces {
         let on_npus = case.device.as_ref().is_some_and(|device| device.kind == DeviceKind::Ascend);
         let needs_mounts = case.faults.iter().any(|fault| fault.shm_size().is_some());

@@ -10,21 +10,21 @@ use crate::{Error, Result};
 
 const PREFIX: &str = "rankle-";
 
-/// The file that shows a folder to be ours, and is locked while that is in use. It has the host's name,
-/// since a shared file system may not show us the locks of other hosts.
+/// The name of the file that marks a folder as ours, and is locked while the folder is in use. It includes the host's
+/// name, since a shared file system may not show us the locks of other hosts.
 static CLAIM: LazyLock<String> = LazyLock::new(|| {
     format!(".rankle-job@{}", rustix::system::uname().nodename().to_string_lossy().replace('/', "_"))
 });
 
-/// A folder that goes when this is dropped.
+/// A temporary folder that is removed when this is dropped.
 pub struct Scratch {
     folder: tempfile::TempDir,
-    /// Closed first, or NFS would keep it under another name, and the folder with it.
+    /// The lock file. It is closed first, or NFS would keep it under another name, and the folder with it.
     claim: Option<File>,
 }
 
 impl Scratch {
-    /// Launchers put sockets there, whose paths must be short.
+    /// Creates the folder under a short path, since launchers put sockets there.
     pub fn new() -> Result<Self> {
         static SWEEP: Once = Once::new();
         let usual = std::env::temp_dir();
@@ -45,11 +45,12 @@ impl Scratch {
             .prefix(PREFIX)
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
-        // It is locked before it has its name, so no sweep finds it free. Without locks it never gets that name.
-        let draft = folder.path().join(".claim");
-        let claim = File::create(&draft)?;
+        // Lock the file before it gets its name, so that no sweep finds it unlocked. Without locks it never gets that
+        // name.
+        let unclaimed = folder.path().join(".claim");
+        let claim = File::create(&unclaimed)?;
         if claim.try_lock().is_ok() {
-            fs::rename(draft, folder.path().join(&*CLAIM))?;
+            fs::rename(unclaimed, folder.path().join(&*CLAIM))?;
         }
         Ok(Self { folder, claim: Some(claim) })
     }

@@ -1,4 +1,4 @@
-//! Whether a job gets a `/dev/shm` of its own. That would hide a user's input there, and take the output with it.
+//! Decides whether a job gets a private `/dev/shm`, which would hide a user's input there and lose the output.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ pub fn is_needed_by(job: &Job, own_files: &[PathBuf]) -> Result<bool> {
             )))
         });
     }
-    // What a program leaves under a name of its own is what a case that watches /dev/shm is about.
+    // If the case watches /dev/shm, a file that the program names is a leak to find, not output to keep.
     let has_output = !mentioned.is_empty() && !job.case.watch.contains(&Resource::Shm);
     Ok(input.is_some() || !named.is_empty() || has_output)
 }
@@ -85,7 +85,8 @@ pub fn named_paths(job: &Job) -> Vec<PathBuf> {
     paths
 }
 
-/// Those that the program's text has, whole or as a bare name, and those of links in its working folder that it names.
+/// The paths in `/dev/shm` that the program's text mentions, in full or by bare name, or through a link in its
+/// working folder.
 fn mentioned_paths(job: &Job) -> Vec<PathBuf> {
     let Some(sources) = &job.sources else { return Vec::new() };
     let whole = PATH_IN_TEXT.find_iter(sources.text());

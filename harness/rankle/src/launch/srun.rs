@@ -12,8 +12,8 @@ const SPARE_MINUTES: u64 = 3;
 /// A Cray's Slingshot network may refuse a node's fourth step, and the user's shell may be one.
 const MOST_STEPS_ON_A_CRAY: u32 = 2;
 
-/// Through these, an allocation has every step bind its ranks to GPUs. `--gpu-bind=none` would undo that too, but
-/// Slurm 22.05 then does not tell the ranks which GPUs are the job's.
+/// The variables by which an allocation makes every step bind its ranks to GPUs. `--gpu-bind=none` would undo that
+/// too, but Slurm 22.05 then does not tell the ranks which GPUs are the job's.
 const GPU_BINDINGS: [&str; 5] = [
     "SLURM_GPUS_PER_TASK",
     "SLURM_GPU_BIND",
@@ -24,14 +24,14 @@ const GPU_BINDINGS: [&str; 5] = [
 
 /// Where in a cluster rankle runs.
 #[derive(Debug, Clone, Default)]
-pub struct Standpoint {
-    /// Whether it is within an allocation.
+pub struct SlurmContext {
+    /// Whether rankle runs within an allocation.
     allocated: bool,
-    /// The compute node, if it is on one.
+    /// The compute node, if rankle runs on one.
     node: Option<String>,
 }
 
-impl Standpoint {
+impl SlurmContext {
     pub fn here() -> Self {
         let allocated = std::env::var_os("SLURM_JOB_ID").is_some();
         Self { allocated, node: std::env::var("SLURMD_NODENAME").ok().filter(|_| allocated) }
@@ -45,7 +45,7 @@ impl Standpoint {
 pub struct Srun {
     program: Program,
     nodes: Nodes,
-    standpoint: Standpoint,
+    slurm: SlurmContext,
     /// Options that the case and the toolchain call for.
     options: Vec<String>,
     /// Whether each rank must see the GPUs of its peers.
@@ -54,17 +54,11 @@ pub struct Srun {
 }
 
 impl Srun {
-    /// `pmi` is the value for `--mpi`, if the site's default is not to hold.
-    pub fn new(
-        program: Program,
-        case: &Case,
-        nodes: Nodes,
-        standpoint: Standpoint,
-        pmi: Option<&str>,
-    ) -> Self {
+    /// Creates the launcher. `pmi` is the value for `--mpi`, if the site's default is to be overridden.
+    pub fn new(program: Program, case: &Case, nodes: Nodes, slurm: SlurmContext, pmi: Option<&str>) -> Self {
         let mut options = Vec::from_iter(pmi.map(|pmi| format!("--mpi={pmi}")));
         let gpu = case.device.as_ref().filter(|device| device.kind != DeviceKind::Ascend);
-        if !standpoint.allocated {
+        if !slurm.allocated {
             let minutes = case.timeout.as_secs().div_ceil(60) + SPARE_MINUTES;
             options.extend(["--job-name=rankle".into(), format!("--time={minutes}")]);
             let asks_for_gpus =
@@ -75,23 +69,24 @@ impl Srun {
             }
         }
         // Our workloads choose their GPUs themselves, and cannot attach the buffers of one that a cgroup hides.
-        let needs_all_gpus = standpoint.allocated && gpu.is_some() && !case.workload.is_program();
-        Self { program, nodes, standpoint, options, needs_all_gpus, most_at_once: None }
+        let needs_all_gpus = slurm.allocated && gpu.is_some() && !case.workload.is_program();
+        Self { program, nodes, slurm, options, needs_all_gpus, most_at_once: None }
     }
 
     /// Keeps to the limits of the machine that `toolchain` belongs to.
     pub fn on(self, toolchain: &Toolchain) -> Self {
-        let is_limited = self.standpoint.allocated && toolchain.package(cray::MPI).is_some();
+        let is_limited = self.slurm.allocated && toolchain.package(cray::MPI).is_some();
         Self { most_at_once: is_limited.then_some(MOST_STEPS_ON_A_CRAY), ..self }
     }
 
     /// The node that we are on, if the ranks are to run there.
     fn own_node(&self) -> Option<&String> {
-        self.standpoint.node.as_ref().filter(|_| self.nodes == Nodes::One)
+        self.slurm.node.as_ref().filter(|_| self.nodes == Nodes::One)
     }
 }
 
-/// The interface through which the MPI of one of rankle's own toolchains finds its peers. A site knows its own.
+/// The PMI through which the MPI of one of rankle's own toolchains finds its peers. For a site's MPI, its default is
+/// used.
 pub fn pmi_of(toolchain: &Toolchain) -> Option<&'static str> {
     let is_ours = ![Origin::System, Origin::Site].contains(&toolchain.origin);
     let mpi = toolchain.mpi.as_ref().filter(|_| is_ours && toolchain.variable("SLURM_MPI_TYPE").is_none())?;
@@ -106,7 +101,7 @@ impl Launcher for Srun {
             _ => self.own_node().map(|node| format!("--nodelist={node}")),
         });
         options.extend(["--overlap", "--overcommit", "--export=ALL"].map(String::from));
-        // Otherwise every rank would get it.
+        // Otherwise every rank would get the standard input.
         options.extend(request.passes_input.then(|| "--input=0".into()));
         options.extend(self.options.iter().cloned());
         self.program.command(options, request)
@@ -152,10 +147,10 @@ mod tests {
 
     const ALWAYS: &str = "--overlap --overcommit --export=ALL --mpi=pmi2";
 
-    fn srun(case: &Case, nodes: Nodes, standpoint: Standpoint, arguments: &[&str]) -> (String, bool) {
+    fn srun(case: &Case, nodes: Nodes, slurm: SlurmContext, arguments: &[&str]) -> (String, bool) {
         let program =
             Program { path: "srun".into(), arguments: arguments.iter().map(|it| it.to_string()).collect() };
-        let srun = Srun::new(program, case, nodes, standpoint, Some("pmi2"));
+        let srun = Srun::new(program, case, nodes, slurm, Some("pmi2"));
         (srun.command(&Request::example()).join(" "), srun.is_remote())
     }
 
@@ -171,9 +166,9 @@ mod tests {
         #[case] is_remote: bool,
     ) {
         let case = Case::new("a", Collective::default()).device(Device::new(DeviceKind::Cuda));
-        let standpoint = Standpoint { allocated: true, node: node.map(String::from) };
+        let slurm = SlurmContext { allocated: true, node: node.map(String::from) };
         let line = format!("srun {options} {ALWAYS} --mpi=pmix -n 3 shim rank job");
-        assert_eq!(srun(&case, nodes, standpoint, &["--mpi=pmix"]), (line, is_remote));
+        assert_eq!(srun(&case, nodes, slurm, &["--mpi=pmix"]), (line, is_remote));
     }
 
     #[rstest]
@@ -187,7 +182,7 @@ mod tests {
             Case::new("a", workload).device(Device::rocm()),
             Program { path: "srun".into(), arguments: Vec::new() },
         );
-        let srun = Srun::new(program, &case, Nodes::One, Standpoint { allocated: true, node: None }, None);
+        let srun = Srun::new(program, &case, Nodes::One, SlurmContext { allocated: true, node: None }, None);
         assert_eq!(srun.hidden_variables().contains(&"SLURM_GPUS_PER_TASK".into()), unbinds);
     }
 
@@ -205,6 +200,6 @@ mod tests {
         let case = Case::new("a", Collective::default()).device(Device { at_least: 2, ..Device::new(kind) });
         let line =
             format!("srun --nodes={nodes} {ALWAYS} --job-name=rankle --time=5{gpus} -n 3 shim rank job");
-        assert_eq!(srun(&case, Nodes::Any(nodes), Standpoint::default(), arguments), (line, true));
+        assert_eq!(srun(&case, Nodes::Any(nodes), SlurmContext::default(), arguments), (line, true));
     }
 }

@@ -1,4 +1,5 @@
-//! A job gets a `TMPDIR` of its own, which goes with it. On clusters, though, programs keep input and output there.
+//! A job gets a private `TMPDIR`, which is removed with it. But on clusters, programs keep input and output in
+//! `TMPDIR`, so this handles those files.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::Job;
 use crate::Sources;
 
-/// The folder in a record.
+/// The folder in a record that holds the copies.
 const COPIES: &str = "tmp";
 const MOST_COPIED: u64 = 256 << 20;
 

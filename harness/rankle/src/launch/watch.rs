@@ -1,4 +1,4 @@
-//! Watching a job until there is no more to see.
+//! Watches a job until it finishes, hangs or runs out of time.
 
 use std::process::Child;
 use std::sync::Once;
@@ -13,16 +13,17 @@ use rankle_text::tell;
 use super::journals::{Journals, View};
 use crate::{Case, Ending, Error, Rank, Result, is_interrupted};
 
-/// Launchers can hang after their ranks have gone.
+/// How long a launcher gets to exit after its ranks have gone, since some hang there.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
-/// For the ranks that a launcher killed to have their exits written down.
+/// How long the supervisors get to record the exits of ranks that a launcher has killed.
 const SUPERVISOR_GRACE: Duration = Duration::from_secs(2);
-/// Starting and ending a stack takes long, however impatient the case.
+/// The least patience while a stack starts or shuts down, which is slow whatever the case's own patience.
 const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
-/// After so long in a queue, the user is told, once in a run.
+/// After this long in a scheduler's queue, the user is told, once in a run.
 const QUIET_QUEUEING: Duration = Duration::from_secs(15);
 
-/// Waits for a scheduler to start the job's first rank, or to give the job up. That is not the job's time.
+/// Waits for a scheduler to start the job's first rank, or to give up. This does not count towards the job's time
+/// limit.
 pub fn until_started(job: &JobDir, supervisor: &mut Child) -> Result<()> {
     static NOTICE: Once = Once::new();
     let (first, start) = (job.rank(Rank(0)), Instant::now());
@@ -98,7 +99,7 @@ pub fn until_over(
             return Ok(Ending::Hung);
         }
         if start.elapsed() > case.timeout && !live.is_empty() {
-            // Ranks that slept or idled may have been at work. They have now had all the time that there is.
+            // Ranks that only slept might have been working, but now they have had all the time there is.
             let idle = |wait: Wait| wait.possible;
             return Ok(if stalled(idle) >= case.timeout / 4 && is_too_long(idle) {
                 Ending::Hung
@@ -110,13 +111,14 @@ pub fn until_over(
             View::Mapped(_) => {
                 (start.elapsed() / 100).clamp(Duration::from_millis(2), Duration::from_millis(25))
             }
-            // Each look is a request to a file server for every rank.
+            // Poll less often, since each poll is a request to a file server for every rank.
             View::Published(_) => Duration::from_millis(100),
         });
     }
 }
 
-/// A rank in finalize waits for the others, so that is only slow once all are there.
+/// Whether the job may be starting or shutting down. A rank in finalize waits for the others, so that counts only
+/// once all are there.
 fn may_be_setting_up(positions: impl Iterator<Item = Position>, declared: &DeclaredCalls) -> bool {
     let kind = |position: Position| Some(declared.find(&position.call?.outermost().name)?.kind());
     let kinds: Vec<_> = positions.map(kind).collect();

@@ -90,7 +90,7 @@ fn build_command(program: impl AsRef<Path>, toolchain: Option<&Toolchain>) -> Co
     command
 }
 
-/// A program for another MPI would stay in the cache under this one's name, and fail every later job.
+/// Fails if `program` was linked against another MPI. It would stay in the cache, and fail every later job.
 fn check_linked(program: &Path, toolchain: &Toolchain) -> Result<()> {
     let needed = soname::needed_by(program);
     match toolchain.mpi.as_ref().and_then(|mpi| soname::stated_by(&mpi.library)) {
@@ -198,7 +198,7 @@ fn run(command: &mut Command, config: &Config) -> Result<()> {
     Err(Error::Payload(format!("cannot build the payload{hint}:\n{}\n{note}", last.join("\n"))))
 }
 
-/// The file appears last and whole, since its presence is what tells that it is built.
+/// Installs a built file atomically and last, since its presence means that it is built.
 pub fn install(built: &Path, path: &Path, symlinks: &[&str]) -> std::io::Result<()> {
     for link in symlinks.iter().map(|name| path.with_file_name(name)).filter(|link| !link.is_symlink()) {
         symlink(path.file_name().unwrap_or_default(), link)?;

@@ -1,4 +1,4 @@
-//! Telling a damaged file of the payload, which would crash a rank and so blame its stack.
+//! Detects a damaged file of the payload, which would crash a rank and get its stack blamed.
 
 use std::fs::File;
 use std::io::Read;
@@ -16,7 +16,7 @@ pub fn is_intact(folder: &Path, name: &str) -> bool {
         && !rankle_toolchain::inventory::has_changed(folder, name.as_ref(), &metadata)
 }
 
-/// Where a 64-bit ELF file's table of sections ends. Linkers put that last, so any cut shows.
+/// Returns where a 64-bit ELF file's section table ends. Linkers put that last, so any truncation shows.
 fn elf_length(header: &[u8; 64]) -> Option<u64> {
     let start = u64::from_le_bytes(*header[0x28..].first_chunk()?);
     let [size, count] = [0x3a, 0x3c].map(|at| u64::from(u16::from_le_bytes([header[at], header[at + 1]])));

@@ -27,7 +27,7 @@ pub struct Payload {
     /// Prebuilt folders of another release or platform.
     passed_over: Vec<PathBuf>,
     config: Config,
-    /// Whether a payload that needs this machine's glibc will not do.
+    /// Whether the payload must work with any glibc from 2.28, and not just this machine's.
     portable: bool,
 }
 
@@ -107,18 +107,18 @@ impl Payload {
         }
     }
 
-    /// Where it is built without the build tools, against this machine's own glibc.
+    /// The folder for a payload that is built without the build tools, against this machine's own glibc.
     fn native_folder(&self) -> PathBuf {
         self.cache_folder().with_extension("native")
     }
 
-    /// Where its files are looked for, in order.
+    /// The folders in which the payload's files are looked for, in order.
     pub(crate) fn folders(&self) -> impl Iterator<Item = PathBuf> {
         let native = (!self.portable).then(|| self.native_folder());
         self.prebuilt.iter().cloned().chain([self.cache_folder()]).chain(native)
     }
 
-    /// A damaged file counts as missing.
+    /// Finds the file `name`. A damaged file counts as missing.
     pub(crate) fn find(&self, name: &str) -> Option<PathBuf> {
         self.folders().find(|folder| damage::is_intact(folder, name)).map(|folder| folder.join(name))
     }
@@ -165,8 +165,8 @@ impl Payload {
                 && is_prebuilt(program_name(mpi.abi, substitute_mpi(mpi).1))
     }
 
-    /// An image has no Rust, and the compiler among packages that a bundle chose must not run unconfined.
-    /// The `mpi` crate cannot ask Cray's compiler driver for its flags, and Cray MPICH has MPICH's ABI.
+    /// Whether the MPI program cannot be built with `toolchain`. An image has no Rust, a compiler that a bundle chose
+    /// must not run unconfined, and the `mpi` crate cannot ask Cray's compiler driver for its flags.
     fn cannot_build_with(&self, toolchain: &Toolchain) -> bool {
         toolchain.container.is_some()
             || self.config.cache.pinned(&toolchain.name).is_some()
@@ -245,7 +245,7 @@ impl Payload {
         }
     }
 
-    /// Reads all of it that is in the cache, and removes what has changed, so that this is built again.
+    /// Checks every payload file in the cache, and removes those that have changed, so that they are built again.
     pub fn verify(&self) -> Result<()> {
         if self.damaged(None).is_empty() {
             return Ok(());
@@ -266,11 +266,12 @@ impl Payload {
         damaged.into_iter().collect()
     }
 
-    /// The caller holds the lock.
+    /// Removes the damaged files. The caller holds the lock.
     fn discard_damage(&self, mpi_program: Option<&str>) -> Result<()> {
         for path in self.damaged(mpi_program) {
             tell!("Repairing the rank programs: {path:?} is damaged");
-            // First, since cargo's copy is a link to the same bytes, and cargo would take it for up to date.
+            // Clear cargo's output first: its copy is a hard link to the same bytes, and cargo would take it for up
+            // to date.
             compile::start_afresh(&self.config)?;
             std::fs::remove_file(&path).map_err(Error::io("remove", &path))?;
         }
@@ -284,12 +285,12 @@ fn not_built(toolchain: &str) -> Error {
     ))
 }
 
-/// Names the payloads that can take each other's place.
+/// The name that interchangeable payloads share.
 fn release() -> String {
     format!("{}-{}", std::env::consts::ARCH, sources::VERSION)
 }
 
-/// Where there is no Rust, an MPI runs the program of a pinned one with its ABI. This is that pin and its soname.
+/// Returns the pinned MPI, and its soname, whose rank program `mpi` runs where there is no Rust.
 pub(crate) fn substitute_mpi(mpi: &Mpi) -> (&'static str, &'static str) {
     pinned_mpi(mpi.abi)
 }

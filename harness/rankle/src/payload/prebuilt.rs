@@ -57,27 +57,28 @@ fn check_empty(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Where one may be, in order.
+/// The folders in which a prebuilt payload may be, in order.
 pub(super) fn places() -> impl Iterator<Item = PathBuf> {
     let named =
         std::env::var_os(VARIABLE).and_then(|folder| rankle_toolchain::absolute(folder.as_ref()).ok());
     named.into_iter().chain(std::env::current_exe().into_iter().flat_map(|exe| near(&exe)))
 }
 
-/// A test is `TARGET/PROFILE/deps/NAME`, and a nextest archive can carry folders of `TARGET`.
+/// The payload folders near `exe`. A test is `TARGET/PROFILE/deps/NAME`, and a nextest archive can carry folders of
+/// `TARGET`.
 fn near(exe: &Path) -> Vec<PathBuf> {
     let is_test = exe.parent().is_some_and(|folder| folder.ends_with("deps"));
     let target = exe.ancestors().nth(3).filter(|_| is_test);
     exe.parent().into_iter().chain(target).map(|folder| folder.join(FOLDER)).collect()
 }
 
-/// A folder that was copied from a cache has no stamp, and is trusted.
+/// Whether `folder` is for this release. One that was copied from a cache has no stamp, and is accepted.
 pub(super) fn is_ours(folder: &Path) -> bool {
     fs::read_to_string(folder.join(STAMP)).ok().is_none_or(|stamp| stamp.trim() == release())
 }
 
-/// Archives such as nextest's hold a copy in place of each link. The loader would take the copies for as many
-/// drivers, each with a state of its own.
+/// Turns copies of a driver back into links. Archives such as nextest's replace links with copies, and the loader
+/// would take each for a separate driver with its own state.
 pub(super) fn restore_links(library: &Path, names: &[&str]) -> io::Result<()> {
     let (folder, target) = (library.with_file_name(""), library.file_name().unwrap_or_default());
     for link in names.iter().map(|name| folder.join(name)).filter(|link| !link.is_symlink()) {

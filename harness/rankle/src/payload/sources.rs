@@ -22,7 +22,7 @@ pub fn unpack(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Another release's `build.rs` or `main.rs` would be picked up by its name alone.
+/// Removes files that are not of this release. Cargo would pick up a stale `build.rs` or `main.rs` by its name alone.
 fn remove_stale_files(root: &Path, folder: &Path) -> std::io::Result<()> {
     for entry in fs::read_dir(folder).into_iter().flatten() {
         let path = entry?.path();

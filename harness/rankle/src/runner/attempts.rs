@@ -26,7 +26,7 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
             earlier_attempts.push(record.folder);
             continue;
         }
-        // No control could lift a doubt.
+        // Skip the control if the record is inconclusive anyway.
         let control = if Observations::of(&record).doubts.is_empty() { control(job, store)? } else { None };
         if let Some(path) =
             control.as_ref().and_then(|control| control.folder.strip_prefix(&store.folder).ok())
@@ -44,7 +44,7 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
     }
 }
 
-/// A job that was never observed leaves no half of a record behind.
+/// Runs `job`. If it cannot be observed, no partial record is left behind.
 fn launch(job: &Job, folder: &Path) -> Result<Record> {
     let _turn = job.case.check.as_ref().map(|_| take_working_folder(job)).transpose()?;
     run_with_files(job, folder).inspect_err(|_| {
@@ -63,8 +63,8 @@ fn run_with_files(job: &Job, folder: &Path) -> Result<Record> {
     Job { case: &case, sources, ..job.clone() }.run(folder).inspect(|_| job.case.remove_files(folder))
 }
 
-/// A check reads what its job left in the working folder, so no other job that has a check, and no control of one,
-/// may write there meanwhile. Where folders cannot be locked, it does without.
+/// Locks the working folder. A check reads what its job left there, so no other job with a check, or its control, may
+/// write there meanwhile. Where folders cannot be locked, this does nothing.
 fn take_working_folder(job: &Job) -> Result<Option<fs::File>> {
     let Ok(folder) = fs::File::open(job.case.working_folder()) else { return Ok(None) };
     while matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)) {

@@ -1,10 +1,10 @@
-//! Before a stack is blamed, its files are held against those that were installed.
+//! Checks a toolchain's files for damage before its stack is blamed for a failure.
 
 use rankle_toolchain::inventory::{self, Depth};
 
 use crate::{CaseResult, Error, Outcome, Result, Toolchain};
 
-/// Fails if damage to `toolchain` may be behind `result`. A job that went as expected pays nothing.
+/// Fails if damage to `toolchain` may explain `result`. Nothing is checked for a job that went as expected.
 pub fn check(result: &CaseResult, toolchain: &Toolchain) -> Result<()> {
     let is_suspect = !result.verdict.is_ok() || result.outcome == Some(Outcome::Crash);
     let is_ours = toolchain.origin.is_packaged();

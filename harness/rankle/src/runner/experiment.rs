@@ -1,4 +1,4 @@
-//! What makes two runs the very same experiment.
+//! Computes the hash that says whether two runs are the same experiment.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -10,12 +10,12 @@ use crate::launch::environment;
 use crate::privacy::{Mask, Secrets};
 use crate::{Case, CaseResult, Sources};
 
-/// How the names of variables start that change with each command, terminal or test.
-const OF_SESSION: [&str; 10] =
+/// Prefixes of the environment variables that change with each command, terminal or test.
+const SESSION_VARIABLES: [&str; 10] =
     ["_", "DBUS_", "NEXTEST", "OLDPWD", "SHLVL", "SSH_", "TERM", "TMUX", "WINDOW", "XDG_SESSION"];
 
 impl Runner {
-    /// Stands for `case` on `toolchain`, with the settings that can change its outcome and its program's files.
+    /// Returns a hash of `case`, `toolchain`, the settings that can change the outcome, and the program's files.
     pub fn experiment(&self, case: &Case, toolchain: &str) -> String {
         let secrets = self.secrets_for(case);
         self.experiment_with(case, toolchain, &secrets, self.sources_for(case, &secrets).as_ref())
@@ -64,7 +64,7 @@ impl Runner {
         format!("{:.16x}", digest.finalize())
     }
 
-    /// The secrets that a job of `case` is given, but for those of its toolchain.
+    /// The secrets that a job of `case` is given, except those of its toolchain.
     pub fn secrets_for(&self, case: &Case) -> Secrets {
         let mut secrets = self.secrets.clone();
         secrets.add_case(case);
@@ -72,7 +72,7 @@ impl Runner {
     }
 }
 
-/// `experiment`, together with the files that the program of `result` turned out to read.
+/// Extends the hash `experiment` with the files that the program of `result` turned out to read.
 pub fn with_inputs(experiment: String, result: &CaseResult) -> String {
     let Some((folder, sources)) = result.record.as_deref().and_then(|it| Some((it, Sources::stored_in(it)?)))
     else {
@@ -90,15 +90,15 @@ pub fn with_inputs(experiment: String, result: &CaseResult) -> String {
     }
 }
 
-/// Any of these can change what a user's program does.
+/// The inherited environment variables, any of which can change what a user's program does.
 fn shell_variables(secrets: &Secrets) -> BTreeMap<String, String> {
     let all =
         std::env::vars_os().map(|(name, value)| [name, value].map(|it| it.to_string_lossy().into_owned()));
-    let lasting = all.filter(|[name, _]| !OF_SESSION.iter().any(|start| name.starts_with(start)));
+    let lasting = all.filter(|[name, _]| !SESSION_VARIABLES.iter().any(|start| name.starts_with(start)));
     lasting.map(|[name, value]| (name, secrets.mask(&value))).collect()
 }
 
-/// Those of our environment and of the settings.
+/// The secrets in our environment and in the settings.
 pub fn secrets_of(config: &crate::Config) -> Secrets {
     let mut secrets = Secrets::of_environment();
     secrets.add_variables(config.env.iter().chain(&config.granted.env));

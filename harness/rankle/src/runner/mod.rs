@@ -39,7 +39,7 @@ use crate::{
 
 /// Runs cases. Threads can share one, and their jobs then run side by side.
 ///
-/// It never downloads. What cannot run is no error, but a result that says why:
+/// A runner never downloads. A case that cannot run gives a result that says why, not an error:
 ///
 /// ```
 /// use rankle::prelude::*;
@@ -66,11 +66,11 @@ pub struct Runner {
     namespaces: OnceLock<Namespaces>,
     rerun: Option<Rerun>,
     expectations: Expectations,
-    /// What results call their toolchain, in place of its name.
+    /// The name that results give their toolchain instead of its own.
     alias: Option<String>,
-    /// Those of our environment and of the settings.
+    /// The secrets in our environment and in the settings.
     secrets: Secrets,
-    /// The variables that were given with a masked value, as a rerun line has them.
+    /// The variables that were given with a masked value, as in a command line that was copied from a result.
     hidden: BTreeSet<String>,
     /// Whether each job marks the folder as unfinished for itself.
     marks_jobs: bool,
@@ -127,12 +127,12 @@ impl Runner {
         })
     }
 
-    /// Its settings.
+    /// The runner's settings.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    /// The folder that holds its records, and `results.jsonl`.
+    /// The folder that holds the run's records and `results.jsonl`.
     pub fn folder(&self) -> &Path {
         &self.store.folder
     }
@@ -146,7 +146,7 @@ impl Runner {
         names
     }
 
-    /// What `case` runs on.
+    /// The kind of evidence that `case` runs on.
     pub fn evidence_for(&self, case: &Case) -> Evidence {
         let Some(device) = &case.device else { return Evidence::Cpu };
         let present =
@@ -165,7 +165,7 @@ impl Runner {
         Sources::of(case, self.overrides_for(case), secrets)
     }
 
-    /// The namespaces that a job of `case` gets. Asking the kernel takes the payload.
+    /// The namespaces that a job of `case` gets. Finding out needs the payload.
     pub fn namespaces_for(&self, case: &Case) -> Result<Namespaces> {
         let available = match self.namespaces.get() {
             Some(available) => available.clone(),
@@ -200,7 +200,8 @@ impl Runner {
         match (mark, &kept) {
             (Some(mark), Ok(_)) => mark.finish(),
             (Some(mark), Err(error)) => mark.say(
-                &secrets.mask(&format!("it stopped at {label}: {}", Unfinished::gist(&error.to_string()))),
+                &secrets
+                    .mask(&format!("it stopped at {label}: {}", Unfinished::first_line(&error.to_string()))),
             ),
             (None, _) => {}
         }
@@ -212,13 +213,13 @@ impl Runner {
         self.store.create().and_then(|()| Unfinished::begin(self.folder(), plan))
     }
 
-    /// For a caller that keeps one [`Unfinished`] mark for the whole run. Otherwise each job keeps its own.
+    /// Turns off the [`Unfinished`] mark of each job, for a caller that keeps one mark for the whole run.
     #[must_use]
     pub fn without_marks(self) -> Self {
         Self { marks_jobs: false, ..self }
     }
 
-    /// Adds the toolchain's secrets to `secrets`.
+    /// Runs `case` or skips it, and adds the toolchain's secrets to `secrets`.
     fn result_of(
         &self,
         case: &Case,
@@ -230,7 +231,7 @@ impl Runner {
         case.validate()?;
         self.check_confinement(&case)?;
         case.hidden.extend(self.hidden.iter().cloned());
-        // Of the shell's other secrets, only those that the program names are any business of its record.
+        // Of the secrets in the environment, the record lists only those that the program names.
         if let Some(sources) = sources.filter(|_| !case.is_confined()) {
             case.hidden.extend(Secrets::variables().filter(|name| sources.mentions(name)));
         }
@@ -250,7 +251,7 @@ impl Runner {
         };
         secrets.add_variables(&toolchain.env);
         secrets.add_words(&toolchain.launcher_args);
-        let (mut case, _turn) = self.take_in(case)?;
+        let (mut case, _turn) = self.copy_bundle(case)?;
         if case.is_confined() {
             toolchain = confinement::isolate(&toolchain, &case);
         }
@@ -262,7 +263,8 @@ impl Runner {
         blame::check(&result, &toolchain).map(|()| result)
     }
 
-    /// Makes a case that has rounds, and chooses nothing to watch, watch all that can be measured. Says what cannot.
+    /// Makes a case that has rounds but names nothing to watch, watch everything measurable. Returns a warning on
+    /// what is not.
     fn watch_all(&self, case: &mut Case, toolchain: &Toolchain) -> Option<String> {
         if case.sample_on.is_none() && case.sample_every.is_none() || !case.watch.is_empty() {
             return None;
@@ -313,7 +315,8 @@ impl Runner {
         })
     }
 
-    /// Of namespaces that the machine refuses, the result of a user's program warns. For a suite, once is enough.
+    /// Warns of the namespaces that the machine refuses: in the result for a user's program, and once per run for a
+    /// suite.
     fn warn_of_sandbox(&self, case: &Case) -> Option<String> {
         static NOTICE: Once = Once::new();
         let warning = self.sandbox.warning(self.namespaces.get()?)?;
@@ -340,7 +343,7 @@ impl Runner {
         Cow::Owned(case)
     }
 
-    /// Whether its ranks are on other machines, as far as can be told without its toolchain if that is not there.
+    /// Whether the ranks of `case` are on other machines. Without a `toolchain`, this goes by the settings alone.
     fn is_remote(&self, case: &Case, toolchain: Option<&Toolchain>) -> bool {
         match toolchain.map(|toolchain| launcher::choose(case, toolchain, &self.config)) {
             Some(Ok(launcher)) => launcher.is_remote(),
@@ -351,7 +354,7 @@ impl Runner {
     fn skipped(&self, case: &Case, toolchain: &str, skip: Option<Skip>) -> CaseResult {
         let reason = skip.as_ref().map_or("the toolchain has gone".into(), ToString::to_string);
         let mut result = CaseResult::skipped(case, toolchain, self.evidence_for(case), reason);
-        // An entry may name it by these.
+        // An expectations entry may match the result by its packages.
         result.packages = self.left_out(case, toolchain).map(|(_, packages)| packages).unwrap_or_default();
         match skip.filter(|skip| self.forbids(skip)) {
             Some(skip) => {
@@ -361,7 +364,7 @@ impl Runner {
         }
     }
 
-    /// The namespaces of a job, if they are not for the shim to make: a container engine's, or under a daemon none.
+    /// The namespaces of a job if the shim does not make them: those of a container engine, or none under a daemon.
     fn namespaces_of_others(&self, case: &Case, toolchain: &Toolchain) -> Option<Namespaces> {
         if self.uses_daemon(case, toolchain) {
             return Some(Namespaces::new());
@@ -370,7 +373,7 @@ impl Runner {
         makes.then(|| self.sandbox.for_job(self.sandbox.of_engine(), self.evidence_for(case)))
     }
 
-    /// `None` where finding out would mean building the payload.
+    /// The namespaces of a job, or `None` if finding out would mean building the payload.
     fn known_namespaces(&self, case: &Case, toolchain: &Toolchain) -> Result<Option<Namespaces>> {
         if let Some(namespaces) = self.namespaces_of_others(case, toolchain) {
             return Ok(Some(namespaces));
@@ -381,7 +384,7 @@ impl Runner {
         }
     }
 
-    /// Finding a site's toolchain runs its scripts, so that is done once.
+    /// Locates a toolchain and caches the answer, since locating a site's toolchain runs its scripts.
     fn locate(&self, name: &str) -> Result<Located> {
         let mut known = self.toolchains.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(located) = known.get(name).filter(|located| **located != Located::NotInstalled) {
@@ -400,7 +403,7 @@ impl Runner {
 
     fn command_for(&self, case: &Case, toolchain: &str, secrets: &Secrets) -> Option<String> {
         let (words, mut secrets) = ((self.rerun.as_ref()?.0)(case, toolchain), secrets.clone());
-        // Some may have been typed and then overridden.
+        // The command may hold secrets that were typed and then overridden.
         secrets.add_words(&words);
         let words = Vec::from_iter(words.iter().map(|word| secrets.mask(word)));
         shlex::try_join(words.iter().map(String::as_str)).ok()

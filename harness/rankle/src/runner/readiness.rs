@@ -1,4 +1,4 @@
-//! The errors that a case would stop at, found without running, building or downloading anything.
+//! Finds the errors that a case would stop at, without running, building or downloading anything.
 
 use rankle_toolchain::Located;
 

@@ -1,4 +1,4 @@
-//! Whether a stored result still stands, so that a run which resumes need not make it again.
+//! Decides whether a stored result is still current, so that a resumed run need not repeat it.
 
 use std::path::Path;
 use std::time::SystemTime;
@@ -33,7 +33,7 @@ fn is_unchanged(file: &SourceFile) -> bool {
     file.path.metadata().is_ok_and(|now| now.len() == file.bytes && now.modified().ok() == file.modified)
 }
 
-/// A site's stack can be built again under the same version.
+/// Whether a library that the job loaded has changed since. A site's stack can be rebuilt under the same version.
 fn has_newer_library(record: &Record) -> bool {
     let ran = modified(&record.folder);
     record.toolchain.container.is_none() && record.loaded_libraries().iter().any(|path| modified(path) > ran)

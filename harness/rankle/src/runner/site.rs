@@ -7,17 +7,17 @@ use crate::expectations::{Entry, Expectations, Subject};
 use crate::{Case, CaseResult, Result};
 
 impl Runner {
-    /// Has the site's [`Expectations`] amend every result, and leave cases out.
+    /// Applies the site's [`Expectations`], which amend every result and may skip cases.
     pub fn with_expectations(self) -> Result<Self> {
         Ok(Self { expectations: Expectations::load(&self.config)?, ..self })
     }
 
-    /// Those that it runs under.
+    /// The expectations that the runner applies.
     pub fn expectations(&self) -> &Expectations {
         &self.expectations
     }
 
-    /// Has results and expectations call the toolchain `alias`, so that those under an emulator stay apart.
+    /// Renames the toolchain to `alias` in results and expectations, so that runs under an emulator stay apart.
     #[must_use]
     pub fn with_alias(self, alias: Option<String>) -> Self {
         Self { alias, ..self }
@@ -29,7 +29,7 @@ impl Runner {
         result
     }
 
-    /// The entry that leaves `case` out on the toolchain called `name`, and the packages of that.
+    /// Returns the entry that skips `case` on the toolchain called `name`, and that toolchain's packages.
     pub(super) fn left_out(&self, case: &Case, name: &str) -> Option<(&Entry, Vec<Package>)> {
         self.expectations.entries().first()?;
         let packages = match self.locate_for(case, name).ok()? {

@@ -21,9 +21,9 @@ use crate::{npus, stacks};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Skip {
-    /// In words.
+    /// The reason, in words.
     pub reason: String,
-    /// The capabilities for want of which it is skipped. None if the case is not meant for the stack.
+    /// The missing capabilities. This is empty if the case is not meant for the stack.
     pub wants: Vec<String>,
     /// Whether installing the toolchain is the next step.
     pub needs_install: bool,
@@ -51,7 +51,7 @@ pub fn capabilities(config: &Config) -> Vec<String> {
     names
 }
 
-/// A reason, and what is wanted beyond the case's stack.
+/// The reason for a skip, and the capabilities that are missing besides the case's stack.
 type Obstacle = (String, Vec<String>);
 
 fn obstacle<T>(reason: String, wants: &[&str]) -> Result<T, Obstacle> {
@@ -77,7 +77,7 @@ impl Runner {
             Located::NotInstalled => self.packages_once_installed(case, toolchain),
             Located::Unavailable(_) => None,
         };
-        // Without its library a user's stack has no version either, and the lack says more.
+        // A missing library of a user's stack explains more than its unknown version would.
         let lack = match &located {
             Located::Ready(toolchain) => self.missing_user_library(case, toolchain),
             _ => None,
@@ -166,7 +166,7 @@ impl Runner {
         (!fits).then(|| format!("it is only for {}", stacks.join(", or ")))
     }
 
-    /// A system with no stack runs only programs of the user's that show no sign of needing one.
+    /// Checks that the toolchain has a stack, unless the case is a user's program that shows no sign of needing one.
     fn has_any_stack(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         let Some(lack) = toolchain.lack_of_stacks() else { return Ok(()) };
         let sources = self.sources_for(case, &Secrets::default());
@@ -183,7 +183,7 @@ impl Runner {
             .map_or(Ok(()), |lack| obstacle(lack, &[]))
     }
 
-    /// A list of hosts is for the whole run, in which some toolchains bring no launcher.
+    /// Checks that the toolchain has a launcher that can reach the listed hosts, which apply to the whole run.
     fn reaches_hosts(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         if toolchain.mpi.is_some() || !matches!(Nodes::of(case, &self.config), Nodes::Named(_)) {
             return Ok(());
@@ -272,12 +272,12 @@ impl Runner {
     }
 }
 
-/// No toolchain that rankle can install has these libraries, so that is the first thing to say.
+/// Checks for the libraries that no installable toolchain has, since their absence is the most useful reason to give.
 fn has_site_libraries(case: &Case, name: &str, located: &Located) -> Result<(), Obstacle> {
     let is_site_only = |library: &&str| advice_on(case, library).is_some_and(|it| it.site_only);
     let is_missing = |library: &&str| match located {
         Located::Ready(toolchain) => toolchain.find_library(library).is_none(),
-        // A site's own reason says more.
+        // For a site's toolchain, its own reason for being unavailable says more.
         _ => name == rankle_toolchain::SYSTEM,
     };
     match case.libraries().filter(is_site_only).find(is_missing) {

@@ -47,7 +47,7 @@ impl Store {
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
         let latest = self.folder.with_file_name("latest");
         if self.is_default && (latest.symlink_metadata().is_err() || is_link_to_run(&latest)) {
-            // A convenience, which a run that started at the same moment may take from us.
+            // The link is only a convenience, and a run that started at the same moment may replace it.
             let link = tempfile::Builder::new()
                 .make_in(&self.folder, |path| std::os::unix::fs::symlink(&self.run, path));
             let _ = link.map(|link| link.persist(latest));
@@ -65,7 +65,7 @@ impl Store {
             let folder = parent.join(if *number == 1 { name.clone() } else { format!("{name}_{number}") });
             match fs::create_dir(&folder) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => *number += 1,
-                // Not only at first: a job that fails takes an empty group away.
+                // Create the parent whenever it is missing, since a job that fails removes an empty one.
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     fs::create_dir_all(&parent).map_err(Error::io("create", &parent))?;
                 }
@@ -114,7 +114,7 @@ impl Store {
         let append = |mut line: Vec<u8>| {
             line.push(b'\n');
             let mut file = fs::File::options().create(true).append(true).open(&path)?;
-            // Without the lock, taking half a line back could take another's line with it.
+            // Without the lock, undoing a partial write could remove another process's line too.
             let before = file.lock().and_then(|()| file.metadata());
             file.write_all(&line).inspect_err(|_| drop(before.and_then(|it| file.set_len(it.len()))))
         };

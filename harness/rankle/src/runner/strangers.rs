@@ -18,10 +18,10 @@ use crate::{Case, Error, Namespace, Namespaces, Result, Toolchain};
 const STARTED_BY_OTHERS: &str = "Slurm or ssh would start its ranks";
 
 impl Runner {
-    /// Fails if `case` is a stranger's, and the settings alone show that it cannot be confined.
+    /// Fails if `case` is untrusted, and the settings alone show that it cannot be confined.
     pub fn check_confinement(&self, case: &Case) -> Result<()> {
         let by_srun = self.config.launcher.as_ref().is_some_and(|it| Path::new(it).ends_with("srun"));
-        let obstacle = match &self.sandbox {
+        let problem = match &self.sandbox {
             _ if !case.is_confined() => return Ok(()),
             _ if by_srun || matches!(Nodes::of(case, &self.config), Nodes::Any(_) | Nodes::Named(_)) => {
                 STARTED_BY_OTHERS
@@ -31,7 +31,7 @@ impl Runner {
             }
             _ => return Ok(()),
         };
-        Err(Error::Unconfined(obstacle.into()))
+        Err(Error::Unconfined(problem.into()))
     }
 
     /// A new, empty folder of the run's, for a bundle to be unpacked in.
@@ -39,12 +39,12 @@ impl Runner {
         self.store.new_private_folder("replayed")
     }
 
-    /// The namespaces of the stranger's `case` on `toolchain`, or why it cannot be confined.
+    /// Returns the namespaces of the untrusted `case` on `toolchain`, or fails if it cannot be confined.
     pub(super) fn confining_namespaces(&self, case: &Case, toolchain: &Toolchain) -> Result<Namespaces> {
         if launcher::choose(case, toolchain, &self.config)?.uses_daemon() {
             return Err(Error::Unconfined(STARTED_BY_OTHERS.into()));
         }
-        let obstacle = match &toolchain.container {
+        let problem = match &toolchain.container {
             Some(image) if image.engine.makes_namespaces() => return Ok(ISOLATING.into()),
             Some(image) => Some(format!(
                 "{} shares this machine's /tmp and /dev; podman and Docker do not",
@@ -55,9 +55,9 @@ impl Runner {
                 self.obstacle_to_confinement.get_or_init(|| obstacle_to_confinement(&shim)).clone()
             }
         };
-        match obstacle {
+        match problem {
             _ if crate::is_interrupted() => Err(Error::Interrupted),
-            Some(obstacle) => Err(Error::Unconfined(obstacle)),
+            Some(problem) => Err(Error::Unconfined(problem)),
             None => Ok(ISOLATING.into_iter().chain([Namespace::User]).collect()),
         }
     }
@@ -73,11 +73,11 @@ impl Runner {
         case.lacking(|name| self.overrides_for(case).contains_key(name) || is_inherited(name))
     }
 
-    /// `case`, with its bundle in the run's folder, where alone a stranger's code may write.
+    /// Copies the bundle of `case` into the run's folder, the only place where untrusted code may write.
     ///
-    /// The lock that comes with it keeps the bundle's jobs apart: one could swap a file for a link while rankle
-    /// copies it for the next.
-    pub(super) fn take_in(&self, case: Case) -> Result<(Case, Option<File>)> {
+    /// The returned lock keeps the bundle's jobs apart: one could swap a file for a link while rankle copies it for
+    /// the next.
+    pub(super) fn copy_bundle(&self, case: Case) -> Result<(Case, Option<File>)> {
         let Some(bundled) = case.confined_to() else { return Ok((case, None)) };
         let original = bundled.folder.clone();
         let mut copies = self.copied_bundles.lock().unwrap_or_else(PoisonError::into_inner);

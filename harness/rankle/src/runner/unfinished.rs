@@ -1,5 +1,5 @@
-//! The mark of a run that has not all its results. It is written first and removed last, so that a run which is
-//! killed, or cannot start, is not taken for whole.
+//! The file that marks a run as unfinished. It is written first and removed last, so that a run which is killed, or
+//! cannot start, is not taken for complete.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -10,22 +10,22 @@ use crate::{Error, Result};
 
 const STOPPED: &str = "unfinished";
 const REPEATED: &str = "repeated";
-/// Starts the line that stands for all that the run was to do.
+/// The prefix of the line that identifies what the run was to do.
 const PLAN: &str = "plan: ";
 
-/// A file in a run's folder that fails every report of that folder. No other run removes it, and only one that
-/// finishes the very same experiments turns it into a note.
+/// A file in a run's folder that fails every report of that folder. No other run removes it, but one that finishes
+/// the same experiments turns it into a note.
 #[derive(Debug)]
 pub struct Unfinished {
     path: PathBuf,
-    /// Locked for as long as the run lives.
+    /// The open file, which is locked for as long as the run lives.
     file: File,
     /// Each plan that the run has had, the last of which is in the file.
     plans: Vec<String>,
 }
 
 impl Unfinished {
-    /// Marks `folder`, which is made if need be. `plan` stands for what the run is to do, as far as that is known.
+    /// Marks `folder`, and creates it if necessary. `plan` identifies what the run is to do, as far as that is known.
     pub fn begin(folder: &Path, plan: String) -> Result<Self> {
         fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
         let (path, file) = create(folder, STOPPED).map_err(Error::io("write to", folder))?;
@@ -35,13 +35,13 @@ impl Unfinished {
         Ok(mark)
     }
 
-    /// Says what the run is to do, now that more is known.
+    /// Updates the plan, once more is known.
     pub fn plan(&mut self, plan: String) {
         self.plans.push(plan);
         self.say("it stopped before its first result");
     }
 
-    /// Says what is to be shown if the run ends here, in words that start with "it stopped".
+    /// Sets the reason that is shown if the run ends here. It must start with "it stopped".
     pub fn say(&self, reason: &str) {
         let text = format!("{reason}\n{PLAN}{}\n", self.plans.last().map_or("", |it| it));
         // On a full disk the mark may stay empty, and still fails the report.
@@ -49,8 +49,8 @@ impl Unfinished {
             self.file.write_all_at(text.as_bytes(), 0).and_then(|()| self.file.set_len(text.len() as u64));
     }
 
-    /// As much of an `error` as a mark may say. A compiler's further lines can quote a private file.
-    pub fn gist(error: &str) -> &str {
+    /// Returns the first line of `error`. A compiler's further lines could quote a private file.
+    pub fn first_line(error: &str) -> &str {
         error.lines().next().unwrap_or_default().trim_end_matches(':')
     }
 
@@ -83,7 +83,7 @@ impl Unfinished {
         marks(folder, REPEATED)
     }
 
-    /// What a mark with this `text` has to say to a reader. A file of the user's with its name is not quoted.
+    /// Returns the reason in a mark with this `text`. A user's own file of the same name is not quoted.
     pub fn reason(text: &str) -> &str {
         if !text.starts_with("it stopped") {
             return "a file marks it as unfinished";

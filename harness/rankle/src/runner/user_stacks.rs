@@ -51,7 +51,7 @@ impl Runner {
         UserPackages { case, sources: sources.as_ref(), loaded: &[] }.add_to(toolchain);
     }
 
-    /// Finding them reads all the program's files, which most cases can be spared.
+    /// Finds the program's sources only if the case has its own stacks, since that reads all the program's files.
     fn sources_if_it_has_stacks(&self, case: &Case) -> Option<Sources> {
         case.stacks.first()?;
         self.sources_for(case, &Secrets::default())

@@ -1,23 +1,23 @@
-//! What the user can do about a compiler's complaints.
+//! Advice on what the user can do about a compiler's errors.
 
 use super::Build;
 use crate::DeviceKind;
 
-/// Notes on `complaints`, which the compiler made of `build`.
-pub fn on<'a>(complaints: &str, build: &Build<'a>) -> Vec<&'a str> {
+/// Returns advice on the errors that the compiler printed for `build`.
+pub fn on<'a>(errors: &str, build: &Build<'a>) -> Vec<&'a str> {
     let (case, toolchain) = (build.job.case, build.job.toolchain);
     let device = case.device.as_ref().map(|device| device.kind);
-    // These are gcc's words and clang's.
+    // Match the wording of both gcc and clang.
     let is_missing = |start: &str| {
         let mut lines =
-            complaints.lines().filter(|it| it.contains("No such file") || it.contains("file not found"));
+            errors.lines().filter(|it| it.contains("No such file") || it.contains("file not found"));
         lines.any(|line| [": ", ": '"].iter().any(|mark| line.contains(&format!("error{mark}{start}"))))
     };
     let is_in_image = toolchain.container.is_some() && !case.is_confined();
-    let lacks_compiler = complaints.lines().any(|line| line.starts_with("rankle: cannot start"));
+    let lacks_compiler = errors.lines().any(|line| line.starts_with("rankle: cannot start"));
     let notes = [
         (
-            complaints.contains("different version of GNU Fortran"),
+            errors.contains("different version of GNU Fortran"),
             "name the gfortran that this MPI was built with in OMPI_FC or MPICH_FC, or include mpif.h",
         ),
         (
@@ -31,7 +31,7 @@ pub fn on<'a>(complaints: &str, build: &Build<'a>) -> Vec<&'a str> {
              on any other, set ROCM_PATH to a folder that has include/hip",
         ),
         (
-            complaints.contains("undefined reference") && build.program.cflags.is_empty(),
+            errors.contains("undefined reference") && build.program.cflags.is_empty(),
             "name further sources and libraries with --cflags",
         ),
         (

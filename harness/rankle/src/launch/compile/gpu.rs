@@ -11,18 +11,18 @@ use crate::privacy::Secrets;
 use crate::workload::{Language, Workload};
 use crate::{Case, Config, DeviceKind, Error, Result, Sources, Toolchain};
 
-/// How the names of the headers start that NVIDIA's runtime and driver come with.
+/// Matches the start of the names of the headers that come with NVIDIA's runtime and driver.
 const CUDA_HEADERS: &str = r"cuda[\w/]*(?:\.h|>)|cuComplex|nvml\.h|(?:driver|vector|builtin)_types\.h";
 
 /// What a compiler needs for the job's kind of device.
 pub struct Support {
     pub words: Vec<OsString>,
-    /// The folders outside the toolchain that the words name.
+    /// The folders outside the toolchain that the arguments name.
     pub folders: Vec<PathBuf>,
 }
 
 impl Support {
-    /// `drivers` are the virtual ones, and empty on real devices.
+    /// Collects the arguments for `build`. `drivers` are the virtual drivers, and empty on real devices.
     pub fn of(build: &Build, drivers: &[PathBuf]) -> Self {
         let (case, toolchain) = (build.job.case, build.job.toolchain);
         let kind = case.device.as_ref().map(|device| device.kind);
@@ -35,7 +35,7 @@ impl Support {
             words.extend(["-idirafter".into(), folder.into()]);
         }
         if build.language() == Language::Cuda {
-            // As nvcc does.
+            // nvcc includes this header implicitly.
             words.extend(["-include".into(), "cuda_runtime.h".into()]);
         }
         if kind == Some(DeviceKind::Rocm) {
@@ -43,7 +43,7 @@ impl Support {
             words.extend(hip_runtime(toolchain, drivers).map(OsString::from));
         }
         if kind == Some(DeviceKind::Cuda) && drivers.is_empty() {
-            // Of a toolkit anywhere else, a stranger's job gets only the headers.
+            // From a toolkit anywhere else, an untrusted job gets only the headers.
             let is_visible = |folder: &&PathBuf| {
                 !case.is_confined()
                     || folder.starts_with("/usr")
@@ -66,7 +66,8 @@ fn pinned_cuda(case: &Case, toolchain: &Toolchain, config: &Config) -> Option<Pa
 
 /// The folders in which the machine or the toolchain may have the headers of CUDA and HIP.
 fn installed_headers(case: &Case, toolchain: &Toolchain) -> Vec<PathBuf> {
-    // A stranger's compiler gets none of the user's variables, but these headers are a part of any toolchain.
+    // An untrusted job's compiler gets none of the user's variables, but these headers count as part of any
+    // toolchain.
     let of_user =
         |name: &str| std::env::var(name).ok().filter(|_| case.is_confined() && toolchain.container.is_none());
     let home = |(name, usual): (&str, &str)| {
@@ -82,7 +83,7 @@ fn installed_headers(case: &Case, toolchain: &Toolchain) -> Vec<PathBuf> {
     searched.into_iter().filter(has_them).chain(homes).chain(targets).collect()
 }
 
-/// The words that link the runtime beside the first of `headers` that has one, and the machine's driver.
+/// Returns the arguments that link the machine's driver, and the runtime beside the first of `headers` that has one.
 fn real_cuda<'a>(headers: impl Iterator<Item = &'a PathBuf>, toolchain: &Toolchain) -> Vec<OsString> {
     let runtimes =
         headers.flat_map(|it| ["lib64", "lib"].map(|lib| it.with_file_name(lib).join("libcudart.so")));
@@ -110,7 +111,7 @@ fn hip_runtime(toolchain: &Toolchain, drivers: &[PathBuf]) -> Option<PathBuf> {
     drivers.iter().find(|driver| driver.ends_with(&name)).cloned()
 }
 
-/// A host compiler would stumble over a kernel with words that do not name the cause.
+/// Fails if the source has GPU kernels, on which a host compiler's errors would not name the cause.
 pub fn refuse_kernels(build: &Build) -> Result<()> {
     let compiler = match build.language() {
         Language::Cuda => "nvcc",
@@ -127,7 +128,7 @@ pub fn refuse_kernels(build: &Build) -> Result<()> {
 }
 
 impl Case {
-    /// Whether its program cannot be compiled on `toolchain` until `rankle toolchain install cuda-headers` has run.
+    /// Whether the program cannot be compiled on `toolchain` until `rankle toolchain install cuda-headers` has run.
     pub fn lacks_cuda_headers(&self, toolchain: &Toolchain, config: &Config) -> bool {
         let Workload::Program(program) = &self.workload else { return false };
         let has_cuda = self.device.as_ref().is_some_and(|device| device.kind == DeviceKind::Cuda);

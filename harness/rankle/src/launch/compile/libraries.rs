@@ -7,7 +7,8 @@ use rankle_toolchain::Origin;
 
 use super::Build;
 
-/// The words with which the compiler finds them, and links those that the program includes.
+/// Returns the compiler arguments that find the toolchain's headers, and link the libraries whose headers the program
+/// includes.
 pub fn of_toolchain(build: &Build) -> Vec<OsString> {
     let toolchain = build.job.toolchain;
     let included = build.sources.headers_of(build.job.case).flat_map(|headers| &headers.link);
@@ -18,13 +19,13 @@ pub fn of_toolchain(build: &Build) -> Vec<OsString> {
     for folder in libraries.iter().take(1).filter_map(|it| it.parent()).chain(own) {
         words.extend(["-I".into(), folder.with_file_name("include").into(), "-L".into(), folder.into()]);
     }
-    // They may be built against a later libstdc++ than the compiler's, and find their own when they are loaded.
+    // The libraries may need a later libstdc++ than the compiler's, and find their own when they are loaded.
     words.extend((!libraries.is_empty()).then(|| "-Wl,--allow-shlib-undefined".into()));
     words.extend(libraries.into_iter().map(OsString::from));
     words
 }
 
-/// The words with which a program finds the libraries in `folder` when it runs. `-Wl,` would split it at a comma.
+/// Returns the arguments that add `folder` to the program's run path. `-Wl,` would split it at a comma.
 pub fn run_path(folder: &Path) -> [OsString; 4] {
     ["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), folder.into()]
 }

@@ -48,7 +48,8 @@ pub fn command(build: &Build) -> Result<Command> {
     Ok(command)
 }
 
-/// The machine's own compiler that `source` takes, if that is not installed. A site's wrapper knows its own.
+/// Returns the name of the compiler that `source` needs, if it is not installed. A site's wrapper is assumed to have
+/// one.
 pub fn missing_compiler(source: &Path, toolchain: &Toolchain, env: &Variables) -> Option<&'static str> {
     let (variable, plain) =
         Compiler::of(Language::of(source)?).map_or(("CC", "cc"), |it| (it.variable, it.plain));
@@ -65,7 +66,7 @@ pub fn missing_compiler(source: &Path, toolchain: &Toolchain, env: &Variables) -
 }
 
 impl Compiler {
-    /// `None` for C.
+    /// The compiler for `language`, or `None` for C.
     fn of(language: Language) -> Option<&'static Self> {
         match language {
             Language::C => None,

@@ -1,4 +1,4 @@
-//! What a stranger's job gets of the machine: the system's folders, its toolchain, the payload and its bundle.
+//! What an untrusted job can see of the machine: the system's folders, its toolchain, the payload and its bundle.
 
 mod python;
 mod visible;
@@ -15,10 +15,11 @@ use crate::{Case, CaseResult, Error, Evidence, Record, Result, Toolchain};
 
 const SYSTEM_PROGRAMS: [&str; 6] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
-/// A job could leave these in its record, for a later command to take as the user's own.
+/// File names that a job must not leave in its record, where a later command would take them for the user's own.
 const NOT_IN_A_RECORD: [&str; 4] = ["rankle.toml", "rankle-cases", Record::FILE, CaseResult::FILE];
 
-/// `toolchain` as the stranger's `case` gets it: with none of the user's variables, and the system's search paths.
+/// Returns `toolchain` as the untrusted `case` gets it: with the system's search paths, and none of the user's
+/// variables.
 pub fn isolate(toolchain: &Toolchain, case: &Case) -> Toolchain {
     let mut isolated = toolchain.clone();
     isolated.is_isolated = true;
@@ -40,7 +41,8 @@ pub fn isolate(toolchain: &Toolchain, case: &Case) -> Toolchain {
     isolated
 }
 
-/// The confinement of `job` or its compiler, whose variables are `env`. `None` if it is the user's own.
+/// Returns the confinement of `job` or its compiler, whose variables are `env`, or `None` if the code is the user's
+/// own.
 pub fn of(job: &Job, folder: &Path, scratch: &Path, mut env: Variables) -> Result<Option<Confinement>> {
     let Some(bundled) = job.case.confined_to() else { return Ok(None) };
     let mut readable = visible::of_system(folder);
@@ -62,7 +64,7 @@ pub fn of(job: &Job, folder: &Path, scratch: &Path, mut env: Variables) -> Resul
     Ok(Some(Confinement { readable, writable, working_folder: bundled.working_folder(), env }))
 }
 
-/// Removes the links that a stranger's code has left in the `record`, in its bundle and in any `scratch` folder.
+/// Removes the links that untrusted code has left in the `record`, in its bundle and in any `scratch` folder.
 pub fn clean_up(case: &Case, record: &Path, scratch: Option<&Path>) -> Result<()> {
     let Some(bundled) = case.confined_to() else { return Ok(()) };
     let sources = bundled.sources();

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use crate::{DeviceKind, Stack, Toolchain};
 
-/// What software puts under its prefix. The prefix itself may be a home, or hold a project.
-const OF_PREFIX: [&str; 9] =
+/// The parts of a prefix that hold software. The prefix as a whole is not shown, since it may be a home folder or
+/// hold a project.
+const PREFIX_FOLDERS: [&str; 9] =
     ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "targets", "pyvenv.cfg"];
-/// How the names start that programs need of `/etc`. The rest has passwords, which root could read.
-const OF_ETC: [&str; 11] = [
+/// The prefixes of the names in `/etc` that programs need. Other files there hold passwords, which root could read.
+const ETC_PREFIXES: [&str; 11] = [
     "alternatives",
     "ld.so.",
     "libibverbs.d",
@@ -50,18 +51,19 @@ fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
 }
 
 fn of_prefix(prefix: &Path) -> Vec<PathBuf> {
-    // In a home, `share` and `etc` hold keyrings and passwords too. A stranger's own stacks have no say here.
+    // In a home folder, `share` and `etc` also hold keyrings and passwords. An untrusted case's own stacks are
+    // ignored here.
     let starts =
         Vec::from_iter(Stack::built_in().iter().flat_map(|stack| &stack.config_files).map(String::as_str));
     let of_stacks = ["share", "etc"].into_iter().flat_map(|it| starting_with(&prefix.join(it), &starts));
-    OF_PREFIX.iter().map(|name| prefix.join(name)).chain(of_stacks).collect()
+    PREFIX_FOLDERS.iter().map(|name| prefix.join(name)).chain(of_stacks).collect()
 }
 
-/// `record` is the job's folder, around which the user's other files lie.
+/// Returns the system's files and folders. `record` is the job's folder, near which the user's other files are.
 pub fn of_system(record: &Path) -> BTreeSet<PathBuf> {
     let mut visible = BTreeSet::from_iter(OTHERS.map(PathBuf::from));
     visible.extend(["/", "/usr", "/usr/local"].iter().flat_map(|prefix| of_prefix(prefix.as_ref())));
-    visible.extend(starting_with("/etc".as_ref(), &OF_ETC));
+    visible.extend(starting_with("/etc".as_ref(), &ETC_PREFIXES));
     visible.extend(starting_with("/usr/local".as_ref(), &["cuda", "Ascend"]));
     // Sites install software in /opt. For root, that cannot be told from the user's own files.
     let users_places = [std::env::home_dir(), std::env::current_dir().ok(), Some(record.to_owned())];
@@ -91,7 +93,7 @@ pub fn of_toolchain(toolchain: &Toolchain) -> Vec<PathBuf> {
     folders.flat_map(of_folder).chain(preloads).chain(toolchain.interpreter_files.clone()).collect()
 }
 
-/// A fabric's nodes are not among them, since a fabric is a network outside the job.
+/// Returns the device nodes of `kind`. A fabric's are left out, since a fabric is a network outside the job.
 pub fn of_devices(kind: DeviceKind) -> Vec<PathBuf> {
     let starts: &[&str] = match kind {
         DeviceKind::Rocm => &["kfd"],

@@ -1,4 +1,4 @@
-//! What jobs have got of rankle's own standard input, so that each later job gets the same.
+//! Keeps what jobs have read of rankle's own standard input, so that each later job gets the same.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -9,9 +9,9 @@ use std::time::Instant;
 
 use crate::{Error, Result};
 
-/// As much as a pipe holds.
+/// The capacity of a pipe.
 const CHUNK: usize = 64 << 10;
-/// Of a longer input, nothing is kept.
+/// A longer input is not kept at all.
 const MOST_KEPT: usize = 64 << 20;
 
 static SPOOL: LazyLock<Mutex<Spool>> = LazyLock::new(Mutex::default);
@@ -24,12 +24,12 @@ pub enum Chunk {
 #[derive(Default)]
 pub struct Spool {
     bytes: Vec<u8>,
-    /// How many bytes before those were dropped.
+    /// How many bytes before `bytes` were dropped.
     dropped: usize,
-    /// How many of them were only looked at, and are still in the pipe.
+    /// How many of the bytes were only peeked at, and are still in the pipe.
     peeked: usize,
     has_ended: bool,
-    /// Whether a job has read any.
+    /// Whether a job has read any of the input.
     is_wanted: bool,
     /// The FIFOs into which the first bytes were put, and how many.
     offers: Vec<(Weak<File>, usize)>,
@@ -101,7 +101,7 @@ impl Spool {
         let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let mut bytes = vec![0; CHUNK];
         let count = if input.metadata()?.is_file() {
-            // The position stays, for a shell's loop that reads from the same file.
+            // Do not move the file position, since a shell loop may read from the same file.
             let start = input.stream_position()?;
             input.read_at(&mut bytes, start + length as u64)?
         } else {

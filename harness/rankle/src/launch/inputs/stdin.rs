@@ -25,15 +25,15 @@ const PAUSE: Duration = Duration::from_millis(2);
 
 /// The input of one job. It must be kept until the job is over.
 pub struct Input {
-    /// What the job opens.
+    /// The path that the job opens.
     pub path: PathBuf,
     is_over: Arc<AtomicBool>,
-    /// Its result says whether it has given up on a pipe that stayed silent.
+    /// The thread that feeds the FIFO. It returns whether it gave up on a pipe that stayed silent.
     feeder: Option<JoinHandle<bool>>,
 }
 
 impl Input {
-    /// That of `job`, if it has one.
+    /// Sets up the input of `job`, if it has one.
     pub fn of(job: &Job, scratch: &Path) -> Result<Option<Self>> {
         let Workload::Program(program) = &job.case.workload else { return Ok(None) };
         let Some(named) = &program.stdin else { return Ok(None) };
@@ -45,13 +45,13 @@ impl Input {
         let path = scratch.join("rankle-stdin");
         rustix::fs::mknodat(CWD, &path, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0)
             .map_err(|error| Error::io("create", &path)(error.into()))?;
-        // A rank that waits for a silent pipe must get the end of its input before it could be said to hang.
+        // A rank that waits for a silent pipe must get end of file before it could be judged as hung.
         let feeder = Feeder { fifo: path.clone(), is_over: is_over.clone(), patience: job.case.patience / 2 };
         let feeder = thread::Builder::new().spawn(move || feeder.run().unwrap_or_default());
         Ok(Some(Self { feeder: Some(feeder.map_err(Error::io("write to", &path))?), path, is_over }))
     }
 
-    /// What the record of a job that is over is to say about it.
+    /// Stops the feeder once the job is over, and returns a warning for the record if the input stayed silent.
     pub fn warning(mut self) -> Option<String> {
         self.is_over.store(true, Ordering::Relaxed);
         let text = "standard input stayed silent for half of the patience, and then counted as empty; pass a file instead";
@@ -66,7 +66,7 @@ impl Drop for Input {
     }
 }
 
-/// A stranger's case can name only a file of its bundle.
+/// Finds the input file. An untrusted case can name only a file in its bundle.
 fn find(named: &Path, job: &Job) -> Result<PathBuf> {
     let path = resolved(&job.case.working_folder(), named);
     let is_allowed = |real: PathBuf| job.case.confined_to().is_none_or(|it| real.starts_with(it.sources()));
@@ -82,12 +82,12 @@ fn find(named: &Path, job: &Job) -> Result<PathBuf> {
 struct Feeder {
     fifo: PathBuf,
     is_over: Arc<AtomicBool>,
-    /// How long it waits for the first byte.
+    /// How long the feeder waits for the first byte.
     patience: Duration,
 }
 
 impl Feeder {
-    /// Returning closes the FIFO, and that ends the rank's input.
+    /// Feeds the FIFO. Returning closes it, which ends the rank's input.
     fn run(&self) -> Option<bool> {
         let mut options = File::options();
         // This fails until the job has opened the other end.
@@ -111,7 +111,7 @@ impl Feeder {
         }
     }
 
-    /// What `attempt` gives, unless the job is over first.
+    /// Repeats `attempt` until it gives a value, or the job is over.
     fn wait_for<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
         while !self.is_over.load(Ordering::Relaxed) {
             match attempt() {
@@ -123,7 +123,7 @@ impl Feeder {
     }
 }
 
-/// A job can write to the FIFO's folder.
+/// Whether `file` is still a FIFO. A job can write to its folder, and so could have replaced it.
 fn is_fifo(file: &File) -> bool {
     file.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type()))
 }
