@@ -54,7 +54,7 @@ fn opened(descriptor: c_int, flags: c_int) {
     }
 }
 
-/// `stream` is what `fopen` returned for `mode`.
+/// Notes a file that `fopen` has opened as `stream` with `mode`.
 unsafe fn opened_stream(stream: *mut libc::FILE, mode: *const c_char) {
     if !stream.is_null() {
         // SAFETY: a call that gave a stream has read the same mode.
@@ -62,7 +62,7 @@ unsafe fn opened_stream(stream: *mut libc::FILE, mode: *const c_char) {
     }
 }
 
-/// `name` is a C string, with which `sem_open` has succeeded.
+/// Notes a semaphore. `name` must be a C string with which `sem_open` has succeeded.
 unsafe fn opened_semaphore(name: *const c_char, flags: c_int) {
     // SAFETY: the caller vouches for the name.
     let name = unsafe { CStr::from_ptr(name) }.to_bytes();

@@ -10,7 +10,7 @@ use rankle_protocol::layout::{INPUTS_VARIABLE, SHM_INODES_VARIABLE, is_of_system
 
 static MADE: List = List::named_by(SHM_INODES_VARIABLE);
 static READ: List = List::named_by(INPUTS_VARIABLE);
-/// A process that reads more files than this is walking through a data set, of which the list then has enough.
+/// The most files that are listed for a process. One that reads more is walking through a data set.
 const MOST_READ: usize = 20_000;
 
 #[used]
@@ -35,7 +35,7 @@ impl List {
         Self { variable, path: AtomicPtr::new(std::ptr::null_mut()) }
     }
 
-    /// `None` if the job does not keep this list.
+    /// The path of the list, or `None` if the job does not keep it.
     fn path(&self) -> Option<*mut c_char> {
         if self.path.load(Relaxed).is_null() {
             // SAFETY: the name is a C string. The value that a process starts with is never freed.
@@ -58,12 +58,12 @@ impl List {
     }
 }
 
-/// The process has made the file that is open as `descriptor`, or would have if it had not been there.
+/// Notes that the process has created the file that is open as `descriptor`, or would have if it had not existed.
 pub fn made(descriptor: c_int) {
     MADE.path().and_then(|_| of_descriptor(descriptor)).inspect(note_inode);
 }
 
-/// The same, for a file that is not open.
+/// Like [`made`], for a file that is not open.
 pub fn made_at(path: &CStr) {
     MADE.path().and_then(|_| of_path(path)).inspect(note_inode);
 }
@@ -74,7 +74,7 @@ fn note_inode(file: &libc::stat) {
     }
 }
 
-/// The process has opened, as `descriptor`, a file that had to be there.
+/// Notes that the process has opened an existing file as `descriptor`.
 pub fn read(descriptor: c_int) {
     static LATELY: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
     let is_new = |file: &libc::stat| {

@@ -28,7 +28,7 @@ impl Cache {
         Self { root: absolute(&root).unwrap_or(root), pin: None, carried: None }
     }
 
-    /// From now on the toolchain called `name` is these archives, in a folder of their own.
+    /// Pins the toolchain called `name` to these archives, which get a folder of their own.
     #[doc(hidden)]
     pub fn pin(&mut self, name: &str, archives: Vec<Archive>) {
         self.pin = Some((name.to_owned(), archives));
@@ -101,7 +101,7 @@ impl Cache {
     }
 }
 
-/// `path` from the root, and without `..`, which in a container could lead through a folder that is not there.
+/// Makes `path` absolute and removes `..`, which in a container could lead through a folder that does not exist.
 pub fn absolute(path: &Path) -> io::Result<PathBuf> {
     let step = |mut so_far: PathBuf, next| {
         if next == Component::ParentDir {

@@ -12,13 +12,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A name that is in no set of valid ones.
+    /// A name that is not among the valid ones.
     #[error(transparent)]
     Unknown(#[from] UnknownName),
     /// Text that is not of the form wanted.
     #[error("{given:?} is not a {what}: {hint}")]
     Malformed {
-        /// What it was to be, such as `version`.
+        /// What the text should have been, such as `version`.
         what: &'static str,
         /// The text.
         given: String,
@@ -40,7 +40,7 @@ pub enum Error {
     Untrusted {
         /// The file or folder.
         path: PathBuf,
-        /// Why it is not the user's.
+        /// Why the file does not count as the user's.
         problem: String,
         /// How to name it on purpose.
         remedy: String,
@@ -60,7 +60,7 @@ pub enum Error {
     Image {
         /// Its name.
         name: String,
-        /// What is in the way.
+        /// Why the image cannot be used.
         reason: String,
     },
     /// A file or folder that cannot be used.
@@ -68,9 +68,9 @@ pub enum Error {
     Io {
         /// What was being done.
         action: &'static str,
-        /// To what.
+        /// The file or folder.
         path: PathBuf,
-        /// What the system said.
+        /// The operating system's error.
         cause: io::Error,
     },
 }
@@ -86,7 +86,7 @@ impl Error {
     }
 }
 
-/// `cause` in words. If it is a full disk, they say where that is mounted.
+/// Describes `cause`. For a full disk, the text says where that is mounted.
 pub fn explain(path: &Path, cause: &io::Error) -> String {
     match mount_point(path).filter(|_| full_disk::is_cause_of(cause)) {
         Some(disk) => format!("the disk at {disk:?} has no room ({cause}); free some, or choose another"),
@@ -94,7 +94,7 @@ pub fn explain(path: &Path, cause: &io::Error) -> String {
     }
 }
 
-/// Of `path`, or of the nearest folder around it that exists.
+/// Returns the mount point of `path`, or of its nearest existing parent.
 fn mount_point(path: &Path) -> Option<PathBuf> {
     let real = path.ancestors().find_map(|path| path.canonicalize().ok())?;
     let device = |path: &Path| path.metadata().map(|it| it.dev()).ok();

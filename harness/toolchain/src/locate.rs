@@ -15,18 +15,18 @@ use crate::{
 /// The name of whatever is installed on the machine.
 pub const SYSTEM: &str = "system";
 
-/// The name of the pin that holds NVIDIA's headers. It is no toolchain, but serves any.
+/// The name of the pin that holds NVIDIA's headers. It is not a toolchain, but can serve any.
 pub const CUDA_HEADERS: &str = "cuda-headers";
 
 /// Whether a toolchain can be run on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[expect(clippy::large_enum_variant, reason = "it is matched at once, never stored in bulk")]
 pub enum Located {
-    /// It can.
+    /// The toolchain is ready.
     Ready(Toolchain),
-    /// Its packages are not in the cache yet, or its image is not ready.
+    /// The toolchain's packages are not in the cache yet, or its image is not ready.
     NotInstalled,
-    /// It is not on this machine, and rankle cannot install it.
+    /// The toolchain is not on this machine, and rankle cannot install it.
     Unavailable(String),
 }
 

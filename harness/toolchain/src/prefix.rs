@@ -13,7 +13,8 @@ pub fn names_folder(name: &str) -> bool {
     is_folder_in(".".as_ref(), name)
 }
 
-/// Any other name, such as the module `openmpi/4.1.5`, is more likely a misspelt toolchain than a missing folder.
+/// Whether `name`, seen from `folder`, is a folder. A name such as `openmpi/4.1.5` that does not exist is taken for a
+/// misspelt toolchain.
 fn is_folder_in(folder: &Path, name: &str) -> bool {
     let is_built_in = name == SYSTEM
         || name.starts_with("image:")

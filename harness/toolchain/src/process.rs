@@ -1,4 +1,4 @@
-//! Asks other programs short questions.
+//! Runs short commands, such as a compiler's `--version`, and finds programs.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::{env, thread};
 use crate::{Toolchain, cray};
 
 /// Loading modules from a busy shared file system can take this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_BYTES: u64 = 16 << 20;
 
 /// What `command` printed, or why it failed.
@@ -18,12 +18,12 @@ pub(crate) fn output(command: &mut Command) -> Result<String, String> {
     let command = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|error| error.to_string())?;
     let (stdout, stderr) = (collect(child.stdout.take()), collect(child.stderr.take()));
-    let answer = stdout.recv_timeout(PATIENCE);
+    let answer = stdout.recv_timeout(TIMEOUT);
     if answer.is_err() {
         let _ = child.kill();
     }
     let status = child.wait().map_err(|error| error.to_string())?;
-    let answer = answer.map_err(|_| format!("no answer in {} s", PATIENCE.as_secs()))?;
+    let answer = answer.map_err(|_| format!("no answer in {} s", TIMEOUT.as_secs()))?;
     if status.success() {
         return Ok(answer);
     }

@@ -46,7 +46,7 @@ pub(crate) fn system() -> Result<Toolchain, String> {
 }
 
 impl Toolchain {
-    /// What was looked for, if this is `system` and has none of rankle's own stacks.
+    /// Says what was looked for, if this is `system` and it has none of rankle's own stacks.
     pub fn lack_of_stacks(&self) -> Option<String> {
         (self.origin == Origin::System && !self.has_a_stack()).then(|| format!("found {}", what_is_lacking()))
     }
@@ -114,7 +114,7 @@ pub(crate) fn describe<'a>(
     if !(may_lack_headers && mpi::add_without_wrapper(&mut toolchain, &own).is_some()) {
         found.transpose()?;
     }
-    // The GTL and the launcher follow from this one.
+    // Declare Cray MPICH's version first, since the GTL and the launcher are derived from it.
     if let Some(version) = site.versions.get(cray::MPI) {
         declare(&mut toolchain, cray::MPI, version);
     }
@@ -150,7 +150,7 @@ fn declare(toolchain: &mut Toolchain, package: &str, version: &Version) {
 fn adopt(toolchain: &mut Toolchain, variables: BTreeMap<String, String>) {
     for (name, value) in variables {
         let paths = || env::split_paths(&value).filter(|path| path.is_absolute());
-        // What we inherited follows anyway, and is not the toolchain's.
+        // Strip the inherited part of a search path, which is appended anyway and is not the toolchain's.
         let added = || {
             let (all, inherited): (Vec<_>, _) = (paths().collect(), inherited(&name));
             all.strip_suffix(&inherited[..]).unwrap_or(&all).to_vec()

@@ -11,7 +11,7 @@ use crate::container::Container;
 use crate::stack::PackageSpec;
 
 rankle_protocol::named_enum! {
-    /// How a toolchain came to be.
+    /// Where a toolchain comes from.
     #[non_exhaustive]
     pub enum Origin as "origin" {
         /// Packages whose builds and hashes ship with rankle.
@@ -83,7 +83,7 @@ impl Package {
         Self { name: name.into(), version, build: None, source, sha256: None }
     }
 
-    /// Whether it is a communication library, and no mere dependency of one.
+    /// Whether the package is a communication library, and not just a dependency of one.
     pub fn is_stack(&self) -> bool {
         self.source != Source::CondaForge || PackageSpec::installable().any(|it| it.name == self.name)
     }
@@ -104,13 +104,13 @@ pub struct Mpi {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Toolchain {
-    /// The name that it was asked for by.
+    /// The name by which the toolchain was asked for.
     pub name: String,
-    /// How it came to be.
+    /// Where the toolchain comes from.
     pub origin: Origin,
-    /// The folders that belong to it, with links resolved. A library under none of them is foreign.
+    /// The toolchain's folders, with links resolved. A library under none of them is foreign.
     pub roots: Vec<PathBuf>,
-    /// What it is made of, dependencies included.
+    /// The toolchain's packages, dependencies included.
     pub packages: Vec<Package>,
     /// Variables for its compiler, launcher and ranks, other than the three lists below.
     pub env: BTreeMap<String, String>,
@@ -129,7 +129,7 @@ pub struct Toolchain {
     /// The image that it is in, if it is not on the machine itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container: Option<Container>,
-    /// Whether its programs get none of our own variables.
+    /// Whether the toolchain's programs inherit none of our environment variables.
     #[serde(skip)]
     pub is_isolated: bool,
     /// The files and folders of an interpreter that a confined job gets with it.
@@ -194,7 +194,7 @@ impl Toolchain {
         }
     }
 
-    /// `LD_PRELOAD` is split at spaces, and `LD_LIBRARY_PATH` is not.
+    /// Adds a preload. One whose folder has a space goes by its bare name, since `LD_PRELOAD` is split at spaces.
     pub(crate) fn add_preload(&mut self, library: PathBuf) {
         match library.parent().zip(library.file_name()) {
             Some((folder, name)) if folder.to_string_lossy().contains(' ') => {

@@ -112,7 +112,8 @@ pub(super) fn read(file: &Path) -> Result<Config> {
     })
 }
 
-/// Results are told apart and filed by toolchain name, so a site's must be its own and fit in a path.
+/// Says why a site's toolchain cannot have this name. Results are filed by it, so it must be unique and fit in a
+/// path.
 fn problem_with_name(name: &str) -> Option<&'static str> {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
@@ -155,7 +156,7 @@ pub(super) fn anchor(folder: &Path, path: PathBuf) -> PathBuf {
     }
 }
 
-/// A bare name is left for the toolchain's search paths.
+/// Like [`anchor`], but leaves a bare name for the toolchain's search paths.
 fn anchor_unless_bare(folder: &Path, path: PathBuf) -> PathBuf {
     if path.components().count() > 1 { anchor(folder, path) } else { path }
 }
@@ -219,7 +220,7 @@ pub(super) fn variables<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<
     entries.map(text).collect()
 }
 
-/// A type of its own, so that a mistake is shown at its line and not at the table's.
+/// A variable's name. It is a type of its own, so that a mistake is shown at its line and not at the table's.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 struct VariableName(String);

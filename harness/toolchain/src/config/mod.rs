@@ -37,9 +37,9 @@ pub struct Config {
     pub offline: bool,
     /// The toolchains to run on. Empty for each case's own.
     pub toolchains: Vec<String>,
-    /// Capabilities for want of which a skip is a failure.
+    /// The capabilities whose absence makes a case fail instead of being skipped.
     pub require: Vec<String>,
-    /// What devices are to be.
+    /// Whether devices must be real or virtual.
     pub evidence: Option<String>,
     /// What starts ranks, in place of the toolchain's launcher.
     pub launcher: Option<String>,
@@ -49,7 +49,7 @@ pub struct Config {
     pub nodes: Option<u32>,
     /// The machines to start ranks on. Empty for this one, or for Slurm's choice.
     pub hosts: Vec<String>,
-    /// Over how many hosts made of namespaces a job is spread.
+    /// The number of virtual hosts that a job is spread over.
     pub virtual_hosts: Option<u32>,
     /// Which namespaces a job gets.
     pub namespaces: Option<String>,
@@ -71,17 +71,17 @@ pub struct Config {
     pub granted: Granted,
 }
 
-/// What the user gives to a stranger's code on purpose. No file and no variable sets it.
+/// What the user deliberately gives to untrusted code. No file and no environment variable can set it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Granted {
     /// Variables for every rank.
     pub env: BTreeMap<String, String>,
-    /// Files and folders that it may read.
+    /// Files and folders that the code may read.
     pub readable: Vec<PathBuf>,
 }
 
-/// Stand-ins for the public registries.
+/// Mirrors of the public registries.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 #[non_exhaustive]
@@ -114,7 +114,7 @@ pub struct Containers {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 #[non_exhaustive]
 pub struct SiteToolchain {
-    /// The container image that it is in, in which all its paths then are.
+    /// The container image that holds the toolchain. All its paths are then inside the image.
     #[serde(deserialize_with = "file::image")]
     pub image: Option<String>,
     /// The folder that holds `bin` and `lib`.
@@ -132,7 +132,7 @@ pub struct SiteToolchain {
     pub preload: Vec<PathBuf>,
     /// The program that starts ranks.
     pub launcher: Option<PathBuf>,
-    /// Arguments for it.
+    /// Arguments for the launcher.
     pub launcher_args: Vec<String>,
     /// Versions of packages, which replace those detected.
     pub versions: BTreeMap<String, Version>,

@@ -22,34 +22,35 @@ rankle_protocol::named_enum! {
 }
 
 impl Engine {
-    /// `wanted`, or else the first that works here; or what to install.
+    /// Returns `wanted`, or else the first engine that works here. The error says what to install.
     pub fn find(wanted: Option<Self>) -> Result<Self, String> {
-        let mut obstacles = Vec::new();
+        let mut problems = Vec::new();
         for engine in Self::ALL.iter().filter(|engine| wanted.is_none_or(|wanted| wanted == **engine)) {
             if which(engine.name(), &inherited("PATH")).is_some() {
-                match engine.obstacle() {
+                match engine.why_unusable() {
                     None => return Ok(*engine),
-                    Some(obstacle) => obstacles.push(obstacle),
+                    Some(why_unusable) => problems.push(why_unusable),
                 }
             }
         }
         let names = wanted.map_or("podman, docker or apptainer", Self::name);
-        Err(match obstacles.pop() {
-            Some(obstacle) if wanted.is_some() => obstacle,
-            Some(obstacle) => format!("{obstacle}; start it, or install podman or apptainer"),
+        Err(match problems.pop() {
+            Some(why_unusable) if wanted.is_some() => why_unusable,
+            Some(why_unusable) => format!("{why_unusable}; start it, or install podman or apptainer"),
             None => format!("it needs a container engine; install {names}"),
         })
     }
 
-    /// Many machines have Docker's client alone.
-    fn obstacle(self) -> Option<String> {
+    /// Says why the engine cannot be used although it is installed. Many machines have Docker's client without its
+    /// daemon.
+    fn why_unusable(self) -> Option<String> {
         static DAEMON: OnceLock<Option<String>> = OnceLock::new();
         let ask = || output(Command::new(self.name()).args(["version", "--format", "{{.Server.Version}}"]));
         let silence = || ask().err().map(|reason| format!("Docker's daemon does not answer ({reason})"));
         (self == Self::Docker).then(|| DAEMON.get_or_init(silence).clone()).flatten()
     }
 
-    /// Its program, with the options that all its subcommands need on `host`.
+    /// The engine's command, with the options that all its subcommands need on `host`.
     pub fn command(self, host: &Host) -> Command {
         let mut command = Command::new(self.name());
         match self {

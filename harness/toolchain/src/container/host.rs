@@ -11,7 +11,7 @@ use crate::process::{inherited, which};
 #[derive(Debug, Clone)]
 pub struct Host {
     root: PathBuf,
-    /// crun, podman's usual runtime, refuses a mix of both versions of cgroups.
+    /// Whether podman must use runc. Its usual runtime, crun, refuses a mix of cgroups v1 and v2.
     pub(super) needs_runc: bool,
 }
 

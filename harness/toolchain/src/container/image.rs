@@ -25,7 +25,7 @@ pub struct Image {
     pub toolchain: String,
     /// The image's name, or its file.
     pub name: String,
-    /// How it is built, unless it is pulled.
+    /// How the image is built, unless it is pulled.
     pub recipe: Option<Recipe>,
     site: SiteToolchain,
     engine: Option<Engine>,
@@ -73,17 +73,17 @@ impl Image {
         Some((format!("localhost/rankle-{}:{}", recipe.name, short_hash(&recipe)), Some(recipe), site))
     }
 
-    /// A name must not pass for an option of the engine.
+    /// Whether `name` is a valid image name, which the engine cannot take for an option.
     pub(crate) fn can_be_called(name: &str) -> bool {
         !name.is_empty() && !name.starts_with('-') && !name.contains(char::is_control)
     }
 
-    /// Whether it is a file of the user's, which only Apptainer runs.
+    /// Whether the image is a `.sif` file of the user's, which only Apptainer runs.
     pub fn is_file(&self) -> bool {
         self.name.ends_with(".sif")
     }
 
-    /// The engine that is to run it, or what to install.
+    /// Returns the engine that is to run the image. The error says what to install.
     pub fn engine(&self) -> Result<Engine, String> {
         let engine = Engine::find(if self.is_file() { Some(Engine::Apptainer) } else { self.engine })?;
         if self.is_file() && !self.file().is_file() {
@@ -92,7 +92,7 @@ impl Image {
         Ok(engine)
     }
 
-    /// Where it is for Apptainer.
+    /// The path of the image's file, for Apptainer.
     pub fn file(&self) -> PathBuf {
         if self.is_file() {
             self.name.clone().into()
@@ -101,7 +101,7 @@ impl Image {
         }
     }
 
-    /// What changes whenever the image does, if `engine` has it.
+    /// Returns a token that changes whenever the image does, or `None` if `engine` does not have the image.
     pub fn state(&self, engine: Engine) -> Option<String> {
         match engine {
             Engine::Apptainer => self
@@ -161,7 +161,7 @@ impl Image {
         let packages = packages.map_err(|error| unusable(error.to_string()))?;
         let printed = output(run.command(engine, &Host::here(), &id, survey).args([site, packages]))
             .map_err(|reason| {
-                // Without glibc's loader, a program that is there is "not found".
+                // Without glibc's loader, an existing program fails with "no such file".
                 let lacks_glibc = reason.contains("GLIBC_") || reason.to_lowercase().contains("no such file");
                 let hint = if lacks_glibc { "; they need glibc 2.28 or later" } else { "" };
                 unusable(format!("{engine} cannot run rankle's programs in it: {reason}{hint}"))

@@ -18,11 +18,11 @@ pub(crate) use recipe::{NAMES, VENDOR_EXAMPLES};
 pub use run::Run;
 use serde::{Deserialize, Serialize};
 
-/// The image that a toolchain is. All the toolchain's paths are inside it.
+/// The image of a toolchain. All the toolchain's paths are inside it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Container {
-    /// What runs it.
+    /// The engine that runs the image.
     pub engine: Engine,
     /// The name that the engine knows it by, or its file.
     pub image: String,
@@ -30,7 +30,7 @@ pub struct Container {
     pub digest: String,
     /// What the engine is told to run. Unlike a tag, it cannot come to mean another image.
     pub id: String,
-    /// Its shared libraries and the programs on its `PATH`, so that finding one starts no container.
+    /// The image's shared libraries and the programs on its `PATH`, so that finding one starts no container.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<PathBuf>,
 }

@@ -8,12 +8,12 @@ use rankle_protocol::device::DeviceKind;
 pub struct DeviceNodes {
     /// The node that shows that a machine has the driver.
     pub control: &'static str,
-    /// How the node of each device starts. It ends in a number.
+    /// The prefix of each device's node, which a number follows.
     pub prefix: &'static str,
 }
 
 impl DeviceNodes {
-    /// Those of this kind of device.
+    /// The nodes of this kind of device.
     pub const fn of(kind: DeviceKind) -> Self {
         let (control, prefix) = match kind {
             DeviceKind::Rocm => ("/dev/kfd", "/dev/dri/renderD"),

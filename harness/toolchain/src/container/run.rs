@@ -19,28 +19,28 @@ const ASCEND_DRIVER: [&str; 5] = [
     "/usr/local/dcmi",
 ];
 
-/// One container. It goes when its program ends.
+/// One container, which is removed when its program ends.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Run {
-    /// The host's files and folders that it sees under their own paths, and whether it may write to each.
+    /// The host's files and folders that are mounted under their own paths, and whether each is writable.
     pub mounts: BTreeMap<PathBuf, bool>,
     /// Its working folder.
     pub folder: Option<PathBuf>,
-    /// What it does not share with the host, if its engine [makes namespaces](Engine::makes_namespaces).
+    /// The namespaces that are not shared with the host, if the engine [makes namespaces](Engine::makes_namespaces).
     pub namespaces: Namespaces,
     /// The size of its own `/dev/shm`, if not the usual one.
     pub shm: Option<Bytes>,
     /// The real devices that it gets.
     pub hardware: Option<DeviceKind>,
-    /// The nodes of those among them that it sees, such as `/dev/davinci2`, if not all.
+    /// The device nodes that the container sees, such as `/dev/davinci2`, if not all.
     pub only_devices: Option<Vec<String>>,
-    /// Whether it runs a stranger's code, and so gets no capability and no fabric.
+    /// Whether the container runs untrusted code, and so gets no capability and no fabric.
     pub is_confined: bool,
 }
 
 impl Engine {
-    /// Whether it makes a job's namespaces. Apptainer shares the host's, and the job makes its own inside.
+    /// Whether the engine makes a job's namespaces. Apptainer shares the host's, and the job makes its own inside.
     pub fn makes_namespaces(self) -> bool {
         self != Self::Apptainer
     }
@@ -52,7 +52,7 @@ impl Run {
         Self { namespaces: [Namespace::Network, Namespace::Mount, Namespace::Pid].into(), ..Self::default() }
     }
 
-    /// Shows it the host's `path`.
+    /// Mounts the host's `path` in the container.
     pub fn mount(&mut self, path: &Path, writable: bool) {
         *self.mounts.entry(path.components().collect()).or_default() |= writable;
     }
@@ -77,7 +77,8 @@ impl Run {
             "--log-driver=none",
             "--label=rankle",
             "--pids-limit=-1",
-            // Stacks copy between ranks with process_vm_readv. Without the capability, they allow it to each other.
+            // Stacks copy between ranks with process_vm_readv. Without this capability, ranks grant each other access
+            // instead.
             if self.is_confined { "--cap-drop=ALL" } else { "--cap-add=SYS_PTRACE" },
             // A system call that works outside, such as one that sets a memory policy, must work inside.
             "--security-opt=seccomp=unconfined",
@@ -171,7 +172,7 @@ impl Run {
         words
     }
 
-    /// A folder comes before what is in it.
+    /// Returns the options for the mounts, with each folder before what is in it.
     fn mount_options(&self, host: &Host) -> Vec<String> {
         let driver =
             ASCEND_DRIVER.iter().filter(|path| self.hardware == Some(DeviceKind::Ascend) && host.has(path));

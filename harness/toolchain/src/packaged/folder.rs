@@ -16,7 +16,7 @@ use crate::{Cache, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
 const RECEIPT: &str = "rankle-receipt.json";
 const SCHEMA: u32 = 1;
 
-/// Written last: a folder without one is an installation that was cut short.
+/// The list of what was installed. It is written last, so a folder without one is an incomplete installation.
 #[derive(Serialize, Deserialize)]
 struct Receipt {
     schema: u32,
@@ -35,13 +35,15 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// The path depends on the platform and the pin, so that other machines and releases can share the cache.
+    /// Locates a toolchain's folder. The path depends on the platform and the pin, so that other machines and
+    /// releases can share the cache.
     pub fn of(name: &str, cache: &Cache) -> Self {
         let pin = cache.pinned(name).or_else(|| Pin::archives(name));
         let digests =
             pin.iter().flatten().filter_map(|archive| u32::from_str_radix(archive.sha256.get(..8)?, 16).ok());
         let leaf = match (cache.pinned(name), digests.reduce(|all, one| all ^ one)) {
-            // A bundle chose these, and must not be able to choose some that take the folder of others.
+            // A bundle chose these archives, so use a strong hash: it must not be able to take another toolchain's
+            // folder.
             (Some(archives), _) => format!("{name}_{:.32x}", Sha256::digest(format!("{archives:?}"))),
             (None, Some(digest)) => format!("{name}_{digest:08x}"),
             (None, None) => name.to_owned(),
@@ -69,7 +71,7 @@ impl Folder {
         text.and_then(|text| write_shared(&path, &text)).map_err(Error::io("write", &path))
     }
 
-    /// Withdraws the receipt, before the files change.
+    /// Removes the receipt, before the files change.
     pub fn unseal(&self) -> Result<()> {
         let receipt = self.path.join(RECEIPT);
         match fs::remove_file(&receipt) {

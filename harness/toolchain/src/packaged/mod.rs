@@ -1,4 +1,5 @@
-//! Toolchains made of packages. This is what `rankle-provision` shares with this crate, and no public interface.
+//! Toolchains made of packages. This is what `rankle-provision` shares with this crate, and is not a public
+//! interface.
 
 mod folder;
 mod name;

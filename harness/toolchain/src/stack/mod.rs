@@ -62,7 +62,7 @@ pub struct Stack {
     /// Only rankle's own stacks have a say in this.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
     pub source_patterns: Vec<String>,
-    /// How the names of its files in `etc` and `share` start. A stranger's job may read those of rankle's own stacks.
+    /// How the names of its files in `etc` and `share` start. An untrusted job may read those of rankle's own stacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub config_files: Vec<String>,
     /// How the names of its files in `/dev/shm` start. Only those of rankle's own stacks are removed after a job.

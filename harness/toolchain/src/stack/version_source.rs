@@ -1,4 +1,4 @@
-//! Reads the version of an installed library from files. Nothing is run, so a stranger's stack can use all of it.
+//! Reads the version of an installed library from files. Nothing is run, so this is safe for an untrusted stack too.
 
 use std::env::consts::ARCH;
 use std::fs;
