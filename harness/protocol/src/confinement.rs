@@ -1,4 +1,4 @@
-//! What a stranger's code may reach, and the clean-up of the folders that it wrote to.
+//! What untrusted code may access, and the clean-up of the folders that it wrote to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
@@ -13,23 +13,23 @@ pub const USER_NAME: &str = "user";
 /// The name of the host in a confined job.
 pub const HOST_NAME: &str = "localhost";
 
-/// All that a confined job, or its compiler, gets of the machine. Paths that do not exist are passed over.
+/// The parts of the machine that a confined job, or its compiler, can access. Paths that do not exist are ignored.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Confinement {
-    /// Files, folders and device nodes that it sees under their own paths, and cannot change.
+    /// Files, folders and device nodes that the job sees read-only, under their own paths.
     pub readable: BTreeSet<PathBuf>,
-    /// Folders that it can change.
+    /// Folders that the job can change.
     pub writable: BTreeSet<PathBuf>,
-    /// Where it starts.
+    /// The folder in which the job starts.
     pub working_folder: PathBuf,
-    /// Its environment. The supervisor runs without it, since `LD_PRELOAD` and its kin are code too.
+    /// The job's environment. The supervisor runs without it, since variables such as `LD_PRELOAD` load code.
     pub env: BTreeMap<String, String>,
 }
 
 /// Leaves only plain files and folders under `folder`, so that nothing which reads or writes there later is led
 /// elsewhere by a link, or blocked by a pipe. No confined process may be alive.
 ///
-/// Entries with one of the `unwanted` names go too.
+/// Entries with one of the `unwanted` names are removed too.
 pub fn make_plain(folder: &Path, unwanted: &[&str]) -> io::Result<()> {
     const SET_ID_AND_STICKY: u32 = 0o7000;
     let set_mode = |path: &Path, owner_needs: u32| {

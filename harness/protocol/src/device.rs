@@ -19,19 +19,19 @@ crate::named_enum! {
     }
 }
 
-/// What lies behind a sample's figure for the device.
+/// The details behind a sample's figure for device memory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DeviceSample {
-    /// The device's number, as the rank counts.
+    /// The device's number, as the rank sees it.
     pub number: u32,
-    /// What tells it from the machine's other devices, such as its PCI address.
+    /// An identifier that is unique on the machine, such as the PCI address.
     pub id: String,
     /// The driver's name for it.
     pub name: String,
     /// The bytes in use on it, less those of processes that are known to be outside the job.
     pub used: u64,
-    /// The bytes that the driver puts down to this process.
+    /// The bytes that the driver attributes to this process.
     pub own: Option<u64>,
     /// The bytes of processes outside the job, where the driver can tell them from the job's.
     pub foreign: Option<u64>,

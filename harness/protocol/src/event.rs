@@ -28,7 +28,7 @@ pub enum Event {
     Misfire {
         /// The fault's place in the plan.
         fault: usize,
-        /// What was in the way.
+        /// Why it could not be applied.
         reason: String,
     },
     /// The call that a fault has just changed is on a communicator of one rank, where no ranks can disagree.
@@ -66,7 +66,8 @@ pub enum Event {
         /// As the rank named it.
         program: String,
     },
-    /// The rank's logs have come to so many lines. This tells what was printed before a fault from what came after.
+    /// How many lines the rank's logs have so far. This separates what was printed before a fault from what came
+    /// after.
     Printed {
         /// In its standard output.
         stdout: usize,
@@ -151,12 +152,12 @@ pub enum Event {
     },
     /// The rank could not do its part, for a reason that says nothing about the stack.
     Unable {
-        /// What was in the way.
+        /// What prevented it.
         reason: String,
     },
 }
 
-/// An event as a line has it.
+/// An event as it is written on one line, with its time.
 #[derive(Serialize)]
 struct Line<'a> {
     #[serde(flatten)]
@@ -177,8 +178,8 @@ impl Time {
 }
 
 impl Event {
-    /// What is to be said of a process below the rank's first that has ended with `status`. Tools are
-    /// often killed on purpose, so that is nothing to say of one that has not `called` the stack.
+    /// The event for a child process of the rank that has ended with `status`, if it failed. Tools are often killed
+    /// on purpose, so a kill counts only if the process has `called` the stack.
     pub fn of_child(status: ExitStatus, called: bool) -> Option<Self> {
         let (code, signal) = (status.code(), status.signal());
         let has_failed =
@@ -254,7 +255,7 @@ pub fn read_events(mut reader: impl BufRead) -> io::Result<Vec<(Event, Option<Ti
             let cause = error.to_string().replace(" at line 1 column ", " at column ");
             io::Error::new(
                 io::ErrorKind::InvalidData,
-                format!("line {} is no event: {cause}", events.len() + 1),
+                format!("line {} is not an event: {cause}", events.len() + 1),
             )
         };
         let (event, whole) = match serde_json::from_slice::<Event>(&line) {
@@ -295,7 +296,7 @@ pub struct Exit {
 }
 
 crate::named_enum! {
-    /// Who ended a process. Only an end of its own can be a finding.
+    /// Who ended a process. Only a process that ended by itself can give a finding.
     #[non_exhaustive]
     pub enum EndedBy as "cause of an exit" {
         /// It exited or crashed.
@@ -304,7 +305,7 @@ crate::named_enum! {
         Fault = "fault",
         /// The launcher ended it while cleaning up.
         Launcher = "launcher",
-        /// It was still there when the harness had seen enough.
+        /// The harness ended it, because it was still running when the job was stopped.
         Harness = "harness",
     }
 }

@@ -17,7 +17,7 @@ use crate::call::{Call, DeclaredCalls};
 const FORMAT: u64 = 1;
 /// This many of the first entries are kept, and as many of the last.
 pub const KEPT: usize = 200;
-/// Of the requests that one call awaits.
+/// How many of the requests that one call awaits are kept.
 pub const KEPT_REQUESTS: usize = 64;
 /// The group of `MPI_COMM_WORLD`.
 pub const WORLD: u64 = 1;
@@ -169,14 +169,15 @@ fn place_of(list: usize, number: u64) -> usize {
 #[derive(Debug)]
 pub struct Recorder {
     mapping: MmapRaw,
-    /// Whether several threads write. One alone can spare a locked instruction, which is a seventh of a call's cost.
+    /// Whether several threads write. A single writer avoids an atomic read-modify-write, which is a seventh of a
+    /// call's cost.
     is_shared: AtomicBool,
 }
 
 impl Recorder {
-    /// Starts the file anew, so that of a script's programs the latest is on record.
+    /// Creates the file anew, so that if a script runs several programs, the last one is recorded.
     pub fn create(path: &Path) -> io::Result<Self> {
-        // Written out, because a store into a hole of a full disk is a SIGBUS in the rank.
+        // The zeros are written out, because a store into a sparse file on a full disk raises SIGBUS in the rank.
         let mut bytes = vec![0; WORDS * 8];
         bytes[..8].copy_from_slice(&FORMAT.to_ne_bytes());
         bytes[PROCESS * 8..][..8].copy_from_slice(&u64::from(std::process::id()).to_ne_bytes());
@@ -240,14 +241,14 @@ impl Recorder {
 /// The first and the last entries of one kind, in order.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Entries {
-    /// Those that were kept.
+    /// The entries that were kept.
     pub kept: Vec<Entry>,
     /// Whether some are missing after the first [`KEPT`].
     pub has_gap: bool,
 }
 
 impl Entries {
-    /// Those from the start up to any gap.
+    /// The entries from the start up to the gap, if there is one.
     pub fn first(&self) -> &[Entry] {
         if self.has_gap { &self.kept[..KEPT.min(self.kept.len())] } else { &self.kept }
     }
@@ -264,12 +265,12 @@ pub struct History {
     pub messages: Entries,
     /// How many requests its latest wait or test was for.
     pub awaited_count: u64,
-    /// The first of these.
+    /// The first of those requests.
     pub awaited: Vec<u64>,
 }
 
 impl History {
-    /// Reads the content of the file. A damaged one tells nothing.
+    /// Reads the file. A damaged one gives an empty history.
     pub fn read(mut file: impl Read, declared: &DeclaredCalls) -> Self {
         let mut bytes = vec![0; WORDS * 8];
         let read = file.read_exact(&mut bytes);

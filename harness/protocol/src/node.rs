@@ -1,4 +1,4 @@
-//! Ranks on several nodes: which rank is where, and how its news crosses a shared folder.
+//! Ranks on several nodes: which rank is where, and how its status reaches the harness through a shared folder.
 
 use std::path::{Path, PathBuf};
 
@@ -95,8 +95,8 @@ pub fn refresh(folder: &Path) {
     let _ = std::fs::read_dir(folder);
 }
 
-/// What a second of the clock is worth to a job now: less on a machine with far more runnable
-/// threads than cores, where a call that is merely slow would look like a hang.
+/// The share of a core that a thread gets now, by which waits are scaled. It is below 1 on a machine with far more
+/// runnable threads than cores, where a call that is merely slow would look like a hang.
 pub fn share_of_machine() -> f64 {
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as f64;
     let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();

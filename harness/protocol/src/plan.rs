@@ -25,7 +25,7 @@ pub struct Plan {
     pub contained: bool,
     /// Folders that are hidden behind an empty, temporary mount, if the job has a mount namespace.
     pub private_folders: Vec<PathBuf>,
-    /// Set if the job is a stranger's code.
+    /// Set if the job is untrusted code.
     pub confinement: Option<Confinement>,
     /// Whether the job was given secrets, which only the harness can mask in its files.
     pub has_secrets: bool,
@@ -86,9 +86,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// In a value of [`Plan::env`], stands for the rank's own folder.
+    /// In a value of [`Plan::env`], this stands for the rank's own folder.
     pub const RANK_FOLDER: &str = "{rank_folder}";
-    /// Likewise for the rank's number.
+    /// In a value of [`Plan::env`], this stands for the rank's number.
     pub const RANK_NUMBER: &str = "{rank_number}";
 
     /// The faults that concern `rank`, each with its number.

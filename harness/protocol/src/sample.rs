@@ -61,7 +61,7 @@ impl Resource {
     }
 }
 
-/// One rank's holdings after one round. What could not be measured is absent, never zero.
+/// One rank's use of resources after one round. What could not be measured is absent, never zero.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     /// The round that ended, from 1.
@@ -93,7 +93,7 @@ impl Sample {
     pub fn take(round: u64) -> Self {
         // First, while the sampler itself holds nothing.
         let heap = Heap::of_this_process();
-        let mut held = holdings("self");
+        let mut held = resource_use("self");
         held.extend(heap.map(|heap| (Resource::Heap, heap.in_use)));
         // What `malloc` keeps in reserve is no leak, and what it has handed out is the heap's.
         held.entry(Resource::Mapped)
@@ -107,7 +107,7 @@ impl Sample {
     pub fn take_of(round: u64, processes: &[u32]) -> Self {
         let mut sample = Self { round, ..Self::default() };
         for process in processes.iter().map(u32::to_string) {
-            holdings(&process)
+            resource_use(&process)
                 .into_iter()
                 .for_each(|(what, amount)| *sample.held.entry(what).or_default() += amount);
             let code = status_field(&status_of(&process), "VmLib:").unwrap_or(0) << 10;
@@ -153,8 +153,9 @@ fn descriptors(process: &str) -> Option<u64> {
     Some(fs::read_dir(format!("/proc/{process}/fd")).ok()?.count() as u64)
 }
 
-/// What `/proc` says of a process. The `procfs` crate would lose the whole memory map to one file name that is not UTF-8.
-fn holdings(process: &str) -> BTreeMap<Resource, u64> {
+/// The resources that a process uses, from `/proc`. The `procfs` crate would lose the whole memory map to one file
+/// name that is not UTF-8.
+fn resource_use(process: &str) -> BTreeMap<Resource, u64> {
     let (status, maps) = (status_of(process), Mapping::all_of(process));
     let accessible = |maps: &Vec<Mapping>| {
         maps.iter().filter(|it| it.is_readable).map(|it| it.addresses.len() as u64).sum()

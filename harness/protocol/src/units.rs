@@ -52,7 +52,7 @@ impl fmt::Display for Bytes {
     }
 }
 
-/// Text that is no size.
+/// The error for text that is not a size.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a size; write a whole number of bytes, KiB, MiB, GiB or TiB, such as 64MiB")]
 pub struct BadSize(String);

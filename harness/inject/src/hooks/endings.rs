@@ -51,7 +51,7 @@ fn note_interruption(thread: &Thread) -> Option<(&'static ThisRank, Interruption
         () if rank.journal.calls_in_progress(&rank.plan.interception.calls).next().is_some() => {
             Interruption::Thread
         }
-        () if thread.slot.get()?.has_polled_in_vain() => Interruption::Polling,
+        () if thread.slot.get()?.is_after_empty_poll() => Interruption::Polling,
         () => return None,
     };
     rank.journal.note_interruption(interruption);

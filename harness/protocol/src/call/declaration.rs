@@ -16,7 +16,8 @@ const KINDS: [(&str, Kind); 4] = [
     ("finish", Kind::Finish),
 ];
 
-/// A floating-point number has none, since it travels in a register of its own.
+/// The roles that an argument can have. A floating-point one maps to `None`, since it is passed in a separate
+/// register.
 const ROLES: [(&str, Option<Arg>); 18] = [
     ("_", Some(Arg::Other)),
     ("float", None),
@@ -49,7 +50,7 @@ const RESULTS: [(&str, Returns); 7] = [
     ("void", Returns::Nothing),
 ];
 
-/// These return twice, or look at who calls them, so they break if anything stands between them and their caller.
+/// Functions that return twice or inspect their return address, and so break if a wrapper calls them.
 const NEED_THEIR_CALLER: [&str; 10] = [
     "vfork",
     "setjmp",
@@ -63,7 +64,8 @@ const NEED_THEIR_CALLER: [&str; 10] = [
     "dlvsym",
 ];
 const LONGEST: usize = 1000;
-/// Further ones go on the stack, where they would shift the places of other arguments.
+/// How many floating-point arguments fit in registers. More go on the stack, where they would shift the other
+/// arguments.
 const MOST_FLOATS: usize = 8;
 
 /// What a user says about a function of a shared library.
@@ -77,7 +79,7 @@ const MOST_FLOATS: usize = 8;
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Declaration {
-    /// As it was written, on one line.
+    /// The declaration as it was written, on one line.
     text: String,
     pub(super) name: String,
     pub(super) kind: Kind,
@@ -86,7 +88,7 @@ pub struct Declaration {
     pub(super) by_reference: u32,
 }
 
-/// A declaration that makes no sense.
+/// The error for an invalid declaration.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("in the declaration {text:?}: {problem}")]
 pub struct BadDeclaration {
@@ -100,7 +102,7 @@ impl Declaration {
         &self.name
     }
 
-    /// Whether it says nothing but that.
+    /// Whether the declaration gives only the function's name.
     pub fn is_only_name(&self) -> bool {
         self.text == self.name
     }

@@ -15,7 +15,7 @@ use crate::names::UnknownName;
 pub struct DeclaredCalls(Arc<[(Call, Declaration)]>);
 
 impl DeclaredCalls {
-    /// A journal has room for so many.
+    /// How many declared calls a journal has room for.
     pub const MOST: usize = 512;
 
     /// The calls, in the order of their places.

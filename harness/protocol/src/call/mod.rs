@@ -16,8 +16,8 @@ pub use status::{StatusCode, StatusCodes};
 
 use crate::names::UnknownName;
 
-/// So many argument registers and stack words are forwarded. That is enough for the longest signature that is compiled
-/// in: six registers, and a 128-byte identifier on the stack.
+/// How many argument registers and stack words are forwarded. That is enough for the longest signature that is
+/// compiled in: six registers, and a 128-byte identifier on the stack.
 pub const MOST_WORDS: usize = 22;
 
 /// A call that can carry a fault, or end a round. Any of MPI and OpenSHMEM can be [named](Call::named).
@@ -59,13 +59,13 @@ impl Call {
         self.signature().name
     }
 
-    /// A number for its name that is the same in every release, as its place is not.
+    /// A hash of the name. Unlike the index, it is the same in every release.
     #[inline]
     pub const fn name_hash(self) -> u32 {
         self.signature().name_hash
     }
 
-    /// Whether somebody has described its arguments, as opposed to a program that has read a header.
+    /// Whether its arguments were described by hand, and not generated from a header.
     #[inline]
     pub const fn is_described(self) -> bool {
         !matches!(self.signature().source, Source::Header)
@@ -186,7 +186,7 @@ impl Call {
         matches!(self.kind(), Kind::Poll(_))
     }
 
-    /// Whether all ranks must make it alike.
+    /// Whether all ranks must make the call, with arguments that agree.
     #[inline]
     pub const fn is_collective(self) -> bool {
         matches!(self.kind(), Kind::Collective | Kind::SymmetricAlloc | Kind::SymmetricFree)

@@ -4,29 +4,29 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kind {
-    /// It concerns this rank, or this rank and one other.
+    /// Concerns this rank, or this rank and one other.
     Local,
-    /// All ranks make it, with arguments that agree.
+    /// Is made by all ranks, with arguments that agree.
     Collective,
     /// A collective allocation from the symmetric heap.
     SymmetricAlloc,
     /// A collective that gives a block back to the symmetric heap.
     SymmetricFree,
-    /// It returns at once, and says whether there was something.
+    /// Returns at once, and says whether something has completed or arrived.
     Poll(Found),
-    /// It only looks something up, or builds a local object. A loop of these is no progress.
+    /// Only looks something up, or builds a local object. A loop of queries is no progress.
     Query,
-    /// It starts the stack.
+    /// Initializes the stack.
     Start,
-    /// It shuts the stack down.
+    /// Finalizes the stack.
     Finish,
-    /// It gives the job up.
+    /// Aborts the job.
     Abort,
-    /// It goes to a device's driver. It is counted, and can carry a fault, also when the stack makes it.
+    /// Goes to a device's driver. Such a call is counted, and can carry a fault, even when the stack makes it.
     Driver,
 }
 
-/// How a poll says that there was something.
+/// How a poll reports that something has completed or arrived.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Found {
     /// It stores nonzero through the argument at this place.
@@ -35,10 +35,10 @@ pub enum Found {
     Unless(i32),
     /// It returns this code.
     When(i32),
-    /// It does not, and stores the status of a communicator through the argument at this place. That is the same
-    /// while all is well, and stays the same after an error.
+    /// It reports only the status of a communicator, through the argument at this place. The status is constant while
+    /// all is well, and stays set after an error.
     State(usize),
-    /// It does not: only the program knows which value it waits for.
+    /// It does not report that: only the program knows which value it waits for.
     Unknown,
 }
 
@@ -86,11 +86,11 @@ impl Returns {
     }
 }
 
-/// The role of one argument. A buffer is as long as the next count and datatype, or size, say.
+/// The role of one argument. A buffer's length is given by the next count and datatype, or the next size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Arg {
-    /// Of no concern.
+    /// An argument that rankle ignores.
     Other,
     /// Memory of the caller's.
     Buffer(Buffer),
@@ -212,7 +212,8 @@ impl Arg {
     }
 }
 
-/// What holds for a whole block of calls in a stack's `calls.rs`. One that gives a second name comes first there.
+/// A property of a whole block of calls in a stack's `calls.rs`. One that gives the calls a second name is listed
+/// first there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Property {

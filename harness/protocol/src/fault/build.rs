@@ -1,4 +1,4 @@
-//! Faults as sentences: `Fault::on_rank(1).at(Call::MpiRecv).count_to(50)`.
+//! The builder for faults: `Fault::on_rank(1).at(Call::MpiRecv).count_to(50)`.
 
 use std::time::Duration;
 
@@ -17,26 +17,26 @@ impl Fault {
         OnRanks(None)
     }
 
-    /// Says that the stack ought to object to it.
+    /// Marks the fault as an invalid use, which the stack ought to report.
     #[must_use]
     pub fn invalid_use(self) -> Self {
         Self { usage: Some(Usage::Invalid), ..self }
     }
 
-    /// Says that the stack has no reason to object to it.
+    /// Marks the fault as a legal use, which the stack has no reason to report.
     #[must_use]
     pub fn legal_use(self) -> Self {
         Self { usage: Some(Usage::Legal), ..self }
     }
 
-    /// Makes it leave its receipt, and change nothing.
+    /// Makes the fault record that it fired, and change nothing.
     #[must_use]
     pub fn harmless(self) -> Self {
         Self { harmless: true, ..self }
     }
 }
 
-/// A fault that has its ranks.
+/// A fault being built, whose ranks have been chosen.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct OnRanks(Option<Rank>);
@@ -103,7 +103,7 @@ impl OnRanks {
     }
 }
 
-/// A fault that has its ranks and its call.
+/// A fault being built, whose ranks and call have been chosen.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct AtCall {
@@ -118,7 +118,7 @@ impl AtCall {
         Self { nth: Some(nth), ..self }
     }
 
-    /// The call suffers `effect`.
+    /// Applies `effect` to the call.
     pub fn effect(self, effect: Effect) -> Fault {
         let action = Action::AtCall { call: self.call, nth: self.nth, effect };
         Fault { rank: self.rank, action, usage: None, harmless: false }

@@ -36,9 +36,9 @@ pub const HARMLESS_RECEIPT: &str = "nothing was changed, since the fault is harm
 #[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 #[non_exhaustive]
 pub struct Fault {
-    /// The rank that it strikes, or `None` for all.
+    /// The rank that the fault applies to, or `None` for all.
     pub rank: Option<Rank>,
-    /// When and how.
+    /// When the fault fires, and what it does.
     pub action: Action,
     /// Overrides the guess of [`Fault::is_invalid_use`].
     pub usage: Option<Usage>,
@@ -58,7 +58,7 @@ pub enum Action {
         /// What happens to it.
         effect: Effect,
     },
-    /// The shim changes the world that the rank starts in.
+    /// The shim sets up a condition before the rank starts.
     FromStart(Condition),
 }
 
@@ -103,7 +103,7 @@ pub enum Effect {
     Exhaust(Bytes),
 }
 
-/// The world that a rank starts in.
+/// A condition of the machine or the environment under which a rank starts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Condition {
@@ -265,7 +265,7 @@ impl Effect {
 }
 
 impl Fault {
-    /// Whether it strikes `rank`.
+    /// Whether the fault applies to `rank`.
     pub fn applies_to(&self, rank: Rank) -> bool {
         self.rank.is_none_or(|chosen| chosen == rank)
     }
@@ -307,7 +307,7 @@ impl Fault {
         }
     }
 
-    /// Gives a call that it only names the meaning that the call has among the `declared` ones.
+    /// Looks the fault's call up among the `declared` ones, if only its name is known so far.
     pub fn resolve(&mut self, declared: &DeclaredCalls) {
         if let Action::AtCall { call, .. } = &mut self.action {
             *call = declared.find(call.name()).unwrap_or(*call);
@@ -347,7 +347,7 @@ impl Fault {
         if call.kind() == Kind::Driver {
             return false;
         }
-        // The count of a receive is only its room, and the stack itself objects where that is too little.
+        // The count of a receive is only its capacity, and the stack itself reports a capacity that is too small.
         if matches!(effect, Effect::Count(_))
             && [Call::MpiRecv, Call::MpiIrecv, Call::MpiMrecv].contains(call)
         {

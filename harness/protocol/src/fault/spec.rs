@@ -42,7 +42,7 @@ const KEYS: &[&str] = &[
     "blackhole",
 ];
 
-/// A fault that makes no sense.
+/// The error for an invalid fault.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("in the fault {spec:?}: {problem}")]
 pub struct BadFault {

@@ -1,4 +1,4 @@
-//! Whether a fault makes sense.
+//! Checks that a fault is valid.
 
 use super::{Action, BadFault, Condition, Effect, Fault};
 use crate::call::{Arg, Call, DeclaredCalls, Returns};

@@ -23,13 +23,13 @@ use crate::call::{Call, DeclaredCalls};
 
 /// Threads past this many share the last slot, and are then seen only as the kernel sees them.
 const SLOTS: usize = 128;
-/// Of the processes that have made a call, and of those that publish their heap, the latest are kept.
+/// How many processes are kept, of those that have made a call and of those that publish their heap. The latest stay.
 const PROCESSES: usize = 64;
 const STACK_THREADS: usize = 256;
 
 #[repr(C)]
 struct Page {
-    /// Tells a payload from another release, whose calls are numbered differently.
+    /// Detects a payload from another release, whose calls are numbered differently.
     table: AtomicU64,
     collectives: AtomicU64,
     /// How many rounds the program has marked.
@@ -54,9 +54,9 @@ struct Page {
 /// How long a rank has gone without progress.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Wait {
-    /// While all of it was certainly waiting.
+    /// The time for which the whole rank was certainly waiting.
     pub certain: Duration,
-    /// While no part of it was certainly working. A thread that sleeps may be doing either.
+    /// The time for which no thread was certainly working. A thread that sleeps may be waiting or working.
     pub possible: Duration,
 }
 
@@ -67,7 +67,7 @@ pub struct Journal(MmapRaw);
 impl Journal {
     /// Makes an empty journal.
     pub fn create(path: &Path) -> io::Result<Self> {
-        // Written out, because a store into a hole of a full disk is a SIGBUS in the rank.
+        // The zeros are written out, because a store into a sparse file on a full disk raises SIGBUS in the rank.
         let mut page = vec![0; size_of::<Page>()];
         page[..8].copy_from_slice(&TABLE_FINGERPRINT.to_ne_bytes());
         std::fs::write(path, page)?;
@@ -211,7 +211,7 @@ impl Journal {
         let slots = || page.slots.iter().filter(|slot| slot.site(declared).is_some());
         let busy = slots().find(|slot| slot.is_in_call());
         let polls =
-            |slot: &&Slot| slot.current_call(declared).map_or(slot.has_polled_in_vain(), Call::is_poll);
+            |slot: &&Slot| slot.current_call(declared).map_or(slot.is_after_empty_poll(), Call::is_poll);
         let poller = || slots().filter(|slot| slot.thread.load(Relaxed) != 0).find(polls);
         let slot = busy.or_else(poller).or_else(|| slots().next());
         let calls = Call::ALL.iter().copied().chain(declared.iter());

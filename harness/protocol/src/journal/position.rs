@@ -30,7 +30,7 @@ pub struct Position {
     pub calls: BTreeMap<String, u64>,
 }
 
-/// From where a program ended itself, while a call may have been in progress.
+/// The context in which a program ended itself, while a call may have been in progress.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Interruption {

@@ -178,7 +178,7 @@ impl Slot {
     }
 
     /// Whether the thread's latest call was a poll that found nothing, and has returned.
-    pub fn has_polled_in_vain(&self) -> bool {
+    pub fn is_after_empty_poll(&self) -> bool {
         self.place.load(Relaxed) == AFTER_EMPTY_POLL
     }
 
@@ -220,7 +220,7 @@ fn bump(counter: &AtomicU64) {
     counter.store(counter.load(Relaxed).wrapping_add(1), Relaxed);
 }
 
-/// Of the calling thread, in nanoseconds.
+/// The CPU time of the calling thread, in nanoseconds.
 #[cold]
 fn cpu_time() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -1,4 +1,4 @@
-//! The words for a compiler that stand for files.
+//! Finds the compiler flags that name files.
 
 use super::Program;
 

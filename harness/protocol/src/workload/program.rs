@@ -22,7 +22,7 @@ pub struct Program {
     /// Its arguments.
     #[serde(default)]
     pub args: Vec<String>,
-    /// Further words for the compiler, if it is a source file: options, libraries and other sources.
+    /// Further arguments for the compiler, if the program is a source file: options, libraries and other sources.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cflags: Vec<String>,
     /// The file that rank 0 gets as its standard input, or [`Program::OWN_STDIN`].
@@ -50,7 +50,7 @@ impl Program {
         self
     }
 
-    /// Adds words for the compiler.
+    /// Adds arguments for the compiler.
     #[must_use]
     pub fn cflags(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.cflags.extend(words.into_iter().map(Into::into));
@@ -96,7 +96,7 @@ pub enum Language {
 }
 
 impl Language {
-    /// That of `file`, by the end of its name.
+    /// The language of `file`, by its extension.
     pub fn of(file: &Path) -> Option<Self> {
         Some(match file.extension()?.to_str()? {
             "c" => Self::C,

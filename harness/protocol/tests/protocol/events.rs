@@ -63,7 +63,7 @@ proptest! {
         fs::write(&file, &bytes).unwrap();
         let line = 1 + bytes[..place].iter().filter(|byte| **byte == b'\n').count();
         let message = read_events(&fs::read(&file).unwrap()[..]).unwrap_err().to_string();
-        prop_assert!(message.starts_with(&format!("line {line} is no event: ")), "{message}");
+        prop_assert!(message.starts_with(&format!("line {line} is not an event: ")), "{message}");
     }
 }
 

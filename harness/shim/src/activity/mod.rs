@@ -132,7 +132,7 @@ impl<'a> Watcher<'a> {
                 None if has_waiter => Activity::Unclear,
                 None => Activity::Working,
                 Some(before) => match slot(now).filter(|_| now.empty_polls != before.empty_polls) {
-                    Some(slot) if call.is_none_or(Call::is_poll) || slot.has_polled_in_vain() => {
+                    Some(slot) if call.is_none_or(Call::is_poll) || slot.is_after_empty_poll() => {
                         classify_poller(&now.thread, &before.thread, slot.take_work_between_polls(), elapsed)
                     }
                     _ if call.is_some() => Activity::Waiting,
@@ -157,7 +157,7 @@ impl<'a> Watcher<'a> {
         let has_polled = empty_polls != before.map_or(0, |it| it.empty_polls);
         let polled = if has_polled { Some(Instant::now()) } else { before.and_then(|it| it.polled) };
         let pause = if self.is_builtin_workload { Duration::from_secs(1) } else { LONGEST_PAUSE };
-        let still_polls = slot.is_some_and(|it| it.has_polled_in_vain() || it.is_in_call());
+        let still_polls = slot.is_some_and(|it| it.is_after_empty_poll() || it.is_in_call());
         ThreadState {
             thread,
             empty_polls,
