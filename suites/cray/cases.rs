@@ -24,9 +24,9 @@ const CACHE_SIZE: &str = "MPICH_GPU_IPC_CACHE_MAX_SIZE";
 const LARGE: &str = r"6[4-9]|[7-9]\d|[1-9]\d{2,}";
 const TINY: &str = "[12]";
 
-/// The first release that lets go of what it evicts or is told to drop, and those before it.
-const RELEASING: &str = "8.1.33..";
-const HOARDING: &str = "..8.1.33";
+/// The releases that unmap a buffer which they evict or are told to drop, and those before them.
+const WITH_UNMAP_FIX: &str = "8.1.33..";
+const BEFORE_UNMAP_FIX: &str = "..8.1.33";
 
 fn gtl(range: &str) -> When {
     package("cray-gtl", range).unless_env(IPC_OFF.0, IPC_OFF.1)
@@ -35,8 +35,8 @@ fn gtl(range: &str) -> When {
 /// The stacks with IPC on whose peers are never told of a free.
 fn without_signal() -> Vec<When> {
     vec![
-        gtl(HOARDING),
-        gtl(RELEASING).and(package("rocm", "..6.4")),
+        gtl(BEFORE_UNMAP_FIX),
+        gtl(WITH_UNMAP_FIX).and(package("rocm", "..6.4")),
         gtl("8.1.33..9.1").unless_env(UNDISABLE_SIGNAL.0, UNDISABLE_SIGNAL.1),
         gtl("9.1..").unless_env(ENABLE_SIGNAL.0, ENABLE_SIGNAL.1),
     ]
@@ -93,7 +93,7 @@ fn growing_buffers() -> Vec<Case> {
             settings,
         );
         let never_evicted = without_signal().into_iter().map(|stack| stack.unless_env(CACHE_SIZE, TINY));
-        leaking_on(case, never_evicted.chain([gtl(HOARDING)]))
+        leaking_on(case, never_evicted.chain([gtl(BEFORE_UNMAP_FIX)]))
     };
     rows.map(case).into()
 }
@@ -112,7 +112,7 @@ fn small_messages() -> Vec<Case> {
         let case = row("small_messages", about, messages, allocations().growing(2.mib()), settings);
         // The workaround takes both.
         let without_half =
-            [DMA_BUF, NO_CPU_COPIES].map(|(name, value)| gtl(RELEASING).unless_env(name, value));
+            [DMA_BUF, NO_CPU_COPIES].map(|(name, value)| gtl(WITH_UNMAP_FIX).unless_env(name, value));
         leaking_on(case, without_signal().into_iter().chain(without_half))
     };
     rows.map(case).into()
@@ -141,14 +141,14 @@ fn many_in_flight() -> Vec<Case> {
         // It must exceed that pool.
         .env("GTL_MAX_SIG_HANDLER_LEN", 1024)
         .known(
-            gtl(HOARDING).unless_env(CACHE_SIZE, LARGE),
+            gtl(BEFORE_UNMAP_FIX).unless_env(CACHE_SIZE, LARGE),
             [Outcome::Crash, Outcome::Reported],
             GUIDE,
         );
         // Without the signal a large cache fills in two rounds and then evicts, which is no leak.
         leaking_on(
             case,
-            [gtl(RELEASING).unless_env(CACHE_SIZE, LARGE), gtl(HOARDING).with_env(CACHE_SIZE, LARGE)],
+            [gtl(WITH_UNMAP_FIX).unless_env(CACHE_SIZE, LARGE), gtl(BEFORE_UNMAP_FIX).with_env(CACHE_SIZE, LARGE)],
         )
     };
     rows.map(case).into()

@@ -75,7 +75,7 @@ fn leaking_smcuda() -> When {
         .unless_env("OMPI_MCA_btl_smcuda_use_cuda_ipc", OFF)
 }
 
-/// Puts the caches of UCX and MVAPICH on record, unless a setting cures them.
+/// Marks the leaks of UCX's and MVAPICH's caches as known, unless a setting works around them.
 fn with_known_caches(case: Case, defect: Expect) -> Case {
     let unlimited = leaking_ucx().unless_env("UCX_CUDA_IPC_CACHE_MAX_REGIONS", r"\d+");
     let unlimited = unlimited.unless_env("UCX_CUDA_IPC_CACHE_MAX_SIZE", r"\d.*");

@@ -17,7 +17,7 @@ fn case(name: &str, about: &str, workload: HcclAllreduce) -> Case {
         .about(about)
         .device(Device::ascend().at_least(2).hardware_only())
         .env("HCCL_CONNECT_TIMEOUT", 120)
-        // It can switch the check of arguments off, and lengthen the time-outs.
+        // This variable can switch the check of arguments off, and lengthen the time-outs.
         .env("HCCL_DFS_CONFIG", UNSET)
         // AIV takes more memory, has other time-outs, and does not allow several communicators at once.
         .env("HCCL_OP_EXPANSION_MODE", UNSET)

@@ -14,7 +14,8 @@ use rankle::workload::Workload;
 
 use crate::{MPICH, OPENMPI, reported};
 
-/// Calls on a few ranks of one machine take milliseconds, and no MPI has a time-out of its own.
+/// The patience of these cases is short: calls on a few ranks of one machine take milliseconds, and no MPI has a
+/// time-out of its own.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The source for an erroneous program that an MPI may leave undetected, and that all do.

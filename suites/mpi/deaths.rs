@@ -1,4 +1,4 @@
-//! Ranks that die, freeze or never come.
+//! Ranks that die, freeze or never start.
 
 use rankle::prelude::*;
 use rankle::workload::Collective;

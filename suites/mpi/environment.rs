@@ -1,4 +1,4 @@
-//! Jobs that start in a bad world.
+//! Jobs that start in a faulty environment.
 
 use rankle::prelude::*;
 use rankle::workload::Collective;

@@ -6,7 +6,7 @@ use rankle::workload::PointToPoint;
 use super::{case, reported};
 use crate::{MPICH, OPENMPI};
 
-/// It exceeds the time after which the hosts' TCP gives a peer up.
+/// The patience of these cases, which exceeds the time after which the hosts' TCP gives up on a peer.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// 16 MiB, far more than a socket's buffer takes, so that the sender is still writing when its TCP gives up.
 const LARGE: u32 = 4 << 20;

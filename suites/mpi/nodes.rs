@@ -15,7 +15,7 @@ pub fn cases() -> Vec<Case> {
     vec![leaks_across_nodes(case)]
 }
 
-/// Puts on record that Open MPI's hierarchical collectives keep memory of each communicator that spans nodes.
+/// Marks as known that Open MPI's hierarchical collectives keep memory of each communicator that spans nodes.
 pub fn leaks_across_nodes(case: Case) -> Case {
     case.known(
         openmpi("5.0..=5.0.11").with_note("nodes", ".*").unless_env("OMPI_MCA_coll", r"\^.*han.*"),

@@ -1,4 +1,4 @@
-//! NCCL, and the same cases on RCCL. Defects are on record for NCCL alone, since the sources are about it.
+//! NCCL, and the same cases on RCCL. Defects are marked as known for NCCL alone, since the sources are about it.
 
 use rankle::DeviceKind;
 use rankle::prelude::*;
@@ -106,7 +106,8 @@ fn sums(ccl: Ccl) -> Vec<Case> {
     ]
 }
 
-/// A toolchain can have both libraries, so NCCL's version must not speak for RCCL.
+/// Marks a defect as known in NCCL only. A toolchain can have both libraries, and NCCL's version says nothing about
+/// RCCL.
 fn known(case: Case, versions: &str, defect: Expect, source: &str) -> Case {
     if case.stack() == Ccl::Nccl.name() {
         case.known(package("nccl", versions), defect, source)

@@ -51,7 +51,7 @@ fn leaking_exports() -> When {
     package("rocm", "7..").with_env(LEGACY, "0")
 }
 
-/// Puts UCX's cache on record, unless a setting cures it.
+/// Marks the leak of UCX's cache as known, unless a setting works around it.
 fn with_known_cache(case: Case, defect: impl Into<Expect>) -> Case {
     let defect = defect.into();
     ipc::ucx_with("rocm_ipc").into_iter().fold(case, |case, with_ipc| {

@@ -3,7 +3,7 @@
 use rankle::prelude::*;
 use rankle::workload::{NPUS_VARIABLE, STORE_URL_VARIABLE};
 
-/// As a value, it takes away a variable that the user has exported and that would undo the fault.
+/// The value that unsets a variable which the user has exported and which would undo the fault.
 pub const UNSET: &str = "";
 pub const ADDRESS_IN_USE: &str = r"address in use for bind listen on 127\.0\.0\.1:8899";
 pub const ADDRESS_UNAVAILABLE: &str =

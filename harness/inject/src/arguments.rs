@@ -76,7 +76,7 @@ pub fn has_no_partner(call: Call, words: &Words, effect: &Effect) -> bool {
     [peer, source].iter().all(|place| words[*place] as i32 == mpi::abi().proc_null())
 }
 
-/// The stack checks even the arguments that it does not use.
+/// Whether the changed argument is still valid. The stack checks even the arguments that it does not use.
 fn is_valid(call: Call, words: &Words, effect: &Effect) -> bool {
     let number = |role| call.place_of(role).map_or(0, |place| words[place] as i32);
     match effect {
@@ -171,7 +171,8 @@ pub fn span(call: Call, words: &Words, place: usize, buffer: Buffer) -> Result<S
     }
 }
 
-/// Our own workloads have a block that they never touch; of a user's program we know nothing.
+/// Whether the rank runs a user's program. rankle's own workloads have a block that they never touch, and another
+/// program may not.
 fn runs_users_program() -> bool {
     crate::rank::ThisRank::get().is_some_and(|rank| rank.plan.workload.is_program())
 }

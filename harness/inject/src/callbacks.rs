@@ -1,7 +1,8 @@
 //! The program's functions that MPI calls from within its own calls.
 //!
-//! A slow reduction is the program at work, and no hang. And an error handler has been told of an error, even if it
-//! then throws, jumps or exits, so that the call never returns it.
+//! They are wrapped for two reasons. Time in a slow reduction function is work, and not a hang. And a call of an
+//! error handler counts as a reported error, even if the handler throws, jumps or exits so that the MPI call never
+//! returns.
 
 use std::ffi::c_void;
 use std::sync::atomic::AtomicBool;

@@ -9,14 +9,15 @@ use crate::fork::ProcessLocal;
 use crate::mpi;
 use crate::rank::ThisRank;
 
-/// Of fixed size, so that a program that leaks communicators leaks nothing more through us.
+/// The registry's capacity. It is fixed, so that a program that leaks communicators leaks nothing more through us.
 const MOST: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Communicator {
     handle: usize,
     id: u64,
-    /// How many it has had. `None` where its members may not agree on its number, or need not on their arguments.
+    /// How many collectives were made on it. `None` if its members may disagree on its id, or need not agree on their
+    /// arguments.
     collectives: Option<u64>,
 }
 
@@ -44,7 +45,7 @@ pub fn forget(handle: usize) {
     REGISTRY.lock().communicators.retain(|it| it.handle != handle);
 }
 
-/// `origin` tells it from others of the same members.
+/// Registers a communicator. `origin` distinguishes it from others with the same members.
 pub fn remember(handle: usize, members: u32, origin: Option<impl Hash>) {
     forget(handle);
     let id = u64::from(members) << 32 | u64::from(hash(&origin) as u32 | 2);
@@ -54,12 +55,12 @@ pub fn remember(handle: usize, members: u32, origin: Option<impl Hash>) {
     }
 }
 
-/// 0 for one that is not known.
+/// The id of a communicator, or 0 if it is not known.
 pub fn id_of(handle: usize) -> u64 {
     REGISTRY.lock().communicators.iter().find(|it| it.handle == handle).map_or(0, |it| it.id)
 }
 
-/// Its number, and which of its collectives the next one is.
+/// The id of a communicator, and the sequence number of its next collective.
 pub fn next_collective(handle: usize) -> Option<(u64, u64)> {
     let mut registry = REGISTRY.lock();
     let communicator = registry.communicators.iter_mut().find(|it| it.handle == handle)?;

@@ -1,7 +1,8 @@
 //! The calls that a job declares.
 //!
 //! A declared call is a layer above the stacks: its library may call MPI, or another declared call, and those calls
-//! count and carry faults as the program's own do. Beneath a compiled call, a declared one is the stack's own affair.
+//! count and carry faults as the program's own do. A declared call that is made from within a compiled call is
+//! internal to the stack, and is ignored.
 
 use std::sync::OnceLock;
 

@@ -45,7 +45,7 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
 
 unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *mut c_void) -> Answer {
     let pass = Answer { symbol: null_mut(), pass_to: resolve::real_dlsym() };
-    // A sanitizer asks like this as it starts, and until it has, even `strlen` leads nowhere.
+    // A sanitizer makes such lookups as it starts, and until it has finished, even `strlen` cannot be called.
     if handle == libc::RTLD_NEXT {
         return pass;
     }
@@ -97,8 +97,8 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
     Answer { symbol, pass_to: null_mut() }
 }
 
-/// UCX rewrites the first instructions of the allocators that it looks up. Given our wrapper, it would
-/// miss every call that reaches the driver another way.
+/// Whether the caller is UCX, which rewrites the first instructions of the allocators that it looks up. Given our
+/// wrapper, it would miss every call that reaches the driver another way.
 fn patches_what_it_finds(caller: *mut c_void) -> bool {
     // SAFETY: the loader keeps a library's name for as long as its code runs.
     resolve::library_of(caller).is_some_and(|library| unsafe {

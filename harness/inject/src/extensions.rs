@@ -6,10 +6,10 @@ use rankle_protocol::plan::Plan;
 
 /// A stack's part in one rank.
 pub trait Extension: Send + Sync {
-    /// A fault is about to strike a call.
+    /// A fault is about to fire at a call.
     fn before_fault(&self, events: &EventLog);
 
-    /// That call has returned, and no fault is going to strike every later one.
+    /// That call has returned, and no fault applies to every later one.
     fn after_fault(&self, events: &EventLog);
 }
 

@@ -87,7 +87,8 @@ fn number(call: Call, words: &Words, role: Arg) -> Option<i64> {
     call.place_of(role).map(|place| call.args()[place].number(words[place]))
 }
 
-/// Ranks make their communicators of the whole job in the same order, so those can be told apart by counting.
+/// Registers a communicator of another stack than MPI. Ranks create those that span the whole job in the same order,
+/// so a counter identifies them.
 #[cold]
 fn new_group(rank: &ThisRank, call: Call, words: &Words) {
     static MADE: AtomicU64 = AtomicU64::new(0);

@@ -12,11 +12,11 @@ pub struct InterceptedCall<'a> {
     pub rank: &'static ThisRank,
     pub call: Call,
     pub words: &'a mut Words,
-    /// Whether the stack or a driver makes it, whose failures are their own affair.
+    /// Whether the stack or a driver makes the call. They handle its failures themselves.
     pub internal: bool,
     /// The driver call that makes it, if one does.
     pub within: Option<Call>,
-    /// A driver call is no step of the stack, and has none.
+    /// The thread's slot in the journal. A driver call is not a step of the stack, and has none.
     slot: Option<&'static Slot>,
 }
 
@@ -114,7 +114,7 @@ fn driver_call(thread: &Thread, call: Call, words: &mut Words, real: impl Fn(&Wo
 #[inline]
 fn journaled(mut intercepted: InterceptedCall<'_>, real: impl Fn(&Words) -> usize) -> usize {
     let (rank, call) = (intercepted.rank, intercepted.call);
-    let (number, is_retry) = (rank.journal.count(call), retry::is_one(&intercepted));
+    let (number, is_retry) = (rank.journal.count(call), retry::is_retry(&intercepted));
     let result = if !rank.faults.iter().any(|fault| fault.is_for(call, number)) {
         intercepted.enter();
         intercepted.make(real)

@@ -36,7 +36,7 @@ unsafe extern "C" fn rankle_wrong_data(description: *const c_char) {
     });
 }
 
-/// It is cut between words, because a part of a secret would not be masked.
+/// Shortens a description. It cuts between words, because a part of a secret would not be masked.
 fn shortened(text: &[u8]) -> String {
     if text.len() <= LONGEST_DESCRIPTION {
         return String::from_utf8_lossy(text).into_owned();

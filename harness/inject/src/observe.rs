@@ -44,7 +44,7 @@ fn failure(intercepted: &InterceptedCall<'_>, result: usize) {
     }
 }
 
-/// Only the harness can tell whether such a result was an error, by what the program did next.
+/// Records a nonzero result. Only the harness can tell whether it was an error, by what the program did next.
 fn nonzero(rank: &ThisRank, call: Call, code: i32) {
     static RECORDED: [AtomicBool; DeclaredCalls::MOST] =
         [const { AtomicBool::new(false) }; DeclaredCalls::MOST];
@@ -61,14 +61,14 @@ fn stored_state(&InterceptedCall { rank, call, ref words, .. }: &InterceptedCall
     static LAST: AtomicUsize = AtomicUsize::new(0);
     // SAFETY: the call that succeeded has stored an `int` there.
     let state = unsafe { *(words[place] as *const i32) };
-    // Communicators lie further apart than there are codes.
+    // The sum identifies both, since the addresses of communicators differ by more than any code.
     let both = words[0].wrapping_add(state as usize);
     if state != 0 && rank.statuses.is_error(call, state) && LAST.swap(both, Relaxed) != both {
         error(rank, call, state);
     }
 }
 
-/// Under a launcher that is not its own, an MPI makes each rank a job by itself, and says nothing.
+/// Checks the size of `MPI_COMM_WORLD`. Under another MPI's launcher, each rank silently runs as a singleton.
 #[cold]
 fn world(rank: &ThisRank) {
     if rank.plan.ranks > 1 && !rank.is_spawned && mpi::world_size() == Some(1) {
@@ -116,7 +116,8 @@ pub fn error(rank: &ThisRank, call: Call, code: i32) {
     });
 }
 
-/// An MPI that is not running may abort at a question. The codes of its tools' interface are not its own.
+/// Whether MPI can be asked to describe an error. It may abort if it is not initialized, and does not know the codes
+/// of its tool interface.
 fn can_be_asked(rank: &ThisRank, failed: Call) -> bool {
     let has_session =
         rank.journal.count_of(Call::MpiSessionInit) > rank.journal.count_of(Call::MpiSessionFinalize);

@@ -121,7 +121,8 @@ pub fn awaited_by(call: Call, words: &Words) -> Option<Awaited> {
     awaited.or((call.is_mpi() && call != Call::MpiFinalize).then_some(Awaited::Nothing))
 }
 
-/// MPI may not end while we hold requests. The buffers stay, since their transfers may go on.
+/// Frees the adopted requests, since MPI may not finalize while we hold any. The buffers stay, since their transfers
+/// may go on.
 #[cold]
 fn release_adopted() {
     for transfer in std::mem::take(&mut *transfers()) {

@@ -20,7 +20,8 @@ use crate::{observe, relocations};
 pub struct ThisRank {
     pub plan: Plan,
     pub journal: Journal,
-    /// The verdict does not rest on it, so a rank that cannot have one goes on without.
+    /// The recorder of the history. The verdict does not depend on it, so a rank that cannot create one goes on
+    /// without.
     pub history: Option<Recorder>,
     pub events: EventLog,
     pub statuses: Statuses,
@@ -42,7 +43,7 @@ pub fn after_fork() {
     IS_NOTED.store(false, Relaxed);
 }
 
-/// A fault that is to strike a call of this rank.
+/// A fault that is to fire at a call of this rank.
 pub struct ArmedFault {
     pub id: usize,
     pub call: Call,
@@ -193,7 +194,7 @@ fn allow_debugger() {
     }
 }
 
-/// A rank that hangs or is killed would otherwise take its last lines with it.
+/// Makes stdout line-buffered, so that a rank that hangs or is killed does not lose its last lines.
 fn line_buffer_stdout() {
     unsafe extern "C" {
         static stdout: *mut libc::FILE;

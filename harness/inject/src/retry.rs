@@ -14,7 +14,7 @@ use crate::intercept::InterceptedCall;
 use crate::rank::{Quota, ThisRank};
 use crate::substitute::is_readable;
 
-/// So much of each buffer is compared.
+/// How much of each buffer is compared.
 const MOST_BYTES: usize = 16 << 20;
 
 /// The [`fingerprint`] of the call that has failed, or 0.
@@ -24,9 +24,9 @@ pub fn refused(intercepted: &InterceptedCall<'_>) {
     REFUSED.store(fingerprint(intercepted), Relaxed);
 }
 
-/// Is asked before each call.
+/// Whether this call repeats the one that was made to fail. It is asked before each call.
 #[inline]
-pub fn is_one(intercepted: &InterceptedCall<'_>) -> bool {
+pub fn is_retry(intercepted: &InterceptedCall<'_>) -> bool {
     REFUSED.load(Relaxed) != 0
         && !intercepted.internal
         && intercepted.within.is_none()

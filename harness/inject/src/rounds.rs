@@ -1,4 +1,4 @@
-//! The ends of rounds, where a rank's holdings are sampled.
+//! The ends of rounds, where a rank's use of resources is sampled.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;

@@ -43,7 +43,8 @@ extern "C" fn start() {
     unsafe { libc::dlerror() };
 }
 
-/// The thread opens no descriptor and takes no signal, so the program cannot trip over it.
+/// Starts the thread that publishes the heap's size. It opens no descriptor and takes no signal, so it cannot disturb
+/// the program.
 fn publish_heap(journal: Journal, interval: Duration) {
     let publish = move || {
         journal.note_stack_thread(crate::thread::id());

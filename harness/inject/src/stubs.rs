@@ -1,4 +1,4 @@
-//! Entry points that are tied to a function at run time.
+//! Entry points that are bound to a function at run time.
 //!
 //! We cannot export the calls that a job declares, and exporting every name of MPI would make a program believe that its
 //! own MPI has them all. So a function that has been found in a library gets one of a fixed table of stubs. Each puts

@@ -7,7 +7,8 @@ use memmap2::{MmapMut, MmapOptions, UncheckedAdvice};
 use rankle_protocol::guard;
 use rankle_protocol::sample::Mapping;
 
-/// Past the longer of the two lengths, because a stack that ignores ours writes the program's.
+/// The size of the guard zone. It lies past the longer of the two lengths, because a stack that ignores the changed
+/// length writes the original one.
 const GUARD: usize = 64 << 10;
 
 /// Pages are no larger on any machine, so a multiple of this is mapped exactly.
@@ -93,7 +94,8 @@ impl Drop for Substitute {
     }
 }
 
-/// Device memory is not, and neither are the holes of a datatype that spans several allocations.
+/// Whether the range is readable host memory. Device memory is not, and neither are the holes of a datatype that
+/// spans several allocations.
 pub fn is_readable(address: usize, length: usize) -> bool {
     let readable = Mapping::all_of("self").into_iter().flatten().filter(|mapping| mapping.is_readable);
     let end =

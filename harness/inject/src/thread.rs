@@ -11,7 +11,8 @@ use rankle_protocol::journal::{Journal, Slot};
 use crate::rank::ThisRank;
 
 pub struct Thread {
-    /// A stack calls its own entry points, and `MPI_X` calls `PMPI_X`. Only the outermost counts.
+    /// Whether the thread is in a call of the stack. A stack calls its own entry points, and `MPI_X` calls `PMPI_X`.
+    /// Only the outermost counts.
     pub in_stack: Cell<bool>,
     /// The innermost driver call in progress. A stack's hook on one calls the same one again.
     pub in_driver: Cell<Option<Call>>,
@@ -35,7 +36,8 @@ thread_local! {
     static AT_END: AtEnd = const { AtEnd };
 }
 
-/// Apart from [`Thread`], because exit handlers make calls after a thread's destructors have run.
+/// Releases the thread's place in the journal when the thread ends. It is separate from [`Thread`], because exit
+/// handlers make calls after a thread's destructors have run.
 struct AtEnd;
 
 impl Drop for AtEnd {
@@ -47,7 +49,8 @@ impl Drop for AtEnd {
     }
 }
 
-/// The address is found once, since a preloaded library reaches its thread's storage only through the loader.
+/// Runs `work` on this thread's state. The address is found once, since a preloaded library reaches thread-local
+/// storage only through the loader.
 #[inline(always)]
 pub fn with<T>(work: impl FnOnce(&Thread) -> T) -> T {
     // SAFETY: the state has no destructor, so it lasts as long as the thread that is running this.

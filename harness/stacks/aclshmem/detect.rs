@@ -12,7 +12,7 @@ use crate::stack::{Installed, PackageSpec, VersionSource};
 
 pub(super) const DETECTOR: Detector = Detector { package: "aclshmem", detect };
 
-/// What `version.info` says of several releases.
+/// The numbers that `version.info` has in several releases, and that therefore identify none.
 const STALE_NUMBERS: [&str; 2] = ["1.0.0", "1.3.0"];
 
 /// The latest first: a text that the library has from some release on, and what it is then known to be.

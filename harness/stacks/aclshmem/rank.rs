@@ -83,7 +83,7 @@ pub fn run(job: &Job) -> Option<Step> {
 
 fn put(job: &Job, workload: &AclshmemPut, over_mpi: bool) -> Step {
     unset_if_empty(&["SHMEM_UID_SESSION_ID", "SHMEM_UID_SOCK_IFNAME"]);
-    // The library does not say how it was built, so its site does.
+    // The library does not report how it was built, so the site declares that.
     note_declared(job, "build", &["release", "debug"])?;
     note_declared(job, "backend", &["default", "vmm", "legacy", "cann"])?;
     Npu::with(job, job.rank.0, |npu| {

@@ -1,4 +1,4 @@
-//! Holds the device memory in CANN's logs against the formulas of its manual, most of which are about HCCL.
+//! Compares the device memory in CANN's logs with the formulas of its manual, most of which are about HCCL.
 
 use rankle_cann::plog::{Reference, module_id};
 

@@ -57,8 +57,9 @@ fn probe(job: &Job, loaded: Option<(&Library, &LoadCost)>) -> Step {
     Ok(())
 }
 
-/// A library's code reaches the device when the CUDA runtime that it registered with starts. That may be a
-/// static copy of its own, which an allocation through the driver would leave asleep, at a cost of zero.
+/// Starts the CUDA runtime that the library registered with, since only then does its code reach the device. That
+/// runtime may be the library's own static copy, which an allocation through the driver would not start, giving a
+/// cost of zero.
 fn start_runtime(job: &Job, library: &Library, settings: &LoadCost) -> Step {
     type Allocate = unsafe extern "C" fn(*mut *mut c_void, usize) -> c_int;
     type Free = unsafe extern "C" fn(*mut c_void) -> c_int;

@@ -21,7 +21,7 @@ rankle_workload::functions! {
 
 type Handle = *mut c_void;
 
-/// It is passed by value.
+/// NCCL's `ncclUniqueId`, which is passed by value.
 #[repr(C)]
 struct UniqueId([u8; 128]);
 

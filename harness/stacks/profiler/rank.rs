@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 const NEXT_SECOND: Duration = Duration::from_secs(1);
 const TIME_LIMIT: Duration = Duration::from_secs(2);
-/// It is there wherever the NPU's driver is.
+/// A device node that exists wherever the NPU's driver is installed.
 const DRIVER_DEVICE: &str = "/dev/davinci_manager";
 
 pub fn run(job: &Job) -> Option<Step> {
@@ -42,7 +42,7 @@ fn create(job: &Job) -> Step {
     // The record's folder may be either, and the job's temporary folder is neither.
     let folder = env::temp_dir().join(format!("rankle-profiler-{}", std::process::id()));
     let file = ConfigFile::new(job, &folder)?;
-    // With CANN 8.2 it drafts the file in the working folder.
+    // With CANN 8.2 the library writes a temporary copy of the file in the working folder.
     env::set_current_dir(&folder).map_err(unable)?;
     let profiler = Profiler::load(file)?;
     profiler.expect(false, "with no file");
@@ -130,7 +130,7 @@ impl<'a> ConfigFile<'a> {
         let path = folder.join(env::var_os(ProfilerControl::FILE_VARIABLE).unwrap_or("config.json".into()));
         let setting = env::var(ProfilerControl::SETTING_VARIABLE).unwrap_or_default();
         let setting = serde_json::from_str(&format!("{{{setting}}}")).map_err(|error| {
-            Stop::Unable(format!("{} is no JSON member: {error}", ProfilerControl::SETTING_VARIABLE))
+            Stop::Unable(format!("{} is not a JSON member: {error}", ProfilerControl::SETTING_VARIABLE))
         })?;
         // Always ours, because an inherited one names the file of a real service.
         // SAFETY: there is no other thread yet.

@@ -22,7 +22,7 @@ crate::named_enum! {
 }
 
 workload! {
-    /// Drives the service profiler through its file, and holds its answers against what the file says.
+    /// Drives the service profiler through its file, and compares its answers with what the file says.
     pub struct ProfilerControl {
         /// What is done.
         scenario: ProfilerScenario = ProfilerScenario::Toggle,

@@ -1,4 +1,4 @@
-//! What we ask of the ACL that the rank has loaded, real or virtual.
+//! Queries to the ACL that the rank has loaded, real or virtual.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -37,7 +37,7 @@ pub fn measure() -> Option<(u64, DeviceSample)> {
     Some((total.saturating_sub(free), device))
 }
 
-/// Only the 910B's driver has this file.
+/// How many processes use the NPU. Only the 910B's driver has this file.
 fn processes(logic_id: u32) -> Option<u32> {
     let summary = std::fs::read_to_string(format!("/proc/svm/dev{logic_id}/summary")).ok()?;
     Some(summary.matches("Hostpid=").count() as u32).filter(|count| *count > 0)

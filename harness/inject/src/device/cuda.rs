@@ -1,4 +1,4 @@
-//! What we ask of the CUDA driver that the rank has loaded, real or virtual.
+//! Queries to the CUDA driver that the rank has loaded, real or virtual.
 
 use rankle_protocol::device::DeviceSample;
 
@@ -53,7 +53,8 @@ impl Gpu for Cuda {
         unsafe { status_of(ask, [address(&mut 0_u32), MEMORY_TYPE, buffer]) == Some(INVALID_VALUE) }
     }
 
-    /// Only where the program keeps that context alive, since making one takes hundreds of MiB.
+    /// Measures the device only if the program keeps its primary context alive, since creating one takes hundreds of
+    /// MiB.
     fn measure_other(&self, number: u32) -> Option<DeviceSample> {
         let (device, mut flags, mut active, mut context) = (number as usize, 0_u32, 0_i32, 0_usize);
         // SAFETY: each pointer is to a local of the type that the call stores, and what is pushed is popped.

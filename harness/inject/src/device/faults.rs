@@ -85,11 +85,12 @@ pub fn elsewhere(
     status
 }
 
-/// Pages with which `move` pays for the ranges that it occupies, by device.
+/// Reserved pages, by device, which `move` frees to make up for the ranges that it occupies.
 static SPARE_PAGES: ProcessLocal<BTreeMap<Option<u32>, Vec<u64>>> = ProcessLocal::new();
 
-/// Otherwise those ranges would use up the room that `exhaust` leaves, and the program would run out of memory
-/// through our doing. It is for the first allocation, since a rank that shares the device may soon exhaust it.
+/// Reserves the spare pages. Without them, the ranges that `move` occupies would use up the room that `exhaust`
+/// leaves, and rankle itself would make the program run out of memory. This runs at the first allocation, since a
+/// rank that shares the device may soon exhaust it.
 pub fn set_pages_aside(rank: &ThisRank) {
     const MOST_BYTES: u64 = 512 << 20;
     let will_exhaust = rank.faults.iter().any(|it| matches!(it.effect, Effect::Exhaust(_)) && !it.harmless);

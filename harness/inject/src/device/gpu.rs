@@ -34,7 +34,7 @@ pub trait Gpu {
         false
     }
 
-    /// The whole device is measured, because a buffer that only a peer keeps alive may count for no process.
+    /// Measures the whole device, because a buffer that only a peer keeps alive may be attributed to no process.
     fn measure(&self) -> Option<DeviceSample> {
         let ((free, total), device) = (self.memory()?, self.describe(self.current_device()?)?);
         let used = total.saturating_sub(free).saturating_sub(device.foreign.unwrap_or(0));

@@ -10,10 +10,10 @@ use super::gpu::Gpu;
 use crate::fork::ProcessLocal;
 use crate::intercept::InterceptedCall;
 
-/// So many buffers are compared with what the driver says at each sample.
+/// How many buffers are checked against the driver at each sample.
 const SPOT_CHECKS: usize = 64;
 
-/// By address, so a runtime's call and the driver's call within it count once.
+/// The buffers by address, so that a runtime's call and the driver's call within it count once.
 static BUFFERS: ProcessLocal<BTreeMap<usize, (Resource, u64)>> = ProcessLocal::new();
 
 /// Takes note of a driver call that succeeded.

@@ -1,7 +1,7 @@
 //! Who uses an AMD GPU, by the files of its kernel driver.
 //!
-//! A process's figure drops when it frees a buffer, even one that a peer keeps alive. So it serves to
-//! take strangers out of the device's figure, and never to find a leak.
+//! A process's figure drops when it frees a buffer, even one that a peer keeps alive. So it is used to subtract other
+//! users of the GPU from the device's figure, and never to find a leak.
 
 use std::fs;
 use std::path::Path;

@@ -58,7 +58,7 @@ fn processes(pci_address: &str) -> Option<Vec<Process>> {
             Some(list)
         };
         let mut list = running(c"nvmlDeviceGetComputeRunningProcesses_v3")?;
-        // A virtual device draws nothing, and would put the question on record as not supported.
+        // A virtual device has no graphics processes, and would record this query as an unsupported call.
         if !is_virtual() {
             list.extend(running(c"nvmlDeviceGetGraphicsRunningProcesses_v3").unwrap_or_default());
         }

@@ -1,4 +1,4 @@
-//! What we ask of the HIP runtime that the rank has loaded, real or virtual.
+//! Queries to the HIP runtime that the rank has loaded, real or virtual.
 
 use std::path::Path;
 

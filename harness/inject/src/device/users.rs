@@ -3,14 +3,14 @@
 use rankle_protocol::device::DeviceSample;
 use rankle_protocol::layout::JOB_VARIABLE;
 
-/// A process, and the memory that the driver puts down to it.
+/// A process, and the memory that the driver attributes to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct User {
     pub pid: u32,
     pub bytes: u64,
 }
 
-/// Adds the share of this process and that of strangers, if they can be told apart.
+/// Adds the share of this process and that of processes outside the job, if they can be told apart.
 pub fn add_shares(device: &mut DeviceSample, users: &[User]) {
     let (ours, others): (Vec<User>, Vec<User>) = users.iter().partition(|it| is_in_job(it.pid));
     // In a container, AMD's driver and older ones of NVIDIA's give the host's ids, so that none of ours seems to be there.

@@ -1,6 +1,7 @@
 //! Ways out of a call other than its return: `longjmp`, and ends of the process that are the program's own doing.
 //!
-//! A stack whose errors are fatal exits from within the call. So does, to look at, a program whose watchdog gives up.
+//! A stack whose errors are fatal exits from within the call. A program whose watchdog gives up looks the same, so
+//! these hooks record who called `exit`.
 
 use std::ffi::{c_int, c_void};
 
@@ -16,7 +17,7 @@ hooks! {
     longjmp _longjmp siglongjmp __longjmp_chk => jump;
 }
 
-/// Deeper than this, no handler is looked for.
+/// How many frames are searched for a signal handler.
 const MOST_FRAMES: c_int = 64;
 
 unsafe fn end(words: [usize; 4], real: RealCall) -> usize {
@@ -24,7 +25,7 @@ unsafe fn end(words: [usize; 4], real: RealCall) -> usize {
     real(words)
 }
 
-/// No stack jumps within itself, so a jump leaves its call.
+/// The hook on `longjmp`. No stack jumps within itself, so a jump leaves the call in progress.
 unsafe fn jump(words: [usize; 4], real: RealCall) -> usize {
     thread::with(|thread| {
         thread.abandon_calls();
@@ -79,7 +80,8 @@ fn is_in_signal_handler() -> bool {
     state[1] != 0
 }
 
-/// A signal is blocked while its handler runs. That tells it, unless the handler blocks others that have one too.
+/// The signal whose handler is running. It is recognized by being blocked, which fails if the handler also blocks
+/// other handled signals.
 fn handled_signal() -> Option<c_int> {
     // SAFETY: all zeros is a valid set and a valid action, and the calls only fill those in.
     unsafe {

@@ -83,7 +83,7 @@ use hooks;
 /// Makes the call that a hook hides.
 type RealCall<'a> = &'a dyn Fn([usize; 4]) -> usize;
 
-/// Looking them up later might happen in a signal handler, or in the child of a `vfork`.
+/// Resolves the hidden functions now. A later lookup might happen in a signal handler, or in the child of a `vfork`.
 pub fn find_real_functions() {
     for real in [children::HIDDEN, endings::HIDDEN, ports::HIDDEN, threads::HIDDEN].concat() {
         real.find();

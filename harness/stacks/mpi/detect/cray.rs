@@ -37,7 +37,7 @@ pub(crate) fn compiler(toolchain: &Toolchain, programs: &[PathBuf]) -> Option<Pa
     // The driver is a module of its own, and a conda environment may put another `cc` in front of it.
     let mut all = programs.iter().filter_map(|folder| which("cc", std::slice::from_ref(folder)));
     let driver = all.clone().find(|cc| output(toolchain.command(cc).arg(PRINT_OPTIONS)).is_ok());
-    // The complaint of a driver that fails says more than finding no MPI.
+    // The error of a driver that fails is more useful than "no MPI found".
     driver.or_else(|| which("mpicc", programs)).or_else(|| all.find(|cc| has_compilers(cc)))
 }
 

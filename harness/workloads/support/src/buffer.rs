@@ -6,7 +6,8 @@ use rankle_protocol::guard;
 
 use crate::Job;
 
-/// In elements. A stack that ignores a count writes as far as the peer's, so this is generous.
+/// The length of a guard zone, in elements. A stack that ignores a count writes as far as the peer's, so this is
+/// generous.
 const ZONE: usize = 1 << 14;
 
 /// A buffer of `int`s. Its guards are checked when it is dropped, so also after an error.

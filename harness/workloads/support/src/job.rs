@@ -16,7 +16,7 @@ use rankle_protocol::units::Rank;
 pub enum Stop {
     /// A call of the stack failed. `inject` has recorded that, or [`Job::error`] has.
     Failed,
-    /// Something is in the way that says nothing about the stack.
+    /// The workload cannot run, for a reason that says nothing about the stack.
     Unable(String),
 }
 
@@ -41,7 +41,7 @@ pub struct Job {
 pub fn main(workload: fn(&Job) -> Step) -> ExitCode {
     let job: &Job = Box::leak(Box::new(Job::join().unwrap_or_else(|reason| give_up(&reason))));
     crate::allocator::JOB.get_or_init(|| job);
-    // A bug of ours must not pass for a crash of the stack.
+    // A panic in rankle must not be mistaken for a crash of the stack.
     std::panic::set_hook(Box::new(|panic| give_up(&panic.to_string())));
     match workload(job) {
         Ok(()) => ExitCode::SUCCESS,

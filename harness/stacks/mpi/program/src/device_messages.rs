@@ -23,7 +23,7 @@ pub fn run(job: &Job, workload: &DeviceMessages) -> Step {
     }
     // An MPI looks for a context as it starts.
     let mut gpu = Gpu::of_rank(job)?;
-    // MPICH and its kin learn of a free only by standing in for the call, and ask to be linked first for that.
+    // MPICH and its derivatives learn of a free only by interposing on the call, and ask to be linked first for that.
     let mpi = Library::containing(ffi::MPI_Get_library_version as *const () as usize);
     mpi.iter().filter(|_| !workload.bypass_free_hook).for_each(|mpi| gpu.use_free_hook(mpi));
     World::run(job, false, |world| {
@@ -66,7 +66,7 @@ struct Batch<'a> {
     world: &'a World<'a>,
     gpu: &'a Gpu<'a>,
     buffers: Vec<DeviceBuffer>,
-    /// Of each message.
+    /// The length of each message.
     length: usize,
 }
 
@@ -130,7 +130,8 @@ impl Batch<'_> {
         }
     }
 
-    /// The median passes over the first trial, which pays for attaching, and over any that was disturbed.
+    /// Measures the bandwidth. The median ignores the first trial, which pays for attaching, and any that was
+    /// disturbed.
     fn note_bandwidth(&self) -> Step {
         const TRIALS: usize = 7;
         let repeats = 16_usize.div_ceil(self.buffers.len());

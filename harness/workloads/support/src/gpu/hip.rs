@@ -7,7 +7,7 @@ use rankle_protocol::workload::HIP_LIBRARY;
 use super::{Calls, IpcHandle, usable};
 use crate::{Job, Library, Step, Stop};
 
-/// Newest first. The last is a link that only a development package has.
+/// The names of the HIP library, newest first. The last is a link that only a development package has.
 const NAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", HIP_LIBRARY];
 
 crate::functions! {
@@ -51,7 +51,7 @@ pub fn library(job: &Job) -> Step<Library> {
     if let Some(library) = NAMES.into_iter().find_map(Library::already_loaded) {
         return Ok(library);
     }
-    // A real HIP of a release that has no virtual twin would not find the virtual device.
+    // A real HIP of a release that has no virtual counterpart would not find the virtual device.
     let is_virtual = std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some();
     let mut reasons = Vec::new();
     for name in NAMES.into_iter().filter(|name| !is_virtual || has_virtual_twin(name)) {

@@ -46,7 +46,7 @@ impl DeviceBuffer {
     }
 }
 
-/// A failure to start says nothing about the stack.
+/// Stops as [`Stop::Unable`] if a call fails while the device is opened, since that says nothing about the stack.
 fn usable(vendor: &str, call: &str, status: c_int) -> Step {
     match status {
         0 => Ok(()),
