@@ -148,7 +148,10 @@ fn many_in_flight() -> Vec<Case> {
         // Without the signal a large cache fills in two rounds and then evicts, which is no leak.
         leaking_on(
             case,
-            [gtl(WITH_UNMAP_FIX).unless_env(CACHE_SIZE, LARGE), gtl(BEFORE_UNMAP_FIX).with_env(CACHE_SIZE, LARGE)],
+            [
+                gtl(WITH_UNMAP_FIX).unless_env(CACHE_SIZE, LARGE),
+                gtl(BEFORE_UNMAP_FIX).with_env(CACHE_SIZE, LARGE),
+            ],
         )
     };
     rows.map(case).into()

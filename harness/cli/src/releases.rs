@@ -201,8 +201,8 @@ pub fn output_changes(releases: &[Release]) -> Vec<OutputChange> {
 
 impl OutputChange {
     pub fn heading(&self) -> String {
-        let doubt = if self.is_confirmed { "" } else { ", though one run cannot show what varies anyway" };
-        format!("{} has output that differs from that of {}{doubt}:", self.version, self.since)
+        let caveat = if self.is_confirmed { "" } else { ", though one run cannot show what varies anyway" };
+        format!("{} has output that differs from that of {}{caveat}:", self.version, self.since)
     }
 
     pub fn to_json(&self) -> Value {

@@ -14,9 +14,10 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub fn write_with<T>(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
     let folder = path.parent().unwrap_or(path);
     // Created by us, so that the umask decides who may read it. tempfile's own files are private.
-    let mut draft = tempfile::Builder::new().suffix(".partial").make_in(folder, |it| File::create_new(it))?;
-    let filled = fill(draft.as_file_mut())?;
-    draft.persist(path)?;
+    let mut partial =
+        tempfile::Builder::new().suffix(".partial").make_in(folder, |it| File::create_new(it))?;
+    let filled = fill(partial.as_file_mut())?;
+    partial.persist(path)?;
     Ok(filled)
 }
 

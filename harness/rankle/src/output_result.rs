@@ -38,7 +38,7 @@ impl OutputResult {
         if !case.workload.is_program() && !case.checks_results() {
             return None;
         }
-        let has_results = seen.doubts.is_empty() && seen.has_results(record);
+        let has_results = seen.inconclusive.is_empty() && seen.has_results(record);
         let compared = control.filter(|_| has_results && !case.same_output).map(|it| compare(record, it));
         Some(Self {
             checked: case.checks_results(),

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use self::archive::Packed;
 use self::files::{Files, refuse_link};
 use crate::privacy::{Anonymizer, Author, Mask, Secrets, mask_json};
-use crate::when::Circumstances;
+use crate::when::JobFacts;
 use crate::{Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
 
 /// The format of a record without an archive: while its job runs, in a bundle, and in earlier releases.
@@ -397,7 +397,7 @@ impl Record {
 
     pub(crate) fn meets(&self, when: &crate::When) -> bool {
         let (packages, notes) = (&self.toolchain.packages, &self.notes());
-        when.holds(&Circumstances { packages, env: &self.env, evidence: self.evidence, notes })
+        when.holds(&JobFacts { packages, env: &self.env, evidence: self.evidence, notes })
     }
 }
 

@@ -67,7 +67,7 @@ impl Verdict {
 /// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-#[must_use = "a failed case is no error; call assert_ok, or look at the verdict"]
+#[must_use = "a failed case is not returned as an error; call assert_ok, or look at the verdict"]
 pub struct CaseResult {
     /// The version of this format.
     pub schema: u32,

@@ -26,12 +26,13 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
     result.output = OutputResult::of(record, control, &seen);
     result.notes.extend(crate::stacks::hooks().flat_map(|stack| stack.notes(record, control)));
     result.notes.extend(seen.figures.clone());
-    let mut doubt = seen.doubts.first().cloned();
+    let mut why_inconclusive = seen.inconclusive.first().cloned();
     result.control = match (record.case.control_case(), control) {
         (Err(reason), _) => ControlResult { reason: Some(reason.to_owned()), ..ControlResult::default() },
         (Ok(_), control) => {
             let judged = judge_control(control);
-            doubt = doubt.or_else(|| Some(format!("the control {}", judged.reason.as_ref()?)));
+            why_inconclusive =
+                why_inconclusive.or_else(|| Some(format!("the control {}", judged.reason.as_ref()?)));
             judged
         }
     };
@@ -43,8 +44,10 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
     let defects: Vec<&Known> = record.known_defects().collect();
     let shown = defects.iter().find(|defect| hold(&defect.expect, record, &seen).is_ok());
     let what = crate::reason::describe(record, &seen, &result);
-    (result.verdict, result.reason) = match (doubt, shown, hold(good, record, &seen)) {
-        (Some(doubt), ..) | (None, None, Err(Miss::Unknown(doubt))) => (Verdict::Inconclusive, doubt),
+    (result.verdict, result.reason) = match (why_inconclusive, shown, hold(good, record, &seen)) {
+        (Some(why_inconclusive), ..) | (None, None, Err(Miss::Unknown(why_inconclusive))) => {
+            (Verdict::Inconclusive, why_inconclusive)
+        }
         (None, Some(_), _) => (Verdict::Known, what),
         (None, None, Ok(())) => match defects.first() {
             Some(defect) => {
@@ -74,11 +77,11 @@ fn judge_control(control: Option<&Record>) -> ControlResult {
     };
     let seen = Observations::of(control);
     let is_handled = control.case.workload.is_program() && seen.errors_were_handled(control);
-    let reason = match (seen.doubts.first(), seen.findings.first()) {
-        (Some(doubt), _) => Some(format!("proves nothing: {doubt}")),
+    let reason = match (seen.inconclusive.first(), seen.findings.first()) {
+        (Some(why_inconclusive), _) => Some(format!("proves nothing: {why_inconclusive}")),
         (None, Some(finding)) if !is_handled => Some(format!("is not clean: {}", finding.text)),
         (None, _) => None,
     };
-    let outcome = seen.doubts.is_empty().then(|| seen.outcome());
+    let outcome = seen.inconclusive.is_empty().then(|| seen.outcome());
     ControlResult { outcome, record: Some(control.folder.clone()), reason }
 }

@@ -41,10 +41,10 @@ impl StackHooks for Hooks {
                 }
                 Some(it) if it.peak < it.reference - slack(it.reference) => {
                     let text = describe(it.module, it.peak, it.reference);
-                    seen.doubts.push(format!("the buffers were not all in use: {text}"));
+                    seen.inconclusive.push(format!("the buffers were not all in use: {text}"));
                 }
                 None if seen.findings.is_empty() => {
-                    seen.doubts.push("the logs have no memory statistics for HCCL".into())
+                    seen.inconclusive.push("the logs have no memory statistics for HCCL".into())
                 }
                 _ => {}
             }

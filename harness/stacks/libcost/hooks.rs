@@ -19,12 +19,12 @@ impl StackHooks for Hooks {
         let settings = record.notes().remove(LoadCost::SETTINGS_NOTE).map(serde_json::from_value::<LoadCost>);
         let samples = Vec::from_iter(record.ranks.iter().flat_map(|rank| rank.samples()));
         let (Some(Ok(settings)), Ok(samples)) = (settings, <[&Sample; 4]>::try_from(samples)) else {
-            return seen.doubts.push("the library was not measured in every order".into());
+            return seen.inconclusive.push("the library was not measured in every order".into());
         };
         let mut budgets = vec![(Resource::Rss, "host", settings.host_budget)];
         if record.case.device.is_some() {
-            match device_doubt(record, samples) {
-                Some(doubt) => seen.doubts.push(doubt.into()),
+            match why_device_is_unmeasurable(record, samples) {
+                Some(reason) => seen.inconclusive.push(reason.into()),
                 None => budgets.insert(0, (Resource::Device, "device", settings.device_budget)),
             }
         }
@@ -32,16 +32,16 @@ impl StackHooks for Hooks {
             let [Some(without), Some(first), Some(before), Some(after)] =
                 samples.map(|sample| sample.held.get(&resource).copied())
             else {
-                return seen.doubts.push(format!("{resource} could not be measured"));
+                return seen.inconclusive.push(format!("{resource} could not be measured"));
             };
             let cost = first.saturating_sub(without).max(after.saturating_sub(before));
             let mut devices =
                 samples.iter().filter_map(|it| it.device.as_ref()).filter(|_| resource == Resource::Device);
             // Allow at least 8 MiB, since a cost of zero leaves no room for the rounding of nvidia-smi.
-            if let Err(doubt) =
+            if let Err(reason) =
                 devices.try_for_each(|device| neighbours::rule_out(record, device, cost.max(8 << 20)))
             {
-                return seen.doubts.push(doubt);
+                return seen.inconclusive.push(reason);
             }
             let (ranks, library) = (settings.ranks_per_gpu.get(), &settings.library);
             let total = cost.saturating_mul(ranks.into());
@@ -69,7 +69,7 @@ impl StackHooks for Hooks {
     }
 }
 
-fn device_doubt(record: &Record, samples: [&Sample; 4]) -> Option<&'static str> {
+fn why_device_is_unmeasurable(record: &Record, samples: [&Sample; 4]) -> Option<&'static str> {
     if record.evidence != Evidence::Hardware {
         return Some("a virtual device loads no code, so it has no figure to give");
     }

@@ -103,5 +103,5 @@ fn wait_for_next_read(file: &Path) -> io::Result<()> {
     file.set_modified(file.metadata()?.modified()? + Duration::from_secs(1))?;
     let mut awaited = libc::pollfd { fd: watcher.as_raw_fd(), events: libc::POLLIN, revents: 0 };
     // SAFETY: it is given one valid entry.
-    checked(unsafe { libc::poll(&mut awaited, 1, Switch::PATIENCE.as_millis() as i32) }).map(drop)
+    checked(unsafe { libc::poll(&mut awaited, 1, Switch::TIMEOUT.as_millis() as i32) }).map(drop)
 }

@@ -71,7 +71,7 @@ fn toggle(file: ConfigFile<'_>, states: &[bool], last_edit_later: Duration) -> S
     // The library writes from a thread of its own.
     let (process, start) = (std::process::id(), Instant::now());
     while recorded && !profiler.is_before_cann_8_2() && !has_database(&profiler.file.data, process) {
-        if start.elapsed() > Switch::PATIENCE {
+        if start.elapsed() > Switch::TIMEOUT {
             profiler.wrong(format!("profiling was on, and left no file *-{process}*.db"));
             break;
         }

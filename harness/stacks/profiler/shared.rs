@@ -18,7 +18,7 @@ pub struct Switch(pub extern "C" fn(level: u32) -> bool);
 
 impl Switch {
     /// The library looks at its file ten times a second.
-    pub const PATIENCE: Duration = Duration::from_secs(5);
+    pub const TIMEOUT: Duration = Duration::from_secs(5);
 
     /// Whether profiling is on, at any level. The log can say so when it is not.
     pub fn is_on(self) -> bool {
@@ -30,7 +30,7 @@ impl Switch {
     pub fn becomes(self, on: bool) -> bool {
         let start = Instant::now();
         while self.is_on() != on {
-            if start.elapsed() > Self::PATIENCE {
+            if start.elapsed() > Self::TIMEOUT {
                 return false;
             }
             std::thread::sleep(Duration::from_millis(10));

@@ -1,4 +1,4 @@
-//! The expectations of `aclshmem::` and `hccl::`, held against what each release's source prints and exports.
+//! The expectations of `aclshmem::` and `hccl::`, checked against what each release's source prints and exports.
 //!
 //! The verdicts here are on doubles. They show that a case fits a release, and say nothing about that release.
 

@@ -1,4 +1,4 @@
-//! Each expectation held against captured output: it must match its own scenario, and no other.
+//! Each expectation, checked against captured output: it must match its own scenario, and no other.
 
 use rankle::Verdict::{self, Known, Pass};
 use rankle::{Outcome, Record};

@@ -1,4 +1,4 @@
-//! The manual, held against the code and against itself.
+//! The manual, checked against the code and against itself.
 
 mod case_files;
 mod links;

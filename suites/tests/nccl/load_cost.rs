@@ -76,7 +76,7 @@ fn the_devices_cost(#[case] variables: &[(&str, &str)], #[case] flags: &[&str], 
 }
 
 #[test]
-fn a_strangers_memory_is_no_cost() {
+fn an_outsiders_memory_is_no_cost() {
     let mut record = as_if_on_hardware(measure("device_memory", &[ALLOCATOR], &[]));
     for event in &mut record.ranks[1].events {
         if let Event::Sample(sample) = event {

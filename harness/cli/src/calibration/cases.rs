@@ -37,7 +37,7 @@ pub fn plan(cases: &[Case], runner: &Runner) -> anyhow::Result<Vec<Planned>> {
     {
         let skip_reason = match runner.skip(case, &toolchain)? {
             // The case is for another stack.
-            Some(skip) if skip.wants.is_empty() => continue,
+            Some(skip) if skip.missing.is_empty() => continue,
             Some(skip) if !prepare::is_cured_by_installing(&skip, config) => Some(skip.reason),
             _ => {
                 let failure = failures.entry(toolchain.clone()).or_insert(None);

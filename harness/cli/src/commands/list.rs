@@ -47,17 +47,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             source.iter().try_for_each(|source| writeln!(out, "    {}", printable(source)))?;
         }
         for (toolchain, skip) in toolchains.iter().zip(skips) {
-            let obstacle = match skip {
+            let blocker = match skip {
                 Some(skip) => Some(("skip", skip.reason)),
                 None => runner.check_ready(&case, toolchain).err().map(|error| ("error", error.to_string())),
             };
             if args.json {
                 let line = json!({"case": case.name, "variant": case.variant, "toolchain": toolchain,
                     "evidence": evidence, "about": case.about, "ranks": case.ranks, "faults": case.faults,
-                    "source": source, "slow": case.slow, "runnable": obstacle.is_none(), "reason": obstacle.map(|(_, reason)| reason)});
+                    "source": source, "slow": case.slow, "runnable": blocker.is_none(), "reason": blocker.map(|(_, reason)| reason)});
                 json_line(out, &line)?;
             } else {
-                let state = obstacle.map_or("ready".into(), |(kind, reason)| format!("{kind}: {reason}"));
+                let state = blocker.map_or("ready".into(), |(kind, reason)| format!("{kind}: {reason}"));
                 writeln!(out, "    {}", printable(&format!("{toolchain}: {state}")))?;
             }
         }

@@ -122,12 +122,12 @@ fn a_library_from_outside_the_toolchain_is_named() {
     let sandbox = Sandbox::new();
     assert!(sandbox.exec(MPICH, "-- @allreduce.c").warnings.is_empty());
     let folder = tempfile::tempdir().unwrap();
-    let stranger = folder.path().join("libucc.so.1");
-    std::fs::copy(sandbox.library("bad_receive.c"), &stranger).unwrap();
-    let result = sandbox.exec(MPICH, &format!("--env LD_PRELOAD={} -- @allreduce.c", stranger.display()));
+    let foreign = folder.path().join("libucc.so.1");
+    std::fs::copy(sandbox.library("bad_receive.c"), &foreign).unwrap();
+    let result = sandbox.exec(MPICH, &format!("--env LD_PRELOAD={} -- @allreduce.c", foreign.display()));
     assert_eq!(
         result.warnings,
-        [format!("the job loaded {}, which is no part of {MPICH}", stranger.display())]
+        [format!("the job loaded {}, which is no part of {MPICH}", foreign.display())]
     );
 }
 

@@ -115,11 +115,11 @@ fn a_driver_call(#[case] fault: &str, #[case] how: &str, #[case] outcome: Outcom
 
 #[rstest]
 #[case("member", Outcome::Leak)]
-#[case("stranger", Outcome::Clean)]
+#[case("outsider", Outcome::Clean)]
 fn only_the_jobs_own_use_of_a_device_counts(#[case] who: &str, #[case] outcome: Outcome) {
     let options = "--device cuda --evidence virtual --sample-on MPI_Barrier --watch device";
     let ran = Sandbox::new()
-        .rankle(&format!("exec -n 1 --json --toolchain {MPICH} {options} -- @gpu_stranger.c {who}"));
+        .rankle(&format!("exec -n 1 --json --toolchain {MPICH} {options} -- @gpu_outsider.c {who}"));
     assert_outcome(&ran.result(), outcome, "");
 }
 
@@ -191,7 +191,7 @@ fn on_rocm_a_fault(#[case] options: &str, #[case] how: &str, #[case] outcome: Ou
 #[rstest]
 #[case::on_a_device_that_is_not_current("other", Some(Outcome::Leak), "device 1 of rank 0 grew by 2 MiB")]
 #[case::of_a_member("member", Some(Outcome::Leak), "device 0 of rank 0 grew by 2 MiB")]
-#[case::of_a_stranger("stranger", Some(Outcome::Clean), "")]
+#[case::of_an_outsider("outsider", Some(Outcome::Clean), "")]
 #[case::beyond_the_model("kernel", None, "does not support hipLaunchKernel")]
 fn on_rocm_a_leak(#[case] how: &str, #[case] outcome: Option<Outcome>, #[case] reason: &str) {
     assert_outcome(&on_rocm(1, &format!("-- @hip_alone.c {how}")), outcome, reason);

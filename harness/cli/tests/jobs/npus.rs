@@ -29,7 +29,7 @@ fn a_job_on_real_npus_stays_in_our_mount_namespace() {
 }
 
 #[test]
-fn a_strangers_job_sees_only_the_npus_that_are_chosen() {
+fn an_untrusted_job_sees_only_the_npus_that_are_chosen() {
     let sandbox = Sandbox::new();
     sandbox.ensure_installed(MPICH);
     let script = format!(

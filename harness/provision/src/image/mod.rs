@@ -54,7 +54,7 @@ struct ImageBuildDir<'a> {
 impl ImageBuildDir<'_> {
     /// The path at which Apptainer builds its file. A file at the final path counts as complete.
     fn partial(&self) -> std::path::PathBuf {
-        self.scratch.path().join("draft.sif")
+        self.scratch.path().join("partial.sif")
     }
 
     fn pull(&self) -> Result<()> {

@@ -22,7 +22,7 @@ fn a_failed_download_is_named_and_not_kept(#[case] mishap: Mishap, #[case] says:
     assert_eq!(site.requests_for(ARCHIVE), tries);
     assert_eq!((site.downloads(ARCHIVE), site.downloads(".part")), (vec![], vec![]));
 
-    site.mend();
+    site.repair();
     site.installs();
 }
 

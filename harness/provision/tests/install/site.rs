@@ -112,7 +112,7 @@ impl Site {
         self.mirror().mishaps = vec![(file, mishap, times)];
     }
 
-    pub fn mend(&self) {
+    pub fn repair(&self) {
         self.mirror().mishaps.clear();
     }
 

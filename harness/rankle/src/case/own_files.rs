@@ -28,11 +28,11 @@ impl Case {
         for (name, text) in &self.files {
             // A bundle's jobs share one folder, so another may be reading the file, or have left a link in its place.
             let write = || {
-                let mut draft = tempfile::Builder::new()
+                let mut partial = tempfile::Builder::new()
                     .permissions(Permissions::from_mode(0o644))
                     .tempfile_in(&folder)?;
-                draft.write_all(text.as_bytes())?;
-                Ok(draft.persist(folder.join(name))?)
+                partial.write_all(text.as_bytes())?;
+                Ok(partial.persist(folder.join(name))?)
             };
             write().map_err(Error::io("write", &folder.join(name)))?;
         }

@@ -52,7 +52,7 @@ pub struct When {
 }
 
 /// The facts about a job that a [`When`] is tested against.
-pub(crate) struct Circumstances<'a> {
+pub(crate) struct JobFacts<'a> {
     pub packages: &'a [Package],
     pub env: &'a BTreeMap<String, String>,
     pub evidence: Evidence,
@@ -131,7 +131,7 @@ impl When {
         self.env.values().chain(self.unless_env.values()).chain(self.notes.values())
     }
 
-    pub(crate) fn holds(&self, now: &Circumstances) -> bool {
+    pub(crate) fn holds(&self, now: &JobFacts) -> bool {
         let matches = |pattern: &str, value: &str| {
             regex::Regex::new(&format!("(?i)^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(value))
         };

@@ -135,7 +135,7 @@ fn unexplained_kills(record: &Record, cleaned_up: bool, seen: &mut Observations)
     };
     let swept = || record.judged().find(cut_short).map(|rank| (rank.name(), "the launcher".into()));
     if let Some((rank, how)) = killed.or_else(swept) {
-        seen.doubts.push(format!("{rank} was ended by {how}, and nothing in the job shows why"));
+        seen.inconclusive.push(format!("{rank} was ended by {how}, and nothing in the job shows why"));
     }
 }
 
@@ -250,11 +250,11 @@ impl Job<'_> {
             Some(End::Exit(0)) => return,
             Some(End::Exit(CANNOT_RECORD)) => {
                 let reason = first_line(rank, |line| line.starts_with("rankle: ")).unwrap_or_default();
-                return seen.doubts.push(format!("{name} could not be observed: {reason}"));
+                return seen.inconclusive.push(format!("{name} could not be observed: {reason}"));
             }
             Some(End::Exit(127)) if rank.position.call.is_none() => {
                 let reason = first_line(rank, |line| !line.is_empty()).unwrap_or_default();
-                return seen.doubts.push(format!("the program did not start on {name}: {reason}"));
+                return seen.inconclusive.push(format!("the program did not start on {name}: {reason}"));
             }
             Some(End::Exit(code)) => match crash_line(rank).filter(|_| rank.position.inside) {
                 Some(line) => format!("aborted ({line})"),

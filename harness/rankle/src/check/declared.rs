@@ -39,7 +39,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     );
 
     let missing = wanted.iter().filter(|name| !exported.contains(name.as_str()));
-    seen.doubts.splice(..0, missing.map(|name| why_missing(record, name)));
+    seen.inconclusive.splice(..0, missing.map(|name| why_missing(record, name)));
     if !wanted.is_empty() && record.ranks.iter().all(|rank| rank.position.calls.is_empty()) {
         let reason = "the program made none of the declared calls, so it never reached its stack";
         seen.unmeasured.insert(0, reason.into());

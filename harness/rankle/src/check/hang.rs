@@ -16,7 +16,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let count = places.iter().map(|(_, ranks)| ranks.len()).sum::<usize>();
     let places = if count > MOST_NAMED { grouped(places) } else { one_by_one(places) };
     if places.is_empty() && record.judged().any(|rank| is_frozen(record, rank.rank)) {
-        seen.doubts.push(
+        seen.inconclusive.push(
             "the fault stopped every rank that was left, so none could show what the stack does".into(),
         );
     } else if !places.is_empty() {

@@ -80,7 +80,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
                 seen.warnings.push(reason);
                 continue;
             }
-            let list = if must_measure { &mut seen.doubts } else { &mut seen.unmeasured };
+            let list = if must_measure { &mut seen.inconclusive } else { &mut seen.unmeasured };
             list.push(format!("{reason}{after}"));
         }
     }

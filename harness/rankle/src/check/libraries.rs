@@ -42,7 +42,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
     if let Some(other) =
         mpis.clone().next().filter(|_| record.toolchain.mpi.is_some() && !mpis.any(|path| is_ours(path)))
     {
-        seen.doubts.push(format!("the program ran on {}, not on {}", other.display(), record.toolchain.name));
+        seen.inconclusive.push(format!(
+            "the program ran on {}, not on {}",
+            other.display(),
+            record.toolchain.name
+        ));
     }
     // The library of a user's own stack comes with the program, and need be no part of a toolchain.
     let is_built_in = |path: &Path| Stack::built_in().iter().any(|stack| stack.has_library(path));

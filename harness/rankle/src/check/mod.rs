@@ -12,7 +12,7 @@ mod leaks;
 mod libraries;
 pub(crate) mod neighbours;
 mod output;
-mod premises;
+mod preconditions;
 mod reports;
 mod timeline;
 mod unnoticed;
@@ -38,7 +38,7 @@ pub(crate) struct Observations {
     index: BTreeMap<Outcome, BTreeMap<Option<Rank>, BTreeSet<String>>>,
     pub leaks: Vec<Leak>,
     /// Reasons why the record is inconclusive.
-    pub doubts: Vec<String>,
+    pub inconclusive: Vec<String>,
     /// Reasons why a part of the case could not be judged. The outcome stands, but the case cannot pass.
     pub unmeasured: Vec<String>,
     pub warnings: Vec<String>,
@@ -60,7 +60,7 @@ impl Observations {
     /// Runs all checks on `record`, including those that compare it with its `control`.
     pub fn beside(record: &Record, control: Option<&Record>) -> Self {
         let mut seen = Self::default();
-        premises::check(record, &mut seen);
+        preconditions::check(record, &mut seen);
         reports::check(record, control, &mut seen);
         unstated::check(record, control, &mut seen);
         // The remaining checks take the earlier findings into account.
@@ -72,9 +72,9 @@ impl Observations {
         leaks::check(record, &mut seen);
         crate::stacks::hooks().for_each(|stack| stack.check(record, &mut seen));
         libraries::check(record, &mut seen);
-        premises::reached_stack(record, &mut seen);
+        preconditions::reached_stack(record, &mut seen);
         declared::check(record, &mut seen);
-        premises::virtual_limits(record, &mut seen);
+        preconditions::virtual_limits(record, &mut seen);
         if seen.findings.is_empty() {
             // With no finding, still mention an argument mismatch that the stack let pass.
             seen.measured.extend(diagnose(record));

@@ -11,7 +11,7 @@ use crate::text::{excerpt, last_lines};
 use crate::{Ending, Rank, RankRecord, Record};
 
 pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations) {
-    if !record.case.checks_results() || !seen.doubts.is_empty() || !seen.has_results(record) {
+    if !record.case.checks_results() || !seen.inconclusive.is_empty() || !seen.has_results(record) {
         return;
     }
     let mut unknown = Vec::new();
@@ -19,7 +19,7 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
     unknown.extend(control.and_then(|control| same_output(record, control, seen).err()));
     unknown.extend(command(record, control, seen).err());
     // A finding worse than a reported error stands even if the results could not be checked.
-    let list = if seen.outcome() < Outcome::Reported { &mut seen.unmeasured } else { &mut seen.doubts };
+    let list = if seen.outcome() < Outcome::Reported { &mut seen.unmeasured } else { &mut seen.inconclusive };
     list.extend(unknown);
 }
 

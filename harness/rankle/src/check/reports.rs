@@ -101,7 +101,8 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
         for (line, is_earlier) in timeline.lines(rank).filter(|(line, _)| is_error_line(line)) {
             let finding = logged_error(Some(rank), line);
             if is_earlier && FATAL_LINE.is_match(line) {
-                seen.doubts.push(format!("the stack had given up before the fault fired: {}", finding.text));
+                seen.inconclusive
+                    .push(format!("the stack had given up before the fault fired: {}", finding.text));
             } else if is_earlier || usual.contains(&shape(line)) {
                 unrelated.get_or_insert(finding.text);
                 continue;

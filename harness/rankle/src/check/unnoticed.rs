@@ -45,9 +45,9 @@ pub fn check(record: &Record, control: Option<&Record>, seen: &mut Observations)
         return;
     };
     match record.judged().find(|rank| rank.logs.iter().any(|log| log.cut)) {
-        Some(rank) => {
-            seen.doubts.push(format!("{} printed too much to keep, so a report may be lost", rank.name()))
-        }
+        Some(rank) => seen
+            .inconclusive
+            .push(format!("{} printed too much to keep, so a report may be lost", rank.name())),
         None => seen.add(finding),
     }
 }

@@ -45,7 +45,7 @@ pub fn choose_ipc_mode(env: &mut Variables, job: &Job, is_remote: bool) {
 }
 
 /// Why `case` cannot run on this machine's AMD GPUs, if it is about a mode that their driver lacks.
-pub fn obstacle(case: &Case, overrides: &Variables) -> Option<String> {
+pub fn why_unusable(case: &Case, overrides: &Variables) -> Option<String> {
     let needs_legacy =
         case.env.get(LEGACY).is_some_and(|value| value == "1") && !overrides.contains_key(LEGACY);
     (needs_legacy && lacks_legacy_ipc()).then(|| {

@@ -19,7 +19,7 @@ pub fn control_node(kind: DeviceKind) -> PathBuf {
 }
 
 /// Says why `case` cannot run on this machine's real devices, if they are hidden or their driver is unsuitable.
-pub fn obstacle(case: &Case, toolchain: Option<&Toolchain>, overrides: &Variables) -> Option<String> {
+pub fn why_unusable(case: &Case, toolchain: Option<&Toolchain>, overrides: &Variables) -> Option<String> {
     let device = case.device.as_ref()?;
     let (kind, needed, present) = (device.kind, device.at_least.max(1), hardware_count(device.kind));
     let variable = |name: &str| {
@@ -34,7 +34,7 @@ pub fn obstacle(case: &Case, toolchain: Option<&Toolchain>, overrides: &Variable
             "it needs {needed} {kind} device{plural}, and {settings} leaves {count} of this machine's {present}"
         ));
     }
-    amd_driver::obstacle(case, overrides).filter(|_| kind == DeviceKind::Rocm)
+    amd_driver::why_unusable(case, overrides).filter(|_| kind == DeviceKind::Rocm)
 }
 
 impl Device {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rankle_toolchain::Package;
 
-use crate::when::Circumstances;
+use crate::when::JobFacts;
 use crate::{Case, Error, Evidence, Result, Toolchain};
 
 pub type Variables = BTreeMap<String, String>;
@@ -49,7 +49,7 @@ pub fn of_case(
     base.extend(case.env.clone());
     let (mut so_far, notes) = (base.clone(), &BTreeMap::new());
     so_far.extend(overrides.clone());
-    let now = Circumstances { packages, env: &so_far, evidence, notes };
+    let now = JobFacts { packages, env: &so_far, evidence, notes };
     base.extend(case.env_on.iter().filter(|it| it.when.holds(&now)).flat_map(|it| it.env.clone()));
     base.extend(overrides.clone());
     base

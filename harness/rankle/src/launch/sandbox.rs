@@ -108,7 +108,7 @@ impl Sandbox {
 }
 
 /// Why the kernel does not let the shim confine a job, if it does not.
-pub fn obstacle_to_confinement(shim: &Path) -> Option<String> {
+pub fn why_cannot_confine(shim: &Path) -> Option<String> {
     succeeds(Command::new(shim).arg("probe-confinement")).err()
 }
 

@@ -203,12 +203,12 @@ pub fn install(built: &Path, path: &Path, symlinks: &[&str]) -> std::io::Result<
     for link in symlinks.iter().map(|name| path.with_file_name(name)).filter(|link| !link.is_symlink()) {
         symlink(path.file_name().unwrap_or_default(), link)?;
     }
-    let draft = path.with_file_name("draft");
-    let _ = fs::remove_file(&draft);
+    let partial = path.with_file_name("partial");
+    let _ = fs::remove_file(&partial);
     // Not a copy: a file that one thread has open for writing while another forks cannot be run.
-    fs::hard_link(built, &draft).or_else(|_| fs::copy(built, &draft).map(drop))?;
-    fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
-    fs::rename(draft, path)
+    fs::hard_link(built, &partial).or_else(|_| fs::copy(built, &partial).map(drop))?;
+    fs::set_permissions(&partial, fs::Permissions::from_mode(0o755))?;
+    fs::rename(partial, path)
 }
 
 #[cfg(test)]

@@ -82,7 +82,7 @@ pub(super) fn is_ours(folder: &Path) -> bool {
 pub(super) fn restore_links(library: &Path, names: &[&str]) -> io::Result<()> {
     let (folder, target) = (library.with_file_name(""), library.file_name().unwrap_or_default());
     for link in names.iter().map(|name| folder.join(name)).filter(|link| !link.is_symlink()) {
-        tempfile::Builder::new().make_in(&folder, |draft| symlink(target, draft))?.persist(link)?;
+        tempfile::Builder::new().make_in(&folder, |partial| symlink(target, partial))?.persist(link)?;
     }
     Ok(())
 }

@@ -29,10 +29,10 @@ fn mask_file(path: &Path, name: &Path, secrets: &Secrets) -> io::Result<()> {
         Ok(())
     })?;
     if has_any {
-        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        each_piece(path, |piece| draft.write_all(&masked_file(name, piece, secrets)))?;
-        draft.as_file().set_permissions(path.metadata()?.permissions())?;
-        draft.persist(path)?;
+        let mut partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        each_piece(path, |piece| partial.write_all(&masked_file(name, piece, secrets)))?;
+        partial.as_file().set_permissions(path.metadata()?.permissions())?;
+        partial.persist(path)?;
     }
     Ok(())
 }

@@ -27,7 +27,8 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
             continue;
         }
         // Skip the control if the record is inconclusive anyway.
-        let control = if Observations::of(&record).doubts.is_empty() { control(job, store)? } else { None };
+        let control =
+            if Observations::of(&record).inconclusive.is_empty() { control(job, store)? } else { None };
         if let Some(path) =
             control.as_ref().and_then(|control| control.folder.strip_prefix(&store.folder).ok())
         {

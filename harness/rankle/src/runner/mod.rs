@@ -9,8 +9,8 @@ mod resume;
 mod site;
 mod skip;
 mod store;
-mod strangers;
 mod unfinished;
+mod untrusted;
 mod user_stacks;
 
 use std::borrow::Cow;
@@ -74,7 +74,7 @@ pub struct Runner {
     hidden: BTreeSet<String>,
     /// Whether each job marks the folder as unfinished for itself.
     marks_jobs: bool,
-    obstacle_to_confinement: OnceLock<Option<String>>,
+    why_cannot_confine: OnceLock<Option<String>>,
     /// For the folder of each bundle, its copy in the run's.
     copied_bundles: Mutex<BTreeMap<PathBuf, PathBuf>>,
 }
@@ -121,7 +121,7 @@ impl Runner {
             secrets: experiment::secrets_of(&config),
             hidden,
             marks_jobs: true,
-            obstacle_to_confinement: OnceLock::new(),
+            why_cannot_confine: OnceLock::new(),
             copied_bundles: Mutex::default(),
             config,
         })

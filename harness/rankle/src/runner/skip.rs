@@ -13,7 +13,7 @@ use super::Runner;
 use crate::launch::nodes::Nodes;
 use crate::launch::{devices, launcher};
 use crate::privacy::Secrets;
-use crate::when::Circumstances;
+use crate::when::JobFacts;
 use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Stack, Toolchain};
 use crate::{npus, stacks};
 
@@ -24,7 +24,7 @@ pub struct Skip {
     /// The reason, in words.
     pub reason: String,
     /// The missing capabilities. This is empty if the case is not meant for the stack.
-    pub wants: Vec<String>,
+    pub missing: Vec<String>,
     /// Whether installing the toolchain is the next step.
     pub needs_install: bool,
 }
@@ -52,10 +52,10 @@ pub fn capabilities(config: &Config) -> Vec<String> {
 }
 
 /// The reason for a skip, and the capabilities that are missing besides the case's stack.
-type Obstacle = (String, Vec<String>);
+type UnmetNeed = (String, Vec<String>);
 
-fn obstacle<T>(reason: String, wants: &[&str]) -> Result<T, Obstacle> {
-    Err((reason, wants.iter().map(|want| want.to_string()).collect()))
+fn unmet<T>(reason: String, missing: &[&str]) -> Result<T, UnmetNeed> {
+    Err((reason, missing.iter().map(|capability| capability.to_string()).collect()))
 }
 
 impl Runner {
@@ -64,7 +64,11 @@ impl Runner {
         let case = &*self.configured(case);
         let located = self.locate_for(case, toolchain)?;
         if let Some((entry, _)) = self.left_out(case, toolchain) {
-            return Ok(Some(Skip { reason: entry.why_left_out(), wants: Vec::new(), needs_install: false }));
+            return Ok(Some(Skip {
+                reason: entry.why_left_out(),
+                missing: Vec::new(),
+                needs_install: false,
+            }));
         }
         let packages = match &located {
             Located::Ready(toolchain)
@@ -85,14 +89,14 @@ impl Runner {
         if let Some(reason) =
             packages.filter(|_| lack.is_none()).and_then(|packages| self.other_stack(case, &packages))
         {
-            return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
+            return Ok(Some(Skip { reason, missing: Vec::new(), needs_install: false }));
         }
         if case.virtual_host_count().is_some() && Origin::of(toolchain, &self.config) == Origin::Image {
             let reason = "it needs virtual hosts, which cannot be made in an image".into();
-            return Ok(Some(Skip { reason, wants: Vec::new(), needs_install: false }));
+            return Ok(Some(Skip { reason, missing: Vec::new(), needs_install: false }));
         }
         if let Some(reason) = self.missing_compiler(case, toolchain, &located) {
-            return Ok(Some(Skip { reason, wants: vec!["compiler".into()], needs_install: false }));
+            return Ok(Some(Skip { reason, missing: vec!["compiler".into()], needs_install: false }));
         }
         let mut needs_install = false;
         let ready = if let Located::Ready(toolchain) = &located { Some(toolchain) } else { None };
@@ -115,10 +119,10 @@ impl Runner {
                 let reason = format!(
                     "CUDA's headers are not installed; run `rankle toolchain install {CUDA_HEADERS}`"
                 );
-                obstacle(reason, &["toolchain", toolchain])
+                unmet(reason, &["toolchain", toolchain])
             }
             Located::Ready(found) => lack
-                .map_or(Ok(()), |reason| obstacle(reason, &[]))
+                .map_or(Ok(()), |reason| unmet(reason, &[]))
                 .and_then(|()| self.has_any_stack(case, found))
                 .and_then(|()| has_stack(case, found))
                 .and_then(|()| self.ask_stacks(case, found))
@@ -127,29 +131,29 @@ impl Runner {
                 needs_install = true;
                 let reason =
                     format!("{toolchain} is not installed; run `rankle toolchain install {toolchain}`");
-                obstacle(reason, &["toolchain", toolchain])
+                unmet(reason, &["toolchain", toolchain])
             }
             Located::Unavailable(reason) => {
-                obstacle(format!("{toolchain}: {reason}"), &["toolchain", toolchain])
+                unmet(format!("{toolchain}: {reason}"), &["toolchain", toolchain])
             }
         });
         let found = match (found, &located) {
             (Ok(()), Located::Ready(toolchain)) => self.has_sandbox(case, toolchain)?,
-            (obstacle, _) => obstacle,
+            (unmet, _) => unmet,
         };
-        Ok(found.err().map(|(reason, mut wants)| {
+        Ok(found.err().map(|(reason, mut missing)| {
             // A runner that must have a stack need not have all the devices and namespaces that its cases can use.
-            if !wants.iter().any(|want| want == "hardware" || want == "namespaces") {
-                wants.push(case.stack().to_owned());
-                wants.extend(self.stacks_used_by(case).into_iter().map(|stack| stack.name.clone()));
+            if !missing.iter().any(|capability| capability == "hardware" || capability == "namespaces") {
+                missing.push(case.stack().to_owned());
+                missing.extend(self.stacks_used_by(case).into_iter().map(|stack| stack.name.clone()));
             }
-            Skip { reason, wants, needs_install }
+            Skip { reason, missing, needs_install }
         }))
     }
 
     /// Whether `skip` is one that this runner has declared to be a failure.
     pub fn forbids(&self, skip: &Skip) -> bool {
-        skip.wants.iter().any(|want| self.config.require.contains(want))
+        skip.missing.iter().any(|capability| self.config.require.contains(capability))
     }
 
     fn other_stack(&self, case: &Case, packages: &[Package]) -> Option<String> {
@@ -160,66 +164,66 @@ impl Runner {
             return Some("it is only for a virtual device".into());
         }
         let env = &self.environment_for(case, packages);
-        let now = Circumstances { packages, env, evidence, notes: &BTreeMap::new() };
+        let now = JobFacts { packages, env, evidence, notes: &BTreeMap::new() };
         let stacks: Vec<_> = case.only_on.iter().map(ToString::to_string).collect();
         let fits = stacks.is_empty() || case.only_on.iter().any(|when| when.holds(&now));
         (!fits).then(|| format!("it is only for {}", stacks.join(", or ")))
     }
 
     /// Checks that the toolchain has a stack, unless the case is a user's program that shows no sign of needing one.
-    fn has_any_stack(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+    fn has_any_stack(&self, case: &Case, toolchain: &Toolchain) -> Result<(), UnmetNeed> {
         let Some(lack) = toolchain.lack_of_stacks() else { return Ok(()) };
         let sources = self.sources_for(case, &Secrets::default());
         match !case.asks_for_installed_package() && sources.is_some_and(|sources| !sources.name_a_stack()) {
             true => Ok(()),
-            false => obstacle(format!("{}: {lack}", toolchain.name), &["toolchain", &toolchain.name]),
+            false => unmet(format!("{}: {lack}", toolchain.name), &["toolchain", &toolchain.name]),
         }
     }
 
-    fn ask_stacks(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+    fn ask_stacks(&self, case: &Case, toolchain: &Toolchain) -> Result<(), UnmetNeed> {
         let env = self.environment_for(case, &toolchain.packages);
         stacks::hooks()
             .find_map(|stack| stack.skip(case, toolchain, &env))
-            .map_or(Ok(()), |lack| obstacle(lack, &[]))
+            .map_or(Ok(()), |lack| unmet(lack, &[]))
     }
 
     /// Checks that the toolchain has a launcher that can reach the listed hosts, which apply to the whole run.
-    fn reaches_hosts(&self, case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+    fn reaches_hosts(&self, case: &Case, toolchain: &Toolchain) -> Result<(), UnmetNeed> {
         if toolchain.mpi.is_some() || !matches!(Nodes::of(case, &self.config), Nodes::Named(_)) {
             return Ok(());
         }
         launcher::choose(case, toolchain, &self.config)
             .map(drop)
-            .or_else(|error| obstacle(error.to_string(), &[]))
+            .or_else(|error| unmet(error.to_string(), &[]))
     }
 
-    fn has_no_virtual_device(&self, case: &Case) -> Result<(), Obstacle> {
+    fn has_no_virtual_device(&self, case: &Case) -> Result<(), UnmetNeed> {
         let Some(device) = case.device.as_ref().filter(|_| self.evidence_for(case) == Evidence::Virtual)
         else {
             return Ok(());
         };
         let reason =
             "virtual devices serve only ranks on rankle's own node; for real ones pass --evidence hardware";
-        obstacle(reason.into(), &["hardware", device.kind.name()])
+        unmet(reason.into(), &["hardware", device.kind.name()])
     }
 
-    fn has_device(&self, case: &Case) -> Result<(), Obstacle> {
+    fn has_device(&self, case: &Case) -> Result<(), UnmetNeed> {
         let Some(device) = &case.device else { return Ok(()) };
         let (kind, evidence) = (device.kind, self.evidence_for(case));
         let (needed, present) = (device.at_least.max(1), devices::hardware_count(kind));
         match (evidence, device.only) {
             (Evidence::Virtual, Some(Evidence::Hardware)) => {
-                obstacle(format!("it needs a real {kind} device"), &["hardware"])
+                unmet(format!("it needs a real {kind} device"), &["hardware"])
             }
-            (Evidence::Hardware, _) if present == 0 => obstacle(
+            (Evidence::Hardware, _) if present == 0 => unmet(
                 format!("it needs a real {kind} device, and this machine has none"),
                 &["hardware", kind.name()],
             ),
-            (Evidence::Hardware, _) if present < needed => obstacle(
+            (Evidence::Hardware, _) if present < needed => unmet(
                 format!("it needs {needed} {kind} devices, and this machine has {present}"),
                 &["hardware"],
             ),
-            (Evidence::Virtual, _) if !device.can_be_virtual() => obstacle(
+            (Evidence::Virtual, _) if !device.can_be_virtual() => unmet(
                 format!("this machine has no {kind} device, and rankle has no virtual one"),
                 &["hardware", kind.name()],
             ),
@@ -227,20 +231,21 @@ impl Runner {
         }
     }
 
-    fn can_use_hardware(&self, case: &Case, toolchain: Option<&Toolchain>) -> Result<(), Obstacle> {
+    fn can_use_hardware(&self, case: &Case, toolchain: Option<&Toolchain>) -> Result<(), UnmetNeed> {
         let is_real = self.evidence_for(case) == Evidence::Hardware;
-        let found = is_real.then(|| devices::obstacle(case, toolchain, self.overrides_for(case))).flatten();
-        found.map_or(Ok(()), |reason| obstacle(reason, &["hardware"]))
+        let found =
+            is_real.then(|| devices::why_unusable(case, toolchain, self.overrides_for(case))).flatten();
+        found.map_or(Ok(()), |reason| unmet(reason, &["hardware"]))
     }
 
-    fn fits_one_group(&self, case: &Case) -> Result<(), Obstacle> {
+    fn fits_one_group(&self, case: &Case) -> Result<(), UnmetNeed> {
         let evidence = self.evidence_for(case);
         let env = self.environment_for(case, &[]);
         let placed = npus::place(case, evidence, env.get(npus::VISIBLE_VARIABLE).map(String::as_str));
-        placed.map(drop).or_else(|misplaced| obstacle(misplaced.to_string(), &["hardware"]))
+        placed.map(drop).or_else(|misplaced| unmet(misplaced.to_string(), &["hardware"]))
     }
 
-    fn has_sandbox(&self, case: &Case, toolchain: &Toolchain) -> Result<Result<(), Obstacle>> {
+    fn has_sandbox(&self, case: &Case, toolchain: &Toolchain) -> Result<Result<(), UnmetNeed>> {
         let for_faults = case.faults.iter().filter_map(|fault| match fault.condition()? {
             Condition::MissingAddress(_) => {
                 Some((Namespace::Network, "so that no packet goes to a foreign address"))
@@ -250,7 +255,7 @@ impl Runner {
         });
         if case.watch.contains(&Resource::Shm) && self.uses_daemon(case, toolchain) {
             let reason = "it watches /dev/shm, which cannot be seen where Slurm or ssh starts the ranks";
-            return Ok(obstacle(reason.into(), &["namespaces"]));
+            return Ok(unmet(reason.into(), &["namespaces"]));
         }
         let isolated =
             case.only_loopback.then_some((Namespace::Network, "to have no interface but loopback"));
@@ -260,12 +265,12 @@ impl Runner {
         let for_hosts = for_hosts.into_iter().filter(|_| has_hosts);
         for (namespace, why) in for_faults.chain(isolated).chain(for_hosts) {
             if self.known_namespaces(case, toolchain)?.is_some_and(|have| !have.contains(&namespace)) {
-                return Ok(obstacle(format!("it needs a {namespace} namespace, {why}"), &["namespaces"]));
+                return Ok(unmet(format!("it needs a {namespace} namespace, {why}"), &["namespaces"]));
             }
         }
         Ok(match has_hosts.then(|| File::options().read(true).write(true).open(TAP_DEVICE)) {
             Some(Err(error)) => {
-                obstacle(format!("it needs {TAP_DEVICE}, for virtual hosts: {error}"), &["namespaces"])
+                unmet(format!("it needs {TAP_DEVICE}, for virtual hosts: {error}"), &["namespaces"])
             }
             _ => Ok(()),
         })
@@ -273,7 +278,7 @@ impl Runner {
 }
 
 /// Checks for the libraries that no installable toolchain has, since their absence is the most useful reason to give.
-fn has_site_libraries(case: &Case, name: &str, located: &Located) -> Result<(), Obstacle> {
+fn has_site_libraries(case: &Case, name: &str, located: &Located) -> Result<(), UnmetNeed> {
     let is_site_only = |library: &&str| advice_on(case, library).is_some_and(|it| it.site_only);
     let is_missing = |library: &&str| match located {
         Located::Ready(toolchain) => toolchain.find_library(library).is_none(),
@@ -281,22 +286,22 @@ fn has_site_libraries(case: &Case, name: &str, located: &Located) -> Result<(), 
         _ => name == rankle_toolchain::SYSTEM,
     };
     match case.libraries().filter(is_site_only).find(is_missing) {
-        Some(library) => obstacle(missing_library(case, library, name), &[]),
+        Some(library) => unmet(missing_library(case, library, name), &[]),
         None => Ok(()),
     }
 }
 
-fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
+fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), UnmetNeed> {
     let (needs, name) = (case.workload.needs(), &toolchain.name);
     if needs.mpi_launcher && toolchain.mpi.is_none() {
-        return obstacle(format!("{name} has no MPI"), &[]);
+        return unmet(format!("{name} has no MPI"), &[]);
     }
     let driver = toolchain
         .packages
         .iter()
         .any(|it| it.build.as_ref().is_some_and(|build| it.name == "mvapich" && build.contains("cuda")));
     if driver && case.device.is_none() && devices::hardware_count(DeviceKind::Cuda) == 0 {
-        return obstacle(
+        return unmet(
             format!("{name} does not start without a CUDA driver, and the case has no device"),
             &["hardware"],
         );
@@ -307,7 +312,7 @@ fn has_stack(case: &Case, toolchain: &Toolchain) -> Result<(), Obstacle> {
         .chain(case.preload.clone())
         .find(|library| toolchain.find_library(library).is_none())
     {
-        Some(library) => obstacle(missing_library(case, &library, name), &[]),
+        Some(library) => unmet(missing_library(case, &library, name), &[]),
         None => Ok(()),
     }
 }

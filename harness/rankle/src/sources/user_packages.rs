@@ -54,7 +54,7 @@ impl UserPackages<'_> {
         if toolchain.container.is_some() && toolchain.has_file(library) {
             return false;
         }
-        // What a stranger's stack reads goes on record, so it gets no further than its confined job.
+        // What an untrusted stack file reads is recorded, so it may read only what its confined job can.
         self.case.confined_to().is_none_or(|bundled| {
             let bundle = bundled.folder.canonicalize();
             file.canonicalize()

@@ -1,4 +1,4 @@
-//! Nights that are held against what the earlier ones accepted.
+//! Nights that are compared with what the earlier ones accepted.
 
 use rstest::rstest;
 use serde_json::json;
@@ -115,7 +115,7 @@ fn releases_that_join_together_are_not_held_against_each_other() {
     site.night(&["mpi::a ucx-1.20.1 pass clean", "mpi::a ucx-1.21.0 absent"]);
     let mut night = vec!["mpi::a ucx-1.20.1 pass clean", "mpi::a ucx-1.21.0 known hang"];
     assert_eq!(site.night(&night).kinds(), ["new"]);
-    // Each later one is held against the nearest older.
+    // Each later one is compared with the nearest older.
     night.extend(["mpi::a ucx-1.20.2 known hang", "mpi::a ucx-1.21.1 known hang"]);
     let told = site.night(&night);
     assert!(told.kinds() == ["regression"] && told.changes[0]["toolchain"] == "ucx-1.20.2", "{told:?}");

@@ -1,4 +1,4 @@
-//! Programs whose ranks find each other through `RANK` and its kin.
+//! Programs whose ranks find each other through variables such as `RANK`.
 
 use rstest::rstest;
 

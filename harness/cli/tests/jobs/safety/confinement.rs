@@ -1,4 +1,4 @@
-//! A stranger's bundle, and the canaries that it must not reach.
+//! An untrusted bundle, and the canaries that it must not reach.
 
 use std::net::TcpListener;
 use std::os::linux::net::SocketAddrExt;

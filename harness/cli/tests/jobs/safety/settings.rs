@@ -9,7 +9,7 @@ use super::*;
 const CASE: &str = "format = 1\nname = 'theirs::case'\n[workload]\nkind = 'program'\npath = 'true'\n";
 
 /// Runs `script` where `path` is another user's. Only root can give a file away. For anybody else it becomes a link
-/// to one of root's, who in a user namespace is a stranger too.
+/// to one of root's, who in a user namespace is another user too.
 fn with_foreign(sandbox: &Sandbox, path: &Path, script: &str) -> Ran {
     if lchown(path, Some(65534), None).is_ok() {
         return Ran::of(&mut sandbox.shell(script));
@@ -43,7 +43,7 @@ fn so_are_another_users_cases(#[values("rankle-cases", "rankle-cases/a.toml")] f
 #[rstest]
 #[case("rankle.toml", "[run]\n")]
 #[case("rankle-cases/a.toml", CASE)]
-fn those_in_a_bundle_are_a_strangers(#[case] name: &str, #[case] text: &str) {
+fn those_in_a_bundle_are_untrusted(#[case] name: &str, #[case] text: &str) {
     let sandbox = Sandbox::new();
     assert_eq!(Ran::of(&mut sandbox.shell("tar xf \"$FIXTURES/../../stored/bundle-1.tar.gz\"")).status(), 0);
     write(&sandbox.path("rankle-bundle/sources").join(name), text, 0o644);

@@ -25,16 +25,16 @@ fn the_next_run_removes_the_folders_of_a_killed_one_and_no_others() {
         (harness, PathBuf::from(fs::read_to_string(sandbox.path(name)).unwrap().trim()))
     };
     let ((mut living, in_use), (mut killed, abandoned)) = (start("living"), start("killed"));
-    let strangers = temporary.path().join("rankle-AbC123");
-    fs::create_dir(&strangers).unwrap();
+    let foreign = temporary.path().join("rankle-AbC123");
+    fs::create_dir(&foreign).unwrap();
     killed.kill().and_then(|()| killed.wait()).unwrap();
 
     assert!(command("true").status().unwrap().success());
-    let exist = [&abandoned, &in_use, &strangers].map(|folder| folder.exists());
+    let exist = [&abandoned, &in_use, &foreign].map(|folder| folder.exists());
     send("TERM", &living);
     living.wait().unwrap();
     assert_eq!(exist, [false, true, true]);
-    assert_eq!(entries(temporary.path()), [strangers]);
+    assert_eq!(entries(temporary.path()), [foreign]);
 }
 
 #[rstest]

@@ -1,7 +1,7 @@
 //! Faults against the harness itself. `docs/reference/robustness.md` says what it must do about each.
 
 mod cache;
-mod company;
+mod concurrency;
 mod disks;
 mod kills;
 mod noise;

@@ -44,7 +44,7 @@ pub enum Error {
     /// The file could not be read or written.
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    /// The text is no JSON object.
+    /// The text is not a JSON object.
     #[error("it is not a JSON object: {0}")]
     Json(#[from] serde_json::Error),
     /// The library would abort, record nothing, or reject a value.

@@ -1,4 +1,4 @@
-//! Real output, each file held against the model-labelled `.expected.json` beside it.
+//! Real output, each file compared with the model-labelled `.expected.json` beside it.
 //!
 //! Others published these files, so they are not in the repository; `RANKLE_SAMPLES` names their folder.
 
@@ -20,7 +20,7 @@ fn folder(name: &str) -> PathBuf {
         .join(name)
 }
 
-/// Holds every label of every sample, saved in every way, against what `reader` makes of it.
+/// Compares every label of every sample, saved in every way, with what `reader` makes of it.
 fn check(name: &str, reader: impl Fn(&[u8]) -> Value) {
     let paths = fs::read_dir(folder(name)).unwrap().map(|entry| entry.unwrap().path());
     let samples: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it != "json")).collect();

@@ -10,7 +10,7 @@ use rankle_toolchain::trust::BUNDLE_MANIFEST;
 
 use super::Runner;
 use crate::launch::nodes::Nodes;
-use crate::launch::sandbox::{ISOLATING, Sandbox, obstacle_to_confinement};
+use crate::launch::sandbox::{ISOLATING, Sandbox, why_cannot_confine};
 use crate::launch::{launcher, lock};
 use crate::payload::SHIM;
 use crate::{Case, Error, Namespace, Namespaces, Result, Toolchain};
@@ -52,7 +52,7 @@ impl Runner {
             )),
             None => {
                 let shim = self.payload.file(SHIM)?;
-                self.obstacle_to_confinement.get_or_init(|| obstacle_to_confinement(&shim)).clone()
+                self.why_cannot_confine.get_or_init(|| why_cannot_confine(&shim)).clone()
             }
         };
         match problem {

@@ -12,10 +12,10 @@ pub fn check(record: &Record, seen: &mut Observations) {
     if let Some(rank) = record.judged().find(|rank| !rank.started) {
         let said = record.launcher_log.text.lines().find(|line| line.contains(char::is_alphabetic));
         let said = said.map_or(String::new(), |line| format!(": {}", excerpt(line)));
-        seen.doubts.push(format!("the launcher did not start rank {}{said}", rank.rank));
+        seen.inconclusive.push(format!("the launcher did not start rank {}{said}", rank.rank));
     }
     for rank in record.judged() {
-        seen.doubts.extend(rank.events.iter().filter_map(|event| match event {
+        seen.inconclusive.extend(rank.events.iter().filter_map(|event| match event {
             Event::Unable { reason } => Some(format!("rank {} could not do its part: {reason}", rank.rank)),
             Event::UnobservedSpawn { program } if record.ending == Ending::Hung => Some(format!(
                 "{} spawned {program:?}, which may be at work unseen; name it by its whole path",
@@ -31,11 +31,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
             .min_by_key(|rank| (rank.position.is_idle, rank.position.inside));
         let who = working.map_or("the job".into(), |rank| format!("rank {}", rank.rank));
         let limit = humantime::format_duration(record.case.timeout);
-        seen.doubts.push(format!("time ran out after {limit} while {who} was still at work"));
+        seen.inconclusive.push(format!("time ran out after {limit} while {who} was still at work"));
     }
     for (number, fault) in record.case.faults.iter().enumerate() {
         if record.ranks.iter().all(|rank| rank.receipt(number).is_none()) {
-            seen.doubts.push(format!("the fault {fault} never fired{}", why_unfired(record, number)));
+            seen.inconclusive.push(format!("the fault {fault} never fired{}", why_unfired(record, number)));
         } else if let Some(port) = fault.port().filter(|_| is_port_unused(record, number)) {
             seen.unmeasured.push(format!(
                 "the fault {fault} changed nothing: no rank bound port {port} or connected to it"
@@ -45,7 +45,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let needs_ipc =
         |device: &Device| device.through_ipc && !device.ipc_off.iter().any(|off| record.meets(off));
     if record.case.device.as_ref().is_some_and(needs_ipc) && record.ipc_attaches() == 0 {
-        seen.doubts.push("no rank attached a peer's buffer, so the IPC path was not taken".into());
+        seen.inconclusive.push("no rank attached a peer's buffer, so the IPC path was not taken".into());
     }
 }
 
@@ -99,7 +99,7 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
     if seen.has(Outcome::Crash)
         || allocates && (!seen.findings.is_empty() || record.watched().contains(&Resource::Device))
     {
-        seen.doubts.push(text);
+        seen.inconclusive.push(text);
     } else {
         seen.warnings.push(text);
     }
