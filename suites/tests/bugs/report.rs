@@ -56,6 +56,7 @@ impl Report {
         };
         let Bug { report, defect, .. } = &self.bug;
         let stacks = Vec::from_iter(self.case.known.iter().filter(|it| it.source == *report).map(ranges));
+        assert!(!stacks.is_empty(), "{} has no known defect with the source {report}", self.case.label());
         // A stack whose every release has it covers the narrower entries, which are about its cures.
         let whole = stacks.iter().find(|stack| stack.values().all(|range| range.to_string() == ".."));
         let stacks = whole.map_or(&stacks[..], std::slice::from_ref);

@@ -97,7 +97,7 @@ impl Case {
         self.problem_with_hosts().map_err(|message| Problem::at("virtual_hosts", message))?;
         self.problem_with_output()?;
         self.problem_with_files().map_err(|message| Problem::at("files", message))?;
-        if let Some(message) = self.bug.as_ref().and_then(|bug| bug.problem(self)) {
+        if let Some(message) = self.bug.as_ref().and_then(super::Bug::problem) {
             return Err(Problem::at("bug", message));
         }
         for (index, known) in self.known.iter().enumerate() {

@@ -14,7 +14,7 @@ use self::header::{Context, Header};
 use crate::workload::Language;
 use crate::{Case, Error, Result, Stack};
 
-/// The bug report that a case reproduces. The case must also have it as the source of a [known](Case::known) defect.
+/// The bug report that a case reproduces. How the defect shows is a [known](Case::known) defect with the same source.
 ///
 /// ```
 /// use rankle::prelude::*;
@@ -80,12 +80,10 @@ impl Bug {
         marker(file).is_some_and(|marker| header_of(text, marker).lines().any(is_assignment))
     }
 
-    /// Why it cannot be the bug of `case`.
-    pub(super) fn problem(&self, case: &Case) -> Option<String> {
+    /// Why it makes no sense.
+    pub(super) fn problem(&self) -> Option<String> {
         if self.defect.trim().is_empty() || self.defect.contains(char::is_control) {
             Some("`defect` must be one line of text".into())
-        } else if !case.known.iter().any(|known| known.source == self.report) {
-            Some(format!("no known defect has the report {:?} as its source", self.report))
         } else {
             let both = self.fixed.iter().find(|toolchain| self.broken.contains(toolchain))?;
             Some(format!("{both:?} is both broken and fixed"))

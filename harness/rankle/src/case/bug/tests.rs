@@ -57,6 +57,13 @@ fn the_defect_is_on_record_for_the_broken_releases_unless_packages_are_named() {
 }
 
 #[test]
+fn a_bug_can_run_without_its_known_defects_as_it_does_in_a_bisection() {
+    let mut case = read(GOOD).unwrap().remove(0);
+    case.known.clear();
+    case.validate().unwrap();
+}
+
+#[test]
 fn further_defects_follow_the_reported_one() {
     let other = "//@ attempts = 5\n//@ known = [{ source = 'seen', when = {}, expect.outcomes = ['crash'] }]";
     let case = with(other).remove(0);
