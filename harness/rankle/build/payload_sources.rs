@@ -22,11 +22,13 @@ const CRATES: [&str; 7] = [
     "harness/workloads/*",
 ];
 
-/// What the build scripts of those crates include, and the modules of each stack that they compile.
+/// What the build scripts of those crates include.
 const INCLUDED: [&str; 3] =
     ["harness/devices/link.rs", "harness/devices/linker.sh", "harness/stacks/scan.rs"];
-const STACK_MODULES: [&str; 7] =
-    ["calls", "detect", "preload", "rank", "shared", "standard_calls", "workloads"];
+
+/// Those scripts also compile the Rust files in each stack's folder, but for these modules of the harness and these
+/// crates of their own.
+const NOT_PAYLOAD_MODULES: [&str; 6] = ["command", "hooks", "program", "reader", "tests", "when"];
 
 const NOT_COMPILED: [&str; 4] = ["benches", "examples", "target", "tests"];
 
@@ -50,10 +52,12 @@ pub fn read(root: &Path) -> Result<Sources> {
             reader.add_crate(folder, &manifest["workspace"]["dependencies"])?;
         }
     }
-    let modules =
-        STACK_MODULES.iter().flat_map(|name| ["", ".rs"].map(|end| format!("harness/stacks/*/{name}{end}")));
-    for pattern in modules.chain(INCLUDED.map(String::from)) {
-        reader.find(&pattern)?.iter().try_for_each(|path| reader.add_files(path))?;
+    INCLUDED.into_iter().try_for_each(|path| reader.add_files(path))?;
+    for path in reader.find("harness/stacks/*/**/*.rs")? {
+        let module = path.split('/').nth(3).unwrap_or_default().trim_end_matches(".rs");
+        if !NOT_PAYLOAD_MODULES.contains(&module) {
+            reader.add_files(&path)?;
+        }
     }
     let manifest = reader.reduce_workspace(manifest)?;
     let Reader { mut files, members, used, .. } = reader;
