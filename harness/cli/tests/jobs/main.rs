@@ -27,4 +27,5 @@ mod settings;
 mod support;
 mod survival;
 mod user_stacks;
+mod ucp;
 mod verdicts;

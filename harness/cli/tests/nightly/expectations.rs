@@ -10,7 +10,7 @@ const FILE: &str = "rankle-expectations.toml";
 
 #[test]
 fn a_backport_to_a_case_of_the_catalogue_can_be_accepted() {
-    let site = Site::new("vendor site ucx::");
+    let site = Site::new("vendor site ucx::same_process_fragments");
     assert_says(&site.0.rankle("toolchain install ucx-1.22.0"), 0, "is ready");
     let config = rankle::Config::load().unwrap();
     let Ok(rankle_toolchain::Located::Ready(ucx)) = rankle_toolchain::locate("ucx-1.22.0", &config) else {
@@ -28,7 +28,7 @@ fn a_backport_to_a_case_of_the_catalogue_can_be_accepted() {
     );
     assert_says(&site.night(""), 0, "1 pass in");
     assert_says(
-        &site.0.rankle("run ucx:: --toolchain vendor"),
+        &site.0.rankle("run ucx::same_process_fragments --toolchain vendor"),
         0,
         "accepted  as pass, by line 5 of rankle-expectations.toml: backported",
     );
