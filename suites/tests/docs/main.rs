@@ -2,3 +2,4 @@
 
 mod case_files;
 mod links;
+mod stack_files;
