@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Trial};
 
-use crate::{Case, Result, Runner};
+use crate::{Case, Config, Result, Runner};
 use rankle_text::tell;
 
 /// Lists or runs `cases` as the test runner asks. Each test is named `case/variant@toolchain`.
@@ -27,8 +27,9 @@ use rankle_text::tell;
 /// A case is listed as ignored if it cannot run here, if the site's [expectations](crate::expectations) skip it, or
 /// if it is slow and `RANKLE_ALL` is not set.
 pub fn main(cases: impl IntoIterator<Item = Case>) -> ExitCode {
-    let arguments = Arguments::from_args();
-    match Runner::from_env().and_then(|runner| trials(runner, cases, &arguments)) {
+    let (arguments, cases) = (Arguments::from_args(), Vec::from_iter(cases));
+    let runner = || Runner::for_cases(Config::load()?, &cases)?.with_expectations();
+    match runner().and_then(|runner| trials(runner, cases, &arguments)) {
         Ok(trials) => libtest_mimic::run(&arguments, trials).exit_code(),
         Err(error) => {
             tell!("error: {error}");
@@ -84,7 +85,7 @@ mod tests {
 
     use super::*;
     use crate::expectations::Expectations;
-    use crate::{Config, workload};
+    use crate::workload;
 
     /// The case fails, since its toolchain is required and not there. The counts are of passed, failed and ignored tests.
     #[rstest]

@@ -66,8 +66,8 @@ mod tests {
 
     use super::*;
 
-    const ARCHIVE: &str = r#"{"name": "ucx", "version": "1.20.1", "build": "0", "source": "conda-forge",
-        "file": "linux-64/ucx.conda", "bytes": 1, "sha256": "00"}"#;
+    const ARCHIVE: &str = r#"{"name": "mpich", "version": "5.0.2", "build": "0", "source": "conda-forge",
+        "file": "linux-64/mpich.conda", "bytes": 1, "sha256": "00"}"#;
 
     fn with_list(text: &str, mut config: Config) -> Result<Config> {
         let folder = tempfile::tempdir().unwrap();
@@ -76,20 +76,20 @@ mod tests {
     }
 
     #[rstest]
-    #[case("", &[], "ucx-1.20.1")]
-    #[case("\u{feff}", &[], "ucx-1.20.1")]
+    #[case("", &[], "mpich-5.0.2")]
+    #[case("\u{feff}", &[], "mpich-5.0.2")]
     #[case("", &["system"], "system")]
     fn its_toolchain_is_only_the_default(#[case] start: &str, #[case] named: &[&str], #[case] used: &str) {
         let list =
-            format!("{start}{{\"schema\": 1,\r\n\"toolchain\": \"ucx-1.20.1\", \"archives\": [{ARCHIVE}]}}");
+            format!("{start}{{\"schema\": 1,\r\n\"toolchain\": \"mpich-5.0.2\", \"archives\": [{ARCHIVE}]}}");
         let toolchains = named.iter().map(|name| name.to_string()).collect();
         let config = with_list(&list, Config { toolchains, ..Config::default() }).unwrap();
         assert_eq!(config.toolchains, [used]);
-        assert_eq!(config.cache.pinned("ucx-1.20.1").unwrap()[0].file, "linux-64/ucx.conda");
+        assert_eq!(config.cache.pinned("mpich-5.0.2").unwrap()[0].file, "linux-64/mpich.conda");
     }
 
     #[rstest]
-    #[case(r#"{"schema": 2, "toolchain": "ucx-1.20.1", "archives": []}"#, "it has format 2")]
+    #[case(r#"{"schema": 2, "toolchain": "mpich-5.0.2", "archives": []}"#, "it has format 2")]
     #[case(r#"{"schema": 1, "toolch"#, "EOF")]
     fn a_list_that_cannot_be_used_is_an_error(#[case] list: &str, #[case] cause: &str) {
         let error = with_list(list, Config::default()).unwrap_err().to_string();

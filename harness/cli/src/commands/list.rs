@@ -30,8 +30,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.suites {
         return list_suites(&config, args.json, out).map(|()| ExitCode::SUCCESS);
     }
-    let runner = Runner::new(config)?.with_expectations()?;
-    for case in args.selection.cases(runner.config(), true)? {
+    let cases = args.selection.cases(&config, true)?;
+    let runner = Runner::for_cases(config, &cases)?.with_expectations()?;
+    for case in cases {
         let (toolchains, evidence) = (runner.toolchains_for(&case), runner.evidence_for(&case));
         let skips: Vec<_> =
             toolchains.iter().map(|name| runner.skip(&case, name)).collect::<Result<_, _>>()?;

@@ -72,7 +72,8 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(!cases.is_empty(), "none of these cases has a fault or a trigger to make harmless");
         options.push("--harmless".into());
     }
-    let runner = Runner::new(config)?.with_expectations()?.with_alias(args.night_line.clone());
+    let runner =
+        Runner::for_cases(config, &catalogue)?.with_expectations()?.with_alias(args.night_line.clone());
     let runner = runner.without_marks().rerun_with(move |case, toolchain| {
         let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
         let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);

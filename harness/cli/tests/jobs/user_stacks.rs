@@ -96,6 +96,32 @@ fn another_version_is_skipped_and_a_missing_library_can_be_required() {
 }
 
 #[test]
+fn a_stack_of_a_case_can_be_required_too() {
+    let sandbox = project();
+    add_case(
+        &sandbox,
+        "stacks = [{ name = 'mylib', libraries = ['libgone'] }]\nonly_on = [{ packages.mylib = '..' }]",
+    );
+    let result = sandbox.rankle("run --json --toolchain system --require mylib mylib::").result();
+    assert_eq!(
+        (result.verdict, &*result.reason),
+        (Verdict::Fail, "it is required, but it is only for mylib")
+    );
+}
+
+#[test]
+fn a_version_that_is_not_found_gets_a_warning() {
+    let sandbox = project();
+    fs::remove_file(sandbox.path("out/RELEASE")).unwrap();
+    let result = sandbox.exec(MPICH, "--launcher direct --stack . -- ./with-run-path");
+    assert_eq!(version(&result), None);
+    assert!(
+        result.warnings.iter().any(|it| it.contains("version_from of mylib gives no version")),
+        "{result}"
+    );
+}
+
+#[test]
 fn the_doctor_and_the_matrix_know_it() {
     let sandbox = project();
     add_case(&sandbox, "");

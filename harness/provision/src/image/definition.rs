@@ -40,7 +40,7 @@ mod tests {
 
     #[rstest]
     #[case("cpu-mpich", "From: registry.test/library/debian:trixie\n")]
-    #[case("trixie-mpich", "    { ls /usr/lib/*/ucx/libuct_rocm.so.0; } || exit\n")]
+    #[case("trixie-mpich", "/archives/*.deb; } || exit\n    { ls /usr/lib/")]
     #[case("rocm-7.2.4", "From: registry.test/rocm/dev-ubuntu-24.04:7.2.4\n")]
     #[case("rocm-7.2.4", "%environment\n    export ROCM_PATH=/opt/rocm\n")]
     #[case("cann-8.3.rc1", "From: registry.test/ascendai/cann:8.3.rc1-910b-ubuntu22.04-py3.11\n")]

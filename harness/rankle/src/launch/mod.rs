@@ -200,10 +200,10 @@ impl Job<'_> {
             secrets: self.secrets.clone(),
         };
         record.read_files()?;
-        // What the ranks have loaded outweighs what was found beforehand.
+        // The ranks may have loaded another copy of a user's library than the one that was found beforehand.
         let loaded = Vec::from_iter(record.loaded_libraries().into_iter().cloned());
-        UserPackages { case: self.case, sources: self.sources.as_ref(), loaded: &loaded }
-            .add_to(&mut record.toolchain);
+        let packages = UserPackages { case: self.case, sources: self.sources.as_ref(), loaded: &loaded };
+        record.warnings.extend(packages.add_to(&mut record.toolchain));
         inputs::record(self, &record, scratch.path(), start_time)?;
         check_command::run(self, &mut record, scratch.path())?;
         if planned.plan.uses_daemon {

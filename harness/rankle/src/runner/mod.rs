@@ -86,7 +86,12 @@ impl Runner {
     }
 
     /// A runner with these settings. It writes nothing until a case runs.
-    pub fn new(mut config: Config) -> Result<Self> {
+    pub fn new(config: Config) -> Result<Self> {
+        Self::for_cases(config, &[])
+    }
+
+    /// Like [`Runner::new`], and the settings may also require the stacks that `cases` bring.
+    pub fn for_cases(mut config: Config, cases: &[Case]) -> Result<Self> {
         let mut hidden = BTreeSet::new();
         for env in [&mut config.env, &mut config.granted.env] {
             hidden.extend(
@@ -102,7 +107,8 @@ impl Runner {
         };
         nodes::check(&config)?;
         if !config.require.is_empty() {
-            let valid = capabilities(&config);
+            let mut valid = capabilities(&config);
+            valid.extend(cases.iter().flat_map(|case| &case.stacks).map(|stack| stack.name.clone()));
             let is_valid = |name: &&String| valid.contains(name) || locate(name, &config).is_ok();
             if let Some(name) = config.require.iter().find(|name| !is_valid(name)) {
                 return Err(UnknownName::new("capability", name, valid.iter().map(String::as_str)).into());

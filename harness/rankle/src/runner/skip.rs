@@ -86,10 +86,14 @@ impl Runner {
             Located::Ready(toolchain) => self.missing_user_library(case, toolchain),
             _ => None,
         };
-        if let Some(reason) =
-            packages.filter(|_| lack.is_none()).and_then(|packages| self.other_stack(case, &packages))
+        if let Some(packages) = packages.filter(|_| lack.is_none())
+            && let Some(reason) = self.other_stack(case, &packages)
         {
-            return Ok(Some(Skip { reason, missing: Vec::new(), needs_install: false }));
+            return Ok(Some(Skip {
+                reason,
+                missing: self.absent_user_stacks(case, &packages),
+                needs_install: false,
+            }));
         }
         if case.virtual_host_count().is_some() && Origin::of(toolchain, &self.config) == Origin::Image {
             let reason = "it needs virtual hosts, which cannot be made in an image".into();

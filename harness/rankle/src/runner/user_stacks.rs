@@ -1,4 +1,4 @@
-//! The user's own stacks: those of the settings join every case, and their packages join its toolchain.
+//! What the user's own stacks mean for a run: their packages join the toolchain's, and a missing library is a skip.
 
 use rankle_toolchain::{Located, Origin, Package, named_packages};
 
@@ -27,7 +27,7 @@ impl Runner {
         Some(toolchain.packages)
     }
 
-    /// Those of its own stacks that `case` is named after, or that its program uses.
+    /// The user's stacks that `case` is named after, or that its program uses.
     pub(super) fn stacks_used_by<'a>(&self, case: &'a Case) -> Vec<&'a Stack> {
         let sources = self.sources_if_it_has_stacks(case);
         let is_used = |stack: &Stack| match (&case.workload, &sources) {
@@ -37,7 +37,15 @@ impl Runner {
         case.stacks.iter().filter(|stack| stack.name == case.stack() || is_used(stack)).collect()
     }
 
-    /// Says which library of those stacks is missing, among the ones that they list under `if_missing`.
+    /// The names of the stacks that `case` uses, and of which `packages` has no version.
+    pub(super) fn absent_user_stacks(&self, case: &Case, packages: &[Package]) -> Vec<String> {
+        let is_absent = |stack: &&Stack| {
+            stack.packages_or_itself().iter().all(|own| packages.iter().all(|it| it.name != own.name))
+        };
+        self.stacks_used_by(case).into_iter().filter(is_absent).map(|stack| stack.name.clone()).collect()
+    }
+
+    /// Gives the `if_missing` advice for the first library that `case` uses and that cannot be found.
     pub(super) fn missing_user_library(&self, case: &Case, toolchain: &Toolchain) -> Option<String> {
         let sources = self.sources_if_it_has_stacks(case);
         let search = UserPackages { case, sources: sources.as_ref(), loaded: &[] };

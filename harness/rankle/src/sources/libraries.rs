@@ -13,7 +13,7 @@ use crate::workload::Program;
 use crate::{Case, Stack, soname};
 
 impl Sources {
-    /// Notes where the program looks for libraries, and adds the files of those of the case's own stacks that it uses.
+    /// Notes where the program looks for libraries, and adds the files of each user's stack that it uses.
     pub(super) fn add_stacks(
         &mut self,
         case: &Case,
@@ -24,7 +24,7 @@ impl Sources {
             return;
         }
         self.library_folders = self.search_path(case, program, overrides);
-        // A bundle has brought all that it has.
+        // A stranger's stack must not choose files of this machine for the record.
         for stack in case.stacks.iter().filter(|_| !case.is_confined()) {
             for file in self.files_of(stack, program) {
                 self.files.extend(self.files.iter().all(|it| it.path != file.path).then_some(file));
@@ -73,8 +73,8 @@ impl Sources {
         folders
     }
 
-    /// The files of `stack` on that path, if the program uses it: its libraries under all their names, and the files
-    /// that have its version. Those that are installed on the machine are left out.
+    /// The files of `stack` on the search path, if the program uses it: its libraries under all their names, and the
+    /// files that have its version. Software that is installed on the machine is left out.
     fn files_of(&self, stack: &Stack, program: &Program) -> Vec<SourceFile> {
         let is_used = self.show_use_of(stack, program);
         let is_own = |folder: &&PathBuf| {

@@ -47,10 +47,10 @@ pub struct Sources {
     /// The arguments and the content of the files. This is kept only while the job is being planned.
     #[serde(skip)]
     text: Vec<u8>,
-    /// Where the program's own headers are looked for, likewise.
+    /// Where the program's own headers are looked for. It is not stored.
     #[serde(skip)]
     header_folders: Vec<PathBuf>,
-    /// Where it looks for the libraries of the case's own stacks, likewise.
+    /// Where the program looks for the libraries of the user's stacks. It is not stored.
     #[serde(skip)]
     library_folders: Vec<PathBuf>,
 }

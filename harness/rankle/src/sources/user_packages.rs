@@ -18,26 +18,36 @@ pub(crate) struct UserPackages<'a> {
 }
 
 impl UserPackages<'_> {
-    /// Puts them among the packages of `toolchain`, in place of any that were found before.
-    pub fn add_to(&self, toolchain: &mut Toolchain) {
+    /// Adds the packages to `toolchain`, replacing any that were found earlier. Returns a warning for each library
+    /// whose `version_from` gave no version.
+    pub fn add_to(&self, toolchain: &mut Toolchain) -> Vec<String> {
+        let mut warnings = Vec::new();
         toolchain.packages.retain(|package| package.source != Source::User);
         for package in self.case.stacks.iter().flat_map(|stack| stack.packages_or_itself()) {
             let version = match &package.library {
                 None => package.version.clone(),
                 Some(name) => self.find_library(name, toolchain).and_then(|library| {
-                    package.version_of(&Installed {
+                    let version = package.version_of(&Installed {
                         library: &library,
                         header_folders: self.sources.map_or(&[], |sources| &sources.header_folders),
                         may_read: &|file| self.may_read(file, &library, toolchain),
-                    })
+                    });
+                    if version.is_none() && !package.version_from.is_empty() {
+                        warnings.push(format!(
+                            "the version_from of {} gives no version for {library:?}",
+                            package.name
+                        ));
+                    }
+                    version
                 }),
             };
-            // A user's stack may only add to what rankle knows about one of the toolchain's.
+            // A user's stack may describe a package that the toolchain already has.
             let is_new =
                 |version: &_| toolchain.package(&package.name).is_none_or(|it| it.version != *version);
             let version = version.filter(is_new);
             toolchain.packages.extend(version.map(|it| Package::new(package.name, it, Source::User)));
         }
+        warnings
     }
 
     /// The copy of the library `name` that the job has loaded, or else the one that it would load.
@@ -50,7 +60,7 @@ impl UserPackages<'_> {
     }
 
     fn may_read(&self, file: &Path, library: &Path, toolchain: &Toolchain) -> bool {
-        // The host's files say nothing about those of an image.
+        // The library is inside an image, and a host's file with the same path is another one.
         if toolchain.container.is_some() && toolchain.has_file(library) {
             return false;
         }

@@ -20,7 +20,7 @@ impl Stack {
             let read = |text| {
                 let mut stack =
                     Stack::from_toml(text).unwrap_or_else(|mistake| panic!("{mistake}, in\n{text}"));
-                // Most of ours are parts of some other package, so only one that speaks of a version is its own.
+                // Several of our stacks come within another package, so only one with a version is itself a package.
                 if stack.version.is_some() || !stack.version_from.is_empty() {
                     stack.packages = stack.packages_or_itself();
                 }
@@ -31,9 +31,10 @@ impl Stack {
         &STACKS
     }
 
-    /// Reads a `stack.toml`. A mistake is shown with the file and the line.
-    pub fn load(file: impl AsRef<Path>) -> Result<Self> {
-        let file = file.as_ref();
+    /// Reads a stack's file, or the `stack.toml` in a folder. A mistake is shown with the file and the line.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = &if path.is_dir() { path.join("stack.toml") } else { path.to_owned() };
         Self::from_toml(&toml_file::read(file, MOST_BYTES)?).map_err(|mistake| mistake.in_file(file))
     }
 
