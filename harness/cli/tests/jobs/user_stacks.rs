@@ -122,6 +122,20 @@ fn a_version_that_is_not_found_gets_a_warning() {
 }
 
 #[test]
+fn a_file_with_only_calls_serves_a_case_that_does_not_name_it() {
+    let sandbox = project();
+    fs::write(sandbox.path("stack.toml"), "calls = ['my_connect() -> status']").unwrap();
+    fs::write(sandbox.path("rankle.toml"), SETTINGS).unwrap();
+    add_case(&sandbox, "faults = ['rank=1,call=my_connect,fail=5']\nexpect.outcomes = ['clean']");
+    let result = sandbox.rankle("run --json --toolchain system mylib::").result();
+    assert_outcome(&result, Outcome::Clean, "rank 1 exited with 1 because of the fault");
+    // The catalogue's workloads never load the library, which is no mistake.
+    let result =
+        sandbox.rankle(&format!("run --json --toolchain {MPICH} --exact mpi::invalid_root")).result();
+    assert!(result.verdict.is_ok(), "{result}");
+}
+
+#[test]
 fn the_doctor_and_the_matrix_know_it() {
     let sandbox = project();
     add_case(&sandbox, "");
