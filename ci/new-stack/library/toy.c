@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 int toy_sum(int *values, int count) {
-    if (count < 0) return 3;
+    if (count == 1) return 3;
 #if MINOR > 0
     if (count == 0) return 0;
 #endif
