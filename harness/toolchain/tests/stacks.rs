@@ -44,6 +44,7 @@ fn each_folder_has_a_stack_of_its_name() {
 #[case("macros", "macro", ":11: unknown key \"macro\"; did you mean \"macros\"?")]
 #[case("mylib.h", "../../etc/passwd", ":11: \"../../etc/passwd\" is looked for near the library")]
 #[case("format = 1", "calls = [\n'a',\n'b(cuont)']", ":3: ")]
+#[case(GOOD, "", ":1: the file is empty")]
 #[case("format = 1", "version = '1.x'", ":1: \"1.x\" is not a version")]
 fn a_mistake_is_shown_with_its_file_and_line(#[case] good: &str, #[case] bad: &str, #[case] says: &str) {
     let folder = tempfile::tempdir().unwrap();

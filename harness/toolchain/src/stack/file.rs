@@ -56,6 +56,9 @@ impl Stack {
         }
         // The parser would keep the carriage returns inside a string of several lines.
         let text = text.replace("\r\n", "\n");
+        if toml_file::parse::<toml::Table>(&text)?.is_empty() {
+            return Err(Mistake::at(&text, 0, "the file is empty, so it describes no stack"));
+        }
         // A newer format may have any keys, so it is the first thing to say.
         toml_file::parse::<Versioned>(&text)?;
         toml_file::parse(&text)
