@@ -22,8 +22,8 @@ pub enum Callback {
     ErrorHandler,
 }
 
-/// Set while the error that a handler is told of is one that a fault has made up.
-static IS_MADE_UP: AtomicBool = AtomicBool::new(false);
+/// Set while an error handler is being called for an injected failure.
+static IS_INJECTED: AtomicBool = AtomicBool::new(false);
 
 /// Puts stubs in place of the functions that `call` registers, if it registers any.
 pub fn wrap(call: Call, words: &mut Words) {
@@ -40,13 +40,13 @@ pub fn wrap(call: Call, words: &mut Words) {
     }
 }
 
-/// Tells the program's own error handler of a failure that a fault has made up, as MPI would of a real one.
+/// Tells the program's own error handler of an injected failure, as MPI would of a real one.
 pub fn raise(communicator: usize, code: i32) {
     if !mpi::abi().is_null_communicator(communicator) && mpi::has_own_handler(communicator) {
-        IS_MADE_UP.store(true, Relaxed);
+        IS_INJECTED.store(true, Relaxed);
         // SAFETY: these are the function's two arguments.
         unsafe { mpi::call("PMPI_Comm_call_errhandler", [communicator, code as usize, 0, 0, 0]) };
-        IS_MADE_UP.store(false, Relaxed);
+        IS_INJECTED.store(false, Relaxed);
     }
 }
 
@@ -61,14 +61,14 @@ pub fn run(callback: Callback, words: &Words, real: impl Fn(&Words) -> usize) ->
             .current_call(&rank.plan.interception.calls)
             .filter(|call| !call.name().ends_with("_call_errhandler"));
         if let Some(call) =
-            failed.filter(|_| callback == Callback::ErrorHandler && !IS_MADE_UP.swap(false, Relaxed))
+            failed.filter(|_| callback == Callback::ErrorHandler && !IS_INJECTED.swap(false, Relaxed))
         {
             let _errno = Errno::save();
             // SAFETY: a handler's second argument points to the error's code.
             observe::error(rank, call, unsafe { *(words[1] as *const i32) });
         }
         thread.in_stack.set(false);
-        let result = slot.call_back(|| real(words));
+        let result = slot.step_outside(|| real(words));
         thread.in_stack.set(true);
         result
     })

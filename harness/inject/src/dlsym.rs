@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 
 use rankle_protocol::call::{Call, Kind};
+use rankle_protocol::interception::is_library_among;
 
 use crate::objects::Objects;
 use crate::stubs::{self, Role};
@@ -97,11 +98,13 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
     Answer { symbol, pass_to: null_mut() }
 }
 
-/// Whether the caller is UCX, which rewrites the first instructions of the allocators that it looks up. Given our
+/// Whether the caller rewrites the first instructions of the functions that it looks up, as UCX does. Given our
 /// wrapper, it would miss every call that reaches the driver another way.
 fn patches_what_it_finds(caller: *mut c_void) -> bool {
-    // SAFETY: the loader keeps a library's name for as long as its code runs.
-    resolve::library_of(caller).is_some_and(|library| unsafe {
-        CStr::from_ptr(library.dli_fname).to_bytes().windows(7).any(|part| part == b"/libucm")
-    })
+    let Some((library, interception)) = resolve::library_of(caller).zip(declared::interception()) else {
+        return false;
+    };
+    // SAFETY: the dynamic linker keeps a library's path for as long as its code runs.
+    let path = unsafe { CStr::from_ptr(library.dli_fname) }.to_string_lossy();
+    is_library_among(&interception.patching_libraries, path.rsplit('/').next().unwrap_or_default())
 }

@@ -6,7 +6,7 @@ use rankle_protocol::fault::{Effect, HARMLESS_RECEIPT, Signal};
 
 use crate::intercept::InterceptedCall;
 use crate::rank::{ArmedFault, ThisRank};
-use crate::{Words, arguments, callbacks, device, mpi, pending, retry};
+use crate::{Words, arguments, callbacks, device, mpi, pending, retry, thread};
 
 /// Makes the `number`th call of its name, under the faults that are due.
 #[cold]
@@ -62,7 +62,10 @@ pub fn call_with_faults(
         match fault.effect {
             Effect::Delay(delay) => {
                 receipt(fault, &format!("delayed by {delay:?}"));
-                std::thread::sleep(delay);
+                match thread::with(|thread| thread.slot.get()).filter(|slot| slot.is_in_declared_call()) {
+                    Some(slot) => slot.step_outside(|| std::thread::sleep(delay)),
+                    None => std::thread::sleep(delay),
+                }
             }
             Effect::Exhaust(left) => report(fault, device::exhaust(rank, left)),
             Effect::Grow(_) | Effect::Random { .. } => report(fault, device::resize(intercepted, fault)),

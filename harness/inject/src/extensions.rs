@@ -19,7 +19,7 @@ type Start = fn(&Plan, &RankDir, &EventLog) -> Option<Box<dyn Extension>>;
 // A module for each folder, and the list `STARTS`.
 include!(concat!(env!("OUT_DIR"), "/extensions.rs"));
 
-/// Is called at the rank's first call. The calls that it makes come back to us.
+/// Starts the extensions at the rank's first call. The calls that they make are intercepted too.
 pub fn start(plan: &Plan, folder: &RankDir, events: &EventLog) -> Vec<Box<dyn Extension>> {
     STARTS.iter().filter_map(|start| start(plan, folder, events)).collect()
 }

@@ -20,7 +20,7 @@ pub fn watch() {
     unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 }
 
-/// A value under a lock, which each process has anew.
+/// A value behind a lock. The child of a `fork` starts with a default one.
 pub struct ProcessLocal<T>(AtomicPtr<(u32, Mutex<T>)>);
 
 impl<T: Default + Send> ProcessLocal<T> {

@@ -1,5 +1,5 @@
-//! Notes the arguments of collectives and messages. Before a call it makes none of its own, so that an
-//! invalid handle still fails in the program's.
+//! Notes the arguments of collectives and messages. It makes no MPI call before the program's, so that an
+//! invalid handle still fails in the program's call.
 
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;

@@ -109,7 +109,7 @@ pub fn error(rank: &ThisRank, call: Call, code: i32) {
     rank.emit_within(if has_fired { &ERRORS_AFTER_FAULT } else { &ERRORS }, || {
         let (class, message) = match call.returns() {
             Returns::Pointer => (Some("NULL".into()), None),
-            _ if call.is_mpi() && can_be_asked(rank, call) => mpi::describe_error(code),
+            _ if call.is_mpi() && can_describe_error(rank, call) => mpi::describe_error(code),
             _ => (rank.statuses.name_of(call, code), None),
         };
         Event::Error { call: call.to_string(), code: code.into(), class, message }
@@ -118,7 +118,7 @@ pub fn error(rank: &ThisRank, call: Call, code: i32) {
 
 /// Whether MPI can be asked to describe an error. It may abort if it is not initialized, and does not know the codes
 /// of its tool interface.
-fn can_be_asked(rank: &ThisRank, failed: Call) -> bool {
+fn can_describe_error(rank: &ThisRank, failed: Call) -> bool {
     let has_session =
         rank.journal.count_of(Call::MpiSessionInit) > rank.journal.count_of(Call::MpiSessionFinalize);
     failed.kind() != Kind::Start && !failed.name().starts_with("MPI_T_") && (has_session || mpi::is_running())

@@ -84,7 +84,7 @@ impl Thread {
         })
     }
 
-    /// Whether what the thread does now is the doing of a stack or a driver.
+    /// Whether the thread is running on behalf of a stack or a driver.
     #[inline]
     pub fn works_for_stack(&self) -> bool {
         self.in_stack.get() || self.belongs_to_stack.get()
@@ -116,7 +116,7 @@ impl Thread {
     }
 }
 
-/// Is dropped only if an exception or a cancellation unwinds the call that it guards.
+/// Guards a call. It is dropped only if an exception or a cancellation unwinds that call.
 pub struct Unwinding<'a>(pub &'a Thread);
 
 impl Drop for Unwinding<'_> {

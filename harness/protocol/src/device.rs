@@ -36,7 +36,8 @@ pub struct DeviceSample {
     /// The bytes of processes outside the job, where the driver can tell them from the job's.
     pub foreign: Option<u64>,
     /// The bytes that this rank's faults occupy, which are no leak.
-    pub ballast: u64,
+    #[serde(rename = "ballast")]
+    pub bytes_held_by_faults: u64,
     /// How many processes use it.
     pub processes: Option<u32>,
     /// Whether the driver leaves out the processes that are outside the rank's PID namespace.

@@ -16,6 +16,8 @@ pub struct Interception {
     pub requested: Vec<String>,
     /// The libraries that put a process on a stack before it has made a call, as a `stack.toml` names them.
     pub libraries: Vec<String>,
+    /// Likewise, those that rewrite the code of the functions that they look up.
+    pub patching_libraries: Vec<String>,
 }
 
 impl Interception {

@@ -97,6 +97,28 @@ fn a_fault_means_what_the_declaration_says(
 }
 
 #[test]
+fn the_arguments_of_a_declared_collective_are_compared() {
+    let line = "--call 'collective my_bytes_sent(count)' --fault rank=1,call=my_bytes_sent,nth=2,count=-1";
+    let shown = exec(&with_user("-O1"), &format!("{line} -- ./user sends")).to_string();
+    let difference = "my_bytes_sent (collective 2 of the declared ones) is 8 on rank 0 and 7 on rank 1";
+    assert!(shown.contains(difference), "{shown}");
+}
+
+#[test]
+fn a_bundle_keeps_its_declarations() {
+    let sandbox = with_user("-O1");
+    let record = exec(&sandbox, &format!("{SHORT_COUNT} --expect clean -- ./user direct")).record.unwrap();
+    assert_eq!(
+        sandbox.rankle(&format!("bundle '{}' --add libmine.so -o short.tar.gz", record.display())).status(),
+        0
+    );
+    std::fs::remove_file(sandbox.path("libmine.so")).unwrap();
+    let replayed = sandbox.rankle("replay --json --trust short.tar.gz").results();
+    assert_outcome(&replayed[0], Outcome::Reported, "");
+    assert!(replayed[0].to_string().contains("my_allreduce returned 3 on rank 1"));
+}
+
+#[test]
 fn every_register_passes_through() {
     let calls = "--call 'my_mix(double, double, double, double, double, double, double, double, count)' \
         --call my_pair --call my_sum";
@@ -161,6 +183,9 @@ fn the_mpi_calls_of_a_declared_call_count_too() {
 
     let refused = exec("--fault rank=1,call=MPI_Allreduce,fail=5 -- ./user");
     assert_outcome(&refused, Outcome::Reported, "my_allreduce returned 5 on rank 1");
+
+    let late = exec("--patience 1s --fault rank=1,call=MPI_Allreduce,nth=1,delay=2s -- ./user");
+    assert_outcome(&late, Outcome::Clean, "");
 
     let hang = exec("--patience 1s -- ./user wait");
     assert_outcome(

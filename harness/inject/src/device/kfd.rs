@@ -20,7 +20,7 @@ pub fn users(folder: &Path, pci_address: &str) -> Option<Vec<User>> {
             bytes: figures.reduce(u64::saturating_add)?,
         })
     });
-    // This process is one, so a driver that lists none does not say.
+    // This process uses the driver, so an empty list means that the driver does not tell.
     Some(processes.collect::<Vec<_>>()).filter(|users| !users.is_empty())
 }
 

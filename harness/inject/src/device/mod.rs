@@ -46,7 +46,7 @@ fn as_own_call<T>(calls: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Takes note of a driver call that succeeded.
+/// Records a driver call that succeeded.
 pub fn observe(intercepted: &InterceptedCall<'_>) {
     let attaches = match intercepted.call {
         Call::CuIpcOpenMemHandle | Call::HipIpcOpenMemHandle => true,
@@ -86,7 +86,7 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
         (_, Some(gpu)) => {
             let mut devices = as_own_call(|| gpu::measure_all(gpu));
             for device in &mut devices {
-                device.ballast = faults::bytes_held_by_faults(Some(device.number));
+                device.bytes_held_by_faults = faults::bytes_held_by_faults(Some(device.number));
                 if let Some(ledger) = ledger {
                     let number = ledger.devices().find(|it| it.is_at(&device.id)).map(|it| it.number);
                     let held = ledger.snapshot().map(|snapshot| snapshot.held).unwrap_or_default();
@@ -110,7 +110,7 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
         sample.held.insert(Resource::Device, used);
         sample.device = Some(DeviceSample {
             used,
-            ballast: device.ballast + faults::bytes_held_by_faults(None),
+            bytes_held_by_faults: device.bytes_held_by_faults + faults::bytes_held_by_faults(None),
             ipc_attaches: IPC_ATTACHES.load(Relaxed),
             ..device
         });

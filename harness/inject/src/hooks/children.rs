@@ -1,4 +1,4 @@
-//! How the processes below a rank end. Only their parents are told, and a wrapper may keep that to itself.
+//! How the processes below a rank end. Only a parent learns its child's exit status, and a wrapper script may drop it.
 
 use std::ffi::c_int;
 use std::os::unix::process::ExitStatusExt;

@@ -85,16 +85,21 @@ impl Slot {
         }
     }
 
-    /// Runs the program's `callback`, which the stack has called from within the call in progress.
-    pub fn call_back<T>(&self, callback: impl FnOnce() -> T) -> T {
-        let words = [&self.call, &self.place, &self.minor];
-        let (saved, arguments) =
-            (words.map(|it| it.load(Relaxed)), self.arguments.each_ref().map(|it| it.load(Relaxed)));
+    /// Runs `work` that is not the stack's in the middle of a call, such as a callback of the program's. The thread is
+    /// outside all calls meanwhile, so that slow work is no hang.
+    pub fn step_outside<T>(&self, work: impl FnOnce() -> T) -> T {
+        let words = [&self.call, &self.place, &self.minor, &self.outer];
+        let arguments = [&self.arguments, &self.outer_arguments];
+        let saved_words = words.map(|word| word.load(Relaxed));
+        let saved_arguments = arguments.map(|list| list.each_ref().map(|word| word.load(Relaxed)));
         self.minor.store(0, Relaxed);
+        self.forget_declared_call();
         self.leave(true);
-        let result = callback();
-        words.iter().zip(saved).for_each(|(word, value)| word.store(value, Relaxed));
-        self.arguments.iter().zip(arguments).for_each(|(word, value)| word.store(value, Relaxed));
+        let result = work();
+        words.iter().zip(saved_words).for_each(|(word, value)| word.store(value, Relaxed));
+        for (word, value) in arguments.into_iter().flatten().zip(saved_arguments.into_iter().flatten()) {
+            word.store(value, Relaxed);
+        }
         result
     }
 

@@ -211,7 +211,8 @@ fn in_process(
         return Ok(());
     }
     let moves = fired_on(record, rank.rank).any(|fault| fault.effect() == Some(&Effect::Move));
-    let occupies = rank.samples().flat_map(Sample::devices).any(|(_, device)| device.ballast > 0);
+    let occupies =
+        rank.samples().flat_map(Sample::devices).any(|(_, device)| device.bytes_held_by_faults > 0);
     if growth.is_some() && moves && occupies {
         let rank = rank.rank;
         let reason =
@@ -253,14 +254,14 @@ fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observati
     let judged = views.values().rev().filter(|(rank, _)| record.case.judges(rank.rank));
     let Some((rank, samples)) = judged.max_by_key(own_growth) else { return Ok(()) };
 
-    let mut ballast = BTreeMap::<u64, u64>::new();
+    let mut held_by_faults = BTreeMap::<u64, u64>::new();
     for (sample, _, device) in views.values().flat_map(|(_, samples)| samples) {
-        let sum = ballast.entry(sample.round).or_default();
-        *sum = sum.saturating_add(device.ballast);
+        let sum = held_by_faults.entry(sample.round).or_default();
+        *sum = sum.saturating_add(device.bytes_held_by_faults);
     }
     let points = samples.iter().map(|(sample, used, _)| Point {
         round: sample.round,
-        held: used.saturating_sub(ballast[&sample.round]),
+        held: used.saturating_sub(held_by_faults[&sample.round]),
         buffer: sample.buffer,
     });
     let device = samples.last().map(|(.., device)| *device);

@@ -19,6 +19,7 @@ pub fn of(case: &Case) -> Result<Interception> {
         calls: case.declared_calls().map_err(Error::Case)?,
         requested: requested.into_iter().collect(),
         libraries: stacks.flat_map(|stack| stack.libraries.clone()).collect(),
+        patching_libraries: case.all_stacks().flat_map(|stack| stack.patching_libraries.clone()).collect(),
     })
 }
 

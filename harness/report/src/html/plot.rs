@@ -107,16 +107,16 @@ fn points(record: &Record, rank: &RankRecord, resource: Resource, device: Option
     if resource != Resource::Device {
         return rank.samples().filter_map(|it| Some((it.round, *it.held.get(&resource)?))).collect();
     }
-    let mut ballast = BTreeMap::<(&str, u64), u64>::new();
+    let mut held_by_faults = BTreeMap::<(&str, u64), u64>::new();
     for sample in record.ranks.iter().flat_map(RankRecord::samples) {
         for (_, device) in sample.devices() {
-            let sum = ballast.entry((&device.id, sample.round)).or_default();
-            *sum = sum.saturating_add(device.ballast);
+            let sum = held_by_faults.entry((&device.id, sample.round)).or_default();
+            *sum = sum.saturating_add(device.bytes_held_by_faults);
         }
     }
     let points = rank.samples().filter_map(|sample| {
         let (used, it) = sample.devices().find(|(_, it)| device.is_none_or(|number| number == it.number))?;
-        Some((sample.round, used.saturating_sub(*ballast.get(&(it.id.as_str(), sample.round))?)))
+        Some((sample.round, used.saturating_sub(*held_by_faults.get(&(it.id.as_str(), sample.round))?)))
     });
     points.collect()
 }

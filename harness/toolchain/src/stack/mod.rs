@@ -65,6 +65,9 @@ pub struct Stack {
     /// How the names of its files in `etc` and `share` start. An untrusted job may read those of rankle's own stacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub config_files: Vec<String>,
+    /// Those of its libraries that hook functions by rewriting their code, and so must be given the real ones.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::libraries")]
+    pub patching_libraries: Vec<String>,
     /// How the names of its files in `/dev/shm` start. Only those of rankle's own stacks are removed after a job.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shm_segments: Vec<String>,
