@@ -17,10 +17,10 @@ fn main() -> Result {
 
 fn gather_stacks() -> Result {
     let folders = scan::folders("../stacks")?;
-    let (modules, hooks) =
-        (scan::declare_modules(&folders, "hooks"), scan::list_items(&folders, "hooks", "Hooks"));
-    let hooks = hooks.replace('[', "[&").replace(", ", ", &");
-    scan::write("hooks.rs", &format!("{modules}const ALL: &[&dyn StackHooks] = &{hooks};\n"))?;
+    let with_hooks = folders.iter().filter(|folder| folder.module("hooks").is_some());
+    let hooks: String = with_hooks.map(|it| format!("&{}::Hooks,", it.identifier())).collect();
+    let modules = scan::declare_modules(&folders, "hooks");
+    scan::write("hooks.rs", &format!("{modules}const ALL: &[&dyn StackHooks] = &[{hooks}];\n"))?;
 
     let with_conditions = folders.iter().filter(|folder| folder.module("when").is_some());
     let exports: String =

@@ -5,7 +5,6 @@
 
 mod ascend;
 mod bug_files;
-mod former_workloads;
 mod ipc;
 
 include!(concat!(env!("OUT_DIR"), "/suites.rs"));
@@ -14,7 +13,6 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 pub use bug_files::BugFile;
-pub use former_workloads::with_bug_programs;
 pub use rankle::default_toolchains::{CUDA_OPENMPI, OPENMPI, ROCM_OPENMPI};
 use rankle::{Case, Config, Error, Expect, Outcome, Result};
 
@@ -56,7 +54,7 @@ fn built_in_cases() -> Result<Vec<Case>> {
 pub fn all_cases(config: &Config) -> Result<Vec<Case>> {
     let mut cases = built_in_cases()?;
     let built_in = cases.len();
-    add(&mut cases, Case::load_all(config)?.into_iter().map(|(file, case)| (file, with_bug_programs(case))))?;
+    add(&mut cases, Case::load_all(config)?)?;
     Case::choose_toolchains(&mut cases[built_in..], config);
     Ok(cases)
 }

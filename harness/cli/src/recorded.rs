@@ -111,7 +111,7 @@ impl Recorded {
     pub fn unpack(&self, runner: &Runner) -> anyhow::Result<(Case, PathBuf)> {
         let folder = runner.folder_for_bundle()?;
         self.bundle.unpack(&folder)?;
-        let case = rankle_suites::with_bug_programs(Case::load(folder.join(CASE))?);
+        let case = Case::load(folder.join(CASE))?;
         // If the unpacked case were not recognized as a bundle's, it would run unconfined.
         anyhow::ensure!(case.is_confined(), "the bundle's manifest is malformed");
         Ok((if self.is_own { case.trust(Trust::Own) } else { case }, folder))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 use rankle::{Bug, Case, CaseResult, Config};
 use rankle_protocol::names::UnknownName;
-use rankle_suites::{all_cases, with_bug_programs};
+use rankle_suites::all_cases;
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
@@ -140,7 +140,7 @@ fn has_in_name(result: &CaseResult, filter: &str) -> bool {
 /// Loads the case file `name`, or else finds the one case with that name.
 pub fn one_case(name: &str, config: &Config) -> anyhow::Result<Case> {
     if name.ends_with(".toml") || Bug::may_be_in(name.as_ref()) && Path::new(name).is_file() {
-        return Ok(with_bug_programs(Case::load_with(name, &config.stacks)?).with_default_toolchain(config));
+        return Ok(Case::load_with(name, &config.stacks)?.with_default_toolchain(config));
     }
     let mut cases = Selection::of(&[name.to_owned()]).cases(config, true)?;
     if cases.iter().any(|case| case.label() == name) {

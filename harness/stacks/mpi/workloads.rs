@@ -146,7 +146,7 @@ impl DeviceMessages {
     pub const BANDWIDTH: &str = "bandwidth";
 }
 
-// Stored records and case files name the next three. The `rankle` command runs a bug file's program for each.
+// Stored records and case files name the next three. A case file gets a bug file's program for each as it is read.
 
 workload! {
     /// Every rank opens and closes one MPI-4 session after another, and never calls `MPI_Init`.

@@ -78,8 +78,7 @@ impl Replay {
                 recorded.unpack(&runner).map(|(case, folder)| (case, Some((recorded.bundle, folder))))?
             }
             None => (
-                rankle_suites::with_bug_programs(Case::load_with(path, &runner.config().stacks)?)
-                    .with_default_toolchain(runner.config()),
+                Case::load_with(path, &runner.config().stacks)?.with_default_toolchain(runner.config()),
                 None,
             ),
         };

@@ -45,7 +45,7 @@ impl Case {
     /// # Ok::<(), rankle::Error>(())
     /// ```
     pub fn from_toml(text: &str) -> Result<Self> {
-        Self::from_text(text, None, &[])
+        Self::from_text(text, None, &[]).map(Self::migrated)
     }
 
     fn from_text(text: &str, folder: Option<&Path>, stacks: &[Stack]) -> Result<Self> {
@@ -97,7 +97,7 @@ impl Case {
                 vec![Self::from_text(text, readable, stacks).map_err(|error| in_file(error.to_string()))?]
             }
         };
-        Ok(cases.into_iter().map(|case| case.read_from(&folder, bundled.clone())).collect())
+        Ok(cases.into_iter().map(|case| case.read_from(&folder, bundled.clone()).migrated()).collect())
     }
 
     /// Makes its paths lead from the `folder` of its file, and confines it if that lies in a bundle.

@@ -10,6 +10,7 @@ mod expect;
 mod file;
 mod found;
 mod harmless;
+mod migrate;
 mod nodes;
 mod output;
 mod own_files;
