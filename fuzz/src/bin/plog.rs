@@ -9,7 +9,7 @@ mod write;
 
 use std::sync::LazyLock;
 
-use rankle_cann::plog::{Reference, Report, Summary};
+use rankle_formats::plog::{Reference, Report, Summary};
 use rankle_fuzz::{check_json, check_text, sow};
 use write::{error, header, held};
 

@@ -71,8 +71,7 @@ mod text;
 mod verdict;
 
 pub use case::{
-    Bug, Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When,
-    default_toolchains, when,
+    Bug, Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, when,
 };
 pub use check::{Finding, FindingKind, Leak};
 pub use error::{Error, Result};
@@ -83,7 +82,7 @@ pub use output_result::OutputResult;
 pub use payload::{Payload, PayloadPart};
 pub use printed::{Difference, steady_differences};
 pub use rankle_device_model::AddressPolicy;
-pub use rankle_profiler as profiler;
+pub use rankle_formats::profiler;
 pub use rankle_protocol::call::Call;
 pub use rankle_protocol::device::{DeviceKind, Holding};
 pub use rankle_protocol::fault::{AtCall, Datatype, Fault, OnRanks, Signal};
@@ -98,6 +97,7 @@ pub use record::{DeviceRecord, Ending, Given, Log, RankRecord, Record};
 pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, OnRecord, RankResult, Verdict};
 pub use runner::{Runner, Skip, Unfinished, capabilities};
 pub use sources::{SourceFile, Sources};
+pub use stacks::mpi::default_toolchains;
 pub use text::shape;
 pub use verdict::judge;
 

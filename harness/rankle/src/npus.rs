@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use rankle_cann::npu_smi::{Groups, Info, Misplaced, Model};
+use rankle_formats::npu_smi::{Groups, Info, Misplaced, Model};
 
 use crate::{Case, DeviceKind, Evidence};
 
@@ -42,7 +42,7 @@ impl Host {
 /// Whether the first `ranks` devices of `visible`, a value of [`VISIBLE_VARIABLE`], are in one group.
 ///
 /// ```
-/// # use rankle_cann::npu_smi::{Groups, Misplaced};
+/// # use rankle_formats::npu_smi::{Groups, Misplaced};
 /// use rankle::npus::check_visible;
 ///
 /// let groups = Groups::of_910b(0..16);

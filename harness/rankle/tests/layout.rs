@@ -12,7 +12,7 @@ const KNOWN_EVERYWHERE: [&str; 4] = ["mpi", "cuda", "rocm", "cann"];
 /// The stacks' names in their own functions and libraries.
 const OTHER_SPELLINGS: [&str; 4] = ["rccl", r"\bucp", "shmem", "load_?cost"];
 /// They hold the public names `rankle::profiler` and `Case::profile`, and the list of subcommands.
-const EXCEPTIONS: [&str; 3] = ["cli/src/commands/mod.rs", "rankle/src/case/mod.rs", "rankle/src/lib.rs"];
+const EXCEPTIONS: [&str; 3] = ["cli/src/commands/stacks.rs", "rankle/src/case/mod.rs", "rankle/src/lib.rs"];
 
 #[test]
 fn generic_source_files_name_no_stack() {
@@ -21,7 +21,7 @@ fn generic_source_files_name_no_stack() {
     let names = Regex::new(&format!("(?i){}", names.join("|"))).unwrap();
 
     let harness = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let is_generic = |name: &str| !["stacks", "devices", "tests", "target"].contains(&name);
+    let is_generic = |name: &str| !["stacks", "devices", "tests", "tests.rs", "target"].contains(&name);
     let files = WalkDir::new(harness).min_depth(1).sort_by_file_name().into_iter();
     let mut naming = Vec::new();
     for file in files.filter_entry(|entry| is_generic(&entry.file_name().to_string_lossy())) {

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use rankle_cann::dram::{HostMemory, LSMEM};
-use rankle_cann::npu_smi::Model;
+use rankle_formats::dram::{HostMemory, LSMEM};
+use rankle_formats::npu_smi::Model;
 use rankle_toolchain::Source;
 
 use super::StackHooks;

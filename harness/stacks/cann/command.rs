@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use rankle_cann::plog::{Capacity, JobKind, MemoryRecord, OnRecord, Reference, Report, Summary};
+use rankle_formats::plog::{Capacity, JobKind, MemoryRecord, OnRecord, Reference, Report, Summary};
 use rankle_protocol::units::ByteUnits;
 use rankle_text::output::Pipe;
 

@@ -1,6 +1,6 @@
 //! Compares the device memory in CANN's logs with the formulas of its manual, most of which are about HCCL.
 
-use rankle_cann::plog::{Reference, module_id};
+use rankle_formats::plog::{Reference, module_id};
 
 use super::StackHooks;
 use super::cann::plog;

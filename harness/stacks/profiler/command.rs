@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use rankle_profiler::{Check, Config};
+use rankle_formats::profiler::{Check, Config};
 use rankle_text::output::Pipe;
 use rankle_text::tell;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use rankle_profiler::{Config, TaskTime};
+use rankle_formats::profiler::{Config, TaskTime};
 use rankle_protocol::layout::{JobDir, RankDir};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::profiler::{LIBRARY, PATH_VARIABLE};

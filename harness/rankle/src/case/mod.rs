@@ -38,7 +38,6 @@ pub use found::Found;
 pub(crate) use output::OutputPattern;
 pub(crate) use program::{rename_files, resolved};
 use serde::{Deserialize, Serialize};
-pub use toolchain::default_toolchains;
 pub use when::When;
 pub use words::{Evidence, Outcome};
 

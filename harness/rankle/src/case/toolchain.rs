@@ -5,17 +5,7 @@ use std::cell::LazyCell;
 use rankle_toolchain::{Located, SYSTEM, locate};
 
 use crate::workload::Workload;
-use crate::{Case, Config, DeviceKind, Toolchain};
-
-/// The toolchains that rankle falls back on when the system has no MPI.
-pub mod default_toolchains {
-    /// For a case without a GPU.
-    pub const OPENMPI: &str = "openmpi-5.0.11";
-    /// For a case with an NVIDIA GPU.
-    pub const CUDA_OPENMPI: &str = "openmpi-5.0.10+ucx-1.20.1";
-    /// For a case with an AMD GPU. It is in an image.
-    pub const ROCM_OPENMPI: &str = "trixie-openmpi";
-}
+use crate::{Case, Config, DeviceKind, Toolchain, default_toolchains};
 
 impl Case {
     /// Returns `system` if that has all that the case needs, or else a pinned MPI.

@@ -6,7 +6,7 @@ pub mod plog;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rankle_cann::npu_smi::Groups;
+use rankle_formats::npu_smi::Groups;
 use rankle_protocol::layout::JobDir;
 
 use super::{Setup, StackHooks};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankle_cann::plog::Summary;
+use rankle_formats::plog::Summary;
 use serde_json::Value;
 
 use crate::check::Observations;

@@ -1,6 +1,7 @@
 //! The settings that single MPIs need.
 
 mod cray;
+pub mod default_toolchains;
 mod open_mpi;
 
 use super::{Setup, StackHooks};

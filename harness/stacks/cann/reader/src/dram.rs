@@ -1,14 +1,14 @@
 //! The host memory that a 910C can reach, which SHMEM's transfers between device and host need.
 //!
 //! ```
-//! use rankle_cann::dram::HostMemory;
+//! use rankle_formats::dram::HostMemory;
 //! use rankle_protocol::units::ByteUnits;
 //!
 //! let memory: HostMemory = "0x0000029580000000-0x00000295ffffffff 2G online".parse()?;
 //! assert_eq!(memory.reachable(), 2.gib());
 //! assert_eq!(memory.heaps_of(512.mib()), Ok(3));
 //! assert!(memory.heaps_of(4.gib()).is_err());
-//! # Ok::<(), rankle_cann::dram::Error>(())
+//! # Ok::<(), rankle_formats::dram::Error>(())
 //! ```
 
 use std::ops::Range;

@@ -1,9 +1,9 @@
 //! The text of `aclGetRecentErrMsg`, alone or as a framework prints it among other output.
 //!
 //! ```
-//! use rankle_cann::diagnosis::Cause;
+//! use rankle_formats::diagnosis::Cause;
 //!
-//! let found = rankle_cann::errmsg::messages("[rank1]: EI0006: [PID: 42] Getting socket times out.");
+//! let found = rankle_formats::errmsg::messages("[rank1]: EI0006: [PID: 42] Getting socket times out.");
 //! assert_eq!((found[0].code.as_str(), found[0].pid), ("EI0006", Some(42)));
 //! assert_eq!(found[0].diagnosis.causes, [Cause::LinkTimeout]);
 //! ```

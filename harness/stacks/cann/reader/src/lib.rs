@@ -10,3 +10,5 @@ pub mod errmsg;
 pub mod npu_smi;
 pub mod plog;
 mod text;
+
+pub use rankle_profiler as profiler;

@@ -1,7 +1,7 @@
 //! Reads CANN's logs: the driver's memory statistics, and chains of errors.
 //!
 //! ```no_run
-//! use rankle_cann::plog::Summary;
+//! use rankle_formats::plog::Summary;
 //!
 //! let (run, baseline) = (Summary::of("failed/log")?, Summary::of("good/log")?);
 //! match run.compare(&baseline).as_deref() {
@@ -9,7 +9,7 @@
 //!     Some(_) => println!("no peak grew"),
 //!     None => println!("not measured"),
 //! }
-//! # Ok::<(), rankle_cann::plog::Error>(())
+//! # Ok::<(), rankle_formats::plog::Error>(())
 //! ```
 
 mod capacity;

@@ -1,6 +1,6 @@
 //! Peaks against the size of a device's memory.
 
-use rankle_cann::plog::Capacity;
+use rankle_formats::plog::Capacity;
 use rstest::rstest;
 
 use crate::read;

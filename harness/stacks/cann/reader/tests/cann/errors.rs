@@ -1,7 +1,7 @@
 //! Chains of errors in plog, and the texts of `aclGetRecentErrMsg`.
 
-use rankle_cann::diagnosis::Diagnosis;
-use rankle_cann::errmsg::messages;
+use rankle_formats::diagnosis::Diagnosis;
+use rankle_formats::errmsg::messages;
 use rstest::rstest;
 
 use crate::read;

@@ -13,7 +13,7 @@ mod save;
 mod summary;
 mod write;
 
-use rankle_cann::plog::Summary;
+use rankle_formats::plog::Summary;
 use serde_json::{Value, json};
 
 /// The summary of a log, and its memory records as `rankle plog --json` prints them.

@@ -1,6 +1,6 @@
 //! The tables of `npu-smi`.
 
-use rankle_cann::npu_smi::{Info, Model};
+use rankle_formats::npu_smi::{Info, Model};
 use rankle_protocol::units::ByteUnits;
 use rankle_text::input;
 use rstest::rstest;

@@ -5,7 +5,7 @@ use std::io::Read;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use rankle_cann::plog::{Reference, Report, Summary};
+use rankle_formats::plog::{Reference, Report, Summary};
 use rstest::rstest;
 use serde_json::{Value, json};
 

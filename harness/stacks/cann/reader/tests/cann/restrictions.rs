@@ -1,7 +1,7 @@
 //! SHMEM's usage restrictions: the 910B's groups and the 910C's windows.
 
-use rankle_cann::dram::{HostMemory, Shortfall};
-use rankle_cann::npu_smi::{Groups, Misplaced};
+use rankle_formats::dram::{HostMemory, Shortfall};
+use rankle_formats::npu_smi::{Groups, Misplaced};
 use rankle_protocol::units::{ByteUnits, Bytes};
 use rstest::rstest;
 

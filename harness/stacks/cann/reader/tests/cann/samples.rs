@@ -5,10 +5,10 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-use rankle_cann::diagnosis::Diagnosis;
-use rankle_cann::errmsg;
-use rankle_cann::npu_smi::Info;
-use rankle_cann::plog::{Summary, headers};
+use rankle_formats::diagnosis::Diagnosis;
+use rankle_formats::errmsg;
+use rankle_formats::npu_smi::Info;
+use rankle_formats::plog::{Summary, headers};
 use rankle_text::input;
 use serde_json::{Value, json};
 

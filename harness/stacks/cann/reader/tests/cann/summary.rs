@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use rankle_cann::plog::{Held, JobKind, Pool, Reference, Summary, module_id};
+use rankle_formats::plog::{Held, JobKind, Pool, Reference, Summary, module_id};
 use rankle_protocol::units::ByteUnits;
 use rstest::rstest;
 
