@@ -128,8 +128,8 @@ fn journaled(mut intercepted: InterceptedCall<'_>, real: impl Fn(&Words) -> usiz
     if let Some(slot) = intercepted.slot {
         slot.leave(match call.kind() {
             Kind::Poll(_) if failed => true,
-            // SAFETY: a poll that succeeded has stored an `int` there.
             Kind::Poll(Found::Flag(place)) => {
+                // SAFETY: a poll that succeeded has stored an `int` there.
                 unsafe { (intercepted.words[place] as *const i32).as_ref() }.is_some_and(|flag| *flag != 0)
             }
             Kind::Poll(Found::Unless(nothing)) => call.returns().code(result) != nothing,

@@ -30,5 +30,6 @@ fn the_reference_has_every_key(#[case] probe: Value) {
 #[test]
 fn the_examples_are_valid_stacks() {
     let examples = REFERENCE.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    assert!(examples.map(|example| Stack::from_toml(example).unwrap()).count() >= 3);
+    let stacks = Vec::from_iter(examples.map(|example| Stack::from_toml(example).unwrap()));
+    assert!(stacks.len() >= 3);
 }

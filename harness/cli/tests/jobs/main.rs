@@ -26,6 +26,6 @@ mod safety;
 mod settings;
 mod support;
 mod survival;
-mod user_stacks;
 mod ucp;
+mod user_stacks;
 mod verdicts;

@@ -15,7 +15,10 @@ const LEAKS_IF_SET: &str = "sample_on = 'MPI_Barrier'\nwatch = ['heap']\n[[known
 fn the_leak_of_a_new_ucx_is_red_until_it_is_accepted_and_its_entry_then_goes_stale() {
     let site = Site::new("");
     let night = |release: &str, filters: &str| {
-        site.write("matrix.txt", &format!("ucx-{release} - ucx::same_process_fragments\n{MPICH} - mpi::invalid_root"));
+        site.write(
+            "matrix.txt",
+            &format!("ucx-{release} - ucx::same_process_fragments\n{MPICH} - mpi::invalid_root"),
+        );
         site.night(filters)
     };
     assert_says(&night("1.20.1", "ucx::"), 0, "PASSED");

@@ -28,6 +28,7 @@ macro_rules! signatures {
 /// The same as `CALLS`, with a constant of [`Call`] for each line. `FIRST` is the place of the first.
 macro_rules! calls {
     ($($properties:tt { $($constant:ident $name:literal $kind:expr, $returns:ident [$($arg:expr),*];)+ })+) => {
+        #[allow(clippy::enum_variant_names, reason = "they are the names of the constants")]
         enum Place {
             $($($constant,)+)+
         }

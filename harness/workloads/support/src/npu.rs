@@ -1,7 +1,7 @@
 //! A rank's NPU.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::{CStr, c_char};
+use std::ptr::null;
 
 use rankle_protocol::workload::{ACL_LIBRARY, NPUS_VARIABLE};
 
@@ -27,7 +27,8 @@ crate::functions! {
 
 /// A pointer that only the device can follow.
 pub type Address = usize;
-pub type Stream = *mut c_void;
+/// The driver's handle of a stream.
+pub type Stream = usize;
 
 const HUGE_PAGES_FIRST: i32 = 0;
 const HOST_TO_DEVICE: i32 = 1;
@@ -86,7 +87,7 @@ impl<'job> Npu<'job> {
 
     /// Does `work` on a new stream.
     pub fn with_stream(&self, work: impl FnOnce(Stream) -> Step) -> Step {
-        let mut stream = null_mut();
+        let mut stream = 0;
         // SAFETY: it stores one pointer.
         self.job.check("aclrtCreateStream", unsafe { (self.acl.aclrtCreateStream)(&raw mut stream) })?;
         work(stream)?;
