@@ -11,7 +11,7 @@ use rankle_protocol::names::Resemblance;
 
 use crate::fork::ProcessLocal;
 use crate::objects::{Objects, OpenObject};
-use crate::{declared, hooks};
+use crate::{declared, hooks, observe, resolve};
 
 /// Looks in the objects that are `new` for the calls that have not been found yet.
 pub fn search(new: &[OpenObject<'_>], objects: &Objects) {
@@ -27,6 +27,8 @@ pub fn search(new: &[OpenObject<'_>], objects: &Objects) {
     if !found.is_empty() {
         FOUND.lock().extend(&found);
         hooks::emit(&Event::Exported { calls: found.into_iter().map(String::from).collect() });
+        // A bundle must know of the library that has them.
+        hooks::emit(&Event::Libraries { paths: observe::canonical(resolve::loaded_libraries()) });
     }
     for call in missing {
         let candidates = new.iter().flat_map(|object| {

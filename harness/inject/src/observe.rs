@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rankle_protocol::call::{Call, DeclaredCalls, Found, Kind, Returns};
+use rankle_protocol::call::{Arg, Call, DeclaredCalls, Found, Kind, Returns};
 use rankle_protocol::event::Event;
 
 use crate::intercept::InterceptedCall;
@@ -18,7 +18,7 @@ pub fn result(intercepted: &InterceptedCall<'_>, result: usize, failed: bool) {
         failure(intercepted, result);
     }
     if call.returns() == Returns::Unstated && result as i32 != 0 && !call.is_poll() {
-        nonzero(rank, call, result as i32);
+        nonzero(intercepted, result as i32);
     }
     if matches!(call, Call::MpiInit | Call::MpiInitThread) && !failed {
         world(rank);
@@ -45,13 +45,21 @@ fn failure(intercepted: &InterceptedCall<'_>, result: usize) {
 }
 
 /// Records a nonzero result. Only the harness can tell whether it was an error, by what the program did next.
-fn nonzero(rank: &ThisRank, call: Call, code: i32) {
+fn nonzero(&InterceptedCall { rank, call, ref words, .. }: &InterceptedCall<'_>, code: i32) {
     static RECORDED: [AtomicBool; DeclaredCalls::MOST] =
         [const { AtomicBool::new(false) }; DeclaredCalls::MOST];
     let recorded = &RECORDED[call.index() - Call::ALL.len()];
     if !recorded.load(Relaxed) && rank.statuses.is_error(call, code) && !recorded.swap(true, Relaxed) {
         let (nth, class) = (rank.journal.count_of(call), rank.statuses.name_of(call, code));
-        rank.events.emit(&Event::Nonzero { call: call.to_string(), nth, code: code.into(), class });
+        let mut lengths = [Arg::Count, Arg::Size].into_iter().filter_map(|role| call.place_of(role));
+        let is_its_count = code > 1 && lengths.any(|place| words[place] as i32 == code);
+        rank.events.emit(&Event::Nonzero {
+            call: call.to_string(),
+            nth,
+            code: code.into(),
+            class,
+            is_its_count,
+        });
     }
 }
 

@@ -102,6 +102,8 @@ pub enum Event {
         code: i64,
         /// The name that its stack has for that code.
         class: Option<String>,
+        /// Whether that is the count or the size that the call was given.
+        is_its_count: bool,
     },
     /// A loaded library exports these of the calls that the user has declared.
     Exported {

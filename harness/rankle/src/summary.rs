@@ -10,7 +10,7 @@ use crate::check::signal_name;
 use crate::ranks::{by_value, named};
 use crate::text::{last_lines, shape};
 use crate::{
-    CaseResult, DeviceResult, Finding, Log, Outcome, Rank, RankResult, Record, Verdict, group_ranks,
+    Call, CaseResult, DeviceResult, Finding, Log, Outcome, Rank, RankResult, Record, Verdict, group_ranks,
 };
 
 const MOST_RANKS: usize = 16;
@@ -146,6 +146,8 @@ impl fmt::Display for RankResult {
         }?;
         match self.collectives {
             0 if self.state.is_none() && self.blocked_in.is_none() => Ok(()),
+            // A declared call may be a collective that was not declared as one.
+            0 if self.blocked_in.as_deref().is_some_and(|call| Call::of_symbol(call).is_none()) => Ok(()),
             1 => write!(f, ", with 1 collective finished"),
             count => write!(f, ", with {count} collectives finished"),
         }

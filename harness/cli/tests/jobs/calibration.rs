@@ -161,7 +161,7 @@ fn checks_that_crash_hang_or_fail_are_reported() {
     }
     assert_eq!(compared(&lines, "size", "buffer_of_3_mib"), json!([4 * MIB, 4 * MIB, false]));
     for words in
-        ["no answer in 1s", r"(SIGSEGV): \u{1b}[2Jbad fill", "cuIpcGetMemHandle returned 801 (cuda/ipc.rs:"]
+        ["no answer in 1s", r"(SIGSEGV): \u{1b}[2Jbad fill", "cuIpcGetMemHandle returned 801 (cuda/calls.rs:"]
     {
         assert!(ran.stdout().contains(words), "{words:?} is not in {}", ran.stdout());
     }

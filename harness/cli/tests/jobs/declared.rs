@@ -62,6 +62,8 @@ fn python_and_fortran_make_declared_calls_too() {
 
 #[rstest]
 #[case("my_bytes_sent(count)", "count=-1", "sends", Some(Outcome::Clean), "")]
+#[case("my_receive(count)", "count=-1", "receives", Some(Outcome::Clean), "")]
+#[case("my_total_bytes -> count", "delay=1ms", "total", Some(Outcome::Clean), "")]
 #[case("my_allreduce(_, _, count)", "nth=2,count=-1", "ignores", Some(Outcome::Reported), "returned 3")]
 #[case("my_allreduce(_, _, count) -> status", "count=-1", "ignores", Some(Outcome::Reported), "returned 3")]
 #[case("my_allreduce", "nth=3,fail=5", "ignores", Some(Outcome::Unnoticed), "returned 5")]
@@ -100,7 +102,7 @@ fn a_fault_means_what_the_declaration_says(
 fn the_arguments_of_a_declared_collective_are_compared() {
     let line = "--call 'collective my_bytes_sent(count)' --fault rank=1,call=my_bytes_sent,nth=2,count=-1";
     let shown = exec(&with_user("-O1"), &format!("{line} -- ./user sends")).to_string();
-    let difference = "my_bytes_sent (collective 2 of the declared ones) is 8 on rank 0 and 7 on rank 1";
+    let difference = "my_bytes_sent (declared collective 2) is 8 on rank 0 and 7 on rank 1";
     assert!(shown.contains(difference), "{shown}");
 }
 
@@ -116,6 +118,29 @@ fn a_bundle_keeps_its_declarations() {
     let replayed = sandbox.rankle("replay --json --trust short.tar.gz").results();
     assert_outcome(&replayed[0], Outcome::Reported, "");
     assert!(replayed[0].to_string().contains("my_allreduce returned 3 on rank 1"));
+}
+
+#[test]
+fn a_bundle_says_that_it_lacks_the_library_of_a_call() {
+    let sandbox = with_user("-O1");
+    let result = exec(&sandbox, "--call my_wait --patience 1s -- ./user wait");
+    let packed = sandbox.rankle(&format!("bundle '{}' -o wait.tar.gz", result.record.unwrap().display()));
+    let said = format!("{}{}", packed.stdout(), packed.stderr());
+    assert!(said.contains("libmine.so, which the program read; --add includes it"), "{said}");
+}
+
+#[test]
+fn the_ranks_know_their_numbers_under_an_mpis_launcher_too() {
+    let result = with_user("-O1").exec(MPICH, &format!("{SHORT_COUNT} -- ./user direct"));
+    assert_outcome(&result, Outcome::Reported, "my_allreduce returned 3 on rank 1");
+}
+
+#[test]
+fn a_stack_whose_library_was_never_loaded_gets_a_warning() {
+    let sandbox = with_user("-O1");
+    std::fs::write(sandbox.path("stack.toml"), "name = 'mine'\nlibraries = ['libmien']").unwrap();
+    let shown = exec(&sandbox, "--stack stack.toml -- ./user direct").to_string();
+    assert!(shown.contains("the job loaded no library of the stack mine (libmien)"), "{shown}");
 }
 
 #[test]

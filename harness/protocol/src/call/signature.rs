@@ -50,7 +50,7 @@ pub enum Returns {
     Status,
     /// The same in eight bits, as a packed `enum` has it.
     ByteStatus,
-    /// An `int` that is negative for failure.
+    /// An `int` or a `long` that is a small negative number for failure.
     Count,
     /// A pointer that is null for failure.
     Pointer,
@@ -79,7 +79,9 @@ impl Returns {
     pub const fn is_failure(self, register: usize) -> bool {
         match self {
             Self::Status | Self::ByteStatus => self.code(register) != 0,
-            Self::Count | Self::Request => self.code(register) < 0,
+            // The lower half of a large `long` can be negative too.
+            Self::Count => matches!(self.code(register), -0xffff..0),
+            Self::Request => self.code(register) < 0,
             Self::Pointer => register == 0,
             Self::Nothing | Self::Unstated => false,
         }

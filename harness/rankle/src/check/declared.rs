@@ -40,7 +40,14 @@ pub fn check(record: &Record, seen: &mut Observations) {
 
     let missing = wanted.iter().filter(|name| !exported.contains(name.as_str()));
     seen.inconclusive.splice(..0, missing.map(|name| why_missing(record, name)));
-    if !wanted.is_empty() && record.ranks.iter().all(|rank| rank.position.calls.is_empty()) {
+    if record.ranks.iter().any(|rank| !rank.position.calls.is_empty()) {
+        return;
+    }
+    for stack in record.case.stacks.iter().filter(|stack| !is_in_use(stack) && !stack.libraries.is_empty()) {
+        let (name, libraries) = (&stack.name, excerpt(&stack.libraries.join(", ")));
+        seen.warnings.push(format!("the job loaded no library of the stack {name} ({libraries})"));
+    }
+    if !wanted.is_empty() {
         let reason = "the program made none of the declared calls, so it never reached its stack";
         seen.unmeasured.insert(0, reason.into());
     }

@@ -23,13 +23,22 @@ struct Nonzero<'a> {
     nth: u64,
     code: i64,
     class: Option<&'a str>,
+    is_its_count: bool,
 }
 
 fn all_of(record: &Record) -> impl Iterator<Item = Nonzero<'_>> {
     record.judged().flat_map(|rank| {
         rank.events.iter().enumerate().filter_map(move |(place, event)| {
-            let Event::Nonzero { call, nth, code, class } = event else { return None };
-            Some(Nonzero { rank, place, call, nth: *nth, code: *code, class: class.as_deref() })
+            let Event::Nonzero { call, nth, code, class, is_its_count } = event else { return None };
+            Some(Nonzero {
+                rank,
+                place,
+                call,
+                nth: *nth,
+                code: *code,
+                class: class.as_deref(),
+                is_its_count: *is_its_count,
+            })
         })
     })
 }
@@ -72,7 +81,7 @@ impl Nonzero<'_> {
         };
         self.code.unsigned_abs() < LARGEST_STATUS
             && (was_last && ends::has_given_up(self.rank)
-                || may_cause_errors && (self.code < 0 || has_returned_zero)
+                || may_cause_errors && (self.code < 0 || has_returned_zero && !self.is_its_count)
                 || is_mentioned())
     }
 }

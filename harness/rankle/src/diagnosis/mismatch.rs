@@ -55,15 +55,15 @@ fn collectives(record: &Record) -> Option<String> {
         let compare = |value: fn(&Entry) -> Option<String>| {
             differing(entries.iter().filter_map(|(rank, entry)| Some((*rank, value(entry)?))))
         };
-        let of = match *group {
- WORLD => "MPI_COMM_WORLD",
- DECLARED => "the declared ones",
- _ => "a communicator",
-};
+        let which = match *group {
+            WORLD => format!("collective {number} of MPI_COMM_WORLD"),
+            DECLARED => format!("declared collective {number}"),
+            _ => format!("collective {number} of a communicator"),
+        };
         if let Some(values) = compare(|it| Some(it.call.name().trim_end_matches("_c").into())) {
-            return Some(format!("collective {number} of {of} is {values}"));
+            return Some(format!("{which} is {values}"));
         }
-        let call = format!("{} (collective {number} of {of})", entries[0].1.call);
+        let call = format!("{} ({which})", entries[0].1.call);
         let argument = |(name, value): &Argument| Some(format!("the {name} of {call} is {}", compare(*value)?));
         ARGUMENTS.iter().find_map(argument).or_else(|| {
             let (rank, Entry { count, tag, .. }) = entries.iter().find(|(rank, it)| has_two_counts(*rank, it))?;

@@ -252,11 +252,15 @@ fn rendezvous(job: &Job, folder: &JobDir, namespaces: &Namespaces) -> Option<Ren
     let (case, usual) = (job.case, Rendezvous::USUAL_PORT);
     let has_no_mpi =
         case.without_mpi || job.toolchain.mpi.is_none() || job.config.launcher.as_deref() == Some("direct");
+    // The user's own library may have an MPI beneath it or not, so such a job gets both ways to meet.
+    let has_own_calls = !case.calls.is_empty() || case.stacks.iter().any(|stack| !stack.calls.is_empty());
+    let may_have_no_mpi =
+        has_own_calls && job.sources.as_ref().is_some_and(|sources| !sources.name_a_stack());
     // On the machine's own network, only the jobs that name a port take turns at it.
     let is_named =
         case.ports.iter().copied().chain(case.faults.iter().filter_map(Fault::port)).any(|it| it == usual);
     let port = (namespaces.contains(&Namespace::Network) || is_named).then_some(usual);
-    (has_no_mpi && case.workload.needs().program == RankProgram::Own)
+    ((has_no_mpi || may_have_no_mpi) && case.workload.needs().program == RankProgram::Own)
         .then(|| Rendezvous { job: folder.0.clone(), port })
 }
 
