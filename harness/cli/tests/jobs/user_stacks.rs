@@ -103,10 +103,9 @@ fn a_stack_of_a_case_can_be_required_too() {
         "stacks = [{ name = 'mylib', libraries = ['libgone'] }]\nonly_on = [{ packages.mylib = '..' }]",
     );
     let result = sandbox.rankle("run --json --toolchain system --require mylib mylib::").result();
-    assert_eq!(
-        (result.verdict, &*result.reason),
-        (Verdict::Fail, "it is required, but it is only for mylib")
-    );
+    assert_eq!(result.verdict, Verdict::Fail);
+    let start = "it is required, but it is only for mylib, and no version of mylib was found";
+    assert!(result.reason.starts_with(start), "{result}");
 }
 
 #[test]

@@ -17,12 +17,13 @@ use crate::receipts::{died_of_fault, fired, fired_on, signals_from_faults};
 use crate::text::excerpt;
 use crate::{Call, Ending, Rank, RankRecord, Record};
 
-/// What a launcher says about a rank that it has lost.
+/// What a launcher says about a rank that it has lost. Open MPI wraps its messages, so only their starts are on one line.
 static LOST_RANK_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        "noticed that process rank|exiting improperly|BAD TERMINATION|^srun: error: \\S+: tasks? [-,0-9]+: ",
-    )
-    .expect("the pattern is valid")
+    let pattern = concat!(
+        "noticed that process rank|has exited due to process rank|exiting improperly",
+        r"|BAD TERMINATION|^srun: error: \S+: tasks? [-,0-9]+: ",
+    );
+    Regex::new(pattern).expect("the pattern is valid")
 });
 /// Matches signs of memory corruption or a failed assertion. An end after such a line is a crash, whatever was
 /// reported before.
@@ -339,5 +340,16 @@ impl Job<'_> {
                 format!("{name} {how}, though no call had failed"),
             ),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_rank_is_seen_in_a_message_that_open_mpi_has_wrapped() {
+        let log = "prterun has exited due to process rank 1 with PID 6874 on node vm exiting\nimproperly. There are";
+        assert!(log.lines().any(|line| LOST_RANK_LINE.is_match(line)));
     }
 }

@@ -17,6 +17,9 @@ use crate::when::JobFacts;
 use crate::{Case, Config, DeviceKind, Evidence, Namespace, Resource, Result, Stack, Toolchain};
 use crate::{npus, stacks};
 
+const ADVICE_ON_VERSION: &str =
+    "check `libraries` in its stack file, and give it a `version` or `version_from`";
+
 /// Why a case cannot run on a toolchain.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -89,11 +92,12 @@ impl Runner {
         if let Some(packages) = packages.filter(|_| lack.is_none())
             && let Some(reason) = self.other_stack(case, &packages)
         {
-            return Ok(Some(Skip {
-                reason,
-                missing: self.absent_user_stacks(case, &packages),
-                needs_install: false,
-            }));
+            let missing = self.absent_user_stacks(case, &packages);
+            let reason = match missing.first() {
+                Some(stack) => format!("{reason}, and no version of {stack} was found; {ADVICE_ON_VERSION}"),
+                None => reason,
+            };
+            return Ok(Some(Skip { reason, missing, needs_install: false }));
         }
         if case.virtual_host_count().is_some() && Origin::of(toolchain, &self.config) == Origin::Image {
             let reason = "it needs virtual hosts, which cannot be made in an image".into();
