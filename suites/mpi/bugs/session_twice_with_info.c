@@ -4,7 +4,8 @@
 //@ fixed = "openmpi-5.0.6"
 //@ when.packages.openmpi = "5.0.3..=5.0.5"
 //@ outcome = "crash"
-//@ found = { kind = "signal", signal = "SIGABRT", calls = ["MPI_Session_finalize"], line = "double free" }
+//@ # glibc rarely calls this same free an invalid pointer.
+//@ found = { kind = "signal", signal = "SIGABRT", calls = ["MPI_Session_finalize"], line = "double free|invalid pointer" }
 //@ ranks = 1
 //@ only_on = [{ packages.openmpi = "5.." }, { packages.mpich = "4.." }]
 //@ # The broken releases crash after even one session, as they free an info object.
