@@ -16,6 +16,11 @@ pub struct Hooks;
 impl StackHooks for Hooks {
     fn check(&self, record: &Record, seen: &mut Observations) {
         let Some(summary) = plog::summary(record) else { return };
+        if summary.counts.unreadable > 0 {
+            let count = summary.counts.unreadable;
+            seen.warnings
+                .push(format!("{count} records of CANN's logs could not be read; `rankle plog` shows them"));
+        }
         let reference = reference(record);
         let mut comparisons = summary.against(&reference);
         if record.env.get("HCCL_OP_EXPANSION_MODE").is_some_and(|mode| mode == "AIV") {

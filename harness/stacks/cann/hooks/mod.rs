@@ -10,7 +10,6 @@ use rankle_formats::npu_smi::Groups;
 use rankle_protocol::layout::JobDir;
 
 use super::{Setup, StackHooks};
-use crate::check::Observations;
 use crate::doctor::{Check, Options, Status, check, unknown_version};
 use crate::launch::Job;
 use crate::launch::environment::Variables;
@@ -33,10 +32,6 @@ impl StackHooks for Hooks {
 
     fn collect(&self, folder: &JobDir, rank: Rank, scratch: &Path) -> Result<()> {
         log_files::collect(folder, rank, scratch)
-    }
-
-    fn check(&self, record: &Record, seen: &mut Observations) {
-        plog::check(record, seen);
     }
 
     fn notes(&self, record: &Record, control: Option<&Record>) -> BTreeMap<String, serde_json::Value> {

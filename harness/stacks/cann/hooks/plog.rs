@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use rankle_formats::plog::Summary;
 use serde_json::Value;
 
-use crate::check::Observations;
 use crate::text::excerpt;
 use crate::{Bytes, DeviceKind, Record};
 
@@ -16,15 +15,6 @@ pub fn summary(record: &Record) -> Option<Summary> {
         summary.add_stream(&log.path.to_string_lossy(), log.text.as_bytes(), &mut |_| ()).ok()?;
     }
     Some(summary)
-}
-
-pub fn check(record: &Record, seen: &mut Observations) {
-    let Some(summary) = summary(record) else { return };
-    if summary.counts.unreadable > 0 {
-        let count = summary.counts.unreadable;
-        seen.warnings
-            .push(format!("{count} records of CANN's logs could not be read; `rankle plog` shows them"));
-    }
 }
 
 /// Returns notes for the result. They change no verdict, because healthy jobs log errors too.
