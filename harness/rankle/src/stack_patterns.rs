@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::{Case, Stack};
 
 pub static ERROR_LINES: StackPatterns = StackPatterns::new(|stack| stack.error_lines.clone());
-pub static LOG_LINES: StackPatterns = StackPatterns::new(|stack| stack.log_lines.clone());
+static LOG_LINES: StackPatterns = StackPatterns::new(|stack| stack.log_lines.clone());
 
 pub struct StackPatterns {
     of_stack: fn(&Stack) -> Vec<String>,
@@ -22,7 +22,7 @@ impl StackPatterns {
     }
 
     /// The patterns of rankle's own stacks.
-    pub fn built_in(&self) -> &Regex {
+    fn built_in(&self) -> &Regex {
         self.built_in.get_or_init(|| {
             let each = Stack::built_in().iter().flat_map(self.of_stack).map(|it| format!("(?:{it})"));
             Regex::new(&Vec::from_iter(each).join("|")).expect("our own patterns are valid")
@@ -30,17 +30,9 @@ impl StackPatterns {
     }
 
     /// Those, and the patterns of the user's stacks in `case`.
-    pub fn of(&'static self, case: &Case) -> Patterns {
+    pub fn of(&'static self, case: &Case) -> Vec<Cow<'static, Regex>> {
         let own = case.stacks.iter().flat_map(self.of_stack).flat_map(|pattern| Regex::new(&pattern));
-        Patterns(own.map(Cow::Owned).chain([Cow::Borrowed(self.built_in())]).collect())
-    }
-}
-
-pub struct Patterns(pub Vec<Cow<'static, Regex>>);
-
-impl Patterns {
-    pub fn is_match(&self, text: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.is_match(text))
+        own.map(Cow::Owned).chain([Cow::Borrowed(self.built_in())]).collect()
     }
 }
 
@@ -49,6 +41,6 @@ impl Case {
     #[doc(hidden)]
     pub fn log_line_matcher(&self) -> impl Fn(&str) -> bool + use<> {
         let patterns = LOG_LINES.of(self);
-        move |line| patterns.is_match(line)
+        move |line| patterns.iter().any(|pattern| pattern.is_match(line))
     }
 }

@@ -61,7 +61,7 @@ pub fn error_patterns(record: &Record) -> Vec<Cow<'static, Regex>> {
     let mut error_patterns = Vec::from_iter(own.map(Cow::Owned));
     // After the program's abort, the stack's words are only those of the tear-down.
     if !ends::program_aborted(record) {
-        error_patterns.extend(ERROR_LINES.of(&record.case).0);
+        error_patterns.extend(ERROR_LINES.of(&record.case));
         // A job that went on to its end has not been aborted, so a fatal line is then the program's own.
         let has_finished = record.ranks.iter().all(|it| it.exit.code == Some(0) && ends::has_finished(it));
         error_patterns.extend(

@@ -13,7 +13,7 @@ use super::{Config, Containers, EVIDENCE, Mirrors, SiteToolchain};
 use crate::container::{Image, Recipe};
 use crate::locate::check_name;
 use crate::packaged::PackageList;
-use crate::stack::Stack;
+use crate::stack::{Stack, is_plain_name};
 use crate::toml_file::{self, Mistake, unknown_key};
 use crate::{Cache, Error, Result, SYSTEM, anchor_name};
 
@@ -115,9 +115,7 @@ pub(super) fn read(file: &Path) -> Result<Config> {
 /// Says why a site's toolchain cannot have this name. Results are filed by it, so it must be unique and fit in a
 /// path.
 fn problem_with_name(name: &str) -> Option<&'static str> {
-    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
-    if !is_plain {
+    if !is_plain_name(name) {
         Some("use letters, digits and . _ + -")
     } else if name == SYSTEM || name.parse::<PackageList>().is_ok() {
         Some("that names one of rankle's own; put the site's name in front")

@@ -49,12 +49,16 @@ pub fn format<'de, D: Deserializer<'de>>(number: D) -> Result<u32, D::Error> {
     }
 }
 
+/// Whether `name` can name a stack or a site's toolchain, and so be part of a path.
+pub fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
+}
+
 pub fn name<'de, D: Deserializer<'de>>(text: D) -> Result<String, D::Error> {
     let name = String::deserialize(text)?;
-    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
     let problem = format!("{name:?} cannot be a name: use letters, digits and . _ + -");
-    if is_plain { Ok(name) } else { Err(D::Error::custom(problem)) }
+    if is_plain_name(&name) { Ok(name) } else { Err(D::Error::custom(problem)) }
 }
 
 pub fn library_file<'de, D: Deserializer<'de>>(text: D) -> Result<Option<String>, D::Error> {

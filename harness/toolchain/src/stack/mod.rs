@@ -8,6 +8,7 @@ mod version_source;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub(crate) use checked::is_plain_name;
 pub use package::{PackageSpec, Wheel};
 use rankle_protocol::call::{Declaration, StatusCodes};
 use rankle_protocol::device::DeviceKind;
