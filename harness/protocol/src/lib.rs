@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 pub mod atomic_file;
+pub mod backtrace;
 pub mod call;
 pub mod capture;
 pub mod confinement;
