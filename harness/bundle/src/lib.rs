@@ -5,6 +5,7 @@ mod gather;
 mod manifest;
 mod program_files;
 mod same_failure;
+mod same_place;
 mod summary;
 
 use std::path::Path;

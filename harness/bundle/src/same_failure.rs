@@ -1,7 +1,7 @@
 //! Decides whether two runs with the same outcome show the same failure.
 //!
-//! A program that lacks its input aborts just like one that has hit the bug. So the finding and the program's last
-//! lines of output must agree too. Times, addresses, folders and names are ignored, since they differ between
+//! A program that lacks its input aborts just like one that has hit the bug. So the finding, its frames and the
+//! program's last lines of output must agree too. Times, addresses, folders and names are ignored, since they differ between
 //! machines.
 
 use std::collections::BTreeSet;
@@ -11,6 +11,8 @@ use rankle::privacy::{Anonymizer, Author, Mask};
 use rankle::{CaseResult, Finding, FindingKind, Outcome, Record, judge, shape};
 use rankle_protocol::event::EndedBy;
 use regex::Regex;
+
+use crate::same_place::{other_crash, other_hang};
 
 /// How many lines at the end of each log are compared.
 const LAST_LINES: usize = 3;
@@ -71,7 +73,8 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input:
         Outcome::Hang if then.waits() != now.waits() => {
             differs("the hang", [&then, &now].map(Run::first_finding))
         }
-        Outcome::Hang => other_output(&then.last_lines(None), &now.last_lines(None)),
+        Outcome::Hang => other_output(&then.last_lines(None), &now.last_lines(None))
+            .or_else(|| other_hang(then.record, now.record)),
         _ => {
             // Which rank fails first is chance, and another release may word an error differently, so any match can
             // be enough.
@@ -91,10 +94,13 @@ pub fn other_failure(outcome: Outcome, then: &Record, now: &Record, lacks_input:
                 }
                 other_output(&then.last_lines(Some(old.rank?)), &now.last_lines(new.rank))
             };
+            let difference = |pair @ (old, new): (&Finding, &Finding)| {
+                output(pair).or_else(|| other_crash(&old.frames, &new.frames, is_same_stack))
+            };
             let is_silent = || now.own_lines(None).all(|lines| lines.is_empty());
             let doubt =
                 || (lacks_input && outcome == Outcome::Crash && is_silent()).then(|| CANNOT_TELL.into());
-            alike.map(output).min().flatten().or_else(|| now.new_error_message(&then)).or_else(doubt)
+            alike.map(difference).min().flatten().or_else(|| now.new_error_message(&then)).or_else(doubt)
         }
     }
 }

@@ -15,6 +15,7 @@ pub fn watch() {
         GENERATION.fetch_add(1, Relaxed);
         crate::thread::after_fork();
         crate::rank::after_fork();
+        crate::signals::own_handlers();
     }
     // SAFETY: a preloaded library is never unloaded, and the handler only stores to memory.
     unsafe { libc::pthread_atfork(None, None, Some(in_child)) };

@@ -33,6 +33,7 @@ mod relocations;
 mod resolve;
 mod retry;
 mod rounds;
+mod signals;
 mod spawn;
 mod start;
 mod statuses;

@@ -9,7 +9,7 @@ use rankle_protocol::event::{Event, EventLog, give_up};
 use rankle_protocol::fault::{Action, Effect};
 use rankle_protocol::history::Recorder;
 use rankle_protocol::journal::Journal;
-use rankle_protocol::layout::{JobDir, SUPERVISOR_VARIABLE, read_json};
+use rankle_protocol::layout::{JobDir, read_json};
 use rankle_protocol::plan::Plan;
 use rankle_protocol::units::Rank;
 
@@ -146,7 +146,6 @@ impl ThisRank {
         }
         line_buffer_stdout();
         watch_for_exit();
-        allow_debugger();
         let folder = job.rank(rank);
         Ok(Self {
             statuses: Statuses::of(&plan),
@@ -182,16 +181,6 @@ fn watch_for_exit() {
     }
     // SAFETY: a preloaded library is never unloaded.
     unsafe { libc::atexit(at_exit) };
-}
-
-/// Yama may let only ancestors attach to a process, and the debugger that the rank's supervisor starts is not one.
-fn allow_debugger() {
-    if let Some(supervisor) =
-        std::env::var(SUPERVISOR_VARIABLE).ok().and_then(|id| id.parse::<libc::c_ulong>().ok())
-    {
-        // SAFETY: this option takes no pointer.
-        unsafe { libc::prctl(libc::PR_SET_PTRACER, supervisor, 0, 0, 0) };
-    }
 }
 
 /// Makes stdout line-buffered, so that a rank that hangs or is killed does not lose its last lines.

@@ -8,7 +8,7 @@ use rankle_protocol::layout::{HEAP_INTERVAL_VARIABLE, JobDir};
 use rankle_protocol::sample::Heap;
 
 use crate::thread::Errno;
-use crate::{declared, fork, hooks, observe, relocations, resolve};
+use crate::{declared, fork, hooks, observe, relocations, resolve, signals};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -23,6 +23,7 @@ extern "C" fn start() {
     let folder = job.rank(rank);
     fork::watch();
     hooks::start(&folder);
+    signals::start(&folder);
 
     let interception = declared::load(&job);
     let libraries = resolve::loaded_libraries();

@@ -30,11 +30,20 @@ pub struct Frame {
     pub line: Option<u32>,
 }
 
+impl Frame {
+    /// Whether this is the function of that name. A C++ function may be named without its parameters.
+    pub fn is_in(&self, function: &str) -> bool {
+        let rest = self.function.as_ref().and_then(|name| name.strip_prefix(function));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '<']))
+    }
+}
+
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.function, &self.file, self.line) {
             (Some(function), Some(file), Some(line)) => write!(f, "{function} at {file}:{line}"),
             (Some(function), ..) => write!(f, "{function} in {}", self.library),
+            (None, ..) if self.library.is_empty() => write!(f, "{:#x}, which is in no library", self.offset),
             (None, ..) => write!(f, "{}+{:#x}", self.library, self.offset),
         }
     }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::snapshot::FILE_PREFIX;
 use crate::units::Rank;
 
 /// Names the job's folder in every rank.
@@ -16,7 +17,7 @@ pub const JOB_VARIABLE: &str = "RANKLE_JOB";
 pub const RANK_VARIABLE: &str = "RANKLE_RANK";
 /// Holds the number of ranks in every rank.
 pub const RANKS_VARIABLE: &str = "RANKLE_RANKS";
-/// Holds the process id of its supervisor in every rank, whose debugger the rank lets attach.
+/// Holds the process id of its supervisor in every rank, which may trace the rank.
 pub const SUPERVISOR_VARIABLE: &str = "RANKLE_SUPERVISOR";
 /// Names the shim in every rank, through which the processes that it spawns are started.
 pub const SHIM_VARIABLE: &str = "RANKLE_SHIM";
@@ -119,9 +120,24 @@ impl RankDir {
         self.0.join("history.bin")
     }
 
-    /// What a debugger said of the rank, if the job was stuck.
+    /// The frames of all the rank's threads if the job was stuck, or why there are none.
     pub fn backtrace(&self) -> PathBuf {
         self.0.join("backtrace.txt")
+    }
+
+    /// The [`Snapshot`](crate::snapshot::Snapshot) of the thread with this id.
+    pub fn snapshot(&self, thread: u32) -> PathBuf {
+        self.0.join(format!("{FILE_PREFIX}{thread}"))
+    }
+
+    /// The snapshots that exist, also those that a kill has cut short.
+    pub fn snapshots(&self) -> Vec<PathBuf> {
+        let entries = self.0.read_dir().into_iter().flatten().flatten();
+        let files = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_file()));
+        files
+            .filter(|it| it.file_name().to_string_lossy().starts_with(FILE_PREFIX))
+            .map(|it| it.path())
+            .collect()
     }
 
     /// The [`Event`](crate::event::Event)s, one to a line.

@@ -23,6 +23,7 @@ pub mod names;
 pub mod node;
 pub mod plan;
 pub mod sample;
+pub mod snapshot;
 pub mod units;
 pub mod workload;
 

@@ -24,7 +24,7 @@ use self::archive::Packed;
 use self::files::{Files, refuse_link};
 use crate::privacy::{Anonymizer, Author, Mask, Secrets, mask_json};
 use crate::when::JobFacts;
-use crate::{Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
+use crate::{Backtrace, Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
 
 /// The format of a record without an archive: while its job runs, in a bundle, and in earlier releases.
 pub(crate) const PLAIN_FORMAT: u32 = 1;
@@ -172,7 +172,10 @@ pub struct RankRecord {
     /// The arguments of its collectives and messages.
     #[serde(skip)]
     pub history: History,
-    /// The debugger's output for the rank, if the job was stuck.
+    /// Where the rank crashed, failed or was stuck. It has at most one backtrace for each occasion.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backtraces: Vec<Backtrace>,
+    /// The frames of all its threads as text, if the job was stuck. Earlier releases have a debugger's output here.
     #[serde(skip)]
     pub backtrace: String,
 }

@@ -187,7 +187,7 @@ pub struct RankResult {
     /// How many collectives it had finished.
     #[serde(default)]
     pub collectives: u64,
-    /// Its frames, the innermost first, if the job was stuck and a debugger is installed.
+    /// Its frames, the innermost first, if it crashed or its job was stuck.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub backtrace: Vec<String>,
 }
@@ -407,7 +407,7 @@ impl RankResult {
             node: rank.node.clone(),
             state: diagnosis::state(record, rank),
             collectives: position.collectives,
-            backtrace: diagnosis::frames(&rank.backtrace),
+            backtrace: diagnosis::frames(rank),
         }
     }
 }

@@ -42,6 +42,9 @@ impl CaseResult {
         for fault in &self.faults {
             row("fault", format!("{}: {}", fault.spec, fault.receipt.as_deref().unwrap_or("never fired")));
         }
+        let crash = self.findings_in_reason().find(|it| it.outcome == Outcome::Crash);
+        let message = crash.and_then(|it| it.line.as_ref()).filter(|line| !self.reason.contains(*line));
+        message.iter().for_each(|line| row("message", line.to_string()));
         self.further_diagnosis().iter().for_each(|diagnosis| row("diagnosis", diagnosis.to_string()));
         // Leave out hangs, since the rows of the ranks say where each waits.
         let is_news = |it: &&Finding| {
@@ -66,12 +69,13 @@ impl CaseResult {
             groups.sort_by_key(|group| group.ranks.len());
         }
         groups.iter().take(MOST_RANKS).for_each(|group| row(&group.to_string(), group.text.clone()));
-        // Show one backtrace for each call, starting with the smallest groups, which are of most interest.
+        // Show one backtrace for each place, starting with the crash and the smallest groups, which are of most interest.
         groups.sort_by_key(|group| group.ranks.len());
         let mut shown = BTreeSet::new();
         let ranks =
             groups.iter().flat_map(|group| &group.ranks).filter_map(|it| self.ranks.get(it.0 as usize));
-        let traced = ranks.filter(|rank| !rank.backtrace.is_empty() && shown.insert(&rank.blocked_in));
+        let ranks = crash.and_then(|it| self.ranks.get(it.rank?.0 as usize)).into_iter().chain(ranks);
+        let traced = ranks.filter(|rank| !rank.backtrace.is_empty() && shown.insert(place_of(rank)));
         for rank in traced.take(MOST_BACKTRACES) {
             around_call(rank).for_each(|frame| row("backtrace", format!("rank {} | {frame}", rank.rank)));
         }
@@ -97,6 +101,15 @@ impl CaseResult {
         row("record", folder.display().to_string());
         self.rerun.iter().for_each(|command| row("again", command.clone()));
         rows
+    }
+}
+
+/// The call in which a rank waits, or else its innermost frames.
+fn place_of(rank: &RankResult) -> &[String] {
+    if rank.blocked_in.is_some() {
+        rank.blocked_in.as_slice()
+    } else {
+        &rank.backtrace[..rank.backtrace.len().min(2)]
     }
 }
 

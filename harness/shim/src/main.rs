@@ -7,7 +7,6 @@
 mod activity;
 mod conditions;
 mod confine;
-mod debugger;
 mod hosts;
 mod interface;
 mod job_supervisor;
@@ -21,6 +20,7 @@ mod rendezvous;
 mod sampler;
 mod sandbox;
 mod segments;
+mod snapshots;
 mod spawn;
 mod status_sync;
 mod stream;
@@ -35,7 +35,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rankle_protocol::confinement::Confinement;
 use rankle_protocol::event::CANNOT_RECORD;
-use rankle_protocol::layout::{JobDir, read_json};
+use rankle_protocol::layout::{JobDir, RankDir, read_json};
 use rankle_protocol::node::{DOES_NOT_SEE, ENTER_HOST};
 use rankle_protocol::plan::{Namespaces, Plan};
 use rankle_protocol::units::Rank;
@@ -80,6 +80,7 @@ fn run() -> Result<ExitCode> {
             Err(Command::new(program).args(arguments).envs(variables).exec())
                 .with_context(|| format!("cannot start {program}"))
         }
+        ["snapshots", folder, first] => snapshots::run(&RankDir(folder.into()), first.parse()?),
         ["on", host, program, arguments @ ..] => hosts::run_on(host, program, arguments),
         ["tool", program, arguments @ ..] => tool_supervisor::run(Command::new(program).args(arguments)),
         [place @ ("tool-confined" | "tool-contained"), file, program, arguments @ ..] => {

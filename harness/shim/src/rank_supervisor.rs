@@ -23,7 +23,7 @@ use crate::sampler::Sampler;
 use crate::segments::Segments;
 use crate::status_sync::StatusSync;
 use crate::stream::Stream;
-use crate::{conditions, debugger, orphans, process, rank_command};
+use crate::{conditions, orphans, process, rank_command, snapshots};
 
 const TICK: Duration = Duration::from_millis(200);
 /// The most `Printed` events of a rank. Lines after the last event count as printed after any fault.
@@ -108,7 +108,7 @@ impl RankSupervisor<'_> {
         close_inherited(inherited)?;
 
         let ended = signal_at_end(&child)?;
-        let (mut cleaned_up, mut debugged) = (false, false);
+        let (mut cleaned_up, mut is_stopped) = (false, false);
         let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
         let mut watcher = Watcher::new(&journal, plan);
         let mut sampler = plan
@@ -123,7 +123,7 @@ impl RankSupervisor<'_> {
             sources.extend(streams.iter().filter_map(Stream::poll_fd));
             let tick = Timespec::try_from(sampler.as_ref().map_or(TICK, |it| it.time_left().min(TICK)))?;
             rustix::io::retry_on_intr(|| poll(&mut sources, Some(&tick)))?;
-            debugged = debugged || debugger::serve_request(job, rank, Pid::from_child(&child));
+            is_stopped = is_stopped || snapshots::serve_request(job, rank, Pid::from_child(&child));
             let has_ended = !sources[0].revents().is_empty();
             let is_overdue = status_sync.as_mut().map_or(Ok(false), |it| it.tick(Pid::from_child(&child)))?;
             if !cleaned_up && (is_overdue || !sources[1].revents().is_empty()) {
@@ -149,7 +149,7 @@ impl RankSupervisor<'_> {
                 let killed = cleaned_up && exit.signal.is_some();
                 return Ok(if killed { Exit::without_status(EndedBy::Launcher) } else { exit });
             }
-            if !debugged {
+            if !is_stopped {
                 watcher.tick();
                 sampler.iter_mut().for_each(|sampler| sampler.tick(events));
             }

@@ -22,9 +22,9 @@ fn a_deadlock_among_eight_names_the_odd_rank(#[values(MPICH, OPENMPI)] toolchain
     assert_eq!(Vec::from_iter(groups.iter().map(ToString::to_string)), ["ranks 0-4, 6-7", "rank 5"]);
     assert!(groups[1].text.ends_with("in MPI_Recv(count=4, peer=0, tag=7), with 1 collective finished"));
 
-    let has_debugger = std::process::Command::new("gdb").arg("--version").output().is_ok();
-    let is_traced = result.ranks[5].backtrace.iter().any(|frame| frame.contains("wait_for_a_message"));
-    assert!(is_traced || !has_debugger, "\n{result}");
+    let frames = &result.findings[0].frames;
+    assert!(frames.iter().any(|frame| frame.is_in("wait_for_a_message")), "\n{result}");
+    assert!(frames.iter().all(|frame| !frame.library.contains("rankle")), "{frames:?}");
 }
 
 #[rstest]

@@ -11,6 +11,7 @@ mod cray;
 mod declared;
 mod devices;
 mod diagnosis;
+mod frames;
 mod images;
 mod injection;
 mod judging;

@@ -10,6 +10,7 @@ use rankle_protocol::journal::Interruption;
 
 use super::{RealCall, hooks};
 use crate::rank::ThisRank;
+use crate::signals;
 use crate::thread::{self, Errno, Thread};
 
 hooks! {
@@ -22,11 +23,15 @@ const MOST_FRAMES: c_int = 64;
 
 unsafe fn end(words: [usize; 4], real: RealCall) -> usize {
     thread::with(note_interruption);
+    if words[0] as c_int != 0 {
+        note_failure();
+    }
     real(words)
 }
 
 /// The hook on `longjmp`. No stack jumps within itself, so a jump leaves the call in progress.
 unsafe fn jump(words: [usize; 4], real: RealCall) -> usize {
+    signals::note_survival();
     thread::with(|thread| {
         thread.abandon_calls();
         thread.slot.get().inspect(|slot| slot.forget_declared_call());
@@ -37,10 +42,18 @@ unsafe fn jump(words: [usize; 4], real: RealCall) -> usize {
 /// An abort from a signal handler is the program's, though it comes from within another call.
 #[cold]
 pub fn note_abort(thread: &Thread, abort: Call) {
+    note_failure();
     if let Some((rank, Interruption::Handler(_))) =
         note_interruption(thread).filter(|_| thread.in_stack.get())
     {
         rank.journal.count(abort);
+    }
+}
+
+fn note_failure() {
+    if ThisRank::joined().is_some_and(ThisRank::is_this_process) {
+        let _errno = Errno::save();
+        signals::note_failure();
     }
 }
 

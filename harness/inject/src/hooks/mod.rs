@@ -6,7 +6,8 @@
 mod children;
 pub mod endings;
 mod ports;
-mod threads;
+pub mod signals;
+pub mod threads;
 
 use std::ffi::{CStr, CString};
 use std::fs::File;
@@ -85,7 +86,8 @@ type RealCall<'a> = &'a dyn Fn([usize; 4]) -> usize;
 
 /// Resolves the hidden functions now. A later lookup might happen in a signal handler, or in the child of a `vfork`.
 pub fn find_real_functions() {
-    for real in [children::HIDDEN, endings::HIDDEN, ports::HIDDEN, threads::HIDDEN].concat() {
+    for real in [children::HIDDEN, endings::HIDDEN, ports::HIDDEN, signals::HIDDEN, threads::HIDDEN].concat()
+    {
         real.find();
     }
 }
@@ -106,10 +108,12 @@ pub fn start(folder: &RankDir) {
     ports::start();
 }
 
-fn open(path: &CStr, flags: libc::c_int) -> Option<File> {
+/// Opens a file without allocating. One that it creates is private.
+pub fn open(path: &CStr, flags: libc::c_int) -> Option<File> {
     // SAFETY: the path is a C string. A raw `openat` goes past the hooks that list a program's files.
-    let descriptor =
-        unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags | libc::O_CLOEXEC) };
+    let descriptor = unsafe {
+        libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags | libc::O_CLOEXEC, 0o600)
+    };
     // SAFETY: the descriptor is new.
     (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor as _) })
 }

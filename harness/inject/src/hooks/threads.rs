@@ -4,27 +4,30 @@ use std::ffi::c_void;
 
 use super::{RealCall, hooks};
 use crate::rank::ThisRank;
+use crate::signals::with_spare_stack;
 use crate::thread;
 
 hooks! {
     pthread_create => create;
 }
 
-type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
+pub type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 
 /// # Safety
 /// The words are those of `pthread_create`.
-unsafe fn create(words @ [thread, attributes, routine, argument]: [usize; 4], real: RealCall) -> usize {
+unsafe fn create([thread, attributes, routine, argument]: [usize; 4], real: RealCall) -> usize {
+    let create =
+        |start| with_spare_stack(start, |[routine, argument]| real([thread, attributes, routine, argument]));
     let is_of_stack = thread::with(|it| it.works_for_stack() || it.in_driver.get().is_some());
     let is_of_library = thread::with(|it| it.is_in_declared_call() || it.is_background_thread());
     let run: Routine = match (is_of_stack, is_of_library) {
         (true, _) => run::<true>,
         // The library of a declared call may leave its calls of MPI to a thread, and those count.
         (false, true) => run::<false>,
-        (false, false) => return real(words),
+        (false, false) => return create([routine, argument]),
     };
     let start = Box::into_raw(Box::new([routine, argument]));
-    let status = real([thread, attributes, run as usize, start as usize]);
+    let status = create([run as usize, start as usize]);
     if status as i32 != 0 {
         // SAFETY: no thread has started that would take it.
         drop(unsafe { Box::from_raw(start) });

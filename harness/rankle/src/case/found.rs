@@ -5,7 +5,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, FindingKind, Resource};
+use crate::{Bytes, FindingKind, Frame, Resource};
+
+const KINDS_WITH_FRAMES: [FindingKind; 5] = [
+    FindingKind::Signal,
+    FindingKind::GaveUp,
+    FindingKind::Waiting,
+    FindingKind::OddRank,
+    FindingKind::Growth,
+];
 
 /// What some finding must be like, for [`Expect::found`](crate::Expect::found). All that is set must hold of one finding.
 ///
@@ -37,6 +45,9 @@ pub struct Found {
     pub(crate) per_round: Option<[Bytes; 2]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) line: Option<String>,
+    /// One of the frames must be in this function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) function: Option<String>,
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub(crate) alone: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -45,8 +56,9 @@ pub struct Found {
 
 impl From<FindingKind> for Found {
     fn from(kind: FindingKind) -> Self {
-        let (calls, signal, error, resource, per_round, line, alone, arguments) = Default::default();
-        Self { kind, calls, signal, error, resource, per_round, line, alone, arguments }
+        let (calls, signal, error, resource, per_round, line, function, alone, arguments) =
+            Default::default();
+        Self { kind, calls, signal, error, resource, per_round, line, function, alone, arguments }
     }
 }
 
@@ -75,6 +87,16 @@ impl Found {
     pub fn in_call(mut self, call: impl ToString) -> Self {
         self.calls.push(call.to_string());
         self
+    }
+
+    /// One of the finding's frames must be in the function of this `name`, which may be static or inlined.
+    pub fn in_function(self, name: &str) -> Self {
+        Self { function: Some(name.to_owned()), ..self }
+    }
+
+    /// Whether `frames` pass through the function, if one is set.
+    pub(crate) fn allows(&self, frames: &[Frame]) -> bool {
+        self.function.as_ref().is_none_or(|name| frames.iter().any(|frame| frame.is_in(name)))
     }
 
     /// The call that waits has this `count`, `size`, `peer`, `tag` or `root`.
@@ -121,6 +143,9 @@ impl Found {
             _ if self.kind == FindingKind::Waiting && (self.line.is_some() || self.resource.is_some()) => {
                 Some("a finding of the kind waiting has no `line` and no `resource`".into())
             }
+            _ if self.function.is_some() && !KINDS_WITH_FRAMES.contains(&self.kind) => {
+                Some(format!("a finding of the kind {} has no frames, and so no `function`", self.kind))
+            }
             _ => None,
         }
     }
@@ -147,6 +172,7 @@ impl fmt::Display for Found {
             write!(f, " in {}", self.calls.join(" or "))?;
         }
         self.arguments.iter().try_for_each(|(name, value)| write!(f, " with {name}={value}"))?;
+        self.function.iter().try_for_each(|name| write!(f, " within the function {name}"))?;
         self.line.iter().try_for_each(|pattern| write!(f, " with a line /{pattern}/"))
     }
 }

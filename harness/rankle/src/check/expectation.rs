@@ -138,6 +138,7 @@ fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observation
         && (found.signal.is_none() || found.signal == finding.signal)
         && (found.resource.is_none() || found.resource == finding.resource)
         && found.error.as_ref().is_none_or(returned)
+        && found.allows(&finding.frames)
         && found.per_round.is_none_or(grew)
 }
 
@@ -148,10 +149,14 @@ fn waits(found: &Found, on: Option<Rank>, record: &Record) -> bool {
         (found.calls.is_empty() || found.calls.contains(&call.name))
             && found.arguments.iter().all(|(name, value)| call.arguments.get(name) == Some(value))
     };
-    let mut candidates = waiting.iter().filter(|rank| on.is_none_or(|on| on == rank.rank));
+    let candidates = waiting.iter().filter(|rank| on.is_none_or(|on| on == rank.rank));
+    let mut candidates = candidates.filter(|rank| found.allows(rank.frames_of_wait()));
+    // A rank may wait in a function without ever having called its stack.
+    let needs_call = found.function.is_none() || !found.calls.is_empty() || !found.arguments.is_empty();
     (!found.alone || waiting.len() == 1)
-        && candidates
-            .any(|rank| rank.position.call.as_ref().is_some_and(|it| is_it(it) || is_it(it.outermost())))
+        && candidates.any(|rank| {
+            !needs_call || rank.position.call.as_ref().is_some_and(|it| is_it(it) || is_it(it.outermost()))
+        })
 }
 
 impl Record {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Rank, Resource};
+use crate::{Frame, Outcome, Rank, Resource};
 
 rankle_protocol::named_enum! {
     /// What a [`Finding`] is about. Each kind has one [`Outcome`].
@@ -94,13 +94,16 @@ pub struct Finding {
     /// The log line that the finding is based on, which may be cut short.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<String>,
+    /// For a crash or a hang, where it happened: the innermost frame first, and without rankle's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frames: Vec<Frame>,
     /// What was seen. Users' rules match this, so the wording of a kind does not change.
     pub text: String,
 }
 
 impl Finding {
     pub(crate) fn new(kind: FindingKind, rank: Option<Rank>, text: String) -> Self {
-        let (call, signal, resource, line) = (None, None, None, None);
-        Self { outcome: kind.outcome(), kind: Some(kind), rank, call, signal, resource, line, text }
+        let (call, signal, resource, line, frames) = Default::default();
+        Self { outcome: kind.outcome(), kind: Some(kind), rank, call, signal, resource, line, frames, text }
     }
 }

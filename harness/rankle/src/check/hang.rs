@@ -35,7 +35,7 @@ pub fn waiting(record: &Record) -> impl Iterator<Item = &RankRecord> {
     record.judged().filter(move |rank| has_hung && ends::was_live(rank) && !is_frozen(record, rank.rank))
 }
 
-fn place(rank: &RankRecord) -> String {
+pub fn place(rank: &RankRecord) -> String {
     let position = &rank.position;
     match (position.call.as_ref().filter(|_| position.inside || position.polling), &position.system_call) {
         (Some(call), _) => call.to_string(),

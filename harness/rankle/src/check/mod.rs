@@ -6,6 +6,7 @@ mod declared;
 mod ends;
 pub(crate) mod expectation;
 mod finding;
+mod frames;
 mod growth;
 mod hang;
 mod leaks;
@@ -75,12 +76,13 @@ impl Observations {
         preconditions::reached_stack(record, &mut seen);
         declared::check(record, &mut seen);
         preconditions::virtual_limits(record, &mut seen);
+        frames::check(record, &mut seen);
         if seen.findings.is_empty() {
             // With no finding, still mention an argument mismatch that the stack let pass.
             seen.measured.extend(diagnose(record));
         }
         let refusal = record.ranks.iter().find_map(|rank| crate::diagnosis::refusal(&rank.backtrace));
-        seen.warnings.extend(refusal.map(|reason| format!("the debugger gave no backtrace: {reason}")));
+        seen.warnings.extend(refusal.map(|reason| format!("no backtrace could be taken: {reason}")));
         seen.findings.sort_by_key(|finding| finding.outcome);
         seen
     }

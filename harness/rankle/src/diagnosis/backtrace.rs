@@ -1,9 +1,12 @@
-//! Reading what gdb or eu-stack said of a rank.
+//! A rank's frames as lines of text. Records of earlier releases have only what gdb or eu-stack said.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::RankRecord;
+use crate::check::signal_name;
+use crate::frames::without_c_internals;
 use crate::text::excerpt;
 
 const OUR_LIBRARY: &str = "librankle_inject";
@@ -15,8 +18,18 @@ const MOST_FRAMES: usize = 40;
 static NOISE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^#\d+\s+(0x\w+\s+(in )?)?|( from| -) /.*/").expect("the pattern is valid"));
 
-/// Returns the frames, innermost first, of the thread that is in a call of the stack, or else of the main thread.
-pub fn frames(text: &str) -> Vec<String> {
+/// Returns the frames, innermost first, in which `rank` crashed or else was stuck.
+pub fn frames(rank: &RankRecord) -> Vec<String> {
+    let frames = match rank.frames_of_wait() {
+        _ if rank.backtraces.is_empty() => return of_debugger(&rank.backtrace),
+        [] => rank.frames_of_end(rank.exit.signal.map(signal_name).as_deref()),
+        waiting => waiting,
+    };
+    without_c_internals(frames).iter().map(|frame| excerpt(&frame.to_string())).collect()
+}
+
+/// Returns the frames of the thread that is in a call of the stack, or else of the main thread.
+fn of_debugger(text: &str) -> Vec<String> {
     let lines: Vec<&str> = text.lines().collect();
     let threads: Vec<&[&str]> =
         lines.split(|line| !line.starts_with('#')).filter(|it| !it.is_empty()).collect();
@@ -35,10 +48,10 @@ pub fn frames(text: &str) -> Vec<String> {
     frames
 }
 
-/// Returns the debugger's error message, if it ran but gave no frames.
+/// Returns the error message that `text` has in place of frames.
 pub fn refusal(text: &str) -> Option<String> {
     let last = text.lines().rev().find(|line| !line.trim().is_empty());
-    last.filter(|_| frames(text).is_empty()).map(excerpt)
+    last.filter(|_| !text.contains("\n#")).map(|line| excerpt(line.trim_start_matches("rankle: ")))
 }
 
 #[cfg(test)]
@@ -52,7 +65,7 @@ mod tests {
             Thread 2 (LWP 9):\n#0  0x7f1 in poll () from /my libs/libc.so.6\n\
             #1  0x7f2 in MPI_Recv () from /p/librankle_inject.so\n#2  worker (a=...) at /src/x.c:7\n\n\
             Thread 1 (LWP 8):\n#0  0x7f3 in pthread_join () from /lib/libc.so.6\n";
-        assert_eq!(frames(text), ["poll () from libc.so.6", "worker (a=...) at /src/x.c:7"]);
+        assert_eq!(of_debugger(text), ["poll () from libc.so.6", "worker (a=...) at /src/x.c:7"]);
         assert_eq!(refusal(text), None);
         assert_eq!(
             refusal("ptrace: Operation not permitted.\n").unwrap(),

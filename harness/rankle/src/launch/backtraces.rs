@@ -1,25 +1,31 @@
-//! Asks the rank supervisors of a stuck job for backtraces.
+//! Asks for snapshots of a job that is stuck, and turns the ranks' snapshots into backtraces.
 
 use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rankle_protocol::atomic_file;
 use rankle_protocol::event::EndedBy;
 use rankle_protocol::layout::{JobDir, write_json};
 use rankle_protocol::node::refresh;
+use rankle_protocol::snapshot::Snapshot;
 
-use crate::{Case, Ending, Outcome, RankRecord, is_interrupted};
+use crate::check::Observations;
+use crate::frames::{self, Namer};
+use crate::{Backtrace, Ending, Error, Occasion, Outcome, RankRecord, Record, Result, is_interrupted};
 
-/// The most ranks that are traced, since a debugger takes about a second for each.
-const MOST_RANKS: usize = 8;
-const TIMEOUT: Duration = Duration::from_secs(70);
+/// The most ranks of a stuck job that are asked. The others wait in the same places as these.
+const MOST_RANKS: usize = 16;
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// No rank writes a longer snapshot, or more of them, but an untrusted one could put anything in their place.
+const LONGEST_SNAPSHOT: u64 = 32 << 20;
+const MOST_SNAPSHOTS: usize = 256;
 
-/// Requests backtraces, and waits until they are in the ranks' folders. A hang that a catalogue case expects is
-/// skipped.
-pub fn take(case: &Case, ending: Ending, job: &JobDir, ranks: &[RankRecord]) {
-    let expectations = case.known.iter().map(|known| &known.expect).chain([&case.expect]);
-    let foreseen = expectations.chain(case.expect_on.iter().map(|it| &it.expect));
-    let foreseen = foreseen.flat_map(|expect| &expect.outcomes).any(|outcome| *outcome == Outcome::Hang);
-    if ending == Ending::Finished || foreseen && !case.workload.is_program() {
+/// Requests snapshots if the job is stuck, and waits until they are in the ranks' folders.
+pub fn request(ending: Ending, job: &JobDir, ranks: &[RankRecord]) {
+    if ending == Ending::Finished {
         return;
     }
     let mut live: Vec<_> = ranks.iter().filter(|it| it.started && it.exit.by == EndedBy::Harness).collect();
@@ -36,4 +42,61 @@ pub fn take(case: &Case, ending: Ending, job: &JobDir, ranks: &[RankRecord]) {
         wanted.iter().for_each(|rank| refresh(&job.rank(*rank).0));
         wanted.retain(|rank| !job.rank(*rank).backtrace().exists() && !job.rank(*rank).exit().exists());
     }
+}
+
+/// The snapshots that the ranks have left. They are removed when this is dropped, however the job has ended, since
+/// a call stack may hold secrets that cannot be masked.
+pub struct Snapshots<'a>(pub &'a Path);
+
+impl Snapshots<'_> {
+    /// Gives the ranks of `record` their backtraces.
+    pub fn name(&self, record: &mut Record, namer: &mut Namer) -> Result<()> {
+        let job = JobDir(self.0.to_owned());
+        let files = Vec::from_iter(record.ranks.iter().map(|rank| job.rank(rank.rank).snapshots()));
+        if files.iter().all(Vec::is_empty) {
+            return Ok(());
+        }
+        // Naming takes time, and a stack that ends a job for an error has said all that matters.
+        let findings = Observations::of(record).findings.into_iter();
+        let crashed =
+            BTreeSet::from_iter(findings.filter(|it| it.outcome == Outcome::Crash).map(|it| it.rank));
+        let is_wanted =
+            |rank: &RankRecord| record.ending != Ending::Finished || crashed.contains(&Some(rank.rank));
+        for (rank, files) in record.ranks.iter_mut().zip(files).filter(|(rank, _)| is_wanted(rank)) {
+            let all = files.iter().take(MOST_SNAPSHOTS).filter_map(|file| backtrace_of(file, namer));
+            let mut all = Vec::from_iter(all.filter(|it| !it.frames.is_empty()));
+            // The thread that matters is in a call of the stack, or else the main thread of the youngest process.
+            all.sort_by_key(|it| (!it.has_called, std::cmp::Reverse(it.thread.0), it.thread.1));
+            if all.iter().any(|it| it.occasion == Occasion::Stuck) {
+                let path = job.rank(rank.rank).backtrace();
+                rank.backtrace = frames::as_text(&all);
+                atomic_file::write(&path, rank.backtrace.as_bytes()).map_err(Error::io("write", &path))?;
+            }
+            for backtrace in all {
+                if rank.backtraces.iter().all(|it| it.occasion != backtrace.occasion) {
+                    rank.backtraces.push(backtrace);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Snapshots<'_> {
+    fn drop(&mut self) {
+        let entries = self.0.read_dir().into_iter().flatten().flatten();
+        let is_rank = |it: &fs::DirEntry| {
+            it.file_name().to_string_lossy().starts_with("rank-")
+                && it.file_type().is_ok_and(|it| it.is_dir())
+        };
+        let files =
+            entries.filter(is_rank).flat_map(|it| rankle_protocol::layout::RankDir(it.path()).snapshots());
+        files.for_each(|file: PathBuf| drop(fs::remove_file(file)));
+    }
+}
+
+fn backtrace_of(file: &Path, namer: &mut Namer) -> Option<Backtrace> {
+    let mut bytes = Vec::new();
+    File::open(file).ok()?.take(LONGEST_SNAPSHOT).read_to_end(&mut bytes).ok()?;
+    Some(namer.backtrace(&Snapshot::parse(&bytes)?))
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rankle_protocol::layout::write_json;
 use rankle_toolchain::container::{Container, Host, Run};
@@ -31,13 +31,11 @@ pub fn enclose(
     scratch: &Path,
 ) -> Result<Command> {
     let Some(container) = &job.toolchain.container else { return Ok(command) };
-    let mut run = with_users_files(job, container, program)?;
+    let mut run = with_all_files(job, container, program, folder, scratch)?;
     run.namespaces = namespaces.clone();
     run.hardware = job.case.device.as_ref().map(|it| it.kind).filter(|_| job.evidence == Evidence::Hardware);
     run.only_devices = npus.map(|npus| npus.paths.clone());
     run.shm = job.case.faults.iter().find_map(Fault::shm_size);
-    [folder, scratch].iter().for_each(|path| run.mount(path, true));
-    job.payload.folders().filter(|path| path.is_dir()).for_each(|path| run.mount(&path, false));
     if run.folder.is_none() {
         let place = if program.is_some() { folder.join(OTHER_WORKING_FOLDER) } else { scratch.to_owned() };
         std::fs::create_dir_all(&place).map_err(Error::io("create", &place))?;
@@ -55,6 +53,30 @@ pub fn enclose(
     // A process group of its own keeps Ctrl-C from killing the process that removes the container.
     engine.process_group(0);
     Ok(engine)
+}
+
+/// The files and folders of this machine that the job's container sees.
+pub fn mounts(
+    job: &Job,
+    container: &Container,
+    program: Option<&Found>,
+    folder: &Path,
+    scratch: &Path,
+) -> Result<Vec<PathBuf>> {
+    Ok(with_all_files(job, container, program, folder, scratch)?.mounts.into_keys().collect())
+}
+
+fn with_all_files(
+    job: &Job,
+    container: &Container,
+    program: Option<&Found>,
+    folder: &Path,
+    scratch: &Path,
+) -> Result<Run> {
+    let mut run = with_users_files(job, container, program)?;
+    [folder, scratch].iter().for_each(|path| run.mount(path, true));
+    job.payload.folders().filter(|path| path.is_dir()).for_each(|path| run.mount(&path, false));
+    Ok(run)
 }
 
 /// Describes a container that sees the configured mounts, the folder of the user's program and the working folder. An
@@ -127,9 +149,23 @@ pub fn out_of_reach(job: &Job, found: &Found) -> Vec<String> {
 
 /// Whether the image has a program at `path`.
 pub fn has_program(container: &Container, path: &Path) -> bool {
-    let mut test =
-        Run::isolated().command(container.engine, &Host::here(), &container.id, Path::new("/bin/sh"));
-    test.args(["-c", r#"test -f "$0" && test -x "$0""#]).arg(path).stdin(std::process::Stdio::null());
     container.files.iter().any(|file| file == path)
-        || test.output().is_ok_and(|output| output.status.success())
+        || on_file(container, r#"test -f "$0" && test -x "$0""#, path)
+            .output()
+            .is_ok_and(|it| it.status.success())
+}
+
+/// The command that prints the image's file at `path` to a pipe.
+pub fn print_file(container: &Container, path: &Path) -> Command {
+    let mut command = on_file(container, r#"test -f "$0" && exec cat "$0""#, path);
+    command.stdout(Stdio::piped()).stderr(Stdio::null());
+    command
+}
+
+/// The command that runs `script` in the image, with `path` as its `$0`.
+fn on_file(container: &Container, script: &str, path: &Path) -> Command {
+    let mut command =
+        Run::isolated().command(container.engine, &Host::here(), &container.id, Path::new("/bin/sh"));
+    command.args(["-c", script]).arg(path).stdin(Stdio::null());
+    command
 }

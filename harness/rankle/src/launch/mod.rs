@@ -13,6 +13,7 @@ pub(crate) mod environment;
 mod hardware;
 mod inputs;
 mod interception;
+mod job_files;
 mod journals;
 pub(crate) mod launcher;
 mod lock_handoff;
@@ -46,6 +47,7 @@ use rankle_protocol::layout::{JobDir, read_json, write_json};
 use rankle_protocol::node::Placement;
 use scratch::Scratch;
 
+use crate::frames::Namer;
 use crate::interrupt::is_interrupted;
 use crate::payload::SHIM;
 use crate::privacy::{Author, Secrets, mask_folder};
@@ -130,6 +132,7 @@ impl Job<'_> {
         let (namespaces, program) = (&planned.plan.namespaces, planned.program.as_ref());
         let npus = planned.npus.as_ref();
         let command = container::enclose(command, self, namespaces, program, npus, folder, scratch.path())?;
+        let snapshots = backtraces::Snapshots(folder);
         let mut supervisor = JobSupervisor::start(command, &locks)?;
         if planned.is_scheduled {
             watch::until_started(&job, &mut supervisor.0)?;
@@ -146,7 +149,7 @@ impl Job<'_> {
             (0..journals.count()).map(|rank| observe(&job, Rank(rank), &journals, unaccounted)),
         );
         let seconds = start.elapsed().as_secs_f64();
-        backtraces::take(self.case, ending, &job, &ranks);
+        backtraces::request(ending, &job, &ranks);
         journals.stop_and_collect(&job, &mut ranks);
         let stopped = supervisor.stop();
         confinement::clean_up(self.case, folder, Some(scratch.path()))?;
@@ -200,6 +203,10 @@ impl Job<'_> {
             secrets: self.secrets.clone(),
         };
         record.read_files()?;
+        let files =
+            job_files::Files::of(self, program, planned.plan.confinement.as_ref(), folder, scratch.path())?;
+        let mut namer = Namer::new(&files);
+        snapshots.name(&mut record, &mut namer)?;
         // The ranks may have loaded another copy of a user's library than the one that was found beforehand.
         let loaded = Vec::from_iter(record.loaded_libraries().into_iter().cloned());
         let packages = UserPackages { case: self.case, sources: self.sources.as_ref(), loaded: &loaded };
@@ -335,6 +342,7 @@ fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) 
         logs: Vec::new(),
         declared: journals.declared.clone(),
         history: Default::default(),
+        backtraces: Vec::new(),
         backtrace: String::new(),
     }
 }

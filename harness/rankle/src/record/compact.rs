@@ -83,6 +83,7 @@ impl Record {
         // Rank 0 keeps its folder, so that a pattern such as `rank-*/stdout.log` still matches.
         let silent = ranks.iter().skip(1).filter(|rank| holds_no_bytes(&rank.0));
         let mut groups = vec![silent.map(|rank| rank.0.clone()).collect()];
+        groups.push(ranks.iter().map(RankDir::backtrace).collect());
         if self.case.workload.is_program() {
             // What a user's program wrote is the user's data, and stays where scripts look for it.
             groups.push(vec![self.folder.join(crate::sources::INDEX)]);

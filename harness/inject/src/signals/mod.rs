@@ -1,0 +1,92 @@
+//! Takes a snapshot of a thread that crashes, from which the harness makes a backtrace.
+//!
+//! Stacks and programs have crash handlers of their own, and some install theirs only if they find none. So our
+//! handler stands in front of theirs and calls it, and the [hooks](crate::hooks) hide it from them.
+
+mod handlers;
+mod snapshot;
+mod spare_stacks;
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU32};
+
+use rankle_protocol::layout::{RankDir, SUPERVISOR_VARIABLE};
+use rankle_protocol::snapshot::REQUEST;
+
+pub use handlers::{FAULTS, keep_in_front, own_handlers};
+pub use spare_stacks::with_spare_stack;
+
+use crate::rank::Quota;
+use crate::thread::Errno;
+
+/// The process whose handler is dealing with a crash. The signals and the exit that follow are only effects of it.
+static CRASHING: AtomicU32 = AtomicU32::new(0);
+static SUPERVISOR: AtomicI32 = AtomicI32::new(0);
+
+pub fn start(folder: &RankDir) {
+    if let Some(supervisor) = std::env::var(SUPERVISOR_VARIABLE).ok().and_then(|id| id.parse().ok()) {
+        SUPERVISOR.store(supervisor, Relaxed);
+        // Yama may let only ancestors attach to a process, and the tracer that the supervisor starts is not one.
+        // SAFETY: this option takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, supervisor as libc::c_ulong, 0, 0, 0) };
+    }
+    snapshot::start(folder);
+    spare_stacks::start();
+    handlers::install();
+}
+
+/// Takes a snapshot of this thread, which is ending its rank with an error. Only the first counts, since a stack's
+/// abort goes on to exit.
+pub fn note_failure() {
+    static FAILING: AtomicU32 = AtomicU32::new(0);
+    let process = std::process::id();
+    if CRASHING.load(Relaxed) != process && FAILING.swap(process, Relaxed) != process {
+        snapshot::take_here();
+    }
+}
+
+/// Notes that the program has dealt with its signal and goes on, as garbage collectors and probes of the CPU do.
+pub fn note_survival() {
+    if CRASHING.load(Relaxed) != 0 && CRASHING.swap(0, Relaxed) == std::process::id() {
+        let _errno = Errno::save();
+        snapshot::discard();
+    }
+}
+
+unsafe extern "C-unwind" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
+    // A program that handles such signals all the time must not be slowed down.
+    static SURVIVALS: Quota = Quota::new();
+    let theirs = handlers::theirs(signal);
+    // SAFETY: the kernel passes both to a handler that asks for them.
+    let (cause, registers) = unsafe { (&*details, &*context.cast()) };
+    let errno = Errno::save();
+    if signal == REQUEST {
+        // SAFETY: a signal that a process has sent has the sender's id.
+        if cause.si_code == libc::SI_TKILL && unsafe { cause.si_pid() } == SUPERVISOR.load(Relaxed) {
+            snapshot::take(signal, registers);
+            // Returning would make the thread's system call fail, and the program might answer that in its logs.
+            loop {
+                std::thread::sleep(std::time::Duration::MAX);
+            }
+        }
+    } else if (theirs.is_none() || SURVIVALS.take())
+        && CRASHING.swap(std::process::id(), Relaxed) != std::process::id()
+    {
+        snapshot::take(signal, registers);
+    }
+    drop(errno);
+
+    match theirs {
+        Some(handler) => {
+            // SAFETY: these are the arguments of a handler, and one that takes only the first ignores the others.
+            unsafe { handler(signal, details, context) };
+            // The C library ends the process if a handler returns to `abort`.
+            if ![REQUEST, libc::SIGABRT].contains(&signal) && handlers::is_still_handled(signal) {
+                note_survival();
+            }
+        }
+        None if signal == REQUEST => {}
+        None => handlers::die_of(signal, cause),
+    }
+}
