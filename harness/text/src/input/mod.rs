@@ -7,11 +7,14 @@ use std::io::{self, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use escapes::WithoutEscapes;
 
-/// niffler reads this many bytes to tell the compression, and fails on a shorter file.
-const HEAD: usize = 5;
+/// So many bytes tell the kind of a file.
+const HEAD: u64 = 10;
+const GZIP: &[u8] = b"\x1f\x8b";
+const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// Files that users pass by mistake, and in which a search would silently find nothing.
-const NOT_TEXT: [(&[u8], &str); 7] = [
+const NOT_TEXT: [(&[u8], &str); 8] = [
+    (b"\xfd7zXZ", "compressed with xz; unpack it first"),
     (b"PK\x03\x04", "a zip archive; unpack it first"),
     (b"7z\xbc\xaf", "a 7z archive; unpack it first"),
     (b"\x7fELF", "a program, library or core dump, not text"),
@@ -30,18 +33,27 @@ pub fn decode<'a>(source: impl Read + 'a) -> io::Result<impl Read + 'a> {
 
 fn unpack<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut head = Vec::new();
-    let length = source.by_ref().take(HEAD as u64).read_to_end(&mut head)?;
+    source.by_ref().take(HEAD).read_to_end(&mut head)?;
     if let Some((_, kind)) = NOT_TEXT.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Err(invalid(format!("it is {kind}")));
     }
-    let source = Box::new(io::Cursor::new(head).chain(source));
-    if length < HEAD {
-        return Ok(source);
+    if is_bzip2(&head) {
+        return Err(invalid("it is compressed with bzip2; unpack it first".into()));
     }
-    niffler::get_reader(source).map(|(unpacked, _)| unpacked).map_err(|error| match error {
-        niffler::Error::IOError(error) => error,
-        _ => invalid("it is compressed with xz or bzip2; unpack it first".into()),
+    let (is_gzip, is_zstd) = (head.starts_with(GZIP), head.starts_with(ZSTD));
+    let source = io::Cursor::new(head).chain(source);
+    Ok(if is_gzip {
+        Box::new(flate2::read::MultiGzDecoder::new(source))
+    } else if is_zstd {
+        Box::new(zstd::Decoder::new(source)?)
+    } else {
+        Box::new(source)
     })
+}
+
+/// bzip2's own mark is letters that can start any text, so the mark of its first block, or of its end, must follow.
+fn is_bzip2(head: &[u8]) -> bool {
+    matches!(head, [b'B', b'Z', b'h', b'1'..=b'9', block @ ..] if block == b"1AY&SY" || block == b"\x17rE8P\x90")
 }
 
 /// [`decode`]s all of a small file, and refuses one that holds more than `limit` bytes of text.
@@ -76,6 +88,8 @@ mod tests {
     #[rstest]
     #[case::empty(b"", "")]
     #[case::shorter_than_any_magic(b"ok\n", "ok\n")]
+    #[case::starts_like_bzip2(b"BZ-node1: error\n", "BZ-node1: error\n")]
+    #[case::has_the_whole_mark_of_bzip2(b"BZh9 is the host\n", "BZh9 is the host\n")]
     #[case::utf_16(b"\xff\xfeo\0k\0", "ok")]
     #[case::colour_among_tabs(b"\x1b[31ma\tb\x1b[0m\r\n", "a\tb\r\n")]
     #[case::cut_off_title(b"a\x1b]0;root@\nb\n", "a\nb\n")]
@@ -84,7 +98,8 @@ mod tests {
     }
 
     #[rstest]
-    #[case(b"\xfd7zXZ\0", "it is compressed with xz or bzip2; unpack it first")]
+    #[case(b"\xfd7zXZ\0", "it is compressed with xz; unpack it first")]
+    #[case(b"BZh91AY&SY\xc1\xc0", "it is compressed with bzip2; unpack it first")]
     #[case(b"PK\x03\x04", "it is a zip archive; unpack it first")]
     fn names_what_it_cannot_read(#[case] bytes: &[u8], #[case] message: &str) {
         assert_eq!(super::read(bytes, 100).unwrap_err().to_string(), message);
