@@ -13,7 +13,7 @@ use anyhow::{Context, bail, ensure};
 use rankle::workload::{Program, Workload};
 use rankle::{
     AddressPolicy, Bytes, Call, Case, CaseResult, Config, Control, Device, DeviceKind, Error, Fault, Outcome,
-    Record, Resource, Runner, Twin, Verdict,
+    Record, Resource, Runner, Verdict,
 };
 use rankle_protocol::call::Declaration;
 use rankle_text::output::{Pipe, printable};
@@ -215,10 +215,10 @@ impl Args {
         } else if !case.faults.is_empty() {
             case = case.expect([Outcome::Clean, Outcome::Reported]);
         }
-        case = if self.control {
-            case.control(Twin::default())
-        } else {
-            case.no_control("pass --control for one")
+        case.control = match self.control {
+            true if case.faults.is_empty() => Control::SecondRun,
+            true => Control::WithoutFaults,
+            false => Control::None("pass --control for one".into()),
         };
         case = self.output.apply(case)?;
         case.validate()?;

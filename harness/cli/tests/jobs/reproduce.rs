@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use rankle::{Outcome, Record, Verdict, judge};
+use rstest::rstest;
 use serde_json::Value;
 
 use crate::support::*;
@@ -133,4 +134,18 @@ fn a_replay_on_another_toolchain_says_what_differs() {
 
     let record = Record::load(sandbox.path("b/replayed/record")).unwrap();
     assert_eq!(judge(&record, record.load_control().unwrap().as_ref()).verdict, Verdict::Known);
+}
+
+#[rstest]
+#[case("", Some("control = \"second_run\""))]
+#[case("--fault env=MODE=odd", None)]
+fn a_saved_case_keeps_its_control_and_has_no_empty_table(#[case] fault: &str, #[case] line: Option<&str>) {
+    let sandbox = Sandbox::new();
+    sandbox
+        .exec(MPICH, &format!("--launcher direct --control --save saved.toml {fault} -- true"))
+        .assert_ok();
+    let text = fs::read_to_string(sandbox.path("saved.toml")).unwrap();
+    assert_eq!(text.lines().find(|it| it.contains("control")), line, "{text}");
+    let again = sandbox.rankle("run --json --cases saved.toml exec::saved").result();
+    assert!(again.control.record.is_some(), "{again}");
 }

@@ -15,6 +15,8 @@ pub enum Control {
     /// The same case without its faults.
     #[default]
     WithoutFaults,
+    /// The same, also for a case with no fault, which then simply runs twice.
+    SecondRun,
     /// The same case without its faults, and with its trigger taken away.
     Twin(Twin),
     /// No control, for this reason.
@@ -67,7 +69,7 @@ impl Case {
             Control::WithoutFaults if self.faults.is_empty() && !self.same_output => {
                 return Err("there is no fault to leave out");
             }
-            Control::WithoutFaults => Twin::default(),
+            Control::WithoutFaults | Control::SecondRun => Twin::default(),
             Control::Twin(twin) => twin.clone(),
         };
         let plain = Self::new("control", twin.workload.map_or_else(|| self.workload.clone(), |it| *it));
