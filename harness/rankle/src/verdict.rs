@@ -1,7 +1,7 @@
 //! From findings to a verdict.
 
-use crate::check::Observations;
 use crate::check::expectation::{Miss, allows_handled_errors, hold};
+use crate::check::{Observations, near_misses};
 use crate::{CaseResult, ControlResult, Known, OnRecord, OutputResult, Record, Verdict};
 
 /// Judges a record, given that of its control. It reads nothing else, so a stored run can be judged again.
@@ -67,7 +67,9 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
         intermittent: defect.attempts > 1,
     });
     result.outcome = (result.verdict != Verdict::Inconclusive).then(|| seen.outcome());
-    let warnings = [record.warnings.clone(), seen.warnings].concat();
+    let hints =
+        if result.verdict == Verdict::Fail { near_misses::warnings(record, &seen) } else { Vec::new() };
+    let warnings = [record.warnings.clone(), seen.warnings, hints].concat();
     CaseResult { findings: seen.findings, leaks: seen.leaks, warnings, ..result }
 }
 

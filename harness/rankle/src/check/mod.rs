@@ -11,6 +11,7 @@ mod growth;
 mod hang;
 mod leaks;
 mod libraries;
+pub(crate) mod near_misses;
 pub(crate) mod neighbours;
 mod output;
 mod preconditions;
