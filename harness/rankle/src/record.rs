@@ -100,6 +100,9 @@ pub struct Record {
     /// lower case. It is measured only where the driver does not list the other processes on a GPU.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub neighbours: BTreeMap<String, u64>,
+    /// For a declared call that no library exports, the name of the program or library that has such a function.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unexported: BTreeMap<String, String>,
     /// The path of the control's record, relative to this record's folder.
     pub control: Option<PathBuf>,
     /// The harness's warnings about the way the job ran.

@@ -1,9 +1,9 @@
-//! The names under which programs ask for shared libraries, and where they look for them.
+//! The names under which programs ask for shared libraries, where they look for them, and their functions.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use object::read::elf::{Dyn, FileHeader};
+use object::read::elf::{Dyn, FileHeader, Sym};
 use object::{Endianness, ReadCache, elf};
 
 /// The soname of `library`. Its file's name is only a guess, since a wheel has copies in place of links.
@@ -35,6 +35,21 @@ pub fn run_paths_of(program: &Path) -> Vec<PathBuf> {
     let lists = [elf::DT_RPATH, elf::DT_RUNPATH].into_iter().filter_map(|tag| dynamic_strings(program, tag));
     let expanded = |folder: &str| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin).into();
     lists.flatten().flat_map(|list| Vec::from_iter(list.split(':').map(expanded))).collect()
+}
+
+/// Whether `file` has a function whose name `is_wanted`, in its symbol table of this kind.
+pub fn has_function(file: &Path, table: elf::SectionType, is_wanted: impl Fn(&str) -> bool) -> bool {
+    let search = || {
+        let data = &ReadCache::new(File::open(file).ok()?);
+        let header = elf::FileHeader64::<Endianness>::parse(data).ok()?;
+        let endian = header.endian().ok()?;
+        let symbols = header.sections(endian, data).ok()?.symbols(endian, data, table).ok()?;
+        let mut functions =
+            symbols.iter().filter(|it| it.st_type() == elf::STT_FUNC && !it.is_undefined(endian));
+        let name = |it| str::from_utf8(symbols.symbol_name(endian, it).ok()?).ok();
+        Some(functions.any(|function| name(function).is_some_and(&is_wanted)))
+    };
+    search().unwrap_or(false)
 }
 
 fn dynamic_strings(path: &Path, tag: elf::DynamicTag) -> Option<Vec<String>> {

@@ -57,7 +57,7 @@ impl DeclaredCalls {
     }
 
     pub(super) fn unknown(&self, name: &str) -> UnknownName {
-        UnknownName::new("call", name, Call::ALL.iter().copied().chain(self.iter()).map(Call::name))
+        UnknownName::of_call(name, Call::ALL.iter().copied().chain(self.iter()).map(Call::name))
     }
 }
 

@@ -10,6 +10,9 @@ use super::Observations;
 use crate::text::excerpt;
 use crate::{Call, RankRecord, Record, Stack};
 
+const LIMITS: &str =
+    "a function that is static, inline, hidden or linked into the program itself cannot be intercepted";
+
 pub fn check(record: &Record, seen: &mut Observations) {
     // A program that did not start has loaded nothing, and another check says so.
     let has_started = |rank: &RankRecord| rank.started && rank.exit.code != Some(127);
@@ -18,39 +21,48 @@ pub fn check(record: &Record, seen: &mut Observations) {
     {
         return;
     }
-    let exported = BTreeSet::from_iter(
-        events(record)
-            .flat_map(|event| match event {
-                Event::Exported { calls } => &calls[..],
-                _ => &[],
-            })
-            .map(String::as_str),
-    );
-    // A stack from the settings is part of every case, also of those that have nothing to do with it.
-    let is_in_use = |stack: &&Stack| {
-        stack.libraries.is_empty() && record.case.workload.is_program()
-            || record.loaded_libraries().iter().any(|path| stack.has_library(path))
-            || stack.calls.iter().any(|call| exported.contains(call.name()))
-    };
-    let of_stacks = record.case.stacks.iter().filter(is_in_use).flat_map(|stack| &stack.calls);
-    let mut wanted = record.case.needed_calls();
-    wanted.extend(
-        of_stacks.map(Declaration::name).filter(|it| Call::of_symbol(it).is_none()).map(String::from),
-    );
-
-    let missing = wanted.iter().filter(|name| !exported.contains(name.as_str()));
-    seen.inconclusive.splice(..0, missing.map(|name| why_missing(record, name)));
+    seen.inconclusive.splice(..0, missing_calls(record).iter().map(|name| why_missing(record, name)));
     if record.ranks.iter().any(|rank| !rank.position.calls.is_empty()) {
         return;
     }
-    for stack in record.case.stacks.iter().filter(|stack| !is_in_use(stack) && !stack.libraries.is_empty()) {
+    let is_unused = |stack: &&Stack| !is_in_use(stack, record) && !stack.libraries.is_empty();
+    for stack in record.case.stacks.iter().filter(is_unused) {
         let (name, libraries) = (&stack.name, excerpt(&stack.libraries.join(", ")));
         seen.warnings.push(format!("the job loaded no library of the stack {name} ({libraries})"));
     }
-    if !wanted.is_empty() {
+    if !wanted_calls(record).is_empty() {
         let reason = "the program made none of the declared calls, so it never reached its stack";
         seen.unmeasured.insert(0, reason.into());
     }
+}
+
+/// The declared calls that the job needed, and that none of its libraries exports.
+pub fn missing_calls(record: &Record) -> BTreeSet<String> {
+    let mut calls = wanted_calls(record);
+    if !calls.is_empty() {
+        exported(record).for_each(|name| _ = calls.remove(name));
+    }
+    calls
+}
+
+fn wanted_calls(record: &Record) -> BTreeSet<String> {
+    let of_stacks = record.case.stacks.iter().filter(|it| is_in_use(it, record)).flat_map(|it| &it.calls);
+    let of_stacks = of_stacks.map(Declaration::name).filter(|it| Call::of_symbol(it).is_none());
+    of_stacks.map(String::from).chain(record.case.needed_calls()).collect()
+}
+
+/// A stack from the settings is part of every case, also of those that have nothing to do with it.
+fn is_in_use(stack: &Stack, record: &Record) -> bool {
+    stack.libraries.is_empty() && record.case.workload.is_program()
+        || record.loaded_libraries().iter().any(|path| stack.has_library(path))
+        || exported(record).any(|name| stack.calls.iter().any(|call| call.name() == name))
+}
+
+fn exported(record: &Record) -> impl Iterator<Item = &String> {
+    events(record).flat_map(|event| match event {
+        Event::Exported { calls } => &calls[..],
+        _ => &[],
+    })
 }
 
 fn events(record: &Record) -> impl Iterator<Item = &Event> {
@@ -64,16 +76,21 @@ fn why_missing(record: &Record, name: &str) -> String {
         }
         _ => None,
     });
-    let cause = match similar.min() {
-        Some((Resemblance::Mangled, symbol, library)) => {
+    let cause = match (similar.min(), record.unexported.get(name)) {
+        (Some((Resemblance::Mangled, symbol, library)), _) => {
             format!("{library} has a C++ function of that name: declare {symbol:?}, or make it extern \"C\"")
         }
-        Some((Resemblance::Fortran, symbol, library)) => {
+        (Some((Resemblance::Fortran, symbol, library)), _) => {
             format!("{library} has a Fortran procedure of that name: declare {symbol:?}")
         }
-        Some((Resemblance::Typo(_), symbol, library)) => format!("did you mean {symbol:?} of {library}?"),
-        None => "a function that is static, inline, hidden or linked into the program itself cannot be intercepted"
-            .into(),
+        (_, Some(file)) => format!(
+            "it is linked into {:?}, where it cannot be intercepted: export it from a shared library",
+            excerpt(file)
+        ),
+        (Some((_, symbol, library)), None) => {
+            format!("did you mean {symbol:?} of {library}? If not, {LIMITS}")
+        }
+        (None, None) => LIMITS.into(),
     };
     format!("no loaded library exports the declared call {name}; {cause}")
 }

@@ -22,6 +22,7 @@ mod unstated;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use declared::missing_calls;
 pub(crate) use ends::signal_name;
 pub use finding::{Finding, FindingKind};
 pub(crate) use growth::FEWEST_SAMPLES;

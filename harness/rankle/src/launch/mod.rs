@@ -28,6 +28,7 @@ mod scratch;
 mod shared_memory;
 mod srun;
 mod temporary_files;
+mod unexported;
 mod watch;
 
 use std::fs;
@@ -195,6 +196,7 @@ impl Job<'_> {
             ranks,
             device: devices.map(|devices| devices.record(scratch.path())).transpose()?,
             neighbours: before.changes(),
+            unexported: Default::default(),
             control: None,
             warnings,
             confined: self.case.is_confined(),
@@ -211,6 +213,7 @@ impl Job<'_> {
         let loaded = Vec::from_iter(record.loaded_libraries().into_iter().cloned());
         let packages = UserPackages { case: self.case, sources: self.sources.as_ref(), loaded: &loaded };
         record.warnings.extend(packages.add_to(&mut record.toolchain));
+        record.unexported = unexported::find(self, &record);
         inputs::record(self, &record, scratch.path(), start_time)?;
         check_command::run(self, &mut record, scratch.path())?;
         if planned.plan.uses_daemon {
