@@ -106,14 +106,24 @@ fn the_arguments_of_a_declared_collective_are_compared() {
     assert!(shown.contains(difference), "{shown}");
 }
 
-#[test]
-fn a_bundle_keeps_its_declarations() {
+#[rstest]
+#[case::linked("", "-- ./user direct")]
+#[case::compiled("", "--cflags '-L. -lmine -ldl' -- user.c direct")]
+#[case::declared_by_a_stack("--stack stack.toml", "-- ./user direct")]
+fn a_bundle_keeps_its_declarations_and_their_library(#[case] stack: &str, #[case] program: &str) {
     let sandbox = with_user("-O1");
-    let record = exec(&sandbox, &format!("{SHORT_COUNT} --expect clean -- ./user direct")).record.unwrap();
-    assert_eq!(
-        sandbox.rankle(&format!("bundle '{}' --add libmine.so -o short.tar.gz", record.display())).status(),
-        0
-    );
+    let script = r#"cp "$FIXTURES"/declared/user.c "$FIXTURES"/declared/mine.h . && cp libmine.so libunused.so
+        echo "calls = ['my_allreduce(_, _, count)']" >stack.toml"#;
+    assert!(sandbox.shell(script).status().unwrap().success());
+    let declared = if stack.is_empty() {
+        SHORT_COUNT
+    } else {
+        &format!("{stack} --fault rank=1,call=my_allreduce,count=-1")
+    };
+    let record = exec(&sandbox, &format!("{declared} --expect clean {program}")).record.unwrap();
+    let files = Record::load(&record).unwrap().sources().unwrap().files;
+    assert!(!files.iter().any(|file| file.path.ends_with("libunused.so")));
+    assert_eq!(sandbox.rankle(&format!("bundle '{}' -o short.tar.gz", record.display())).status(), 0);
     std::fs::remove_file(sandbox.path("libmine.so")).unwrap();
     let replayed = sandbox.rankle("replay --json --trust short.tar.gz").results();
     assert_outcome(&replayed[0], Outcome::Reported, "");
@@ -121,10 +131,20 @@ fn a_bundle_keeps_its_declarations() {
 }
 
 #[test]
-fn a_bundle_says_that_it_lacks_the_library_of_a_call() {
+fn a_bundle_says_that_it_lacks_a_library_that_it_may_not_share() {
     let sandbox = with_user("-O1");
-    let result = exec(&sandbox, "--call my_wait --patience 1s -- ./user wait");
-    let packed = sandbox.rankle(&format!("bundle '{}' -o wait.tar.gz", result.record.unwrap().display()));
+    assert!(sandbox.shell("chmod 755 user && chmod 700 libmine.so").status().unwrap().success());
+    let result = exec(&sandbox, &format!("{SHORT_COUNT} --expect clean -- ./user direct"));
+    let packed = sandbox.rankle(&format!("bundle '{}' -o short.tar.gz", result.record.unwrap().display()));
+    let said = format!("{}{}", packed.stdout(), packed.stderr());
+    assert!(said.contains("libmine.so, which is more private than the program; --add includes it"), "{said}");
+}
+
+#[test]
+fn a_bundle_says_that_it_lacks_a_library_with_no_declared_call() {
+    let sandbox = with_user("-O1");
+    let result = sandbox.exec(MPICH, "--launcher direct --call getpid --expect hang -- ./user direct");
+    let packed = sandbox.rankle(&format!("bundle '{}' -o direct.tar.gz", result.record.unwrap().display()));
     let said = format!("{}{}", packed.stdout(), packed.stderr());
     assert!(said.contains("libmine.so, which the program read; --add includes it"), "{said}");
 }
@@ -174,12 +194,24 @@ fn a_rank_waits_in_a_declared_call(#[case] declaration: &str, #[case] mode: &str
 
 #[rstest]
 #[case("my_alreduce", r#"did you mean "my_allreduce" of libmine.so?"#)]
-#[case("three_times", "static, inline, hidden or linked into the program")]
+#[case("three_times", r#"it is linked into "user", where it cannot be intercepted"#)]
+#[case("no_such_function", "static, inline, hidden or linked into the program")]
 #[case("my_version", "exports the declared call my_version")]
 fn a_call_that_no_library_exports_is_named(#[case] name: &str, #[case] cause: &str) {
     let result = exec(&with_user("-O1"), &format!("--call {name} --call my_sum -- ./user registers"));
     assert_outcome(&result, None, cause);
     assert!(output_of(&result, 0).ends_with(" 42\n"));
+}
+
+#[rstest]
+#[case::a_binary("-- ./static", "static")]
+#[case::a_source("--cflags 'mine.o -ldl' -- @declared/user.c", "program")]
+fn a_call_that_is_linked_into_the_program_is_no_typo(#[case] program: &str, #[case] file: &str) {
+    let sandbox = Sandbox::new();
+    build(&sandbox, Command::new("cc"), "mine.c", "-c -o mine.o");
+    build(&sandbox, Command::new("cc"), "user.c", "mine.o -ldl -o static");
+    let result = exec(&sandbox, &format!("--call my_sum {program} registers"));
+    assert_outcome(&result, None, &format!("my_sum; it is linked into {file:?}"));
 }
 
 #[test]
@@ -253,6 +285,7 @@ fn each_case_has_its_own_declarations_and_status_codes() {
 #[rstest]
 #[case("--call 'my_send(_, cuont)'", r#"unknown role "cuont"; did you mean "count"?"#)]
 #[case("--call my_send --fault call=my_sned,skip", r#"unknown call "my_sned"; did you mean "my_send"?"#)]
+#[case("--fault call=ucp_init,skip", r#"did you mean "ucp_init_version"?"#)]
 #[case("--sample-on my_send", "must be declared first")]
 #[case("--call my_send --fault call=my_send,count=1", "mark its place in the declaration")]
 #[case("--call 'my_send -> void' --fault call=my_send,fail=1", "cannot fail")]

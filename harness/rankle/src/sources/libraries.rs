@@ -1,9 +1,11 @@
-//! The libraries of the user's own stacks, which a program finds by itself and not through its toolchain.
+//! The libraries of the user's own stacks and calls, which a program finds by itself and not through its toolchain.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use object::elf::SHT_DYNSYM;
+use rankle_toolchain::is_version_of;
 use rankle_toolchain::stack::Installed;
 
 use super::flags::is_installed;
@@ -13,22 +15,24 @@ use crate::workload::Program;
 use crate::{Case, Stack, soname};
 
 impl Sources {
-    /// Notes where the program looks for libraries, and adds the files of each user's stack that it uses.
+    /// Notes where the program looks for libraries, and adds the files of each user's stack and call that it uses.
     pub(super) fn add_stacks(
         &mut self,
         case: &Case,
         program: &Program,
         overrides: &BTreeMap<String, String>,
     ) {
-        if case.stacks.is_empty() {
+        if case.stacks.is_empty() && case.calls.is_empty() {
             return;
         }
         self.library_folders = self.search_path(case, program, overrides);
-        // A stranger's stack must not choose files of this machine for the record.
-        for stack in case.stacks.iter().filter(|_| !case.is_confined()) {
-            for file in self.files_of(stack, program) {
-                self.files.extend(self.files.iter().all(|it| it.path != file.path).then_some(file));
-            }
+        // A stranger's case must not choose files of this machine for the record.
+        if case.is_confined() {
+            return;
+        }
+        let of_stacks = case.stacks.iter().flat_map(|stack| self.files_of(stack, program));
+        for file in Vec::from_iter(of_stacks.chain(self.libraries_of_calls(case, program))) {
+            self.files.extend(self.files.iter().all(|it| it.path != file.path).then_some(file));
         }
     }
 
@@ -73,18 +77,44 @@ impl Sources {
         folders
     }
 
-    /// The files of `stack` on the search path, if the program uses it: its libraries under all their names, and the
-    /// files that have its version. Software that is installed on the machine is left out.
-    fn files_of(&self, stack: &Stack, program: &Program) -> Vec<SourceFile> {
-        let is_used = self.show_use_of(stack, program);
-        let is_own = |folder: &&PathBuf| {
-            is_used && (folder.starts_with(&self.working_folder) || !is_installed(folder))
-        };
+    /// The files on the search path whose paths are `wanted`. Of several with one name, the loader takes the first.
+    /// Software that is installed on the machine is left out.
+    fn own_libraries(&self, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let is_own = |folder: &&PathBuf| folder.starts_with(&self.working_folder) || !is_installed(folder);
         let entries = self.library_folders.iter().filter(is_own).flat_map(fs::read_dir).flatten().flatten();
         let mut libraries = BTreeMap::new();
-        for entry in entries.filter(|entry| stack.has_library(&entry.path())) {
+        for entry in entries.filter(|entry| wanted(&entry.path())) {
             libraries.entry(entry.file_name()).or_insert(entry.path());
         }
+        libraries.into_values().collect()
+    }
+
+    /// The libraries that the program links or names, and that export a call which the user has declared.
+    fn libraries_of_calls(&self, case: &Case, program: &Program) -> Vec<SourceFile> {
+        let mut calls = case.needed_calls();
+        calls.extend(case.stacks.iter().flat_map(|stack| &stack.calls).map(|call| call.name().to_owned()));
+        let is_named = |library: &Path| {
+            let name = library.file_name().unwrap_or_default().to_string_lossy();
+            name.split_once(".so").is_some_and(|(stem, _)| {
+                let unversioned = format!("{stem}.so");
+                is_version_of(library, &unversioned)
+                    && (program.flag_libraries().any(|name| stem.strip_prefix("lib") == Some(name))
+                        || memchr::memmem::find(&self.text, unversioned.as_bytes()).is_some())
+            })
+        };
+        let libraries = self.own_libraries(|library| !calls.is_empty() && is_named(library));
+        let has_call =
+            |it: &SourceFile| soname::has_function(&it.path, SHT_DYNSYM, |name| calls.contains(name));
+        libraries.iter().filter_map(|path| SourceFile::at(path)).filter(has_call).collect()
+    }
+
+    /// The files of `stack` on the search path, if the program uses it: its libraries under all their names, and the
+    /// files that have its version.
+    fn files_of(&self, stack: &Stack, program: &Program) -> Vec<SourceFile> {
+        if !self.show_use_of(stack, program) {
+            return Vec::new();
+        }
+        let libraries = self.own_libraries(|library| stack.has_library(library));
         let packages = stack.packages_or_itself();
         let version_files = |library: &Path| {
             let installed = Installed { header_folders: &self.header_folders, ..Installed::at(library) };
@@ -92,7 +122,7 @@ impl Sources {
             Vec::from_iter(sources.filter_map(|source| installed.files_of(source).into_iter().next()))
         };
         let files =
-            libraries.into_values().flat_map(|library| [version_files(&library), vec![library]].concat());
+            libraries.into_iter().flat_map(|library| [version_files(&library), vec![library]].concat());
         files.filter_map(|path| SourceFile::at(&path)).collect()
     }
 }
