@@ -7,6 +7,9 @@ use std::path::Path;
 use rankle_protocol::names::UnknownName;
 use rankle_protocol::units::Bytes;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue, ValueDeserializer};
 
 use crate::{Error, Result};
 
@@ -38,6 +41,42 @@ impl Mistake {
         mistake
     }
 
+    /// If the mistake is in a top-level key of a `T` that was written below a table's header, says that instead.
+    /// TOML takes such a key for part of the table, so the parser complains of something else.
+    pub fn or_misplaced_key<T: DeserializeOwned>(self, text: &str) -> Self {
+        let Ok(top) = DeTable::parse(text).map(Spanned::into_inner) else { return self };
+        let line_start: usize = text.split_inclusive('\n').take(self.line - 1).map(str::len).sum();
+        let line_end = line_start + self.line_in(text).len();
+        let mut pending = Vec::from_iter(top.values());
+        while let Some(value) = pending.pop() {
+            match value.get_ref() {
+                DeValue::Array(items) => pending.extend(items.iter()),
+                // The keys of an inline table are where they were meant to be.
+                DeValue::Table(table) if !text[value.span().start..].starts_with('{') => {
+                    for (key, inner) in table {
+                        let name = &**key.get_ref();
+                        let is_here = key.span().start < line_end && line_start < inner.span().end;
+                        let starts_line =
+                            || text[..key.span().start].trim_end_matches([' ', '\t']).ends_with('\n');
+                        if is_here
+                            && starts_line()
+                            && !top.contains_key(name)
+                            && is_valid_alone::<T>(key, inner)
+                        {
+                            let message = format!(
+                                "{name:?} belongs above the file's first [table]; here it is part of a table"
+                            );
+                            return Self::at(text, key.span().start, message);
+                        }
+                        pending.push(inner);
+                    }
+                }
+                _ => {}
+            }
+        }
+        self
+    }
+
     /// The line of `text` that has the mistake.
     pub fn line_in<'a>(&self, text: &'a str) -> &'a str {
         text.lines().nth(self.line - 1).unwrap_or_default()
@@ -47,6 +86,19 @@ impl Mistake {
     pub fn in_file(self, file: &Path) -> Error {
         Error::Config { file: file.to_owned(), line: self.line, message: self.message }
     }
+}
+
+/// Whether a `T` can have this key with this value, whichever other keys it needs.
+fn is_valid_alone<'a, T: DeserializeOwned>(
+    key: &Spanned<DeString<'a>>,
+    value: &Spanned<DeValue<'a>>,
+) -> bool {
+    let table = DeValue::Table([(key.clone(), value.clone())].into_iter().collect());
+    let error = T::deserialize(ValueDeserializer::from(Spanned::new(0..0, table))).err();
+    // A key that is missing inside the value is reported at the value's place.
+    error.is_none_or(|it| {
+        it.message().starts_with("missing field") && it.span().is_none_or(|span| span.is_empty())
+    })
 }
 
 /// The text of `file`, which must be UTF-8 and no larger than `limit`.

@@ -44,6 +44,16 @@ fn each_folder_has_a_stack_of_its_name() {
 #[case("macros", "macro", ":11: unknown key \"macro\"; did you mean \"macros\"?")]
 #[case("mylib.h", "../../etc/passwd", ":11: \"../../etc/passwd\" is looked for near the library")]
 #[case("format = 1", "calls = [\n'a',\n'b(cuont)']", ":3: ")]
+#[case(
+    GOOD,
+    "[status_codes]\nA = 1\ncalls = [\n'f']",
+    ":3: \"calls\" belongs above the file's first [table]"
+)]
+#[case(GOOD, "[status_codes]\ncalls = ['f']\nname = 'a'", ":2: \"calls\" belongs above")]
+#[case(GOOD, "[[headers]]\nnames = []\nerror_lines = ['a']", ":3: \"error_lines\" belongs above")]
+#[case(GOOD, "[if_missing.a]\nproduct = 'a'\nremedy = 'b'\nversion = '1'", ":4: \"version\" belongs above")]
+#[case(GOOD, "[status_codes]\nA = 'one'", ":2: a status code is a whole number")]
+#[case(GOOD, "status_codes = { calls = ['f'] }", ":1: a status code is a whole number")]
 #[case(GOOD, "", ":1: the file is empty")]
 #[case("format = 1", "version = '1.x'", ":1: \"1.x\" is not a version")]
 fn a_mistake_is_shown_with_its_file_and_line(#[case] good: &str, #[case] bad: &str, #[case] says: &str) {

@@ -24,7 +24,12 @@ pub type Value<'a> = Spanned<DeValue<'a>>;
 /// The case gets `given_stacks` besides its own. With no `folder` to start from, it cannot name a stack by its path.
 pub fn parse(text: &str, folder: Option<&Path>, given_stacks: &[Stack]) -> Result<Case, Mistake> {
     let table = DeTable::parse(text).map_err(|error| Mistake::of_parser(text, &error))?;
-    from_document(text, Spanned::new(table.span(), DeValue::Table(table.into_inner())), folder, given_stacks)
+    let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+    from_document(text, document, folder, given_stacks).map_err(|mistake| {
+        // Any other mistake is in the value of a key that its table does have.
+        let is_foreign = ["unknown key", "invalid type"].iter().any(|it| mistake.message.starts_with(it));
+        if is_foreign { mistake.or_misplaced_key::<Case>(text) } else { mistake }
+    })
 }
 
 /// Like [`parse`], for a `document` whose values have their places in `text`.
@@ -282,6 +287,9 @@ rules = [{ rank = 1, log = "trunc" }]
     #[case("\"2s\"", "2s", "line 8: ")]
     #[case("point_to_point", "point_to_pint", "line 11: unknown value")]
     #[case("count = 100", "cont = 100", "line 12: unknown key \"cont\"; did you mean \"count\"?")]
+    #[case("count = 100", "timeout = '5s'", "line 12: \"timeout\" belongs above the file's first [table]")]
+    #[case("[expect]", "[env]\nwatch = [\n'heap']\n[expect]", "line 15: \"watch\" belongs above")]
+    #[case("[expect]", "[[stacks]]\ncalls = ['f(cuont)']\n[expect]", "line 15: in the declaration")]
     #[case("count = 100", "count = \"many\"", "line 12: ")]
     #[case("[\"reported\"]", "[]", "line 15: ")]
     #[case("\"reported\"", "\"reportd\"", "line 15: ")]

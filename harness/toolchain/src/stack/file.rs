@@ -17,9 +17,10 @@ impl Stack {
     pub fn built_in() -> &'static [Self] {
         const FILES: &[&str] = &include!(concat!(env!("OUT_DIR"), "/stacks.rs"));
         static STACKS: LazyLock<Vec<Stack>> = LazyLock::new(|| {
-            let read = |text| {
-                let mut stack =
-                    Stack::from_toml(text).unwrap_or_else(|mistake| panic!("{mistake}, in\n{text}"));
+            let read = |text: &str| {
+                // Every command reads these, so they are spared the further passes that explain a user's mistakes.
+                let mut stack: Stack =
+                    toml_file::parse(text).unwrap_or_else(|mistake| panic!("{mistake}, in\n{text}"));
                 // Several of our stacks come within another package, so only one with a version is itself a package.
                 if stack.version.is_some() || !stack.version_from.is_empty() {
                     stack.packages = stack.packages_or_itself();
@@ -61,6 +62,6 @@ impl Stack {
         }
         // A newer format may have any keys, so it is the first thing to say.
         toml_file::parse::<Versioned>(&text)?;
-        toml_file::parse(&text)
+        toml_file::parse(&text).map_err(|mistake| mistake.or_misplaced_key::<Self>(&text))
     }
 }
