@@ -8,6 +8,7 @@ use regex::Regex;
 use crate::{Case, Stack};
 
 pub static ERROR_LINES: StackPatterns = StackPatterns::new(|stack| stack.error_lines.clone());
+pub static BOILERPLATE_LINES: StackPatterns = StackPatterns::new(|stack| stack.boilerplate_lines.clone());
 static LOG_LINES: StackPatterns = StackPatterns::new(|stack| stack.log_lines.clone());
 
 pub struct StackPatterns {

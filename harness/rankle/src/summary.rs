@@ -8,7 +8,8 @@ use rankle_text::output::printable;
 
 use crate::check::signal_name;
 use crate::ranks::{by_value, named};
-use crate::text::{last_lines, shape};
+use crate::stack_patterns::BOILERPLATE_LINES;
+use crate::text::{last_lines_except, shape};
 use crate::{
     Call, CaseResult, DeviceResult, Finding, Log, Outcome, Rank, RankResult, Record, Verdict, group_ranks,
 };
@@ -125,8 +126,11 @@ impl Record {
     /// Returns the last lines of each log, prefixed by the rank or the launcher. In a large job, ranks whose lines
     /// differ only in numbers are shown once, smallest group first.
     pub fn last_lines(&self) -> Vec<String> {
+        let boilerplate = BOILERPLATE_LINES.of(&self.case);
+        let is_boilerplate = |line: &str| boilerplate.iter().any(|pattern| pattern.is_match(line));
         let of_logs = |logs: &[Log]| {
-            let ends = logs.iter().flat_map(|log| last_lines(&log.text, LINES_PER_LOG));
+            let ends =
+                logs.iter().flat_map(|log| last_lines_except(&log.text, LINES_PER_LOG, is_boilerplate));
             Vec::from_iter(ends.take(MOST_LOGS * LINES_PER_LOG))
         };
         let likeness = if self.ranks.len() > MOST_RANKS { shape } else { str::to_owned };

@@ -24,6 +24,11 @@ pub fn shape(text: &str) -> String {
 
 /// The last `count` lines of `text` that say anything, each short enough to quote.
 pub fn last_lines(text: &str, count: usize) -> Vec<String> {
-    let lines = text.lines().rev().filter(|line| line.contains(char::is_alphanumeric));
+    last_lines_except(text, count, |_| false)
+}
+
+/// The same among the lines that are not `left_out`.
+pub fn last_lines_except(text: &str, count: usize, left_out: impl Fn(&str) -> bool) -> Vec<String> {
+    let lines = text.lines().rev().filter(|line| line.contains(char::is_alphanumeric) && !left_out(line));
     Vec::from_iter(lines.take(count).map(excerpt)).into_iter().rev().collect()
 }

@@ -153,3 +153,19 @@ fn a_program_that_brings_another_mpi_says_nothing_about_the_toolchain() {
     assert_eq!(result.outcome, None, "{result}");
     assert!(result.warnings.iter().any(|warning| warning.contains("libmpi.so.40")), "{result}");
 }
+
+#[rstest]
+#[case(MPICH, &["BAD TERMINATION", "EXIT CODE", "CLEANUP MESSAGES", "FAQ"], "rank 1 | last words")]
+#[case(OPENMPI, &["End of error message", "[0x"], "Signal: Segmentation fault")]
+fn the_log_of_a_crash_is_quoted_without_its_boilerplate(
+    #[case] toolchain: &str,
+    #[case] boilerplate: &[&str],
+    #[case] useful: &str,
+) {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compiled(toolchain, "-- @behaves.c segfault");
+    let script = r#"[ $RANKLE_RANK = 0 ] || echo last words >&2; exec "$0" segfault"#;
+    let result = sandbox.exec(toolchain, &format!("-- sh -c '{script}' {program:?}"));
+    let shown = rankle::Record::load(result.record.unwrap()).unwrap().last_lines().join("\n");
+    assert!(shown.contains(useful) && !boilerplate.iter().any(|it| shown.contains(it)), "{shown}");
+}

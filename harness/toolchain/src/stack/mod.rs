@@ -59,6 +59,9 @@ pub struct Stack {
     /// Patterns of all its log lines, which are left out when a program's output is compared.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
     pub log_lines: Vec<String>,
+    /// Patterns of the lines that it prints after any failure. A result leaves them out when it quotes a log's end.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
+    pub boilerplate_lines: Vec<String>,
     /// Patterns by which a program's source shows that it uses the stack, if that takes a toolchain with an MPI.
     /// Only rankle's own stacks have a say in this.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
