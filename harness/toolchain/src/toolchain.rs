@@ -235,7 +235,10 @@ pub fn library_in(folder: &Path, name: &str) -> Option<PathBuf> {
     if exact.is_file() {
         return Some(exact);
     }
-    let entries = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    // A system's folder has thousands of files, and paths are slow to build and to take apart.
+    let names = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name());
+    let entries =
+        names.filter(|it| it.as_encoded_bytes().starts_with(name.as_bytes())).map(|it| folder.join(it));
     entries.filter(|path| is_version_of(path, name) && path.is_file()).min()
 }
 

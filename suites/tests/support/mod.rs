@@ -5,10 +5,13 @@
 pub mod double;
 pub mod recorded;
 
+use std::sync::LazyLock;
+
 use rankle::Case;
 
 /// The catalogue's case with this name, and variant after a slash.
 pub fn case(label: &str) -> Case {
-    let found = rankle_suites::catalogue().into_iter().find(|case| case.label() == label);
+    static CATALOGUE: LazyLock<Vec<Case>> = LazyLock::new(rankle_suites::catalogue);
+    let found = CATALOGUE.iter().find(|case| case.label() == label).cloned();
     found.unwrap_or_else(|| panic!("there is no case {label}"))
 }

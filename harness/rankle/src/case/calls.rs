@@ -1,6 +1,7 @@
 //! The calls that a case declares, by itself and through its stacks.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use rankle_protocol::call::{Declaration, DeclaredCalls};
 
@@ -29,6 +30,15 @@ impl Case {
 
     /// Its own declarations hold before those of its stacks, and those before the ones of rankle's stacks.
     pub(crate) fn declared_calls(&self) -> Result<DeclaredCalls, String> {
+        // Most cases declare nothing, and listing the catalogue asks this of each several times.
+        static BUILT_IN: OnceLock<Result<DeclaredCalls, String>> = OnceLock::new();
+        if self.calls.is_empty() && self.stacks.is_empty() {
+            return BUILT_IN.get_or_init(|| self.merge_declarations()).clone();
+        }
+        self.merge_declarations()
+    }
+
+    fn merge_declarations(&self) -> Result<DeclaredCalls, String> {
         let own = self.own_declarations()?;
         let of_stacks = self.stacks.iter().chain(crate::Stack::built_in()).map(|stack| &stack.calls);
         let lists = Vec::from_iter([&own].into_iter().chain(of_stacks));

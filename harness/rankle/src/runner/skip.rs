@@ -75,7 +75,7 @@ impl Runner {
         }
         let packages = match &located {
             Located::Ready(toolchain)
-                if toolchain.lack_of_stacks().is_some() && case.asks_for_installed_package() =>
+                if case.asks_for_installed_package() && toolchain.lack_of_stacks().is_some() =>
             {
                 None
             }
