@@ -10,6 +10,12 @@ use tempfile::TempDir;
 
 pub const RANKLE: &str = env!("CARGO_BIN_EXE_rankle");
 
+/// Spares a job what its stack does whether it is used or not: Open MPI sleeps for a second as it closes libfabric's
+/// transport, and UCX spins for a third of one as it patches the allocators. The catalogue runs with both.
+const QUICK_START: [(&str, &str); 2] = [("OMPI_MCA_btl", "^ofi"), ("UCX_MEM_EVENTS", "no")];
+/// With these options a job needs UCX's patches, or must work beside them.
+const NEED_USUAL_START: [&str; 3] = ["--device", "--trace-leaks", "--wrap"];
+
 pub fn fixture(name: &str) -> String {
     format!("{}/tests/jobs/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }
@@ -39,6 +45,9 @@ impl Sandbox {
         let words = shlex::split(line).unwrap().into_iter();
         let mut command = Command::new(RANKLE);
         command.args(words.map(|word| word.strip_prefix('@').map_or(word.clone(), fixture)));
+        if line.starts_with("exec ") && !NEED_USUAL_START.iter().any(|option| line.contains(option)) {
+            command.envs(QUICK_START);
+        }
         self.confine(command)
     }
 
