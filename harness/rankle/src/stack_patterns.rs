@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
+use crate::text::ascii_regex;
 use crate::{Case, Stack};
 
 pub static ERROR_LINES: StackPatterns = StackPatterns::new(|stack| stack.error_lines.clone());
@@ -26,7 +27,7 @@ impl StackPatterns {
     fn built_in(&self) -> &Regex {
         self.built_in.get_or_init(|| {
             let each = Stack::built_in().iter().flat_map(self.of_stack).map(|it| format!("(?:{it})"));
-            Regex::new(&Vec::from_iter(each).join("|")).expect("our own patterns are valid")
+            ascii_regex(&Vec::from_iter(each).join("|"))
         })
     }
 

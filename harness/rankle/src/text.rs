@@ -1,5 +1,14 @@
 //! Helpers for quoting log lines and for comparing them.
 
+use regex::Regex;
+
+/// Compiles one of rankle's own patterns, with `\w` and `\d` for ASCII only. With Unicode's letters, each pattern
+/// takes a debug build 10 ms to compile, in every command.
+pub fn ascii_regex(pattern: &str) -> Regex {
+    let pattern = pattern.replace(r"\w", "[[:word:]]").replace(r"\d", "[[:digit:]]");
+    Regex::new(&pattern).expect("rankle's own patterns are valid")
+}
+
 /// A line of a log or of a stack's message, short enough for a finding.
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 240;

@@ -12,7 +12,8 @@ use crate::{RankRecord, Record, Stack};
 fn is_mpi(path: &&PathBuf) -> bool {
     // Cray's is named after the compiler, as in libmpi_gnu_123.so.
     static MPI: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^libmpi(ch)?(_(amd|aocc|cray|gnu|intel|nvidia)\w*)?\.so").expect("the pattern is valid")
+        Regex::new(r"(?-u)^libmpi(ch)?(_(amd|aocc|cray|gnu|intel|nvidia)\w*)?\.so")
+            .expect("the pattern is valid")
     });
     MPI.is_match(&path.file_name().unwrap_or_default().to_string_lossy())
 }

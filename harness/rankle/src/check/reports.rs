@@ -12,7 +12,7 @@ use regex::Regex;
 use super::timeline::Timeline;
 use super::{Finding, FindingKind, Observations, Outcome, ends};
 use crate::stack_patterns::ERROR_LINES;
-use crate::text::{excerpt, shape};
+use crate::text::{ascii_regex, excerpt, shape};
 use crate::{Fault, RankRecord, Record};
 
 /// What a stack prints as it ends the job.
@@ -27,8 +27,7 @@ const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(-?\d+\)|[A-Z]+_ABORT was 
 /// call.
 const INDEPENDENT_CALLS: [&str; 4] = ["MPI_File_", "MPI_T_", "MPI_Info_", "MPI_Lookup_"];
 
-static FATAL_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&[FATAL, ABORT].join("|")).expect("the patterns are valid"));
+static FATAL_LINE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(&[FATAL, ABORT].join("|")));
 
 /// Whether the rank was in a call in which the stack had already announced the end of the job.
 pub fn was_aborting(rank: &RankRecord) -> bool {
