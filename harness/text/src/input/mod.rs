@@ -1,11 +1,13 @@
 //! Turns a file, however it was saved or captured, into a stream of plain UTF-8.
 
 mod escapes;
+mod walk;
 
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use escapes::WithoutEscapes;
+pub use walk::{Visitor, walk};
 
 /// So many bytes tell the kind of a file.
 const HEAD: u64 = 10;
