@@ -86,6 +86,7 @@ pub fn markdown(
 fn what_happened(result: &CaseResult) -> Vec<String> {
     let mut lines = vec![result.reason.clone()];
     lines.extend(result.further_diagnosis().map(String::from));
+    lines.extend(result.cause_rows().map(|(name, text)| format!("{name}: {text}")));
     lines.push(format!("expected: {}", result.expected));
     lines.extend(result.source.iter().map(|source| format!("on record: {source}")));
     lines.extend(group_ranks(result).iter().take(MOST_ROWS).map(|group| format!("{group}: {}", group.text)));

@@ -39,6 +39,7 @@
 #![warn(missing_docs)]
 
 mod case;
+mod causes;
 mod check;
 mod check_run;
 mod diagnosis;
@@ -84,6 +85,7 @@ pub use output_result::OutputResult;
 pub use payload::{Payload, PayloadPart};
 pub use printed::{Difference, steady_differences};
 pub use rankle_device_model::AddressPolicy;
+pub use rankle_explain::{Cause, Quote};
 pub use rankle_formats::profiler;
 pub use rankle_protocol::backtrace::Frame;
 pub use rankle_protocol::call::Call;

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::expectations::{Accept, Amendment};
 use crate::privacy::{Secrets, masked};
 use crate::{
-    AddressPolicy, Case, DeviceKind, Evidence, Finding, FindingKind, Holding, Leak, Outcome, OutputResult,
-    Rank, RankRecord, Record, diagnosis,
+    AddressPolicy, Case, Cause, DeviceKind, Evidence, Finding, FindingKind, Holding, Leak, Outcome,
+    OutputResult, Rank, RankRecord, Record, diagnosis,
 };
 
 const SCHEMA: u32 = 1;
@@ -106,6 +106,9 @@ pub struct CaseResult {
     /// One sentence on the odd rank out of a job that was stuck, and on an argument that differs between ranks.
     #[serde(default)]
     pub diagnosis: Option<String>,
+    /// The known causes in the job's logs with their remedies, the first cause first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     /// What a user's program printed, and whether that was checked. Earlier releases did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<OutputResult>,
@@ -250,6 +253,7 @@ impl CaseResult {
             leaks: Vec::new(),
             findings: Vec::new(),
             diagnosis: None,
+            causes: Vec::new(),
             output: None,
             expected: case.expect.to_string(),
             source: case.bug.as_ref().map(|bug| bug.report.clone()),

@@ -47,6 +47,7 @@ impl CaseResult {
         let message = crash.and_then(|it| it.line.as_ref()).filter(|line| !self.reason.contains(*line));
         message.iter().for_each(|line| row("message", line.to_string()));
         self.further_diagnosis().iter().for_each(|diagnosis| row("diagnosis", diagnosis.to_string()));
+        self.cause_rows().for_each(|(name, text)| row(name, text));
         // Leave out hangs, since the rows of the ranks say where each waits.
         let is_news = |it: &&Finding| {
             self.findings_in_reason().all(|quoted| quoted != *it) && it.outcome != Outcome::Hang

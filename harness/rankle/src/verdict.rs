@@ -67,6 +67,7 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
         intermittent: defect.attempts > 1,
     });
     result.outcome = (result.verdict != Verdict::Inconclusive).then(|| seen.outcome());
+    result.causes = crate::causes::of(record, &result);
     let hints =
         if result.verdict == Verdict::Fail { near_misses::warnings(record, &seen) } else { Vec::new() };
     let warnings = [record.warnings.clone(), seen.warnings, hints].concat();

@@ -102,9 +102,11 @@ fn heading(cell: &Cell) -> String {
 
 fn details(report: &Report, cell: &Cell) -> String {
     let past = report.past(cell).filter(|_| report.series(cell).is_some_and(|series| series.is_red()));
-    let past = past.iter().flat_map(Past::rows).map(|(name, text)| format!("\n  - {name}: {}", span(&text)));
+    let past = past.iter().flat_map(Past::rows);
+    let rows =
+        cell.worst.cause_rows().chain(past).map(|(name, text)| format!("\n  - {name}: {}", span(&text)));
     let again = cell.worst.rerun.iter().map(|command| format!("\n  - again: {}", span(command)));
-    format!("\n  - {}{}", code(&cell.worst.reason), String::from_iter(past.chain(again)))
+    format!("\n  - {}{}", code(&cell.worst.reason), String::from_iter(rows.chain(again)))
 }
 
 fn table(report: &Report) -> String {

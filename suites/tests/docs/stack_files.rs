@@ -13,6 +13,8 @@ const REFERENCE: &str = include_str!("../../../docs/reference/stack-files.md");
 #[case::header(json!({"version_from": [{"kind": "header", "?": 0}]}))]
 #[case::text(json!({"version_from": [{"kind": "text", "?": 0}]}))]
 #[case::if_missing(json!({"if_missing": {"any": {"?": 0}}}))]
+#[case::causes(json!({"causes": [{"?": 0}]}))]
+#[case::kinds_of_cause(json!({"causes": [{"kind": "?"}]}))]
 #[case::headers(json!({"headers": [{"?": 0}]}))]
 #[case::ignored_variables(json!({"ignored_variables": [{"?": 0}]}))]
 #[case::packages(json!({"packages": [{"?": 0}]}))]

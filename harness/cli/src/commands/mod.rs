@@ -8,6 +8,7 @@ mod completions;
 mod doctor;
 mod doctor_variables;
 mod exec;
+mod explain;
 mod header;
 mod history;
 mod list;
@@ -51,6 +52,8 @@ pub enum Command {
     Accept(accept::Args),
     /// Show each case's state over the nights, and when that state began
     History(history::Args),
+    /// Name the first cause of a failure and its remedy, from the logs of any job
+    Explain(explain::Args),
     /// Check what this machine can run
     Doctor(doctor::Args),
     /// Run the conformance checks and the leak cases on a real device and a virtual one, and show where they differ
@@ -78,6 +81,7 @@ impl Command {
             Self::Nightly(args) => nightly::run(args),
             Self::Accept(args) => accept::run(args),
             Self::History(args) => history::run(args),
+            Self::Explain(args) => explain::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Calibrate(args) => calibrate::run(args),
             Self::OfStack(command) => command.run(),

@@ -22,6 +22,7 @@ mod output;
 mod readiness;
 mod real_gpus;
 mod record_size;
+mod remedies;
 mod reproduce;
 mod safety;
 mod settings;

@@ -85,5 +85,6 @@ fn amend_past(result: &mut CaseResult, expectations: &Expectations) {
 fn drop_evidence(result: &mut CaseResult) {
     (result.ranks, result.notes, result.warnings, result.expected, result.control) = Default::default();
     (result.device, result.output, result.diagnosis, result.settings) = Default::default();
+    result.causes = Vec::new();
     result.findings.truncate(1);
 }

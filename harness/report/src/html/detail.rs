@@ -91,6 +91,11 @@ fn panel(
             }
             (seen.plots)
             dl {
+                (row("Cause", result.causes.first().map(|cause| html! {
+                    span.searched { (clipped(&cause.to_string(), LONGEST_TEXT)) } br;
+                    code { (clipped(&cause.quote.text, LONGEST_TEXT)) }
+                })))
+                (row("Remedy", result.causes.first().map(|cause| clipped(&cause.remedy, LONGEST_TEXT))))
                 @if cell.ran() { (facts(result)) }
                 (row("Accepted", result.amendment.as_ref().map(|it| clipped(&it.to_string(), LONGEST_TEXT))))
                 (row("Nodes", &seen.nodes))

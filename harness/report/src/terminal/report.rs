@@ -86,6 +86,7 @@ fn entry(report: &Report, changes: &[&Change]) -> Vec<String> {
             rows.extend(report.past(cell).iter().flat_map(Past::rows));
             let diagnosis = cell.worst.further_diagnosis();
             rows.extend(diagnosis.map(|diagnosis| ("diagnosis", diagnosis.to_owned())));
+            rows.extend(cell.worst.cause_rows());
             rows.extend(cell.worst.source.clone().map(|source| ("on record", source)));
             rows.extend(cell.worst.record.as_ref().map(|record| ("record", record.display().to_string())));
             rows.extend(cell.worst.rerun.clone().map(|command| ("again", command)));

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
-use super::FORMAT;
+use super::{CauseSpec, FORMAT};
 
 /// Declares a function that deserializes a list of strings, and passes each through `$check`.
 macro_rules! list_of {
@@ -28,7 +28,9 @@ macro_rules! list_of {
 }
 
 list_of!(libraries, library_stem);
+list_of!(marks, mark);
 list_of!(patterns, pattern);
+list_of!(phrases, phrase);
 list_of!(variables, variable);
 
 /// Deserializes a list. A mistake that is found after an item was parsed gets that item's line, and not the list's.
@@ -99,6 +101,23 @@ fn pattern(pattern: &str) -> Result<String, String> {
         Err(error) => error.to_string(),
     };
     Err(format!("{pattern:?} is not a regular expression: {problem}"))
+}
+
+fn phrase(phrase: &str) -> Result<String, String> {
+    let fewest = CauseSpec::SHORTEST_PIECE;
+    match phrase.split('*').any(|piece| piece.bytes().filter(|byte| *byte > b' ').count() >= fewest) {
+        true => Ok(phrase.to_owned()),
+        false => Err(format!(
+            "the phrase {phrase:?} needs {fewest} characters besides blanks, with no * among them"
+        )),
+    }
+}
+
+fn mark(mark: &str) -> Result<String, String> {
+    match mark.contains(char::is_alphanumeric) {
+        true => Ok(mark.to_owned()),
+        false => Err(format!("the mark {mark:?} has no letter or digit, so it would fit any log")),
+    }
 }
 
 /// A variable's name, or its start. An empty one would put the whole environment on record.

@@ -1,5 +1,6 @@
 //! What rankle knows about one communication library, from its `stack.toml`.
 
+mod cause;
 mod checked;
 mod file;
 mod package;
@@ -8,6 +9,7 @@ mod version_source;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use cause::{CauseKind, CauseSpec};
 pub(crate) use checked::is_plain_name;
 pub use package::{PackageSpec, Wheel};
 use rankle_protocol::call::{Declaration, StatusCodes};
@@ -62,6 +64,15 @@ pub struct Stack {
     /// Patterns of the lines that it prints after any failure. A result leaves them out when it quotes a log's end.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
     pub boilerplate_lines: Vec<String>,
+    /// The failures that `rankle explain` knows by its log lines.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub causes: Vec<CauseSpec>,
+    /// Text after which a line names no cause, such as the log level of mere information.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::marks")]
+    pub harmless_marks: Vec<String>,
+    /// Patterns of further lines that `rankle explain` quotes when it finds no cause. They change no outcome.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
+    pub failure_lines: Vec<String>,
     /// Patterns by which a program's source shows that it uses the stack, if that takes a toolchain with an MPI.
     /// Only rankle's own stacks have a say in this.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::patterns")]
