@@ -3,7 +3,7 @@
 //@ broken = "openmpi-4.1.5"
 //@ fixed = "openmpi-4.1.6"
 //@ outcome = "crash"
-//@ found = { kind = "signal", signal = "SIGSEGV", calls = ["shmem_finalize"] }
+//@ found = { kind = "signal", signal = "SIGSEGV", calls = ["shmem_finalize"], function = "opal_mem_hooks_release_hook" }
 //@ ranks = 1
 //@ control.env.OMPI_MCA_memory = "^patcher"
 

@@ -29,10 +29,13 @@ fn a_crash_starts_in_the_programs_own_function(#[values(MPICH, OPENMPI)] toolcha
     assert!(result.to_string().contains("| store at "), "\n{result}");
 
     let record = Record::load(result.record.as_ref().unwrap()).unwrap();
-    let logs = record.ranks.iter().flat_map(|rank| &rank.logs);
-    let has_own_trace =
-        logs.clone().any(|log| log.text.contains("backtrace") || log.text.contains("received signal"));
-    assert!(has_own_trace, "the stack's handler did not run\n{result}");
+    // Only Open MPI has a handler of its own here.
+    let mut logs = record.ranks.iter().flat_map(|rank| &rank.logs);
+    assert_eq!(
+        logs.any(|log| log.text.contains("Process received signal")),
+        toolchain == OPENMPI,
+        "\n{result}"
+    );
     let files =
         (0..2).flat_map(|rank| record.folder.join(format!("rank-{rank}")).read_dir().unwrap()).flatten();
     assert_eq!(files.filter(|it| it.file_name().to_string_lossy().starts_with("snapshot")).count(), 0);
@@ -113,8 +116,8 @@ fn a_replay_tells_a_crash_in_another_function_apart() {
     let sandbox = Sandbox::new();
     let record = sandbox.rankle(&format!("{ALONE} -- @frames/ends.c plain")).result().record.unwrap();
     let replay = |options: &str| sandbox.rankle(&format!("replay '{}' {options}", record.display()));
-    assert_eq!(replay("").status(), 0);
-    let other = replay("--env ELSEWHERE=1");
-    let said = other.stdout() + &other.stderr();
-    assert!(other.status() == 1 && said.contains("was in plain and is in other_place"), "{said}");
+    let said = |options: &str| replay(options).stdout();
+    assert!(said("--json").contains(r#""same":true"#));
+    let other = said("--env ELSEWHERE=1");
+    assert!(other.contains("the crash was in plain and is in other_place"), "{other}");
 }

@@ -8,8 +8,8 @@ mod snapshot;
 mod spare_stacks;
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicU32};
 
 use rankle_protocol::layout::{RankDir, SUPERVISOR_VARIABLE};
 use rankle_protocol::snapshot::REQUEST;
@@ -22,14 +22,14 @@ use crate::thread::Errno;
 
 /// The process whose handler is dealing with a crash. The signals and the exit that follow are only effects of it.
 static CRASHING: AtomicU32 = AtomicU32::new(0);
-static SUPERVISOR: AtomicI32 = AtomicI32::new(0);
 
 pub fn start(folder: &RankDir) {
-    if let Some(supervisor) = std::env::var(SUPERVISOR_VARIABLE).ok().and_then(|id| id.parse().ok()) {
-        SUPERVISOR.store(supervisor, Relaxed);
+    if let Some(supervisor) =
+        std::env::var(SUPERVISOR_VARIABLE).ok().and_then(|id| id.parse::<libc::c_ulong>().ok())
+    {
         // Yama may let only ancestors attach to a process, and the tracer that the supervisor starts is not one.
         // SAFETY: this option takes no pointer.
-        unsafe { libc::prctl(libc::PR_SET_PTRACER, supervisor as libc::c_ulong, 0, 0, 0) };
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, supervisor, 0, 0, 0) };
     }
     snapshot::start(folder);
     spare_stacks::start();
@@ -62,8 +62,9 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, details: *mut libc::siginfo
     let (cause, registers) = unsafe { (&*details, &*context.cast()) };
     let errno = Errno::save();
     if signal == REQUEST {
+        // Go sends this signal to its own threads.
         // SAFETY: a signal that a process has sent has the sender's id.
-        if cause.si_code == libc::SI_TKILL && unsafe { cause.si_pid() } == SUPERVISOR.load(Relaxed) {
+        if cause.si_code == libc::SI_TKILL && unsafe { cause.si_pid() } as u32 != std::process::id() {
             snapshot::take(signal, registers);
             // Returning would make the thread's system call fail, and the program might answer that in its logs.
             loop {
