@@ -46,6 +46,9 @@ pub fn markdown(
     };
     section("What happened", "text", what_happened(result));
     section("Set-up", "text", set_up(manifest, record, result));
+    for report in result.wrapper.iter().flat_map(|wrapper| &wrapper.reports) {
+        section(&format!("The wrapper's report of {}", report.ranks), "text", report.lines.clone());
+    }
     section("Last lines of the logs", "text", logs);
     let of_check = result.output.iter().flat_map(|output| output.check_lines.clone());
     section("Last lines of the check", "text", of_check.collect());
@@ -104,6 +107,7 @@ fn set_up(manifest: &Manifest, record: &Record, result: &CaseResult) -> Vec<Stri
         let words = [&*name].into_iter().chain(program.args.iter().map(String::as_str));
         lines.extend(shlex::try_join(words).map(|words| format!("program: {words}")));
     }
+    lines.extend(record.case.wrapper_command().map(|command| format!("wrapper: {command}")));
     lines.extend(record.case.check.iter().map(|command| format!("check: {command}")));
     let fault = |it: &rankle::FaultResult| {
         format!("fault: {} ({})", it.spec, it.receipt.as_deref().unwrap_or("never fired"))

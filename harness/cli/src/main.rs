@@ -17,6 +17,7 @@ mod resume;
 mod schedule;
 mod selection;
 mod settings;
+mod wrap_option;
 
 use std::process::ExitCode;
 

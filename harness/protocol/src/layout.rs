@@ -170,6 +170,11 @@ impl RankDir {
         self.0.join("stderr.log")
     }
 
+    /// The folder for the reports of the rank's [`Wrapper`](crate::wrapper::Wrapper).
+    pub fn wrapper_reports(&self) -> PathBuf {
+        self.0.join("wrapper")
+    }
+
     /// A folder for the log files that vendors' libraries write themselves.
     pub fn vendor_logs(&self) -> PathBuf {
         self.0.join("logs")

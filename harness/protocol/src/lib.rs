@@ -26,6 +26,7 @@ pub mod sample;
 pub mod snapshot;
 pub mod units;
 pub mod workload;
+pub mod wrapper;
 
 // The `shared.rs` of each stack's folder, under the folder's name: what its code in several processes has in common.
 include!(concat!(env!("OUT_DIR"), "/shared.rs"));

@@ -12,6 +12,7 @@ use crate::interception::{CallStatuses, Interception};
 use crate::node::{Remote, VirtualHosts};
 use crate::units::Rank;
 use crate::workload::Workload;
+use crate::wrapper::Wrapper;
 
 /// Everything that the shim, `inject` and the workloads need to know about a job.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -54,6 +55,9 @@ pub struct Plan {
     pub rank_variable: String,
     /// Each rank's command line.
     pub command: Vec<String>,
+    /// What goes in front of it, if the case has a wrapper. One that only sets variables has no words.
+    #[serde(default)]
+    pub wrapper: Option<Wrapper>,
     /// What one of our rank programs is to do.
     pub workload: Workload,
     /// Where the libraries that the workload loads by name are.

@@ -71,6 +71,7 @@ mod stacks;
 mod summary;
 mod text;
 mod verdict;
+mod wrapper;
 
 pub use case::{
     Bug, Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, when,
@@ -95,6 +96,7 @@ pub use rankle_protocol::plan::{Namespace, Namespaces};
 pub use rankle_protocol::sample::Resource;
 pub use rankle_protocol::units::{ByteUnits, Bytes, Rank};
 pub use rankle_protocol::workload;
+pub use rankle_protocol::wrapper::Wrapper;
 pub use rankle_toolchain::stack::Stack;
 pub use rankle_toolchain::{Config, Toolchain};
 pub use ranks::ranges;
@@ -105,6 +107,7 @@ pub use sources::{SourceFile, Sources};
 pub use stacks::mpi::default_toolchains;
 pub use text::shape;
 pub use verdict::judge;
+pub use wrapper::{WrapperReport, WrapperResult};
 
 /// All that a file of cases needs.
 pub mod prelude {

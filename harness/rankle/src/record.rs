@@ -169,6 +169,9 @@ pub struct RankRecord {
     /// Its standard error and output, and the files that the stack wrote for it.
     #[serde(skip)]
     pub logs: Vec<Log>,
+    /// The reports of its wrapper. They are not among its logs, since they are not the stack's words.
+    #[serde(skip)]
+    pub wrapper_reports: Vec<Log>,
     /// The calls that its case declares.
     #[serde(skip)]
     pub(crate) declared: DeclaredCalls,
@@ -289,6 +292,9 @@ impl Record {
             rank.backtrace = Log::read(&files, folder.backtrace()).unwrap_or_default().text;
             let of_vendor = files.under(&folder.vendor_logs());
             let paths = [folder.stderr(), folder.stdout()].into_iter().chain(of_vendor);
+            refuse_link(&folder.wrapper_reports()).map_err(Error::io("read", &folder.wrapper_reports()))?;
+            let reports = files.under(&folder.wrapper_reports()).into_iter();
+            rank.wrapper_reports = reports.map(|path| Log::read(&files, path)).collect::<Result<_>>()?;
             rank.logs = paths.map(|path| Log::read(&files, path)).collect::<Result<_>>()?;
         }
         Ok(())

@@ -12,7 +12,7 @@ use crate::expectations::{Accept, Amendment};
 use crate::privacy::{Secrets, masked};
 use crate::{
     AddressPolicy, Case, Cause, DeviceKind, Evidence, Finding, FindingKind, Holding, Leak, Outcome,
-    OutputResult, Rank, RankRecord, Record, diagnosis,
+    OutputResult, Rank, RankRecord, Record, WrapperResult, diagnosis,
 };
 
 const SCHEMA: u32 = 1;
@@ -112,6 +112,9 @@ pub struct CaseResult {
     /// What a user's program printed, and whether that was checked. Earlier releases did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<OutputResult>,
+    /// The command that the ranks ran under, and parts of its reports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrapper: Option<WrapperResult>,
     /// The expectation that the job was compared with, in words.
     pub expected: String,
     /// The source of the known defect that the job shows, or no longer shows. Where no defect is on record, it is the
@@ -255,6 +258,7 @@ impl CaseResult {
             diagnosis: None,
             causes: Vec::new(),
             output: None,
+            wrapper: None,
             expected: case.expect.to_string(),
             source: case.bug.as_ref().map(|bug| bug.report.clone()),
             on_record: None,
@@ -285,6 +289,7 @@ impl CaseResult {
             ranks: record.ranks.iter().map(|rank| RankResult::of(record, rank)).collect(),
             diagnosis: diagnosis::diagnose(record),
             notes: record.notes(),
+            wrapper: WrapperResult::of(record),
             packages: record
                 .toolchain
                 .packages

@@ -81,6 +81,13 @@ impl CaseResult {
         for rank in traced.take(MOST_BACKTRACES) {
             around_call(rank).for_each(|frame| row("backtrace", format!("rank {} | {frame}", rank.rank)));
         }
+        if let Some(wrapper) = &self.wrapper {
+            row("wrapper", wrapper.command.clone());
+            for report in &wrapper.reports {
+                row("report", format!("of {}, from {}", report.ranks, report.file));
+                report.lines.iter().for_each(|line| row("", format!("| {line}")));
+            }
+        }
         match (&self.control.reason, &self.control.record) {
             (_, Some(record)) => {
                 row("control", format!("{}, in {}", self.control.describe(), record.display()))

@@ -25,6 +25,7 @@ mod spawn;
 mod status_sync;
 mod stream;
 mod tool_supervisor;
+mod wrapper;
 
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
@@ -81,6 +82,7 @@ fn run() -> Result<ExitCode> {
                 .with_context(|| format!("cannot start {program}"))
         }
         ["snapshots", folder, first] => snapshots::run(&RankDir(folder.into()), first.parse()?),
+        ["under-gdb", program, arguments @ ..] => wrapper::gdb::start_program(program, arguments),
         ["on", host, program, arguments @ ..] => hosts::run_on(host, program, arguments),
         ["tool", program, arguments @ ..] => tool_supervisor::run(Command::new(program).args(arguments)),
         [place @ ("tool-confined" | "tool-contained"), file, program, arguments @ ..] => {

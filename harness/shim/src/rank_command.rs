@@ -14,23 +14,23 @@ use rankle_protocol::units::Rank;
 use rustix::process::Signal;
 
 use crate::rank_supervisor::RankSupervisor;
-use crate::rendezvous;
+use crate::{rendezvous, wrapper};
 
 pub fn make(&RankSupervisor { job, plan, rank, launcher, .. }: &RankSupervisor) -> Result<Command> {
-    let (program, arguments) = plan.command.split_first().context("the plan names no program")?;
-    let mut command = Command::new(program);
-    command.args(arguments).envs(rendezvous::variables(plan, rank));
-    for (name, value) in &plan.env {
+    let mut command = wrapper::command(plan, &job.rank(rank))?;
+    command.envs(rendezvous::variables(plan, rank));
+    let filled_in = |value: &String| {
         let value = value.replace(Plan::RANK_NUMBER, &rank.to_string());
-        command.env(name, value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy()));
-    }
+        value.replace(Plan::RANK_FOLDER, &job.rank(rank).0.to_string_lossy())
+    };
+    command.envs(plan.env.iter().map(|(name, value)| (name, filled_in(value))));
     match &plan.rank_input {
         _ if rank != Rank(0) => _ = command.stdin(Stdio::null()),
         Some(input) => _ = command.stdin(File::open(input).context("cannot open the job's input")?),
         None => {}
     }
     let prepend = |name: &str, ours: Vec<String>| {
-        let existing = plan.env.get(name).cloned().or_else(|| std::env::var(name).ok());
+        let existing = plan.env.get(name).map(filled_in).or_else(|| std::env::var(name).ok());
         (name.to_owned(), Vec::from_iter(ours.into_iter().chain(existing)).join(":"))
     };
     command.envs([prepend("LD_PRELOAD", plan.preload.iter().map(|it| it.display().to_string()).collect())]);
@@ -52,6 +52,9 @@ pub fn make(&RankSupervisor { job, plan, rank, launcher, .. }: &RankSupervisor) 
         .env(LAUNCHER_VARIABLE, launcher)
         .env(SHIM_VARIABLE, std::env::current_exe()?)
         .process_group(0);
+    if wrapper::is_gdb(plan) {
+        wrapper::gdb::set_aside(&mut command, &job.rank(rank))?;
+    }
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
     Ok(command)

@@ -23,7 +23,7 @@ use crate::sampler::Sampler;
 use crate::segments::Segments;
 use crate::status_sync::StatusSync;
 use crate::stream::Stream;
-use crate::{conditions, orphans, process, rank_command, snapshots};
+use crate::{conditions, orphans, process, rank_command, snapshots, wrapper};
 
 const TICK: Duration = Duration::from_millis(200);
 /// The most `Printed` events of a rank. Lines after the last event count as printed after any fault.
@@ -111,9 +111,8 @@ impl RankSupervisor<'_> {
         let (mut cleaned_up, mut is_stopped) = (false, false);
         let journal = Journal::open(&folder.journal()).context("cannot map the rank's journal")?;
         let mut watcher = Watcher::new(&journal, plan);
-        let mut sampler = plan
-            .sample_every
-            .map(|interval| Sampler::new(&journal, &plan.interception.calls, interval, self.launcher));
+        let mut sampler =
+            plan.sample_every.map(|interval| Sampler::new(&journal, plan, interval, self.launcher));
         let has_call_faults = plan.faults.iter().any(|fault| fault.effect().is_some());
         let (mut printed_events_left, mut printed) =
             (if has_call_faults { MAX_PRINTED_EVENTS } else { 0 }, [0; 2]);
@@ -123,7 +122,7 @@ impl RankSupervisor<'_> {
             sources.extend(streams.iter().filter_map(Stream::poll_fd));
             let tick = Timespec::try_from(sampler.as_ref().map_or(TICK, |it| it.time_left().min(TICK)))?;
             rustix::io::retry_on_intr(|| poll(&mut sources, Some(&tick)))?;
-            is_stopped = is_stopped || snapshots::serve_request(job, rank, Pid::from_child(&child));
+            is_stopped = is_stopped || snapshots::serve_request(job, plan, rank, Pid::from_child(&child));
             let has_ended = !sources[0].revents().is_empty();
             let is_overdue = status_sync.as_mut().map_or(Ok(false), |it| it.tick(Pid::from_child(&child)))?;
             if !cleaned_up && (is_overdue || !sources[1].revents().is_empty()) {
@@ -147,7 +146,10 @@ impl RankSupervisor<'_> {
                 // Without the proxy the launcher's kill would have come first, so a later crash is not the rank's
                 // own.
                 let killed = cleaned_up && exit.signal.is_some();
-                return Ok(if killed { Exit::without_status(EndedBy::Launcher) } else { exit });
+                return match killed {
+                    true => Ok(Exit::without_status(EndedBy::Launcher)),
+                    false => wrapper::exit_of_program(plan, &folder, exit),
+                };
             }
             if !is_stopped {
                 watcher.tick();

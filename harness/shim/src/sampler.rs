@@ -2,14 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use rankle_protocol::call::{DeclaredCalls, Kind};
+use rankle_protocol::call::Kind;
 use rankle_protocol::event::{Event, EventLog};
 use rankle_protocol::journal::Journal;
-use rankle_protocol::sample::{Resource, Sample, descendants};
+use rankle_protocol::plan::Plan;
+use rankle_protocol::sample::{Resource, Sample};
 
 pub struct Sampler<'a> {
     journal: &'a Journal,
-    declared: &'a DeclaredCalls,
+    plan: &'a Plan,
     interval: Duration,
     /// The ids of the launcher's processes.
     launcher: &'a str,
@@ -18,13 +19,8 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(
-        journal: &'a Journal,
-        declared: &'a DeclaredCalls,
-        interval: Duration,
-        launcher: &'a str,
-    ) -> Self {
-        Self { journal, declared, interval, launcher, round: 0, ended: Instant::now() }
+    pub fn new(journal: &'a Journal, plan: &'a Plan, interval: Duration, launcher: &'a str) -> Self {
+        Self { journal, plan, interval, launcher, round: 0, ended: Instant::now() }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -41,14 +37,14 @@ impl<'a> Sampler<'a> {
         // would hide one.
         if self
             .journal
-            .calls_in_progress(self.declared)
+            .calls_in_progress(&self.plan.interception.calls)
             .any(|call| matches!(call.kind(), Kind::Start | Kind::Finish))
         {
             return;
         }
         self.round += 1;
         if Sample::is_due(self.round) {
-            let processes = descendants("self");
+            let processes = crate::wrapper::rank_processes(self.plan);
             let mut sample = Sample::take_of(self.round, &processes);
             let heaps = processes.iter().filter_map(|process| self.journal.heap_of(*process));
             sample.held.extend(heaps.reduce(u64::saturating_add).map(|bytes| (Resource::Heap, bytes)));

@@ -14,9 +14,12 @@ use procfs::process::Process;
 use rankle_protocol::atomic_file;
 use rankle_protocol::history::History;
 use rankle_protocol::layout::{JobDir, RankDir, read_json};
+use rankle_protocol::plan::Plan;
 use rankle_protocol::snapshot::{REQUEST, Thread, Writer};
 use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
+
+use crate::wrapper;
 
 /// How long the threads of a process get to stop or to answer. One that waits in a driver may never do so.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -24,16 +27,20 @@ const MOST_PROCESSES: usize = 4;
 const MOST_THREADS: usize = 64;
 
 /// If the harness has asked for backtraces, stops the rank, takes its snapshots if they are wanted, and returns true.
-pub fn serve_request(job: &JobDir, rank: Rank, child: Pid) -> bool {
+pub fn serve_request(job: &JobDir, plan: &Plan, rank: Rank, child: Pid) -> bool {
     let Ok(wanted) = read_json::<Vec<Rank>>(&job.backtraces_wanted()) else { return false };
-    // Waiting ranks spin, and would starve the others' supervisors.
-    let _ = rustix::process::kill_process_group(child, Signal::STOP);
+    // Waiting ranks spin, and would starve the others' supervisors. gdb must go on, to pass the request to its program.
+    if !wrapper::is_gdb(plan) {
+        let _ = rustix::process::kill_process_group(child, Signal::STOP);
+    }
+    let below_wrapper = plan.wrapper.as_ref().and_then(|_| wrapper::rank_processes(plan).first().copied());
+    let first = below_wrapper.unwrap_or(child.as_raw_nonzero().get() as u32);
     if wanted.contains(&rank) {
         // A process of its own does the tracing, since our wait for the rank's end would take a traced stop for that.
         let folder = job.rank(rank);
         let _ = atomic_file::write_with(&folder.backtrace(), |problems| {
             let mut tracer = Command::new(std::env::current_exe()?);
-            tracer.arg("snapshots").arg(&folder.0).arg(child.as_raw_nonzero().to_string());
+            tracer.arg("snapshots").arg(&folder.0).arg(first.to_string());
             tracer.stdin(Stdio::null()).stderr(problems.try_clone()?).status()
         });
     }

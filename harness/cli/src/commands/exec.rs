@@ -24,6 +24,7 @@ use crate::output_options::OutputOptions;
 use crate::prepare;
 use crate::progress::{Progress, tracked};
 use crate::settings::{Settings, TrustOption};
+use crate::wrap_option::WrapOption;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -78,12 +79,14 @@ pub struct Args {
     /// Have CANN's service profiler record the ranks around the faults [default settings: NPU memory at 10 Hz]
     #[arg(long, value_name = "SETTINGS.json", num_args = 0..=1, require_equals = true)]
     profile: Option<Option<PathBuf>>,
-    /// How long the job may take
-    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = humantime::parse_duration)]
-    timeout: Duration,
-    /// How long all ranks must wait without progress before the job counts as hung
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
-    patience: Duration,
+    #[command(flatten)]
+    wrap: WrapOption,
+    /// How long the job may take [default: 2m, or 20m with --wrap]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// How long all ranks must wait without progress before the job counts as hung [default: 10s, or 30s with --wrap]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    patience: Option<Duration>,
     /// Also write this invocation as a case file; run and nextest pick up those in rankle-cases
     #[arg(long, value_name = "FILE.toml")]
     save: Option<PathBuf>,
@@ -198,7 +201,9 @@ impl Args {
         program.stdin = input::of_this_process();
         let name = name_after(program.path.file_name().unwrap_or_default());
         let mut case = Case::new(name, program).ranks(self.ranks).with_stacks(&config.stacks);
-        case = case.timeout(self.timeout).patience(self.patience).watch(self.watch.iter().copied());
+        case = self.wrap.apply(case)?.watch(self.watch.iter().copied());
+        case.timeout = self.timeout.unwrap_or(case.timeout);
+        case.patience = self.patience.unwrap_or(case.patience);
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
         (case.sample_on, case.sample_every) = (self.sample_on.as_deref().map(Call::from), self.sample_every);
         case.calls = self.calls.iter().map(Declaration::to_string).collect();

@@ -159,6 +159,7 @@ impl Replay {
         for (name, text) in &case.files {
             row("file", format!("{name} ({}, within the case)", Bytes(text.len() as u64).rounded()));
         }
+        case.wrapper_command().into_iter().for_each(|command| row("wrapper", command));
         case.faults.iter().for_each(|fault| row("fault", fault.to_string()));
         case.check.iter().for_each(|command| row("check", command.clone()));
         case.preload.iter().for_each(|library| row("preload", library.clone()));

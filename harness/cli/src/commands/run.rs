@@ -17,6 +17,7 @@ use crate::reports::{Files, JUNIT, Stored, save_page};
 use crate::schedule::{Task, run_all};
 use crate::selection::Selection;
 use crate::settings::{Settings, TrustOption};
+use crate::wrap_option::WrapOption;
 use crate::{prepare, resume};
 
 #[derive(clap::Args)]
@@ -35,6 +36,8 @@ pub struct Args {
     /// Run this many jobs at once [default: four for each core, at most 16, and as many that mostly sleep]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU32>,
+    #[command(flatten)]
+    wrap: WrapOption,
     #[command(flatten)]
     trust: TrustOption,
     /// Print one JSON object per result, and nothing else, on standard output
@@ -59,9 +62,11 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let config = args.settings.config(&args.selection.toolchains)?;
     let catalogue = args.selection.catalogue(&config)?;
     let chosen = args.selection.choose(&catalogue, args.all)?;
-    let mut cases = Vec::from_iter(chosen.into_iter().map(|it| args.trust.apply(it)));
+    let mut cases: Vec<_> =
+        chosen.into_iter().map(|it| args.wrap.apply(args.trust.apply(it))).collect::<Result<_, _>>()?;
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
     options.extend(args.trust.trust.then(|| "--trust".into()));
+    options.extend(args.wrap.word());
     // A name alone would choose every variant.
     let whole_name = |case: &Case| format!("{}/{}", case.name, case.variant);
     let mut originals = BTreeMap::new();

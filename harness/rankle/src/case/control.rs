@@ -93,6 +93,7 @@ impl Case {
             env: self.env.clone(),
             env_on: self.env_on.clone(),
             preload: self.preload.clone(),
+            wrap: self.wrap.clone(),
             bundled: self.bundled.clone(),
             files: self.files.clone(),
             // A workaround may well avoid the IPC path.

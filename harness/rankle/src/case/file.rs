@@ -149,8 +149,9 @@ impl Case {
     fn beside(mut self, folder: &Path) -> Self {
         let carried = Vec::from_iter(self.files.keys().map(PathBuf::from));
         self.anchor_check(folder);
+        let anchor = |word: &str| word.replace(Self::HERE, &folder.to_string_lossy());
+        self.wrap.0.iter_mut().for_each(|word| *word = anchor(word));
         for program in self.programs() {
-            let anchor = |word: &str| word.replace(Self::HERE, &folder.to_string_lossy());
             program.args.iter_mut().chain(&mut program.cflags).for_each(|word| *word = anchor(word));
             program.stdin = program.stdin.as_ref().map(|file| anchor(&file.to_string_lossy()).into());
             let path = PathBuf::from(anchor(&program.path.to_string_lossy()));
@@ -181,6 +182,7 @@ impl Case {
             rename_files(program, &working, |file| file.is_file().then(|| seen_from(&folder, file)));
         }
         case.rename_absolute_check_files(|file| file.is_file().then(|| seen_from(&folder, file)));
+        case.rename_wrapper_files(&working, |file| Some(seen_from(&folder, file)));
         let text = case.to_toml()?;
         let written =
             File::create_new(path).and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));

@@ -22,6 +22,7 @@ mod toolchain;
 mod validate;
 pub mod when;
 mod words;
+mod wrap;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -37,6 +38,7 @@ pub use expect::{Expect, Known};
 pub use found::Found;
 pub(crate) use output::OutputPattern;
 pub(crate) use program::{rename_files, resolved};
+use rankle_protocol::wrapper::Wrapper;
 use serde::{Deserialize, Serialize};
 pub use when::When;
 pub use words::{Evidence, Outcome};
@@ -142,6 +144,9 @@ pub struct Case {
     /// Libraries of the toolchain to preload into the ranks. The case is skipped where one is missing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preload: Vec<String>,
+    /// The command that each rank runs under.
+    #[serde(default, skip_serializing_if = "Wrapper::is_empty")]
+    pub wrap: Wrapper,
     /// The names of the variables that were removed as secrets. A run says which of them it lacks.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub hidden: BTreeSet<String>,
@@ -269,6 +274,7 @@ impl Case {
             env: BTreeMap::new(),
             settings: None,
             preload: Vec::new(),
+            wrap: Wrapper::default(),
             hidden: BTreeSet::new(),
             bundled: None,
             job_folder: None,

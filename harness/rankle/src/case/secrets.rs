@@ -19,6 +19,7 @@ impl Secrets {
                 self.add_words(&program.cflags);
             }
         }
+        self.add_words(&case.wrap.0);
         case.check.iter().for_each(|command| self.add_text(command));
         for condition in case.faults.iter().filter_map(|fault| fault.condition()) {
             match condition {
@@ -62,8 +63,8 @@ impl Case {
         let variables =
             self.hidden.iter().filter(|name| !is_given(name)).map(|name| format!("the variable {name}"));
         let words = match &self.workload {
-            Workload::Program(program) => [&program.args[..], &program.cflags].concat(),
-            _ => Vec::new(),
+            Workload::Program(program) => [&program.args[..], &program.cflags, &self.wrap.0].concat(),
+            _ => self.wrap.0.clone(),
         };
         let arguments = words.iter().enumerate().filter(|(_, word)| word.contains(Secrets::MASK));
         let arguments =

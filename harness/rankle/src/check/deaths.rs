@@ -12,7 +12,7 @@ use super::ends::{
     End, calls_of, end_of, failed_children, has_called, has_come_to, has_given_up, is_from_outside,
     program_aborted, signal_name,
 };
-use super::{Finding, FindingKind, Observations, Outcome, data, reports};
+use super::{Finding, FindingKind, Observations, Outcome, data, reports, wrapper};
 use crate::receipts::{died_of_fault, fired, fired_on, signals_from_faults};
 use crate::text::excerpt;
 use crate::{Call, Ending, Rank, RankRecord, Record};
@@ -58,7 +58,9 @@ pub fn check(record: &Record, seen: &mut Observations) {
         let text = format!("the launcher logged: {line}");
         seen.add(Finding { line: Some(line), ..Finding::new(FindingKind::LostRank, None, text) });
     }
-    let survivors = || record.judged().filter(|rank| !died_of_fault(record, rank));
+    let survivors = || {
+        record.judged().filter(|rank| !died_of_fault(record, rank) && !wrapper::has_failed_rank(record, rank))
+    };
     let has_failed = |rank: &RankRecord| {
         has_given_up(rank)
             || reports::was_aborting(rank)

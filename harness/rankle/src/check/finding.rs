@@ -18,6 +18,8 @@ rankle_protocol::named_enum! {
         WrongOutput = "wrong_output",
         /// The case's own command found the job's results wrong.
         FailedCheck = "failed_check",
+        /// The wrapper, such as valgrind or a sanitizer, found an invalid access, a race or the like.
+        WrapperError = "wrapper_error",
         /// Where the ranks of a job that made no progress were waiting.
         Waiting = "waiting",
         /// Which of those ranks is the odd one out.
@@ -32,6 +34,8 @@ rankle_protocol::named_enum! {
         Leftovers = "leftovers",
         /// More memory was taken than a budget or a manual allows.
         OverBudget = "over_budget",
+        /// The wrapper was asked to look for memory that was never freed, and found some.
+        LostMemory = "lost_memory",
         /// The stack said nothing about an invalid use.
         UnreportedMisuse = "unreported_misuse",
         /// A call was made to fail, and nobody reported that, tried again or gave up.
@@ -59,10 +63,11 @@ impl FindingKind {
             | Self::Overrun
             | Self::AsymmetricHeap
             | Self::WrongOutput
-            | Self::FailedCheck => Outcome::Corruption,
+            | Self::FailedCheck
+            | Self::WrapperError => Outcome::Corruption,
             Self::Waiting | Self::OddRank => Outcome::Hang,
             Self::Signal | Self::GaveUp => Outcome::Crash,
-            Self::Growth | Self::Leftovers | Self::OverBudget => Outcome::Leak,
+            Self::Growth | Self::Leftovers | Self::OverBudget | Self::LostMemory => Outcome::Leak,
             Self::UnreportedMisuse | Self::IgnoredFailure | Self::Unfinalized | Self::LostStatus => {
                 Outcome::Unnoticed
             }

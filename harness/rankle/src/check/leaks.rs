@@ -60,6 +60,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
     let mut watched = Vec::from_iter(record.watched());
     // Check driver memory first: a driver keeps heap data for each buffer, so a heap leak may be only a consequence.
     watched.sort_by_key(|resource| !Resource::OF_DRIVER.contains(resource));
+    leave_out_wrappers_memory(record, &mut watched, seen);
     for resource in watched {
         let measured: Vec<_> = match resource {
             Resource::Shm => vec![leftovers(record, seen)],
@@ -83,6 +84,27 @@ pub fn check(record: &Record, seen: &mut Observations) {
             let list = if must_measure { &mut seen.inconclusive } else { &mut seen.unmeasured };
             list.push(format!("{reason}{after}"));
         }
+    }
+}
+
+/// Whether a tool that replaces the allocator changes how much of `resource` a process seems to hold.
+fn is_memory(resource: Resource) -> bool {
+    Resource::OF_PROCESS.contains(&resource) && ![Resource::Fds, Resource::Threads].contains(&resource)
+}
+
+/// Under a wrapper that replaces the allocator, only the other `watched` resources are judged. If there are none, or
+/// the case is about a leak, all stay, and the result is inconclusive.
+fn leave_out_wrappers_memory(record: &Record, watched: &mut Vec<Resource>, seen: &mut Observations) {
+    let mut expectations = record.known_defects().map(|it| &it.expect).chain([record.good_behaviour()]);
+    if !record.case.wrap.is_empty()
+        && let Some(tool) = record.judged().find_map(libraries::memory_checker)
+        && watched.iter().any(|it| is_memory(*it))
+        && watched.iter().any(|it| !is_memory(*it))
+        && !expectations.any(|expect| expect.outcomes.contains(&Outcome::Leak))
+    {
+        seen.not_level.extend(watched.extract_if(.., |it| is_memory(*it)));
+        seen.warnings
+            .push(format!("the ranks' memory is not judged under {tool}, which holds on to freed memory"));
     }
 }
 
@@ -175,10 +197,8 @@ fn in_process(
     resource: Resource,
     seen: &mut Observations,
 ) -> Result<(), String> {
-    if ![Resource::Fds, Resource::Threads].contains(&resource) && libraries::has_loaded_sanitizer(rank) {
-        return Err(format!(
-            "{resource} is not judged under AddressSanitizer, which holds on to freed memory"
-        ));
+    if let Some(tool) = libraries::memory_checker(rank).filter(|_| is_memory(resource)) {
+        return Err(format!("{resource} is not judged under {tool}, which holds on to freed memory"));
     }
     let samples = rounds(record, rank);
     if record.case.sample_every.is_some() && samples.len() < FEWEST_SAMPLES {

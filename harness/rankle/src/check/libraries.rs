@@ -31,9 +31,22 @@ pub fn has_loaded_stack(record: &Record) -> bool {
     loaded_stacks(record).next().is_some()
 }
 
-pub fn has_loaded_sanitizer(rank: &RankRecord) -> bool {
-    let is_it = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("asan"));
-    rank.events.iter().any(|event| matches!(event, Event::Libraries { paths } if paths.iter().any(is_it)))
+/// The name of the tool that has replaced the rank's allocator, if one has.
+pub fn memory_checker(rank: &RankRecord) -> Option<&'static str> {
+    const LIBRARIES: [(&str, &str); 4] = [
+        ("asan", "AddressSanitizer"),
+        ("liblsan", "LeakSanitizer"),
+        ("libtsan", "ThreadSanitizer"),
+        ("vgpreload_", "valgrind"),
+    ];
+    let mut loaded = rank.events.iter().flat_map(|event| match event {
+        Event::Libraries { paths } => &paths[..],
+        _ => &[],
+    });
+    loaded.find_map(|path| {
+        let name = path.file_name()?.to_str()?;
+        LIBRARIES.into_iter().find(|(part, _)| name.contains(part)).map(|(_, tool)| tool)
+    })
 }
 
 pub fn check(record: &Record, seen: &mut Observations) {

@@ -19,6 +19,7 @@ mod reports;
 mod timeline;
 mod unnoticed;
 mod unstated;
+pub(crate) mod wrapper;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -63,6 +64,7 @@ impl Observations {
     /// Runs all checks on `record`, including those that compare it with its `control`.
     pub fn beside(record: &Record, control: Option<&Record>) -> Self {
         let mut seen = Self::default();
+        wrapper::check(record, &mut seen);
         preconditions::check(record, &mut seen);
         reports::check(record, control, &mut seen);
         unstated::check(record, control, &mut seen);

@@ -30,6 +30,7 @@ mod srun;
 mod temporary_files;
 mod unexported;
 mod watch;
+pub(crate) mod wrapper;
 
 use std::fs;
 use std::io::{Read, Write};
@@ -343,6 +344,7 @@ fn observe(job: &JobDir, rank: Rank, journals: &Journals, unaccounted: EndedBy) 
         events: Vec::new(),
         times: Vec::new(),
         logs: Vec::new(),
+        wrapper_reports: Vec::new(),
         declared: journals.declared.clone(),
         history: Default::default(),
         backtraces: Vec::new(),

@@ -11,6 +11,7 @@ use rankle_protocol::workload::RankProgram;
 use super::environment::{self, Variables};
 use super::launcher::{self, Request};
 use super::npu_nodes::{self, NpuNodes};
+use super::wrapper::Wrapping;
 use super::{
     Job, allocation, amd_driver, confinement, container, devices, inputs, program, shared_memory,
     temporary_files, text,
@@ -127,7 +128,10 @@ pub fn make(
     let of_case = Vec::from_iter(
         of_case.filter(|library| !setup.preload.contains(library)).chain(setup.preload.clone()),
     );
-    let mut preload = [&[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
+    let wrapping = Wrapping::of(case, toolchain)?;
+    wrapping.add_variables(&mut env, &launcher_env, toolchain);
+    let mut preload =
+        [&wrapping.preload[..], &[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
     let (command, program) =
         program::command(job, &folder.0, scratch, &[drivers, runtime].concat(), &stack_env)?;
@@ -214,6 +218,7 @@ pub fn make(
         node_variable: launcher.node_variable().map(String::from),
         rank_variable: launcher.rank_variable().into(),
         command,
+        wrapper: wrapping.command,
         workload: case.workload.clone(),
         libraries,
         env,
@@ -231,7 +236,7 @@ pub fn make(
         rank_input: input_path.filter(|_| !launcher.is_remote()),
         device,
     };
-    warnings.extend(setup.warnings);
+    warnings.extend(setup.warnings.into_iter().chain(wrapping.warnings));
     Ok(Planned {
         warnings,
         npus,

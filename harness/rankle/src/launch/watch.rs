@@ -19,6 +19,8 @@ const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
 const SUPERVISOR_GRACE: Duration = Duration::from_secs(2);
 /// The least patience while a stack starts or shuts down, which is slow whatever the case's own patience.
 const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
+/// The same under a wrapper, which may read the symbols of each plug-in that a stack loads.
+const WRAPPED_SET_UP_PATIENCE: Duration = Duration::from_secs(30);
 /// After this long in a scheduler's queue, the user is told, once in a run.
 const QUIET_QUEUEING: Duration = Duration::from_secs(15);
 
@@ -89,7 +91,8 @@ pub fn until_over(
                 live.iter().map(|rank| journals.position(job, *rank)),
                 &journals.declared,
             ) {
-                true => case.patience.max(SET_UP_PATIENCE),
+                true if case.wrap.is_empty() => case.patience.max(SET_UP_PATIENCE),
+                true => case.patience.max(WRAPPED_SET_UP_PATIENCE),
                 false => case.patience,
             };
             // The waits are read again after the positions, since a slow start may have ended in between.

@@ -33,7 +33,8 @@ impl Record {
         let of_ranks = ranks.iter().flat_map(|rank| [rank.started(), rank.status(), rank.exit()]);
         of_ranks.chain(of_job).for_each(|file| drop(fs::remove_file(file)));
         let _ = fs::remove_dir_all(job.exchange());
-        ranks.iter().for_each(|rank| remove_empty_folders(&rank.vendor_logs()));
+        let for_logs = ranks.iter().flat_map(|rank| [rank.vendor_logs(), rank.wrapper_reports()]);
+        for_logs.for_each(|folder| remove_empty_folders(&folder));
 
         let paths = Vec::from_iter(ranks.iter().map(RankDir::history));
         archive::write(&self.folder, &Packed::new(), &paths).map_err(Error::io("write to", &self.folder))?;

@@ -3,6 +3,7 @@
 use rankle_toolchain::Located;
 
 use super::Runner;
+use crate::launch::wrapper::Wrapping;
 use crate::launch::{compile, launcher, program};
 use crate::workload::Workload;
 use crate::{Case, Error, Evidence, PayloadPart, Result, Toolchain};
@@ -29,7 +30,7 @@ impl Runner {
         self.payload.check_obtainable(&PayloadPart::of_job(case, self.evidence_for(case)), &toolchain)
     }
 
-    /// Fails if the real device of `case` cannot be opened, or its program cannot be found.
+    /// Fails if the real device of `case` cannot be opened, or its program or wrapper cannot be found.
     pub(super) fn check_device_and_program(&self, case: &Case, toolchain: &Toolchain) -> Result<()> {
         if let Some(device) = case.device.as_ref().filter(|_| self.evidence_for(case) == Evidence::Hardware)
             && !self.is_remote(case, Some(toolchain))
@@ -41,6 +42,6 @@ impl Runner {
         {
             program::find(program, case, toolchain)?;
         }
-        Ok(())
+        Wrapping::of(case, toolchain).map(drop)
     }
 }

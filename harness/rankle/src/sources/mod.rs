@@ -171,7 +171,9 @@ impl Sources {
             pending.push((path.to_owned(), Role::Named));
             None
         });
-        pending.extend(case.check_files().into_iter().map(|file| (file, Role::Named)));
+        pending.extend(
+            [case.check_files(), case.wrapper_files()].concat().into_iter().map(|file| (file, Role::Named)),
+        );
         pending.extend(modules.into_iter().map(|module| (module, Role::Module(working_folder.clone()))));
         let of_flags = flags::named_by(program, &working_folder);
         pending.extend(of_flags.files);

@@ -111,6 +111,7 @@ fn panel(
                 (trends::render(series, history))
             }
             (ranks(result))
+            (wrapper_reports(result))
             (seen.logs)
         }
     }
@@ -178,6 +179,7 @@ fn facts(result: &CaseResult) -> Markup {
         (row("Expected", Some(&result.expected).filter(|it| !it.is_empty()).map(|it| expected::render(it))))
         (row("Output", result.output.iter().flat_map(|it| it.remarks()).map(|it| text(&it))))
         (row("Check", result.output.iter().flat_map(|it| &it.check_lines).map(|it| html! { code { (it) } })))
+        (row("Wrapper", result.wrapper.as_ref().map(|it| html! { code { (text(&it.command)) } })))
         (row("On record", result.source.as_deref().map(source)))
         (row("Findings", findings))
         (row("Warnings", result.warnings.iter().map(|warning| text(warning))))
@@ -212,6 +214,20 @@ fn repeats(cell: &Cell) -> Vec<Markup> {
         }
     });
     kinds.collect()
+}
+
+fn wrapper_reports(result: &CaseResult) -> Markup {
+    let reports = result.wrapper.as_ref().map_or(&[][..], |wrapper| &wrapper.reports);
+    html! {
+        @if !reports.is_empty() { h3 { "The wrapper's report" } }
+        @for report in reports.iter().take(MOST_ITEMS) {
+            details.logs open {
+                summary { b { (clipped(&report.ranks, LONGEST_FRAME)) } }
+                p.file { (clipped(&report.file, LONGEST_FRAME)) }
+                div.log { @for line in report.lines.iter().take(MOST_FRAMES) { div { (clipped(line, LONGEST_FRAME)) } } }
+            }
+        }
+    }
 }
 
 /// Renders groups of ranks that behaved alike, each with the first backtrace among its ranks.

@@ -3,10 +3,11 @@
 use std::io::Read;
 
 use procfs::process::{Process, Task};
+use rankle_protocol::plan::Plan;
 
-/// All processes below this one. The rank supervisor is a subreaper, so none escapes.
-pub fn descendants() -> Vec<Process> {
-    rankle_protocol::sample::descendants("self").into_iter().flat_map(|id| Process::new(id as i32)).collect()
+/// The rank's processes. The rank supervisor is a subreaper, so none escapes.
+pub fn processes(plan: &Plan) -> Vec<Process> {
+    crate::wrapper::rank_processes(plan).into_iter().flat_map(|id| Process::new(id as i32)).collect()
 }
 
 /// One thread at one moment.

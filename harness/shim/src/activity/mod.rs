@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use kernel::{Thread, Until};
 use memory::Traffic;
-use rankle_protocol::call::{Call, DeclaredCalls};
+use rankle_protocol::call::Call;
 use rankle_protocol::journal::{Journal, Slot, Wait};
 use rankle_protocol::node::share_of_machine;
 use rankle_protocol::plan::Plan;
@@ -24,6 +24,8 @@ const LONGEST_BACK_OFF: Duration = Duration::from_micros(2500);
 /// Two limits on the CPU time between two polls: up to the first it is a bare polling loop, and from the second it is
 /// work.
 const LOOP_AND_WORK: [Duration; 2] = [Duration::from_micros(5), Duration::from_micros(50)];
+/// Under valgrind, a bare polling loop takes about this many times as long.
+const VALGRIND_SLOWDOWN: u32 = 30;
 
 /// What a thread is doing. A rank's activity is that of its most active thread.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +46,9 @@ struct ThreadState {
 
 pub struct Watcher<'a> {
     journal: &'a Journal,
-    declared: DeclaredCalls,
+    plan: &'a Plan,
+    /// How many times slower the rank's own code runs than it would without a wrapper.
+    slowdown: u32,
     /// Whether the rank runs one of rankle's workloads, which wait only in calls and do no work between polls.
     is_builtin_workload: bool,
     interval: Duration,
@@ -56,10 +60,11 @@ pub struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(journal: &'a Journal, plan: &Plan) -> Self {
+    pub fn new(journal: &'a Journal, plan: &'a Plan) -> Self {
         Self {
             journal,
-            declared: plan.interception.calls.clone(),
+            plan,
+            slowdown: plan.wrapper.as_ref().and_then(|it| it.valgrind()).map_or(1, |_| VALGRIND_SLOWDOWN),
             is_builtin_workload: !plan.workload.is_program(),
             // Thousands of rank supervisors may share one machine.
             interval: Duration::from_millis(190).max(Duration::from_millis(4) * plan.ranks),
@@ -101,7 +106,7 @@ impl<'a> Watcher<'a> {
 
     /// Returns what the rank is doing and, if it waits outside the stack, the system call that it waits in.
     fn observe(&mut self, elapsed: Duration) -> (Activity, Option<&'static str>) {
-        let (journal, processes) = (self.journal, kernel::descendants());
+        let (journal, processes) = (self.journal, kernel::processes(self.plan));
         let threads =
             processes.iter().flat_map(kernel::threads_of).filter(|it| !journal.is_stack_thread(it.id));
         let before = std::mem::take(&mut self.threads);
@@ -116,7 +121,7 @@ impl<'a> Watcher<'a> {
         let in_stack = self.threads.values().any(is_in_stack);
         let has_waiter = in_stack || self.threads.values().any(waits_for_peer);
         let activities = self.threads.values().map(|now| {
-            let call = slot(now).and_then(|slot| slot.current_call(&self.declared));
+            let call = slot(now).and_then(|slot| slot.current_call(&self.plan.interception.calls));
             match before.get(&now.thread.id) {
                 _ if self.is_builtin_workload && slot(now).is_none() && in_stack => Activity::Waiting,
                 _ if self.is_builtin_workload => {
@@ -133,7 +138,8 @@ impl<'a> Watcher<'a> {
                 None => Activity::Working,
                 Some(before) => match slot(now).filter(|_| now.empty_polls != before.empty_polls) {
                     Some(slot) if call.is_none_or(Call::is_poll) || slot.is_after_empty_poll() => {
-                        classify_poller(&now.thread, &before.thread, slot.take_work_between_polls(), elapsed)
+                        let work = slot.take_work_between_polls().map(|time| time / self.slowdown);
+                        classify_poller(&now.thread, &before.thread, work, elapsed)
                     }
                     _ if call.is_some() => Activity::Waiting,
                     _ => outside_stack(&now.thread, &before.thread, has_waiter),
