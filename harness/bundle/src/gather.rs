@@ -203,7 +203,7 @@ fn files_to_judge(record: &Record) -> Result<Files> {
 /// Returns the package archives of the record's toolchain, or `None` if they are no longer known.
 fn pins(record: &Record, config: &Config) -> Option<Vec<Archive>> {
     let toolchain = &record.toolchain;
-    if !toolchain.origin.is_packaged() {
+    if !toolchain.origin.is_packaged() || rankle_toolchain::names_folder(&toolchain.name) {
         return Some(Vec::new());
     }
     // The folder that the job ran from lists its archives, whichever cache it was in.

@@ -8,7 +8,7 @@ use std::time::Instant;
 use rankle::workload::Workload;
 use rankle::{Case, Config, Payload, PayloadPart, Runner, Skip, Toolchain};
 use rankle_toolchain::container::Image;
-use rankle_toolchain::{Located, Origin, locate};
+use rankle_toolchain::{Located, Origin, Prefix, locate};
 
 /// Installs packages: `rankle_provision::install`, or its `repair`.
 type Install = fn(&str, &Config) -> rankle_provision::Result<Toolchain>;
@@ -75,7 +75,10 @@ pub fn for_case(case: &Case, name: &str, runner: &Runner) -> anyhow::Result<()> 
             return for_jobs(&[(case, name)], runner);
         }
         origin if origin.is_packaged() => drop(rankle_provision::install(name, config)?),
-        _ => {}
+        _ => {
+            let base = Prefix::of(name).and_then(|prefix| prefix.base);
+            base.map(|base| rankle_provision::install(base, config)).transpose()?;
+        }
     }
     headers(case, name, config)
 }

@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 use rankle_toolchain::inventory::{self, Depth};
 use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Folder};
 use rankle_toolchain::{
-    BuildTools, CUDA_HEADERS, Config, Located, Origin, Source, Toolchain, build_tools, locate,
+    BuildTools, CUDA_HEADERS, Config, Located, Origin, Prefix, Source, Toolchain, build_tools, locate,
 };
 use ring::digest::{SHA256, digest};
 
@@ -48,10 +48,13 @@ pub fn install_tools(name: &str, archives: Vec<Archive>, config: &Config) -> Res
 }
 
 fn provide(name: &str, config: &Config, depth: Depth) -> Result<Toolchain> {
+    let base = Prefix::of(name).and_then(|prefix| prefix.base);
+    base.map(|base| provide(base, config, depth)).transpose()?;
     match locate(name, config)? {
         Located::Unavailable(reason) => Err(Error::Unavailable { name: name.to_owned(), reason }),
         Located::Ready(toolchain)
-            if matches!(toolchain.origin, Origin::System | Origin::Site | Origin::Image) =>
+            if base.is_some()
+                || matches!(toolchain.origin, Origin::System | Origin::Site | Origin::Image) =>
         {
             Ok(toolchain)
         }

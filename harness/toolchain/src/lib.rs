@@ -39,7 +39,7 @@ pub use locate::{
     BuildTools, CUDA_HEADERS, Located, SYSTEM, build_tools, cuda_headers, known_names, locate,
     named_packages, pinned_names,
 };
-pub use prefix::{anchor_name, names_folder};
+pub use prefix::{Prefix, anchor_name, names_folder};
 #[doc(hidden)]
 pub use process_guard::ProcessGuard;
 #[doc(hidden)]

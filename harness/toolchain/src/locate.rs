@@ -9,7 +9,7 @@ use crate::container::{self, Image};
 use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, pinned};
 use crate::stack::PackageSpec;
 use crate::{
-    Config, Error, Origin, Package, Result, SiteToolchain, Source, Toolchain, names_folder, prefix, site,
+    Config, Error, Origin, Package, Prefix, Result, SiteToolchain, Source, Toolchain, names_folder, site,
 };
 
 /// The name of whatever is installed on the machine.
@@ -38,8 +38,11 @@ pub fn locate(name: &str, config: &Config) -> Result<Located> {
         site::system()
     } else if let Some(description) = config.sites.get(name) {
         site::describe(Toolchain::new(name, Origin::Site), description, PackageSpec::built_in())
-    } else if names_folder(name) {
-        prefix::describe(name)
+    } else if let Some(prefix) = Prefix::of(name) {
+        match prefix.base.map(|base| Folder::of(base, &config.cache).toolchain()) {
+            Some(None) => return Ok(Located::NotInstalled),
+            base => prefix.describe(name, base.flatten()),
+        }
     } else {
         check_name(name, &config.sites)?;
         return Ok(Folder::of(name, &config.cache).toolchain().map_or(Located::NotInstalled, Located::Ready));

@@ -15,6 +15,7 @@ use rankle_device_model::{LIBRARIES, Library};
 use rankle_text::tell;
 use rankle_toolchain::inventory::{self, Depth};
 use rankle_toolchain::{CacheLock, Located, Mpi, MpiAbi, build_tools, cray, locate};
+use sha2::{Digest, Sha256};
 
 use crate::{Config, Error, Result, Toolchain, soname};
 
@@ -161,7 +162,7 @@ impl Payload {
         // MPICH's family has one ABI under many sonames, whereas Open MPI's soname is the version of its ABI.
         self.cannot_build_with(toolchain)
             || mpi.abi == MpiAbi::Mpich
-                && self.find(&program_name(mpi.abi, &soname::of(&mpi.library))).is_none()
+                && self.find(&program_name(mpi.abi, &abi_version(mpi))).is_none()
                 && is_prebuilt(program_name(mpi.abi, substitute_mpi(mpi).1))
     }
 
@@ -175,11 +176,8 @@ impl Payload {
 
     fn mpi_program_name(&self, toolchain: &Toolchain) -> Option<String> {
         let mpi = toolchain.mpi.as_ref()?;
-        let soname = if self.uses_substitute_mpi(toolchain) {
-            substitute_mpi(mpi).1.into()
-        } else {
-            soname::of(&mpi.library)
-        };
+        let soname =
+            if self.uses_substitute_mpi(toolchain) { substitute_mpi(mpi).1.into() } else { abi_version(mpi) };
         Some(program_name(mpi.abi, &soname))
     }
 
@@ -299,6 +297,17 @@ fn pinned_mpi(abi: MpiAbi) -> (&'static str, &'static str) {
     match abi {
         MpiAbi::OpenMpi => ("openmpi-5.0.11", "libmpi.so.40"),
         MpiAbi::Mpich => ("mpich-5.0.2", "libmpi.so.12"),
+    }
+}
+
+/// The soname of `mpi`. A build from a development branch has version 0 there whatever its ABI, so a hash of its header
+/// tells one from the next.
+fn abi_version(mpi: &Mpi) -> String {
+    let soname = soname::of(&mpi.library);
+    let header = || std::fs::read(mpi.library.parent()?.with_file_name("include").join("mpi.h")).ok();
+    match soname.ends_with(".so.0").then(header).flatten() {
+        Some(header) => format!("{soname}-{:.12x}", Sha256::digest(header)),
+        None => soname,
     }
 }
 
