@@ -5,6 +5,7 @@ mod command_line;
 mod commands;
 mod exit;
 mod find_record;
+mod git_bisect;
 mod nightly;
 mod output_file;
 mod output_options;
@@ -28,7 +29,15 @@ use rankle_text::tell;
 const CANNOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
-    commands::Cli::parse().command.run().unwrap_or_else(|error| {
+    let cli = match commands::Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && git_bisect::was_typed() => {
+            let _ = error.print();
+            return ExitCode::from(git_bisect::ABORT);
+        }
+        Err(error) => error.exit(),
+    };
+    cli.command.run().unwrap_or_else(|error| {
         tell!("error: {error:#}");
         ExitCode::from(CANNOT_RUN)
     })

@@ -393,7 +393,7 @@ impl Record {
     }
 
     /// The shared libraries that any of its ranks has loaded.
-    pub(crate) fn loaded_libraries(&self) -> BTreeSet<&PathBuf> {
+    pub fn loaded_libraries(&self) -> BTreeSet<&PathBuf> {
         let loaded = self.ranks.iter().flat_map(|rank| &rank.events).flat_map(|event| match event {
             Event::Libraries { paths } => &paths[..],
             _ => &[],

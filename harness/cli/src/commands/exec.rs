@@ -20,6 +20,7 @@ use rankle_text::output::{Pipe, printable};
 use rankle_text::tell;
 use rankle_toolchain::{Located, Origin, locate};
 
+use crate::git_bisect::GitBisectOption;
 use crate::output_options::OutputOptions;
 use crate::prepare;
 use crate::progress::{Progress, tracked};
@@ -81,6 +82,8 @@ pub struct Args {
     profile: Option<Option<PathBuf>>,
     #[command(flatten)]
     wrap: WrapOption,
+    #[command(flatten)]
+    git_bisect: GitBisectOption,
     /// How long the job may take [default: 2m, or 20m with --wrap]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
@@ -103,11 +106,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    tracked(&args.settings, |progress| exec(&args, progress))
+    args.git_bisect.guard(|| tracked(&args.settings, |progress| exec(&args, progress)))
 }
 
 fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
-    let config = args.settings.config(args.toolchain.as_slice())?;
+    let config = args.settings.config(&args.git_bisect.toolchains(args.toolchain.as_slice()))?;
     let mut case = args.trust.apply(args.case(&config)?.within_its_bundle());
     case.without_mpi = config.launcher.as_deref() == Some("direct")
         || config.toolchains.is_empty() && case.needs_no_mpi(&config);
@@ -119,7 +122,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let is_here = Program::new(program).is_source()
         || program.contains('/') && !(origin == Origin::Image && program.starts_with('/'));
     if is_here && !Path::new(program).is_file() {
-        bail!("there is no program {program:?}");
+        bail!(Error::Program(format!("there is no program {program:?}")));
     }
     if let Some(file) = &args.save {
         ensure!(
@@ -148,7 +151,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         };
         let is_skipped = result.verdict == Verdict::Skip;
         if is_skipped && is_unusable(&toolchain, runner.config())? {
-            bail!("{}", result.reason);
+            bail!(Error::Launch(result.reason));
         }
         if args.json {
             writeln!(out, "{}", serde_json::to_string(&result)?)?;
@@ -165,7 +168,7 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         progress.finish();
     }
     let Some(shown) = results.iter().find(|result| !result.verdict.is_ok()).or(results.last()) else {
-        return Ok(crate::exit::interrupted());
+        return Ok(args.git_bisect.interrupted());
     };
     let rate = args.repeat.filter(|_| !is_skipped).map(|_| rate::sentence(&results));
     if args.json {
@@ -175,10 +178,10 @@ fn exec(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         rate.iter().try_for_each(|rate| writeln!(out, "\n{rate}"))?;
     }
     if !is_complete {
-        return Ok(crate::exit::interrupted());
+        return Ok(args.git_bisect.interrupted());
     }
     args.save.iter().try_for_each(|file| save(case.clone(), file, shown, &runner))?;
-    Ok(crate::exit::status(&results, true))
+    Ok(args.git_bisect.status(&results, true))
 }
 
 /// Whether the toolchain called `name` is unavailable or has no stack at all. A skip is then the user's mistake.

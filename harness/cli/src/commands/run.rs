@@ -12,6 +12,7 @@ use rankle_report::terminal;
 use rankle_text::output::{Pipe, printable};
 use rankle_text::tell;
 
+use crate::git_bisect::GitBisectOption;
 use crate::progress::{Progress, tracked};
 use crate::reports::{Files, JUNIT, Stored, save_page};
 use crate::schedule::{Task, run_all};
@@ -39,6 +40,8 @@ pub struct Args {
     #[command(flatten)]
     wrap: WrapOption,
     #[command(flatten)]
+    git_bisect: GitBisectOption,
+    #[command(flatten)]
     trust: TrustOption,
     /// Print one JSON object per result, and nothing else, on standard output
     #[arg(long)]
@@ -54,19 +57,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    tracked(&args.settings, |progress| run_cases(&args, progress))
+    args.git_bisect.guard(|| tracked(&args.settings, |progress| run_cases(&args, progress)))
 }
 
 fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     args.junit.iter().try_for_each(|path| JUNIT.check(path))?;
-    let config = args.settings.config(&args.selection.toolchains)?;
+    let config = args.settings.config(&args.git_bisect.toolchains(&args.selection.toolchains))?;
     let catalogue = args.selection.catalogue(&config)?;
     let chosen = args.selection.choose(&catalogue, args.all)?;
     let mut cases: Vec<_> =
         chosen.into_iter().map(|it| args.wrap.apply(args.trust.apply(it))).collect::<Result<_, _>>()?;
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
     options.extend(args.trust.trust.then(|| "--trust".into()));
-    options.extend(args.wrap.word());
+    options.extend(args.wrap.word().into_iter().chain(args.git_bisect.word()));
     // A name alone would choose every variant.
     let whole_name = |case: &Case| format!("{}/{}", case.name, case.variant);
     let mut originals = BTreeMap::new();
@@ -77,8 +80,15 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(!cases.is_empty(), "none of these cases has a fault or a trigger to make harmless");
         options.push("--harmless".into());
     }
-    let runner =
-        Runner::for_cases(config, &catalogue)?.with_expectations()?.with_alias(args.night_line.clone());
+    let runs = BTreeMap::from_iter(
+        cases
+            .iter_mut()
+            .map(|case| (case.label(), args.repeat.max(args.git_bisect.forget_known_defects(case)))),
+    );
+    let mut runner = Runner::for_cases(config, &catalogue)?.with_alias(args.night_line.clone());
+    if !args.git_bisect.is_on {
+        runner = runner.with_expectations()?;
+    }
     let runner = runner.without_marks().rerun_with(move |case, toolchain| {
         let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
         let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
@@ -94,7 +104,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     cases.iter().try_for_each(|case| prepare::check_untrusted(case, &runner))?;
     install(&runner, &pairs)?;
     let repeats = |(case, toolchain): (_, String)| {
-        (0..args.repeat).map(move |repeat| Task { case, toolchain: toolchain.clone(), repeat })
+        (0..runs[&Case::label(case)]).map(move |repeat| Task { case, toolchain: toolchain.clone(), repeat })
     };
     let mut tasks: Vec<Task> = pairs.into_iter().flat_map(repeats).collect();
     if args.night_line.is_some() {
@@ -141,7 +151,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     Ok(match args.night_line {
         // The night's report decides whether the verdicts fail it.
         Some(_) => ExitCode::from(u8::from(!is_complete)),
-        None => crate::exit::status(&results, is_complete),
+        None => args.git_bisect.status(&results, is_complete),
     })
 }
 
