@@ -77,11 +77,23 @@ fn a_hang_is_seen_under(#[case] wrapper: &str, #[case] mode: &str, #[case] reaso
     assert!(result.findings[0].frames.iter().any(is_main), "{result}");
 }
 
+#[rstest]
+#[case("KILL", Some(Reported), "")]
+#[case("STOP", None, "gdb lets it go on")]
+fn a_signal_of_a_fault_under_gdb(
+    #[case] signal: &str,
+    #[case] outcome: Option<Outcome>,
+    #[case] reason: &str,
+) {
+    let line = format!("{GDB} --fault rank=1,call=MPI_Send,signal={signal} -- @behaves.c nothing");
+    assert_outcome(&Sandbox::new().exec(QUIET_MPI, &line), outcome, reason);
+}
+
 #[test]
 fn what_an_mpi_does_as_it_starts_is_a_warning() {
     let result = Sandbox::new().exec(MPICH, "--wrap valgrind -- @behaves.c nothing");
     assert_outcome(&result, Clean, "no errors");
-    assert!(result.warnings.iter().any(|it| it.starts_with("valgrind also found")), "{result}");
+    assert!(result.warnings.iter().any(|it| it.contains("in MPIDI_UCX_comm_addr_exchange")), "{result}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The command that a case's ranks run under.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use rankle_protocol::wrapper::Wrapper;
@@ -33,7 +34,12 @@ impl Case {
 
     /// The wrapper as it would be typed in a shell, if the case has one.
     pub fn wrapper_command(&self) -> Option<String> {
-        shlex::try_join(self.wrap.0.iter().map(String::as_str)).ok().filter(|command| !command.is_empty())
+        // `shlex` would quote each `--option=value` too.
+        let quoted = |word: &String| match shlex::try_quote(&word.replace('=', "-")) {
+            Ok(Cow::Borrowed(_)) => word.clone(),
+            _ => shlex::try_quote(word).unwrap_or_default().into_owned(),
+        };
+        (!self.wrap.is_empty()).then(|| Vec::from_iter(self.wrap.0.iter().map(quoted)).join(" "))
     }
 
     /// The files under the working folder that the wrapper names, such as a script or a list of suppressions.

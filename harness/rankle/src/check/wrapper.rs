@@ -44,7 +44,8 @@ pub fn worst_first<'a>(record: &Record, rank: &'a RankRecord) -> Vec<(Option<Fin
     let has_crashed = ends::end_of(rank).is_some_and(End::is_crash);
     let has_major = complaints.iter().any(|it| !is_minor(it, rank));
     let all_count = !has_major && exit_is_of(&complaints, record, rank);
-    let mut judged = Vec::from_iter(complaints.into_iter().map(|complaint| {
+    let complaints = complaints.into_iter().filter(|it| all_count || !is_false_alarm(it));
+    let mut judged = Vec::from_iter(complaints.map(|complaint| {
         let kind = if complaint.is_leak() { FindingKind::LostMemory } else { FindingKind::WrapperError };
         let counts = !has_crashed && (all_count || !is_minor(&complaint, rank));
         (counts.then_some(kind), complaint)
@@ -54,13 +55,18 @@ pub fn worst_first<'a>(record: &Record, rank: &'a RankRecord) -> Vec<(Option<Fin
 }
 
 /// Whether correct programs draw this complaint too: the released MPIs make invalid accesses as they start, and send
-/// the padding of their structures. valgrind also misreads how the loader's `is_dst` scans a run path.
+/// the padding of their structures.
 fn is_minor(complaint: &Complaint, rank: &RankRecord) -> bool {
     let what = complaint.what;
     what.starts_with("Syscall param") && what.contains("uninitialised")
         || what.contains("possibly lost")
-        || complaint.is_within("is_dst")
+        || is_false_alarm(complaint)
         || ends::calls_of(rank, Kind::Start).any(|call| complaint.is_within(call.name()))
+}
+
+/// valgrind misreads how the loader scans a run path.
+fn is_false_alarm(complaint: &Complaint) -> bool {
+    complaint.is_within("is_dst")
 }
 
 /// Whether the exit status of `rank` is the wrapper's verdict, and so neither the stack's nor the program's.

@@ -30,9 +30,9 @@ static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"^(?:==[\d:. ]+== +(?:at|by) 0x\w+: | +#\d+ (?:0x\w+ +(?:in )?)?)(.*)";
     Regex::new(pattern).expect("the pattern is valid")
 });
-/// What shows that a frame is the tool's or rankle's own.
-const OWN_FRAMES: [&str; 6] =
-    ["vgpreload", "vg_replace", "__interceptor_", "libsanitizer", "san.so", "rankle_"];
+/// What shows that a frame says nothing about the place: it is the tool's, rankle's, or only copies a string.
+const SKIPPED_FRAMES: [&str; 7] =
+    ["vgpreload", "vg_replace", "__interceptor_", "libsanitizer", "san.so", "rankle_", "strdup ("];
 
 /// One error in a report.
 #[derive(Debug)]
@@ -93,7 +93,7 @@ impl<'a> Complaint<'a> {
     /// What is wrong and where, in one line.
     pub fn describe(&self) -> String {
         let what = self.what.split(" in loss record").next().unwrap_or_default();
-        let frame = self.frames.iter().find(|frame| !OWN_FRAMES.iter().any(|own| frame.contains(own)));
+        let frame = self.frames.iter().find(|frame| !SKIPPED_FRAMES.iter().any(|it| frame.contains(it)));
         // The folder of a library only makes the line long.
         let place = frame.map(|frame| match frame.split_once(" (in /") {
             Some((function, path)) => format!(" in {function} ({}", path.rsplit('/').next().unwrap_or(path)),
