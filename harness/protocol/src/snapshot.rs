@@ -85,7 +85,7 @@ pub struct Code<'a> {
 pub struct Snapshot<'a> {
     /// The thread.
     pub thread: Thread,
-    /// The code of its process.
+    /// The code of its process, and then any that it has unloaded.
     pub code: Vec<Code<'a>>,
     memory: Vec<(u64, &'a [u8])>,
 }
@@ -161,8 +161,14 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Writes the snapshot of `thread`, which must not run meanwhile, other than in this call.
-    pub fn write(&self, thread: &Thread, buffer: &mut Buffer) -> io::Result<()> {
+    /// Writes the snapshot of `thread`, which must not run meanwhile, other than in this call. `earlier` is code that
+    /// may have been unloaded since.
+    pub fn write<'a>(
+        &self,
+        thread: &Thread,
+        earlier: impl IntoIterator<Item = Code<'a>>,
+        buffer: &mut Buffer,
+    ) -> io::Result<()> {
         let (lines, copies) = buffer.split_at_mut(size_of::<Buffer>() / 4);
         let Thread { process, id, signal, has_called, instruction, .. } = *thread;
         let identity = [process.into(), id.into(), signal as u64, has_called.into(), instruction];
@@ -199,7 +205,12 @@ impl Writer {
                 at = self.put_part(at, [CODE, start, end, it.offset], Some(it.name), header, copies)?;
             }
             Ok(())
-        })
+        })?;
+        for Code { addresses, offset, file, .. } in earlier {
+            let name = Some(file.as_os_str().as_bytes());
+            at = self.put_part(at, [CODE, addresses.start, addresses.end, offset], name, 0..0, copies)?;
+        }
+        Ok(())
     }
 
     /// Writes a part with any `name` and what can be read of `range`, and returns where the next one starts.
@@ -256,7 +267,7 @@ mod tests {
         thread.registers[STACK_POINTER] = std::ptr::from_ref(on_stack) as u64;
         let [maps, memory] = ["/proc/self/maps", "/proc/self/mem"].map(|path| File::open(path).unwrap());
         let mut writer = Writer { maps, memory, output: tempfile::tempfile().unwrap() };
-        writer.write(&thread, &mut [0; _]).unwrap();
+        writer.write(&thread, [], &mut [0; _]).unwrap();
         let mut bytes = Vec::new();
         writer.output.read_to_end(&mut bytes).unwrap();
         bytes

@@ -98,7 +98,7 @@ fn trace(folder: &RankDir, process: i32, threads: &[i32]) -> Result<()> {
         let _ = fs::remove_file(&path);
         let output = File::options().write(true).create_new(true).mode(0o600).open(path)?;
         let writer = Writer { maps: File::open(&maps)?, memory: File::open(&memory)?, output };
-        writer.write(&thread, &mut buffer)?;
+        writer.write(&thread, [], &mut buffer)?;
     }
     ensure!(!folder.snapshots().is_empty(), "the rank waits in the kernel, and cannot be stopped");
     Ok(())

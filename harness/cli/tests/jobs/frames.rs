@@ -76,6 +76,17 @@ fn an_uncaught_exception_shows_its_message_and_the_inlined_function_that_threw()
 }
 
 #[test]
+fn a_static_function_of_an_unloaded_plugin_is_named() {
+    let script = format!(
+        r#"echo 'static void on_release(void) {{}} void (*callback)(void) = on_release;' | cc -xc - -shared -fPIC -o plugin.so &&
+        rankle {ALONE} -- "$FIXTURES/frames/ends.c" unloaded "$PWD/plugin.so""#
+    );
+    let result = Ran::of(&mut Sandbox::new().shell(&script)).result();
+    assert_eq!(functions(&result), ["on_release", "unloaded", "main"], "\n{result}");
+    assert_eq!(result.findings[0].frames[0].library, "plugin.so");
+}
+
+#[test]
 fn a_crash_below_a_script_has_frames() {
     let sandbox = Sandbox::new();
     let script = format!(

@@ -118,6 +118,15 @@ fn a_c_file_gets_the_verdict_that_it_gets_outside(
 
 #[test]
 #[ignore = "needs a container engine"]
+fn frames_are_named_from_the_images_own_libraries() {
+    let result = Sandbox::new().exec(CPU_MPICH, "--patience 1s -- @disagree.c tag");
+    let frames = Vec::from_iter(result.ranks.iter().flat_map(|rank| &rank.backtrace));
+    assert!(frames.iter().any(|frame| frame.contains("MPI_Wait in libmpi")), "{frames:?}");
+    assert!(frames.iter().any(|frame| frame.starts_with("main at ")), "{frames:?}");
+}
+
+#[test]
+#[ignore = "needs a container engine"]
 fn a_hip_program_compiles_against_the_images_headers() {
     let line = "--device rocm --evidence virtual --sample-on MPI_Barrier --watch device -- @hip_messages.c";
     let result = Sandbox::new().exec(ROCM_OPENMPI, line);

@@ -8,6 +8,7 @@ pub mod endings;
 mod ports;
 pub mod signals;
 pub mod threads;
+pub mod unloading;
 
 use std::ffi::{CStr, CString};
 use std::fs::File;
@@ -86,7 +87,15 @@ type RealCall<'a> = &'a dyn Fn([usize; 4]) -> usize;
 
 /// Resolves the hidden functions now. A later lookup might happen in a signal handler, or in the child of a `vfork`.
 pub fn find_real_functions() {
-    for real in [children::HIDDEN, endings::HIDDEN, ports::HIDDEN, signals::HIDDEN, threads::HIDDEN].concat()
+    for real in [
+        children::HIDDEN,
+        endings::HIDDEN,
+        ports::HIDDEN,
+        signals::HIDDEN,
+        threads::HIDDEN,
+        unloading::HIDDEN,
+    ]
+    .concat()
     {
         real.find();
     }

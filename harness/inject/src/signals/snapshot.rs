@@ -9,6 +9,7 @@ use rankle_protocol::layout::RankDir;
 use rankle_protocol::snapshot::{Buffer, FILE_PREFIX, REQUEST, Thread, Writer};
 
 use crate::hooks::open;
+use crate::hooks::unloading::with_earlier_code;
 use crate::rank::ThisRank;
 
 /// A snapshot is never larger. Under a lower limit on files, writing one could raise SIGXFSZ.
@@ -82,7 +83,7 @@ fn write(thread: &Thread, Room { buffer, path, finished_path }: &mut Room) -> Op
     };
     let writer = open_all().or_else(|| make_room_for_files(thread).then(open_all)?)?;
     // Whatever has been written is of use.
-    let _ = writer.write(thread, buffer);
+    let _ = with_earlier_code(|earlier| writer.write(thread, earlier, buffer));
     // SAFETY: both paths are C strings.
     (unsafe { libc::rename(path.as_ptr(), finished_path.as_ptr()) } == 0).then_some(())
 }
