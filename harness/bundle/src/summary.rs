@@ -14,6 +14,7 @@ use crate::{MANIFEST, Manifest, SOURCES};
 /// Issue trackers take about 65,000 characters.
 const LONGEST_SOURCE: usize = 12_000;
 const MOST_SOURCES: usize = 3;
+const MOST_LEAK_STACKS: usize = 4;
 const MOST_ROWS: usize = 16;
 
 /// Renders the summary. `record` is the bundle's copy, `logs` are its last lines, and `files` may be quoted.
@@ -45,6 +46,12 @@ pub fn markdown(
         }
     };
     section("What happened", "text", what_happened(result));
+    let stacks = result.leak_stacks().into_iter().take(MOST_LEAK_STACKS).flat_map(|shown| {
+        let callers =
+            shown.stack.frames.iter().take(MOST_ROWS).skip(1).map(|frame| format!("  from {frame}"));
+        [shown.to_string()].into_iter().chain(callers)
+    });
+    section("Backtraces of the leak", "text", stacks.collect());
     section("Set-up", "text", set_up(manifest, record, result));
     for report in result.wrapper.iter().flat_map(|wrapper| &wrapper.reports) {
         section(&format!("The wrapper's report of {}", report.ranks), "text", report.lines.clone());

@@ -10,7 +10,7 @@ use rankle_protocol::interception::is_library_among;
 use crate::objects::Objects;
 use crate::stubs::{self, Role};
 use crate::thread::Errno;
-use crate::{declared, proc_address, relocations, resolve};
+use crate::{declared, proc_address, relocations, resolve, tracer};
 
 /// Returned in two registers: either `symbol` is the answer, or `pass_to` is to give one.
 #[repr(C)]
@@ -61,17 +61,18 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
             unsafe { resolve::in_library(handle, name) }.and_then(|real| proc_address::wrap(name, real));
         return wrapper.map_or(pass, |symbol| Answer { symbol, pass_to: null_mut() });
     }
-    if let Some(call) = name.to_str().ok().and_then(|name| declared::calls()?.get(name)) {
+    if let Some(symbol) = (handle == libc::RTLD_DEFAULT).then(|| tracer::hidden_function(name)).flatten() {
+        return Answer { symbol, pass_to: null_mut() };
+    }
+    let declared = |name| declared::calls()?.get(name).map(Role::Call);
+    if let Some(role) = name.to_str().ok().and_then(|name| declared(name).or_else(|| Role::traced(name))) {
         // SAFETY: the caller of `dlsym` vouches for the handle.
         let real = unsafe { resolve::in_library(handle, name) };
         let real =
             real.filter(|real| Objects::loaded().is_library_code(*real) && !patches_what_it_finds(caller));
         // SAFETY: this only forgets the lookups of ours that have failed.
         unsafe { libc::dlerror() };
-        return real.map_or(pass, |real| Answer {
-            symbol: stubs::bind(Role::Call(call), real),
-            pass_to: null_mut(),
-        });
+        return real.map_or(pass, |real| Answer { symbol: stubs::bind(role, real), pass_to: null_mut() });
     }
     let Some((text, call)) = name.to_str().ok().and_then(|text| Some((text, Call::of_symbol(text)?))) else {
         return pass;

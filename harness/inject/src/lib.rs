@@ -40,6 +40,7 @@ mod statuses;
 mod stubs;
 mod substitute;
 mod thread;
+mod tracer;
 
 /// A call's argument registers and stack words. Those past its last argument mean nothing.
 type Words = [usize; rankle_protocol::call::MOST_WORDS];

@@ -61,8 +61,8 @@ unsafe fn look_up(
             let name = CStr::from_ptr(name).to_str().unwrap_or_default();
             if name == NAMES[0] {
                 *found = wrapper(usize::from(cuda >= SECOND_VERSION_FROM), *found);
-            } else if let Some(call) = Call::of_symbol(name) {
-                *found = stubs::bind(Role::Call(call), *found);
+            } else if let Some(role) = Call::of_symbol(name).map(Role::Call).or_else(|| Role::traced(name)) {
+                *found = stubs::bind(role, *found);
             }
         }
         status

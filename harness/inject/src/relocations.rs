@@ -47,13 +47,17 @@ static LOADS: AtomicU64 = AtomicU64::new(0);
 
 /// Rewrites the objects that have been loaded since [`rewrite`] was last called, if it has been.
 pub fn catch_up() {
+    // What a stack loads for itself can wait, since its calls do not count.
+    if LOADS.load(Relaxed) != 0 && !thread::with(|thread| thread.works_for_stack()) {
+        rewrite_new_objects();
+    }
+}
+
+/// Calls [`rewrite`] if an object has been loaded since the last time.
+pub fn rewrite_new_objects() {
     unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
         // SAFETY: the dynamic linker passes a valid entry. Any result but 0 ends its walk.
         if unsafe { (*info).dlpi_adds } == LOADS.load(Relaxed) { 1 } else { 2 }
-    }
-    // What a stack loads for itself can wait, since its calls do not count.
-    if LOADS.load(Relaxed) == 0 || thread::with(|thread| thread.works_for_stack()) {
-        return;
     }
     // SAFETY: the callback uses no data.
     if unsafe { libc::dl_iterate_phdr(Some(first), std::ptr::null_mut()) } == 2 {
@@ -84,7 +88,7 @@ fn role_of(symbol: &CStr, is_stack: bool) -> Option<Role> {
     }
     match name.starts_with("mpi_") {
         true => fortran::poll_of(name).map(Role::FortranPoll),
-        false => Call::of_standard_symbol(name).map(Role::Call),
+        false => Call::of_standard_symbol(name).map(Role::Call).or_else(|| Role::traced(name)),
     }
 }
 

@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 use rankle_protocol::call::Call;
 
 use crate::callbacks::{self, Callback};
+use crate::device::BufferUse;
 use crate::intercept::intercept;
 use crate::registers::{self, Frame};
 use crate::thread::{self, Errno};
@@ -29,6 +30,15 @@ pub enum Role {
     FortranPoll(Call),
     /// A function of the program, which the stack calls.
     Callback(Callback),
+    /// A function of a driver that only the leak tracer needs to see.
+    Traced(BufferUse),
+}
+
+impl Role {
+    /// The role of `symbol`, if it has one for the leak tracer's sake.
+    pub fn traced(symbol: &str) -> Option<Self> {
+        BufferUse::of_other_symbol(symbol).map(Self::Traced)
+    }
 }
 
 /// For each stub, its role and the function that it leads to.
@@ -74,6 +84,11 @@ pub extern "C-unwind" fn enter(Frame { words, others }: &mut Frame, number: u32)
     let call = match role {
         Role::Callback(callback) => return callbacks::run(callback, words, real),
         Role::FortranPoll(call) => return fortran::poll(call, words, real),
+        Role::Traced(usage) => {
+            let status = real(words);
+            (status as i32 == 0).then(|| usage.report(words));
+            return status;
+        }
         Role::Call(call) if call.is_declared() => return declared::intercept(call, words, real),
         Role::Call(call) => call,
     };

@@ -140,6 +140,8 @@ pub enum Event {
     },
     /// The end of a round.
     Sample(Sample),
+    /// A backtrace whose holdings have grown. The harness adds these once a traced job is over.
+    Growing(crate::trace::GrowingSite),
     /// The shared libraries that are mapped.
     Libraries {
         /// Their files.

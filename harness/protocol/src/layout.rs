@@ -140,6 +140,11 @@ impl RankDir {
             .collect()
     }
 
+    /// The leak tracer's [`Report`](crate::trace::Report)s, one to a line, while the job runs.
+    pub fn trace(&self) -> PathBuf {
+        self.0.join("trace.jsonl")
+    }
+
     /// The [`Event`](crate::event::Event)s, one to a line.
     pub fn events(&self) -> PathBuf {
         self.0.join("events.jsonl")

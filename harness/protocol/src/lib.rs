@@ -24,6 +24,7 @@ pub mod node;
 pub mod plan;
 pub mod sample;
 pub mod snapshot;
+pub mod trace;
 pub mod units;
 pub mod workload;
 pub mod wrapper;

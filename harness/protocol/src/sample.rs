@@ -133,6 +133,13 @@ impl Sample {
     }
 }
 
+/// Takes the `bytes` of the leak tracer's own memory off what is `held`. All of them are mapped and resident.
+pub fn leave_out_tracer(held: &mut BTreeMap<Resource, u64>, bytes: u64) {
+    for resource in [Resource::Mapped, Resource::Rss] {
+        held.entry(resource).and_modify(|amount| *amount = amount.saturating_sub(bytes));
+    }
+}
+
 /// The ids of all processes below `process`, which is an id or `self`.
 pub fn descendants(process: &str) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();

@@ -12,13 +12,14 @@ use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
 /// The crates that build the payload's files. The crates that they use are found from their manifests.
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 8] = [
     "harness/devices/*",
     "harness/inject",
     "harness/libc-hooks",
     "harness/shim",
     "harness/stacks/*/program",
     "harness/toolchain",
+    "harness/tracer",
     "harness/workloads/*",
 ];
 

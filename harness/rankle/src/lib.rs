@@ -76,7 +76,7 @@ mod wrapper;
 pub use case::{
     Bug, Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, when,
 };
-pub use check::{Finding, FindingKind, Leak};
+pub use check::{Finding, FindingKind, Leak, LeakStack, ShownStack};
 pub use error::{Error, Result};
 pub use frames::{Backtrace, Occasion, is_of_c_library};
 pub use groups::{RankGroup, group_ranks};

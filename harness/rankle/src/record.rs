@@ -6,8 +6,8 @@ mod files;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
-use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rankle_device_model::Snapshot;
@@ -21,6 +21,7 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use self::archive::Packed;
+pub(crate) use self::files::open_plain;
 use self::files::{Files, refuse_link};
 use crate::privacy::{Anonymizer, Author, Mask, Secrets, mask_json};
 use crate::when::JobFacts;
@@ -296,6 +297,23 @@ impl Record {
             let reports = files.under(&folder.wrapper_reports()).into_iter();
             rank.wrapper_reports = reports.map(|path| Log::read(&files, path)).collect::<Result<_>>()?;
             rank.logs = paths.map(|path| Log::read(&files, path)).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    /// Appends `events` to those of `rank`, whose file must not be packed yet.
+    pub(crate) fn add_events(&mut self, rank: Rank, events: Vec<Event>) -> Result<()> {
+        let (path, rank) =
+            (JobDir(self.folder.clone()).rank(rank).events(), &mut self.ranks[rank.0 as usize]);
+        for event in events {
+            let append = || {
+                let mut file = fs::File::options();
+                let file = file.create(true).append(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+                file.open(&path)?.write_all((serde_json::to_string(&event)? + "\n").as_bytes())
+            };
+            append().map_err(Error::io("write", &path))?;
+            rank.events.push(event);
+            rank.times.push(None);
         }
         Ok(())
     }

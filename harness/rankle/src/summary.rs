@@ -18,6 +18,7 @@ const MOST_RANKS: usize = 16;
 const MOST_FINDINGS: usize = 12;
 const MOST_BACKTRACES: usize = 3;
 const MOST_FRAMES: usize = 8;
+const MOST_LEAK_STACKS: usize = 4;
 const MOST_LOGS: usize = 4;
 const LINES_PER_LOG: usize = 6;
 
@@ -60,6 +61,11 @@ impl CaseResult {
             let Finding { outcome, text, .. } = findings[places[0].0 as usize];
             let more = (places.len() > 1).then(|| format!(", and {} more like it", places.len() - 1));
             row("finding", format!("{outcome}: {text}{}", more.unwrap_or_default()));
+        }
+        for (place, shown) in self.leak_stacks().iter().enumerate().take(MOST_FINDINGS) {
+            row("leak", shown.to_string());
+            let callers = shown.stack.frames.iter().take(MOST_FRAMES).skip(1);
+            callers.filter(|_| place < MOST_LEAK_STACKS).for_each(|frame| row("", format!("  from {frame}")));
         }
         self.container
             .iter()

@@ -13,6 +13,8 @@ use crate::{Report, clipped, pairing};
 
 const MOST_ENTRIES: usize = 25;
 const MOST_NAMES: usize = 8;
+const MOST_LEAK_STACKS: usize = 2;
+const MOST_CALLERS: usize = 3;
 const LONGEST_TEXT: usize = 400;
 
 /// Whether a file that begins with `start` was written by [`render`]: it has a headline, then folders and a tally.
@@ -106,7 +108,12 @@ fn details(report: &Report, cell: &Cell) -> String {
     let rows =
         cell.worst.cause_rows().chain(past).map(|(name, text)| format!("\n  - {name}: {}", span(&text)));
     let again = cell.worst.rerun.iter().map(|command| format!("\n  - again: {}", span(command)));
-    format!("\n  - {}{}", code(&cell.worst.reason), String::from_iter(rows.chain(again)))
+    let stacks = cell.worst.leak_stacks().into_iter().take(MOST_LEAK_STACKS).map(|shown| {
+        let callers = shown.stack.frames.iter().skip(1).take(MOST_CALLERS);
+        let callers = String::from_iter(callers.map(|frame| format!(", from {}", code(&frame.to_string()))));
+        format!("\n  - leak: {}{callers}", code(&shown.to_string()))
+    });
+    format!("\n  - {}{}", code(&cell.worst.reason), String::from_iter(stacks.chain(rows).chain(again)))
 }
 
 fn table(report: &Report) -> String {

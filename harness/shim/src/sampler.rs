@@ -6,7 +6,8 @@ use rankle_protocol::call::Kind;
 use rankle_protocol::event::{Event, EventLog};
 use rankle_protocol::journal::Journal;
 use rankle_protocol::plan::Plan;
-use rankle_protocol::sample::{Resource, Sample};
+use rankle_protocol::sample::{Resource, Sample, leave_out_tracer};
+use rankle_protocol::trace::RoundEnd;
 
 pub struct Sampler<'a> {
     journal: &'a Journal,
@@ -44,8 +45,10 @@ impl<'a> Sampler<'a> {
         }
         self.round += 1;
         if Sample::is_due(self.round) {
+            self.journal.publish_round_end(RoundEnd { round: self.round as u32, process: 0 });
             let processes = crate::wrapper::rank_processes(self.plan);
             let mut sample = Sample::take_of(self.round, &processes);
+            leave_out_tracer(&mut sample.held, self.journal.tracer_memory(&processes));
             let heaps = processes.iter().filter_map(|process| self.journal.heap_of(*process));
             sample.held.extend(heaps.reduce(u64::saturating_add).map(|bytes| (Resource::Heap, bytes)));
             sample.add_launcher(self.launcher);

@@ -66,6 +66,9 @@ pub struct Args {
     /// Check only these for leaks: heap, rss, fds, maps, threads, device, pinned, managed, shm
     #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]
     watch: Vec<Resource>,
+    /// Name the backtraces that hold each leak
+    #[arg(long)]
+    trace_leaks: bool,
     /// The outcome that passes [default: clean, or with a fault clean or reported]
     #[arg(long, value_name = "OUTCOME", value_delimiter = ',')]
     expect: Vec<Outcome>,
@@ -209,6 +212,7 @@ impl Args {
         case.patience = self.patience.unwrap_or(case.patience);
         case.faults = self.faults.iter().map(|spec| spec.parse::<Fault>()).collect::<Result<_, _>>()?;
         (case.sample_on, case.sample_every) = (self.sample_on.as_deref().map(Call::from), self.sample_every);
+        case.trace_leaks = self.trace_leaks;
         case.calls = self.calls.iter().map(Declaration::to_string).collect();
         case.profile =
             self.profile.as_ref().map(|file| super::stacks::profile_settings(file.as_deref())).transpose()?;

@@ -30,6 +30,9 @@ pub struct Args {
     /// Run up to this many times, until the outcome is the recorded one
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     attempts: u32,
+    /// Name the backtraces that hold each leak
+    #[arg(long)]
+    trace_leaks: bool,
     /// Only unpack it, and show what would run
     #[arg(long)]
     dry_run: bool,
@@ -82,7 +85,8 @@ impl Replay {
                 None,
             ),
         };
-        let case = args.trust.apply(case);
+        let mut case = args.trust.apply(case);
+        case.trace_leaks |= args.trace_leaks;
         let replay = Self { toolchains: runner.toolchains_for(&case), runner, case, unpacked };
         replay.show_plan(notes);
         Ok(replay)

@@ -31,6 +31,9 @@ pub struct Args {
     /// Test the cases themselves: with their faults made harmless, all must be clean
     #[arg(long)]
     harmless: bool,
+    /// Name the backtraces that hold each leak, also of those that are on record
+    #[arg(long)]
+    trace_leaks: bool,
     /// Run each case this many times
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
@@ -70,6 +73,8 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
     options.extend(args.trust.trust.then(|| "--trust".into()));
     options.extend(args.wrap.word().into_iter().chain(args.git_bisect.word()));
+    cases.iter_mut().for_each(|case| case.trace_leaks |= args.trace_leaks);
+    options.extend(args.trace_leaks.then(|| "--trace-leaks".into()));
     // A name alone would choose every variant.
     let whole_name = |case: &Case| format!("{}/{}", case.name, case.variant);
     let mut originals = BTreeMap::new();

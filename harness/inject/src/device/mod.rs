@@ -1,6 +1,7 @@
 //! The rank's GPU or NPU: what is in use on it, and the faults that concern its memory.
 
 mod ascend;
+mod buffers;
 mod cuda;
 mod faults;
 mod foreign;
@@ -17,6 +18,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use buffers::BufferUse;
 pub use faults::{elsewhere, exhaust, resize, set_pages_aside};
 use rankle_device_model::{HeldBuffer, Identity, Ledger};
 use rankle_protocol::call::{Arg, Call};
@@ -58,6 +60,7 @@ pub fn observe(intercepted: &InterceptedCall<'_>) {
         IPC_ATTACHES.fetch_add(1, Relaxed);
     }
     host_memory::observe(intercepted);
+    BufferUse::of_call(intercepted.call).and_then(|usage| usage.report(intercepted.words));
     if let Some(size) = intercepted.call.place_of(Arg::Size).filter(|_| !intercepted.internal) {
         LARGEST_BUFFER.fetch_max(intercepted.words[size] as u64, Relaxed);
         if let Some(gpu) = gpu::of(intercepted.rank) {

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use slot::Slot;
 
 use crate::call::{Call, DeclaredCalls};
+use crate::trace::RoundEnd;
 
 /// Threads past this many share the last slot, and are then seen only as the kernel sees them.
 const SLOTS: usize = 128;
@@ -46,6 +47,10 @@ struct Page {
     callers: [AtomicU32; PROCESSES],
     /// A process id and the bytes in use on its heap.
     heaps: [[AtomicU64; 2]; PROCESSES],
+    /// A process id and the bytes that the leak tracer has mapped in it.
+    tracers: [[AtomicU64; 2]; PROCESSES],
+    /// The process of a [`RoundEnd`] in the upper half, and its round in the lower.
+    round_end: AtomicU64,
     stack_threads: [AtomicU32; STACK_THREADS],
     calls: [AtomicU64; Call::ALL.len() + DeclaredCalls::MOST],
     slots: [Slot; SLOTS],
@@ -83,6 +88,7 @@ impl Journal {
         Ok(journal)
     }
 
+    #[inline]
     fn page(&self) -> &Page {
         // SAFETY: the mapping is page-aligned and as long as a `Page`, whose fields are all atomics
         // that are valid for any bytes.
@@ -127,15 +133,34 @@ impl Journal {
 
     /// Publishes the bytes in use on the heap of a process, which cannot be seen from outside it.
     pub fn publish_heap(&self, process: u32, bytes: u64) {
-        let [owner, heap] = &self.page().heaps[process as usize % PROCESSES];
-        owner.store(process.into(), Relaxed);
-        heap.store(bytes, Relaxed);
+        publish(&self.page().heaps, process, bytes);
     }
 
     /// What the process has last [published](Journal::publish_heap).
     pub fn heap_of(&self, process: u32) -> Option<u64> {
-        let [owner, heap] = &self.page().heaps[process as usize % PROCESSES];
-        (owner.load(Relaxed) == u64::from(process)).then(|| heap.load(Relaxed))
+        published(&self.page().heaps, process)
+    }
+
+    /// Publishes the bytes that the leak tracer has mapped for itself in a process.
+    pub fn publish_tracer_memory(&self, process: u32, bytes: u64) {
+        publish(&self.page().tracers, process, bytes);
+    }
+
+    /// What these processes have last [published](Journal::publish_tracer_memory) together.
+    pub fn tracer_memory(&self, processes: &[u32]) -> u64 {
+        processes.iter().filter_map(|it| published(&self.page().tracers, *it)).fold(0, u64::saturating_add)
+    }
+
+    /// Tells the leak tracer that a round is about to be sampled.
+    pub fn publish_round_end(&self, RoundEnd { round, process }: RoundEnd) {
+        self.page().round_end.store(u64::from(process) << 32 | u64::from(round), Relaxed);
+    }
+
+    /// What was last [published](Journal::publish_round_end).
+    #[inline]
+    pub fn round_end(&self) -> RoundEnd {
+        let both = self.page().round_end.load(Relaxed);
+        RoundEnd { round: both as u32, process: (both >> 32) as u32 }
     }
 
     /// Counts a call, and says which one of its name this is, from 1.
@@ -235,6 +260,17 @@ impl Journal {
             calls: counts.map(|(call, count)| (call.name().to_owned(), count)).collect(),
         }
     }
+}
+
+fn publish(table: &[[AtomicU64; 2]; PROCESSES], process: u32, value: u64) {
+    let [owner, place] = &table[process as usize % PROCESSES];
+    owner.store(process.into(), Relaxed);
+    place.store(value, Relaxed);
+}
+
+fn published(table: &[[AtomicU64; 2]; PROCESSES], process: u32) -> Option<u64> {
+    let [owner, place] = &table[process as usize % PROCESSES];
+    (owner.load(Relaxed) == u64::from(process)).then(|| place.load(Relaxed))
 }
 
 fn claim(place: &AtomicU32, thread: u32) -> bool {

@@ -19,6 +19,7 @@ mod program;
 mod secrets;
 mod stacks;
 mod toolchain;
+mod tracing;
 mod validate;
 pub mod when;
 mod words;
@@ -105,6 +106,9 @@ pub struct Case {
     /// The interval at which rounds end, for a program that has no suitable call.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
     pub sample_every: Option<Duration>,
+    /// Whether the backtraces that hold each leak are named.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trace_leaks: bool,
     /// How long all ranks must wait without progress before the job counts as hung.
     #[serde(default = "default_patience", with = "humantime_serde")]
     pub patience: Duration,
@@ -256,6 +260,7 @@ impl Case {
             watch: BTreeSet::new(),
             sample_on: None,
             sample_every: None,
+            trace_leaks: false,
             patience: default_patience(),
             timeout: default_timeout(),
             decided_by: BTreeSet::new(),

@@ -125,11 +125,11 @@ fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observation
         let rank = finding.rank.and_then(|rank| record.ranks.get(rank.0 as usize));
         rank.is_some_and(|rank| failed_calls(rank, error).any(|call| Some(call) == finding.call.as_ref()))
     };
-    let grew = |[least, most]: [crate::Bytes; 2]| {
-        let mut leaks =
-            seen.leaks.iter().filter(|it| (it.rank, Some(it.resource)) == (finding.rank, finding.resource));
-        leaks.any(|leak| (least.0..=most.0).contains(&leak.per_round))
-    };
+    let leaks =
+        || seen.leaks.iter().filter(|it| (it.rank, Some(it.resource)) == (finding.rank, finding.resource));
+    let grew =
+        |[least, most]: [crate::Bytes; 2]| leaks().any(|leak| (least.0..=most.0).contains(&leak.per_round));
+    let mut backtraces = leaks().flat_map(|leak| &leak.stacks).map(|it| &it.frames).chain([&finding.frames]);
     // What happens in a call that a declared call's library has made happens in the declared call too.
     let site = finding.rank.and_then(|rank| record.ranks.get(rank.0 as usize)?.position.call.as_ref());
     let outer = site.filter(|site| Some(&site.name) == finding.call.as_ref()).map(|it| &it.outermost().name);
@@ -138,7 +138,7 @@ fn is_like(found: &Found, finding: &Finding, record: &Record, seen: &Observation
         && (found.signal.is_none() || found.signal == finding.signal)
         && (found.resource.is_none() || found.resource == finding.resource)
         && found.error.as_ref().is_none_or(returned)
-        && found.allows(&finding.frames)
+        && backtraces.any(|frames| found.allows(frames))
         && found.per_round.is_none_or(grew)
 }
 

@@ -99,7 +99,8 @@ pub struct Finding {
     /// The log line that the finding is based on, which may be cut short.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<String>,
-    /// For a crash or a hang, where it happened: the innermost frame first, and without rankle's own.
+    /// Where a crash or a hang happened, or the largest backtrace of a traced leak: the innermost frame first, and
+    /// without rankle's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frames: Vec<Frame>,
     /// What was seen. Users' rules match this, so the wording of a kind does not change.

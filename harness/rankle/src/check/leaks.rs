@@ -10,6 +10,7 @@ use rankle_protocol::sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
+use super::leak_stacks::{self, LeakStack};
 use super::{Finding, FindingKind, Observations, Outcome, ends, libraries, neighbours};
 use crate::receipts::fired_on;
 use crate::{Bytes, Call, Rank, RankRecord, Record, Resource};
@@ -30,6 +31,9 @@ pub struct Leak {
     /// The number of the device whose memory leaked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<u32>,
+    /// The backtraces that hold it, the largest first, if the job was [traced](crate::Case::trace_leaks).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<LeakStack>,
 }
 
 impl Record {
@@ -71,7 +75,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
             launcher(record, seen);
         }
         if [Resource::Mapped, Resource::Fds, Resource::Threads].contains(&resource) {
-            sampled(record).for_each(|rank| children(rank, resource, seen));
+            sampled(record).for_each(|rank| children(record, rank, resource, seen));
         }
         if let Some(reason) = measured.into_iter().find_map(Result::err)
             && !seen.leaks.iter().any(|leak| leak.resource == resource)
@@ -85,6 +89,7 @@ pub fn check(record: &Record, seen: &mut Observations) {
             list.push(format!("{reason}{after}"));
         }
     }
+    seen.warnings.extend(leak_stacks::warning(record, &seen.leaks));
 }
 
 /// Whether a tool that replaces the allocator changes how much of `resource` a process seems to hold.
@@ -109,7 +114,8 @@ fn leave_out_wrappers_memory(record: &Record, watched: &mut Vec<Resource>, seen:
 }
 
 fn add_leak(seen: &mut Observations, kind: FindingKind, leak: Leak, text: String) {
-    seen.add(Finding { resource: Some(leak.resource), ..Finding::new(kind, leak.rank, text) });
+    let frames = leak.stacks.first().map(|stack| stack.frames.clone()).unwrap_or_default();
+    seen.add(Finding { resource: Some(leak.resource), frames, ..Finding::new(kind, leak.rank, text) });
     seen.leaks.push(leak);
 }
 
@@ -122,7 +128,7 @@ pub fn sampled(record: &Record) -> impl Iterator<Item = &RankRecord> {
 
 /// Returns the samples of `rank` that count. Timed samples cover start-up and shutdown too, so only those are used
 /// that lie after the program has loaded its code and before it cleans up.
-fn rounds<'a>(record: &Record, rank: &'a RankRecord) -> Vec<&'a Sample> {
+pub fn rounds<'a>(record: &Record, rank: &'a RankRecord) -> Vec<&'a Sample> {
     /// A shorter stretch may be nothing but start-up.
     const SHORTEST: Duration = Duration::from_millis(500);
     let samples = Vec::from_iter(rank.samples());
@@ -150,14 +156,15 @@ fn launcher(record: &Record, seen: &mut Observations) {
         .filter_map(|points| Some((growth::leak(Resource::Fds, &points)?, points.last()?.round)));
     if let Some((Growth { per_round, total, .. }, rounds)) = leaks.next() {
         let text = format!("fds of the launcher grew by {per_round} a round, {total} in {rounds} rounds");
-        let leak = Leak { resource: Resource::Fds, rank: None, per_round, total, device: None };
+        let leak =
+            Leak { resource: Resource::Fds, rank: None, per_round, total, device: None, stacks: Vec::new() };
         add_leak(seen, FindingKind::Growth, leak, text);
     }
 }
 
 /// Checks the processes that a rank has started. They are measured from outside, so their heaps count as mapped
 /// memory.
-fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
+fn children(record: &Record, rank: &RankRecord, resource: Resource, seen: &mut Observations) {
     let points =
         points(&Vec::from_iter(rank.samples()), |it| Some(it.children.get(&resource).copied().unwrap_or(0)));
     let growth = (points.len() >= FEWEST_SAMPLES).then(|| growth::leak(resource, &points)).flatten();
@@ -169,7 +176,8 @@ fn children(rank: &RankRecord, resource: Resource, seen: &mut Observations) {
             rank.name(),
             last.round
         );
-        let leak = Leak { resource, rank: Some(rank.rank), per_round, total, device: None };
+        let stacks = leak_stacks::in_process(record, rank, resource, true);
+        let leak = Leak { resource, rank: Some(rank.rank), per_round, total, device: None, stacks };
         add_leak(seen, FindingKind::Growth, leak, text);
     }
 }
@@ -240,7 +248,7 @@ fn in_process(
         seen.warnings.push(reason.clone());
         seen.unmeasured.push(format!("{reason}; choose other resources to watch"));
     } else {
-        series.report(growth, seen);
+        series.report(growth, leak_stacks::in_process(record, rank, resource, false), seen);
     }
     Ok(())
 }
@@ -309,7 +317,11 @@ fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observati
     if let Some(growth) = growth {
         samples.iter().try_for_each(|(.., device)| neighbours::rule_out(record, device, growth.total))?;
     }
-    series.report(growth, seen);
+    let users = Vec::from_iter(views.keys().copied());
+    let holders = device
+        .filter(|_| record.device.is_some())
+        .map(|it| Vec::from_iter(it.held.iter().map(|it| it.holder)));
+    series.report(growth, leak_stacks::on_device(record, &users, holders.as_deref()), seen);
     Ok(())
 }
 
@@ -345,7 +357,7 @@ impl Series<'_> {
         Some(format!("; held by round: {}{rest} MiB", held[..held.len().min(SHOWN)].join(", ")))
     }
 
-    fn report(&self, growth: Option<Growth>, seen: &mut Observations) {
+    fn report(&self, growth: Option<Growth>, stacks: Vec<LeakStack>, seen: &mut Observations) {
         let Self { resource, device, .. } = *self;
         let amount = |amount| resource.amount(amount);
         let place = match device {
@@ -378,7 +390,8 @@ impl Series<'_> {
             text += &format!("; {holding}");
         }
         text.extend(self.held_by_round());
-        let leak = Leak { resource, rank: Some(rank), per_round, total, device: device.map(|it| it.number) };
+        let device = device.map(|it| it.number);
+        let leak = Leak { resource, rank: Some(rank), per_round, total, device, stacks };
         add_leak(seen, FindingKind::Growth, leak, text);
     }
 }
@@ -389,7 +402,14 @@ fn leftovers(record: &Record, seen: &mut Observations) -> Result<(), String> {
         let total = files.iter().fold(0, |total: u64, file| total.saturating_add(file.bytes));
         let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
         let text = format!("{} stayed in /dev/shm: {}{others}", Bytes(total).rounded(), largest.path);
-        let leak = Leak { resource: Resource::Shm, rank: None, per_round: total, total, device: None };
+        let leak = Leak {
+            resource: Resource::Shm,
+            rank: None,
+            per_round: total,
+            total,
+            device: None,
+            stacks: Vec::new(),
+        };
         add_leak(seen, FindingKind::Leftovers, leak, text);
     }
     Ok(())

@@ -9,6 +9,7 @@ mod finding;
 mod frames;
 mod growth;
 mod hang;
+pub(crate) mod leak_stacks;
 mod leaks;
 mod libraries;
 pub(crate) mod near_misses;
@@ -27,6 +28,7 @@ pub(crate) use declared::missing_calls;
 pub(crate) use ends::signal_name;
 pub use finding::{Finding, FindingKind};
 pub(crate) use growth::FEWEST_SAMPLES;
+pub use leak_stacks::{LeakStack, ShownStack};
 pub use leaks::Leak;
 pub(crate) use leaks::sampled;
 

@@ -16,6 +16,7 @@ mod interception;
 mod job_files;
 mod journals;
 pub(crate) mod launcher;
+mod leak_trace;
 mod lock_handoff;
 mod mpirun;
 mod neighbours;
@@ -210,6 +211,7 @@ impl Job<'_> {
             job_files::Files::of(self, program, planned.plan.confinement.as_ref(), folder, scratch.path())?;
         let mut namer = Namer::new(&files);
         snapshots.name(&mut record, &mut namer)?;
+        leak_trace::record(&mut record, &mut namer)?;
         // The ranks may have loaded another copy of a user's library than the one that was found beforehand.
         let loaded = Vec::from_iter(record.loaded_libraries().into_iter().cloned());
         let packages = UserPackages { case: self.case, sources: self.sources.as_ref(), loaded: &loaded };

@@ -16,7 +16,7 @@ use super::{
     Job, allocation, amd_driver, confinement, container, devices, inputs, program, shared_memory,
     temporary_files, text,
 };
-use crate::payload::{INJECT, LIBC_HOOKS, SHIM, substitute_mpi};
+use crate::payload::{INJECT, LIBC_HOOKS, SHIM, TRACER, substitute_mpi};
 use crate::stacks::{self, Setup};
 use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Sources, Toolchain, npus};
 
@@ -132,6 +132,10 @@ pub fn make(
     wrapping.add_variables(&mut env, &launcher_env, toolchain);
     let mut preload =
         [&wrapping.preload[..], &[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
+    if case.is_traced() {
+        // It comes before our other preloads, so that it sees each call as the program makes it.
+        preload.insert(wrapping.preload.len(), payload.file(TRACER)?);
+    }
     let (shim, own_folder) = (text(&payload.file(SHIM)?)?, text(&folder.0)?);
     let (command, program) =
         program::command(job, &folder.0, scratch, &[drivers, runtime].concat(), &stack_env)?;

@@ -8,6 +8,7 @@ use crate::{Case, DeviceKind, Evidence};
 pub(crate) const SHIM: &str = "rankle-shim";
 pub(crate) const INJECT: &str = "librankle_inject.so";
 pub(crate) const LIBC_HOOKS: &str = "librankle_libc_hooks.so";
+pub(crate) const TRACER: &str = "librankle_tracer.so";
 pub(crate) const LOADER: &str = "rankle-loader";
 pub(super) const SURVEY: &str = "rankle-survey";
 pub(super) const CONFORMANCE: &str = "rankle-conformance";
@@ -29,6 +30,8 @@ pub enum PayloadPart {
     Survey,
     /// The program that runs the conformance checks of a driver.
     Conformance,
+    /// The preloaded library that traces leaks.
+    Tracer,
 }
 
 /// A file of the payload, and where it comes from.
@@ -43,7 +46,8 @@ pub(super) struct File {
 impl PayloadPart {
     /// The whole payload.
     pub fn all() -> Vec<Self> {
-        let programs = [Self::Common, Self::Loader, Self::MpiProgram, Self::Survey, Self::Conformance];
+        let programs =
+            [Self::Common, Self::Loader, Self::MpiProgram, Self::Survey, Self::Conformance, Self::Tracer];
         programs.into_iter().chain(DeviceKind::ALL.iter().copied().map(Self::Driver)).collect()
     }
 
@@ -56,7 +60,10 @@ impl PayloadPart {
         };
         let virtual_device = case.device.as_ref().filter(|_| evidence == Evidence::Virtual);
         let driver = virtual_device.map(|device| Self::Driver(device.kind));
-        [Some(Self::Common), program, driver].into_iter().flatten().collect()
+        [Some(Self::Common), program, driver, case.is_traced().then_some(Self::Tracer)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// The MPI program is not among these, since its name depends on the toolchain.
@@ -78,6 +85,7 @@ impl PayloadPart {
             }
             Self::Survey => vec![file("rankle-toolchain", SURVEY)],
             Self::Conformance => vec![file("rankle-device-conformance", CONFORMANCE)],
+            Self::Tracer => vec![file("rankle-tracer", TRACER)],
         }
     }
 
@@ -88,6 +96,7 @@ impl PayloadPart {
             Self::Driver(kind) => format!("the virtual {kind} driver"),
             Self::Survey => "the survey of container images".into(),
             Self::Conformance => "the conformance checks".into(),
+            Self::Tracer => "the leak tracer".into(),
         }
     }
 }

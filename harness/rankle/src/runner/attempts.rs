@@ -12,7 +12,7 @@ use crate::check::Observations;
 use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
 use crate::privacy::Mask;
-use crate::{Case, CaseResult, Error, RankRecord, Record, Result, Sources, Verdict, judge};
+use crate::{Case, CaseResult, Error, Outcome, RankRecord, Record, Result, Sources, Verdict, judge};
 
 pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
     let (case, toolchain) = (job.case, &job.toolchain.name);
@@ -35,7 +35,14 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
             record.control = Some(Path::new("../..").join(path));
             record.save()?;
         }
-        let result = judge(&record, control.as_ref());
+        let mut result = judge(&record, control.as_ref());
+        if needs_trace(case, &result) {
+            match trace_again(job, store, &mut record) {
+                Ok(()) => result = judge(&record, control.as_ref()),
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(error) => result.warnings.push(format!("the leak could not be traced: {error}")),
+            }
+        }
         record.shrink(result.verdict);
         let attempts = record.known_defects().map(|defect| defect.attempts).max().unwrap_or(1) as usize;
         if result.verdict != Verdict::Fixed || earlier_attempts.len() + 1 >= attempts + usize::from(retried) {
@@ -43,6 +50,31 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
         }
         earlier_attempts.push(record.folder);
     }
+}
+
+/// Whether `result` has a leak that is not on record, and that a second job could trace.
+fn needs_trace(case: &Case, result: &CaseResult) -> bool {
+    (result.verdict, result.outcome) == (Verdict::Fail, Some(Outcome::Leak))
+        && result.leaks.iter().any(|leak| leak.rank.is_some())
+        && !case.is_traced()
+        && may_run_again(case)
+}
+
+/// Runs `job` again with the leak tracer, and adds the backtraces that grew there to `record`. Nothing else is taken
+/// from that job, and no expectation of the case asks for backtraces, so the verdict stays.
+fn trace_again(job: &Job, store: &Store, record: &mut Record) -> Result<()> {
+    let (case, folder) = (job.case.clone().trace_leaks(), store.new_record(&job.case.name, "traced")?);
+    // The stored record is the one whose secrets are masked.
+    let traced = launch(&Job { case: &case, ..job.clone() }, &folder).and_then(|_| Record::load(&folder));
+    let _ = fs::remove_dir_all(&folder);
+    traced?.ranks.iter().take(record.ranks.len()).try_for_each(|rank| {
+        record.add_events(rank.rank, rank.growing_sites().cloned().map(Event::Growing).collect())
+    })
+}
+
+/// The user's program is never run twice unasked, since it may have effects outside its own folder.
+fn may_run_again(case: &Case) -> bool {
+    !case.workload.is_program() || case.carries_files()
 }
 
 /// Runs `job`. If it cannot be observed, no partial record is left behind.
@@ -78,9 +110,8 @@ fn take_working_folder(job: &Job) -> Result<Option<fs::File>> {
 }
 
 /// A stack can fail on its own before the fault fires, which says nothing about the fault.
-/// The user's program is never run twice unasked, since it may have effects outside its own folder.
 fn failed_by_itself(case: &Case, record: &Record) -> bool {
-    if case.workload.is_program() && !case.carries_files() || Observations::of(record).findings.is_empty() {
+    if !may_run_again(case) || Observations::of(record).findings.is_empty() {
         return false;
     }
     if record.case.faults.is_empty() {
@@ -90,7 +121,7 @@ fn failed_by_itself(case: &Case, record: &Record) -> bool {
                     && position.calls.get(&call.name) == Some(&1)
             })
         };
-        return record.case.expect.outcomes.contains(&crate::Outcome::Clean)
+        return record.case.expect.outcomes.contains(&Outcome::Clean)
             && record.ranks.iter().any(in_first_start);
     }
     !record.ranks.iter().flat_map(|rank| &rank.events).any(|event| matches!(event, Event::Receipt { .. }))

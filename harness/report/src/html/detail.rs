@@ -1,7 +1,7 @@
 //! The evidence behind each cell, in a panel that its link opens.
 
 use maud::{Markup, html};
-use rankle::{CaseResult, RankGroup, Record};
+use rankle::{CaseResult, RankGroup, Record, ShownStack};
 
 use super::{badge, breakable, evidence, expected, logs, overview, plot, state, trends, words};
 use crate::cell::{Cell, severity};
@@ -182,6 +182,7 @@ fn facts(result: &CaseResult) -> Markup {
         (row("Wrapper", result.wrapper.as_ref().map(|it| html! { code { (text(&it.command)) } })))
         (row("On record", result.source.as_deref().map(source)))
         (row("Findings", findings))
+        (row("Leaked by", result.leak_stacks().iter().map(leak_stack)))
         (row("Warnings", result.warnings.iter().map(|warning| text(warning))))
         (row("Control", control))
         (row("Device", result.device.as_ref().map(ToString::to_string)))
@@ -191,6 +192,17 @@ fn facts(result: &CaseResult) -> Markup {
         (row("Image", result.container.as_ref().map(|it| format!("{} ({}), under {}", it.image, it.digest, it.engine))))
         (row("Record", result.record.as_ref().map(|it| html! { (folder(it)) span.quiet { " " (result.seconds) "\u{a0}s" } })))
         (row("Earlier tries", result.earlier_attempts.iter().map(folder)))
+    }
+}
+
+fn leak_stack(shown: &ShownStack) -> Markup {
+    let frames = shown.stack.frames.iter().take(MOST_FRAMES);
+    html! {
+        span.searched { (clipped(&shown.to_string(), LONGEST_TEXT)) }
+        details.more {
+            summary { "Backtrace" }
+            pre.searched { @for frame in frames { (clipped(&frame.to_string(), LONGEST_FRAME)) br; } }
+        }
     }
 }
 

@@ -13,7 +13,7 @@ pub use skips::skip_lines;
 
 use crate::grouped;
 
-/// One result on one line, followed by its warnings.
+/// One result on one line, followed by the largest backtrace of its leaks and by its warnings.
 pub fn line(result: &CaseResult) -> String {
     let outcome = result.outcome.map_or(String::new(), |outcome| format!("{outcome}: "));
     let heading = format!("{} on {} [{}]", result.label(), result.toolchain, result.evidence);
@@ -32,7 +32,8 @@ pub fn line(result: &CaseResult) -> String {
         .chain(retries)
         .chain(accepted)
         .map(|text| format!("{:>12}  {text}", "note"));
-    Vec::from_iter([line].into_iter().chain(notes).map(|line| printable(&line))).join("\n")
+    let stack = result.leak_stacks().first().map(|stack| format!("{:>12}  {stack}", "leak"));
+    Vec::from_iter([line].into_iter().chain(stack).chain(notes).map(|line| printable(&line))).join("\n")
 }
 
 /// Tables of cases by toolchains, without the rows and columns in which all was skipped.

@@ -7,6 +7,7 @@ mod shape;
 #[cfg(test)]
 mod trials;
 
+pub use shape::MOST_STEPS;
 use shape::{Rise, Value, even_rise, pace_between_steps, staircase, steady_rise};
 
 use crate::Resource;
@@ -33,7 +34,9 @@ pub struct Growth {
 }
 
 /// The least growth that counts: per round, and over all windows.
-fn minimum_growth(resource: Resource) -> (f64, f64) {
+type Minimum = (f64, f64);
+
+fn minimum_growth(resource: Resource) -> Minimum {
     match resource {
         Resource::Heap => (8.0, 512.0),
         // The kernel counts pages lazily, and allocators touch their arenas bit by bit.
@@ -46,7 +49,17 @@ fn minimum_growth(resource: Resource) -> (f64, f64) {
 
 /// Finds a leak in `points`, which must number at least [`FEWEST_SAMPLES`].
 pub fn leak(resource: Resource, points: &[Point]) -> Option<Growth> {
-    throughout(resource, points).or_else(|| in_tail(resource, points, points.len() / 4))
+    at_least(minimum_growth(resource), resource, points)
+}
+
+/// Like [`leak`], for what one backtrace holds. That is counted exactly, and may be a small part of a leak, so any
+/// amount counts.
+pub fn share_of_leak(resource: Resource, points: &[Point]) -> Option<Growth> {
+    at_least((0.0, 1.0), resource, points)
+}
+
+fn at_least(minimum: Minimum, resource: Resource, points: &[Point]) -> Option<Growth> {
+    throughout(minimum, resource, points).or_else(|| in_tail(resource, points, points.len() / 4))
 }
 
 /// Whether growth sets in so late that it cannot be told from a cache that starts to fill.
@@ -71,14 +84,14 @@ fn in_tail(resource: Resource, points: &[Point], length: usize) -> Option<Growth
     Some(Growth { per_round: rise.per_round.ceil() as u64, total, has_steps: false })
 }
 
-fn throughout(resource: Resource, points: &[Point]) -> Option<Growth> {
+fn throughout(minimum: Minimum, resource: Resource, points: &[Point]) -> Option<Growth> {
     let (first, last) = (points.first()?, points.last()?);
     let start = after_warm_up(points)?;
     let series = |value: &dyn Fn(usize) -> f64| -> Vec<Value> {
         (start..points.len()).map(|at| (points[at].round as f64, value(at))).collect()
     };
     let held = series(&|at| points[at].held as f64);
-    let (least_rate, least_rise) = minimum_growth(resource);
+    let (least_rate, least_rise) = minimum;
     let counts = |rise: &Rise| rise.per_round >= least_rate && rise.amount >= least_rise;
     let steady = steady_rise(&held).filter(counts);
     let rise = steady.or_else(|| staircase(&held).filter(counts))?.amount;

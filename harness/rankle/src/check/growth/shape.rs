@@ -14,7 +14,7 @@ const COARSE_WINDOWS: usize = 6;
 /// How many windows the later half of a series is cut into. That leaves six rises on each side of the middle window.
 const FINE_WINDOWS: usize = 13;
 /// Up to this many steps are not a leak, however large or late they are.
-const MOST_STEPS: usize = 2;
+pub const MOST_STEPS: usize = 2;
 
 /// Finds a rise from each window to the next that exceeds the noise and continues at the end.
 pub fn steady_rise(series: &[Value]) -> Option<Rise> {
