@@ -22,7 +22,8 @@ impl AddressSpace {
     /// The address space of the process that has joined as `session`.
     pub fn new(session: &Session) -> Result<Self> {
         // The address space is 39 to 48 bits wide, and a mapping of the kernel's choice shows which.
-        let top = Reservation::any_page()?.start().next_power_of_two();
+        // valgrind chooses low addresses, and has room for the program up to 2^36.
+        let top = Reservation::any_page()?.start().next_power_of_two().max(1 << 36);
         // Ranks get different addresses, so that a peer's raw pointer is not valid by chance.
         let stagger = (session.number() % 64) as usize * (top >> 12);
         Ok(Self { policy: session.ledger().config().addresses, window: top / 4 + stagger..top / 2 })
