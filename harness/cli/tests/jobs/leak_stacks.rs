@@ -94,6 +94,16 @@ fn the_first_frame_is_the_caller_of_any_allocator() {
     assert_eq!(first_functions(&result, Resource::Heap), expected, "{result}");
 }
 
+#[test]
+fn an_unloaded_plugin_is_named_amid_threads_forks_and_cancellations() {
+    let sandbox = Sandbox::new();
+    let built = Ran::of(&mut sandbox.shell(r#"cc -shared -fPIC "$FIXTURES/leaks/plugin.c" -o plugin.so"#));
+    assert_eq!(built.status(), 0, "{}", built.stderr());
+    let result = traced(&sandbox, "--watch heap -- @leaks/busy.c ./plugin.so");
+    assert_outcome(&result, Outcome::Leak, "");
+    assert_eq!(first_functions(&result, Resource::Heap)[0], ("keep_in_plugin", 4 * KIB), "{result}");
+}
+
 #[rstest]
 #[case("cuda", "CUDA")]
 #[case("rocm", "HIP")]

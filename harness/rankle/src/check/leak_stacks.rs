@@ -71,12 +71,12 @@ pub fn in_process(
 }
 
 /// The backtraces behind the growth of a device: those with which its `users` allocate, and those with which ranks
-/// attach buffers. `holders` are the ranks that keep its freed buffers alive, where that is known.
-pub fn on_device(record: &Record, users: &[Rank], holders: Option<&[Rank]>) -> Vec<LeakStack> {
+/// attach buffers. If any `holders` are known to keep its freed buffers alive, only their attachments count.
+pub fn on_device(record: &Record, users: &[Rank], holders: &[Rank]) -> Vec<LeakStack> {
     let stacks = record.ranks.iter().flat_map(|rank| {
         stacks_of(rank, move |site| match site.kind {
             HoldingKind::Device => users.contains(&rank.rank),
-            HoldingKind::Attached => holders.is_none_or(|holders| holders.contains(&rank.rank)),
+            HoldingKind::Attached => holders.is_empty() || holders.contains(&rank.rank),
             _ => false,
         })
     });

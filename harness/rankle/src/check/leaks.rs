@@ -318,10 +318,8 @@ fn on_device(record: &Record, views: &BTreeMap<Rank, View>, seen: &mut Observati
         samples.iter().try_for_each(|(.., device)| neighbours::rule_out(record, device, growth.total))?;
     }
     let users = Vec::from_iter(views.keys().copied());
-    let holders = device
-        .filter(|_| record.device.is_some())
-        .map(|it| Vec::from_iter(it.held.iter().map(|it| it.holder)));
-    series.report(growth, leak_stacks::on_device(record, &users, holders.as_deref()), seen);
+    let holders = Vec::from_iter(device.iter().flat_map(|it| &it.held).map(|it| it.holder));
+    series.report(growth, leak_stacks::on_device(record, &users, &holders), seen);
     Ok(())
 }
 
