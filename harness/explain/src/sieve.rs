@@ -1,14 +1,17 @@
 //! Searches for hundreds of strings at once, about as fast as for one.
 //!
 //! `aho-corasick` has that speed only for a few dozen. But our strings are long, so it is enough to sample the text:
-//! wherever a string of 15 bytes stands, it covers one of the text's aligned words of 8 bytes. The sieve holds each
-//! word that it could cover, and looks the text's words up in a bit set that fits the processor's first cache.
+//! wherever a string of 15 bytes stands, it covers one of the text's aligned words of 8 bytes. For each way in which
+//! it can be aligned, the sieve holds a word that it then covers. The text's words are looked up in a bit set that fits
+//! the processor's first cache.
 
 use std::ops::Range;
 
 const WORD: usize = size_of::<u64>();
 const HASH_BITS: u32 = 18;
 const BUCKETS: usize = (1 << HASH_BITS) / u64::BITS as usize;
+/// How many words are looked up before the hits among them are examined.
+const BATCH: usize = 512;
 
 /// A word of one of the strings.
 #[derive(Clone)]
@@ -21,6 +24,7 @@ struct Sample {
 pub struct Sieve {
     /// The distance between the words that are looked up. A short string makes it smaller, and the search slower.
     stride: usize,
+    longest: usize,
     hashes: Box<[u64; BUCKETS]>,
     samples: Vec<Vec<Sample>>,
 }
@@ -30,44 +34,54 @@ impl Sieve {
     pub fn new(strings: &[&[u8]]) -> Self {
         let words = strings.iter().map(|string| string.windows(WORD).len());
         let stride = words.filter(|count| *count > 0).fold(WORD, usize::min);
-        let mut sieve = Self { stride, hashes: Box::new([0; BUCKETS]), samples: vec![Vec::new(); BUCKETS] };
+        let longest = strings.iter().map(|string| string.len()).max().unwrap_or(0);
+        let (mut hashes, mut samples) = (Box::new([0; BUCKETS]), vec![Vec::new(); BUCKETS]);
         for (string, bytes) in strings.iter().enumerate() {
-            // The start of a string is often a log's header, which healthy lines have too.
-            for (offset, word) in bytes.windows(WORD).map(word).enumerate().rev().take(stride) {
-                let (bucket, bit) = hash(word);
-                sieve.hashes[bucket] |= bit;
-                sieve.samples[bucket].push(Sample { word, string, offset });
+            for alignment in 0..stride {
+                let covered = bytes.windows(WORD).enumerate().skip(alignment).step_by(stride);
+                let Some((offset, rarest)) = covered.min_by_key(|(_, word)| commonness(word)) else { break };
+                let (bucket, bit) = hash(word(rarest));
+                hashes[bucket] |= bit;
+                samples[bucket].push(Sample { word: word(rarest), string, offset });
             }
         }
-        sieve
+        Self { stride, longest, hashes, samples }
     }
 
     /// Calls `candidate` with the number and the start of each string that ends in `range`, and with some that
     /// only share a word with the text.
     pub fn search(&self, text: &[u8], range: Range<usize>, mut candidate: impl FnMut(usize, usize)) {
-        let mut at = range.start.saturating_sub(2 * WORD);
-        while let Some(hit) = self.next_hit(&text[..range.end], at) {
-            let word = word(&text[hit..]);
-            for sample in self.samples[hash(word).0].iter().filter(|sample| sample.word == word) {
-                hit.checked_sub(sample.offset).into_iter().for_each(|start| candidate(sample.string, start));
+        let mut hits = [0; BATCH];
+        for from in (range.start.saturating_sub(self.longest)..range.end).step_by(BATCH * self.stride) {
+            let count = self.sift(&text[from..range.end], &mut hits);
+            for hit in hits[..count].iter().map(|offset| from + offset) {
+                let word = word(&text[hit..]);
+                for sample in self.samples[hash(word).0].iter().filter(|it| it.word == word && it.offset <= hit) {
+                    candidate(sample.string, hit - sample.offset);
+                }
             }
-            at = hit + self.stride;
         }
     }
 
-    /// Nearly all the time goes here. As a function of its own, the loop keeps its values in registers.
+    /// Looks up the first words of `text`, puts the offsets of those that are in the bit set into `hits`, and returns
+    /// how many are. Most of the time goes here, so the loop has no branch that depends on the text.
     #[inline(never)]
-    fn next_hit(&self, text: &[u8], mut at: usize) -> Option<usize> {
-        let last = text.len().checked_sub(WORD)?;
-        while at <= last {
+    fn sift(&self, text: &[u8], hits: &mut [usize; BATCH]) -> usize {
+        let (mut at, mut count) = (0, 0);
+        let end = text.windows(WORD).len().min(BATCH * self.stride);
+        while at < end {
             let (bucket, bit) = hash(word(&text[at..]));
-            if self.hashes[bucket] & bit != 0 {
-                return Some(at);
-            }
+            hits[count % BATCH] = at;
+            count += usize::from(self.hashes[bucket] & bit != 0);
             at += self.stride;
         }
-        None
+        count
     }
+}
+
+/// Guesses how often healthy lines have these bytes: ` memory ` is more common than `ory acce`, which needs two words.
+fn commonness(bytes: &[u8]) -> usize {
+    bytes.split(|byte| !byte.is_ascii_alphabetic()).map(<[u8]>::len).max().unwrap_or(0)
 }
 
 fn word(bytes: &[u8]) -> u64 {
