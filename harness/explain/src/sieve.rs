@@ -56,7 +56,9 @@ impl Sieve {
             let count = self.sift(&text[from..range.end], &mut hits);
             for hit in hits[..count].iter().map(|offset| from + offset) {
                 let word = word(&text[hit..]);
-                for sample in self.samples[hash(word).0].iter().filter(|it| it.word == word && it.offset <= hit) {
+                for sample in
+                    self.samples[hash(word).0].iter().filter(|it| it.word == word && it.offset <= hit)
+                {
                     candidate(sample.string, hit - sample.offset);
                 }
             }

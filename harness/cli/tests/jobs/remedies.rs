@@ -21,7 +21,7 @@ fn a_failed_result_shows_the_remedy_in_every_report() {
     let terminal =
         sandbox.rankle("report run --html page.html --junit junit.xml --markdown summary.md").stdout();
     let record = result.record.unwrap();
-    let bundle = sandbox.rankle(&format!("bundle {} -o bundle.tar.gz", record.display())).stdout();
+    let bundle = sandbox.rankle(&format!("bundle '{}' -o bundle.tar.gz", record.display())).stdout();
     let file = |name| fs::read_to_string(sandbox.path(name)).unwrap();
     for (report, tag) in [
         (terminal, "<b>"),
@@ -51,6 +51,6 @@ fn the_verbose_logs_of_a_healthy_job_name_no_cause(#[values(MPICH, OPENMPI)] too
     // The job is made to fail, since the logs of one that passes as clean are not searched.
     let result = sandbox.exec(toolchain, &format!("{verbose} --expect hang -- @allreduce.c"));
     assert!(result.causes.is_empty(), "\n{result}");
-    let explained = sandbox.rankle(&format!("explain {}", result.record.unwrap().display())).stdout();
+    let explained = sandbox.rankle(&format!("explain '{}'", result.record.unwrap().display())).stdout();
     assert!(explained.starts_with("No known cause"), "{explained}");
 }
