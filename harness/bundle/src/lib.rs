@@ -16,6 +16,7 @@ pub use manifest::{Death, Manifest};
 use rankle::Case;
 use rankle_toolchain::trust::{BUNDLE_MANIFEST as MANIFEST, BUNDLE_SOURCES as SOURCES};
 pub use same_failure::{CANNOT_TELL, other_failure};
+pub use summary::code_block;
 
 /// The case, within a bundle.
 pub const CASE: &str = "case.toml";

@@ -37,12 +37,9 @@ pub fn markdown(
         record.case.ranks, result.verdict
     );
     let mut section = |title: &str, language: &str, lines: Vec<String>| {
-        // Tabs are the one control character that source code needs.
-        let safe = |line: &String| Vec::from_iter(privacy.mask(line).split('\t').map(printable)).join("\t");
-        let body = Vec::from_iter(lines.iter().map(safe)).join("\n");
-        let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         if !lines.is_empty() {
-            let _ = write!(text, "\n### {title}\n\n{fence}{language}\n{body}\n{fence}\n");
+            let lines = lines.iter().map(|line| privacy.mask(line));
+            let _ = write!(text, "\n### {title}\n\n{}", code_block(language, lines));
         }
     };
     section("What happened", "text", what_happened(result));
@@ -91,6 +88,15 @@ pub fn markdown(
     );
     section("To run it again", "sh", vec!["rankle replay BUNDLE".into()]);
     text
+}
+
+/// Renders `lines` as a Markdown code block, which nothing in them can end.
+pub fn code_block(language: &str, lines: impl IntoIterator<Item = String>) -> String {
+    // Tabs are the one control character that source code needs.
+    let safe = |line: String| Vec::from_iter(line.split('\t').map(printable)).join("\t");
+    let body = Vec::from_iter(lines.into_iter().map(safe)).join("\n");
+    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{body}\n{fence}\n")
 }
 
 fn what_happened(result: &CaseResult) -> Vec<String> {

@@ -24,6 +24,24 @@ pub struct Recorded {
 impl Recorded {
     /// Opens a bundle or a record. Returns `None` if `path` is another kind of file.
     pub fn open(path: &Path, config: &Config) -> anyhow::Result<Option<Self>> {
+        Self::open_with(path, |record| {
+            let is_own = record.is_own();
+            let bundle =
+                if is_own { Bundle::for_owner(record, config) } else { Bundle::of(record, &[], config) };
+            Ok(Self { bundle: bundle?, is_own })
+        })
+    }
+
+    /// Like [`Recorded::open`], but the bundle is fit for other people. The `added` files join those of a record.
+    pub fn open_to_share(path: &Path, added: &[PathBuf], config: &Config) -> anyhow::Result<Option<Bundle>> {
+        let gather = |record: &Record| Ok(Self { bundle: Bundle::of(record, added, config)?, is_own: false });
+        Ok(Self::open_with(path, gather)?.map(|recorded| recorded.bundle))
+    }
+
+    fn open_with(
+        path: &Path,
+        gather: impl FnOnce(&Record) -> anyhow::Result<Self>,
+    ) -> anyhow::Result<Option<Self>> {
         let refused =
             |error| anyhow!("cannot read the bundle {path:?}: {}", printable(&format!("{error:#}")));
         let untrusted = |bundle| Some(Self { bundle, is_own: false });
@@ -34,12 +52,7 @@ impl Recorded {
             if let Some(folder) = enclosing_bundle(path).filter(|_| !is_later) {
                 return Bundle::read_folder(&folder).map(untrusted).map_err(refused);
             }
-            return match record? {
-                record if record.is_own() => {
-                    Ok(Some(Self { bundle: Bundle::for_owner(&record, config)?, is_own: true }))
-                }
-                record => Bundle::of(&record, &[], config).map(untrusted),
-            };
+            return gather(&record?).map(Some);
         }
         let (mut start, cannot_read) = (Vec::new(), || format!("cannot read {path:?}"));
         let mut file = File::open(path).with_context(cannot_read)?;

@@ -49,6 +49,8 @@ mod error;
 pub mod expectations;
 mod frames;
 mod groups;
+#[doc(hidden)]
+pub mod internals;
 mod interrupt;
 mod launch;
 mod leak_sizes;

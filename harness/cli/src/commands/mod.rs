@@ -15,6 +15,7 @@ mod list;
 mod nightly;
 mod replay;
 mod report;
+mod reproducer;
 mod run;
 mod stacks;
 mod toolchain;
@@ -42,6 +43,8 @@ pub enum Command {
     Replay(replay::Args),
     /// Pack a record into one file for someone else, and print a summary to paste into an issue
     Bundle(bundle::Args),
+    /// Write plain sources, a run.sh and a README that show a record's defect without rankle
+    Reproducer(reproducer::Args),
     /// Find the releases of a package at which a case's outcome changes
     Bisect(bisect::Args),
     /// Show stored runs, and what changed against a baseline
@@ -76,6 +79,7 @@ impl Command {
             Self::Exec(args) => exec::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Bundle(args) => bundle::run(args),
+            Self::Reproducer(args) => reproducer::run(args),
             Self::Bisect(args) => bisect::run(args),
             Self::Report(args) => report::run(args),
             Self::Nightly(args) => nightly::run(args),

@@ -26,6 +26,7 @@ mod real_gpus;
 mod record_size;
 mod remedies;
 mod reproduce;
+mod reproducers;
 mod safety;
 mod settings;
 mod support;

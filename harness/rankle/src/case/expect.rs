@@ -34,7 +34,8 @@ pub struct Expect {
 
 /// A condition that must hold on one rank or, if no rank is given, in the job as a whole.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Rule {
+#[doc(hidden)]
+pub struct Rule {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<Rank>,
     #[serde(flatten)]
@@ -43,7 +44,8 @@ pub(crate) struct Rule {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Demand {
+#[doc(hidden)]
+pub enum Demand {
     Log(String),
     NoLog(String),
     Error(String),

@@ -18,7 +18,7 @@ use crate::text::excerpt;
 use crate::{Call, Ending, Rank, RankRecord, Record};
 
 /// What a launcher says about a rank that it has lost. Open MPI wraps its messages, so only their starts are on one line.
-static LOST_RANK_LINE: LazyLock<Regex> = LazyLock::new(|| {
+pub static LOST_RANK_LINE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         "noticed that process rank|has exited due to process rank|exiting improperly",
         r"|BAD TERMINATION|^srun: error: \S+: tasks? [-,0-9]+: ",

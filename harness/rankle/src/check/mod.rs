@@ -24,6 +24,7 @@ pub(crate) mod wrapper;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use deaths::LOST_RANK_LINE;
 pub(crate) use declared::missing_calls;
 pub(crate) use ends::signal_name;
 pub use finding::{Finding, FindingKind};
@@ -31,6 +32,7 @@ pub(crate) use growth::FEWEST_SAMPLES;
 pub use leak_stacks::{LeakStack, ShownStack};
 pub use leaks::Leak;
 pub(crate) use leaks::sampled;
+pub(crate) use reports::{ABORT, FATAL};
 
 use crate::diagnosis::diagnose;
 use crate::{Outcome, Rank, Record, Resource};

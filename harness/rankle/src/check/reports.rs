@@ -16,13 +16,13 @@ use crate::text::{ascii_regex, excerpt, shape};
 use crate::{Fault, RankRecord, Record};
 
 /// What a stack prints as it ends the job.
-const FATAL: &str = concat!(
+pub const FATAL: &str = concat!(
     r"\*\*\* An error occurred in \w+|Fatal error in (P?MPI|internal)_\w+",
     r"|\*\*\* The \w+\(\) function was called (before|after)|Attempting to use an MPI routine",
     r"|attempted to (initialize|finalize) MPI|Cannot call MPI_INIT",
 );
 /// What a stack prints for an abort, whether its own or the program's.
-const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(-?\d+\)|[A-Z]+_ABORT was invoked";
+pub const ABORT: &str = r"^(MPICH \w+ \[Rank .* - )?Abort\(-?\d+\)|[A-Z]+_ABORT was invoked";
 /// Prefixes of calls that fail for outside reasons, such as a missing file, and never because of a fault in another
 /// call.
 const INDEPENDENT_CALLS: [&str; 4] = ["MPI_File_", "MPI_T_", "MPI_Info_", "MPI_Lookup_"];

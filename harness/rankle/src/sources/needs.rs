@@ -36,7 +36,11 @@ impl Sources {
     }
 
     pub(crate) fn use_openmp(&self) -> bool {
-        OPENMP.is_match(&self.text)
+        Self::has_openmp(&self.text)
+    }
+
+    pub(crate) fn has_openmp(text: &[u8]) -> bool {
+        OPENMP.is_match(text)
     }
 
     /// Whether the sources include a header whose name starts with a match of the regular expression `start`.

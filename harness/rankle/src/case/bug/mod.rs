@@ -106,12 +106,22 @@ fn is_python(file: &Path) -> bool {
 
 /// The header as TOML. All other lines are left empty, so that each line keeps its number.
 fn header_of(text: &str, marker: &str) -> String {
-    let lines = text.trim_start_matches('\u{feff}').lines().map(|line| {
-        // `//@{` and `//@}` are Doxygen's.
-        let rest = line.trim_start().strip_prefix(marker).filter(|rest| !rest.starts_with(['{', '}']));
-        rest.map_or("", |rest| rest.strip_prefix(' ').unwrap_or(rest))
-    });
-    Vec::from_iter(lines).join("\n")
+    Vec::from_iter(text.lines().map(|line| header_line(line, marker).unwrap_or_default())).join("\n")
+}
+
+/// The TOML in `line`, if it belongs to the header.
+fn header_line<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    let rest = line.trim_start_matches('\u{feff}').trim_start().strip_prefix(marker)?;
+    // `//@{` and `//@}` are Doxygen's.
+    (!rest.starts_with(['{', '}'])).then(|| rest.strip_prefix(' ').unwrap_or(rest))
+}
+
+impl Bug {
+    /// Whether `line` of the bug file `file` belongs to its header.
+    #[doc(hidden)]
+    pub fn is_header_line(file: &Path, line: &str) -> bool {
+        marker(file).is_some_and(|marker| header_line(line, marker).is_some())
+    }
 }
 
 impl Case {
