@@ -148,7 +148,9 @@ fn loops() -> Vec<Case> {
             .toolchains(MEMFABRIC.into_iter().skip(1))
             .known(
                 package("memfabric", "1.2.1..=1.3.0").on(rankle::Evidence::Virtual),
-                Expect::from(Outcome::Leak).found(Found::growth_of(Resource::Device).per_round(32.mib(), 33.mib())),
+                Expect::from(Outcome::Leak).found(
+                    Found::growth_of(Resource::Device).per_round(32.mib(), 33.mib()).in_function("hybm_init"),
+                ),
                 "seen on the virtual NPU, whose reference counts are modelled: the metadata block is never unmapped",
             )
             .slow(),

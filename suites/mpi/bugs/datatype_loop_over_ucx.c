@@ -4,7 +4,7 @@
 //@ fixed = "openmpi-4.1.2"
 //@ when = { packages.openmpi = "4.1..=4.1.1", env.OMPI_MCA_pml = "ucx" }
 //@ outcome = "leak"
-//@ found = { kind = "growth", resource = "heap" }
+//@ found = { kind = "growth", resource = "heap", function = "mca_pml_ucx_init_datatype" }
 //@ only_on = [{ packages = { openmpi = "..", ucx = ".." } }]
 //@ env = { OMPI_MCA_pml = "ucx", OMPI_MCA_pml_ucx_tls = "any", OMPI_MCA_pml_ucx_devices = "any", UCX_TLS = "sm,self" }
 //@ sample_on = "MPI_Type_free"
