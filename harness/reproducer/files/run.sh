@@ -52,7 +52,12 @@ judge() {
     # After this fault the other ranks are right to wait.
     has_hung && return
 #else
+#if may_miss_failure
+    # Hydra now and then misses that a rank has failed, and leaves the others waiting. That is not this defect.
+    has_hung && ! has_given_up && defect "the job hangs: it was stopped after $time_limit s"
+#else
     has_hung && defect "the job hangs: it was stopped after $time_limit s"
+#end
 #end
     ended_with '@crash_statuses@' && defect "a rank crashed, with the signal SIG$(kill -l "$rank_status")"
 @output_checks@

@@ -63,6 +63,7 @@ fn add_outcomes(values: &mut Values, job: &Job) {
     let ignores_failure = job.has_found(FindingKind::IgnoredFailure);
 
     values.when("may_hang", is_good(Outcome::Hang));
+    values.when("may_miss_failure", job.uses_launcher() && job.result.outcome != Some(Outcome::Hang));
     values.when("must_hang", good == [Outcome::Hang].into());
     values.when("may_report", is_good(Outcome::Reported));
     values.when("must_report", must_report && !may_go_unnoticed);

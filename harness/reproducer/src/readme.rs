@@ -3,12 +3,14 @@
 use rankle::{DeviceKind, Evidence, Fault, Outcome, Resource, Verdict, group_ranks, internals};
 use rankle_bundle::code_block;
 use rankle_protocol::backtrace::Frame;
+use rankle_protocol::fault::Condition;
 
 use crate::job::Job;
 use crate::program::Program;
 use crate::{environment, judging, script};
 
 const MOST_ROWS: usize = 16;
+const MOST_BACKTRACES: usize = 4;
 
 pub fn write(job: &Job, program: &Program, limits: &[String]) -> String {
     let result = &job.result;
@@ -58,11 +60,20 @@ fn what_happened(job: &Job) -> Vec<String> {
 }
 
 fn backtraces(job: &Job, program: &Program) -> Vec<String> {
-    let of_findings = job.result.findings.iter().map(|finding| (finding.text.clone(), &finding.frames[..]));
-    let mut traces = Vec::from_iter(of_findings);
+    // A leak's finding repeats the largest of its backtraces.
+    let findings = job.result.findings.iter().filter(|finding| finding.outcome != Outcome::Leak);
+    let mut traces = Vec::from_iter(findings.map(|finding| (finding.text.clone(), &finding.frames[..])));
+    for leak in &job.result.leaks {
+        traces.extend(leak.stacks.iter().map(|stack| {
+            let title =
+                format!("{} on rank {}: {} more in each round", leak.resource, stack.rank, stack.per_round);
+            (title, &stack.frames[..])
+        }));
+    }
+    traces.retain(|(_, frames)| !frames.is_empty());
     traces.dedup_by_key(|(_, frames)| *frames);
     let show = |frame: &Frame| format!("    {}", program.relocate(frame));
-    let shown = traces.into_iter().filter(|(_, frames)| !frames.is_empty()).take(4);
+    let shown = traces.into_iter().take(MOST_BACKTRACES);
     shown
         .flat_map(|(title, frames)| [title].into_iter().chain(frames.iter().take(MOST_ROWS).map(show)))
         .collect()
@@ -108,6 +119,10 @@ pub fn limits(job: &Job, program: &Program) -> Vec<String> {
         (
             job.result.leaks.iter().any(|leak| leak.rank.is_none() && leak.resource != Resource::Shm),
             "run.sh does not measure the launcher's leak.",
+        ),
+        (
+            job.faults().any(|fault| matches!(fault.condition(), Some(Condition::FewDescriptors(_)))),
+            "A rank inherits other descriptors from run.sh than it did in the job, so it may run out of them elsewhere. Try limits nearby.",
         ),
         (program.command.has_own_stdin(), "The job's standard input is not included."),
         (
