@@ -106,10 +106,10 @@ fn trace(folder: &RankDir, process: i32, threads: &[i32]) -> Result<()> {
 
 fn ask(folder: &RankDir, process: i32, threads: &[i32]) {
     let signal = |signal| Pid::from_raw(process).map(|it| rustix::process::kill_process(it, signal));
-    // SAFETY: the call takes no pointer.
-    threads
-        .iter()
-        .for_each(|thread| _ = unsafe { libc::syscall(libc::SYS_tgkill, process, *thread, REQUEST) });
+    for thread in threads {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::syscall(libc::SYS_tgkill, process, *thread, REQUEST) };
+    }
     signal(Signal::CONT);
     let has_answered = |thread: &i32| folder.snapshot(*thread as u32).exists();
     until(Instant::now() + PATIENCE, || threads.iter().all(has_answered).then_some(()));
