@@ -1,5 +1,7 @@
 //! Writes README.md. All text from a record goes into code blocks.
 
+use std::collections::BTreeSet;
+
 use rankle::{DeviceKind, Evidence, Fault, Outcome, Resource, Verdict, group_ranks, internals};
 use rankle_bundle::code_block;
 use rankle_protocol::backtrace::Frame;
@@ -70,8 +72,8 @@ fn backtraces(job: &Job, program: &Program) -> Vec<String> {
             (title, &stack.frames[..])
         }));
     }
-    traces.retain(|(_, frames)| !frames.is_empty());
-    traces.dedup_by_key(|(_, frames)| *frames);
+    let mut seen = BTreeSet::new();
+    traces.retain(|(_, frames)| !frames.is_empty() && seen.insert(*frames));
     let show = |frame: &Frame| format!("    {}", program.relocate(frame));
     let shown = traces.into_iter().take(MOST_BACKTRACES);
     shown
