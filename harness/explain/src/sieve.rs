@@ -11,7 +11,7 @@ const WORD: usize = size_of::<u64>();
 const HASH_BITS: u32 = 18;
 const BUCKETS: usize = (1 << HASH_BITS) / u64::BITS as usize;
 /// How many words are looked up before the hits among them are examined.
-const BATCH: usize = 512;
+const BATCH: usize = u64::BITS as usize;
 
 /// A word of one of the strings.
 #[derive(Clone)]
@@ -51,33 +51,32 @@ impl Sieve {
     /// Calls `candidate` with the number and the start of each string that ends in `range`, and with some that
     /// only share a word with the text.
     pub fn search(&self, text: &[u8], range: Range<usize>, mut candidate: impl FnMut(usize, usize)) {
-        let mut hits = [0; BATCH];
         for from in (range.start.saturating_sub(self.longest)..range.end).step_by(BATCH * self.stride) {
-            let count = self.sift(&text[from..range.end], &mut hits);
-            for hit in hits[..count].iter().map(|offset| from + offset) {
+            let mut hits = self.sift(&text[from..range.end]);
+            while hits != 0 {
+                let hit = from + hits.trailing_zeros() as usize * self.stride;
+                hits &= hits - 1;
                 let word = word(&text[hit..]);
-                for sample in
-                    self.samples[hash(word).0].iter().filter(|it| it.word == word && it.offset <= hit)
-                {
+                let samples = self.samples[hash(word).0].iter();
+                for sample in samples.filter(|it| it.word == word && it.offset <= hit) {
                     candidate(sample.string, hit - sample.offset);
                 }
             }
         }
     }
 
-    /// Looks up the first words of `text`, puts the offsets of those that are in the bit set into `hits`, and returns
-    /// how many are. Most of the time goes here, so the loop has no branch that depends on the text.
-    #[inline(never)]
-    fn sift(&self, text: &[u8], hits: &mut [usize; BATCH]) -> usize {
-        let (mut at, mut count) = (0, 0);
-        let end = text.windows(WORD).len().min(BATCH * self.stride);
-        while at < end {
-            let (bucket, bit) = hash(word(&text[at..]));
-            hits[count % BATCH] = at;
-            count += usize::from(self.hashes[bucket] & bit != 0);
-            at += self.stride;
+    /// Looks up the first words of `text`, and returns a bit for each. Most of the time goes here, so the loop neither
+    /// branches on the text nor writes to memory.
+    fn sift(&self, text: &[u8]) -> u64 {
+        let add = |hits: u64, bytes: &[u8]| {
+            let (bucket, bit) = hash(word(bytes));
+            hits * 2 + u64::from(self.hashes[bucket] & bit != 0)
+        };
+        match text.first_chunk::<{ BATCH * WORD }>() {
+            // With a fixed length and stride, the compiler unrolls the loop.
+            Some(batch) if self.stride == WORD => batch.chunks_exact(WORD).rev().fold(0, add),
+            _ => text.windows(WORD).step_by(self.stride).take(BATCH).rev().fold(0, add),
         }
-        count
     }
 }
 
@@ -105,7 +104,7 @@ mod tests {
     fn finds_a_string_of_any_length_at_any_place() {
         for length in WORD..3 * WORD {
             let string = &b"abcdefghijklmnopqrstuvwxyz"[..length];
-            for (before, after) in (0..3 * WORD).flat_map(|before| [(before, 0), (before, 5)]) {
+            for (before, after) in (0..3 * WORD).flat_map(|before| [(before, 0), (before, 5), (before, BATCH * WORD)]) {
                 let text = [&vec![b'.'; before], string, &vec![b'.'; after]].concat();
                 let mut found = Vec::new();
                 let from_last_byte = before + length - 1..text.len();
