@@ -8,6 +8,7 @@ use rankle_protocol::layout::{HEAP_INTERVAL_VARIABLE, JobDir};
 use rankle_protocol::sample::Heap;
 
 use crate::thread::Errno;
+use crate::tracer::Tracer;
 use crate::{declared, fork, hooks, observe, relocations, resolve, signals};
 
 #[used]
@@ -24,6 +25,8 @@ extern "C" fn start() {
     fork::watch();
     hooks::start(&folder);
     signals::start(&folder);
+    // The program may clear its environment later.
+    Tracer::get();
 
     let interception = declared::load(&job);
     let libraries = resolve::loaded_libraries();

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::mem::transmute;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use rankle_protocol::trace::{ABANDON_BUFFER, HoldingKind, RELEASE_BUFFER, TAKE_BUFFER};
@@ -19,14 +20,15 @@ impl Tracer {
     /// The tracer, if it is loaded.
     pub fn get() -> Option<&'static Self> {
         static TRACER: OnceLock<Option<Tracer>> = OnceLock::new();
-        // SAFETY: the handle is a pseudo-handle, and those are the types of the functions. `dlerror` only forgets
-        // a lookup that has failed.
+        if let Some(known) = TRACER.get() {
+            return known.as_ref();
+        }
+        // A sanitizer gets here as it starts, even before there is an environment. It would not survive the allocations
+        // of a lookup that fails.
+        let is_preloaded = is_preloaded()?;
+        // SAFETY: the handle is a pseudo-handle, and those are the types of the functions.
         let find = || unsafe {
-            let address_of = |name| {
-                let found = resolve::in_library(libc::RTLD_DEFAULT, name);
-                libc::dlerror();
-                found
-            };
+            let address_of = |name| resolve::in_library(libc::RTLD_DEFAULT, name);
             Some(Self {
                 take: transmute::<*mut c_void, extern "C" fn(usize, usize, usize)>(address_of(TAKE_BUFFER)?),
                 release: transmute::<*mut c_void, extern "C" fn(usize)>(address_of(RELEASE_BUFFER)?),
@@ -34,11 +36,8 @@ impl Tracer {
             })
         };
         // No lock of ours is held while the dynamic linker's is taken, since constructors call us under that.
-        let known = TRACER.get().unwrap_or_else(|| {
-            let found = find();
-            TRACER.get_or_init(|| found)
-        });
-        known.as_ref()
+        let found = is_preloaded.then(find).flatten();
+        TRACER.get_or_init(|| found).as_ref()
     }
 
     pub fn take(&self, buffer: usize, bytes: usize, kind: HoldingKind) {
@@ -52,6 +51,14 @@ impl Tracer {
     pub fn abandon(&self, buffer: usize) {
         (self.abandon)(buffer);
     }
+}
+
+/// Whether the tracer is among the preloads, if those are known. This allocates nothing.
+fn is_preloaded() -> Option<bool> {
+    const NAME: &[u8] = b"librankle_tracer";
+    // SAFETY: the name is a C string, and so is any value.
+    let preloads = unsafe { CStr::from_ptr(NonNull::new(libc::getenv(c"LD_PRELOAD".as_ptr()))?.as_ptr()) };
+    Some(preloads.to_bytes().windows(NAME.len()).any(|it| it == NAME))
 }
 
 /// libc's own function, if the tracer hides one that maps memory under this `name`.

@@ -36,6 +36,8 @@ fn an_error_handler_that_does_not_return(
 #[case::a_cancelled_thread("", "cancels")]
 #[case::errno_across_a_sample("--sample-on MPI_Comm_size --watch shm", "errno")]
 #[case::a_search_for_its_mpi("", "address")]
+#[case::thread_sanitizer("--cflags -fsanitize=thread --env TSAN_OPTIONS=report_bugs=0", "plain")]
+#[case::leak_sanitizer("--cflags -fsanitize=leak --env LSAN_OPTIONS=detect_leaks=0", "plain")]
 #[case::address_sanitizer("--cflags -fsanitize=address --env ASAN_OPTIONS=detect_leaks=0", "plain")]
 fn a_correct_program_with(#[case] options: &str, #[case] mode: &str) {
     let result =
