@@ -5,6 +5,7 @@
 
 mod anonymizer;
 mod files;
+mod fragments;
 mod json;
 mod secret_names;
 mod secret_search;

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+use super::fragments::Fragments;
 use super::secret_names::{is_for_key_file, of_value};
 use super::secret_search::{Place, by_name, by_shape, in_logins, unmistakable};
 use super::{Mask, is_whole_word, replaced};
@@ -33,6 +34,7 @@ const PLACEHOLDER_PASSWORDS: [&str; 12] = [
 pub struct Secrets {
     values: BTreeSet<String>,
     finder: OnceLock<AhoCorasick>,
+    fragments: OnceLock<Fragments>,
 }
 
 impl std::fmt::Debug for Secrets {
@@ -115,6 +117,7 @@ impl Secrets {
     pub fn extend(&mut self, other: &Self) {
         self.values.extend(other.values.iter().cloned());
         self.finder.take();
+        self.fragments.take();
     }
 
     /// Adds `value`, along with the forms that it takes in JSON, in a fault's SPEC and in a log that splits it into
@@ -127,6 +130,7 @@ impl Secrets {
         self.values
             .extend(forms.into_iter().chain(lines).filter(|it| it.len() > 2 && !it.contains(Self::MASK)));
         self.finder.take();
+        self.fragments.take();
     }
 
     fn known<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
@@ -177,8 +181,11 @@ impl Mask for Secrets {
                 || is_whole_word(text, range, |it| it.is_ascii_alphanumeric())
         };
         let found = self.known(text).filter(counts).chain(by_shape(text)).chain(by_name(text, Place::Log));
-        let found =
-            found.chain(self.cut_short(text)).filter(|range| text[range.clone()] != *Self::MASK.as_bytes());
+        let fragments = self.fragments.get_or_init(|| Fragments::of(&self.values)).find(text);
+        let found = found
+            .chain(fragments)
+            .chain(self.cut_short(text))
+            .filter(|range| text[range.clone()] != *Self::MASK.as_bytes());
         replaced(text, found.map(|range| (range, Self::MASK)).collect())
     }
 
@@ -292,5 +299,19 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.add_variable("API_KEY", "first line of it\nsecond line of it");
         assert_eq!(secrets.mask("second line of it, first li..."), "<hidden>, <hidden>...");
+    }
+
+    #[test]
+    fn a_part_of_a_long_secret_is_masked_and_a_common_start_of_an_address_is_not() {
+        let (mut secrets, key) =
+            (Secrets::default(), String::from_iter((100..200).map(|it| format!("x{it}"))));
+        secrets.add_variable("MY_TOKEN", &key);
+        secrets.add_variable("WEBHOOK_URL", "https://hooks.h.invalid/services/T0123456789");
+        assert_eq!(
+            secrets.mask(&format!("f (key=\"{}\"...) at a.c", &key[..200])),
+            "f (key=\"<hidden>\"...) at a.c"
+        );
+        assert_eq!(secrets.mask(&format!("[{}]", &key[37..90])), "[<hidden>]");
+        assert_eq!(secrets.mask("see https://hooks.h.invalid/help"), "see https://hooks.h.invalid/help");
     }
 }
