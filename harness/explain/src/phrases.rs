@@ -1,9 +1,11 @@
 //! Matches the phrases of the stacks' tables, in a log's text as it is or with its blanks taken out.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use memchr::memmem::{Finder, FinderRev};
 use memchr::{memchr, memchr_iter};
+use regex::bytes::Regex;
 
 use crate::sieve::Sieve;
 
@@ -11,6 +13,12 @@ use crate::sieve::Sieve;
 const LONGEST_GAP: usize = 320;
 /// The most line breaks that a `*` stands for.
 const MOST_WRAPS: usize = 2;
+
+/// What srun, Hydra, Open MPI and PyTorch put before each line of a rank, also where a phrase goes on in it.
+static RANK_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m-u)^ *(?:\d{1,5}: |\[\d+\] |\[\d+,\d+\]<std(?:out|err)>:|\[rank\d+\]:)")
+        .expect("the pattern is valid")
+});
 
 /// Whether wrapping or pasting can add or lose this byte. The last two make up a no-break space.
 fn is_blank(byte: u8) -> bool {
@@ -131,7 +139,12 @@ impl Phrases {
 
     /// Finds the phrases in `text` from `start` on, however it was wrapped or spaced. This is ten times as slow.
     pub fn search_wrapped(&self, text: &[u8], start: usize, matches: &mut impl Matches) {
-        let origins = Vec::from_iter((start..text.len()).filter(|&offset| !is_blank(text[offset])));
+        let (mut origins, mut from) = (Vec::new(), start);
+        let prefixes = RANK_PREFIX.find_iter(&text[start..]).map(|it| start + it.start()..start + it.end());
+        for prefix in prefixes.chain(std::iter::once(text.len()..text.len())) {
+            origins.extend((from..prefix.start).filter(|&offset| !is_blank(text[offset])));
+            from = prefix.end;
+        }
         let squeezed = Vec::from_iter(origins.iter().map(|&offset| text[offset]));
         let origin = |offset: usize| origins.get(offset).copied().unwrap_or(text.len());
         self.without_blanks.search((&squeezed, 0..squeezed.len()), (text, origin), matches);

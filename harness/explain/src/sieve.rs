@@ -104,7 +104,9 @@ mod tests {
     fn finds_a_string_of_any_length_at_any_place() {
         for length in WORD..3 * WORD {
             let string = &b"abcdefghijklmnopqrstuvwxyz"[..length];
-            for (before, after) in (0..3 * WORD).flat_map(|before| [(before, 0), (before, 5), (before, BATCH * WORD)]) {
+            for (before, after) in
+                (0..3 * WORD).flat_map(|before| [(before, 0), (before, 5), (before, BATCH * WORD)])
+            {
                 let text = [&vec![b'.'; before], string, &vec![b'.'; after]].concat();
                 let mut found = Vec::new();
                 let from_last_byte = before + length - 1..text.len();

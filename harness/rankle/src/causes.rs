@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use rankle_explain::{Cause, Logs, Tables};
 
+use crate::stack_patterns::BOILERPLATE_LINES;
 use crate::{CaseResult, Outcome, Record, Stack};
 
 /// Prepared once, since a report judges thousands of records.
@@ -17,11 +18,19 @@ pub fn of(record: &Record, result: &CaseResult) -> Vec<Cause> {
     }
     let with_own = (!record.case.stacks.is_empty()).then(|| Tables::new(record.case.all_stacks()));
     let mut logs = Logs::new(with_own.as_ref().unwrap_or(&BUILT_IN));
-    let all = record.ranks.iter().flat_map(|rank| &rank.logs).chain([&record.launcher_log]);
-    for log in all.filter(|log| !log.text.is_empty()) {
-        let name = log.path.strip_prefix(&record.folder).unwrap_or(&log.path);
+    // A launcher's standard phrases tell how rankle's own process ended, which Hydra kills when its rank fails.
+    let boilerplate = BOILERPLATE_LINES.of(&record.case);
+    let of_launcher = record.launcher_log.text.lines();
+    let of_launcher =
+        of_launcher.map(|line| if boilerplate.iter().any(|it| it.is_match(line)) { "" } else { line });
+    let of_launcher = Vec::from_iter(of_launcher).join("\n");
+    let of_ranks = record.ranks.iter().flat_map(|rank| &rank.logs).map(|log| (&log.path, &log.text));
+    for (path, text) in
+        of_ranks.chain([(&record.launcher_log.path, &of_launcher)]).filter(|it| !it.1.is_empty())
+    {
+        let name = path.strip_prefix(&record.folder).unwrap_or(path);
         // This fails only for output that is not text, which names no cause.
-        let _ = logs.add(&name.to_string_lossy(), log.text.as_bytes());
+        let _ = logs.add(&name.to_string_lossy(), text.as_bytes());
     }
     let explanation = logs.explain();
     if explanation.has_root_cause || !result.verdict.is_ok() { explanation.causes } else { Vec::new() }

@@ -40,6 +40,21 @@ fn a_line_may_be_wrapped_anywhere(#[values("\n", "\r\n    ")] line_break: &str) 
     }
 }
 
+#[rstest]
+fn each_line_of_a_wrapped_phrase_may_have_its_ranks_prefix(
+    #[values(" 1: ", "[1] ", "[1,1]<stderr>:", "[rank1]: ")] prefix: &str,
+) {
+    let log = format!(
+        "{prefix}prterun has exited due to process rank 1 on node a exiting\n{prefix}improperly. There are three reasons"
+    );
+    assert_eq!(causes(&[log]), ["missing_finalize (mpi), at 0:1"]);
+}
+
+#[test]
+fn an_error_that_a_program_has_caught_is_not_blamed() {
+    assert!(causes(&["WARNING: caught CUDA out of memory. Tried to allocate 2.00 GiB; retrying"]).is_empty());
+}
+
 #[test]
 fn a_cut_line_counts_only_if_its_phrase_is_whole() {
     assert_eq!(causes(&[&PORT[39..]]), ["occupied_port (nccl), at 0:1"]);
