@@ -37,7 +37,8 @@ pub fn record(job: &Job, record: &Record, scratch: &Path, start: SystemTime) -> 
     }
     let listed = fs::read(list(scratch)).unwrap_or_default();
     let opened = listed.split(|byte| *byte == 0).flat_map(str::from_utf8);
-    let loaded = record.loaded_libraries().into_iter();
+    let named = sources.named_libraries();
+    let loaded = record.loaded_libraries().into_iter().chain(&named);
     let ours = [scratch, &record.folder, job.config.cache.root()].map(Path::to_owned);
     let installed = job.toolchain.roots.iter().cloned().chain(job.payload.folders());
     let others = ours.into_iter().chain(installed).chain(sources.files.iter().map(|file| file.path.clone()));

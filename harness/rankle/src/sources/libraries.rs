@@ -1,6 +1,6 @@
 //! The libraries of the user's own stacks and calls, which a program finds by itself and not through its toolchain.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -87,6 +87,22 @@ impl Sources {
             libraries.entry(entry.file_name()).or_insert(entry.path());
         }
         libraries.into_values().collect()
+    }
+
+    /// The libraries in the working folder and beside the program that its files name. It may open them at any time,
+    /// and the loader does not say when it does.
+    pub(crate) fn named_libraries(&self) -> Vec<PathBuf> {
+        let beside = self.files.iter().take(1).filter_map(|file| file.path.parent());
+        let folders =
+            BTreeSet::from_iter(beside.chain([&*self.working_folder]).filter(|it| !is_installed(it)));
+        let is_named = |entry: &fs::DirEntry| {
+            entry.file_name().to_str().is_some_and(|name| {
+                (name.ends_with(".so") || name.contains(".so."))
+                    && memchr::memmem::find(&self.text, name.as_bytes()).is_some()
+            })
+        };
+        let entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
+        entries.filter(is_named).flat_map(|entry| entry.path().canonicalize()).collect()
     }
 
     /// The libraries that the program links or names, and that export a call which the user has declared.

@@ -181,6 +181,24 @@ fn what_the_program_read_is_listed_and_can_be_added() {
 }
 
 #[test]
+fn a_library_that_the_program_opens_is_listed() {
+    let sandbox = Sandbox::new();
+    write(
+        &sandbox.path("app.c"),
+        "#include <dlfcn.h>\nint main(void) { return !!dlopen(\"./plugin.so\", RTLD_NOW); }",
+        0o644,
+    );
+    assert_eq!(
+        Ran::of(&mut sandbox.shell("cc -shared -xc /dev/null -o plugin.so && cp plugin.so other.so"))
+            .status(),
+        0
+    );
+    assert_outcome(&sandbox.rankle(&exec_line("-- app.c")).result(), Outcome::Crash, "exited with 1");
+    let said = sandbox.rankle("bundle o -o b.tgz").stderr();
+    assert!(said.contains("without the file ./plugin.so") && !said.contains("other.so"), "{said}");
+}
+
+#[test]
 fn headers_are_taken_whatever_they_are_called_and_wherever_they_are_found() {
     let sandbox = Sandbox::new();
     write(&sandbox.path("main.c"), "#include <ui/home/a.tpp>\nint main(void) { return CODE; }\n", 0o644);
