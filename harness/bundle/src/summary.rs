@@ -56,11 +56,7 @@ pub fn markdown(
     section("Last lines of the logs", "text", logs);
     let of_check = result.output.iter().flat_map(|output| output.check_lines.clone());
     section("Last lines of the check", "text", of_check.collect());
-    let odd = result.ranks.iter().filter(|rank| !rank.backtrace.is_empty());
-    let group_size = |rank: &&rankle::RankResult| {
-        result.ranks.iter().filter(|it| it.blocked_in == rank.blocked_in).count()
-    };
-    if let Some(rank) = odd.min_by_key(group_size) {
+    for rank in result.ranks_to_trace() {
         section(&format!("Backtrace of rank {}", rank.rank), "text", rank.backtrace.clone());
     }
     let sources =
@@ -101,6 +97,7 @@ pub fn code_block(language: &str, lines: impl IntoIterator<Item = String>) -> St
 
 fn what_happened(result: &CaseResult) -> Vec<String> {
     let mut lines = vec![result.reason.clone()];
+    lines.extend(result.abort_message().map(String::from));
     lines.extend(result.further_diagnosis().map(String::from));
     lines.extend(result.cause_rows().map(|(name, text)| format!("{name}: {text}")));
     lines.push(format!("expected: {}", result.expected));

@@ -31,10 +31,15 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Whether this is the function of that name. A C++ function may be named without its parameters.
+    /// Whether this is the function of that name. The name needs no parameters, namespace or Fortran module.
     pub fn is_in(&self, function: &str) -> bool {
-        let rest = self.function.as_ref().and_then(|name| name.strip_prefix(function));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '<']))
+        let name = self.function.as_deref().unwrap_or_default();
+        let visible = name.trim_start_matches("(anonymous namespace)::");
+        let without_parameters = visible.split(['(', '<']).next().unwrap_or(name);
+        let is_qualifier =
+            |before: &str| before.is_empty() || ["::", "_MOD_", " "].iter().any(|it| before.ends_with(it));
+        let as_in_source = [name, without_parameters, name.strip_suffix('_').unwrap_or(name)];
+        !name.is_empty() && as_in_source.iter().any(|it| it.strip_suffix(function).is_some_and(is_qualifier))
     }
 }
 
@@ -46,5 +51,24 @@ impl fmt::Display for Frame {
             (None, ..) if self.library.is_empty() => write!(f, "{:#x}, which is in no library", self.offset),
             (None, ..) => write!(f, "{}+{:#x}", self.library, self.offset),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[rstest::rstest]
+    #[case("mesh::refine(int)", "refine", true)]
+    #[case("mesh::refine(int)", "mesh::refine(int)", true)]
+    #[case("mesh::refine(int)", "mesh", false)]
+    #[case("(anonymous namespace)::refine(int)", "refine", true)]
+    #[case("void refine<mesh::Cell>(mesh::Cell)", "refine", true)]
+    #[case("void refine<mesh::Cell>(mesh::Cell)", "Cell", false)]
+    #[case("__solver_MOD_step", "step", true)]
+    #[case("step_", "step", true)]
+    #[case("next_step", "step", false)]
+    fn a_function_is_named_as_in_its_source(#[case] symbol: &str, #[case] name: &str, #[case] is_it: bool) {
+        assert_eq!(Frame { function: Some(symbol.into()), ..Frame::default() }.is_in(name), is_it);
     }
 }

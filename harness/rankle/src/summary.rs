@@ -33,6 +33,28 @@ impl fmt::Display for CaseResult {
 }
 
 impl CaseResult {
+    /// The ranks whose backtraces a report shows: one for each place, starting with the crash and the smallest groups.
+    #[doc(hidden)]
+    pub fn ranks_to_trace(&self) -> Vec<&RankResult> {
+        let mut groups = group_ranks(self);
+        groups.sort_by_key(|group| group.ranks.len());
+        let crashed =
+            self.findings_in_reason().filter(|it| it.outcome == Outcome::Crash).flat_map(|it| &it.rank);
+        let ranks = crashed.chain(groups.iter().flat_map(|group| &group.ranks));
+        let (ranks, mut shown) = (ranks.filter_map(|it| self.ranks.get(it.0 as usize)), BTreeSet::new());
+        ranks
+            .filter(|rank| !rank.backtrace.is_empty() && shown.insert(place_of(rank)))
+            .take(MOST_BACKTRACES)
+            .collect()
+    }
+
+    /// What a crashing rank said, unless the reason quotes it.
+    #[doc(hidden)]
+    pub fn abort_message(&self) -> Option<&str> {
+        let crash = self.findings_in_reason().find(|it| it.outcome == Outcome::Crash)?;
+        crash.line.as_deref().filter(|line| !self.reason.contains(line))
+    }
+
     fn rows(&self) -> Vec<(String, String)> {
         let mut rows = Vec::new();
         let mut row = |name: &str, text: String| rows.push((name.to_owned(), text));
@@ -44,9 +66,7 @@ impl CaseResult {
         for fault in &self.faults {
             row("fault", format!("{}: {}", fault.spec, fault.receipt.as_deref().unwrap_or("never fired")));
         }
-        let crash = self.findings_in_reason().find(|it| it.outcome == Outcome::Crash);
-        let message = crash.and_then(|it| it.line.as_ref()).filter(|line| !self.reason.contains(*line));
-        message.iter().for_each(|line| row("message", line.to_string()));
+        self.abort_message().iter().for_each(|line| row("message", line.to_string()));
         self.further_diagnosis().iter().for_each(|diagnosis| row("diagnosis", diagnosis.to_string()));
         self.cause_rows().for_each(|(name, text)| row(name, text));
         // Leave out hangs, since the rows of the ranks say where each waits.
@@ -77,14 +97,7 @@ impl CaseResult {
             groups.sort_by_key(|group| group.ranks.len());
         }
         groups.iter().take(MOST_RANKS).for_each(|group| row(&group.to_string(), group.text.clone()));
-        // Show one backtrace for each place, starting with the crash and the smallest groups, which are of most interest.
-        groups.sort_by_key(|group| group.ranks.len());
-        let mut shown = BTreeSet::new();
-        let ranks =
-            groups.iter().flat_map(|group| &group.ranks).filter_map(|it| self.ranks.get(it.0 as usize));
-        let ranks = crash.and_then(|it| self.ranks.get(it.rank?.0 as usize)).into_iter().chain(ranks);
-        let traced = ranks.filter(|rank| !rank.backtrace.is_empty() && shown.insert(place_of(rank)));
-        for rank in traced.take(MOST_BACKTRACES) {
+        for rank in self.ranks_to_trace() {
             around_call(rank).for_each(|frame| row("backtrace", format!("rank {} | {frame}", rank.rank)));
         }
         if let Some(wrapper) = &self.wrapper {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rankle::{DeviceKind, Evidence, Fault, Outcome, Resource, Verdict, group_ranks, internals};
+use rankle::{DeviceKind, Evidence, Fault, Occasion, Outcome, Resource, Verdict, group_ranks, internals};
 use rankle_bundle::code_block;
 use rankle_protocol::backtrace::Frame;
 use rankle_protocol::fault::Condition;
@@ -27,6 +27,9 @@ pub fn write(job: &Job, program: &Program, limits: &[String]) -> String {
     section("Expected", expected(job));
     section("What happened", what_happened(job));
     section("Backtraces", backtraces(job, program));
+    for report in result.wrapper.iter().flat_map(|wrapper| &wrapper.reports) {
+        section(&format!("The tool's report of {}", report.ranks), report.lines.clone());
+    }
     section("Last lines of the logs", job.record.last_lines());
     section("Versions", versions(job));
     section("Limits of this reproducer", limits.to_vec());
@@ -56,15 +59,23 @@ fn expected(job: &Job) -> Vec<String> {
 fn what_happened(job: &Job) -> Vec<String> {
     let result = &job.result;
     let mut lines = vec![result.reason.clone()];
+    lines.extend(result.abort_message().map(String::from));
     lines.extend(result.further_diagnosis().map(String::from));
     lines.extend(group_ranks(result).iter().take(MOST_ROWS).map(|group| format!("{group}: {}", group.text)));
     lines
 }
 
 fn backtraces(job: &Job, program: &Program) -> Vec<String> {
-    // A leak's finding repeats the largest of its backtraces.
-    let findings = job.result.findings.iter().filter(|finding| finding.outcome != Outcome::Leak);
+    // A leak's finding repeats the largest of its backtraces, and a hang's has those of only one rank.
+    let findings =
+        job.result.findings.iter().filter(|it| ![Outcome::Leak, Outcome::Hang].contains(&it.outcome));
     let mut traces = Vec::from_iter(findings.map(|finding| (finding.text.clone(), &finding.frames[..])));
+    for rank in
+        job.result.ranks_to_trace().into_iter().filter_map(|it| job.record.ranks.get(it.rank.0 as usize))
+    {
+        let stuck = rank.backtraces.iter().filter(|it| it.occasion == Occasion::Stuck);
+        traces.extend(stuck.map(|it| (format!("rank {} is stuck", rank.rank), &it.frames[..])));
+    }
     for leak in &job.result.leaks {
         traces.extend(leak.stacks.iter().map(|stack| {
             let title =
@@ -76,9 +87,7 @@ fn backtraces(job: &Job, program: &Program) -> Vec<String> {
     traces.retain(|(_, frames)| !frames.is_empty() && seen.insert(*frames));
     let show = |frame: &Frame| format!("    {}", program.relocate(frame));
     let shown = traces.into_iter().take(MOST_BACKTRACES);
-    shown
-        .flat_map(|(title, frames)| [title].into_iter().chain(frames.iter().take(MOST_ROWS).map(show)))
-        .collect()
+    shown.flat_map(|(title, frames)| [title].into_iter().chain(frames.iter().map(show))).collect()
 }
 
 fn versions(job: &Job) -> Vec<String> {

@@ -28,6 +28,8 @@ fn a_crash_starts_in_the_programs_own_function(#[values(MPICH, OPENMPI)] toolcha
     assert!(frames[0].file.as_ref().unwrap().ends_with("frames/segv.c"));
     assert!(result.to_string().contains("| store at "), "\n{result}");
 
+    assert!(result.causes.iter().all(|it| it.cause == "rank_crashed"), "\n{result}");
+
     let record = Record::load(result.record.as_ref().unwrap()).unwrap();
     // Only Open MPI has a handler of its own here.
     let mut logs = record.ranks.iter().flat_map(|rank| &rank.logs);
@@ -79,11 +81,20 @@ fn an_uncaught_exception_shows_its_message_and_the_inlined_function_that_threw()
 fn a_static_function_of_an_unloaded_plugin_is_named() {
     let script = format!(
         r#"echo 'static void on_release(void) {{}} void (*callback)(void) = on_release;' | cc -xc - -shared -fPIC -o plugin.so &&
-        rankle {ALONE} -- "$FIXTURES/frames/ends.c" unloaded "$PWD/plugin.so""#
+        rankle {ALONE} -- "$FIXTURES/frames/ends.c" unloaded ./plugin.so"#
     );
     let result = Ran::of(&mut Sandbox::new().shell(&script)).result();
     assert_eq!(functions(&result), ["on_release", "unloaded", "main"], "\n{result}");
     assert_eq!(result.findings[0].frames[0].library, "plugin.so");
+}
+
+#[test]
+fn a_sanitizers_error_has_its_message_and_frames() {
+    let text = alone("--cflags -fsanitize=address -- @frames/ends.c past_block").to_string();
+    assert!(
+        text.contains("ERROR: AddressSanitizer: heap-buffer-overflow") && text.contains("| past_block at "),
+        "{text}"
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod snapshot;
 mod spare_stacks;
 
 use std::ffi::{c_int, c_void};
+use std::mem::transmute;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,6 +19,7 @@ pub use handlers::{FAULTS, keep_in_front, own_handlers};
 pub use spare_stacks::with_spare_stack;
 
 use crate::rank::Quota;
+use crate::resolve;
 use crate::thread::Errno;
 
 /// The process whose handler is dealing with a crash. The signals and the exit that follow are only effects of it.
@@ -32,13 +34,19 @@ pub fn start(folder: &RankDir) {
         unsafe { libc::prctl(libc::PR_SET_PTRACER, supervisor, 0, 0, 0) };
     }
     snapshot::start(folder);
-    spare_stacks::start();
+    // SAFETY: the handle is a pseudo-handle.
+    match unsafe { resolve::in_library(libc::RTLD_DEFAULT, c"__sanitizer_set_death_callback") } {
+        // A sanitizer exits past our hooks. It brings its own stacks, and unmaps whichever one a thread has at its end.
+        // SAFETY: that is the function's type.
+        Some(set) => unsafe { transmute::<*mut c_void, extern "C" fn(extern "C" fn())>(set)(note_failure) },
+        None => spare_stacks::start(),
+    }
     handlers::install();
 }
 
 /// Takes a snapshot of this thread, which is ending its rank with an error. Only the first counts, since a stack's
 /// abort goes on to exit.
-pub fn note_failure() {
+pub extern "C" fn note_failure() {
     static FAILING: AtomicU32 = AtomicU32::new(0);
     let process = std::process::id();
     if CRASHING.load(Relaxed) != process && FAILING.swap(process, Relaxed) != process {

@@ -13,10 +13,12 @@ use crate::hooks::threads::Routine;
 const STACKS: usize = 32;
 /// The stacks' own handlers run here too, and some read debug information.
 const STACK_BYTES: usize = 256 << 10;
+/// The main thread's is as large as its usual stack, so that no handler has less room than without us.
+const MAIN_STACK_BYTES: usize = 8 << 20;
 /// The owner of a stack whose thread is yet to start.
 const PROMISED: u32 = u32::MAX;
 
-static mut MEMORY: [[u8; STACK_BYTES]; STACKS] = [[0; STACK_BYTES]; STACKS];
+static mut MEMORY: [u8; MAIN_STACK_BYTES + (STACKS - 1) * STACK_BYTES] = [0; _];
 static CLAIMS: [Claim; STACKS] = [const { Claim::new() }; STACKS];
 static ARE_WANTED: AtomicBool = AtomicBool::new(false);
 
@@ -43,12 +45,8 @@ impl Claim {
 
 /// Gives the main thread the first stack.
 pub fn start() {
-    // A sanitizer brings its own stacks, and unmaps whichever one a thread has when it ends.
-    // SAFETY: the handle is a pseudo-handle.
-    if unsafe { crate::resolve::in_library(libc::RTLD_DEFAULT, c"__sanitizer_set_report_path") }.is_none() {
-        ARE_WANTED.store(true, Relaxed);
-        adopt(0);
-    }
+    ARE_WANTED.store(true, Relaxed);
+    adopt(0);
 }
 
 /// Has `create` start a thread, with a routine and an argument that set a spare stack up and then run those of `start`.
@@ -76,15 +74,14 @@ unsafe extern "C-unwind" fn run(number: *mut c_void) -> *mut c_void {
 /// Makes the stack with this number the calling thread's, unless that has one.
 fn adopt(number: usize) {
     CLAIMS[number].owner.store(crate::thread::id(), Release);
-    let memory = (&raw mut MEMORY).cast::<c_void>().wrapping_byte_add(number * STACK_BYTES);
+    let bytes = if number == 0 { MAIN_STACK_BYTES } else { STACK_BYTES };
+    let memory =
+        (&raw mut MEMORY).cast::<c_void>().wrapping_byte_add(MAIN_STACK_BYTES + number * STACK_BYTES - bytes);
     let mut present = libc::stack_t { ss_sp: null_mut(), ss_flags: 0, ss_size: 0 };
     // SAFETY: no living thread has this memory, and it is never freed.
     unsafe {
         if libc::sigaltstack(null(), &mut present) == 0 && present.ss_flags & libc::SS_DISABLE != 0 {
-            libc::sigaltstack(
-                &libc::stack_t { ss_sp: memory, ss_flags: 0, ss_size: STACK_BYTES },
-                null_mut(),
-            );
+            libc::sigaltstack(&libc::stack_t { ss_sp: memory, ss_flags: 0, ss_size: bytes }, null_mut());
         }
     }
 }

@@ -42,15 +42,16 @@ impl RankRecord {
     }
 }
 
-/// The frames of a rank that waits where the fewest do, since that is most likely the cause.
+/// The frames of a rank that waits where the fewest do, and if possible outside its stack, since that is most likely
+/// the cause.
 fn of_rarest_wait(record: &Record) -> &[Frame] {
     let mut places = by_value(hang::waiting(record).map(|rank| (rank.rank, hang::place(rank))));
-    places.sort_by_key(|(_, ranks)| ranks.len());
+    places.sort_by_key(|(_, ranks)| (ranks.len(), record.ranks[ranks[0].0 as usize].position.inside));
     let ranks = places.iter().flat_map(|(_, ranks)| ranks).map(|rank| &record.ranks[rank.0 as usize]);
     ranks.map(RankRecord::frames_of_wait).find(|frames| !frames.is_empty()).unwrap_or_default()
 }
 
-/// What a language's runtime or the C library said as it aborted the rank.
+/// What a sanitizer, a language's runtime or the C library said as it aborted the rank.
 fn abort_message(finding: &Finding, rank: &RankRecord) -> Option<String> {
     const STARTS: [&str; 9] = [
         "terminate called ",
@@ -64,6 +65,9 @@ fn abort_message(finding: &Finding, rank: &RankRecord) -> Option<String> {
         "memory allocation of ",
     ];
     let lines = rank.logs.iter().flat_map(|log| log.text.lines());
+    if let Some((_, error)) = lines.clone().filter_map(|line| line.split_once("==ERROR: ")).next() {
+        return Some(excerpt(&format!("ERROR: {}", error.split(" on ").next().unwrap_or(error))));
+    }
     let mut lines = lines.skip_while(|line| !STARTS.iter().any(|start| line.starts_with(start)));
     let first = (finding.signal.as_deref() == Some("SIGABRT")).then(|| lines.next())??;
     let what = lines.next().and_then(|line| line.trim_start().strip_prefix("what():"));

@@ -70,15 +70,15 @@ impl Namer<'_> {
     }
 }
 
-/// Whether the frame is in the C library, or in the kernel's code for it.
+/// Whether the frame is in the C library, in the kernel's code for it, or in a sanitizer that stands in for it.
 pub fn is_of_c_library(frame: &Frame) -> bool {
     is_c_library(&frame.library)
 }
 
 fn is_c_library(name: &str) -> bool {
-    ["libc.so", "libc-2.", "libpthread", "ld-linux", "ld-2.", "[vdso]"]
-        .iter()
-        .any(|start| name.starts_with(start))
+    let parts = ["libc.so", "libc-2.", "libpthread", "ld-linux", "ld-2.", "[vdso]"];
+    let sanitizers = ["libasan.", "liblsan.", "libtsan.", "libubsan."];
+    parts.iter().chain(&sanitizers).any(|start| name.starts_with(start))
 }
 
 /// Leaves out how the C library went about its work, such as raising the signal for `abort`.

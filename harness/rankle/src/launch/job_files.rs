@@ -73,7 +73,9 @@ impl<'a> Files<'a> {
 
 impl JobFiles for Files<'_> {
     fn open(&self, path: &Path) -> Option<File> {
-        path.is_absolute().then(|| self.on_this_machine(path).or_else(|| self.in_image(path)))?
+        // Only a plug-in that has been unloaded is named by the relative path with which it was opened.
+        let on_this_machine = self.on_this_machine(&self.working_folder.join(path));
+        on_this_machine.or_else(|| path.is_absolute().then(|| self.in_image(path))?)
     }
 
     fn open_debug_file(&self, path: &Path) -> Option<File> {
@@ -86,6 +88,12 @@ impl JobFiles for Files<'_> {
 
     fn shorten(&self, source: &str) -> String {
         let source = PathBuf::from_iter(Path::new(source).components());
-        source.strip_prefix(&self.working_folder).unwrap_or(&source).display().to_string()
+        let shown = match source.strip_prefix(&self.working_folder) {
+            Ok(relative) => relative,
+            Err(_) if self.on_this_machine(&source).is_some() => &source,
+            // The folders of the machine that has built a package say nothing.
+            Err(_) => source.file_name().map_or(&*source, Path::new),
+        };
+        shown.display().to_string()
     }
 }

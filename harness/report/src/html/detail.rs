@@ -86,6 +86,9 @@ fn panel(
                 p.change.bad[change.kind.fails()] { b { (change.kind.nouns().0) } (overview::what(report, change)) }
             }
             p.why { (clipped(&result.reason, LONGEST_TEXT)) }
+            @if let Some(message) = result.abort_message() {
+                p.diagnosis { (clipped(message, LONGEST_TEXT)) }
+            }
             @if let Some(diagnosis) = result.further_diagnosis() {
                 p.diagnosis { (clipped(diagnosis, LONGEST_TEXT)) }
             }
