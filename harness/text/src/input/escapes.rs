@@ -27,8 +27,12 @@ impl<R> WithoutEscapes<R> {
     fn strip(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut kept = Vec::with_capacity(bytes.len());
         for line in bytes.split_inclusive(|byte| b"\r\n".contains(byte)) {
+            // The parser would drop the rest of a character that an earlier read has split.
+            let is_idle = self.parser == StripBytes::new();
+            let (plain, line) =
+                line.split_at(if is_idle { memchr(ESCAPE, line).unwrap_or(line.len()) } else { 0 });
+            kept.extend(plain);
             match line {
-                _ if self.is_plain(line) => kept.extend(line),
                 // A sequence that was cut off must not swallow the next line.
                 [text @ .., line_break @ (b'\r' | b'\n')] => {
                     std::mem::take(&mut self.parser).strip_next(text).for_each(|piece| kept.extend(piece));
@@ -52,6 +56,21 @@ impl<R: Read> Read for WithoutEscapes<R> {
             if !kept.is_empty() {
                 return kept.as_slice().read(buffer);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_may_end_anywhere() {
+        let coloured = "性能\x1b[1;32m性能\x1b[0m\n能\x1b[m能\n".as_bytes();
+        for (first, second) in (0..coloured.len()).map(|place| coloured.split_at(place)) {
+            let mut text = String::new();
+            WithoutEscapes::new(first.chain(second)).read_to_string(&mut text).unwrap();
+            assert_eq!(text, "性能性能\n能能\n", "after {} bytes", first.len());
         }
     }
 }
