@@ -100,7 +100,8 @@ impl<'a> Scan<'a> {
         if wants_error && let Some((found, stack)) = self.tables.first_error(&text[tail..]) {
             self.error = Some((stack, self.line(text, tail + found.start..tail + found.end)));
         }
-        let is_unfinished = text.last().is_some_and(|byte| !b"\r\n".contains(byte));
+        let mut last_line = text.iter().rev().take_while(|byte| **byte != self.line_break);
+        let is_unfinished = last_line.any(|byte| !b"\r\n".contains(byte));
         self.lines = self.lines_before + self.count_lines(text) + u64::from(is_unfinished);
     }
 

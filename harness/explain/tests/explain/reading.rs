@@ -94,3 +94,8 @@ fn what_was_read_before_an_error_counts() {
     assert!(logs.add("log", PORT.as_bytes().chain(Broken)).is_err());
     assert_eq!(logs.explain().causes.len(), 1);
 }
+
+#[rstest]
+fn the_last_line_counts_whichever_break_ends_it(#[values("a\rb\n", "a\nb\r", "a\rb\r\n")] log: &str) {
+    assert_eq!(explain(&[log]).lines, 2);
+}
