@@ -15,6 +15,7 @@ use rankle_protocol::atomic_file;
 use rankle_protocol::history::History;
 use rankle_protocol::layout::{JobDir, RankDir, read_json};
 use rankle_protocol::plan::Plan;
+use rankle_protocol::sample::descendants;
 use rankle_protocol::snapshot::{REQUEST, Thread, Writer};
 use rankle_protocol::units::Rank;
 use rustix::process::{Pid, Signal};
@@ -49,7 +50,8 @@ pub fn serve_request(job: &JobDir, plan: &Plan, rank: Rank, child: Pid) -> bool 
 
 /// Writes the snapshots of the rank whose first process is `first` into its `folder`.
 pub fn run(folder: &RankDir, first: i32) -> Result<ExitCode> {
-    let mut processes = family_of(first);
+    let below = descendants(&first.to_string()).into_iter().map(|id| id as i32);
+    let mut processes = Vec::from_iter([first].into_iter().chain(below));
     // Under a script, the process that makes the calls is not the first.
     let caller =
         File::open(folder.history()).ok().and_then(|it| History::read(it, &Default::default()).process);
@@ -66,18 +68,6 @@ pub fn run(folder: &RankDir, first: i32) -> Result<ExitCode> {
         }
     }
     problem.filter(|_| folder.snapshots().is_empty()).map_or(Ok(ExitCode::SUCCESS), Err)
-}
-
-/// `first` and its descendants, each before its children.
-fn family_of(first: i32) -> Vec<i32> {
-    let all = procfs::process::all_processes().into_iter().flatten().flatten();
-    let parents = Vec::from_iter(all.filter_map(|it| Some((it.pid, it.stat().ok()?.ppid))));
-    let (mut family, mut next) = (vec![first], 0);
-    while let Some(&member) = family.get(next) {
-        family.extend(parents.iter().filter(|(_, parent)| *parent == member).map(|(child, _)| child));
-        next += 1;
-    }
-    family
 }
 
 /// The threads stay stopped, and the kernel lets go of them when this process ends.
