@@ -41,6 +41,7 @@ mod reservation;
 mod session;
 mod snapshot;
 mod table;
+mod task;
 mod transfer;
 
 pub use address::AddressSpace;
@@ -56,6 +57,7 @@ pub use reservation::Reservation;
 pub use session::{Handle, Session};
 pub use snapshot::{DeviceUse, HeldBuffer, RankUse, Snapshot};
 pub use table::Counters;
+pub use task::{KernelFault, KernelFaultKind, Progress, Task};
 pub use transfer::Span;
 
 /// The environment variable that names the ledger's folder. Without it there is no device.
