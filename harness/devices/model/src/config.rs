@@ -23,6 +23,9 @@ pub struct Config {
     /// Peer links (NVLink, XGMI) per device. With none, UCX writes to its peer instead of reading
     /// from it, so the receiver's buffers are the ones that it caches.
     pub links: u32,
+    /// Decides the order in which the warps of a kernel take turns.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub warp_seed: u64,
 }
 
 /// Where a new buffer is put. IPC caches notice a free only when its address is reused, so this decides how much they
@@ -39,7 +42,7 @@ pub enum AddressPolicy {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { devices: 2, capacity: 16 << 30, addresses: AddressPolicy::default(), links: 12 }
+        Self { devices: 2, capacity: 16 << 30, addresses: AddressPolicy::default(), links: 12, warp_seed: 0 }
     }
 }
 
@@ -60,6 +63,10 @@ impl Config {
         }
         Ok(())
     }
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 /// Whether a buffer gets whole large pages to itself.

@@ -10,6 +10,7 @@ pub(crate) const DESCRIPTION: &str = "device.json";
 pub(crate) const TABLE: &str = "ledger";
 pub(crate) const BUFFERS: &str = "buffers";
 pub(crate) const UNSUPPORTED: &str = "unsupported";
+pub(crate) const KERNEL_FAULTS: &str = "kernel_faults";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Folder(pub PathBuf);

@@ -9,9 +9,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, DISK_FULL};
-use crate::folder::{BUFFERS, DESCRIPTION, Folder, TABLE, UNSUPPORTED};
+use crate::folder::{BUFFERS, DESCRIPTION, Folder, KERNEL_FAULTS, TABLE, UNSUPPORTED};
 use crate::table::{ROW_BYTES, Table};
-use crate::{Config, DEVICE_VARIABLE, Error, Identity, Result, Snapshot};
+use crate::{Config, DEVICE_VARIABLE, Error, Identity, KernelFault, RankKernelFault, Result, Snapshot};
 
 const FORMAT: u32 = 1;
 
@@ -45,7 +45,9 @@ impl Ledger {
             config: config.clone(),
         };
         let json = serde_json::to_vec(&description).map_err(|e| Error::Config(e.to_string()))?;
-        for (name, contents) in [(TABLE, &[0; ROW_BYTES][..]), (UNSUPPORTED, &[]), (DESCRIPTION, &json)] {
+        let files =
+            [(TABLE, &[0; ROW_BYTES][..]), (UNSUPPORTED, &[]), (KERNEL_FAULTS, &[]), (DESCRIPTION, &json)];
+        for (name, contents) in files {
             let path = folder.join(name);
             File::create_new(&path).and_then(|mut file| file.write_all(contents)).at(&path)?;
         }
@@ -99,7 +101,7 @@ impl Ledger {
     /// The state of all devices at one moment. What dead processes held is released first.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let mut table = Table::lock(&self.folder)?;
-        Snapshot::of(&mut table, self.config(), self.unsupported()?)
+        Snapshot::of(&mut table, self.config(), self.unsupported()?, self.kernel_faults()?)
     }
 
     /// The bytes in use on one device.
@@ -120,9 +122,30 @@ impl Ledger {
         if self.unsupported()?.contains(&call) {
             return Ok(());
         }
-        let path = self.folder.0.join(UNSUPPORTED);
+        self.append_line(UNSUPPORTED, &call)
+    }
+
+    /// Records that a kernel of `rank` was stopped. A repetition is left out.
+    pub fn note_kernel_fault(&self, rank: Option<u32>, fault: &KernelFault) -> Result<()> {
+        let noted = RankKernelFault { rank, fault: fault.clone() };
+        let line = serde_json::to_string(&noted).map_err(|e| Error::Config(e.to_string()))?;
+        let _guard = Table::lock(&self.folder)?;
+        if self.kernel_faults()?.contains(&noted) {
+            return Ok(());
+        }
+        self.append_line(KERNEL_FAULTS, &line)
+    }
+
+    fn append_line(&self, name: &str, line: &str) -> Result<()> {
+        let path = self.folder.0.join(name);
         let mut file = File::options().append(true).open(&path).at(&path)?;
-        file.write_all(format!("{call}\n").as_bytes()).at(&path)
+        file.write_all(format!("{line}\n").as_bytes()).at(&path)
+    }
+
+    fn kernel_faults(&self) -> Result<Vec<RankKernelFault>> {
+        let path = self.folder.0.join(KERNEL_FAULTS);
+        let lines = fs::read_to_string(&path).at(&path)?;
+        Ok(lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
 
     fn unsupported(&self) -> Result<BTreeSet<String>> {

@@ -55,7 +55,7 @@ pub use libraries::{LIBRARIES, Library};
 pub use memory::{Access, Kind, Memory, Region};
 pub use reservation::Reservation;
 pub use session::{Handle, Session};
-pub use snapshot::{DeviceUse, HeldBuffer, RankUse, Snapshot};
+pub use snapshot::{DeviceUse, HeldBuffer, RankKernelFault, RankUse, Snapshot};
 pub use table::Counters;
 pub use task::{KernelFault, KernelFaultKind, Progress, Task};
 pub use transfer::Span;

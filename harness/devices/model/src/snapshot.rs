@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::charge;
 use crate::table::{Hold, Member, Table};
-use crate::{Config, Counters, Result};
+use crate::{Config, Counters, KernelFault, Result};
 
 /// The state of a job's devices at one moment. Sizes are bytes of device memory, so they include
 /// the rounding of each buffer.
@@ -23,6 +23,19 @@ pub struct Snapshot {
     pub counters: Counters,
     /// The calls that were answered with "not supported".
     pub unsupported: BTreeSet<String>,
+    /// The kernels that were stopped, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernel_faults: Vec<RankKernelFault>,
+}
+
+/// A kernel that was stopped, and who had launched it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RankKernelFault {
+    /// `None` for a process that is no rank.
+    pub rank: Option<u32>,
+    /// Why it was stopped.
+    #[serde(flatten)]
+    pub fault: KernelFault,
 }
 
 /// The memory of one device.
@@ -71,7 +84,12 @@ pub struct HeldBuffer {
 }
 
 impl Snapshot {
-    pub(crate) fn of(table: &mut Table, config: &Config, unsupported: BTreeSet<String>) -> Result<Self> {
+    pub(crate) fn of(
+        table: &mut Table,
+        config: &Config,
+        unsupported: BTreeSet<String>,
+        kernel_faults: Vec<RankKernelFault>,
+    ) -> Result<Self> {
         let mut all: Vec<Hold> = table.holds().copied().collect();
         all.sort_by_key(|hold| (hold.buffer.id, hold.holder));
         all.dedup_by_key(|hold| (hold.buffer.id, hold.holder, hold.imported));
@@ -103,6 +121,7 @@ impl Snapshot {
             held,
             counters: table.header().counters,
             unsupported,
+            kernel_faults,
         })
     }
 }
