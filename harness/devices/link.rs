@@ -20,6 +20,14 @@ pub fn named(soname: &str) {
     link_with(format_args!("-Wl,-soname,{soname},-Bsymbolic,-z,nodelete"));
 }
 
+/// Names the library, and gives every symbol that name as its version.
+pub fn versioned_by_name(soname: &str) {
+    // Only GNU ld has an option for that.
+    link_with("-fuse-ld=bfd");
+    link_with("-Wl,--default-symver");
+    named(soname);
+}
+
 /// Names the library, and exports the symbols that `version_script` lists, under its versions.
 pub fn versioned(soname: &str, version_script: &str) -> io::Result<()> {
     let real = run(compiler().arg("-print-prog-name=ld.bfd"))?;

@@ -4,6 +4,7 @@
 //! its call returns. Every other call of CUDA 12.9 is refused and named in the ledger.
 
 mod attribute;
+mod capture;
 mod context;
 mod copy;
 mod device;

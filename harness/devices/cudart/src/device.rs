@@ -137,20 +137,39 @@ struct Properties {
     words: [i32; 184],
 }
 
-/// The offset of a field in `cudaDeviceProp`, and the attribute that fills it.
+/// The offset of a field in `cudaDeviceProp`, and the attribute that fills it, or the lower half of a `size_t`.
 const PROPERTIES: &[(usize, i32)] = &[
+    (296, 8),   // sharedMemPerBlock
+    (304, 12),  // regsPerBlock
     (308, 10),  // warpSize
     (320, 1),   // maxThreadsPerBlock
+    (324, 2),   // maxThreadsDim[0]
+    (328, 3),   // maxThreadsDim[1]
+    (332, 4),   // maxThreadsDim[2]
+    (336, 5),   // maxGridSize[0]
+    (340, 6),   // maxGridSize[1]
+    (344, 7),   // maxGridSize[2]
+    (352, 9),   // totalConstMem
     (360, 75),  // major
     (364, 76),  // minor
+    (384, 15),  // deviceOverlap
     (388, 16),  // multiProcessorCount
     (400, 19),  // canMapHostMemory
+    (576, 31),  // concurrentKernels
     (584, 33),  // pciBusID
+    (592, 50),  // pciDomainID
     (604, 41),  // unifiedAddressing
+    (624, 39),  // maxThreadsPerMultiProcessor
+    (640, 81),  // sharedMemPerMultiprocessor
+    (648, 82),  // regsPerMultiprocessor
     (652, 83),  // managedMemory
     (676, 89),  // concurrentManagedAccess
     (684, 91),  // canUseHostPointerForRegisteredMem
+    (696, 97),  // sharedMemPerBlockOptin
+    (712, 106), // maxBlocksPerMultiProcessor
+    (720, 111), // reservedSharedMemPerBlock
     (728, 99),  // hostRegisterSupported
+    (744, 115), // memoryPoolsSupported
     (768, 125), // ipcEventSupported
 ];
 

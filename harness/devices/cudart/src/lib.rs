@@ -3,6 +3,7 @@
 //! It keeps no memory state of its own. It looks each call up in `libcuda.so.1` with `dlsym`, which is where rankle's
 //! fault injector puts its wrappers.
 
+mod capture;
 mod device;
 mod driver;
 mod handles;

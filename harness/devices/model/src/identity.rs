@@ -11,13 +11,20 @@ pub struct Identity {
     pub number: u32,
     /// A UUID that differs between devices and between jobs.
     pub uuid: [u8; 16],
-    /// Its PCI bus. The domain, the slot and the function are 0.
+    /// Its PCI bus. The slot and the function are 0.
     pub pci_bus: u32,
 }
 
 impl Identity {
     /// The name of every virtual device, so that no log can be mistaken for one from hardware.
     pub const NAME: &str = "rankle virtual device";
+
+    /// The PCI domain of the virtual NVIDIA GPUs and their switch. NCCL looks their addresses up under `/sys`, and
+    /// in domain 0 it could find one of the host's own devices there.
+    pub const CUDA_PCI_DOMAIN: u32 = 0x777;
+
+    /// The major and minor compute capability of the virtual NVIDIA GPUs. Code for an older one runs on it too.
+    pub const COMPUTE_CAPABILITY: (i32, i32) = (9, 0);
 
     pub(crate) fn new(ledger: u64, number: u32) -> Self {
         // The number goes first, because people abbreviate a UUID to its beginning.
@@ -31,11 +38,11 @@ impl Identity {
         [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
     }
 
-    /// Whether `address`, written `[domain:]bus:slot[.function]`, is this device's.
+    /// Whether `address`, written `[domain:]bus:slot[.function]`, is this NVIDIA GPU's.
     pub fn is_at(&self, address: &str) -> bool {
         let (address, function) = address.split_once('.').unwrap_or((address, "0"));
         let fields = address.split(':').chain([function]).map(|field| u32::from_str_radix(field, 16).ok());
         let fields: Option<Vec<u32>> = fields.collect();
-        matches!(fields.as_deref(), Some([0, bus, 0, 0] | [bus, 0, 0]) if *bus == self.pci_bus)
+        matches!(fields.as_deref(), Some([Self::CUDA_PCI_DOMAIN, bus, 0, 0] | [bus, 0, 0]) if *bus == self.pci_bus)
     }
 }

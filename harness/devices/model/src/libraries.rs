@@ -41,6 +41,14 @@ pub const LIBRARIES: &[Library] = &[
         installed: "libcudart.so.12",
         symlinks: &["libcudart.so"],
     },
+    // It passes its calls to the one above, which must come first among the preloads.
+    Library {
+        package: "rankle-virtual-cudart11",
+        built: "librankle_virtual_cudart11.so",
+        folder: "cuda-runtime",
+        installed: "libcudart.so.11.0",
+        symlinks: &[],
+    },
     // A C file is linked against these in order, so it gets HIP 6.
     Library {
         package: "rankle-virtual-hip6",

@@ -52,14 +52,15 @@ impl PciInfo {
         fn padded<const N: usize>(text: String) -> [u8; N] {
             std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
         }
+        let domain = Identity::CUDA_PCI_DOMAIN;
         Self {
-            short_address: padded(format!("0000:{bus:02X}:00.0")),
-            domain: 0,
+            short_address: padded(format!("{domain:04X}:{bus:02X}:00.0")),
+            domain,
             bus,
             slot: 0,
             product: 0,
             subsystem: 0,
-            address: padded(format!("00000000:{bus:02X}:00.0")),
+            address: padded(format!("{domain:08X}:{bus:02X}:00.0")),
         }
     }
 }
@@ -121,5 +122,5 @@ extern "C" fn pci_info(device: Device, info: Out<PciInfo>) -> Status {
 
 extern "C" fn compute_capability(device: Device, major: Out<i32>, minor: Out<i32>) -> Status {
     device.identity()?;
-    Ok(major.set(8).and(minor.set(0))?)
+    Ok(major.set(Identity::COMPUTE_CAPABILITY.0).and(minor.set(Identity::COMPUTE_CAPABILITY.1))?)
 }

@@ -9,7 +9,8 @@ use crate::status::{Code, Status, check_version, refuse};
 export! {
     field_values as nvmlDeviceGetFieldValues,
     state as nvmlDeviceGetNvLinkState,
-    remote_end as nvmlDeviceGetNvLinkRemotePciInfo_v2,
+    capability as nvmlDeviceGetNvLinkCapability,
+    remote_end as nvmlDeviceGetNvLinkRemotePciInfo nvmlDeviceGetNvLinkRemotePciInfo_v2,
     peer_status as nvmlDeviceGetP2PStatus,
     fabric as nvmlDeviceGetGpuFabricInfo,
     versioned_fabric as nvmlDeviceGetGpuFabricInfoV,
@@ -57,6 +58,8 @@ fn check_link(device: Device, link: u32) -> Status {
 extern "C" fn field_values(device: Device, count: i32, fields: Out<Field>) -> Status {
     const LINK_COUNT: u32 = 91;
     const SWITCH_LINK_COUNT: u32 = 147;
+    const LINK_STATE: u32 = 165;
+    const CPU_LINK_COUNT: u32 = 170;
     const UNSIGNED_INT: u32 = 1;
 
     let links = links(device)?;
@@ -66,6 +69,8 @@ extern "C" fn field_values(device: Device, count: i32, fields: Out<Field>) -> St
         let Field { id, scope, .. } = place.input().get()?;
         let (status, value) = match id {
             LINK_COUNT | SWITCH_LINK_COUNT => (Ok(()), links.into()),
+            LINK_STATE => (check_link(device, scope), 1),
+            CPU_LINK_COUNT => (Ok(()), 0),
             _ => (refuse(&format!("nvmlDeviceGetFieldValues({id})")), 0),
         };
         place.set(Field { id, scope, times: [0; 2], value_type: UNSIGNED_INT, status, value })?;
@@ -76,6 +81,15 @@ extern "C" fn field_values(device: Device, count: i32, fields: Out<Field>) -> St
 extern "C" fn state(device: Device, link: u32, active: Out<i32>) -> Status {
     check_link(device, link)?;
     Ok(active.set(1)?)
+}
+
+extern "C" fn capability(device: Device, link: u32, capability: i32, has_it: Out<u32>) -> Status {
+    const PEER_ACCESS: i32 = 0;
+    const PEER_ATOMICS: i32 = 2;
+    const VALID: i32 = 5;
+
+    check_link(device, link)?;
+    Ok(has_it.set(matches!(capability, PEER_ACCESS | PEER_ATOMICS | VALID).into())?)
 }
 
 extern "C" fn remote_end(device: Device, link: u32, info: Out<PciInfo>) -> Status {

@@ -45,8 +45,8 @@ rankle_device_model::ffi::unsupported! { refuse => Status:
     nvmlDeviceGetMemoryAffinity nvmlDeviceGetMemoryBusWidth nvmlDeviceGetMemoryErrorCounter
     nvmlDeviceGetMigDeviceHandleByIndex nvmlDeviceGetMigMode nvmlDeviceGetMinMaxClockOfPState
     nvmlDeviceGetMinMaxFanSpeed nvmlDeviceGetModuleId nvmlDeviceGetMultiGpuBoard nvmlDeviceGetNumFans
-    nvmlDeviceGetNumGpuCores nvmlDeviceGetNumaNodeId nvmlDeviceGetNvLinkCapability
-    nvmlDeviceGetNvLinkErrorCounter nvmlDeviceGetNvLinkRemoteDeviceType nvmlDeviceGetNvLinkRemotePciInfo
+    nvmlDeviceGetNumGpuCores nvmlDeviceGetNumaNodeId
+    nvmlDeviceGetNvLinkErrorCounter nvmlDeviceGetNvLinkRemoteDeviceType
     nvmlDeviceGetNvLinkUtilizationControl nvmlDeviceGetNvLinkUtilizationCounter nvmlDeviceGetNvLinkVersion
     nvmlDeviceGetNvlinkBwMode nvmlDeviceGetNvlinkSupportedBwModes nvmlDeviceGetOfaUtilization
     nvmlDeviceGetPciInfo nvmlDeviceGetPciInfoExt nvmlDeviceGetPciInfo_v2 nvmlDeviceGetPcieLinkMaxSpeed
@@ -104,7 +104,7 @@ rankle_device_model::ffi::unsupported! { refuse => Status:
     nvmlGpuInstanceSetVgpuSchedulerState nvmlInternalGetExportTable nvmlSetVgpuVersion
     nvmlSystemEventSetCreate nvmlSystemEventSetFree nvmlSystemEventSetWait
     nvmlSystemGetConfComputeCapabilities nvmlSystemGetConfComputeGpusReadyState
-    nvmlSystemGetConfComputeKeyRotationThresholdInfo nvmlSystemGetConfComputeSettings
+    nvmlSystemGetConfComputeKeyRotationThresholdInfo
     nvmlSystemGetConfComputeState nvmlSystemGetCudaDriverVersion nvmlSystemGetCudaDriverVersion_v2
     nvmlSystemGetDriverBranch nvmlSystemGetDriverVersion nvmlSystemGetHicVersion nvmlSystemGetNVMLVersion
     nvmlSystemGetNvlinkBwMode nvmlSystemGetProcessName nvmlSystemGetTopologyGpuSet nvmlSystemRegisterEvents

@@ -24,7 +24,8 @@ const CARGO: &str = r#"#!/bin/sh
 echo "$@" >>"$SITE/builds"
 while [ -e "$SITE/slow" ]; do flock -s "$SITE/slow" sh -c 'touch "$SITE/building"; sleep 1000'; done
 mkdir -p ../target/payload && cp -n "$BUILT/rankle-shim" "$BUILT"/librankle_*.so ../target/payload
-for driver in cuda=cuda/libcuda.so nvml=cuda/libnvidia-ml.so cudart=cuda-runtime/libcudart.so; do
+for driver in cuda=cuda/libcuda.so nvml=cuda/libnvidia-ml.so cudart=cuda-runtime/libcudart.so \
+    cudart11=cuda-runtime/libcudart.so.11.0; do
     cp -n "$BUILT/${driver#*=}" "../target/payload/librankle_virtual_${driver%=*}.so"
 done
 exit 0"#;
@@ -135,7 +136,7 @@ fn a_job_builds_only_what_it_needs() {
     let common = "shim inject libc-hooks";
     assert_eq!(
         site.packages_built(),
-        [common, &format!("{common} virtual-cuda virtual-nvml virtual-cudart")]
+        [common, &format!("{common} virtual-cuda virtual-nvml virtual-cudart virtual-cudart11")]
     );
 }
 

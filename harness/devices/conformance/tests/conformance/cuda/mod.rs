@@ -21,6 +21,10 @@ pub const DRIVER: Driver = Driver {
         model::a_launch_is_refused_and_named,
         model::without_a_ledger_there_is_no_device,
         runtime::the_runtime_shares_the_drivers_memory,
+        runtime::both_runtimes_have_one_state,
+        runtime::the_older_properties_end_sooner,
+        runtime::the_older_runtime_finds_the_drivers_calls,
+        runtime::no_stream_is_being_captured,
     ],
     peers: &[],
 };
