@@ -2,12 +2,14 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::MutexGuard;
 
 use rankle_device_model::ffi::{Out, export};
 
 use crate::driver::Driver;
 use crate::objects::{Context, ContextHandle, Ordinal};
 use crate::status::{Code, Status, require};
+use crate::stream::wait;
 
 export! {
     retain_primary as cuDevicePrimaryCtxRetain,
@@ -100,10 +102,12 @@ impl Driver {
 
     fn open_context(&mut self, handle: ContextHandle, device: Ordinal, flags: u32) {
         let id = self.new_handle() as u64;
-        self.contexts.entry(handle).or_insert(Context { device, id, flags, peers: BTreeSet::new() });
+        let context = Context { device, id, flags, peers: BTreeSet::new(), has_synchronous_buffer: false };
+        self.contexts.entry(handle).or_insert(context);
     }
 
-    fn close_context(&mut self, handle: ContextHandle) -> Status {
+    fn remove_context(&mut self, handle: ContextHandle) -> Status {
+        self.queue.forget(handle.label());
         self.contexts.remove(&handle);
         for context in self.contexts.values_mut() {
             context.peers.remove(&handle);
@@ -112,6 +116,18 @@ impl Driver {
         self.events.retain(|_, event| event.context != handle);
         Ok(self.memory.release_context(handle.label())?)
     }
+}
+
+/// Unlocks the driver, and waits for all work of a context.
+pub fn wait_for_context(driver: MutexGuard<Driver>, context: ContextHandle) -> Status {
+    let fence = driver.queue.context_fence(context.label());
+    wait(driver, &fence)
+}
+
+/// Destroys a context once its work is over. That is the only way to recover from a failure of that work.
+fn close(driver: MutexGuard<Driver>, context: ContextHandle) -> Status {
+    let _ = wait_for_context(driver, context);
+    Driver::lock()?.remove_context(context)
 }
 
 extern "C" fn retain_primary(context: Out<ContextHandle>, ordinal: Ordinal) -> Status {
@@ -129,13 +145,13 @@ extern "C" fn release_primary(device: Ordinal) -> Status {
     let device = driver.device(device)?;
     device.retains = device.retains.checked_sub(1).ok_or(Code::INVALID_CONTEXT)?;
     let (primary, retains) = (device.primary, device.retains);
-    if retains == 0 { driver.close_context(primary) } else { Ok(()) }
+    if retains == 0 { close(driver, primary) } else { Ok(()) }
 }
 
 extern "C" fn reset_primary(device: Ordinal) -> Status {
     let mut driver = Driver::lock()?;
     let primary = driver.device(device)?.primary;
-    driver.close_context(primary)
+    close(driver, primary)
 }
 
 extern "C" fn primary_state(device: Ordinal, flags: Out<u32>, active: Out<i32>) -> Status {
@@ -176,7 +192,7 @@ extern "C" fn destroy(context: ContextHandle) -> Status {
     if driver.current() == Ok(context) {
         STACK.with_borrow_mut(Stack::pop);
     }
-    driver.close_context(context)
+    close(driver, context)
 }
 
 extern "C" fn get_current(context: Out<ContextHandle>) -> Status {
@@ -234,7 +250,9 @@ extern "C" fn set_flags(flags: u32) -> Status {
 }
 
 extern "C" fn synchronize() -> Status {
-    Driver::lock()?.current().map(drop)
+    let mut driver = Driver::lock()?;
+    let context = driver.current()?;
+    wait_for_context(driver, context)
 }
 
 extern "C" fn enable_peer(peer: ContextHandle, flags: u32) -> Status {

@@ -1,29 +1,46 @@
 //! Copies and fills. The driver is not locked while bytes move.
 
-use rankle_device_model::Span;
 use rankle_device_model::ffi::export;
+use rankle_device_model::{Completion, Kind, Residence, Span, Transfer};
 
 use crate::driver::Driver;
-use crate::objects::{ContextHandle, StreamHandle};
+use crate::objects::{ContextHandle, LEGACY, PER_THREAD, StreamHandle};
 use crate::status::{Status, require};
 
 export! {
-    copy::<ANY, ANY> as cuMemcpy cuMemcpy_ptds,
-    copy::<KNOWN, ANY> as cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds,
-    copy::<ANY, KNOWN> as cuMemcpyDtoH_v2 cuMemcpyDtoH_v2_ptds,
-    copy::<KNOWN, KNOWN> as cuMemcpyDtoD_v2 cuMemcpyDtoD_v2_ptds,
-    copy_on::<ANY, ANY> as cuMemcpyAsync cuMemcpyAsync_ptsz,
-    copy_on::<KNOWN, ANY> as cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz,
-    copy_on::<ANY, KNOWN> as cuMemcpyDtoHAsync_v2 cuMemcpyDtoHAsync_v2_ptsz,
-    copy_on::<KNOWN, KNOWN> as cuMemcpyDtoDAsync_v2 cuMemcpyDtoDAsync_v2_ptsz,
-    copy_peer as cuMemcpyPeer cuMemcpyPeer_ptds,
-    copy_peer_on as cuMemcpyPeerAsync cuMemcpyPeerAsync_ptsz,
-    fill::<1> as cuMemsetD8_v2 cuMemsetD8_v2_ptds,
-    fill::<2> as cuMemsetD16_v2 cuMemsetD16_v2_ptds,
-    fill::<4> as cuMemsetD32_v2 cuMemsetD32_v2_ptds,
-    fill_on::<1> as cuMemsetD8Async cuMemsetD8Async_ptsz,
-    fill_on::<2> as cuMemsetD16Async cuMemsetD16Async_ptsz,
-    fill_on::<4> as cuMemsetD32Async cuMemsetD32Async_ptsz,
+    copy::<ANY, ANY, LEGACY> as cuMemcpy,
+    copy::<KNOWN, ANY, LEGACY> as cuMemcpyHtoD_v2,
+    copy::<ANY, KNOWN, LEGACY> as cuMemcpyDtoH_v2,
+    copy::<KNOWN, KNOWN, LEGACY> as cuMemcpyDtoD_v2,
+    copy_on::<ANY, ANY, LEGACY> as cuMemcpyAsync,
+    copy_on::<KNOWN, ANY, LEGACY> as cuMemcpyHtoDAsync_v2,
+    copy_on::<ANY, KNOWN, LEGACY> as cuMemcpyDtoHAsync_v2,
+    copy_on::<KNOWN, KNOWN, LEGACY> as cuMemcpyDtoDAsync_v2,
+    copy_peer::<LEGACY> as cuMemcpyPeer,
+    copy_peer_on::<LEGACY> as cuMemcpyPeerAsync,
+    fill::<1, LEGACY> as cuMemsetD8_v2,
+    fill::<2, LEGACY> as cuMemsetD16_v2,
+    fill::<4, LEGACY> as cuMemsetD32_v2,
+    fill_on::<1, LEGACY> as cuMemsetD8Async,
+    fill_on::<2, LEGACY> as cuMemsetD16Async,
+    fill_on::<4, LEGACY> as cuMemsetD32Async,
+
+    copy::<ANY, ANY, PER_THREAD> as cuMemcpy_ptds,
+    copy::<KNOWN, ANY, PER_THREAD> as cuMemcpyHtoD_v2_ptds,
+    copy::<ANY, KNOWN, PER_THREAD> as cuMemcpyDtoH_v2_ptds,
+    copy::<KNOWN, KNOWN, PER_THREAD> as cuMemcpyDtoD_v2_ptds,
+    copy_on::<ANY, ANY, PER_THREAD> as cuMemcpyAsync_ptsz,
+    copy_on::<KNOWN, ANY, PER_THREAD> as cuMemcpyHtoDAsync_v2_ptsz,
+    copy_on::<ANY, KNOWN, PER_THREAD> as cuMemcpyDtoHAsync_v2_ptsz,
+    copy_on::<KNOWN, KNOWN, PER_THREAD> as cuMemcpyDtoDAsync_v2_ptsz,
+    copy_peer::<PER_THREAD> as cuMemcpyPeer_ptds,
+    copy_peer_on::<PER_THREAD> as cuMemcpyPeerAsync_ptsz,
+    fill::<1, PER_THREAD> as cuMemsetD8_v2_ptds,
+    fill::<2, PER_THREAD> as cuMemsetD16_v2_ptds,
+    fill::<4, PER_THREAD> as cuMemsetD32_v2_ptds,
+    fill_on::<1, PER_THREAD> as cuMemsetD8Async_ptsz,
+    fill_on::<2, PER_THREAD> as cuMemsetD16Async_ptsz,
+    fill_on::<4, PER_THREAD> as cuMemsetD32Async_ptsz,
 }
 
 /// A source or destination that must be memory that the driver knows.
@@ -31,39 +48,89 @@ const KNOWN: bool = true;
 /// A source or destination that may also be plain host memory.
 const ANY: bool = false;
 
+/// The stream of a call, and whether the call has `Async` in its name.
+#[derive(Clone, Copy)]
+enum Call {
+    Plain(StreamHandle),
+    Async(StreamHandle),
+}
+
 impl Driver {
-    fn span(&self, address: usize, bytes: usize, must_be_known: bool) -> Status<Span> {
-        require(!must_be_known || self.memory.find(address).is_some())?;
-        Ok(self.memory.span(address, bytes)?)
+    fn operand(&self, address: usize, bytes: usize, must_be_known: bool) -> Status<(Span, Residence)> {
+        let residence = match self.memory.find(address).map(|region| region.kind) {
+            None => Residence::Pageable,
+            Some(Kind::Pinned | Kind::Registered) => Residence::Pinned,
+            Some(_) => Residence::Device,
+        };
+        require(!must_be_known || residence != Residence::Pageable)?;
+        Ok((self.memory.span(address, bytes)?, residence))
     }
 }
 
-extern "C" fn copy<const TO: bool, const FROM: bool>(to: usize, from: usize, bytes: usize) -> Status {
-    copy_on::<TO, FROM>(to, from, bytes, StreamHandle::DEFAULT)
-}
-
-extern "C" fn copy_on<const TO: bool, const FROM: bool>(
-    to: usize,
-    from: usize,
-    bytes: usize,
-    stream: StreamHandle,
-) -> Status {
+/// Runs the transfer that `check` makes, unless there are no `bytes` to move.
+fn transfer(call: Call, bytes: usize, check: impl FnOnce(&Driver) -> Status<Transfer>) -> Status {
     let mut driver = Driver::lock()?;
-    driver.stream(stream)?;
+    let (Call::Plain(stream) | Call::Async(stream)) = call;
+    let (queue, stream) = (driver.queue, driver.stream(stream)?);
     if bytes == 0 {
         return Ok(());
     }
-    let (to, from) = (driver.span(to, bytes, TO)?, driver.span(from, bytes, FROM)?);
+    let transfer = check(&driver)?;
+    let completion = match transfer.completion(matches!(call, Call::Async(_))) {
+        Completion::Prompt if driver.context(stream.context)?.has_sync_memops() => Completion::Synchronous,
+        completion => completion,
+    };
     drop(driver);
     // SAFETY: the caller vouches for its host memory.
-    Ok(unsafe { to.copy_from(&from) }?)
+    unsafe { queue.transfer(stream.queued, transfer, completion) }
 }
 
-extern "C" fn copy_peer(to: usize, _: ContextHandle, from: usize, _: ContextHandle, bytes: usize) -> Status {
-    copy::<KNOWN, KNOWN>(to, from, bytes)
+fn copy_by<const TO: bool, const FROM: bool>(call: Call, to: usize, from: usize, bytes: usize) -> Status {
+    transfer(call, bytes, |driver| {
+        Ok(Transfer::Copy { to: driver.operand(to, bytes, TO)?, from: driver.operand(from, bytes, FROM)? })
+    })
 }
 
-extern "C" fn copy_peer_on(
+/// A narrow `value` arrives in the low bytes of its register.
+fn fill_by<const WIDTH: usize>(call: Call, start: usize, value: u32, count: usize) -> Status {
+    let bytes = count.saturating_mul(WIDTH);
+    transfer(call, bytes, |driver| {
+        require(start.is_multiple_of(WIDTH))?;
+        Ok(Transfer::Fill {
+            to: driver.operand(start, bytes, KNOWN)?,
+            pattern: value.to_le_bytes()[..WIDTH].into(),
+        })
+    })
+}
+
+extern "C" fn copy<const TO: bool, const FROM: bool, const DEFAULT: usize>(
+    to: usize,
+    from: usize,
+    bytes: usize,
+) -> Status {
+    copy_by::<TO, FROM>(Call::Plain(StreamHandle(DEFAULT)), to, from, bytes)
+}
+
+extern "C" fn copy_on<const TO: bool, const FROM: bool, const DEFAULT: usize>(
+    to: usize,
+    from: usize,
+    bytes: usize,
+    stream: StreamHandle,
+) -> Status {
+    copy_by::<TO, FROM>(Call::Async(stream.or(DEFAULT)), to, from, bytes)
+}
+
+extern "C" fn copy_peer<const DEFAULT: usize>(
+    to: usize,
+    _: ContextHandle,
+    from: usize,
+    _: ContextHandle,
+    bytes: usize,
+) -> Status {
+    copy::<KNOWN, KNOWN, DEFAULT>(to, from, bytes)
+}
+
+extern "C" fn copy_peer_on<const DEFAULT: usize>(
     to: usize,
     _: ContextHandle,
     from: usize,
@@ -71,28 +138,22 @@ extern "C" fn copy_peer_on(
     bytes: usize,
     stream: StreamHandle,
 ) -> Status {
-    copy_on::<KNOWN, KNOWN>(to, from, bytes, stream)
+    copy_on::<KNOWN, KNOWN, DEFAULT>(to, from, bytes, stream)
 }
 
-extern "C" fn fill<const WIDTH: usize>(start: usize, value: u32, count: usize) -> Status {
-    fill_on::<WIDTH>(start, value, count, StreamHandle::DEFAULT)
+extern "C" fn fill<const WIDTH: usize, const DEFAULT: usize>(
+    start: usize,
+    value: u32,
+    count: usize,
+) -> Status {
+    fill_by::<WIDTH>(Call::Plain(StreamHandle(DEFAULT)), start, value, count)
 }
 
-/// A narrow `value` arrives in the low bytes of its register.
-extern "C" fn fill_on<const WIDTH: usize>(
+extern "C" fn fill_on<const WIDTH: usize, const DEFAULT: usize>(
     start: usize,
     value: u32,
     count: usize,
     stream: StreamHandle,
 ) -> Status {
-    let mut driver = Driver::lock()?;
-    driver.stream(stream)?;
-    if count == 0 {
-        return Ok(());
-    }
-    require(start.is_multiple_of(WIDTH))?;
-    let span = driver.span(start, count.saturating_mul(WIDTH), KNOWN)?;
-    drop(driver);
-    // SAFETY: the caller vouches for its host memory.
-    Ok(unsafe { span.fill(&value.to_le_bytes()[..WIDTH]) }?)
+    fill_by::<WIDTH>(Call::Async(stream.or(DEFAULT)), start, value, count)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::MutexGuard;
 
 use rankle_device_model::ffi::{Out, PerProcess, export};
-use rankle_device_model::{Access, Ledger, Memory, Session};
+use rankle_device_model::{Access, Ledger, Memory, Queue, Session};
 
 use crate::objects::{Context, ContextHandle, Device, Event, EventHandle, Stream, StreamHandle};
 use crate::status::{Code, Status, require};
@@ -24,6 +24,8 @@ static DRIVER: PerProcess<Driver> = PerProcess::new();
 
 pub struct Driver {
     pub memory: Memory,
+    /// Its device thread locks the driver, so nothing may wait for it while holding that lock.
+    pub queue: &'static Queue,
     /// The visible devices, by ordinal.
     pub devices: Vec<Device>,
     pub contexts: BTreeMap<ContextHandle, Context>,
@@ -42,6 +44,7 @@ impl Driver {
         let session = Session::from_env()?.ok_or(Code::NO_DEVICE)?;
         let visible = visible::devices(session.ledger())?;
         let mut driver = Self {
+            queue: Queue::start(session.ledger().clone(), session.rank())?,
             memory: Memory::new(session, Access::DeviceOnly)?,
             devices: Vec::new(),
             contexts: BTreeMap::new(),

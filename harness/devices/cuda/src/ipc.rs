@@ -4,7 +4,7 @@ use rankle_device_model::ffi::{Out, export};
 use rankle_device_model::{Handle, Kind};
 
 use crate::driver::Driver;
-use crate::memory::new_region;
+use crate::memory::{new_region, release};
 use crate::status::{Status, require};
 
 export! {
@@ -35,7 +35,6 @@ extern "C" fn open(address: Out<usize>, handle: MemoryHandle, flags: u32) -> Sta
 }
 
 extern "C" fn close(address: usize) -> Status {
-    let mut driver = Driver::lock()?;
-    driver.current()?;
-    driver.release(address, &[Kind::Imported])
+    Driver::lock()?.current()?;
+    release(address, &[Kind::Imported])
 }

@@ -1,7 +1,6 @@
 //! A virtual `libcuda.so.1`: the CUDA driver API on rankle's memory model.
 //!
-//! Memory, IPC, contexts, streams and events work. No kernel runs, so all work is done by the time
-//! its call returns. Every other call of CUDA 12.9 is refused and named in the ledger.
+//! Memory, IPC, contexts, streams and events work. Every other call of CUDA 12.9 is refused and named in the ledger.
 
 mod attribute;
 mod capture;

@@ -13,6 +13,7 @@ export! {
 }
 
 const SYMBOL_NOT_FOUND: i32 = 1;
+const PER_THREAD_DEFAULT_STREAM: u64 = 2;
 
 /// The CUDA version from which a plain name means a later symbol, newest first. Any other name
 /// means its `_v2` symbol if there is one: those are older than `cuGetProcAddress`, or both
@@ -40,15 +41,17 @@ fn exported(name: String) -> Option<*mut c_void> {
     (!symbol.is_null()).then_some(symbol)
 }
 
-fn resolve(name: &str, version: i32) -> Option<*mut c_void> {
+fn resolve(name: &str, version: i32, flags: u64) -> Option<*mut c_void> {
     let successor = SUCCESSORS.iter().find(|(plain, since, _)| *plain == name && version >= *since);
     let suffix = successor.map_or("_v2", |(_, _, suffix)| suffix);
-    exported(format!("{name}{suffix}")).or_else(|| exported(name.to_owned()))
+    let endings: &[&str] = if flags == PER_THREAD_DEFAULT_STREAM { &["_ptsz", "_ptds", ""] } else { &[""] };
+    [suffix, ""]
+        .iter()
+        .find_map(|suffix| endings.iter().find_map(|ending| exported(format!("{name}{suffix}{ending}"))))
 }
 
-/// The flags choose between kinds of default stream, which are all alike here.
-extern "C" fn find(name: Text, function: Out<*mut c_void>, version: i32, _flags: u64) -> Status {
-    let found = resolve(&name.get()?, version);
+extern "C" fn find(name: Text, function: Out<*mut c_void>, version: i32, flags: u64) -> Status {
+    let found = resolve(&name.get()?, version, flags);
     function.set(found.unwrap_or(null_mut()))?;
     found.map(drop).ok_or(Code::NOT_FOUND)
 }

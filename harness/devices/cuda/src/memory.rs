@@ -3,7 +3,9 @@
 use rankle_device_model::ffi::{Out, export};
 use rankle_device_model::{Error, Kind, Memory, Region};
 
+use crate::context::wait_for_context;
 use crate::driver::Driver;
+use crate::objects::ContextHandle;
 use crate::status::{Code, Status, refuse, require};
 
 export! {
@@ -35,12 +37,16 @@ impl Driver {
     pub fn region(&self, address: usize, kinds: &[Kind]) -> Status<Region> {
         self.memory.find(address).filter(|region| kinds.contains(&region.kind)).ok_or(Code::INVALID_VALUE)
     }
+}
 
-    /// Releases the region that begins at `start`, which must be of one of the `kinds`.
-    pub fn release(&mut self, start: usize, kinds: &[Kind]) -> Status {
-        self.region(start, kinds)?;
-        Ok(self.memory.release(start)?)
-    }
+/// Releases the region that begins at `start`, which must be of one of the `kinds`, once its context is idle.
+pub fn release(start: usize, kinds: &[Kind]) -> Status {
+    let driver = Driver::lock()?;
+    let region = driver.region(start, kinds)?;
+    require(region.start == start)?;
+    let outcome = wait_for_context(driver, ContextHandle(region.context as usize));
+    Driver::lock()?.memory.release(start)?;
+    outcome
 }
 
 /// Runs `make` with the current device and context, and hands its address to the caller.
@@ -50,6 +56,7 @@ pub fn new_region(
 ) -> Status {
     let mut driver = Driver::lock()?;
     let (context, device) = (driver.current()?, driver.current_device()?);
+    driver.queue.check(context.label())?;
     Ok(address.required()?.set(make(&mut driver.memory, device, context.label())?)?)
 }
 
@@ -72,8 +79,7 @@ extern "C" fn allocate_managed(address: Out<usize>, bytes: usize, flags: u32) ->
 }
 
 extern "C" fn free(address: usize) -> Status {
-    let mut driver = Driver::lock()?;
-    if address == 0 { Ok(()) } else { driver.release(address, &[Kind::Device, Kind::Managed]) }
+    if address == 0 { Driver::lock().map(drop) } else { release(address, &[Kind::Device, Kind::Managed]) }
 }
 
 extern "C" fn allocate_host(address: Out<usize>, bytes: usize) -> Status {
@@ -89,8 +95,7 @@ extern "C" fn allocate_host_with_flags(address: Out<usize>, bytes: usize, flags:
 }
 
 extern "C" fn free_host(address: usize) -> Status {
-    let mut driver = Driver::lock()?;
-    if address == 0 { Ok(()) } else { driver.release(address, &[Kind::Pinned]) }
+    if address == 0 { Driver::lock().map(drop) } else { release(address, &[Kind::Pinned]) }
 }
 
 extern "C" fn register(address: usize, bytes: usize, flags: u32) -> Status {
@@ -104,7 +109,8 @@ extern "C" fn register(address: usize, bytes: usize, flags: u32) -> Status {
 }
 
 extern "C" fn unregister(address: usize) -> Status {
-    Driver::lock()?.release(address, &[Kind::Registered]).map_err(|_| Code::HOST_MEMORY_NOT_REGISTERED)
+    release(address, &[Kind::Registered])
+        .map_err(|code| if code == Code::INVALID_VALUE { Code::HOST_MEMORY_NOT_REGISTERED } else { code })
 }
 
 extern "C" fn host_device_pointer(on_device: Out<usize>, on_host: usize, flags: u32) -> Status {

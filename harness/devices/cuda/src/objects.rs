@@ -1,9 +1,8 @@
 //! The objects that the driver keeps, and the handles by which programs know them.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
 
-use rankle_device_model::Identity;
+use rankle_device_model::{self as model, Identity, SharedEvent, StreamKind};
 
 /// `CUdevice`: a device's place among the visible ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +37,16 @@ pub struct Context {
     pub id: u64,
     pub flags: u32,
     pub peers: BTreeSet<ContextHandle>,
+    /// Whether the program has set `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS` on one of its buffers.
+    pub has_synchronous_buffer: bool,
+}
+
+impl Context {
+    /// Whether all copies and fills without `Async` in their names are to be synchronous.
+    pub fn has_sync_memops(&self) -> bool {
+        const SYNC_MEMOPS: u32 = 0x80;
+        self.flags & SYNC_MEMOPS != 0 || self.has_synchronous_buffer
+    }
 }
 
 /// `CUstream`.
@@ -45,16 +54,28 @@ pub struct Context {
 #[repr(transparent)]
 pub struct StreamHandle(pub usize);
 
+/// The handle of the legacy default stream.
+pub const LEGACY: usize = 1;
+/// The handle of the calling thread's default stream.
+pub const PER_THREAD: usize = 2;
+
 impl StreamHandle {
-    pub const DEFAULT: Self = Self(0);
-    pub const LEGACY: Self = Self(1);
-    pub const PER_THREAD: Self = Self(2);
+    /// Replaces the null handle, which means [`PER_THREAD`] to calls that end in `_ptsz` and [`LEGACY`] to others.
+    pub fn or(self, default: usize) -> Self {
+        if self.0 == 0 { Self(default) } else { self }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Stream {
     pub context: ContextHandle,
-    pub flags: u32,
+    pub queued: model::Stream,
+}
+
+impl Stream {
+    pub fn new(context: ContextHandle, id: u64, kind: StreamKind) -> Self {
+        Self { context, queued: model::Stream { context: context.label(), id, kind } }
+    }
 }
 
 /// `CUevent`.
@@ -62,8 +83,12 @@ pub struct Stream {
 #[repr(transparent)]
 pub struct EventHandle(pub usize);
 
+#[derive(Clone)]
 pub struct Event {
     pub context: ContextHandle,
-    pub flags: u32,
-    pub recorded: Option<Instant>,
+    pub is_timed: bool,
+    /// Its name to other processes, if it was made for them.
+    pub shared: Option<SharedEvent>,
+    /// Its latest recording in this process.
+    pub latest: model::Event,
 }

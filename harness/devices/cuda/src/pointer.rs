@@ -101,10 +101,16 @@ extern "C" fn get_many(count: u32, attributes: In<i32>, results: In<Out<c_void>>
     })
 }
 
-/// The only settable attribute asks for synchronous copies, and all copies here are synchronous.
+/// The only settable attribute asks for synchronous copies. The buffer's whole context then gets them.
 extern "C" fn set(value: In<u8>, attribute: i32, address: usize) -> Status {
-    let known = Driver::lock()?.memory.find(address).is_some();
-    require(known && attribute == SYNC_MEMOPS && value.get().is_ok())
+    let mut driver = Driver::lock()?;
+    let region = driver.memory.find(address).ok_or(Code::INVALID_VALUE)?;
+    require(attribute == SYNC_MEMOPS)?;
+    let is_wanted = value.get()? != 0;
+    if let Ok(context) = driver.context(ContextHandle(region.context as usize)) {
+        context.has_synchronous_buffer |= is_wanted;
+    }
+    Ok(())
 }
 
 /// Managed memory can be neither advised nor prefetched, so every range is as it was allocated.

@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use rankle_device_model::Error;
 use rankle_device_model::ffi::{Out, c_str, codes, complain, export, note_unsupported};
+use rankle_device_model::{Error, Failure, KernelFaultKind};
 
 export! {
     error_name as cuGetErrorName,
@@ -39,11 +39,15 @@ named_codes! {
     INVALID_HANDLE = 400, "invalid resource handle";
     NOT_FOUND = 500, "named symbol not found";
     NOT_READY = 600, "device not ready";
+    ILLEGAL_ADDRESS = 700, "an illegal memory access was encountered";
     PEER_ACCESS_ALREADY_ENABLED = 704, "peer access is already enabled";
     PEER_ACCESS_NOT_ENABLED = 705, "peer access has not been enabled";
     CONTEXT_IS_DESTROYED = 709, "context is destroyed";
+    ASSERT = 710, "device-side assert triggered";
     HOST_MEMORY_ALREADY_REGISTERED = 712, "part or all of the requested memory range is already mapped";
     HOST_MEMORY_NOT_REGISTERED = 713, "pointer does not correspond to a registered memory region";
+    MISALIGNED_ADDRESS = 716, "misaligned address";
+    LAUNCH_FAILED = 719, "unspecified launch failure";
     NOT_SUPPORTED = 801, "operation not supported";
     UNKNOWN = 999, "unknown error";
 }
@@ -61,6 +65,20 @@ impl From<Error> for Code {
                 complain(&error);
                 Self::OPERATING_SYSTEM
             }
+        }
+    }
+}
+
+impl From<Failure> for Code {
+    fn from(failure: Failure) -> Self {
+        use KernelFaultKind::{Assertion, InvalidRead, InvalidWrite, Misaligned, Trap, Unsupported};
+        match failure {
+            Failure::Kernel(InvalidRead | InvalidWrite) | Failure::InvalidAddress => Self::ILLEGAL_ADDRESS,
+            Failure::Kernel(Misaligned) => Self::MISALIGNED_ADDRESS,
+            Failure::Kernel(Assertion) => Self::ASSERT,
+            Failure::Kernel(Trap) => Self::LAUNCH_FAILED,
+            Failure::Kernel(Unsupported) => Self::NOT_SUPPORTED,
+            Failure::Host => Self::OPERATING_SYSTEM,
         }
     }
 }

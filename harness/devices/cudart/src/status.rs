@@ -49,11 +49,15 @@ named_codes! {
     InvalidResourceHandle = 400, "invalid resource handle";
     SymbolNotFound = 500, "named symbol not found";
     NotReady = 600, "device not ready";
+    IllegalAddress = 700, "an illegal memory access was encountered";
     PeerAccessAlreadyEnabled = 704, "peer access is already enabled";
     PeerAccessNotEnabled = 705, "peer access has not been enabled";
     ContextIsDestroyed = 709, "context is destroyed";
+    Assert = 710, "device-side assert triggered";
     HostMemoryAlreadyRegistered = 712, "part or all of the requested memory range is already mapped";
     HostMemoryNotRegistered = 713, "pointer does not correspond to a registered memory region";
+    MisalignedAddress = 716, "misaligned address";
+    LaunchFailure = 719, "unspecified launch failure";
     NotSupported = 801, "operation not supported";
     Unknown = 999, "unknown error";
 }
@@ -62,9 +66,13 @@ thread_local! {
     static LAST: Cell<Status> = const { Cell::new(Ok(())) };
 }
 
-/// Runs the body of a call, and keeps its error for `cudaGetLastError`.
+/// Runs the body of a call, and keeps its error for `cudaGetLastError`. Work that is not ready is no error.
 pub fn remembered(call: impl FnOnce() -> Status) -> Status {
-    call().inspect_err(|&code| LAST.set(Err(code)))
+    call().inspect_err(|&code| {
+        if code != Code::NotReady {
+            LAST.set(Err(code));
+        }
+    })
 }
 
 /// The answer to a call that is not modelled.

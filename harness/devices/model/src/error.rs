@@ -32,6 +32,9 @@ pub enum Error {
     /// The host refused a mapping, or the process has no addresses left.
     #[error("cannot map device memory: {0}")]
     Map(#[source] io::Error),
+    /// The host refused a thread.
+    #[error("cannot start a thread of the device: {0}")]
+    Thread(#[source] io::Error),
     /// The job has no device of this number.
     #[error("there is no device {0}")]
     NoSuchDevice(u32),

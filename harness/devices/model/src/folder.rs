@@ -9,6 +9,7 @@ use crate::error::AtPath;
 pub(crate) const DESCRIPTION: &str = "device.json";
 pub(crate) const TABLE: &str = "ledger";
 pub(crate) const BUFFERS: &str = "buffers";
+pub(crate) const EVENTS: &str = "events";
 pub(crate) const UNSUPPORTED: &str = "unsupported";
 pub(crate) const KERNEL_FAULTS: &str = "kernel_faults";
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, DISK_FULL};
-use crate::folder::{BUFFERS, DESCRIPTION, Folder, KERNEL_FAULTS, TABLE, UNSUPPORTED};
+use crate::folder::{BUFFERS, DESCRIPTION, EVENTS, Folder, KERNEL_FAULTS, TABLE, UNSUPPORTED};
 use crate::table::{ROW_BYTES, Table};
 use crate::{Config, DEVICE_VARIABLE, Error, Identity, KernelFault, RankKernelFault, Result, Snapshot};
 
@@ -37,8 +37,9 @@ impl Ledger {
     pub fn create(folder: impl AsRef<Path>, config: &Config) -> Result<Self> {
         config.validate()?;
         let folder = folder.as_ref();
-        let buffers = folder.join(BUFFERS);
-        fs::create_dir_all(&buffers).at(&buffers)?;
+        for path in [BUFFERS, EVENTS].map(|name| folder.join(name)) {
+            fs::create_dir_all(&path).at(&path)?;
+        }
         let description = Description {
             format: FORMAT,
             identity: RandomState::new().hash_one(folder),

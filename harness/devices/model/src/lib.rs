@@ -5,6 +5,7 @@
 //!
 //! A driver joins the ledger with a [`Session`], which holds buffers, and gives them addresses from
 //! an [`AddressSpace`]. [`Memory`] puts the two together for drivers whose calls deal in pointers.
+//! A [`Queue`] runs the copies, kernels and callbacks that a process puts on its streams.
 //!
 //! ```
 //! use rankle_device_model::{Access, Config, Ledger, Memory, Session};
@@ -37,8 +38,10 @@ mod ledger;
 mod libraries;
 mod lock;
 mod memory;
+mod queue;
 mod reservation;
 mod session;
+mod shared_event;
 mod snapshot;
 mod table;
 mod task;
@@ -53,8 +56,12 @@ pub use identity::Identity;
 pub use ledger::Ledger;
 pub use libraries::{LIBRARIES, Library};
 pub use memory::{Access, Kind, Memory, Region};
+pub use queue::{
+    Completion, Event, Failure, Fence, QUEUE_THREADS, Queue, Residence, Stream, StreamKind, Transfer, Work,
+};
 pub use reservation::Reservation;
 pub use session::{Handle, Session};
+pub use shared_event::{PendingRecordings, Recording, SharedEvent};
 pub use snapshot::{DeviceUse, HeldBuffer, RankKernelFault, RankUse, Snapshot};
 pub use table::Counters;
 pub use task::{KernelFault, KernelFaultKind, Progress, Task};

@@ -66,6 +66,12 @@ impl Reservation {
         Self::new(0, page_size(), UNBACKED, -1)
     }
 
+    /// Zeroed host memory that is not from the heap, wherever the kernel puts it.
+    pub(crate) fn host_memory(bytes: usize) -> Result<Self> {
+        let reservation = Self::new(0, whole_pages(bytes)?, UNBACKED, -1)?;
+        reservation.back_with_host_memory().map(|()| reservation)
+    }
+
     pub(crate) fn page_of(file: &File) -> Result<Self> {
         Self::new(0, page_size(), MAP_SHARED, file.as_raw_fd())
     }

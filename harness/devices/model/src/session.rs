@@ -84,6 +84,11 @@ impl Session {
         self.member.session
     }
 
+    /// The rank of the process, if it is one.
+    pub fn rank(&self) -> Option<u32> {
+        self.member.rank
+    }
+
     /// Takes `bytes` from `device`. They read as zero and cost the host nothing until written.
     pub fn allocate(&self, device: u32, bytes: u64) -> Result<Buffer> {
         self.ledger.check_device(device)?;

@@ -3,14 +3,16 @@
 //! Device memory is read and written as a file, not through a mapping. So it adds nothing to a
 //! rank's resident size, and a full disk is an error instead of a `SIGBUS`.
 
+use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::error::AtPath;
 use crate::folder::open_existing;
-use crate::{Error, Result};
+use crate::{Error, Reservation, Result};
 
 /// The most that a fill writes at a time.
 const FILL_BYTES: usize = 64 << 10;
@@ -21,6 +23,8 @@ const FILL_BYTES: usize = 64 << 10;
 pub struct Span {
     place: Place,
     bytes: usize,
+    /// What keeps the memory alive.
+    _owner: Option<Arc<dyn Debug + Send + Sync>>,
 }
 
 #[derive(Debug)]
@@ -35,12 +39,33 @@ impl Span {
             return Err(Error::InvalidAddress);
         }
         let place = Place::Host(address);
-        Ok(Self { place, bytes })
+        Ok(Self { place, bytes, _owner: None })
     }
 
     pub(crate) fn device(contents: PathBuf, offset: usize, bytes: usize) -> Self {
         let place = Place::Device { contents, offset };
-        Self { place, bytes }
+        Self { place, bytes, _owner: None }
+    }
+
+    /// The size.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Makes the span keep `owner` until it is dropped.
+    pub(crate) fn keeping(self, owner: Arc<dyn Debug + Send + Sync>) -> Self {
+        Self { _owner: Some(owner), ..self }
+    }
+
+    /// Copies the bytes to memory that the result owns.
+    ///
+    /// # Safety
+    /// A span in host memory must be valid for reading.
+    pub(crate) unsafe fn staged(&self) -> Result<Self> {
+        let memory = Reservation::host_memory(self.bytes)?;
+        let staged = Self::host(memory.start(), self.bytes)?.keeping(Arc::new(memory));
+        // SAFETY: the new memory is ours, and the caller vouches for the rest.
+        unsafe { staged.copy_from(self) }.map(|()| staged)
     }
 
     /// Copies `source`, which must be of the same size, here.

@@ -9,26 +9,33 @@ use crate::Ledger;
 /// State that exists once the driver has started, and only in the process that started it. A forked
 /// child that could use it would free its parent's buffers.
 #[derive(Debug)]
-pub struct PerProcess<T>(OnceLock<(u32, Mutex<T>)>);
+pub struct PerProcess<T> {
+    /// The process that has started the state, and the state.
+    started: OnceLock<(u32, Mutex<T>)>,
+    /// Held while the state is made, since that starts threads and must happen only once.
+    starting: Mutex<()>,
+}
 
 impl<T> PerProcess<T> {
     /// Creates the holder, with no state yet.
     pub const fn new() -> Self {
-        Self(OnceLock::new())
+        Self { started: OnceLock::new(), starting: Mutex::new(()) }
     }
 
     /// Makes the state, unless there is one.
     pub fn start<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<(), E> {
-        if self.0.get().is_none() {
-            // Of threads that race, one wins, and the others drop what they made.
-            let _ = self.0.set((std::process::id(), Mutex::new(make()?)));
+        if self.started.get().is_none() {
+            let _guard = self.starting.lock().unwrap_or_else(PoisonError::into_inner);
+            if self.started.get().is_none() {
+                let _ = self.started.set((std::process::id(), Mutex::new(make()?)));
+            }
         }
         Ok(())
     }
 
     /// Locks the state. Returns `None` if it was not started in this process.
     pub fn lock(&self) -> Option<MutexGuard<'_, T>> {
-        let (_, state) = self.0.get().filter(|(owner, _)| *owner == std::process::id())?;
+        let (_, state) = self.started.get().filter(|(owner, _)| *owner == std::process::id())?;
         Some(state.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
