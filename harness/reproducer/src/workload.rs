@@ -23,16 +23,24 @@ pub fn plain_sources(workload: &Workload) -> Result<(String, BTreeMap<String, St
         let start = format!("\n#define {} ", name.to_uppercase());
         let found = texts.values_mut().find_map(|text| Some((text.find(&start)? + start.len(), text)));
         let (from, text) = found.with_context(|| format!("{main} lacks the parameter {name}"))?;
-        let constant = match value {
-            Value::Bool(holds) => u8::from(holds).to_string(),
-            Value::String(word) if text[from..].starts_with('"') => c_string(&word),
-            Value::String(size) => size.parse::<Bytes>().ok().context("a size is malformed")?.0.to_string(),
-            number => number.to_string(),
-        };
+        let constant = constant(value, text[from..].starts_with('"'))?;
         let length = text[from..].find('\n').unwrap_or_default();
         text.replace_range(from..from + length, &constant);
     }
     Ok((main, texts))
+}
+
+/// `value` in C. A list becomes its items with commas between them. A text is a size unless it `is_quoted` there.
+fn constant(value: Value, is_quoted: bool) -> Result<String> {
+    Ok(match value {
+        Value::Bool(holds) => u8::from(holds).to_string(),
+        Value::String(word) if is_quoted => c_string(&word),
+        Value::String(size) => size.parse::<Bytes>().ok().context("a size is malformed")?.0.to_string(),
+        Value::Array(items) => {
+            items.into_iter().map(|item| constant(item, is_quoted)).collect::<Result<Vec<_>>>()?.join(", ")
+        }
+        number => number.to_string(),
+    })
 }
 
 /// Collects the values of a table, and those of the tables within it.
@@ -61,7 +69,7 @@ pub fn c_string(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use rankle::ByteUnits;
-    use rankle::workload::{DeviceMessages, LoadCost};
+    use rankle::workload::{CclType, DeviceMessages, LoadCost, NcclCollectives};
 
     use super::*;
 
@@ -71,6 +79,15 @@ mod tests {
         let (main, texts) = plain_sources(&workload.into()).unwrap();
         let defined = "#define SIZE 3145728\n#define ROUNDS 5\n#define IN_FLIGHT 1\n#define KEEP_BUFFERS 1\n";
         assert!(texts[&main].contains(defined), "{}", texts[&main]);
+    }
+
+    #[test]
+    fn a_list_is_filled_in() {
+        let workload =
+            NcclCollectives::default().types(vec![CclType::Int8, CclType::Half]).counts(vec![1, 20]);
+        let (main, texts) = plain_sources(&workload.into()).unwrap();
+        assert!(texts[&main].contains("\n#define TYPES \"int8\", \"half\"\n"));
+        assert!(texts[&main].contains("\n#define COUNTS 1, 20\n"));
     }
 
     #[test]

@@ -37,6 +37,7 @@ static inline void gpu_write(void *to, void *from, size_t bytes) {
 }
 
 static inline void gpu_read(void *to, void *from, size_t bytes) { CHECK(hipMemcpyDtoH(to, from, bytes)); }
+static inline void gpu_synchronize(void) { CHECK(hipDeviceSynchronize()); }
 static inline int gpu_is_busy(void) { return hipStreamQuery(NULL) == hipErrorNotReady; }
 
 #else
@@ -89,5 +90,6 @@ static inline void gpu_write(void *to, void *from, size_t bytes) {
 }
 
 static inline void gpu_read(void *to, void *from, size_t bytes) { CHECK(cuMemcpyDtoH(to, (CUdeviceptr)from, bytes)); }
+static inline void gpu_synchronize(void) { CHECK(cuCtxSynchronize()); }
 static inline int gpu_is_busy(void) { return cuStreamQuery(NULL) == CUDA_ERROR_NOT_READY; }
 #endif

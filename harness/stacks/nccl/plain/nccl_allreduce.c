@@ -1,8 +1,6 @@
 // The ranks form a communicator, with a GPU each, and sum ints.
 
-#include "ccl.h"
-#include "exchange.h"
-#include "gpu.h"
+#include "communicator.h"
 
 #define CCL "nccl"
 #define COUNT 1024
@@ -11,16 +9,6 @@
 
 // One buffer holds the terms, a guard, the result and a guard.
 enum { GUARD = 1024, RESULT = COUNT + GUARD, INTS = 2 * (COUNT + GUARD) };
-
-static ncclComm_t communicator;
-
-// A collective only enqueues, so this is where its errors show.
-static void poll_errors(void) {
-    enum { IN_PROGRESS = 7 };
-    ncclResult_t error;
-    CHECK(ncclCommGetAsyncError(communicator, &error));
-    if ((int)error != IN_PROGRESS) check("ncclCommGetAsyncError", error);
-}
 
 static int term(int rank, long round, size_t index) { return 1 + rank * 100 + round % 97 + index % 1009; }
 
@@ -32,11 +20,7 @@ static int sum_of_terms(int ranks, long round, size_t index) {
 
 int main(void) {
     int rank = own_rank(), ranks = rank_count();
-    gpu_open(getenv("WORKLOAD_GPU") ? atoi(getenv("WORKLOAD_GPU")) : rank);
-    ncclUniqueId id;
-    if (rank == 0) CHECK(ncclGetUniqueId(&id));
-    share(0, "id", 0, &id, sizeof id);
-    CHECK(ncclCommInitRank(&communicator, ranks, id, rank));
+    join_communicator();
 
     size_t bytes = INTS * sizeof(int);
     int *host = allocate(bytes);
@@ -54,7 +38,7 @@ int main(void) {
         verify_guard("past the sum", host + RESULT + COUNT, GUARD * sizeof(int));
         end_round();
     }
-    meet(poll_errors);  // A rank that is done must not take its memory from under a peer's kernel.
+    wait_for_peers();
     CHECK(ncclCommDestroy(communicator));
     return 0;
 }

@@ -147,7 +147,8 @@ impl<'job> Gpu<'job> {
         }
     }
 
-    fn synchronize(&self) -> Step {
+    /// Blocks until the device has no more work.
+    pub fn synchronize(&self) -> Step {
         // SAFETY: it takes no arguments.
         self.job.check(self.calls.synchronize.0, unsafe { (self.calls.synchronize.1)() })
     }
