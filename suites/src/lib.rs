@@ -21,7 +21,7 @@ pub const MPICH: &str = "mpich-5.0.2";
 /// The MPICH in the image of [`ROCM_OPENMPI`].
 pub const ROCM_MPICH: &str = "trixie-mpich";
 /// The NCCL that cases run on unless another toolchain is named.
-pub const NCCL: &str = "nccl-2.30.7";
+pub const NCCL: &str = "nccl-2.22.3";
 
 /// Makes Open MPI send through UCX, also on a machine with no fast network.
 pub const OVER_UCX: [(&str, &str); 3] =

@@ -207,7 +207,7 @@ fn pins(record: &Record, config: &Config) -> Option<Vec<Archive>> {
         return Some(Vec::new());
     }
     // The folder that the job ran from lists its archives, whichever cache it was in.
-    let mut folder = Folder::of(&toolchain.name, &config.cache);
+    let mut folder = Folder::of(&toolchain.name, config);
     let mut known = vec![folder.pin.clone(), folder.recorded_archives()];
     for root in &toolchain.roots {
         folder.path = root.clone();

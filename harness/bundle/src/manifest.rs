@@ -96,7 +96,7 @@ impl Manifest {
         for Archive { name, file, sha256, .. } in &manifest.pins {
             let is_plain = |text: &str| {
                 text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-                    && text.chars().all(|c| c.is_ascii_alphanumeric() || "._+-!=".contains(c))
+                    && text.chars().all(|c| c.is_ascii_alphanumeric() || "._+-!=~".contains(c))
             };
             let is_hash = sha256.len() == 64 && sha256.chars().all(|c| c.is_ascii_hexdigit());
             let is_file = file.split('/').all(is_plain) && stays_inside(Path::new(file));
@@ -107,7 +107,7 @@ impl Manifest {
 
     /// Pins the toolchain's name to the exact archives that the job ran on, if they are for this platform.
     pub fn pin(&self, config: &mut Config) {
-        let folder = Folder::of(&self.toolchain, &config.cache);
+        let folder = Folder::of(&self.toolchain, config);
         let present = folder.pin.clone().or_else(|| folder.recorded_archives());
         if !self.pins.is_empty() && self.platform == platform() && present.as_ref() != Some(&self.pins) {
             config.cache.pin(&self.toolchain, self.pins.clone());

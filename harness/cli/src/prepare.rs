@@ -1,32 +1,46 @@
 //! Getting toolchains ready to run on.
 
-use std::collections::BTreeSet;
-use std::sync::atomic::AtomicU64;
+use std::borrow::Cow;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::thread;
 use std::time::Instant;
 
 use rankle::workload::Workload;
 use rankle::{Case, Config, Payload, PayloadPart, Runner, Skip, Toolchain};
+use rankle_text::tell;
 use rankle_toolchain::container::Image;
+use rankle_toolchain::packaged::VirtualBuild;
 use rankle_toolchain::{Located, Origin, Prefix, locate};
 
 /// Installs packages: `rankle_provision::install`, or its `repair`.
 type Install = fn(&str, &Config) -> rankle_provision::Result<Toolchain>;
 
-/// Installs the toolchains called `names` and builds these `parts` of the payload for them.
+/// A toolchain's name, and the settings that choose its build.
+pub type Wanted<'a> = (&'a str, Cow<'a, Config>);
+
+/// How many toolchains are installed at once, so that some download while others unpack.
+const AT_ONCE: usize = 4;
+
+/// Installs the `wanted` toolchains and builds these `parts` of the payload for them. Leaves out, with a warning,
+/// those that this machine cannot get.
 pub fn toolchains(
-    names: &[&str],
+    wanted: &[Wanted],
     config: &Config,
     install: Install,
     parts: &[PayloadPart],
 ) -> anyhow::Result<Vec<Toolchain>> {
-    let provide = |name: &&str| match (Image::of(name, config), locate(name, config)?) {
-        (Some(_), Located::Ready(toolchain)) => anyhow::Ok(toolchain),
-        (Some(image), _) => survey(&image, config),
-        (None, Located::Ready(toolchain)) if config.sites.contains_key(*name) => Ok(toolchain),
-        (None, _) => Ok(install(name, config)?),
+    let provide = |(name, config): &Wanted| match (Image::of(name, config), locate(name, config)?) {
+        (Some(_), Located::Ready(toolchain)) => anyhow::Ok(Some(toolchain)),
+        (Some(image), _) => survey(&image, config).map(Some),
+        (None, Located::Ready(toolchain)) if config.sites.contains_key(*name) => Ok(Some(toolchain)),
+        (None, _) => if_obtainable(name, install(name, config), config),
     };
-    let toolchains: Vec<Toolchain> = names.iter().map(provide).collect::<Result<_, _>>()?;
+    let has_image = wanted.iter().any(|(name, config)| Image::of(name, config).is_some());
+    // An engine's output has the terminal to itself.
+    let found = side_by_side(wanted, if has_image { 1 } else { AT_ONCE }, provide)?;
+    let toolchains = Vec::from_iter(found.into_iter().flatten());
     let payload = Payload::new(config);
     let unbuilt: Vec<_> = toolchains.iter().filter(|toolchain| !payload.has(parts, toolchain)).collect();
     // Install the build tools first, since a payload that was built without them has to be built again.
@@ -42,6 +56,50 @@ pub fn toolchains(
         payload.build(parts, toolchain)?;
     }
     Ok(toolchains)
+}
+
+/// Maps `items` on several threads, and starts no more of them after an error.
+fn side_by_side<T: Sync, U: Send + Sync>(
+    items: &[T],
+    threads: usize,
+    map: impl Fn(&T) -> anyhow::Result<U> + Sync,
+) -> anyhow::Result<Vec<U>> {
+    let (results, next) = (Vec::from_iter(items.iter().map(|_| OnceLock::new())), AtomicUsize::new(0));
+    let work = || {
+        let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        for place in places.take_while(|place| *place < items.len()) {
+            if results[place].get_or_init(|| map(&items[place])).is_err() {
+                next.store(items.len(), Relaxed);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads.min(items.len()) {
+            scope.spawn(work);
+        }
+        work();
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+/// Turns the error about a toolchain that this machine cannot get into a warning. Its cases are then skipped.
+fn if_obtainable(
+    name: &str,
+    installed: rankle_provision::Result<Toolchain>,
+    config: &Config,
+) -> anyhow::Result<Option<Toolchain>> {
+    use rankle_provision::Error::{Unavailable, Unobtainable};
+    let reason = match installed {
+        Err(error @ Unobtainable { .. }) => error.to_string(),
+        Err(Unavailable { reason, .. })
+            if VirtualBuild::chosen(name, config).is_some_and(|it| it.archives.is_empty()) =>
+        {
+            reason
+        }
+        installed => return Ok(Some(installed?)),
+    };
+    tell!("warning: cannot install {name}: {reason}");
+    Ok(None)
 }
 
 /// Fails, before any download, if `case` is untrusted and either cannot be confined or would fetch an image.
@@ -61,23 +119,26 @@ pub fn for_jobs(jobs: &[(&Case, &str)], runner: &Runner) -> anyhow::Result<()> {
             parts.push(part);
         }
     }
-    let names = Vec::from_iter(BTreeSet::from_iter(jobs.iter().map(|(_, name)| *name)));
-    toolchains(&names, runner.config(), rankle_provision::install, &parts)?;
-    jobs.iter().try_for_each(|(case, name)| headers(case, name, runner.config()))
+    let mut wanted = Vec::from_iter(jobs.iter().map(|(case, name)| (*name, runner.config_for(case, name))));
+    wanted.sort_by_cached_key(|(name, config)| (*name, VirtualBuild::chosen(name, config).is_some()));
+    wanted.dedup_by_key(|(name, config)| (*name, VirtualBuild::chosen(name, config).is_some()));
+    toolchains(&wanted, runner.config(), rankle_provision::install, &parts)?;
+    jobs.iter().try_for_each(|(case, name)| headers(case, name, &runner.config_for(case, name)))
 }
 
 /// Gets the toolchain called `name` ready for `case`.
 pub fn for_case(case: &Case, name: &str, runner: &Runner) -> anyhow::Result<()> {
-    let config = runner.config();
+    let config = &*runner.config_for(case, name);
+    let install = |name: &str| if_obtainable(name, rankle_provision::install(name, config), config);
     // The runner builds the payload for a user's program, once it has found no mistake in the case.
     match Origin::of(name, config) {
         origin if origin == Origin::Image || !case.workload.is_program() => {
             return for_jobs(&[(case, name)], runner);
         }
-        origin if origin.is_packaged() => drop(rankle_provision::install(name, config)?),
+        origin if origin.is_packaged() => drop(install(name)?),
         _ => {
             let base = Prefix::of(name).and_then(|prefix| prefix.base);
-            base.map(|base| rankle_provision::install(base, config)).transpose()?;
+            base.map(install).transpose()?;
         }
     }
     headers(case, name, config)

@@ -89,10 +89,10 @@ impl Recorded {
     /// adopted.
     pub fn adopt_settings(&self, config: &mut Config) -> Vec<String> {
         let (recorded, mut notes) = (&self.bundle.manifest, Vec::new());
-        recorded.pin(config);
         if recorded.evidence == Evidence::Virtual {
             config.evidence.get_or_insert(Evidence::Virtual.to_string());
         }
+        recorded.pin(config);
         for (name, value) in &recorded.given.env {
             let is_absent = value.starts_with('/') && !Path::new(value).exists();
             if name.ends_with("_VISIBLE_DEVICES") || is_absent || Anonymizer::has_changed(value) {

@@ -11,12 +11,19 @@ use rankle_toolchain::packaged::{Archive, share};
 use rankle_toolchain::{Cache, Config, Source};
 use ring::digest::{Context, SHA256};
 
-use crate::conda::Channel;
 use crate::error::io;
+use crate::mirror::Mirror;
 use crate::wheel::Pip;
-use crate::{Error, Result, progress};
+use crate::{Error, Result, conda, debian, progress};
 
 const CONNECTIONS: usize = 4;
+
+/// Where archives come from. Those that take a program to find are there only if some archive needs them.
+struct Sources {
+    conda: Mirror,
+    pip: Option<Pip>,
+    debian: Option<debian::Mirrors>,
+}
 
 pub(crate) fn folder(cache: &Cache) -> PathBuf {
     cache.root().join("downloads")
@@ -56,9 +63,12 @@ pub(crate) fn fetch(archives: &[Archive], config: &Config) -> Result<()> {
         return Ok(());
     }
     config.cache.create(&folder(&config.cache))?;
-    let needs_pip = wanted.iter().any(|archive| archive.source == Source::Pypi);
-    let pip = needs_pip.then(|| Pip::find(config)).transpose()?;
-    let channel = Channel::new(config);
+    let needs = |source| wanted.iter().any(|archive| archive.source == source);
+    let sources = Sources {
+        debian: needs(Source::Debian).then(|| debian::Mirrors::find(config)).transpose()?,
+        pip: needs(Source::Pypi).then(|| Pip::find(config)).transpose()?,
+        conda: conda::channel(config),
+    };
     let bar = progress::bar("downloading", wanted.iter().map(|archive| archive.bytes).sum());
     // The queue is taken from its end, so the largest download starts first.
     wanted.sort_by_key(|archive| archive.bytes);
@@ -69,7 +79,7 @@ pub(crate) fn fetch(archives: &[Archive], config: &Config) -> Result<()> {
         for _ in 0..CONNECTIONS {
             scope.spawn(|| {
                 while let Some(archive) = next() {
-                    if let Err(error) = fetch_one(archive, &channel, pip.as_ref(), &config.cache, &bar) {
+                    if let Err(error) = fetch_one(archive, &sources, &config.cache, &bar) {
                         let _ = failure.set(error);
                     }
                 }
@@ -79,13 +89,7 @@ pub(crate) fn fetch(archives: &[Archive], config: &Config) -> Result<()> {
     failure.into_inner().map_or(Ok(()), Err)
 }
 
-fn fetch_one(
-    archive: &Archive,
-    channel: &Channel,
-    pip: Option<&Pip>,
-    cache: &Cache,
-    bar: &ProgressBar,
-) -> Result<()> {
+fn fetch_one(archive: &Archive, sources: &Sources, cache: &Cache, bar: &ProgressBar) -> Result<()> {
     let _lock = cache.lock(&format!("download-{:.2}", archive.sha256))?;
     if is_stored(archive, cache) {
         bar.inc(archive.bytes);
@@ -93,9 +97,12 @@ fn fetch_one(
     }
     // The lock makes a fixed name safe, and an interrupted download is then overwritten.
     let partial = folder(cache).join(file_name(archive) + ".part");
-    let downloaded = match pip.filter(|_| archive.source == Source::Pypi) {
-        Some(pip) => pip.download_exactly(archive, &partial).map(|()| bar.inc(archive.bytes)),
-        None => channel.download(&archive.file, &(archive.bytes..=archive.bytes), &partial, bar),
+    let downloaded = match (archive.source, &sources.pip, &sources.debian) {
+        (Source::Pypi, Some(pip), _) => {
+            pip.download_exactly(archive, &partial).map(|()| bar.inc(archive.bytes))
+        }
+        (Source::Debian, _, Some(mirrors)) => mirrors.download(archive, &partial, bar),
+        _ => sources.conda.download(&archive.file, &(archive.bytes..=archive.bytes), &partial, bar),
     };
     downloaded.and_then(|()| keep(archive, &partial, cache)).inspect_err(|_| drop(fs::remove_file(&partial)))
 }

@@ -16,6 +16,9 @@ pub enum Error {
     /// `system` or a site's own toolchain, which rankle cannot install.
     #[error("toolchain {name:?} is not available: {}", one_line(reason))]
     Unavailable { name: String, reason: String },
+    /// A toolchain whose package has left its archive, or that this machine lacks the means to get. Runs skip it.
+    #[error("{}", one_line(reason))]
+    Unobtainable { reason: String },
     /// A download is needed, and not allowed.
     #[error("cannot download {} while offline; run `rankle toolchain install` online first", one_line(what))]
     Offline { what: String },

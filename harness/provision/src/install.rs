@@ -14,7 +14,7 @@ use rankle_toolchain::{
 use ring::digest::{SHA256, digest};
 
 use crate::error::io;
-use crate::{Error, Result, conda, downloads, progress, resolve, wheel};
+use crate::{Error, Result, conda, debian, downloads, progress, resolve, wheel};
 
 /// The toolchain called `name`, installed first if it is made of packages and is absent or damaged.
 ///
@@ -30,20 +30,20 @@ pub fn repair(name: &str, config: &Config) -> Result<Toolchain> {
 
 /// Returns the tools for building against an MPI, and installs them first if they are absent.
 pub fn install_build_tools(config: &Config) -> Result<BuildTools> {
-    fill(&Folder::of(BUILD_TOOLS, &config.cache), config, Depth::Quick)?;
+    fill(&Folder::of(BUILD_TOOLS, config), config, Depth::Quick)?;
     build_tools(config).ok_or_else(|| lacks_libraries(BUILD_TOOLS))
 }
 
 /// Installs NVIDIA's headers if they are absent or damaged.
 pub fn install_cuda_headers(config: &Config) -> Result<()> {
-    fill(&Folder::of(CUDA_HEADERS, &config.cache), config, Depth::Quick).map(drop)
+    fill(&Folder::of(CUDA_HEADERS, config), config, Depth::Quick).map(drop)
 }
 
 /// Returns the prefix of packages that are not a toolchain, such as a linter, and installs them if they are absent.
 pub fn install_tools(name: &str, archives: Vec<Archive>, config: &Config) -> Result<PathBuf> {
     let hashes: String = archives.iter().map(|archive| archive.sha256.as_str()).collect();
     let name = format!("{name}_{:.8}", downloads::hex(digest(&SHA256, hashes.as_bytes()).as_ref()));
-    let folder = Folder { pin: Some(archives), ..Folder::of(&name, &config.cache) };
+    let folder = Folder { pin: Some(archives), ..Folder::of(&name, config) };
     fill(&folder, config, Depth::Quick).map(|_| folder.path)
 }
 
@@ -62,7 +62,7 @@ fn provide(name: &str, config: &Config, depth: Depth) -> Result<Toolchain> {
             let reason = "its image is not ready; run `rankle toolchain install`".into();
             Err(Error::Unavailable { name: name.to_owned(), reason })
         }
-        _ => fill(&Folder::of(name, &config.cache), config, depth),
+        _ => fill(&Folder::of(name, config), config, depth),
     }
 }
 
@@ -88,9 +88,15 @@ pub(crate) fn fill(folder: &Folder, config: &Config, depth: Depth) -> Result<Too
         None => resolve::for_this_machine(&folder.name, config)?,
     };
     downloads::check_allowed(&folder.name, &archives, config)?;
-    let bytes = archives.iter().map(|archive| archive.bytes).sum();
-    progress::announce(&format!("Installing {} ({})", folder.name, HumanBytes(bytes)));
-    downloads::fetch(&archives, config)?;
+    let fetched = debian::check_can_link(&archives).and_then(|()| {
+        let bytes = archives.iter().map(|archive| archive.bytes).sum();
+        progress::announce(&format!("Installing {} ({})", folder.name, HumanBytes(bytes)));
+        downloads::fetch(&archives, config)
+    });
+    if let Err(error @ Error::Unobtainable { .. }) = &fetched {
+        folder.note_unobtainable(&error.to_string(), &config.cache)?;
+    }
+    fetched?;
     unpack(folder, archives, config).inspect_err(|_| drop(fs::remove_dir_all(&folder.path)))
 }
 
@@ -108,6 +114,7 @@ fn unpack(folder: &Folder, archives: Vec<Archive>, config: &Config) -> Result<To
         let file = downloads::path(archive, &config.cache);
         match archive.source {
             Source::Pypi => wheel::unpack(&file, &folder.wheel(&archive.name)),
+            Source::Debian => debian::unpack(&file, &prefix),
             _ => conda::unpack(&file, &prefix),
         }
         .map_err(|error| match error.kind() {
@@ -119,6 +126,7 @@ fn unpack(folder: &Folder, archives: Vec<Archive>, config: &Config) -> Result<To
         })?;
         bar.inc(archive.bytes);
     }
+    debian::link(&archives, &prefix)?;
     conda::replace_wrappers(&prefix).map_err(io("write the compiler wrappers of", &prefix))?;
     inventory::take(&prefix).map_err(io("list the files of", &prefix))?;
     folder.seal(archives)?;

@@ -3,15 +3,18 @@
 //! Progress goes to standard error, and only when there is work to do.
 
 mod conda;
+mod debian;
 mod downloads;
 mod error;
 mod http;
 mod image;
 mod install;
+mod mirror;
 mod progress;
 mod resolve;
 mod scratch;
 mod secrets;
+mod tar_entry;
 mod wheel;
 
 pub use error::{Error, Result};

@@ -1,14 +1,18 @@
 //! Progress bars and messages during installation.
 
 use std::io::{self, Write};
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// The bars of the installations that run side by side.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Writes a line that stays, for logs as well as terminals.
 pub(crate) fn announce(line: &str) {
     // A closed standard error is no reason to stop installing.
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{line}"));
 }
 
 /// A bar that shows only on a terminal, and goes when it is dropped.
@@ -16,7 +20,8 @@ pub(crate) fn bar(activity: &'static str, bytes: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg:>13} [{wide_bar}] {bytes:>10} of {total_bytes}")
         .expect("the template is valid")
         .progress_chars("=> ");
-    let bar = ProgressBar::new(bytes)
+    let bar = BARS
+        .add(ProgressBar::new(bytes))
         .with_style(style)
         .with_message(activity)
         .with_finish(ProgressFinish::AndClear);
@@ -27,7 +32,7 @@ pub(crate) fn bar(activity: &'static str, bytes: u64) -> ProgressBar {
 /// A spinner for work of unknown length, shown and removed like a [`bar`].
 pub(crate) fn spinner(activity: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg:>13} {spinner} {elapsed}").expect("the template is valid");
-    let spinner = ProgressBar::new_spinner().with_style(style).with_message(activity);
+    let spinner = BARS.add(ProgressBar::new_spinner()).with_style(style).with_message(activity);
     spinner.enable_steady_tick(Duration::from_millis(200));
     spinner.with_finish(ProgressFinish::AndClear)
 }

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use rankle_toolchain::packaged::{AUXILIARY, Archive, BUILD_TOOLS, PIP, PackageList, platform};
+use rankle_toolchain::packaged::{AUXILIARY, Archive, BUILD_TOOLS, PIP, PackageList, VirtualBuild, platform};
 use rankle_toolchain::stack::PackageSpec;
 use rankle_toolchain::{Config, Version};
 
 use crate::conda::{Index, solve};
 use crate::wheel::Pip;
-use crate::{Error, Result};
+use crate::{Error, Result, debian};
 
 /// Every version of `package` that one of its sources has for this platform, oldest first.
 pub fn releases(package: &str, config: &Config) -> Result<Vec<Version>> {
@@ -29,6 +29,11 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
     if config.offline {
         return Err(Error::Offline { what: name.to_owned() });
     }
+    if let Some(mut build) = VirtualBuild::chosen(name, config)
+        && let Some(others) = build.others.take()
+    {
+        return Ok(build.added_to(pin(&others, &[], platform(), config)?));
+    }
     if [BUILD_TOOLS, PIP].contains(&name) {
         let specs = if name == PIP { &["pip"][..] } else { &["libclang13", "sysroot_{platform}=2.28"] };
         return pin(name, &Vec::from_iter(specs.iter().map(|spec| spec.to_string())), platform(), config);
@@ -36,10 +41,41 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
     pin(name, &[], platform(), config)
 }
 
-/// Resolves `name` for `platform`. `also` has further conda match specifications, in which `{platform}` is replaced.
+/// Resolves `name` for `platform`. Each of `also` is one of:
+///
+/// - a further conda match specification, in which `{platform}` is replaced;
+/// - `debian:SUITE/PACKAGE`, which adds that package and those that it depends on;
+/// - `-PACKAGE`, which leaves a dependency out;
+/// - one of those after `linux-64:` or `linux-aarch64:`, which is only for that platform.
 pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Result<Vec<Archive>> {
-    let unsolvable = |reason| Error::Unsolvable { name: name.to_owned(), reason };
+    let (mut from_conda, mut from_debian, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+    let for_platform = also.iter().filter_map(|spec| match spec.split_once(':') {
+        Some((only, spec)) if only.starts_with("linux-") => (only == platform).then_some(spec),
+        _ => Some(spec.as_str()),
+    });
+    for spec in for_platform {
+        match (spec.strip_prefix("debian:"), spec.strip_prefix('-')) {
+            (Some(spec), _) => from_debian.push(spec),
+            (_, Some(package)) => left_out.push(package),
+            _ => from_conda.push(spec.to_owned()),
+        }
+    }
+    let from_debian = debian::resolve(&from_debian, &left_out, platform, config)?;
     let mut packages = if AUXILIARY.contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
+    packages.retain(|(package, _)| from_debian.iter().all(|archive| archive.name != package.name));
+    let mut archives = from_conda_and_pypi(name, packages, &from_conda, platform, config)?;
+    archives.retain(|archive| !left_out.contains(&&*archive.name));
+    Ok([archives, from_debian].concat())
+}
+
+fn from_conda_and_pypi(
+    name: &str,
+    mut packages: Vec<(&'static PackageSpec, Version)>,
+    also: &[String],
+    platform: &str,
+    config: &Config,
+) -> Result<Vec<Archive>> {
+    let unsolvable = |reason| Error::Unsolvable { name: name.to_owned(), reason };
     let brought = Vec::from_iter(packages.iter().flat_map(|(package, _)| package.brings.clone()));
     let mut specs = Vec::from_iter(also.iter().map(|spec| spec.replace("{platform}", platform)));
     let named = packages.iter().filter(|(package, _)| package.conda).map(|(package, _)| package.name.clone());

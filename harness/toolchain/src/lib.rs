@@ -46,5 +46,5 @@ pub use process_guard::ProcessGuard;
 pub use survey::survey;
 pub use toolchain::{Mpi, MpiAbi, Origin, Package, Source, Toolchain};
 #[doc(hidden)]
-pub use toolchain::{is_version_of, library_in};
+pub use toolchain::{is_version_of, library_in, multiarch};
 pub use version::{Version, VersionRange};

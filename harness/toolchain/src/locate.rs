@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rankle_protocol::names::{UnknownName, nearest};
 
 use crate::container::{self, Image};
-use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, pinned};
+use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, VirtualBuild, pinned, platform};
 use crate::stack::PackageSpec;
 use crate::{
     Config, Error, Origin, Package, Prefix, Result, SiteToolchain, Source, Toolchain, names_folder, site,
@@ -39,13 +39,15 @@ pub fn locate(name: &str, config: &Config) -> Result<Located> {
     } else if let Some(description) = config.sites.get(name) {
         site::describe(Toolchain::new(name, Origin::Site), description, PackageSpec::built_in())
     } else if let Some(prefix) = Prefix::of(name) {
-        match prefix.base.map(|base| Folder::of(base, &config.cache).toolchain()) {
+        match prefix.base.map(|base| Folder::of(base, config).toolchain()) {
             Some(None) => return Ok(Located::NotInstalled),
             base => prefix.describe(name, base.flatten()),
         }
+    } else if VirtualBuild::chosen(name, config).is_some_and(|build| build.archives.is_empty()) {
+        Err(format!("it has no build for a virtual device on {}", platform()))
     } else {
         check_name(name, &config.sites)?;
-        return Ok(Folder::of(name, &config.cache).toolchain().map_or(Located::NotInstalled, Located::Ready));
+        return Ok(Folder::of(name, config).toolchain().map_or(Located::NotInstalled, Located::Ready));
     };
     Ok(found.map_or_else(Located::Unavailable, Located::Ready))
 }
@@ -57,7 +59,7 @@ impl Origin {
             SYSTEM => Self::System,
             _ if Image::of(name, config).is_some() => Self::Image,
             _ if config.sites.contains_key(name) || names_folder(name) => Self::Site,
-            _ if Pin::archives(name).is_some() => Self::Pinned,
+            _ if pin_of(name, config).is_some() => Self::Pinned,
             _ => Self::Resolved,
         }
     }
@@ -79,19 +81,28 @@ pub fn known_names(config: &Config) -> Vec<String> {
 
 /// The toolchains whose builds and hashes ship with rankle for this platform.
 pub fn pinned_names() -> Vec<String> {
-    pinned().filter(|name| Pin::archives(name).is_some()).map(String::from).collect()
+    let has_virtual_build = |name| VirtualBuild::of(name).is_some_and(|build| !build.archives.is_empty());
+    pinned()
+        .filter(|name| Pin::archives(name).is_some() || has_virtual_build(name))
+        .map(String::from)
+        .collect()
 }
 
 /// The packages of a pinned toolchain, or else those in the name. Fails for `system`, an image and a site's own.
-pub fn named_packages(name: &str) -> Result<Vec<Package>> {
+pub fn named_packages(name: &str, config: &Config) -> Result<Vec<Package>> {
     let PackageList(named) = parse(name, &[])?;
-    Ok(match Pin::archives(name) {
+    Ok(match pin_of(name, config) {
         Some(archives) => archives.iter().map(Archive::package).collect(),
         None => named
             .into_iter()
             .map(|(package, version)| Package::new(&package.name, version, Source::Declared))
             .collect(),
     })
+}
+
+/// The archives that rankle's own pins give the toolchain called `name`.
+pub(crate) fn pin_of(name: &str, config: &Config) -> Option<Vec<Archive>> {
+    VirtualBuild::chosen(name, config).map_or_else(|| Pin::archives(name), VirtualBuild::pin)
 }
 
 /// Fails if no toolchain can be called `name`.
@@ -147,7 +158,7 @@ pub struct BuildTools {
 
 /// The build tools, if they are in the cache.
 pub fn build_tools(config: &Config) -> Option<BuildTools> {
-    let libclang_dir = Folder::of(BUILD_TOOLS, &config.cache).toolchain()?.library_path.pop()?;
+    let libclang_dir = Folder::of(BUILD_TOOLS, config).toolchain()?.library_path.pop()?;
     let sysroot = libclang_dir.with_file_name(format!("{}-conda-linux-gnu/sysroot", std::env::consts::ARCH));
     Some(BuildTools { libclang_dir, sysroot })
 }
@@ -155,5 +166,5 @@ pub fn build_tools(config: &Config) -> Option<BuildTools> {
 /// The folder that holds the `include` and `lib` of [`CUDA_HEADERS`], if they are in the cache.
 pub fn cuda_headers(config: &Config) -> Option<PathBuf> {
     // The headers are the same on every platform, so those for x86-64 are pinned for all.
-    Some(Folder::of(CUDA_HEADERS, &config.cache).toolchain()?.roots.pop()?.join("targets/x86_64-linux"))
+    Some(Folder::of(CUDA_HEADERS, config).toolchain()?.roots.pop()?.join("targets/x86_64-linux"))
 }

@@ -42,6 +42,8 @@ rankle_protocol::named_enum! {
         CondaForge = "conda-forge",
         /// A wheel.
         Pypi = "pypi",
+        /// A Debian package.
+        Debian = "debian",
         /// Found on the machine.
         Detected = "detected",
         /// Only stated, in `rankle.toml` or in the name of a toolchain.
@@ -69,7 +71,7 @@ pub struct Package {
     pub name: String,
     /// Its version.
     pub version: Version,
-    /// The conda build string, or the wheel's tags.
+    /// The conda build string, the wheel's tags, or Debian's whole version.
     pub build: Option<String>,
     /// Where it came from.
     pub source: Source,
@@ -85,7 +87,8 @@ impl Package {
 
     /// Whether the package is a communication library, and not just a dependency of one.
     pub fn is_stack(&self) -> bool {
-        self.source != Source::CondaForge || PackageSpec::installable().any(|it| it.name == self.name)
+        !matches!(self.source, Source::CondaForge | Source::Debian)
+            || PackageSpec::installable().any(|it| it.name == self.name)
     }
 }
 
@@ -225,8 +228,12 @@ impl Toolchain {
 
 /// The folders under `prefix` that exist and hold libraries by convention.
 pub(crate) fn library_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-    ["lib64", &multiarch, "lib"].map(|folder| prefix.join(folder)).into_iter().filter(|path| path.is_dir())
+    ["lib64", &multiarch(), "lib"].map(|folder| prefix.join(folder)).into_iter().filter(|path| path.is_dir())
+}
+
+/// Where Debian keeps the libraries within a prefix.
+pub fn multiarch() -> String {
+    format!("lib/{}-linux-gnu", std::env::consts::ARCH)
 }
 
 /// The file in `folder` that is the library `name`, or else a version of it.

@@ -52,7 +52,13 @@ fn a_wrong_name_gets_the_nearest(#[case] name: &str, #[case] says: &str) {
 const VERSION: &str = r"[0-9]{1,2}(\.[0-9]{1,2}){0,2}([.-]?(rc|post)[0-9])?";
 
 fn archive() -> impl Strategy<Value = Archive> {
-    (["\\PC{1,8}"; 3], VERSION, select(&[Source::CondaForge, Source::Pypi]), 1..1_u64 << 40, "[0-9a-f]{64}")
+    (
+        ["\\PC{1,8}"; 3],
+        VERSION,
+        select(&[Source::CondaForge, Source::Pypi, Source::Debian]),
+        1..1_u64 << 40,
+        "[0-9a-f]{64}",
+    )
         .prop_map(|([name, build, file], version, source, bytes, sha256)| Archive {
             name,
             version: version.parse().unwrap(),
@@ -92,10 +98,11 @@ proptest! {
         prop_assert_eq!(&toml::from_str::<Pin>(&text).unwrap().platforms["any"], &archives);
 
         let root = tempfile::tempdir().unwrap();
-        let mut cache = Cache::new(root.path());
-        let unpinned = Folder::of("ucx-1.0", &cache);
-        cache.pin("ucx-1.0", archives.clone());
-        let folder = Folder::of("ucx-1.0", &cache);
+        let mut config = Config::default();
+        config.cache = Cache::new(root.path());
+        let unpinned = Folder::of("ucx-1.0", &config);
+        config.cache.pin("ucx-1.0", archives.clone());
+        let folder = Folder::of("ucx-1.0", &config);
         prop_assert_ne!(&folder.path, &unpinned.path);
         fs::create_dir_all(&folder.path).unwrap();
         folder.seal(archives.clone()).unwrap();

@@ -9,6 +9,7 @@ use rankle::workload::Program;
 use rankle::{Case, Config, Device, DeviceKind, Namespace, Payload, Runner, Toolchain};
 use rankle_text::output::{Pipe, json_line, table};
 use rankle_toolchain::container::Engine;
+use rankle_toolchain::packaged::Folder;
 use rankle_toolchain::{Located, Origin, SYSTEM, known_names, locate};
 use serde_json::json;
 
@@ -152,7 +153,10 @@ fn toolchains(config: &Config) -> anyhow::Result<Vec<Check>> {
             // The engine's own check already gives the reason.
             Located::Unavailable(_) if Origin::of(&name, config) == Origin::Image => continue,
             Located::Unavailable(reason) => (Status::Note, reason),
-            Located::NotInstalled => continue,
+            Located::NotInstalled => match Folder::of(&name, config).why_unobtainable() {
+                Some(reason) => (Status::Note, reason),
+                None => continue,
+            },
         };
         checks.push(check(format!("toolchain {name}"), status, detail));
     }

@@ -1,11 +1,13 @@
 //! `rankle toolchain`: the stacks that jobs run on.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rankle::Payload;
+use rankle::{Evidence, Payload};
 use rankle_text::output::{Pipe, json_line, printable, table};
+use rankle_toolchain::packaged::{Folder, VirtualBuild};
 use rankle_toolchain::{CUDA_HEADERS, Config, Located, Origin, Package, known_names, locate, named_packages};
 use serde_json::json;
 
@@ -49,7 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Action::List { json } => list(&config, json, out)?,
         Action::Install { names, offline } => {
             config.offline |= offline;
-            install(&names, &config, out)?;
+            return install(&names, &config, out);
         }
         Action::Payload { folder, offline } => {
             config.offline |= offline;
@@ -60,7 +62,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
+/// The status is 1 if this machine cannot get some of the toolchains, and the others are ready.
+fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
     let (headers, names): (Vec<_>, Vec<_>) =
         names.iter().map(String::as_str).partition(|it| *it == CUDA_HEADERS);
     // A typo in the last name should not wait for the first to download.
@@ -72,17 +75,28 @@ fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Re
         writeln!(out, "{CUDA_HEADERS} is ready")?;
     }
     Payload::new(config).verify()?;
+    let mut wanted = Vec::new();
+    for name in names {
+        wanted.push((name, Cow::Borrowed(config)));
+        // Some cases use a virtual device also on a machine that has real ones.
+        let has_two_builds = VirtualBuild::of(name).is_some() && VirtualBuild::chosen(name, config).is_none();
+        if has_two_builds && config.evidence.is_none() {
+            let mut config = config.clone();
+            config.evidence = Some(Evidence::Virtual.to_string());
+            wanted.push((name, Cow::Owned(config)));
+        }
+    }
     // All of the payload, so that nothing more is needed offline.
-    for toolchain in
-        crate::prepare::toolchains(&names, config, rankle_provision::repair, &rankle::PayloadPart::all())?
-    {
+    let ready =
+        crate::prepare::toolchains(&wanted, config, rankle_provision::repair, &rankle::PayloadPart::all())?;
+    for toolchain in &ready {
         writeln!(
             out,
             "{}",
             printable(&format!("{} is ready: {}", toolchain.name, summary(&toolchain.packages)))
         )?;
     }
-    Ok(())
+    Ok(ExitCode::from(u8::from(ready.len() < wanted.len())))
 }
 
 fn export_payload(folder: &Path, config: &Config) -> anyhow::Result<()> {
@@ -103,9 +117,9 @@ fn list(config: &Config, as_json: bool, out: &mut dyn Write) -> anyhow::Result<(
             Located::NotInstalled => (
                 "not installed",
                 Origin::of(&name, config),
-                named_packages(&name).unwrap_or_default(),
+                named_packages(&name, config).unwrap_or_default(),
                 vec![],
-                None,
+                Folder::of(&name, config).why_unobtainable(),
             ),
             Located::Unavailable(reason) => {
                 ("unavailable", Origin::of(&name, config), vec![], vec![], Some(reason))

@@ -13,9 +13,9 @@ use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Channel;
 use crate::downloads::hex;
 use crate::error::io;
+use crate::mirror::Mirror;
 use crate::{Error, Result, progress};
 
 /// How long a downloaded index is reused: long enough for a bisection to download it only once.
@@ -43,7 +43,7 @@ impl Index {
         if config.offline {
             return Err(Error::Offline { what: "the index of conda-forge".into() });
         }
-        let channel = Channel::new(config);
+        let channel = super::channel(config);
         let folders = [platform, "noarch"];
         let texts = [read(&channel, folders[0], config)?, read(&channel, folders[1], config)?];
         let mut by_name: HashMap<&str, BTreeMap<&str, (&str, &str, &RawValue)>> = HashMap::new();
@@ -101,11 +101,11 @@ fn index_dir(config: &Config) -> PathBuf {
     config.cache.root().join("indexes")
 }
 
-fn stored_name(channel: &Channel, folder: &str) -> String {
+fn stored_name(channel: &Mirror, folder: &str) -> String {
     format!("{folder}-{:.16}", hex(digest(&SHA256, channel.address().as_bytes()).as_ref()))
 }
 
-fn read(channel: &Channel, folder: &str, config: &Config) -> Result<Vec<u8>> {
+fn read(channel: &Mirror, folder: &str, config: &Config) -> Result<Vec<u8>> {
     let (index_dir, name) = (index_dir(config), stored_name(channel, folder));
     let _lock = config.cache.lock(&format!("index-{name}"))?;
     let (path, partial) = (index_dir.join(&name), index_dir.join(name + ".part"));

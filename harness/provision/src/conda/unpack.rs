@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use memchr::memmem;
 use rattler_conda_types::package::{FileMode, PathsJson};
+
+use crate::tar_entry::{links_outside, outside};
 
 /// Unpacks `package` into `prefix`, which must be a canonical path.
 pub(crate) fn unpack(package: &Path, prefix: &Path) -> io::Result<()> {
@@ -51,23 +53,6 @@ fn untar(stream: impl Read, prefix: &Path) -> io::Result<Option<PathsJson>> {
         }
     }
     Ok(paths)
-}
-
-/// Whether `path` is a link that leads out of `prefix`. Only the link's text is used, since its target may come
-/// later.
-fn links_outside(path: &Path, prefix: &Path) -> io::Result<bool> {
-    let (Ok(target), Some(folder)) = (fs::read_link(path), path.parent()) else { return Ok(false) };
-    let mut steps = target.components().filter(|step| *step != Component::CurDir).peekable();
-    let mut folder = folder.canonicalize()?;
-    while steps.next_if_eq(&Component::ParentDir).is_some() {
-        folder.pop();
-    }
-    // A later `..` could climb out through another link.
-    Ok(!folder.starts_with(prefix) || !steps.all(|step| matches!(step, Component::Normal(_))))
-}
-
-fn outside(path: &Path) -> io::Error {
-    io::Error::other(format!("{path:?} leads outside the toolchain"))
 }
 
 fn relocate(path: &Path, mode: FileMode, old: &[u8], new: &[u8]) -> io::Result<()> {

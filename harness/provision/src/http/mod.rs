@@ -22,6 +22,7 @@ use url::Url;
 use self::authorities::Authorities;
 use self::login::{Login, Netrc};
 use self::proxy::Proxies;
+pub(crate) use self::proxy::Proxy;
 use crate::secrets;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -48,8 +49,9 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub(crate) fn from_environment() -> Result<Self, String> {
-        let proxies = Arc::new(Proxies::read(|name| env::var(name).ok()));
+    /// A client with the environment's settings. A `proxy` replaces those that the environment names.
+    pub(crate) fn from_environment(proxy: Option<Proxy>) -> Result<Self, String> {
+        let proxies = Arc::new(Proxies::read(|name| env::var(name).ok()).replaced_by(proxy));
         let chooser = Arc::clone(&proxies);
         let Authorities { tls, mistake } = Authorities::from_environment();
         let inner = reqwest::blocking::Client::builder()

@@ -12,10 +12,12 @@ pub(super) struct Proxies {
     no_proxy: String,
 }
 
-pub(super) struct Proxy {
-    pub(super) variable: String,
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Proxy {
+    /// The variable or setting that names it.
+    pub(crate) variable: String,
     /// The proxy's address as the user wrote it, including any password.
-    pub(super) address: String,
+    pub(crate) address: String,
 }
 
 impl Proxies {
@@ -35,6 +37,12 @@ impl Proxies {
             all: proxy("all_proxy"),
             no_proxy: no_proxy.unwrap_or_default(),
         }
+    }
+
+    /// Takes `proxy` for every scheme, or none if its address is empty. `no_proxy` still holds.
+    pub(super) fn replaced_by(self, proxy: Option<Proxy>) -> Self {
+        let Some(proxy) = proxy else { return self };
+        Self { http: None, https: None, all: Some(proxy).filter(|it| !it.address.is_empty()), ..self }
     }
 
     pub(super) fn choose(&self, url: &Url) -> Option<&Proxy> {

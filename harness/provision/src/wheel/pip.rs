@@ -39,7 +39,7 @@ impl Pip {
         let mut pip =
             Self { python: "python3".into(), env: Vec::new(), authorities, cache: config.cache.clone() };
         if !pip.is_usable() {
-            let folder = Folder::of(PIP, &config.cache);
+            let folder = Folder::of(PIP, config);
             install::fill(&folder, config, Depth::Quick)?;
             pip.python = folder.path.join("bin/python3");
             pip.env.push(("PYTHONPATH", folder.path.join("site-packages").into()));

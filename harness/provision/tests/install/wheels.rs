@@ -28,7 +28,7 @@ pub fn with_memfabric(site: Site, files: &[(&str, &[u8])]) -> Site {
     let mut config = Config::load().unwrap();
     (config.offline, config.mirrors.pypi) = (false, site.config.mirrors.pypi.clone());
     assert!(releases("memfabric", &config).unwrap().contains(&"9.0.0".parse().unwrap()));
-    let [ours, lent] = [&config, &site.config].map(|config| Folder::of(PIP, &config.cache).path);
+    let [ours, lent] = [&config, &site.config].map(|config| Folder::of(PIP, config).path);
     fs::create_dir_all(lent.parent().unwrap()).unwrap();
     symlink(ours, lent).unwrap();
     site

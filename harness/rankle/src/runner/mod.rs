@@ -20,6 +20,7 @@ use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use rankle_protocol::names::UnknownName;
 use rankle_text::tell;
+use rankle_toolchain::packaged::VirtualBuild;
 use rankle_toolchain::{Located, Package, locate};
 pub use skip::{Skip, capabilities};
 use store::Store;
@@ -62,7 +63,8 @@ pub struct Runner {
     sandbox: Sandbox,
     payload: Payload,
     store: Store,
-    toolchains: Mutex<BTreeMap<String, Located>>,
+    /// The toolchains that were located, by their names and the evidence that chose their builds.
+    toolchains: Mutex<BTreeMap<(String, Option<String>), Located>>,
     namespaces: OnceLock<Namespaces>,
     rerun: Option<Rerun>,
     expectations: Expectations,
@@ -160,6 +162,17 @@ impl Runner {
         self.evidence.or(device.only).unwrap_or(present)
     }
 
+    /// The settings with which to install or locate the toolchain called `name`, so that its build suits the device
+    /// of `case`.
+    #[doc(hidden)]
+    pub fn config_for(&self, case: &Case, name: &str) -> Cow<'_, Config> {
+        let mut config = Cow::Borrowed(&self.config);
+        if case.device.is_some() && VirtualBuild::of(name).is_some() {
+            config.to_mut().evidence = Some(self.evidence_for(case).to_string());
+        }
+        config
+    }
+
     /// The stacks' variables that a job of `case` gets on a toolchain with these `packages`.
     fn environment_for(&self, case: &Case, packages: &[Package]) -> Variables {
         let (inherited, overrides) = (environment::inherited_by(case), self.overrides_for(case));
@@ -241,7 +254,7 @@ impl Runner {
         if let Some(sources) = sources.filter(|_| !case.is_confined()) {
             case.hidden.extend(Secrets::variables().filter(|name| sources.mentions(name)));
         }
-        if let Located::Ready(toolchain) = self.locate(name)?
+        if let Located::Ready(toolchain) = self.locate(&case, name)?
             && case.is_confined()
         {
             self.confining_namespaces(&case, &toolchain)?;
@@ -391,13 +404,15 @@ impl Runner {
     }
 
     /// Locates a toolchain and caches the answer, since locating a site's toolchain runs its scripts.
-    fn locate(&self, name: &str) -> Result<Located> {
+    fn locate(&self, case: &Case, name: &str) -> Result<Located> {
+        let config = self.config_for(case, name);
+        let key = (name.to_owned(), config.evidence.clone());
         let mut known = self.toolchains.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(located) = known.get(name).filter(|located| **located != Located::NotInstalled) {
+        if let Some(located) = known.get(&key).filter(|located| **located != Located::NotInstalled) {
             return Ok(located.clone());
         }
-        let located = locate(name, &self.config)?;
-        known.insert(name.to_owned(), located.clone());
+        let located = locate(name, &config)?;
+        known.insert(key, located.clone());
         Ok(located)
     }
 

@@ -6,8 +6,9 @@ use std::fs::File;
 
 use rankle_protocol::fault::Condition;
 use rankle_protocol::node::TAP_DEVICE;
+use rankle_toolchain::packaged::Folder;
 use rankle_toolchain::stack::Missing;
-use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names};
+use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, Prefix, known_names};
 
 use super::Runner;
 use crate::launch::nodes::Nodes;
@@ -121,6 +122,14 @@ impl Runner {
                     .and_then(|()| self.fits_one_group(case))
                     .and_then(|()| self.can_use_hardware(case, ready)),
             });
+        if found.is_ok()
+            && located == Located::NotInstalled
+            && let Some(reason) = self.why_unobtainable(case, toolchain)
+        {
+            // The stack's other releases still run, so a runner that requires the stack is satisfied.
+            let missing = vec!["toolchain".into(), toolchain.into()];
+            return Ok(Some(Skip { reason: format!("{toolchain}: {reason}"), missing, needs_install: true }));
+        }
         let found = found.and_then(|()| match &located {
             Located::Ready(found) if case.lacks_cuda_headers(found, &self.config) => {
                 needs_install = true;
@@ -162,6 +171,12 @@ impl Runner {
     /// Whether `skip` is one that this runner has declared to be a failure.
     pub fn forbids(&self, skip: &Skip) -> bool {
         skip.missing.iter().any(|capability| self.config.require.contains(capability))
+    }
+
+    /// Why the last attempt to install the toolchain called `name` could not get it.
+    fn why_unobtainable(&self, case: &Case, name: &str) -> Option<String> {
+        let packages = Prefix::of(name).and_then(|prefix| prefix.base).unwrap_or(name);
+        Folder::of(packages, &self.config_for(case, name)).why_unobtainable()
     }
 
     fn other_stack(&self, case: &Case, packages: &[Package]) -> Option<String> {

@@ -12,7 +12,7 @@ impl Runner {
     /// The toolchain called `name`, with the packages of the stacks that `case` brings.
     #[doc(hidden)]
     pub fn locate_for(&self, case: &Case, name: &str) -> Result<Located> {
-        let mut located = self.locate(name)?;
+        let mut located = self.locate(case, name)?;
         if let Located::Ready(toolchain) = &mut located {
             self.add_user_packages(case, toolchain);
         }
@@ -22,7 +22,7 @@ impl Runner {
     /// The packages that `case` will have on the toolchain called `name`, once that is installed.
     pub(super) fn packages_once_installed(&self, case: &Case, name: &str) -> Option<Vec<Package>> {
         let mut toolchain = Toolchain::new(name, Origin::Resolved);
-        toolchain.packages = named_packages(name).ok()?;
+        toolchain.packages = named_packages(name, &self.config_for(case, name)).ok()?;
         self.add_user_packages(case, &mut toolchain);
         Some(toolchain.packages)
     }

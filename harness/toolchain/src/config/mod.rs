@@ -90,6 +90,8 @@ pub struct Mirrors {
     pub conda: Option<String>,
     /// The address of a package index, in place of the one that pip is set to.
     pub pypi: Option<String>,
+    /// The address of a copy of Debian's archive, in place of apt's: the folder that holds `pool`.
+    pub debian: Option<String>,
 }
 
 /// The `[containers]` table.
@@ -237,7 +239,7 @@ const EVIDENCE: [&str; 2] = ["hardware", "virtual"];
 type Setter = fn(&mut Config, &str) -> Option<()>;
 
 /// Each variable's name, what it must hold, and where it goes.
-const TEXT_VARIABLES: [(&str, &str, Setter); 14] = [
+const TEXT_VARIABLES: [(&str, &str, Setter); 15] = [
     ("RANKLE_OFFLINE", "1 or 0", |config, text| switch(text).map(|on| config.offline = on)),
     ("RANKLE_TOOLCHAINS", "names", |config, text| set(&mut config.toolchains, list(text))),
     ("RANKLE_REQUIRE", "names", |config, text| set(&mut config.require, list(text))),
@@ -266,6 +268,7 @@ const TEXT_VARIABLES: [(&str, &str, Setter); 14] = [
     }),
     ("RANKLE_CONDA_MIRROR", "an address", |config, text| set(&mut config.mirrors.conda, Some(text.into()))),
     ("RANKLE_PYPI_MIRROR", "an address", |config, text| set(&mut config.mirrors.pypi, Some(text.into()))),
+    ("RANKLE_DEBIAN_MIRROR", "an address", |config, text| set(&mut config.mirrors.debian, Some(text.into()))),
 ];
 
 fn set<T>(field: &mut T, value: T) -> Option<()> {

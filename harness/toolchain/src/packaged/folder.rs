@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Archive, Pin, platform};
+use super::{Archive, VirtualBuild, platform};
 use crate::cache::write_shared;
+use crate::locate::pin_of;
 use crate::stack::{PackageSpec, Wheel};
-use crate::toolchain::library_in;
-use crate::{Cache, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
+use crate::toolchain::{library_in, multiarch};
+use crate::{Cache, Config, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
 
 const RECEIPT: &str = "rankle-receipt.json";
+const WHY_UNOBTAINABLE: &str = "rankle-unobtainable.txt";
 const SCHEMA: u32 = 1;
 
 /// The list of what was installed. It is written last, so a folder without one is an incomplete installation.
@@ -37,8 +39,9 @@ pub struct Folder {
 impl Folder {
     /// Locates a toolchain's folder. The path depends on the platform and the pin, so that other machines and
     /// releases can share the cache.
-    pub fn of(name: &str, cache: &Cache) -> Self {
-        let pin = cache.pinned(name).or_else(|| Pin::archives(name));
+    pub fn of(name: &str, config: &Config) -> Self {
+        let cache = &config.cache;
+        let pin = cache.pinned(name).or_else(|| pin_of(name, config));
         let digests =
             pin.iter().flatten().filter_map(|archive| u32::from_str_radix(archive.sha256.get(..8)?, 16).ok());
         let leaf = match (cache.pinned(name), digests.reduce(|all, one| all ^ one)) {
@@ -46,6 +49,7 @@ impl Folder {
             // folder.
             (Some(archives), _) => format!("{name}_{:.32x}", Sha256::digest(format!("{archives:?}"))),
             (None, Some(digest)) => format!("{name}_{digest:08x}"),
+            (None, None) if VirtualBuild::chosen(name, config).is_some() => format!("{name}_virtual"),
             (None, None) => name.to_owned(),
         };
         Self { name: name.to_owned(), path: toolchains_dir(cache).join(leaf), pin }
@@ -80,6 +84,19 @@ impl Folder {
         }
     }
 
+    /// Notes why this machine cannot get the toolchain, for the runs that download nothing. Installing it removes the
+    /// note.
+    pub fn note_unobtainable(&self, reason: &str, cache: &Cache) -> Result<()> {
+        let path = self.path.join(WHY_UNOBTAINABLE);
+        cache.create(&self.path)?;
+        write_shared(&path, reason.as_bytes()).map_err(Error::io("write", &path))
+    }
+
+    /// What [`Folder::note_unobtainable`] has noted.
+    pub fn why_unobtainable(&self) -> Option<String> {
+        fs::read_to_string(self.path.join(WHY_UNOBTAINABLE)).ok()
+    }
+
     /// What was installed here, even if the folder has moved since.
     pub fn recorded_archives(&self) -> Option<Vec<Archive>> {
         read_receipt(&self.path).map(|receipt| receipt.archives)
@@ -99,6 +116,9 @@ impl Folder {
         for prefix in wheel_prefixes.chain([prefix.clone()]) {
             toolchain.bin_path.extend(Some(prefix.join("bin")).filter(|folder| folder.is_dir()));
             toolchain.library_path.extend(Some(prefix.join("lib")).filter(|folder| folder.is_dir()));
+        }
+        if archives.iter().any(|archive| archive.source == Source::Debian) {
+            toolchain.library_path.extend(Some(prefix.join(multiarch())).filter(|folder| folder.is_dir()));
         }
         if let Some(abi) = archives.iter().find_map(|archive| PackageSpec::named(&archive.name).ok()?.abi) {
             add_mpi(&mut toolchain, &prefix, abi)?;

@@ -4,9 +4,11 @@
 mod folder;
 mod name;
 mod pin;
+mod virtual_build;
 
 pub use crate::cache::share;
 pub use folder::Folder;
 pub use name::PackageList;
 pub(crate) use pin::pinned;
 pub use pin::{AUXILIARY, Archive, BUILD_TOOLS, PIP, Pin, platform};
+pub use virtual_build::VirtualBuild;

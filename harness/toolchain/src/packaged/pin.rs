@@ -24,7 +24,7 @@ pub struct Archive {
     pub version: Version,
     pub build: String,
     pub source: Source,
-    /// Its path within the channel, or the name of the wheel.
+    /// Its path within the channel or Debian's archive, or the name of the wheel.
     pub file: String,
     pub bytes: u64,
     pub sha256: String,
@@ -41,20 +41,26 @@ impl Archive {
 }
 
 /// A toolchain's archives, by platform.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Pin {
-    /// Further conda match specifications that it was solved with.
+    /// The further specifications that it was solved with.
     #[serde(default)]
     pub also: Vec<String>,
     pub platforms: BTreeMap<String, Vec<Archive>>,
+    /// The pin that takes its place on a virtual device.
+    #[serde(rename = "virtual")]
+    pub on_virtual_device: Option<Box<Self>>,
 }
 
 impl Pin {
     /// The archives that `name` is pinned to on this platform.
     pub fn archives(name: &str) -> Option<Vec<Archive>> {
+        Self::named(name)?.platforms.remove(platform())
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
         let (_, text) = PINS.iter().find(|(pinned, _)| *pinned == name)?;
-        let mut pin: Self = toml::from_str(text).expect("the tests read every embedded pin");
-        pin.platforms.remove(platform())
+        Some(toml::from_str(text).expect("the tests read every embedded pin"))
     }
 }
 

@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub use cause::{CauseKind, CauseSpec};
 pub(crate) use checked::is_plain_name;
-pub use package::{PackageSpec, Wheel};
+pub use package::{Link, PackageSpec, Wheel};
 use rankle_protocol::call::{Declaration, StatusCodes};
 use rankle_protocol::device::DeviceKind;
 use rankle_protocol::interception::is_library_among;

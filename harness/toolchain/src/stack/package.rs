@@ -1,5 +1,6 @@
 //! A package that implements a stack: where to get it, and how to recognise an installed copy.
 
+use rankle_protocol::device::DeviceKind;
 use rankle_protocol::names::UnknownName;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,15 @@ pub struct PackageSpec {
     /// The wheel that has it, for the versions that conda-forge lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wheel: Option<Wheel>,
+    /// The Debian package that has it. Only pins take it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub debian: Option<String>,
+    /// How to make its library, if Debian's package has only a static archive.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub link: Option<Link>,
+    /// The kind of virtual device on which only the builds under `[virtual]` in its pins can run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub virtual_builds: Option<DeviceKind>,
     /// Its family, if it is an MPI.
     #[serde(default, skip_serializing_if = "is_default")]
     pub abi: Option<MpiAbi>,
@@ -63,6 +73,26 @@ pub struct Wheel {
     pub preload: Vec<String>,
 }
 
+/// A recipe for linking a static archive into a shared library that uses a shared runtime.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Link {
+    /// The file name of the static archive.
+    pub archive: String,
+    /// The soname of the result.
+    pub soname: String,
+    /// How the names of its public functions start. Only the archive's members that those need are linked.
+    pub functions: Vec<String>,
+    /// The soname of the runtime, which is also the version of the runtime's symbols.
+    pub runtime: String,
+    /// How the names of the runtime's functions start.
+    pub runtime_functions: Vec<String>,
+    /// The sonames of further libraries, which are in the toolchain or on the machine.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub libraries: Vec<String>,
+}
+
 impl PackageSpec {
     /// The packages of rankle's own stacks.
     pub fn built_in() -> impl Iterator<Item = &'static Self> + Clone {
@@ -71,7 +101,8 @@ impl PackageSpec {
 
     /// Those that rankle can install, and that a toolchain's name can therefore hold.
     pub fn installable() -> impl Iterator<Item = &'static Self> + Clone {
-        Self::built_in().filter(|package| package.conda || package.wheel.is_some())
+        Self::built_in()
+            .filter(|package| package.conda || package.wheel.is_some() || package.debian.is_some())
     }
 
     /// The installable package called `name`.

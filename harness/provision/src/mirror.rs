@@ -1,41 +1,36 @@
-//! Reads files from conda-forge or a mirror of it.
+//! Reads files from a conda channel or a copy of Debian's archive, on a server or in a folder.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use rankle_toolchain::Config;
-use rattler_conda_types::ChannelConfig;
 use url::Url;
 
 use crate::error::io;
-use crate::http::{Client, Failure, describe};
+use crate::http::{Client, Failure, Proxy, describe};
 use crate::{Error, Result, secrets};
 
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 
-pub(crate) struct Channel {
+pub(crate) struct Mirror {
     base: String,
+    /// The proxy to use in place of the environment's.
+    proxy: Option<Proxy>,
     /// The HTTP client, created lazily because a mirror in a local folder needs none.
-    client: LazyLock<Result<Client, String>>,
+    client: OnceLock<Result<Client, String>>,
 }
 
-impl Channel {
-    pub(crate) fn new(config: &Config) -> Self {
-        let public = || {
-            let defaults = ChannelConfig::default_with_root_dir(PathBuf::new());
-            rattler_conda_types::Channel::from_name("conda-forge", &defaults).base_url.to_string()
-        };
-        let base = config.mirrors.conda.clone().unwrap_or_else(public).trim_end_matches('/').to_owned();
-        Self { base, client: LazyLock::new(Client::from_environment) }
+impl Mirror {
+    pub(crate) fn new(address: &str, proxy: Option<Proxy>) -> Self {
+        Self { base: address.trim_end_matches('/').to_owned(), proxy, client: OnceLock::new() }
     }
 
-    /// The channel's address, without the password or token that it may hold.
+    /// The mirror's address, without the password or token that it may hold.
     pub(crate) fn address(&self) -> String {
         secrets::address(&self.base)
     }
@@ -52,7 +47,7 @@ impl Channel {
         if found { Ok(()) } else { Err(self.failed(file, "not found")) }
     }
 
-    /// Like [`Self::download`], but a file that the channel lacks gives `false`.
+    /// Like [`Self::download`], but a file that the mirror lacks gives `false`.
     pub(crate) fn download_if_there(
         &self,
         file: &str,
@@ -125,7 +120,8 @@ impl Channel {
         if !["http://", "https://"].iter().any(|scheme| address.starts_with(scheme)) {
             return Err(Failure::Permanent("a mirror starts with https://, http://, file:// or /".into()));
         }
-        let client = self.client.as_ref().map_err(|reason| Failure::Permanent(reason.clone()))?;
+        let client = self.client.get_or_init(|| Client::from_environment(self.proxy.clone()));
+        let client = client.as_ref().map_err(|reason| Failure::Permanent(reason.clone()))?;
         Ok(Box::new(client.get(&address)?))
     }
 }
