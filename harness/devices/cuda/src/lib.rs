@@ -1,6 +1,6 @@
 //! A virtual `libcuda.so.1`: the CUDA driver API on rankle's memory model.
 //!
-//! Memory, IPC, contexts, streams and events work. Every other call of CUDA 12.9 is refused and named in the ledger.
+//! Memory, IPC, contexts, streams, events and kernels work. Every other call of CUDA 12.9 is refused and named in the ledger.
 
 mod attribute;
 mod capture;
@@ -9,9 +9,12 @@ mod copy;
 mod device;
 mod driver;
 mod event;
+mod image;
 mod ipc;
+mod launch;
 mod lookup;
 mod memory;
+mod module;
 mod objects;
 mod pointer;
 mod status;

@@ -31,10 +31,12 @@ named_codes! {
     DEINITIALIZED = 4, "driver shutting down";
     NO_DEVICE = 100, "no CUDA-capable device is detected";
     INVALID_DEVICE = 101, "invalid device ordinal";
+    INVALID_IMAGE = 200, "device kernel image is invalid";
     INVALID_CONTEXT = 201, "invalid device context";
     MAP_FAILED = 205, "mapping of buffer object failed";
     ALREADY_MAPPED = 208, "resource already mapped";
     PEER_ACCESS_UNSUPPORTED = 217, "peer access is not supported between these two devices";
+    FILE_NOT_FOUND = 301, "file not found";
     OPERATING_SYSTEM = 304, "OS call failed or operation not supported on this OS";
     INVALID_HANDLE = 400, "invalid resource handle";
     NOT_FOUND = 500, "named symbol not found";

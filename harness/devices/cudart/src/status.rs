@@ -37,8 +37,12 @@ named_codes! {
     InvalidValue = 1, "invalid argument";
     MemoryAllocation = 2, "out of memory";
     InitializationError = 3, "initialization error";
+    InvalidConfiguration = 9, "invalid configuration argument";
+    InvalidSymbol = 13, "invalid device symbol";
     InvalidMemcpyDirection = 21, "invalid copy direction for memcpy";
     InsufficientDriver = 35, "CUDA driver version is insufficient for CUDA runtime version";
+    MissingConfiguration = 52, "__global__ function call is not configured";
+    InvalidDeviceFunction = 98, "invalid device function";
     NoDevice = 100, "no CUDA-capable device is detected";
     InvalidDevice = 101, "invalid device ordinal";
     DeviceUninitialized = 201, "invalid device context";

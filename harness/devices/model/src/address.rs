@@ -52,7 +52,8 @@ impl AddressSpace {
             match Reservation::at(start, bytes) {
                 Ok(reservation) => {
                     if self.policy == AddressPolicy::Fresh {
-                        self.window.start = end;
+                        // The gap makes a kernel that runs past a buffer fail, instead of reaching the next.
+                        self.window.start = end + page_size();
                     }
                     return Ok(reservation);
                 }

@@ -65,7 +65,7 @@ pub use shared_event::{PendingRecordings, Recording, SharedEvent};
 pub use snapshot::{DeviceUse, HeldBuffer, RankKernelFault, RankUse, Snapshot};
 pub use table::Counters;
 pub use task::{KernelFault, KernelFaultKind, Progress, Task};
-pub use transfer::Span;
+pub use transfer::{Mapped, Span};
 
 /// The environment variable that names the ledger's folder. Without it there is no device.
 pub const DEVICE_VARIABLE: &str = "RANKLE_VIRTUAL_DEVICE";

@@ -158,8 +158,12 @@ impl Memory {
 
     /// The region that contains `address`.
     pub fn find(&self, address: usize) -> Option<Region> {
-        let (_, entry) = self.entries.range(..=address).next_back()?;
-        (address - entry.region.start < entry.region.bytes).then_some(entry.region)
+        self.at_or_before(address).filter(|region| address - region.start < region.bytes)
+    }
+
+    /// The last region that begins at or before `address`.
+    pub fn at_or_before(&self, address: usize) -> Option<Region> {
+        self.entries.range(..=address).next_back().map(|(_, entry)| entry.region)
     }
 
     /// Where the bytes of a range really are. An address in no region is taken for host memory; a

@@ -28,8 +28,15 @@ fn whole_pages(bytes: usize) -> Result<usize> {
 
 /// # Safety
 /// With `MAP_FIXED`, the range must be the caller's to replace.
-unsafe fn mmap(at: usize, bytes: usize, protection: i32, flags: i32, fd: i32) -> Result<usize> {
-    let [protection, flags, fd, offset] = [protection, flags, fd, 0].map(c_long::from);
+unsafe fn mmap(
+    at: usize,
+    bytes: usize,
+    protection: i32,
+    flags: i32,
+    fd: i32,
+    offset: usize,
+) -> Result<usize> {
+    let [protection, flags, fd] = [protection, flags, fd].map(c_long::from);
     // SAFETY: the call replaces nothing, or what the caller vouches for.
     match unsafe { libc::syscall(libc::SYS_mmap, at, bytes, protection, flags, fd, offset) } {
         -1 => match io::Error::last_os_error() {
@@ -76,9 +83,17 @@ impl Reservation {
         Self::new(0, page_size(), MAP_SHARED, file.as_raw_fd())
     }
 
+    /// A part of a file that begins at a whole page, wherever the kernel puts it, for the CPU to read and write.
+    pub(crate) fn part_of(file: &File, offset: usize, bytes: usize) -> Result<Self> {
+        let bytes = whole_pages(bytes)?;
+        // SAFETY: without `MAP_FIXED` nothing is replaced.
+        let start = unsafe { mmap(0, bytes, READ_WRITE, MAP_SHARED, file.as_raw_fd(), offset) }?;
+        Ok(Self { start, bytes })
+    }
+
     fn new(at: usize, bytes: usize, flags: i32, fd: i32) -> Result<Self> {
         // SAFETY: no caller passes `MAP_FIXED`.
-        let start = unsafe { mmap(at, bytes, PROT_NONE, flags, fd) }?;
+        let start = unsafe { mmap(at, bytes, PROT_NONE, flags, fd, 0) }?;
         Ok(Self { start, bytes })
     }
 
@@ -118,7 +133,7 @@ impl Reservation {
             return Err(Error::InvalidRange);
         }
         // SAFETY: the range lies within this reservation, into which no Rust reference points.
-        unsafe { mmap(self.start + offset, bytes, protection, flags | MAP_FIXED, fd) }.map(drop)
+        unsafe { mmap(self.start + offset, bytes, protection, flags | MAP_FIXED, fd, 0) }.map(drop)
     }
 }
 

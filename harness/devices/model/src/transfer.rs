@@ -1,6 +1,6 @@
 //! Moving bytes to, from and within device memory.
 //!
-//! Device memory is read and written as a file, not through a mapping. So it adds nothing to a
+//! Copies read and write device memory as a file, not through a mapping. So they add nothing to a
 //! rank's resident size, and a full disk is an error instead of a `SIGBUS`.
 
 use std::fmt::Debug;
@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use crate::error::AtPath;
 use crate::folder::open_existing;
+use crate::reservation::page_size;
 use crate::{Error, Reservation, Result};
 
 /// The most that a fill writes at a time.
@@ -33,6 +34,21 @@ enum Place {
     Device { contents: PathBuf, offset: usize },
 }
 
+/// A [`Span`] that the CPU can use until this is dropped.
+#[derive(Debug)]
+pub struct Mapped {
+    start: usize,
+    _span: Span,
+    _mapping: Option<Reservation>,
+}
+
+impl Mapped {
+    /// Where the span's first byte is.
+    pub fn start(&self) -> usize {
+        self.start
+    }
+}
+
 impl Span {
     pub(crate) fn host(address: usize, bytes: usize) -> Result<Self> {
         if address == 0 || address.checked_add(bytes).is_none() {
@@ -50,6 +66,20 @@ impl Span {
     /// The size.
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// Maps the span for a kernel, which shares it with other processes' kernels while they run.
+    pub fn map(self) -> Result<Mapped> {
+        let (start, mapping) = match &self.place {
+            &Place::Host(start) => (start, None),
+            Place::Device { contents, offset } => {
+                let (file, into_page) = (open_existing(contents)?, offset % page_size());
+                take_disk_space(&file, *offset, self.bytes).at(contents)?;
+                let mapping = Reservation::part_of(&file, offset - into_page, into_page + self.bytes)?;
+                (mapping.start() + into_page, Some(mapping))
+            }
+        };
+        Ok(Mapped { start, _span: self, _mapping: mapping })
     }
 
     /// Makes the span keep `owner` until it is dropped.
@@ -146,6 +176,16 @@ fn open_at(contents: &Path, offset: usize) -> Result<File> {
     let mut file = open_existing(contents)?;
     file.seek(SeekFrom::Start(offset as u64)).at(contents)?;
     Ok(file)
+}
+
+/// Fills the holes of a range, so that a full disk shows here and not when the mapping is written.
+fn take_disk_space(file: &File, offset: usize, bytes: usize) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and no memory is involved.
+    let taken = unsafe { libc::fallocate(file.as_raw_fd(), 0, offset as _, bytes as _) == 0 };
+    let error = io::Error::last_os_error();
+    let is_full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+    // Some file systems cannot do this, and the mapping works all the same.
+    if !taken && is_full { Err(error) } else { Ok(()) }
 }
 
 /// Zeroes a range by punching a hole, so that clearing a whole allocation takes no disk space.
