@@ -54,10 +54,10 @@ impl Transfer {
         match self {
             Self::Copy { to: (_, Pageable), .. }
             | Self::Copy { to: (_, Pinned), from: (_, Pinned | Pageable) } => Completion::Synchronous,
+            // NCCL 2.14 clears a table on one stream and writes it on another much later, with nothing between.
+            Self::Fill { to: (_, Device), .. } => Completion::Prompt,
             _ if is_async_call => Completion::Asynchronous,
-            Self::Copy { to: (_, Device), from: (_, Device) } | Self::Fill { to: (_, Device), .. } => {
-                Completion::Prompt
-            }
+            Self::Copy { to: (_, Device), from: (_, Device) } => Completion::Prompt,
             _ => Completion::Synchronous,
         }
     }
