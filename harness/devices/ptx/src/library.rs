@@ -81,7 +81,8 @@ impl Modules {
     fn module(&mut self, number: usize) -> Result<Arc<Module>> {
         if !self.parsed.contains_key(&number) {
             let mut buffer = Vec::new();
-            let text = String::from_utf8_lossy(unpack(&self.entries[number], &mut buffer)?);
+            let text = str::from_utf8(unpack(&self.entries[number], &mut buffer)?);
+            let text = text.map_err(|error| Fault::unsupported(format!("its PTX is not text: {error}")))?;
             self.parsed.insert(number, Arc::new(Module::parse(text.trim_end_matches('\0').to_owned())?));
         }
         Ok(self.parsed[&number].clone())
