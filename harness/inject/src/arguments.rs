@@ -30,9 +30,14 @@ pub fn change(call: Call, words: &mut Words, effect: &Effect) -> Result<Changed,
         if call.is_mpi() && words[place] == mpi::abi().in_place() {
             continue;
         }
+        let on_device = call.has(Property::DeviceBuffers);
+        if on_device && std::mem::take(&mut buffer.root_only) && matches!(effect, Effect::Root(_)) {
+            return Err(format!(
+                "another root of {call} may lack the buffer on the device that a root needs"
+            ));
+        }
         let (before, after) = (span(call, words, place, buffer)?, span(call, &new, place, buffer)?);
         let grows = after.length > before.length || after.start != before.start;
-        let on_device = call.has(Property::DeviceBuffers);
         if grows && on_device {
             return Err(format!("a longer {call} would itself overrun the buffers on the device"));
         }

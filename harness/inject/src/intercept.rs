@@ -105,6 +105,19 @@ fn driver_call(thread: &Thread, call: Call, words: &mut Words, real: impl Fn(&Wo
                 || outer.is_some_and(|outer| {
                     !outer.has(Property::WrapsDriver) && outer.place_of(Arg::NewDeviceBuffer).is_none()
                 });
+            let is_programs_call = outer.is_none()
+                && !thread.works_for_stack()
+                && !thread.is_in_declared_call()
+                && !thread.is_background_thread();
+            let real = |words: &Words| match is_programs_call {
+                true if call.has(Property::WaitsForDevice) => {
+                    thread.claim_slot(rank).wait_for_device(call, || real(words))
+                }
+                true if call.has(Property::PollsDevice) => {
+                    thread.claim_slot(rank).poll_device(call, || real(words))
+                }
+                _ => real(words),
+            };
             journaled(InterceptedCall { rank, call, words, internal, within: outer, slot: None }, real)
         }
         None => real(words),

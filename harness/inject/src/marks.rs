@@ -17,7 +17,7 @@ const LONGEST_DESCRIPTION: usize = 512;
 extern "C" fn rankle_end_round(buffer: u64) {
     let _errno = Errno::save();
     let Some(rank) = ThisRank::get() else { return };
-    rank.journal.note_round();
+    rank.journal.note_progress();
     if rank.plan.sample_on.is_none() && rank.plan.sample_every.is_none() {
         rounds::end(rank, Some(buffer).filter(|bytes| *bytes > 0 && !rank.plan.workload.is_program()));
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rankle_protocol::call::{Arg, Call, DeclaredCalls, Found, Kind, Returns};
+use rankle_protocol::call::{Arg, Call, DeclaredCalls, Found, Kind, Property, Returns};
 use rankle_protocol::event::Event;
 
 use crate::intercept::InterceptedCall;
@@ -14,7 +14,7 @@ use crate::{device, mpi, resolve};
 #[inline]
 pub fn result(intercepted: &InterceptedCall<'_>, result: usize, failed: bool) {
     let (rank, call) = (intercepted.rank, intercepted.call);
-    if failed && !intercepted.internal {
+    if failed && !intercepted.internal && !call.has(Property::FailsQuietly) {
         failure(intercepted, result);
     }
     if call.returns() == Returns::Unstated && result as i32 != 0 && !call.is_poll() {

@@ -1,8 +1,8 @@
 //! This process as a rank of a job.
 
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{LazyLock, OnceLock};
 
 use rankle_protocol::call::Call;
 use rankle_protocol::event::{Event, EventLog, give_up};
@@ -95,6 +95,15 @@ impl ThisRank {
     #[inline]
     pub fn joined() -> Option<&'static Self> {
         THIS.get()?.as_ref()
+    }
+
+    /// The rank's journal, without joining the job. A driver may start in a process that never makes a call.
+    pub fn journal() -> Option<&'static Journal> {
+        static JOURNAL: LazyLock<Option<Journal>> = LazyLock::new(|| {
+            let (job, rank) = JobDir::of_this_rank()?;
+            Journal::open(&job.rank(rank).journal()).ok()
+        });
+        JOURNAL.as_ref()
     }
 
     pub fn is_this_process(&self) -> bool {

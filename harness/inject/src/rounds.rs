@@ -24,6 +24,7 @@ pub fn end(rank: &ThisRank, buffer: Option<u64>) {
     }
     let allocated = device::take_largest_buffer();
     if Sample::is_due(round) {
+        device::let_kernels_finish(rank);
         let is_traced = Tracer::get().is_some();
         if is_traced {
             rank.journal.publish_round_end(RoundEnd { round: round as u32, process: std::process::id() });

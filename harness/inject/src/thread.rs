@@ -44,7 +44,7 @@ impl Drop for AtEnd {
     fn drop(&mut self) {
         with(|thread| {
             thread.slot.take().inspect(|slot| slot.release());
-            thread.mark.take().inspect(|mark| mark.store(0, Relaxed));
+            thread.become_foreground_thread();
         });
     }
 }
@@ -101,8 +101,14 @@ impl Thread {
 
     /// Tells the rank's supervisor that whatever the thread does is no progress of the program's.
     pub fn become_background_thread(&self, journal: &'static Journal) {
+        self.become_foreground_thread();
         self.mark.set(journal.note_stack_thread(id()));
         let _ = AT_END.try_with(|_| ());
+    }
+
+    /// Takes [`Thread::become_background_thread`] back.
+    pub fn become_foreground_thread(&self) {
+        self.mark.take().inspect(|mark| mark.store(0, Relaxed));
     }
 
     /// The thread has left its calls without returning from them.
@@ -110,7 +116,7 @@ impl Thread {
     pub fn abandon_calls(&self) {
         self.in_driver.set(None);
         self.in_stack.set(false);
-        if let Some(slot) = self.slot.get().filter(|slot| slot.is_in_call()) {
+        if let Some(slot) = self.slot.get().filter(|slot| slot.is_in_call() || slot.is_waiting_for_device()) {
             slot.leave(true);
         }
     }

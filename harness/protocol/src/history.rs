@@ -82,7 +82,10 @@ pub struct Entry {
     pub call: Call,
     /// Its communicator, by a number that is the same on all its ranks. 0 if that is not known.
     pub group: u64,
-    /// Of a collective, which one on its communicator it is, from 1. Of a message, its request or 0.
+    /// Which member of that communicator makes it, for another stack than MPI. One rank may hold several.
+    pub member: u16,
+    /// Of a collective, which one on its communicator it is, from 1. Of an MPI message, its request or 0. Of another
+    /// message, which one to or from its peer it is. It is 0 where a member [joins](Recorder::push_joining).
     pub key: u64,
     /// Its count, for each peer.
     pub count: i64,
@@ -90,9 +93,9 @@ pub struct Entry {
     pub peer: i32,
     /// A message's tag. Of a collective that `receives`, its other count.
     pub tag: i32,
-    /// Its place in [`DATATYPES`].
+    /// Its place in [`DATATYPES`], or in the `datatypes` of another stack than MPI.
     pub datatype: Option<u8>,
-    /// Its place in [`OPERATIONS`].
+    /// Its place in [`OPERATIONS`], or in the `operations` of another stack than MPI.
     pub operation: Option<u8>,
     /// Whether it is a receive, or a collective that has a count for each direction, of one datatype.
     pub receives: bool,
@@ -104,23 +107,37 @@ impl Entry {
     /// `call` on `group`, with no arguments yet.
     pub const fn new(call: Call, group: u64) -> Self {
         let (datatype, operation) = (None, None);
-        Self { call, group, key: 0, count: 0, peer: 0, tag: 0, datatype, operation, receives: false }
+        Self {
+            call,
+            group,
+            member: 0,
+            key: 0,
+            count: 0,
+            peer: 0,
+            tag: 0,
+            datatype,
+            operation,
+            receives: false,
+        }
     }
 
-    /// The name of its datatype, if that is a predefined one.
+    /// The name of its datatype, if that is a predefined one of MPI.
     pub fn datatype_name(&self) -> Option<&'static str> {
-        Some(DATATYPES.get(usize::from(self.datatype?))?.0)
+        Some(DATATYPES.get(usize::from(self.datatype.filter(|_| self.call.is_mpi())?))?.0)
     }
 
-    /// The name of its reduction, if that is a predefined one.
+    /// The name of its reduction, if that is a predefined one of MPI.
     pub fn operation_name(&self) -> Option<&'static str> {
-        Some(OPERATIONS.get(usize::from(self.operation?))?.0)
+        Some(OPERATIONS.get(usize::from(self.operation.filter(|_| self.call.is_mpi())?))?.0)
     }
 
     #[inline(always)]
     fn to_words(self) -> [u64; ENTRY_WORDS] {
         let byte = |place: Option<u8>| u64::from(place.unwrap_or(u8::MAX));
-        let small = byte(self.datatype) | byte(self.operation) << 8 | u64::from(self.receives) << 16;
+        let small = byte(self.datatype)
+            | byte(self.operation) << 8
+            | u64::from(self.receives) << 16
+            | u64::from(self.member) << 17;
         let envelope = u64::from(self.peer as u32) | u64::from(self.tag as u32) << 32;
         [u64::from(self.call.name_hash()) | small << 32, self.group, self.key, self.count as u64, envelope]
     }
@@ -139,6 +156,7 @@ impl Entry {
                 .copied()
                 .or_else(|| declared.iter().find(|call| call.name_hash() == hash))?,
             group,
+            member: (head >> 49) as u16,
             key,
             count: count as i64,
             peer: envelope as i32,
@@ -205,6 +223,12 @@ impl Recorder {
         self.push_to(if entry.call.is_collective() { COLLECTIVES } else { MESSAGES }, entry);
     }
 
+    /// Notes that `call` has made the rank a `member` of `group`. That goes among the messages, so that a member
+    /// which then makes no call is known.
+    pub fn push_joining(&self, call: Call, group: u64, member: u16) {
+        self.push_to(MESSAGES, Entry { member, ..Entry::new(call, group) });
+    }
+
     /// Notes the `request` that a call has started. A collective's is among the messages, on no communicator.
     #[inline]
     pub fn push_request(&self, entry: Entry, request: u64) {
@@ -248,6 +272,11 @@ pub struct Entries {
 }
 
 impl Entries {
+    /// The entries from the gap, if there is one, to the end.
+    pub fn last(&self) -> &[Entry] {
+        if self.has_gap { &self.kept[self.first().len()..] } else { &self.kept }
+    }
+
     /// The entries from the start up to the gap, if there is one.
     pub fn first(&self) -> &[Entry] {
         if self.has_gap { &self.kept[..KEPT.min(self.kept.len())] } else { &self.kept }
@@ -306,7 +335,8 @@ mod tests {
         let recorder = Recorder::create(&path).unwrap();
         let broadcast =
             |key| Entry { key, count: -1, peer: 3, datatype: Some(1), ..Entry::new(Call::MpiBcast, 9) };
-        let receive = Entry { peer: -2, tag: -1, receives: true, ..Entry::new(Call::MpiIrecv, WORLD) };
+        let receive =
+            Entry { member: 32_767, peer: -2, tag: -1, receives: true, ..Entry::new(Call::MpiIrecv, WORLD) };
         (1..=1050).for_each(|number| recorder.push(broadcast(number)));
         recorder.push(receive);
 

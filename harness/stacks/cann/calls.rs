@@ -13,4 +13,14 @@ calls! {
         AclrtSynchronizeStream "aclrtSynchronizeStream" Local, Status [];
         AclrtSynchronizeDevice "aclrtSynchronizeDevice" Local, Status [];
     }
+    [WaitsForDevice, FailsQuietly] {
+        AclrtSynchronizeStreamWithTimeout "aclrtSynchronizeStreamWithTimeout" Driver, Status [];
+        AclrtSynchronizeEvent "aclrtSynchronizeEvent" Driver, Status [];
+        AclrtMemcpy "aclrtMemcpy" Driver, Status [];
+        AclrtFree "aclrtFree" Driver, Status [];
+    }
+    [FailsQuietly] {
+        AclrtStreamQuery "aclrtStreamQuery" Poll(Unknown), Status [];
+        AclrtQueryEventStatus "aclrtQueryEventStatus" Poll(Flag(1)), Status [];
+    }
 }

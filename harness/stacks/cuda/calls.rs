@@ -4,27 +4,62 @@ calls! {
     [VersionedName] {
         CuMemAlloc "cuMemAlloc" Driver, Status [NewDeviceBuffer, Size];
         CuMemAllocManaged "cuMemAllocManaged" Driver, Status [NewDeviceBuffer, Size];
-        CuMemFree "cuMemFree" Driver, Status [];
         CuMemAllocHost "cuMemAllocHost" Driver, Status [NewHostBuffer, Size];
         CuMemHostAlloc "cuMemHostAlloc" Driver, Status [NewHostBuffer, Size];
-        CuMemFreeHost "cuMemFreeHost" Driver, Status [];
         CuMemHostRegister "cuMemHostRegister" Driver, Status [];
-        CuMemHostUnregister "cuMemHostUnregister" Driver, Status [];
         CuIpcGetMemHandle "cuIpcGetMemHandle" Driver, Status [];
         CuIpcOpenMemHandle "cuIpcOpenMemHandle" Driver, Status [];
+    }
+    [VersionedName, WaitsForDevice] {
+        CuMemFree "cuMemFree" Driver, Status [];
+        CuMemFreeHost "cuMemFreeHost" Driver, Status [];
+        CuMemHostUnregister "cuMemHostUnregister" Driver, Status [];
         CuIpcCloseMemHandle "cuIpcCloseMemHandle" Driver, Status [];
+    }
+    [VersionedName, WaitsForDevice, FailsQuietly] {
+        CuMemcpyDtoH "cuMemcpyDtoH" Driver, Status [];
+        CuMemcpyHtoD "cuMemcpyHtoD" Driver, Status [];
+        CuMemcpyDtoHAsync "cuMemcpyDtoHAsync" Driver, Status [];
+    }
+    [WaitsForDevice, FailsQuietly] {
+        CuStreamSynchronize "cuStreamSynchronize" Driver, Status [];
+        CuCtxSynchronize "cuCtxSynchronize" Driver, Status [];
+        CuEventSynchronize "cuEventSynchronize" Driver, Status [];
+        CuMemcpy "cuMemcpy" Driver, Status [];
+        CuMemcpyAsync "cuMemcpyAsync" Driver, Status [];
+    }
+    [PollsDevice, FailsQuietly] {
+        CuStreamQuery "cuStreamQuery" Driver, Status [];
+        CuEventQuery "cuEventQuery" Driver, Status [];
     }
     [WrapsDriver] {
         CudaMalloc "cudaMalloc" Driver, Status [NewDeviceBuffer, Size];
         CudaMallocManaged "cudaMallocManaged" Driver, Status [NewDeviceBuffer, Size];
-        CudaFree "cudaFree" Driver, Status [];
         CudaMallocHost "cudaMallocHost" Driver, Status [NewHostBuffer, Size];
         CudaHostAlloc "cudaHostAlloc" Driver, Status [NewHostBuffer, Size];
-        CudaFreeHost "cudaFreeHost" Driver, Status [];
         CudaHostRegister "cudaHostRegister" Driver, Status [];
-        CudaHostUnregister "cudaHostUnregister" Driver, Status [];
         CudaIpcGetMemHandle "cudaIpcGetMemHandle" Driver, Status [];
         CudaIpcOpenMemHandle "cudaIpcOpenMemHandle" Driver, Status [];
+    }
+    [WrapsDriver, WaitsForDevice] {
+        CudaFree "cudaFree" Driver, Status [];
+        CudaFreeHost "cudaFreeHost" Driver, Status [];
+        CudaHostUnregister "cudaHostUnregister" Driver, Status [];
         CudaIpcCloseMemHandle "cudaIpcCloseMemHandle" Driver, Status [];
+    }
+    [WrapsDriver, WaitsForDevice, FailsQuietly] {
+        CudaStreamSynchronize "cudaStreamSynchronize" Driver, Status [];
+        CudaStreamSynchronizePtsz "cudaStreamSynchronize_ptsz" Driver, Status [];
+        CudaDeviceSynchronize "cudaDeviceSynchronize" Driver, Status [];
+        CudaEventSynchronize "cudaEventSynchronize" Driver, Status [];
+        CudaMemcpy "cudaMemcpy" Driver, Status [];
+        CudaMemcpyPtds "cudaMemcpy_ptds" Driver, Status [];
+        CudaMemcpyAsync "cudaMemcpyAsync" Driver, Status [];
+        CudaMemcpyAsyncPtsz "cudaMemcpyAsync_ptsz" Driver, Status [];
+    }
+    [WrapsDriver, PollsDevice, FailsQuietly] {
+        CudaStreamQuery "cudaStreamQuery" Driver, Status [];
+        CudaStreamQueryPtsz "cudaStreamQuery_ptsz" Driver, Status [];
+        CudaEventQuery "cudaEventQuery" Driver, Status [];
     }
 }

@@ -3,18 +3,31 @@
 calls! {
     [DeviceBuffers] {
         NcclGetUniqueId "ncclGetUniqueId" Start, Status [];
-        NcclCommInitRank "ncclCommInitRank" Start, Status [NewGroup, Count];
-        NcclCommInitRankConfig "ncclCommInitRankConfig" Start, Status [NewGroup, Count];
-        NcclCommInitAll "ncclCommInitAll" Start, Status [];
-        NcclCommDestroy "ncclCommDestroy" Finish, Status [];
+        NcclCommInitRank "ncclCommInitRank" Start, Status [NewGroup, Count, UniqueId];
+        NcclCommInitRankConfig "ncclCommInitRankConfig" Start, Status [NewGroup, Count, UniqueId];
+        NcclCommInitRankScalable "ncclCommInitRankScalable" Start, Status [NewGroup, Count];
+        NcclCommInitAll "ncclCommInitAll" Start, Status [NewGroups];
+        NcclCommSplit "ncclCommSplit" Collective, Status [Group, Color, Other, NewGroup];
+        NcclCommFinalize "ncclCommFinalize" Finish, Status [Group];
+        NcclCommDestroy "ncclCommDestroy" Finish, Status [Group];
+        NcclCommAbort "ncclCommAbort" Finish, Status [Group];
         NcclCommGetAsyncError "ncclCommGetAsyncError" Poll(State(1)), Status [];
+        NcclAllReduce "ncclAllReduce" Collective, Status [IN, OUT, Elements(1), DatatypeCode, OperationCode, Group];
+        NcclAllGather "ncclAllGather" Collective, Status [IN, OUT, Elements(1), DatatypeCode, Group];
+        NcclReduceScatter "ncclReduceScatter" Collective, Status [IN, OUT, Elements(1), DatatypeCode, OperationCode, Group];
+        NcclBroadcast "ncclBroadcast" Collective, Status [ROOT_IN, OUT, Elements(1), DatatypeCode, Root, Group];
+        NcclBcast "ncclBcast" Collective, Status [OUT, Elements(1), DatatypeCode, Root, Group];
+        NcclReduce "ncclReduce" Collective, Status [IN, ROOT_OUT, Elements(1), DatatypeCode, OperationCode, Root, Group];
+        NcclAlltoAll "ncclAlltoAll" Collective, Status [IN, OUT, Elements(1), DatatypeCode, Group];
+        NcclGather "ncclGather" Collective, Status [IN, ROOT_OUT, Elements(1), DatatypeCode, Root, Group];
+        NcclScatter "ncclScatter" Collective, Status [ROOT_IN_EACH, OUT, Elements(1), DatatypeCode, Root, Group];
+        NcclSend "ncclSend" Local, Status [IN, Elements(1), DatatypeCode, Peer, Group];
+        NcclRecv "ncclRecv" Local, Status [OUT, Elements(1), DatatypeCode, Peer, Group];
+    }
+    [StartsBatch] {
+        NcclGroupStart "ncclGroupStart" Local, Status [];
+    }
+    [DeviceBuffers, EndsBatch] {
         NcclGroupEnd "ncclGroupEnd" Local, Status [];
-        NcclAllReduce "ncclAllReduce" Collective, Status [IN, OUT, Elements(1), Other, Other, Group];
-        NcclAllGather "ncclAllGather" Collective, Status [IN, OUT, Elements(1), Other, Group];
-        NcclReduceScatter "ncclReduceScatter" Collective, Status [IN, OUT, Elements(1), Other, Other, Group];
-        NcclBroadcast "ncclBroadcast" Collective, Status [IN, OUT, Elements(1), Other, Other, Group];
-        NcclReduce "ncclReduce" Collective, Status [IN, OUT, Elements(1), Other, Other, Other, Group];
-        NcclSend "ncclSend" Local, Status [IN, Elements(1), Other, Peer];
-        NcclRecv "ncclRecv" Local, Status [OUT, Elements(1), Other, Peer];
     }
 }

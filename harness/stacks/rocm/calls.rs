@@ -4,19 +4,34 @@ calls! {
     [] {
         HipMalloc "hipMalloc" Driver, Status [NewDeviceBuffer, Size];
         HipMallocManaged "hipMallocManaged" Driver, Status [NewDeviceBuffer, Size];
-        HipFree "hipFree" Driver, Status [];
         HipHostMalloc "hipHostMalloc" Driver, Status [NewHostBuffer, Size];
         HipHostAlloc "hipHostAlloc" Driver, Status [NewHostBuffer, Size];
         HipMallocHost "hipMallocHost" Driver, Status [NewHostBuffer, Size];
         HipMemAllocHost "hipMemAllocHost" Driver, Status [NewHostBuffer, Size];
-        HipHostFree "hipHostFree" Driver, Status [];
-        HipFreeHost "hipFreeHost" Driver, Status [];
         HipHostRegister "hipHostRegister" Driver, Status [];
-        HipHostUnregister "hipHostUnregister" Driver, Status [];
-        HipDeviceReset "hipDeviceReset" Driver, Status [];
         HipIpcGetMemHandle "hipIpcGetMemHandle" Driver, Status [];
         HipIpcOpenMemHandle "hipIpcOpenMemHandle" Driver, Status [];
+    }
+    [WaitsForDevice] {
+        HipFree "hipFree" Driver, Status [];
+        HipHostFree "hipHostFree" Driver, Status [];
+        HipFreeHost "hipFreeHost" Driver, Status [];
+        HipHostUnregister "hipHostUnregister" Driver, Status [];
+        HipDeviceReset "hipDeviceReset" Driver, Status [];
         HipIpcCloseMemHandle "hipIpcCloseMemHandle" Driver, Status [];
+    }
+    [WaitsForDevice, FailsQuietly] {
+        HipStreamSynchronize "hipStreamSynchronize" Driver, Status [];
+        HipDeviceSynchronize "hipDeviceSynchronize" Driver, Status [];
+        HipEventSynchronize "hipEventSynchronize" Driver, Status [];
+        HipMemcpy "hipMemcpy" Driver, Status [];
+        HipMemcpyDtoH "hipMemcpyDtoH" Driver, Status [];
+        HipMemcpyAsync "hipMemcpyAsync" Driver, Status [];
+        HipMemcpyWithStream "hipMemcpyWithStream" Driver, Status [];
+    }
+    [PollsDevice, FailsQuietly] {
+        HipStreamQuery "hipStreamQuery" Driver, Status [];
+        HipEventQuery "hipEventQuery" Driver, Status [];
     }
     // HSA's allocator is left out, because UCX redirects its imports to learn which memory is a GPU's.
     [] {

@@ -54,7 +54,7 @@ impl Driver {
 
     /// Puts a kernel on a stream. It runs on the device thread, which may lock the driver.
     pub fn launch(&mut self, stream: StreamHandle, task: Box<dyn Task>) -> Status {
-        self.submit(stream, Work::Task(task))
+        self.submit(stream, self.queue.kernel(task))
     }
 
     pub fn submit(&mut self, stream: StreamHandle, work: Work) -> Status {

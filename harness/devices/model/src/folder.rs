@@ -11,6 +11,8 @@ pub(crate) const TABLE: &str = "ledger";
 pub(crate) const BUFFERS: &str = "buffers";
 pub(crate) const EVENTS: &str = "events";
 pub(crate) const UNSUPPORTED: &str = "unsupported";
+/// Exists once a kernel has been launched.
+pub(crate) const KERNEL_LAUNCH: &str = "kernel_launch";
 pub(crate) const KERNEL_FAULTS: &str = "kernel_faults";
 
 #[derive(Clone, Debug)]

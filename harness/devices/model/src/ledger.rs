@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, DISK_FULL};
-use crate::folder::{BUFFERS, DESCRIPTION, EVENTS, Folder, KERNEL_FAULTS, TABLE, UNSUPPORTED};
+use crate::folder::{BUFFERS, DESCRIPTION, EVENTS, Folder, KERNEL_FAULTS, KERNEL_LAUNCH, TABLE, UNSUPPORTED};
 use crate::table::{ROW_BYTES, Table};
 use crate::{Config, DEVICE_VARIABLE, Error, Identity, KernelFault, RankKernelFault, Result, Snapshot};
 
@@ -102,7 +102,12 @@ impl Ledger {
     /// The state of all devices at one moment. What dead processes held is released first.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let mut table = Table::lock(&self.folder)?;
-        Snapshot::of(&mut table, self.config(), self.unsupported()?, self.kernel_faults()?)
+        Ok(Snapshot {
+            unsupported: self.unsupported()?,
+            ran_kernels: self.folder.0.join(KERNEL_LAUNCH).exists(),
+            kernel_faults: self.kernel_faults()?,
+            ..Snapshot::of_memory(&mut table, self.config())?
+        })
     }
 
     /// The bytes in use on one device.
@@ -124,6 +129,12 @@ impl Ledger {
             return Ok(());
         }
         self.append_line(UNSUPPORTED, &call)
+    }
+
+    /// Records that the job's results depend on an interpreter.
+    pub(crate) fn note_kernel_launch(&self) -> Result<()> {
+        let path = self.folder.0.join(KERNEL_LAUNCH);
+        File::create(&path).map(drop).at(&path)
     }
 
     /// Records that a kernel of `rank` was stopped. A repetition is left out.

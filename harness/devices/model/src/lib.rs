@@ -38,6 +38,7 @@ mod ledger;
 mod libraries;
 mod lock;
 mod memory;
+mod notice;
 mod queue;
 mod reservation;
 mod session;
@@ -56,9 +57,8 @@ pub use identity::Identity;
 pub use ledger::Ledger;
 pub use libraries::{LIBRARIES, Library};
 pub use memory::{Access, Kind, Memory, Region};
-pub use queue::{
-    Completion, Event, Failure, Fence, QUEUE_THREADS, Queue, Residence, Stream, StreamKind, Transfer, Work,
-};
+pub use notice::Notice;
+pub use queue::{Completion, Event, Failure, Fence, Queue, Residence, Stream, StreamKind, Transfer, Work};
 pub use reservation::Reservation;
 pub use session::{Handle, Session};
 pub use shared_event::{PendingRecordings, Recording, SharedEvent};

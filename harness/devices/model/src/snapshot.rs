@@ -23,6 +23,9 @@ pub struct Snapshot {
     pub counters: Counters,
     /// The calls that were answered with "not supported".
     pub unsupported: BTreeSet<String>,
+    /// Whether any kernel was launched, and so interpreted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ran_kernels: bool,
     /// The kernels that were stopped, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernel_faults: Vec<RankKernelFault>,
@@ -84,12 +87,7 @@ pub struct HeldBuffer {
 }
 
 impl Snapshot {
-    pub(crate) fn of(
-        table: &mut Table,
-        config: &Config,
-        unsupported: BTreeSet<String>,
-        kernel_faults: Vec<RankKernelFault>,
-    ) -> Result<Self> {
+    pub(crate) fn of_memory(table: &mut Table, config: &Config) -> Result<Self> {
         let mut all: Vec<Hold> = table.holds().copied().collect();
         all.sort_by_key(|hold| (hold.buffer.id, hold.holder));
         all.dedup_by_key(|hold| (hold.buffer.id, hold.holder, hold.imported));
@@ -120,8 +118,7 @@ impl Snapshot {
             ranks: ranks.into_values().collect(),
             held,
             counters: table.header().counters,
-            unsupported,
-            kernel_faults,
+            ..Self::default()
         })
     }
 }

@@ -10,6 +10,7 @@ mod host_memory;
 mod kfd;
 mod nvml;
 mod rocm;
+mod streams;
 mod users;
 
 use std::cell::Cell;
@@ -25,6 +26,7 @@ use rankle_protocol::call::{Arg, Call};
 use rankle_protocol::device::{DeviceKind, DeviceSample, Holding};
 use rankle_protocol::sample::{Resource, Sample};
 use rankle_protocol::units::Rank;
+pub use streams::let_kernels_finish;
 
 use crate::intercept::InterceptedCall;
 use crate::rank::ThisRank;

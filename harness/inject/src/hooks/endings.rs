@@ -65,6 +65,7 @@ fn note_interruption(thread: &Thread) -> Option<(&'static ThisRank, Interruption
         () if rank.journal.calls_in_progress(&rank.plan.interception.calls).next().is_some() => {
             Interruption::Thread
         }
+        () if rank.journal.is_waiting_for_device() => Interruption::Thread,
         () if thread.slot.get()?.is_after_empty_poll() => Interruption::Polling,
         () => return None,
     };

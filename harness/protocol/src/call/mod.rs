@@ -165,14 +165,20 @@ impl Call {
         self.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)))
     }
 
+    /// Whether it is a collective or a message that a device carries out after the call has returned.
+    pub fn is_enqueued(self) -> bool {
+        self.has(Property::DeviceBuffers) && (self.is_collective() || self.place_of(Arg::Peer).is_some())
+    }
+
     /// Whether it gives the program a handle or an address that the program goes on to use.
     pub fn creates_something(self) -> bool {
         const MAKERS: [&str; 8] = ["_create", "dup", "_split", "_sub", "_merge", "_open", "lloc", "_init"];
         let of_mpi = self.is_mpi() && MAKERS.iter().any(|part| self.name().contains(part));
         let is_result =
             |arg: &Arg| matches!(arg, Arg::NewDeviceBuffer | Arg::NewHostBuffer | Arg::NewComm | Arg::Output);
+        let is_split = self.place_of(Arg::Color).is_some();
         let returns_it = self.is_declared() && self.returns() == Returns::Pointer;
-        of_mpi || returns_it || self.args().iter().any(is_result)
+        of_mpi || is_split || returns_it || self.args().iter().any(is_result)
     }
 
     /// Whether a fault can make it return a failure.

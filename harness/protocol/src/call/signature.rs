@@ -122,8 +122,18 @@ pub enum Arg {
     NewComm,
     /// A pointer to a communicator of another stack than MPI.
     Group,
-    /// Where the call stores such a pointer. The call's count is the number of members.
+    /// Where the call stores such a pointer.
     NewGroup,
+    /// Where the call stores one such pointer for each member. The next argument says how many there are.
+    NewGroups,
+    /// The 128 bytes, by value, that all members of a new communicator pass. The next argument is the caller's rank.
+    UniqueId,
+    /// The number that the members of one part of a split communicator share.
+    Color,
+    /// A datatype, as its place in the `datatypes` of the call's stack.
+    DatatypeCode,
+    /// A reduction, as its place in the `operations` of the call's stack.
+    OperationCode,
     /// Where the call stores something else that the program goes on to use.
     Output,
     /// Where the call stores its status in place of returning it, as a Fortran subroutine does.
@@ -160,6 +170,7 @@ pub(super) const IN: Arg = buffer(false, false, false);
 pub(super) const OUT: Arg = buffer(true, false, false);
 pub(super) const IN_EACH: Arg = buffer(false, true, false);
 pub(super) const OUT_EACH: Arg = buffer(true, true, false);
+pub(super) const ROOT_IN: Arg = buffer(false, false, true);
 pub(super) const ROOT_OUT: Arg = buffer(true, false, true);
 pub(super) const ROOT_IN_EACH: Arg = buffer(false, true, true);
 pub(super) const ROOT_OUT_EACH: Arg = buffer(true, true, true);
@@ -197,6 +208,11 @@ impl Arg {
                 | (Self::NewComm, Self::NewComm)
                 | (Self::Group, Self::Group)
                 | (Self::NewGroup, Self::NewGroup)
+                | (Self::NewGroups, Self::NewGroups)
+                | (Self::UniqueId, Self::UniqueId)
+                | (Self::Color, Self::Color)
+                | (Self::DatatypeCode, Self::DatatypeCode)
+                | (Self::OperationCode, Self::OperationCode)
                 | (Self::StatusOutput, Self::StatusOutput)
                 | (Self::NewDeviceBuffer, Self::NewDeviceBuffer)
         )
@@ -229,6 +245,16 @@ pub enum Property {
     RemoteWrites,
     /// They pass the program's requests on to a driver, so the driver calls within them are the program's too.
     WrapsDriver,
+    /// They are driver calls that may block until a device has finished earlier work.
+    WaitsForDevice,
+    /// They are driver calls that return 0 if a device has finished earlier work, and never block.
+    PollsDevice,
+    /// Their failures do not count as errors of the stack, since they only pass on an earlier mistake or fault.
+    FailsQuietly,
+    /// The operations that follow are held back until a call that is [`Self::EndsBatch`].
+    StartsBatch,
+    /// They enqueue the operations that were held back.
+    EndsBatch,
 }
 
 /// All that is known of a call.

@@ -19,7 +19,7 @@ pub use position::{CallSite, Interruption, Position};
 use serde::{Deserialize, Serialize};
 pub use slot::Slot;
 
-use crate::call::{Call, DeclaredCalls};
+use crate::call::{Call, DeclaredCalls, Property};
 use crate::trace::RoundEnd;
 
 /// Threads past this many share the last slot, and are then seen only as the kernel sees them.
@@ -33,8 +33,10 @@ struct Page {
     /// Detects a payload from another release, whose calls are numbered differently.
     table: AtomicU64,
     collectives: AtomicU64,
-    /// How many rounds the program has marked.
-    rounds: AtomicU64,
+    /// How often the program has marked a round, or a virtual device has got on with its work.
+    advances: AtomicU64,
+    /// 1 once a virtual device has said that it reports its progress.
+    has_virtual_device: AtomicU32,
     exited: AtomicU32,
     /// 0 for none, one more than the signal of a handler, and less than 0 for the other kinds.
     interruption: AtomicI32,
@@ -180,9 +182,19 @@ impl Journal {
         self.page().collectives.fetch_add(1, Relaxed);
     }
 
-    /// The program has marked the end of a round, which is a step.
-    pub fn note_round(&self) {
-        self.page().rounds.fetch_add(1, Relaxed);
+    /// Counts a step outside any call: the program has marked a round, or a virtual device has got on with its work.
+    pub fn note_progress(&self) {
+        self.page().advances.fetch_add(1, Relaxed);
+    }
+
+    /// The rank's device will [note its progress](Journal::note_progress), as no real one does.
+    pub fn note_virtual_device(&self) {
+        self.page().has_virtual_device.store(1, Relaxed);
+    }
+
+    /// Whether a device that notes no progress is known to be stuck or idle.
+    pub fn has_virtual_device(&self) -> bool {
+        self.page().has_virtual_device.load(Relaxed) == 1
     }
 
     /// The process that makes the calls has run its exit handlers.
@@ -205,9 +217,15 @@ impl Journal {
         self.page().slots.iter().filter_map(|slot| slot.current_call(declared))
     }
 
-    /// Changes with each marked round, and whenever a thread enters or leaves a call, but for queries and polls that find nothing.
+    /// Whether any thread is in a driver call that may block until a device has finished its work.
+    pub fn is_waiting_for_device(&self) -> bool {
+        self.page().slots.iter().any(Slot::is_waiting_for_device)
+    }
+
+    /// Changes with all [noted progress](Journal::note_progress), and whenever a thread enters or leaves a call, but
+    /// for queries and polls that find nothing.
     pub fn steps(&self) -> u64 {
-        self.page().slots.iter().map(Slot::steps).fold(self.page().rounds.load(Relaxed), u64::wrapping_add)
+        self.page().slots.iter().map(Slot::steps).fold(self.page().advances.load(Relaxed), u64::wrapping_add)
     }
 
     /// Publishes how long the rank has been waiting at `steps`, and in which system call if in no call of the stack.
@@ -242,7 +260,7 @@ impl Journal {
         let calls = Call::ALL.iter().copied().chain(declared.iter());
         let counts = calls.map(|call| (call, self.count_of(call))).filter(|(_, count)| *count > 0);
         let system_call = page.system_call.iter().map(|byte| char::from(byte.load(Relaxed)));
-        Position {
+        let position = Position {
             inside: busy.is_some(),
             polling: slot.as_ref().is_some_and(polls),
             call: slot.and_then(|slot| slot.site(declared)),
@@ -258,7 +276,20 @@ impl Journal {
             is_idle: !self.wait().possible.is_zero(),
             collectives: page.collectives.load(Relaxed),
             calls: counts.map(|(call, count)| (call.name().to_owned(), count)).collect(),
-        }
+        };
+        let Some(call) = self.stalled_device_call(&position) else { return position };
+        let site = CallSite { name: call.name().to_owned(), arguments: Default::default(), within: None };
+        let polling = call.has(Property::PollsDevice);
+        Position { call: Some(site), inside: !polling, polling, system_call: None, ..position }
+    }
+
+    /// The driver call in which a rank that makes no progress waits, unless its `position` in the stack says more.
+    fn stalled_device_call(&self, position: &Position) -> Option<Call> {
+        let calls = self.page().slots.iter().filter_map(Slot::device_call);
+        let call = calls.max_by_key(|call| call.has(Property::WaitsForDevice))?;
+        let is_elsewhere = position.polling || position.system_call.is_some();
+        (position.is_idle && !position.inside && (call.has(Property::WaitsForDevice) || !is_elsewhere))
+            .then_some(call)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use super::CallSite;
-use crate::call::{Call, DeclaredCalls, KEPT_ARGUMENTS, Kind};
+use crate::call::{Call, DeclaredCalls, KEPT_ARGUMENTS, Kind, Property};
 
 const NOT_AN_ARGUMENT: i64 = i64::MIN;
 const OUTSIDE: u32 = 0;
@@ -41,6 +41,9 @@ pub struct Slot {
     /// The outermost declared call in progress, numbered from 1. Its library's own calls take the place of `call`.
     outer: AtomicU32,
     outer_arguments: Arguments,
+    /// The driver call in which the thread waits for a device, or with which it has polled one in vain since its last
+    /// step, numbered from 1. It is kept apart from `call`, so that a place such as "after MPI_Recv" names the stack.
+    device_call: AtomicU32,
 }
 
 impl Slot {
@@ -79,6 +82,44 @@ impl Slot {
         if advanced {
             return self.step();
         }
+        self.count_empty_poll();
+    }
+
+    /// Runs `driver`, which makes a `call` that may block until a device has finished its work.
+    pub fn wait_for_device<T>(&self, call: Call, driver: impl FnOnce() -> T) -> T {
+        self.step();
+        self.device_call.store(call.index() as u32 + 1, Relaxed);
+        let result = driver();
+        self.step();
+        result
+    }
+
+    /// Runs `driver`, which makes a `call` that returns 0 if a device has finished its work. That is no step, since a
+    /// loop may poll an idle stream beside a stuck one.
+    pub fn poll_device(&self, call: Call, driver: impl FnOnce() -> usize) -> usize {
+        if self.gap_start.load(Relaxed) != 0 {
+            self.end_gap();
+        }
+        let result = driver();
+        if result as i32 != 0 {
+            self.device_call.store(call.index() as u32 + 1, Relaxed);
+            self.count_empty_poll();
+        }
+        result
+    }
+
+    /// The driver call in which the thread waits for a device, or with which it has last polled one in vain.
+    pub fn device_call(&self) -> Option<Call> {
+        Call::ALL.get(index_in(&self.device_call)?).copied()
+    }
+
+    /// Whether the thread is in a driver call that may block until a device has finished its work.
+    pub fn is_waiting_for_device(&self) -> bool {
+        self.device_call().is_some_and(|call| call.has(Property::WaitsForDevice))
+    }
+
+    #[inline]
+    fn count_empty_poll(&self) {
         bump(&self.empty_polls);
         if self.gaps_wanted.load(Relaxed) > 0 {
             self.gap_start.store(cpu_time(), Relaxed);
@@ -133,6 +174,7 @@ impl Slot {
     /// The thread has ended.
     pub fn release(&self) {
         self.forget_declared_call();
+        self.device_call.store(0, Relaxed);
         self.thread.store(0, Relaxed);
     }
 
@@ -140,6 +182,7 @@ impl Slot {
     fn step(&self) {
         bump(&self.steps);
         self.gap_start.store(0, Relaxed);
+        self.device_call.store(0, Relaxed);
     }
 
     #[cold]

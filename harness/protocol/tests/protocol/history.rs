@@ -12,6 +12,7 @@ fn entry() -> impl Strategy<Value = Entry> {
     let place = || prop::option::of(0..u8::MAX);
     (call, any::<(u64, i64, i32, i32, bool)>(), place(), place()).prop_map(
         |(call, (group, count, peer, tag, receives), datatype, operation)| Entry {
+            member: count as u16 >> 1,
             call,
             group,
             key: 0,

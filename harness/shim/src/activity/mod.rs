@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use kernel::{Thread, Until};
 use memory::Traffic;
-use rankle_protocol::call::Call;
+use rankle_protocol::call::{Call, Property};
 use rankle_protocol::journal::{Journal, Slot, Wait};
 use rankle_protocol::node::share_of_machine;
 use rankle_protocol::plan::Plan;
@@ -114,15 +114,18 @@ impl<'a> Watcher<'a> {
             threads.map(|thread| (thread.id, self.update_thread(thread, before.get(&thread.id)))).collect();
 
         let slot = |seen: &ThreadState| journal.slot_of(seen.thread.id);
-        let is_in_stack =
-            |seen: &ThreadState| slot(seen).is_some_and(Slot::is_in_call) || seen.polled.is_some();
+        let is_in_stack = |seen: &ThreadState| {
+            slot(seen).is_some_and(|it| it.is_in_call() || it.is_waiting_for_device())
+                || seen.polled.is_some()
+        };
         let waits_for_peer =
             |seen: &ThreadState| seen.thread.blocked.is_some_and(|it| it.until == Until::Peer);
         let in_stack = self.threads.values().any(is_in_stack);
         let has_waiter = in_stack || self.threads.values().any(waits_for_peer);
         let activities = self.threads.values().map(|now| {
             let call = slot(now).and_then(|slot| slot.current_call(&self.plan.interception.calls));
-            match before.get(&now.thread.id) {
+            let device_call = slot(now).and_then(Slot::device_call).filter(|_| call.is_none());
+            let activity = match before.get(&now.thread.id) {
                 _ if self.is_builtin_workload && slot(now).is_none() && in_stack => Activity::Waiting,
                 _ if self.is_builtin_workload => {
                     if is_in_stack(now) {
@@ -131,6 +134,7 @@ impl<'a> Watcher<'a> {
                         Activity::Working
                     }
                 }
+                _ if slot(now).is_some_and(Slot::is_waiting_for_device) => Activity::Waiting,
                 None if call.is_some() => Activity::Waiting,
                 // The thread is new. A wrapper script may monitor its program with one short-lived tool after
                 // another.
@@ -144,6 +148,11 @@ impl<'a> Watcher<'a> {
                     _ if call.is_some() => Activity::Waiting,
                     _ => outside_stack(&now.thread, &before.thread, has_waiter),
                 },
+            };
+            let polls_stack = slot(now).is_some_and(Slot::is_after_empty_poll);
+            match device_call.filter(|call| call.has(Property::WaitsForDevice) || !polls_stack) {
+                Some(_) if is_in_stack(now) => activity.max(self.activity_of_device()),
+                _ => activity,
             }
         });
         match activities.max().unwrap_or(Activity::Working) {
@@ -157,13 +166,27 @@ impl<'a> Watcher<'a> {
         }
     }
 
+    /// What the device for which a thread waits may be doing unseen. Nothing shows whether a real one gets on with a
+    /// kernel, but only one that communicates can wait for a peer.
+    fn activity_of_device(&self) -> Activity {
+        let mut communication = Call::ALL.iter().filter(|call| call.is_enqueued());
+        if self.journal.has_virtual_device() || self.is_builtin_workload {
+            Activity::Waiting
+        } else if communication.any(|call| self.journal.count_of(*call) > 0) {
+            Activity::Unclear
+        } else {
+            Activity::Working
+        }
+    }
+
     fn update_thread(&self, thread: Thread, before: Option<&ThreadState>) -> ThreadState {
         let slot = self.journal.slot_of(thread.id);
         let empty_polls = slot.map_or(0, Slot::empty_polls);
         let has_polled = empty_polls != before.map_or(0, |it| it.empty_polls);
         let polled = if has_polled { Some(Instant::now()) } else { before.and_then(|it| it.polled) };
         let pause = if self.is_builtin_workload { Duration::from_secs(1) } else { LONGEST_PAUSE };
-        let still_polls = slot.is_some_and(|it| it.is_after_empty_poll() || it.is_in_call());
+        let still_polls =
+            slot.is_some_and(|it| it.is_after_empty_poll() || it.is_in_call() || it.device_call().is_some());
         ThreadState {
             thread,
             empty_polls,

@@ -7,6 +7,7 @@
 //! held back until something waits or asks for them, or for work that follows them, or until a delay has passed.
 
 mod copies;
+mod kernel;
 mod schedule;
 mod stream;
 mod threads;
@@ -18,7 +19,6 @@ use std::time::Duration;
 pub use copies::{Completion, Residence, Transfer};
 use schedule::Schedule;
 pub use stream::{Fence, Stream, StreamKind};
-pub use threads::QUEUE_THREADS;
 pub use work::{Event, Failure, Work};
 
 use crate::{Ledger, Result};

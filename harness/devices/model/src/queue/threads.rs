@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use super::{Failure, Queue, Schedule, Stream, Work, sleep};
 use crate::ffi::complain;
-use crate::{Error, Progress, Result};
+use crate::{Error, Notice, Progress, Result};
 
 /// The names of the device thread and the callback thread.
-pub const QUEUE_THREADS: [&str; 2] = ["rankle-device", "rankle-callback"];
+const QUEUE_THREADS: [&str; 2] = ["rankle-device", "rankle-callback"];
 
 /// The pause between the turns of tasks that only wait. It grows by a quarter each time.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
@@ -30,6 +30,7 @@ pub(super) fn start(queue: &'static Queue) -> Result<()> {
         let started = Arc::new(Barrier::new(2));
         let in_thread = Arc::clone(&started);
         let run = move || {
+            Notice::ThreadServesDevice.send();
             in_thread.wait();
             // Without this thread, the program would wait for ever and be blamed for it.
             let _ = catch_unwind(|| body(queue));
@@ -109,6 +110,9 @@ impl Queue {
         let health = schedule.check(stream.context);
         drop(schedule);
         let turn = self.run(work, health);
+        if !matches!(turn, Ok(Some((_, Progress::Waiting)))) {
+            Notice::Progress.send();
+        }
         let mut schedule = self.lock();
         match turn {
             Ok(Some((rest, progress))) => {
@@ -126,7 +130,11 @@ impl Queue {
     /// Returns the work, and what it did, if it needs another turn.
     fn run(&self, work: Work, health: Result<(), Failure>) -> Result<Option<(Work, Progress)>, Failure> {
         match work {
-            Work::Callback(callback) => callback(health),
+            Work::Callback(callback) => {
+                Notice::ThreadServesProgram.send();
+                callback(health);
+                Notice::ThreadServesDevice.send();
+            }
             _ if health.is_err() => {}
             Work::Step(step) => step().map_err(|error| match error {
                 Error::InvalidAddress => Failure::InvalidAddress,

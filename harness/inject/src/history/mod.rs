@@ -1,12 +1,14 @@
 //! Notes the arguments of collectives and messages. It makes no MPI call before the program's, so that an
 //! invalid handle still fails in the program's call.
 
+mod other_stacks;
+
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_protocol::call::{Arg, Call, Kind};
-use rankle_protocol::history::{DATATYPES, DECLARED, Entry, OPERATIONS, Recorder, WORLD};
+use rankle_protocol::call::{Arg, Call};
+use rankle_protocol::history::{DATATYPES, Entry, OPERATIONS, Recorder, WORLD};
 
 use crate::mpi::{Abi, abi};
 use crate::rank::ThisRank;
@@ -46,11 +48,10 @@ fn group_of(word: usize) -> u64 {
 /// An entry for the next collective on the communicator `handle`, if that is one we know.
 fn next_on(call: Call, handle: usize) -> Option<Entry> {
     static ON_WORLD: AtomicU64 = AtomicU64::new(0);
-    if call.is_mpi() && handle == PREDEFINED.world {
+    if handle == PREDEFINED.world {
         return Some(Entry { key: ON_WORLD.fetch_add(1, Relaxed) + 1, ..Entry::new(call, WORLD) });
     }
-    let (group, key) = communicators::next_collective(handle)?;
-    Some(Entry { key, ..Entry::new(call, group) })
+    communicators::next_collective(call, handle)
 }
 
 /// Notes `call` before it is made. What it returns goes to [`after`].
@@ -59,8 +60,7 @@ pub fn before(history: &Recorder, call: Call, words: &Words) -> Option<Entry> {
     let entry = match (call.is_mpi(), call.is_collective()) {
         (true, true) => collective(call, words)?,
         (true, false) => return local(history, call, words),
-        (false, true) => other_collective(call, words)?,
-        (false, false) => return None,
+        (false, _) => other_stacks::entry(call, words)?,
     };
     history.push(entry);
     Some(entry)
@@ -78,39 +78,9 @@ pub fn after(rank: &ThisRank, history: &Recorder, call: Call, words: &Words, ent
         Some(entry) if call.args().last() == Some(&Arg::NewRequest) => {
             history.push_request(entry, stored(call.args().len() - 1) as u64)
         }
-        _ if call.kind() == Kind::Start => new_group(rank, call, words),
+        _ if !call.is_mpi() => other_stacks::note_communicators(history, call, words, entry),
         _ => {}
     }
-}
-
-fn number(call: Call, words: &Words, role: Arg) -> Option<i64> {
-    call.place_of(role).map(|place| call.args()[place].number(words[place]))
-}
-
-/// Registers a communicator of another stack than MPI. Ranks create those that span the whole job in the same order,
-/// so a counter identifies them.
-#[cold]
-fn new_group(rank: &ThisRank, call: Call, words: &Words) {
-    static MADE: AtomicU64 = AtomicU64::new(0);
-    if let Some(place) = call.place_of(Arg::NewGroup)
-        && number(call, words, Arg::Count) == Some(rank.plan.ranks.into())
-    {
-        // SAFETY: the call has just stored a pointer there.
-        let handle = unsafe { *(words[place] as *const usize) };
-        communicators::remember(handle, 0, Some(MADE.fetch_add(1, Relaxed)));
-    }
-}
-
-/// A collective of another stack than MPI.
-fn other_collective(call: Call, words: &Words) -> Option<Entry> {
-    static DECLARED_COLLECTIVES: AtomicU64 = AtomicU64::new(0);
-    let entry = match call.is_declared() {
-        true => Entry { key: DECLARED_COLLECTIVES.fetch_add(1, Relaxed) + 1, ..Entry::new(call, DECLARED) },
-        false => next_on(call, words[call.place_of(Arg::Group)?])?,
-    };
-    let number = |role| number(call, words, role);
-    let count = number(Arg::Count).or(number(Arg::Size)).unwrap_or(0);
-    Some(Entry { count, peer: number(Arg::Root).unwrap_or(0) as i32, ..entry })
 }
 
 fn collective(call: Call, words: &Words) -> Option<Entry> {

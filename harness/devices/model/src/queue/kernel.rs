@@ -1,0 +1,37 @@
+//! A kernel on a stream, of which rankle's harness and preload are told.
+
+use std::sync::Once;
+
+use super::{Queue, Work};
+use crate::ffi::complain;
+use crate::{KernelFault, Notice, Progress, Task};
+
+/// Fields are dropped in order, so the task has released its memory when its end is announced.
+struct Kernel {
+    task: Box<dyn Task>,
+    _end: AnnounceEnd,
+}
+
+struct AnnounceEnd;
+
+impl Queue {
+    /// The work that runs an interpreted kernel.
+    pub fn kernel(&self, task: Box<dyn Task>) -> Work {
+        static FIRST: Once = Once::new();
+        FIRST.call_once(|| self.ledger.note_kernel_launch().unwrap_or_else(|error| complain(&error)));
+        Notice::KernelLaunched.send();
+        Work::Task(Box::new(Kernel { task, _end: AnnounceEnd }))
+    }
+}
+
+impl Task for Kernel {
+    fn advance(&mut self) -> Result<Progress, Box<KernelFault>> {
+        self.task.advance()
+    }
+}
+
+impl Drop for AnnounceEnd {
+    fn drop(&mut self) {
+        Notice::KernelEnded.send();
+    }
+}
