@@ -126,8 +126,9 @@ impl<'a> Run<'a> {
         let mut anonymizer = Anonymizer::default();
         record.add_names_to(&mut anonymizer);
         anonymizer.add_author(&Author::here());
-        // Judging `same_output` needs the control.
-        let control = record.case.same_output.then(|| record.load_control().ok().flatten()).flatten();
+        // Judging `same_output`, or the data of interpreted kernels, needs the control.
+        let needs_control = record.case.same_output || record.ran_kernels();
+        let control = needs_control.then(|| record.load_control().ok().flatten()).flatten();
         Self { record, result: judge(record, control.as_ref()), anonymizer }
     }
 

@@ -18,6 +18,7 @@ mod resume;
 mod schedule;
 mod selection;
 mod settings;
+mod warp_seed_option;
 mod wrap_option;
 
 use std::process::ExitCode;

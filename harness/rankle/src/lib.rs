@@ -102,7 +102,7 @@ pub use rankle_protocol::wrapper::Wrapper;
 pub use rankle_toolchain::stack::Stack;
 pub use rankle_toolchain::{Config, Toolchain};
 pub use ranks::ranges;
-pub use record::{DeviceRecord, Ending, Given, Log, RankRecord, Record};
+pub use record::{DeviceRecord, Ending, Given, Log, OtherOrder, RankRecord, Record};
 pub use result::{CaseResult, ControlResult, DeviceResult, FaultResult, OnRecord, RankResult, Verdict};
 pub use runner::{Runner, Skip, Unfinished, capabilities};
 pub use sources::{SourceFile, Sources};

@@ -2,13 +2,15 @@
 
 use crate::check::{FEWEST_SAMPLES, Observations, sampled};
 use crate::result::quoted_findings;
-use crate::{AddressPolicy, CaseResult, DeviceResult, Outcome, Record, Resource};
+use crate::{AddressPolicy, CaseResult, DeviceResult, Finding, Outcome, Record, Resource};
 
 /// Builds the sentence. `result` has the facts of `record`, but no verdict yet.
 pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> String {
-    let quoted = Vec::from_iter(quoted_findings(&seen.findings).map(|finding| finding.text.as_str()));
-    let mut parts =
-        Vec::from_iter((!quoted.is_empty()).then(|| quoted.join("; the stack had reported an error: ")));
+    let quote = |(place, finding): (usize, &Finding)| match finding.outcome {
+        Outcome::Reported if place > 0 => format!("the stack had reported an error: {}", finding.text),
+        _ => finding.text.clone(),
+    };
+    let mut parts = Vec::from_iter(quoted_findings(&seen.findings).enumerate().map(quote));
     let is_program = record.case.workload.is_program();
     let is_clean = seen.outcome() == Outcome::Clean;
     // Where a fault made a rank give up, the measurements say so.
@@ -25,6 +27,9 @@ pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> St
     if is_clean {
         if is_program && record.ranks.iter().all(|rank| rank.position.calls.is_empty()) {
             parts.push("no call of a communication stack was seen".into());
+        }
+        if record.ran_kernels() {
+            parts.push("kernels were interpreted under one order of warps, and kept to their buffers".into());
         }
         parts.extend(on_leaks(record, seen, is_program));
         parts.extend(on_output(record, seen, result));

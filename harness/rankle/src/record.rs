@@ -10,7 +10,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rankle_device_model::Snapshot;
+use rankle_device_model::{RankKernelFault, Snapshot};
 use rankle_protocol::call::DeclaredCalls;
 use rankle_protocol::capture::CUT_MARK;
 use rankle_protocol::event::{Event, Exit, Leftover, Time, read_events};
@@ -106,6 +106,9 @@ pub struct Record {
     pub unexported: BTreeMap<String, String>,
     /// The path of the control's record, relative to this record's folder.
     pub control: Option<PathBuf>,
+    /// The same job under other orders of warps. They are tried if interpreted kernels have given wrong data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_orders: Vec<OtherOrder>,
     /// The harness's warnings about the way the job ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -193,6 +196,16 @@ pub struct RankRecord {
 pub struct DeviceRecord {
     /// Their state when the job was over.
     pub at_end: Snapshot,
+}
+
+/// What came of running a job again under another order of warps.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OtherOrder {
+    /// The seed of that order.
+    pub warp_seed: u64,
+    /// Whether that job had wrong data too.
+    pub has_wrong_data: bool,
 }
 
 /// The text of one log.
@@ -392,6 +405,16 @@ impl Record {
         });
         let nodes = BTreeSet::from_iter(self.ranks.iter().flat_map(|rank| &rank.node)).len();
         notes.chain((nodes > 1).then(|| ("nodes".into(), nodes.into()))).collect()
+    }
+
+    /// Whether a virtual device has interpreted any kernel of the job.
+    pub fn ran_kernels(&self) -> bool {
+        self.device.as_ref().is_some_and(|device| device.at_end.ran_kernels)
+    }
+
+    /// The kernels that a virtual device has stopped.
+    pub(crate) fn kernel_faults(&self) -> &[RankKernelFault] {
+        self.device.as_ref().map_or(&[], |device| &device.at_end.kernel_faults)
     }
 
     /// How many IPC handles the job's ranks opened.

@@ -228,6 +228,9 @@ pub struct DeviceResult {
     pub held_bytes: u64,
     /// The calls that a virtual driver answered with "not supported".
     pub unsupported: BTreeSet<String>,
+    /// If kernels were interpreted, the seed of the order in which their warps took turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warp_seed: Option<u64>,
 }
 
 impl CaseResult {
@@ -364,13 +367,15 @@ impl CaseResult {
     }
 }
 
-/// Returns the `findings` that a reason quotes: the worst and, for wrong results, also the error that may have caused
-/// them.
+/// Returns the `findings` that a reason quotes: the worst, and what may have caused it. That is a stopped kernel or,
+/// for wrong results, an error.
 pub(crate) fn quoted_findings(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
     let worst = findings.first();
     let is_of_results =
         matches!(worst.and_then(|it| it.kind), Some(FindingKind::WrongOutput | FindingKind::FailedCheck));
-    worst.into_iter().chain(findings.iter().find(|it| is_of_results && it.outcome == Outcome::Reported))
+    let error = || findings.iter().find(|it| is_of_results && it.outcome == Outcome::Reported);
+    let cause = findings.iter().find(|it| it.is_of_kernel()).or_else(error);
+    worst.into_iter().chain(cause.filter(|cause| Some(*cause) != worst))
 }
 
 impl ControlResult {
@@ -439,6 +444,7 @@ impl DeviceResult {
             held_bytes: latest.values().fold(0, |sum, sample| sample.held_bytes.saturating_add(sum)),
             held,
             unsupported: record.device.iter().flat_map(|device| device.at_end.unsupported.clone()).collect(),
+            warp_seed: record.ran_kernels().then_some(device.model.warp_seed),
         })
     }
 }

@@ -21,7 +21,7 @@ use crate::{CaseResult, ControlResult, Known, OnRecord, OutputResult, Record, Ve
 /// # Ok::<(), rankle::Error>(())
 /// ```
 pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
-    let seen = Observations::beside(record, control);
+    let mut seen = Observations::beside(record, control);
     let mut result = CaseResult::unjudged(record);
     result.output = OutputResult::of(record, control, &seen);
     result.notes.extend(crate::stacks::hooks().flat_map(|stack| stack.notes(record, control)));
@@ -36,6 +36,9 @@ pub fn judge(record: &Record, control: Option<&Record>) -> CaseResult {
             judged
         }
     };
+
+    seen.doubt_interpreter(record, &result.control);
+    why_inconclusive = why_inconclusive.or_else(|| seen.inconclusive.first().cloned());
 
     let good = record.good_behaviour();
     let or_handled =

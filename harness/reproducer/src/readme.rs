@@ -116,6 +116,10 @@ pub fn limits(job: &Job, program: &Program) -> Vec<String> {
             "The job ran with the real library on a virtual device. This reproducer is written for a real device, and has not run on one.",
         ),
         (
+            job.record.device.iter().any(|device| !device.at_end.kernel_faults.is_empty()),
+            "The virtual device stopped a kernel, which a real one may let pass. Run the ranks under compute-sanitizer to see that.",
+        ),
+        (
             job.device() == Some(DeviceKind::Rocm) && !job.is_users(),
             "The program has not been compiled against ROCm's headers.",
         ),

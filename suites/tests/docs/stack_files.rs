@@ -15,6 +15,7 @@ const REFERENCE: &str = include_str!("../../../docs/reference/stack-files.md");
 #[case::if_missing(json!({"if_missing": {"any": {"?": 0}}}))]
 #[case::causes(json!({"causes": [{"?": 0}]}))]
 #[case::kinds_of_cause(json!({"causes": [{"kind": "?"}]}))]
+#[case::device_defaults(json!({"device_defaults": {"?": 0}}))]
 #[case::headers(json!({"headers": [{"?": 0}]}))]
 #[case::ignored_variables(json!({"ignored_variables": [{"?": 0}]}))]
 #[case::packages(json!({"packages": [{"?": 0}]}))]

@@ -25,6 +25,7 @@ use crate::output_options::OutputOptions;
 use crate::prepare;
 use crate::progress::{Progress, tracked};
 use crate::settings::{Settings, TrustOption};
+use crate::warp_seed_option::WarpSeedOption;
 use crate::wrap_option::WrapOption;
 
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ pub struct Args {
     /// Give the job devices: cuda, rocm or ascend
     #[arg(long, value_name = "KIND")]
     device: Option<DeviceKind>,
-    /// How many virtual devices there are [default: 2]
+    /// How many virtual devices there are [default: 2, or one for each rank if the stack needs that]
     #[arg(long, value_name = "N", requires = "device")]
     devices: Option<u32>,
     /// The memory of each virtual device [default: 16GiB]
@@ -51,6 +52,8 @@ pub struct Args {
     /// Let virtual devices reuse freed addresses
     #[arg(long, requires = "device")]
     reuse_addresses: bool,
+    #[command(flatten)]
+    warp_seed: WarpSeedOption,
     /// Make a function of a shared library a call, as in 'my_allreduce(_, _, count)' or by its name alone
     #[arg(long = "call", value_name = "DECLARATION")]
     calls: Vec<Declaration>,
@@ -218,10 +221,13 @@ impl Args {
             self.profile.as_ref().map(|file| super::stacks::profile_settings(file.as_deref())).transpose()?;
         case.device = self.device.map(|kind| {
             let mut device = Device::new(kind);
-            device.model.devices = self.devices.unwrap_or(device.model.devices);
             device.model.capacity = self.device_memory.map_or(device.model.capacity, |size| size.0);
             if self.reuse_addresses { device.addresses(AddressPolicy::Reuse) } else { device }
         });
+        let needed = if case.needs_device_for_each_rank(config) { self.ranks } else { 0 };
+        if let Some(Device { model, .. }) = &mut case.device {
+            model.devices = self.devices.unwrap_or(model.devices.max(needed));
+        }
         if !self.expect.is_empty() {
             case.expect = self.expect.iter().copied().collect();
         } else if !case.faults.is_empty() {
@@ -232,7 +238,7 @@ impl Args {
             true => Control::WithoutFaults,
             false => Control::None("pass --control for one".into()),
         };
-        case = self.output.apply(case)?;
+        case = self.output.apply(self.warp_seed.apply(case))?;
         case.validate()?;
         Ok(case)
     }

@@ -18,6 +18,7 @@ use crate::prepare;
 use crate::progress::{Progress, tracked};
 use crate::recorded::Recorded;
 use crate::settings::{Settings, TrustOption};
+use crate::warp_seed_option::WarpSeedOption;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +34,8 @@ pub struct Args {
     /// Name the backtraces that hold each leak
     #[arg(long)]
     trace_leaks: bool,
+    #[command(flatten)]
+    warp_seed: WarpSeedOption,
     /// Only unpack it, and show what would run
     #[arg(long)]
     dry_run: bool,
@@ -85,7 +88,7 @@ impl Replay {
                 None,
             ),
         };
-        let mut case = args.trust.apply(case);
+        let mut case = args.warp_seed.apply(args.trust.apply(case));
         case.trace_leaks |= args.trace_leaks;
         let replay = Self { toolchains: runner.toolchains_for(&case), runner, case, unpacked };
         replay.show_plan(notes);

@@ -18,6 +18,7 @@ use crate::reports::{Files, JUNIT, Stored, save_page};
 use crate::schedule::{Task, run_all};
 use crate::selection::Selection;
 use crate::settings::{Settings, TrustOption};
+use crate::warp_seed_option::WarpSeedOption;
 use crate::wrap_option::WrapOption;
 use crate::{prepare, resume};
 
@@ -42,6 +43,8 @@ pub struct Args {
     jobs: Option<NonZeroU32>,
     #[command(flatten)]
     wrap: WrapOption,
+    #[command(flatten)]
+    warp_seed: WarpSeedOption,
     #[command(flatten)]
     git_bisect: GitBisectOption,
     #[command(flatten)]
@@ -68,8 +71,10 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let config = args.settings.config(&args.git_bisect.toolchains(&args.selection.toolchains))?;
     let catalogue = args.selection.catalogue(&config)?;
     let chosen = args.selection.choose(&catalogue, args.all)?;
-    let mut cases: Vec<_> =
-        chosen.into_iter().map(|it| args.wrap.apply(args.trust.apply(it))).collect::<Result<_, _>>()?;
+    let mut cases: Vec<_> = chosen
+        .into_iter()
+        .map(|it| args.wrap.apply(args.warp_seed.apply(args.trust.apply(it))))
+        .collect::<Result<_, _>>()?;
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
     options.extend(args.trust.trust.then(|| "--trust".into()));
     options.extend(args.wrap.word().into_iter().chain(args.git_bisect.word()));
@@ -97,7 +102,7 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let runner = runner.without_marks().rerun_with(move |case, toolchain| {
         let label = originals.get(&case.label()).cloned().unwrap_or_else(|| whole_name(case));
         let words = ["rankle", "run", "--exact", &label, "--toolchain", toolchain].map(String::from);
-        [&words[..], &options].concat()
+        [&words[..], &options, WarpSeedOption::word(case).as_slice()].concat()
     });
     let pairs =
         cases.iter().flat_map(|case| runner.toolchains_for(case).into_iter().map(move |name| (case, name)));

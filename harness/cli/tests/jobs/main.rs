@@ -16,6 +16,7 @@ mod git_bisect;
 mod images;
 mod injection;
 mod judging;
+mod kernels;
 mod leak_stacks;
 mod lifetime;
 mod marks;

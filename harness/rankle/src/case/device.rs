@@ -4,7 +4,7 @@ use rankle_device_model as model;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::{AddressPolicy, Bytes, DeviceKind, Evidence, When};
+use crate::{AddressPolicy, Bytes, Case, DeviceKind, Evidence, When};
 
 /// The devices of a case: real ones where there are some, and virtual ones otherwise.
 ///
@@ -111,5 +111,22 @@ impl Device {
     pub fn addresses(mut self, policy: AddressPolicy) -> Self {
         self.model.addresses = policy;
         self
+    }
+
+    /// Sets the seed of the order in which the warps of an interpreted kernel take turns.
+    pub fn warp_seed(mut self, seed: u64) -> Self {
+        self.model.warp_seed = seed;
+        self
+    }
+}
+
+impl Case {
+    /// The same case under a later order of warps, whose seed is higher by `steps`.
+    pub(crate) fn with_later_order(&self, steps: u64) -> Self {
+        let later = |device: Device| {
+            let seed = device.model.warp_seed.wrapping_add(steps);
+            device.warp_seed(seed)
+        };
+        Self { device: self.device.clone().map(later), ..self.clone() }
     }
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Bytes, FindingKind, Frame, Resource};
 
-const KINDS_WITH_FRAMES: [FindingKind; 5] = [
+const KINDS_WITH_FRAMES: [FindingKind; 7] = [
+    FindingKind::Overrun,
+    FindingKind::KernelFault,
     FindingKind::Signal,
     FindingKind::GaveUp,
     FindingKind::Waiting,

@@ -6,6 +6,7 @@ mod calls;
 mod check_files;
 mod control;
 mod device;
+mod device_defaults;
 mod expect;
 mod file;
 mod found;

@@ -4,11 +4,13 @@ use std::cell::LazyCell;
 
 use rankle_toolchain::{Located, SYSTEM, locate};
 
+use crate::launch::devices::hardware_count;
+use crate::privacy::Secrets;
 use crate::workload::Workload;
-use crate::{Case, Config, DeviceKind, Toolchain, default_toolchains};
+use crate::{Case, Config, DeviceKind, Sources, Toolchain, default_toolchains};
 
 impl Case {
-    /// Returns `system` if that has all that the case needs, or else a pinned MPI.
+    /// Returns `system` if that has all that the case needs, or else a pinned MPI or the stack that its program uses.
     pub fn default_toolchain(&self, config: &Config) -> String {
         choose(self, system(config).as_ref(), config)
     }
@@ -35,6 +37,9 @@ fn system(config: &Config) -> Option<Toolchain> {
 }
 
 fn choose(case: &Case, system: Option<&Toolchain>, config: &Config) -> String {
+    if let Some(name) = for_stack_on_device(case, system, config) {
+        return name;
+    }
     let device = case.device.as_ref().map(|device| device.kind);
     let serves =
         |system: &Toolchain| system.mpi.is_some() || device == Some(DeviceKind::Ascend) && system.has_cann();
@@ -48,6 +53,23 @@ fn choose(case: &Case, system: Option<&Toolchain>, config: &Config) -> String {
         _ => default_toolchains::OPENMPI,
     };
     name.into()
+}
+
+/// The toolchain for a program that uses a stack with defaults for its device, unless the system has one that can run.
+fn for_stack_on_device(case: &Case, system: Option<&Toolchain>, config: &Config) -> Option<String> {
+    let sources = LazyCell::new(|| Sources::of(case, &config.env, &Secrets::default()));
+    let is_used = |stack| sources.as_ref().is_some_and(|sources| case.uses(stack, sources));
+    let (stack, defaults) = case.device_defaults().find(|(stack, _)| is_used(stack))?;
+    let needs_mpi = !case.without_mpi && sources.as_ref()?.name_a_stack();
+    // An installed copy has the vendor's static runtime, which starts only on a real device.
+    let is_real = hardware_count(defaults.kind) > 0 && config.evidence.as_deref() != Some("virtual");
+    Some(match system {
+        Some(system) if is_real && stack.is_in(system) && (system.mpi.is_some() || !needs_mpi) => {
+            SYSTEM.into()
+        }
+        _ if needs_mpi => format!("{}+{}", default_toolchains::OPENMPI, defaults.toolchain),
+        _ => defaults.toolchain.clone(),
+    })
 }
 
 /// Whether `case` can do without an MPI's library and launcher, and without the HIP headers that come with one.

@@ -318,7 +318,7 @@ impl Job<'_> {
             || interruption.is_none() && (self.is_explained_by_faults)(rank.rank)
             || signals_from_faults(record, rank.rank).next().is_some()
                 && rank.position.interruption.is_some();
-        if seen.has(Outcome::Reported) || is_explained {
+        if seen.has(Outcome::Reported) || is_explained || seen.findings.iter().any(Finding::is_of_kernel) {
             if seen.findings.is_empty() && seen.measured.is_empty() {
                 seen.measured
                     .push(format!("{name} {how} because of the fault, and the stack did nothing wrong"));

@@ -26,6 +26,8 @@ rankle_protocol::named_enum! {
         OddRank = "odd_rank",
         /// A process died of a signal.
         Signal = "signal",
+        /// A kernel read outside its buffers or at a misaligned address, failed an assertion, or trapped.
+        KernelFault = "kernel_fault",
         /// The program ended with an error that nothing explains.
         GaveUp = "gave_up",
         /// Something grew from round to round.
@@ -66,7 +68,7 @@ impl FindingKind {
             | Self::FailedCheck
             | Self::WrapperError => Outcome::Corruption,
             Self::Waiting | Self::OddRank => Outcome::Hang,
-            Self::Signal | Self::GaveUp => Outcome::Crash,
+            Self::Signal | Self::KernelFault | Self::GaveUp => Outcome::Crash,
             Self::Growth | Self::Leftovers | Self::OverBudget | Self::LostMemory => Outcome::Leak,
             Self::UnreportedMisuse | Self::IgnoredFailure | Self::Unfinalized | Self::LostStatus => {
                 Outcome::Unnoticed
@@ -99,8 +101,8 @@ pub struct Finding {
     /// The log line that the finding is based on, which may be cut short.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<String>,
-    /// Where a crash or a hang happened, or the largest backtrace of a traced leak: the innermost frame first, and
-    /// without rankle's own.
+    /// Where a crash, a hang or a kernel's fault happened, or the largest backtrace of a traced leak: the innermost
+    /// frame first, and without rankle's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frames: Vec<Frame>,
     /// What was seen. Users' rules match this, so the wording of a kind does not change.

@@ -9,6 +9,7 @@ mod finding;
 mod frames;
 mod growth;
 mod hang;
+mod kernels;
 pub(crate) mod leak_stacks;
 mod leaks;
 mod libraries;
@@ -70,6 +71,7 @@ impl Observations {
         let mut seen = Self::default();
         wrapper::check(record, &mut seen);
         preconditions::check(record, &mut seen);
+        kernels::check(record, &mut seen);
         reports::check(record, control, &mut seen);
         unstated::check(record, control, &mut seen);
         // The remaining checks take the earlier findings into account.

@@ -92,11 +92,20 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
     if refused.is_empty() {
         return;
     }
-    let hint =
-        if refused.contains(&"cuGetExportTable") { "; link the runtime with -cudart shared" } else { "" };
+    let has_static_runtime = refused.contains(&"cuGetExportTable");
+    let hint = match has_static_runtime {
+        true => ", without which NVIDIA's static runtime cannot start; link the runtime with -cudart shared",
+        false => "",
+    };
     let text = format!("the virtual device does not support {}{hint}", refused.join(", "));
     let allocates = refused.iter().any(|call| call.contains("lloc") || *call == "cuMemCreate");
-    if seen.has(Outcome::Crash)
+    // Only a library that does without its static runtime lets a job use the device and come to no harm.
+    let needed_runtime = has_static_runtime
+        && (device.at_end.counters.allocations == 0
+            || seen.findings.iter().any(|it| it.outcome != Outcome::Leak));
+    if needed_runtime {
+        seen.inconclusive.insert(0, text);
+    } else if seen.has(Outcome::Crash)
         || allocates && (!seen.findings.is_empty() || record.watched().contains(&Resource::Device))
     {
         seen.inconclusive.push(text);

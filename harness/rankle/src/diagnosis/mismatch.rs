@@ -8,7 +8,7 @@ use rankle_protocol::history::{DECLARED, Entry, WORLD};
 
 use super::state::{awaited, is_waiting};
 use crate::ranks::{by_value, named};
-use crate::{Call, Ending, Rank, RankRecord, Record};
+use crate::{Call, Ending, Rank, RankRecord, Record, Stack};
 
 const MOST_VALUES: usize = 4;
 
@@ -31,15 +31,28 @@ type Argument = (&'static str, fn(&Entry) -> Option<String>);
 
 const ARGUMENTS: [Argument; 5] = [
     ("root", |it| it.call.place_of(Arg::Root).map(|_| it.peer.to_string())),
-    ("datatype", |it| it.datatype_name().filter(|_| it.count != 0).map(String::from)),
+    ("datatype", |it| datatype(it).filter(|_| it.count != 0).map(String::from)),
     // With a derived datatype, another count can be the same data.
     ("count", |it| {
         let is_comparable = it.datatype.is_some() || it.operation.is_some() || !it.call.is_mpi();
         it.call.place_of(Arg::Count).filter(|_| is_comparable).map(|_| it.count.to_string())
     }),
     ("size", |it| it.call.place_of(Arg::Size).filter(|_| !it.call.is_mpi()).map(|_| it.count.to_string())),
-    ("operation", |it| it.operation_name().map(String::from)),
+    ("operation", |it| operation(it).map(String::from)),
 ];
+
+/// The name of a predefined datatype, in any stack.
+pub fn datatype(entry: &Entry) -> Option<&'static str> {
+    entry.datatype_name().or_else(|| Some(stack_of(entry)?.datatypes.get(usize::from(entry.datatype?))?))
+}
+
+fn operation(entry: &Entry) -> Option<&'static str> {
+    entry.operation_name().or_else(|| Some(stack_of(entry)?.operations.get(usize::from(entry.operation?))?))
+}
+
+fn stack_of(entry: &Entry) -> Option<&'static Stack> {
+    Stack::built_in().iter().find(|stack| stack.name == entry.call.stack())
+}
 
 fn collectives(record: &Record) -> Option<String> {
     let mut calls: BTreeMap<(u64, u64), Vec<(Rank, &Entry)>> = BTreeMap::new();
@@ -49,11 +62,17 @@ fn collectives(record: &Record) -> Option<String> {
         }
     }
     let mut unequal = calls.iter().filter(|(_, entries)| {
-        entries.iter().any(|(rank, it)| *it != entries[0].1 || has_two_counts(*rank, it))
+        entries.iter().any(|(rank, it)| {
+            Entry { member: entries[0].1.member, ..**it } != *entries[0].1 || has_two_counts(*rank, it)
+        })
     });
     unequal.find_map(|((group, number), entries)| {
+        // Where one rank of the job holds several members, they go by their ranks in the communicator.
+        let is_shared = entries.windows(2).any(|pair| pair[0].0 == pair[1].0);
+        let label = |rank: Rank, entry: &Entry| if is_shared { Rank(entry.member.into()) } else { rank };
         let compare = |value: fn(&Entry) -> Option<String>| {
-            differing(entries.iter().filter_map(|(rank, entry)| Some((*rank, value(entry)?))))
+            let values = entries.iter().filter_map(|(rank, entry)| Some((label(*rank, entry), value(entry)?)));
+            differing(BTreeMap::from_iter(values))
         };
         let which = match *group {
             WORLD => format!("collective {number} of MPI_COMM_WORLD"),

@@ -3,6 +3,7 @@
 
 mod backtrace;
 mod cycle;
+mod enqueued;
 mod mismatch;
 mod odd_rank;
 mod state;
@@ -15,7 +16,12 @@ use crate::{Ending, Record};
 
 /// One sentence on a job that was stuck, or whose ranks disagree on an argument.
 pub(crate) fn diagnose(record: &Record) -> Option<String> {
-    let stuck = (record.ending != Ending::Finished).then(|| odd_rank::sentence(record)).flatten();
-    let parts: Vec<String> = stuck.into_iter().chain(mismatch::first(record)).collect();
+    let communicators = enqueued::Communicators::of(record);
+    let mut parts = Vec::new();
+    if record.ending != Ending::Finished {
+        parts.extend(odd_rank::sentence(record, &communicators));
+        parts.extend(enqueued::open_batch(record).filter(|_| record.ending == Ending::Hung));
+    }
+    parts.extend(mismatch::first(record).or_else(|| communicators.unequal_message(record)));
     (!parts.is_empty()).then(|| parts.join("; "))
 }

@@ -1,9 +1,10 @@
 //! Describes in one sentence where the ranks of a stuck job are, smallest group first.
 
-use rankle_protocol::call::Kind;
+use rankle_protocol::call::{Kind, Property};
 use rankle_protocol::event::EndedBy;
 
 use super::cycle::cycle;
+use super::enqueued::Communicators;
 use super::state::{awaited, communicator, is_waiting, system_call};
 use crate::ranks::{by_value, named};
 use crate::receipts::{died_of_fault, is_frozen};
@@ -22,7 +23,7 @@ enum Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    fn of(record: &Record, rank: &'a RankRecord) -> Self {
+    fn of(record: &Record, communicators: &Communicators, rank: &'a RankRecord) -> Self {
         match &rank.position.call {
             _ if !rank.started => Self::NotStarted,
             _ if is_frozen(record, rank.rank) => Self::Stopped,
@@ -30,10 +31,12 @@ impl<'a> Place<'a> {
             _ if rank.exit.code.is_some() => Self::Gone("exited"),
             _ if rank.exit.by != EndedBy::Harness => Self::Gone("died"),
             Some(site) if is_waiting(rank) => {
-                let is_collective = rank.declared.find(&site.name).is_some_and(Call::is_collective);
+                let call = rank.declared.find(&site.name);
+                let is_collective = call.is_some_and(Call::is_collective);
                 let nth = rank.position.calls.get(&site.name).copied().filter(|_| is_collective);
                 let collective = awaited(rank).into_iter().find(|entry| entry.call.is_collective());
                 let detail = collective.map_or(communicator(rank).into(), |it| format!(" for {}", it.call));
+                let detail = call.and_then(|call| communicators.awaited(rank, call)).unwrap_or(detail);
                 let within = site.within.as_ref().map(|outer| format!(" within {}", outer.name));
                 Self::Waiting(&site.name, nth, detail + &within.unwrap_or_default())
             }
@@ -49,10 +52,15 @@ impl<'a> Place<'a> {
         matches!(self, Self::Waiting(name, nth, _) if nth.is_some() || name.parse().is_ok_and(is_barrier))
     }
 
+    fn waits_for_device(&self) -> bool {
+        let is_wait = |call: Call| call.has(Property::WaitsForDevice) || call.has(Property::PollsDevice);
+        matches!(self, Self::Waiting(name, ..) if name.parse().is_ok_and(is_wait))
+    }
+
     fn predicate(&self, ranks: usize, is_odd: bool) -> String {
         let [is, has, waits, its] =
             if ranks == 1 { ["is", "has", "waits", "its"] } else { ["are", "have", "wait", "their"] };
-        let verb = if is_odd { is } else { waits };
+        let verb = if is_odd && !self.waits_for_device() { is } else { waits };
         match self {
             Self::NotStarted => format!("{has} not started"),
             Self::Gone(how) => format!("{has} {how}"),
@@ -66,8 +74,9 @@ impl<'a> Place<'a> {
     }
 }
 
-pub fn sentence(record: &Record) -> Option<String> {
-    let mut groups = by_value(record.ranks.iter().map(|rank| (rank.rank, Place::of(record, rank))));
+pub fn sentence(record: &Record, communicators: &Communicators) -> Option<String> {
+    let mut groups =
+        by_value(record.ranks.iter().map(|rank| (rank.rank, Place::of(record, communicators, rank))));
     if !groups.iter().any(|(place, _)| matches!(place, Place::Waiting(..))) {
         return None;
     }

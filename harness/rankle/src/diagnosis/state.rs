@@ -54,7 +54,10 @@ pub fn awaited(rank: &RankRecord) -> Vec<Entry> {
     }
     let takes_requests = call.args().iter().any(|arg| matches!(arg, Arg::Request | Arg::Requests));
     let requests = rank.history.awaited.iter().filter(|request| takes_requests && **request != 0);
-    requests.filter_map(|request| latest().find(|entry| entry.key == *request)).copied().collect()
+    requests
+        .filter_map(|request| latest().find(|entry| entry.call.is_mpi() && entry.key == *request))
+        .copied()
+        .collect()
 }
 
 /// Returns a phrase for the communicator of the rank's current collective, or nothing if that is the world.

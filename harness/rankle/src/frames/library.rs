@@ -145,7 +145,7 @@ fn debug_file(content: &Content, path: &Path, files: &dyn JobFiles) -> Option<Co
 }
 
 /// Demangles `symbol`, and takes off its version and what the compiler has added to a copy, such as `.part.0`.
-fn readable(symbol: &str) -> String {
+pub(crate) fn readable(symbol: &str) -> String {
     let symbol = symbol.split('@').next().unwrap_or(symbol);
     if let Ok(name) = rustc_demangle::try_demangle(symbol) {
         return format!("{name:#}");

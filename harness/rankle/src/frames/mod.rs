@@ -17,6 +17,7 @@ use rankle_protocol::backtrace::{Address, Frame};
 pub use backtrace::{Backtrace, Occasion, is_of_c_library};
 pub(crate) use backtrace::{as_text, without_c_internals};
 use library::Library;
+pub(crate) use library::readable;
 
 /// What the kernel appends to the name of a mapped file that has been removed or replaced.
 const DELETED: &str = " (deleted)";

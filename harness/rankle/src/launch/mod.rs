@@ -200,6 +200,7 @@ impl Job<'_> {
             neighbours: before.changes(),
             unexported: Default::default(),
             control: None,
+            other_orders: Vec::new(),
             warnings,
             confined: self.case.is_confined(),
             author: Some(author),

@@ -64,7 +64,15 @@ pub fn make(
     inherited.retain(|name, _| !launcher.is_scheduler() || !VISIBLE_DEVICES.contains(&name.as_str()));
     let hidden = launcher.hidden_variables();
     inherited.retain(|name, _| !hidden.contains(name));
-    let base = launcher.defaults().into_iter().map(owned).chain(inherited).chain(recorded.env.clone());
+    let of_device =
+        devices.into_iter().flat_map(|_| case.virtual_device_env(toolchain, job.sources.as_ref()));
+    let base = launcher
+        .defaults()
+        .into_iter()
+        .map(owned)
+        .chain(of_device)
+        .chain(inherited)
+        .chain(recorded.env.clone());
     // Virtual hosts have none of the interfaces that a site may have chosen.
     let base = base.chain(environment::over_fabric(case).filter(|_| virtual_hosts.is_some()).map(owned));
     let base = base.chain(stacks::hooks().flat_map(|stack| stack.variables(case))).collect();

@@ -12,7 +12,11 @@ use crate::check::Observations;
 use crate::launch::nodes::Nodes;
 use crate::launch::{Job, lock};
 use crate::privacy::Mask;
-use crate::{Case, CaseResult, Error, Outcome, RankRecord, Record, Result, Sources, Verdict, judge};
+use crate::{
+    Case, CaseResult, Error, OtherOrder, Outcome, RankRecord, Record, Result, Sources, Verdict, judge,
+};
+
+const MOST_OTHER_ORDERS: u64 = 2;
 
 pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
     let (case, toolchain) = (job.case, &job.toolchain.name);
@@ -27,8 +31,11 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
             continue;
         }
         // Skip the control if the record is inconclusive anyway.
-        let control =
-            if Observations::of(&record).inconclusive.is_empty() { control(job, store)? } else { None };
+        let control = if Observations::of(&record).inconclusive.is_empty() {
+            control(job, &record, store)?
+        } else {
+            None
+        };
         if let Some(path) =
             control.as_ref().and_then(|control| control.folder.strip_prefix(&store.folder).ok())
         {
@@ -36,6 +43,10 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
             record.save()?;
         }
         let mut result = judge(&record, control.as_ref());
+        if result.control.reason.is_none() && has_interpreted_wrong_data(&record, control.as_ref()) {
+            try_other_orders(job, store, &mut record, control.as_ref())?;
+            result = judge(&record, control.as_ref());
+        }
         if needs_trace(case, &result) {
             match trace_again(job, store, &mut record) {
                 Ok(()) => result = judge(&record, control.as_ref()),
@@ -50,6 +61,26 @@ pub fn run(job: &Job, store: &Store) -> Result<CaseResult> {
         }
         earlier_attempts.push(record.folder);
     }
+}
+
+fn has_interpreted_wrong_data(record: &Record, control: Option<&Record>) -> bool {
+    record.ran_kernels() && Observations::beside(record, control).interpreted_wrong_data(record).is_some()
+}
+
+/// Runs `job` under further orders of warps until its wrong data shows again, and notes in `record` what came of that.
+/// A case with a control has agreed to run more than once.
+fn try_other_orders(job: &Job, store: &Store, record: &mut Record, control: Option<&Record>) -> Result<()> {
+    for case in (1..=MOST_OTHER_ORDERS).map(|steps| job.case.with_later_order(steps)) {
+        let other = launch(&Job { case: &case, ..job.clone() }, &store.new_record(&case.name, "reordered")?)?;
+        let has_wrong_data = has_interpreted_wrong_data(&other, control);
+        let _ = fs::remove_dir_all(&other.folder);
+        let warp_seed = case.device.map_or(0, |device| device.model.warp_seed);
+        record.other_orders.push(OtherOrder { warp_seed, has_wrong_data });
+        if has_wrong_data {
+            break;
+        }
+    }
+    record.save()
 }
 
 /// Whether `result` has a leak that is not on record, and that a second job could trace.
@@ -111,7 +142,10 @@ fn take_working_folder(job: &Job) -> Result<Option<fs::File>> {
 
 /// A stack can fail on its own before the fault fires, which says nothing about the fault.
 fn failed_by_itself(case: &Case, record: &Record) -> bool {
-    if !may_run_again(case) || Observations::of(record).findings.is_empty() {
+    if !may_run_again(case)
+        || !record.kernel_faults().is_empty()
+        || Observations::of(record).findings.is_empty()
+    {
         return false;
     }
     if record.case.faults.is_empty() {
@@ -127,9 +161,13 @@ fn failed_by_itself(case: &Case, record: &Record) -> bool {
     !record.ranks.iter().flat_map(|rank| &rank.events).any(|event| matches!(event, Event::Receipt { .. }))
 }
 
-/// Runs the control, unless this run already has for the same workload, toolchain and settings.
-fn control(job: &Job, store: &Store) -> Result<Option<Record>> {
-    let Ok((case, twin_env)) = job.case.control_case() else { return Ok(None) };
+/// Runs the control of `record`, unless this run already has for the same workload, toolchain and settings.
+fn control(job: &Job, record: &Record, store: &Store) -> Result<Option<Record>> {
+    let Ok((mut case, twin_env)) = job.case.control_case() else { return Ok(None) };
+    if !record.ran_kernels() {
+        // Repeats differ only in their seeds, and can then share one control.
+        case.device = case.device.map(|device| device.warp_seed(0));
+    }
     let overrides = job.overrides.clone().into_iter().chain(twin_env).collect();
     let (namespaces, sources) = (job.namespaces.clone(), Sources::of(&case, &job.overrides, job.secrets));
     let job = Job { case: &case, overrides, namespaces, sources, warnings: Vec::new(), ..*job };

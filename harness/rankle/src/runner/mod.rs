@@ -199,7 +199,8 @@ impl Runner {
         self.run_repeat(case, toolchain, 0)
     }
 
-    /// Like [`Runner::run`], for one of several runs of the same case.
+    /// Like [`Runner::run`], for one of several runs of the same case. `repeat` is added to its
+    /// [seed of warps](crate::Device::warp_seed).
     pub fn run_repeat(&self, case: &Case, toolchain: &str, repeat: u32) -> Result<CaseResult> {
         let mut secrets = self.secrets_for(case);
         let sources = self.sources_for(case, &secrets);
@@ -209,8 +210,10 @@ impl Runner {
         let label = format!("{} on {toolchain}", case.label());
         mark.iter().for_each(|mark| mark.say(&format!("it stopped during {label}")));
 
-        let kept = self.result_of(case, toolchain, sources.as_ref(), &mut secrets).and_then(|result| {
-            let rerun = self.command_for(case, toolchain, &secrets);
+        let reordered = case.with_later_order(repeat.into());
+        let kept = self.result_of(&reordered, toolchain, sources.as_ref(), &mut secrets).and_then(|result| {
+            let ran_kernels = result.device.as_ref().is_some_and(|device| device.warp_seed.is_some());
+            let rerun = self.command_for(if ran_kernels { &reordered } else { case }, toolchain, &secrets);
             let result = masked(&result, &secrets).map_err(|error| Error::Case(error.to_string()))?;
             let experiment = experiment::with_inputs(experiment, &result);
             let result = self.amended(CaseResult { repeat, experiment: Some(experiment), rerun, ..result });

@@ -21,7 +21,7 @@ pub use version_source::Installed;
 pub use version_source::VersionSource;
 pub(crate) use version_source::{for_this_machine, macro_value, read_text};
 
-use crate::{Version, VersionRange};
+use crate::{Toolchain, Version, VersionRange};
 
 const FORMAT: u32 = 1;
 /// The name of a stack whose file gives none.
@@ -92,6 +92,15 @@ pub struct Stack {
     /// The codes that its calls return, by their names.
     #[serde(default, skip_serializing_if = "is_default")]
     pub status_codes: StatusCodes,
+    /// The names of its datatypes, in the order of their numbers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub datatypes: Vec<String>,
+    /// The names of its reductions, in the order of their numbers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub operations: Vec<String>,
+    /// What a job on devices gets by default if it uses the stack.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub device_defaults: Option<DeviceDefaults>,
     /// What a source file needs if it includes one of its headers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Vec<Headers>,
@@ -130,6 +139,20 @@ pub struct Missing {
     /// Whether no toolchain that rankle can install has it, so that its lack is the first reason to give for a skip.
     #[serde(default, skip_serializing_if = "is_default")]
     pub site_only: bool,
+}
+
+/// The defaults of a stack that gives each rank a device of its own.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DeviceDefaults {
+    /// The kind of device.
+    pub kind: DeviceKind,
+    /// The toolchain for a program that uses the stack, unless the system's copy can run.
+    pub toolchain: String,
+    /// The variables of a job on virtual devices. Any other setting overrides them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub virtual_env: BTreeMap<String, String>,
 }
 
 /// Some headers of a stack.
@@ -214,6 +237,14 @@ impl Stack {
     /// Whether `file` is one of its libraries, in any version.
     pub fn has_library(&self, file: &Path) -> bool {
         is_library_among(&self.libraries, &file.file_name().unwrap_or_default().to_string_lossy())
+    }
+
+    /// Whether `toolchain` has the library of one of its packages.
+    pub fn is_in(&self, toolchain: &Toolchain) -> bool {
+        self.packages
+            .iter()
+            .flat_map(|it| &it.library)
+            .any(|library| toolchain.find_library(library).is_some())
     }
 
     /// The packages to look for when a user brings it: those that it lists, or else itself, with its first library.

@@ -1,0 +1,64 @@
+//! Users' programs on the real NCCL, with no toolchain named and no variable set.
+
+use rankle::{CaseResult, Outcome, Record};
+use rstest::rstest;
+
+use super::CUDA;
+use crate::support::*;
+
+fn exec(line: &str) -> CaseResult {
+    Sandbox::new().rankle(&format!("exec --json {CUDA} {line}")).result()
+}
+
+#[test]
+fn a_source_file_gets_a_release_and_a_gpu_for_each_rank() {
+    let result = exec("-n 3 -- @kernels/nccl_program.c sums 1");
+    assert_outcome(&result, Outcome::Clean, "kernels were interpreted");
+    assert_eq!((&*result.toolchain, &*output_of(&result, 2)), ("nccl-2.22.3", "6\n"));
+    assert_eq!(Record::load(result.record.unwrap()).unwrap().env["NCCL_MAX_NCHANNELS"], "2");
+}
+
+#[test]
+fn a_program_that_runs_ahead_of_its_kernels_does_not_leak() {
+    let result =
+        exec("-n 2 --sample-on ncclAllReduce --env NCCL_MAX_NCHANNELS=1 -- @kernels/nccl_program.c sums 40");
+    assert_outcome(&result, Outcome::Clean, "stayed level over 40 rounds");
+    assert_eq!(Record::load(result.record.unwrap()).unwrap().env["NCCL_MAX_NCHANNELS"], "1");
+}
+
+#[rstest]
+#[case::a_collective(
+    "-n 2 -- @kernels/nccl_program.c misses_a_sum",
+    "rank 0 waits in cudaStreamSynchronize for ncclAllReduce #3, which rank 1 has not called"
+)]
+#[case::a_message(
+    "-n 2 -- @kernels/nccl_program.c misses_a_message",
+    "rank 0 waits in cudaStreamSynchronize for ncclRecv #2, which rank 1 has not sent"
+)]
+#[case::a_group(
+    "-n 2 -- @kernels/nccl_program.c leaves_a_group_open",
+    "rank 1 has called ncclGroupStart without its ncclGroupEnd"
+)]
+#[case::within_one_process(
+    "-n 1 -- python3 @kernels/two_gpus.py misses",
+    "rank 0 waits in cudaDeviceSynchronize for ncclAllReduce #3, which rank 1 of the communicator has not called"
+)]
+fn the_diagnosis_of_a_hang_names_what_is_missing(#[case] program: &str, #[case] diagnosis: &str) {
+    let result = exec(&format!("--patience 2s {program}"));
+    assert_outcome(&result, Outcome::Hang, "rank 0 waits in cuda");
+    assert!(result.diagnosis.as_ref().unwrap().contains(diagnosis), "{result}");
+}
+
+#[test]
+fn a_mismatch_that_nccl_lets_pass_is_mentioned() {
+    let mismatch =
+        "the datatype is ncclInt32 in the ncclSend of rank 0 and ncclFloat32 in the ncclRecv of rank 1";
+    assert_outcome(&exec("-n 2 -- @kernels/nccl_program.c receives_floats"), Outcome::Clean, mismatch);
+}
+
+#[test]
+fn a_fault_reaches_an_allocation_within_nccl() {
+    // The program itself allocates once.
+    let result = exec("-n 1 --fault call=cudaMalloc,nth=2,fail=2 -- @kernels/nccl_program.c sums 1");
+    assert_outcome(&result, Outcome::Reported, "ncclCommInitRank returned ncclUnhandledCudaError");
+}
