@@ -4,6 +4,8 @@ calls! {
     [VersionedName] {
         CuMemAlloc "cuMemAlloc" Driver, Status [NewDeviceBuffer, Size];
         CuMemAllocManaged "cuMemAllocManaged" Driver, Status [NewDeviceBuffer, Size];
+        CuMemAllocAsync "cuMemAllocAsync" Driver, Status [NewDeviceBuffer, Size];
+        CuMemAllocFromPoolAsync "cuMemAllocFromPoolAsync" Driver, Status [NewDeviceBuffer, Size];
         CuMemAllocHost "cuMemAllocHost" Driver, Status [NewHostBuffer, Size];
         CuMemHostAlloc "cuMemHostAlloc" Driver, Status [NewHostBuffer, Size];
         CuMemHostRegister "cuMemHostRegister" Driver, Status [];
@@ -35,6 +37,8 @@ calls! {
     [WrapsDriver] {
         CudaMalloc "cudaMalloc" Driver, Status [NewDeviceBuffer, Size];
         CudaMallocManaged "cudaMallocManaged" Driver, Status [NewDeviceBuffer, Size];
+        CudaMallocAsync "cudaMallocAsync" Driver, Status [NewDeviceBuffer, Size];
+        CudaMallocFromPoolAsync "cudaMallocFromPoolAsync" Driver, Status [NewDeviceBuffer, Size];
         CudaMallocHost "cudaMallocHost" Driver, Status [NewHostBuffer, Size];
         CudaHostAlloc "cudaHostAlloc" Driver, Status [NewHostBuffer, Size];
         CudaHostRegister "cudaHostRegister" Driver, Status [];

@@ -135,13 +135,27 @@ fn only_the_jobs_own_use_of_a_device_counts(#[case] who: &str, #[case] outcome: 
     Some(Outcome::Clean),
     ""
 )]
-#[case::beyond_the_model("-- @gpu_alone.c pool", None, "does not support cudaMallocAsync")]
+#[case::from_a_pool("-- @gpu_alone.c pool", Some(Outcome::Leak), "device 1 of rank 0 grew by 2 MiB")]
+#[case::beyond_the_model("-- @gpu_alone.c pitched", None, "does not support cudaMallocPitch")]
 fn a_leak(#[case] line: &str, #[case] outcome: Option<Outcome>, #[case] reason: &str) {
     let options = "--device cuda --evidence virtual --sample-on MPI_Barrier";
     assert_outcome(
         &Sandbox::new().rankle(&format!("exec -n 1 --json --toolchain {MPICH} {options} {line}")).result(),
         outcome,
         reason,
+    );
+}
+
+#[rstest]
+#[case("forgets", Outcome::Corruption)]
+#[case("waits", Outcome::Clean)]
+fn a_missing_synchronisation_shows(#[case] how: &str, #[case] outcome: Outcome) {
+    let options =
+        "--device cuda --evidence virtual --env UCX_TLS=sm,self,cuda_copy,cuda_ipc --reject-output stale";
+    assert_outcome(
+        &Sandbox::new().exec(CUDA_OPENMPI, &format!("{options} -- @gpu_unsynchronized.c {how}")),
+        outcome,
+        "",
     );
 }
 

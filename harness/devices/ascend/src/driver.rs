@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::{MutexGuard, Once};
 
 use rankle_device_model::ffi::PerProcess;
-use rankle_device_model::{Access, Buffer, Error, Ledger, Memory, Result, Session};
+use rankle_device_model::{Access, Buffer, Error, Event, Ledger, Memory, Queue, Result, Session};
 
-use crate::mappings::{Mappings, Physical, PhysicalHandle};
+use crate::allocations::Allocations;
 use crate::plog::Plog;
 use crate::statistics::{Module, Statistics};
+
+/// Lower values are null, and the labels of devices in the memory model.
+const FIRST_HANDLE: usize = 0x1000;
 
 static DRIVER: PerProcess<Driver> = PerProcess::new();
 
 /// Devices are known by their number in the ledger, which Ascend calls the logic id.
 pub struct Driver {
-    /// What `aclrtMalloc` and `aclrtMallocHost` have made, labelled with its device.
+    /// What `aclrtMalloc` and `aclrtMallocHost` have made, labelled with its device, and the HAL's mappings.
     pub memory: Memory,
-    pub mappings: Mappings,
+    pub allocations: Allocations,
+    pub queue: &'static Queue,
     pub statistics: Statistics,
     /// The devices that the program sees, by its own numbering.
     pub visible: Vec<u32>,
@@ -24,6 +28,8 @@ pub struct Driver {
     pub open: BTreeMap<u32, u64>,
     /// The device of each stream.
     pub streams: BTreeMap<usize, u32>,
+    /// The device of each event, and its latest recording.
+    pub events: BTreeMap<usize, (u32, Event)>,
     plog: Plog,
     last_handle: usize,
 }
@@ -42,13 +48,15 @@ impl Driver {
         let session = Session::from_env()?.ok_or(Error::NoSuchDevice(0))?;
         Ok(Self {
             visible: visible(session.ledger()),
+            queue: Queue::start(session.ledger().clone(), session.rank())?,
             memory: Memory::new(session, Access::DeviceOnly)?,
-            mappings: Mappings::default(),
+            allocations: Allocations::new(),
             statistics: Statistics::default(),
             open: BTreeMap::new(),
             streams: BTreeMap::new(),
+            events: BTreeMap::new(),
             plog: Plog::from_env(),
-            last_handle: 0,
+            last_handle: FIRST_HANDLE,
         })
     }
 
@@ -82,31 +90,19 @@ impl Driver {
     }
 
     /// Logs what the process still holds on `device`, and frees it.
-    pub fn close(&mut self, device: u32) -> Result<()> {
+    pub fn close(&mut self, device: u32) {
         self.open.remove(&device);
         self.plog.closed(device);
         self.plog.statistics(self.statistics.on(None).chain(self.statistics.on(Some(device))));
         self.streams.retain(|_, owner| *owner != device);
-        self.release_physical_on(device)?;
+        self.events.retain(|_, (owner, _)| *owner != device);
+        self.queue.forget(device.into());
+        let doomed = self.allocations.iter().filter(|(_, allocation)| allocation.device == device);
+        for handle in Vec::from_iter(doomed.map(|(handle, _)| *handle)) {
+            self.drop_allocation(handle);
+        }
         self.statistics.forget(device);
-        self.memory.release_context(device.into())
-    }
-
-    fn release_physical_on(&mut self, device: u32) -> Result<()> {
-        let doomed = self.mappings.physical.iter().filter(|(_, physical)| physical.device == device);
-        let doomed: Vec<_> = doomed.map(|(handle, _)| *handle).collect();
-        self.mappings.mapped.retain(|_, mapping| !doomed.contains(&mapping.handle));
-        doomed.into_iter().try_for_each(|handle| self.drop_physical(handle))
-    }
-
-    pub fn drop_physical(&mut self, handle: PhysicalHandle) -> Result<()> {
-        let Physical { buffer, creator, .. } =
-            self.mappings.physical.remove(&handle).ok_or(Error::InvalidHandle)?;
-        let Some(module) = creator else {
-            return self.memory.session().detach(buffer);
-        };
-        self.statistics.freed(module, buffer.into());
-        self.memory.session().free(buffer)
+        self.memory.release_context(device.into());
     }
 }
 
@@ -123,8 +119,7 @@ fn visible(ledger: &Ledger) -> Vec<u32> {
 extern "C" fn close_all() {
     if let Some(mut driver) = DRIVER.lock() {
         while let Some((device, _)) = driver.open.pop_first() {
-            // The ledger releases all that a process has when it ends.
-            let _ = driver.close(device);
+            driver.close(device);
         }
     }
 }

@@ -1,102 +1,92 @@
 //! Reserving addresses, creating physical memory, and mapping the one to the other.
 
-use rankle_device_model::{Buffer, Error, Handle, Reservation, Result, Span};
+use rankle_device_model::{Error, GRANULARITY, Handle, Kind, Physical, Result};
 
+use crate::allocations::{Allocation, PhysicalHandle};
 use crate::driver::Driver;
-use crate::mappings::{GRANULARITY, Mapping, Physical, PhysicalHandle};
 use crate::statistics::Module;
 
 impl Driver {
     /// Reserves addresses at `start`, or anywhere if that is 0.
     pub fn reserve(&mut self, start: usize, bytes: usize) -> Result<usize> {
         let bytes = whole_granules(bytes)?;
-        let range = match start {
-            0 => self.memory.reserve(bytes)?,
-            _ if start.is_multiple_of(GRANULARITY) => Reservation::at(start, bytes)?,
-            _ => return Err(Error::InvalidAddress),
-        };
-        let start = range.start();
-        self.mappings.ranges.insert(start, range);
-        Ok(start)
+        if start == 0 {
+            self.memory.reserve_range(bytes, 0)
+        } else {
+            self.memory.reserve_range_at(start, bytes)
+        }
     }
 
     /// What is still mapped in the range can no longer be unmapped, so its memory is lost until the
     /// device closes. In the real driver too, only an unmap drops a mapping's reference.
     pub fn unreserve(&mut self, start: usize) -> Result<()> {
-        let range = self.mappings.ranges.remove(&start).ok_or(Error::InvalidAddress)?;
-        self.mappings.mapped.retain(|start, _| !range.range().contains(start));
-        Ok(())
+        self.memory.free_range(start)
     }
 
     pub fn create(&mut self, device: u32, bytes: usize, module: Module) -> Result<PhysicalHandle> {
-        let bytes = whole_granules(bytes)? as u64;
-        let buffer =
-            self.account(module, |memory| memory.session().allocate(device, bytes).map(|made| (made, made)))?;
-        Ok(self.adopt(buffer, device, Some(module)))
+        let bytes = whole_granules(bytes)?;
+        let physical =
+            self.account(module, |memory| memory.create(device, bytes).map(|it| (it.clone(), it.buffer())))?;
+        Ok(self.adopt(physical, device, Some(module)))
     }
 
     pub fn export(&mut self, handle: PhysicalHandle) -> Result<Handle> {
-        self.memory.session().export(self.mappings.unreleased(handle)?.buffer)
+        let buffer = self.unreleased(handle)?.physical.buffer();
+        self.memory.session().export(buffer)
     }
 
     pub fn import(&mut self, shared: &Handle, device: u32) -> Result<PhysicalHandle> {
         self.ledger().device(device)?;
-        let buffer = self.memory.session().attach(shared)?;
-        Ok(self.adopt(buffer, device, None))
+        Ok(self.adopt(self.memory.claim(shared)?, device, None))
     }
 
     pub fn release(&mut self, handle: PhysicalHandle) -> Result<()> {
-        self.mappings.unreleased(handle)?.released = true;
-        self.drop_if_unused(handle)
-    }
-
-    pub fn map(&mut self, start: usize, bytes: usize, handle: PhysicalHandle) -> Result<()> {
-        let range = self.mappings.range_of(start).ok_or(Error::InvalidAddress)?;
-        if !start.is_multiple_of(GRANULARITY)
-            || whole_granules(bytes)? != bytes
-            || bytes > range.range().end - start
-        {
-            return Err(Error::InvalidRange);
-        }
-        let before_end = self.mappings.mapped.range(..start + bytes).next_back();
-        if before_end.is_some_and(|(other, mapping)| other + mapping.bytes > start) {
-            return Err(Error::Occupied);
-        }
-        let physical = self.mappings.unreleased(handle)?;
-        if bytes as u64 > physical.buffer.bytes {
-            return Err(Error::InvalidRange);
-        }
-        physical.maps += 1;
-        self.mappings.mapped.insert(start, Mapping { bytes, handle });
+        self.unreleased(handle)?.released = true;
+        self.drop_if_unused(handle);
         Ok(())
     }
 
-    pub fn unmap(&mut self, start: usize) -> Result<()> {
-        let Mapping { handle, .. } = self.mappings.mapped.remove(&start).ok_or(Error::InvalidAddress)?;
-        self.mappings.physical.entry(handle).and_modify(|physical| physical.maps -= 1);
-        self.drop_if_unused(handle)
+    pub fn map(&mut self, start: usize, bytes: usize, handle: PhysicalHandle) -> Result<()> {
+        let physical = self.unreleased(handle)?.physical.clone();
+        self.memory.map(start, bytes, physical, handle.0 as u64)?;
+        self.unreleased(handle).map(|allocation| allocation.maps += 1)
     }
 
-    /// Where the bytes of a range are. It must lie within one mapping, if it begins in one.
-    pub fn span(&self, address: usize, bytes: usize) -> Result<Span> {
-        match self.mappings.mapping_of(address) {
-            Some((offset, mapping)) => {
-                self.memory.session().span(self.mappings.physical[&mapping.handle].buffer, offset, bytes)
-            }
-            None if self.mappings.is_reserved(address) => Err(Error::InvalidAddress),
-            None => self.memory.span(address, bytes),
+    pub fn unmap(&mut self, start: usize) -> Result<()> {
+        let mapping = self.memory.find(start).filter(|region| region.kind == Kind::Mapped);
+        let handle = PhysicalHandle(mapping.ok_or(Error::InvalidAddress)?.context as usize);
+        self.memory.release(start)?;
+        self.allocations.entry(handle).and_modify(|allocation| allocation.maps -= 1);
+        self.drop_if_unused(handle);
+        Ok(())
+    }
+
+    /// Frees physical memory, and unmaps it wherever it is still mapped.
+    pub fn drop_allocation(&mut self, handle: PhysicalHandle) {
+        self.memory.release_context(handle.0 as u64);
+        if let Some(Allocation { physical, creator: Some(module), .. }) = self.allocations.remove(&handle) {
+            self.statistics.freed(module, physical.buffer().into());
         }
     }
 
-    fn adopt(&mut self, buffer: Buffer, device: u32, creator: Option<Module>) -> PhysicalHandle {
+    fn unreleased(&mut self, handle: PhysicalHandle) -> Result<&mut Allocation> {
+        self.allocations
+            .get_mut(&handle)
+            .filter(|allocation| !allocation.released)
+            .ok_or(Error::InvalidHandle)
+    }
+
+    fn adopt(&mut self, physical: Physical, device: u32, creator: Option<Module>) -> PhysicalHandle {
         let handle = PhysicalHandle(self.new_handle());
-        self.mappings.physical.insert(handle, Physical { buffer, device, creator, released: false, maps: 0 });
+        self.allocations.insert(handle, Allocation { physical, device, creator, released: false, maps: 0 });
         handle
     }
 
-    fn drop_if_unused(&mut self, handle: PhysicalHandle) -> Result<()> {
-        let physical = &self.mappings.physical[&handle];
-        if physical.released && physical.maps == 0 { self.drop_physical(handle) } else { Ok(()) }
+    fn drop_if_unused(&mut self, handle: PhysicalHandle) {
+        if self.allocations.get(&handle).is_some_and(|allocation| allocation.released && allocation.maps == 0)
+        {
+            self.drop_allocation(handle);
+        }
     }
 }
 

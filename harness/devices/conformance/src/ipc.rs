@@ -11,7 +11,7 @@ const REPLY: &[u8] = b"from the peer";
 /// `CUipcMemHandle` or `hipIpcMemHandle_t`, which is passed by value.
 #[derive(Debug, PartialEq)]
 #[repr(C)]
-pub struct Handle([u8; 64]);
+pub struct Handle(pub [u8; 64]);
 
 impl Default for Handle {
     fn default() -> Self {

@@ -10,6 +10,7 @@ pub mod ipc;
 pub mod measure;
 pub mod peer;
 pub mod rocm;
+pub mod streams;
 
 use std::process::Command;
 

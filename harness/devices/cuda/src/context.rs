@@ -106,7 +106,7 @@ impl Driver {
         self.contexts.entry(handle).or_insert(context);
     }
 
-    fn remove_context(&mut self, handle: ContextHandle) -> Status {
+    fn remove_context(&mut self, handle: ContextHandle) {
         self.queue.forget(handle.label());
         self.contexts.remove(&handle);
         for context in self.contexts.values_mut() {
@@ -114,7 +114,7 @@ impl Driver {
         }
         self.streams.retain(|_, stream| stream.context != handle);
         self.events.retain(|_, event| event.context != handle);
-        Ok(self.memory.release_context(handle.label())?)
+        self.memory.release_context(handle.label());
     }
 }
 
@@ -127,7 +127,7 @@ pub fn wait_for_context(driver: MutexGuard<Driver>, context: ContextHandle) -> S
 /// Destroys a context once its work is over. That is the only way to recover from a failure of that work.
 fn close(driver: MutexGuard<Driver>, context: ContextHandle) -> Status {
     let _ = wait_for_context(driver, context);
-    Driver::lock()?.remove_context(context)
+    Driver::lock().map(|mut driver| driver.remove_context(context))
 }
 
 extern "C" fn retain_primary(context: Out<ContextHandle>, ordinal: Ordinal) -> Status {

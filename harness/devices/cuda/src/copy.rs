@@ -1,10 +1,10 @@
 //! Copies and fills. The driver is not locked while bytes move.
 
 use rankle_device_model::ffi::export;
-use rankle_device_model::{Completion, Kind, Residence, Span, Transfer};
+use rankle_device_model::{Completion, Kind, Residence, Spans};
 
 use crate::driver::Driver;
-use crate::objects::{ContextHandle, LEGACY, PER_THREAD, StreamHandle};
+use crate::objects::{Context, ContextHandle, LEGACY, PER_THREAD, Stream, StreamHandle};
 use crate::status::{Status, require};
 
 export! {
@@ -55,51 +55,76 @@ enum Call {
     Async(StreamHandle),
 }
 
+impl Call {
+    fn is_async(self) -> bool {
+        matches!(self, Self::Async(_))
+    }
+
+    fn stream(self) -> StreamHandle {
+        let (Self::Plain(stream) | Self::Async(stream)) = self;
+        stream
+    }
+}
+
+/// Larger copies from pageable memory wait for their stream first, so that staged bytes do not pile up.
+const MOST_STAGED_AT_ONCE: usize = 64 << 10;
+
 impl Driver {
-    fn operand(&self, address: usize, bytes: usize, must_be_known: bool) -> Status<(Span, Residence)> {
+    fn operand(&self, address: usize, bytes: usize, must_be_known: bool) -> Status<(Spans, Residence)> {
         let residence = match self.memory.find(address).map(|region| region.kind) {
             None => Residence::Pageable,
             Some(Kind::Pinned | Kind::Registered) => Residence::Pinned,
-            Some(_) => Residence::Device,
+            Some(Kind::Managed) => Residence::Managed,
+            Some(Kind::Device | Kind::Imported | Kind::Pooled | Kind::Mapped) => Residence::Device,
         };
         require(!must_be_known || residence != Residence::Pageable)?;
-        Ok((self.memory.span(address, bytes)?, residence))
+        Ok((self.memory.spans(address, bytes)?, residence))
     }
-}
 
-/// Runs the transfer that `check` makes, unless there are no `bytes` to move.
-fn transfer(call: Call, bytes: usize, check: impl FnOnce(&Driver) -> Status<Transfer>) -> Status {
-    let mut driver = Driver::lock()?;
-    let (Call::Plain(stream) | Call::Async(stream)) = call;
-    let (queue, stream) = (driver.queue, driver.stream(stream)?);
-    if bytes == 0 {
-        return Ok(());
+    /// Applies the context's wish that calls without `Async` in their names be synchronous.
+    fn with_sync_memops(&self, call: Call, stream: Stream, completion: Completion) -> Completion {
+        let has_sync_memops = self.contexts.get(&stream.context).is_some_and(Context::has_sync_memops);
+        if has_sync_memops && !call.is_async() { Completion::Synchronous } else { completion }
     }
-    let transfer = check(&driver)?;
-    let completion = match transfer.completion(matches!(call, Call::Async(_))) {
-        Completion::Prompt if driver.context(stream.context)?.has_sync_memops() => Completion::Synchronous,
-        completion => completion,
-    };
-    drop(driver);
-    // SAFETY: the caller vouches for its host memory.
-    unsafe { queue.transfer(stream.queued, transfer, completion) }
 }
 
 fn copy_by<const TO: bool, const FROM: bool>(call: Call, to: usize, from: usize, bytes: usize) -> Status {
-    transfer(call, bytes, |driver| {
-        Ok(Transfer::Copy { to: driver.operand(to, bytes, TO)?, from: driver.operand(from, bytes, FROM)? })
-    })
+    let mut driver = Driver::lock()?;
+    let (queue, stream) = (driver.queue, driver.stream(call.stream())?);
+    if bytes == 0 {
+        return Ok(());
+    }
+    let (destination, destination_kind) = driver.operand(to, bytes, TO)?;
+    let (mut source, source_kind) = driver.operand(from, bytes, FROM)?;
+    let completion =
+        driver.with_sync_memops(call, stream, Completion::of(destination_kind, source_kind, call.is_async()));
+    drop(driver);
+    if completion == Completion::Asynchronous && source_kind == Residence::Pageable {
+        if bytes > MOST_STAGED_AT_ONCE {
+            queue.wait(&queue.stream_fence(stream.queued))?;
+        }
+        // SAFETY: the caller vouches for its host memory.
+        source = unsafe { Spans::staged(from, bytes) }?;
+    }
+    // SAFETY: likewise. Pageable memory is used only within this call.
+    queue.transfer(stream.queued, completion, move || unsafe { destination.copy_from(&source) })
 }
 
 /// A narrow `value` arrives in the low bytes of its register.
 fn fill_by<const WIDTH: usize>(call: Call, start: usize, value: u32, count: usize) -> Status {
-    let bytes = count.saturating_mul(WIDTH);
-    transfer(call, bytes, |driver| {
-        require(start.is_multiple_of(WIDTH))?;
-        Ok(Transfer::Fill {
-            to: driver.operand(start, bytes, KNOWN)?,
-            pattern: value.to_le_bytes()[..WIDTH].into(),
-        })
+    let mut driver = Driver::lock()?;
+    let (queue, stream) = (driver.queue, driver.stream(call.stream())?);
+    if count == 0 {
+        return Ok(());
+    }
+    require(start.is_multiple_of(WIDTH))?;
+    let (destination, kind) = driver.operand(start, count.saturating_mul(WIDTH), KNOWN)?;
+    let value = value & (u32::MAX >> (32 - 8 * WIDTH));
+    let completion = driver.with_sync_memops(call, stream, Completion::of_fill(kind, value, call.is_async()));
+    drop(driver);
+    // SAFETY: the caller vouches for the memory that it has registered.
+    queue.transfer(stream.queued, completion, move || unsafe {
+        destination.fill(&value.to_le_bytes()[..WIDTH])
     })
 }
 

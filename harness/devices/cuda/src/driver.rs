@@ -1,13 +1,15 @@
 //! The state of the driver in one process.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::MutexGuard;
 
 use rankle_device_model::ffi::{Out, PerProcess, export};
 use rankle_device_model::{Access, Ledger, Memory, Queue, Session};
 
-use crate::objects::{Context, ContextHandle, Device, Event, EventHandle, Stream, StreamHandle};
+use crate::objects::{Context, ContextHandle, Device, Event, EventHandle, PoolHandle, Stream, StreamHandle};
+use crate::pool::Pool;
 use crate::status::{Code, Status, require};
+use crate::virtual_memory::VirtualMemory;
 use crate::visible;
 
 export! {
@@ -31,6 +33,10 @@ pub struct Driver {
     pub contexts: BTreeMap<ContextHandle, Context>,
     pub streams: BTreeMap<StreamHandle, Stream>,
     pub events: BTreeMap<EventHandle, Event>,
+    pub pools: BTreeMap<PoolHandle, Pool>,
+    /// The addresses that have been given to `cuMemFreeAsync`, and whose streams have not got there yet.
+    pub pending_frees: BTreeSet<usize>,
+    pub virtual_memory: VirtualMemory,
     last_handle: usize,
 }
 
@@ -50,11 +56,22 @@ impl Driver {
             contexts: BTreeMap::new(),
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
+            pools: BTreeMap::new(),
+            pending_frees: BTreeSet::new(),
+            virtual_memory: VirtualMemory::default(),
             last_handle: FIRST_HANDLE,
         };
         for identity in visible {
             let primary = ContextHandle(driver.new_handle());
-            driver.devices.push(Device { identity, primary, retains: 0, flags: 0 });
+            let pool = driver.add_pool(Pool::new(identity.number));
+            driver.devices.push(Device {
+                identity,
+                primary,
+                retains: 0,
+                flags: 0,
+                default_pool: pool,
+                current_pool: pool,
+            });
         }
         Ok(driver)
     }

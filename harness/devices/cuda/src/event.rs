@@ -80,7 +80,7 @@ extern "C" fn record<const DEFAULT: usize>(event: EventHandle, stream: StreamHan
     let mut driver = Driver::lock()?;
     let (queue, stream) = (driver.queue, driver.stream(stream.or(DEFAULT))?.queued);
     if let Some(shared) = driver.event(event)?.shared.filter(|_| !queue.is_idle(stream)) {
-        queue.submit(stream, Work::Task(Box::new(shared.record(driver.memory.session())?)));
+        queue.submit(stream, shared.record(driver.memory.session())?);
     }
     driver.event(event)?.latest = queue.record(stream);
     Ok(())

@@ -20,7 +20,6 @@ export! {
     unregister as cuMemHostUnregister,
     host_device_pointer as cuMemHostGetDevicePointer_v2,
     address_range as cuMemGetAddressRange_v2,
-    retain_allocation as cuMemRetainAllocationHandle,
 }
 
 const ATTACH_GLOBAL: u32 = 1;
@@ -40,12 +39,13 @@ impl Driver {
 }
 
 /// Releases the region that begins at `start`, which must be of one of the `kinds`, once its context is idle.
+/// Memory from a pool has no context, so that waits for nothing.
 pub fn release(start: usize, kinds: &[Kind]) -> Status {
     let driver = Driver::lock()?;
     let region = driver.region(start, kinds)?;
     require(region.start == start)?;
     let outcome = wait_for_context(driver, ContextHandle(region.context as usize));
-    Driver::lock()?.memory.release(start)?;
+    Driver::lock()?.free_now(start)?;
     outcome
 }
 
@@ -79,7 +79,11 @@ extern "C" fn allocate_managed(address: Out<usize>, bytes: usize, flags: u32) ->
 }
 
 extern "C" fn free(address: usize) -> Status {
-    if address == 0 { Driver::lock().map(drop) } else { release(address, &[Kind::Device, Kind::Managed]) }
+    if address == 0 {
+        Driver::lock().map(drop)
+    } else {
+        release(address, &[Kind::Device, Kind::Pooled, Kind::Managed])
+    }
 }
 
 extern "C" fn allocate_host(address: Out<usize>, bytes: usize) -> Status {
@@ -126,9 +130,4 @@ extern "C" fn address_range(start: Out<usize>, bytes: Out<usize>, address: usize
     start.set_if_wanted(region.start);
     bytes.set_if_wanted(region.bytes);
     Ok(())
-}
-
-/// Always fails. UCX and Open MPI call this to learn whether `cuMemMap` made a pointer, and here it never has.
-extern "C" fn retain_allocation(_handle: Out<u64>, _address: usize) -> Status {
-    Driver::lock().and(Err(Code::INVALID_VALUE))
 }

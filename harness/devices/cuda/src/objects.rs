@@ -15,7 +15,15 @@ pub struct Device {
     pub primary: ContextHandle,
     pub retains: u64,
     pub flags: u32,
+    pub default_pool: PoolHandle,
+    /// The pool that `cuMemAllocAsync` uses.
+    pub current_pool: PoolHandle,
 }
+
+/// `CUmemoryPool`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct PoolHandle(pub usize);
 
 /// `CUcontext`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

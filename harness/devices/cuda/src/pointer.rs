@@ -53,22 +53,30 @@ impl Driver {
     /// An address that the driver does not know has the null value of each attribute.
     fn attribute(&self, attribute: i32, address: usize) -> Status<Value> {
         let region = self.memory.find(address);
-        let word = |of: fn(Region) -> usize| Value::Word(region.map_or(0, of));
+        let word = |of: &dyn Fn(Region) -> usize| Value::Word(region.map_or(0, of));
         let is = |kinds: &[Kind]| region.is_some_and(|region| kinds.contains(&region.kind));
         Ok(match attribute {
-            CONTEXT => word(|region| region.context as usize),
+            CONTEXT => word(&|region| region.context as usize),
             MEMORY_TYPE if is(HOST_KINDS) => Value::Int(TYPE_HOST),
             MEMORY_TYPE => Value::Int(region.map_or(0, |_| TYPE_DEVICE)),
             DEVICE_POINTER => Value::Word(region.map_or(0, |_| address)),
-            HOST_POINTER => Value::Word(if is(&[Kind::Device, Kind::Imported]) { 0 } else { address }),
+            HOST_POINTER => {
+                Value::Word(if region.is_some_and(|it| it.buffer.is_some()) { 0 } else { address })
+            }
             SYNC_MEMOPS | MAPPED => Value::Int(region.is_some().into()),
-            BUFFER_ID => word(|region| region.id as usize),
+            BUFFER_ID => word(&|region| region.id as usize),
             IS_MANAGED => Value::Int(is(&[Kind::Managed]).into()),
             DEVICE_ORDINAL => Value::Int(region.map_or(NO_DEVICE, |region| self.ordinal_of(region)).0),
             IS_LEGACY_IPC_CAPABLE => Value::Int(is(&[Kind::Device]).into()),
-            RANGE_START => word(|region| region.start),
-            RANGE_SIZE => word(|region| region.bytes),
-            ALLOWED_HANDLE_TYPES | MEMORY_POOL => Value::Word(0),
+            RANGE_START => word(&|region| region.start),
+            RANGE_SIZE => word(&|region| region.bytes),
+            ALLOWED_HANDLE_TYPES => word(&|region| self.virtual_memory.handle_types(region.start) as usize),
+            MEMORY_POOL => word(&|region| {
+                self.pools
+                    .iter()
+                    .find(|(_, pool)| pool.contains(region.start))
+                    .map_or(0, |(handle, _)| handle.0)
+            }),
             IS_RDMA_CAPABLE => Value::Int(0),
             _ => return refuse(&format!("cuPointerGetAttribute({attribute})")),
         })

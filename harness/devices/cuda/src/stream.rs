@@ -155,10 +155,5 @@ extern "C" fn launch_on_host<const DEFAULT: usize>(
     data: usize,
 ) -> Status {
     let function = function.ok_or(Code::INVALID_VALUE)?;
-    let work = Work::callback(move |health| {
-        if health.is_ok() {
-            function(data);
-        }
-    });
-    Driver::lock()?.submit(stream.or(DEFAULT), work)
+    Driver::lock()?.submit(stream.or(DEFAULT), Work::host_function(move || function(data)))
 }

@@ -65,3 +65,13 @@ macro_rules! forward {
     };
 }
 pub(crate) use forward;
+
+/// Like `forward!`, for calls with two names each. The second is for programs with a default stream for each thread.
+macro_rules! forward_on_stream {
+    ($($name:ident | $second:ident $parameters:tt => $target:ident | $second_target:ident $arguments:tt;)+) => {
+        $crate::driver::forward! { $crate::device::in_context:
+            $($name $parameters => $target $arguments; $second $parameters => $second_target $arguments;)+
+        }
+    };
+}
+pub(crate) use forward_on_stream;

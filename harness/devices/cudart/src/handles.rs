@@ -2,6 +2,7 @@
 
 pub type Stream = usize;
 pub type Event = usize;
+pub type Pool = usize;
 
 /// `cudaIpcMemHandle_t` or `cudaIpcEventHandle_t`.
 #[repr(C)]

@@ -9,6 +9,7 @@ mod driver;
 mod handles;
 mod launch;
 mod memory;
+mod pool;
 mod registration;
 mod status;
 mod stream;

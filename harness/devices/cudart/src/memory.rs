@@ -5,15 +5,17 @@ use std::ffi::c_void;
 use rankle_device_model::ffi::{Out, export};
 
 use crate::device::{in_context, started};
-use crate::driver::{driver, forward};
+use crate::driver::{driver, forward, forward_on_stream};
 use crate::handles::{IpcHandle, Stream};
 use crate::status::{Code, Status};
 
 export! {
     allocate as cudaMalloc,
     allocate_managed as cudaMallocManaged,
-    copy as cudaMemcpy cudaMemcpy_ptds,
-    copy_on as cudaMemcpyAsync cudaMemcpyAsync_ptsz,
+    copy as cudaMemcpy,
+    copy_per_thread as cudaMemcpy_ptds,
+    copy_on as cudaMemcpyAsync,
+    copy_on_per_thread as cudaMemcpyAsync_ptsz,
     pointer_attributes as cudaPointerGetAttributes,
 }
 
@@ -35,10 +37,13 @@ forward! { in_context:
         => cuMemcpyDtoD_v2(to, from, bytes);
     cudaMemcpyPeerAsync(to: usize, _to_device: i32, from: usize, _from_device: i32, bytes: usize, stream: Stream)
         => cuMemcpyDtoDAsync_v2(to, from, bytes, stream);
+}
+
+forward_on_stream! {
     cudaMemset | cudaMemset_ptds(start: usize, value: i32, bytes: usize)
-        => cuMemsetD8_v2(start, value as u8, bytes);
+        => cuMemsetD8_v2 | cuMemsetD8_v2_ptds(start, value as u8, bytes);
     cudaMemsetAsync | cudaMemsetAsync_ptsz(start: usize, value: i32, bytes: usize, stream: Stream)
-        => cuMemsetD8Async(start, value as u8, bytes, stream);
+        => cuMemsetD8Async | cuMemsetD8Async_ptsz(start, value as u8, bytes, stream);
 }
 
 /// `cudaPointerAttributes`.
@@ -87,6 +92,24 @@ extern "C" fn copy_on(to: usize, from: usize, bytes: usize, direction: i32, stre
         HOST_TO_HOST | INFERRED => driver!(cuMemcpyAsync(to, from, bytes, stream)),
         _ => Err(Code::InvalidMemcpyDirection),
     })
+}
+
+extern "C" fn copy_per_thread(to: usize, from: usize, bytes: usize, direction: i32) -> Status {
+    in_context(|| match direction {
+        HOST_TO_HOST..=INFERRED => driver!(cuMemcpy_ptds(to, from, bytes)),
+        _ => Err(Code::InvalidMemcpyDirection),
+    })
+}
+
+extern "C" fn copy_on_per_thread(
+    to: usize,
+    from: usize,
+    bytes: usize,
+    direction: i32,
+    stream: Stream,
+) -> Status {
+    const PER_THREAD: Stream = 2;
+    copy_on(to, from, bytes, direction, if stream == 0 { PER_THREAD } else { stream })
 }
 
 extern "C" fn pointer_attributes(result: Out<PointerAttributes>, address: usize) -> Status {

@@ -7,17 +7,17 @@ rankle_device_model::ffi::unsupported! { refuse => Status:
     cudaChooseDevice cudaCreateChannelDesc cudaCreateSurfaceObject cudaCreateTextureObject
     cudaCtxResetPersistingL2Cache cudaDestroyExternalMemory cudaDestroyExternalSemaphore
     cudaDestroySurfaceObject cudaDestroyTextureObject cudaDeviceFlushGPUDirectRDMAWrites
-    cudaDeviceGetCacheConfig cudaDeviceGetDefaultMemPool cudaDeviceGetGraphMemAttribute cudaDeviceGetLimit
-    cudaDeviceGetMemPool cudaDeviceGetNvSciSyncAttributes cudaDeviceGetP2PAttribute
+    cudaDeviceGetCacheConfig cudaDeviceGetGraphMemAttribute cudaDeviceGetLimit
+    cudaDeviceGetNvSciSyncAttributes cudaDeviceGetP2PAttribute
     cudaDeviceGetSharedMemConfig cudaDeviceGetTexture1DLinearMaxWidth cudaDeviceGraphMemTrim
     cudaDeviceRegisterAsyncNotification cudaDeviceSetCacheConfig cudaDeviceSetGraphMemAttribute
-    cudaDeviceSetLimit cudaDeviceSetMemPool cudaDeviceSetSharedMemConfig cudaDeviceUnregisterAsyncNotification
+    cudaDeviceSetLimit cudaDeviceSetSharedMemConfig cudaDeviceUnregisterAsyncNotification
     cudaEGLStreamConsumerAcquireFrame cudaEGLStreamConsumerConnect cudaEGLStreamConsumerConnectWithFlags
     cudaEGLStreamConsumerDisconnect cudaEGLStreamConsumerReleaseFrame cudaEGLStreamProducerConnect
     cudaEGLStreamProducerDisconnect cudaEGLStreamProducerPresentFrame cudaEGLStreamProducerReturnFrame
-    cudaEventCreateFromEGLSync cudaEventRecordWithFlags cudaEventRecordWithFlags_ptsz
-    cudaExternalMemoryGetMappedBuffer cudaExternalMemoryGetMappedMipmappedArray cudaFreeArray cudaFreeAsync
-    cudaFreeAsync_ptsz cudaFreeMipmappedArray cudaFuncGetName cudaFuncGetParamInfo cudaGLGetDevices
+    cudaEventCreateFromEGLSync
+    cudaExternalMemoryGetMappedBuffer cudaExternalMemoryGetMappedMipmappedArray cudaFreeArray
+    cudaFreeMipmappedArray cudaFuncGetName cudaFuncGetParamInfo cudaGLGetDevices
     cudaGLMapBufferObject cudaGLMapBufferObjectAsync cudaGLRegisterBufferObject cudaGLSetBufferObjectMapFlags
     cudaGLSetGLDevice cudaGLUnmapBufferObject cudaGLUnmapBufferObjectAsync cudaGLUnregisterBufferObject
     cudaGetChannelDesc cudaGetDeviceProperties cudaGetExportTable cudaGetMipmappedArrayLevel
@@ -60,11 +60,11 @@ rankle_device_model::ffi::unsupported! { refuse => Status:
     cudaLaunchCooperativeKernelMultiDevice cudaLaunchCooperativeKernel_ptsz cudaLibraryEnumerateKernels
     cudaLibraryGetGlobal cudaLibraryGetKernel cudaLibraryGetKernelCount cudaLibraryGetManaged
     cudaLibraryGetUnifiedFunction cudaLibraryLoadData cudaLibraryLoadFromFile cudaLibraryUnload cudaMalloc3D
-    cudaMalloc3DArray cudaMallocArray cudaMallocAsync cudaMallocAsync_ptsz cudaMallocFromPoolAsync
-    cudaMallocFromPoolAsync_ptsz cudaMallocMipmappedArray cudaMallocPitch cudaMemAdvise cudaMemAdvise_v2
-    cudaMemPoolCreate cudaMemPoolDestroy cudaMemPoolExportPointer cudaMemPoolExportToShareableHandle
-    cudaMemPoolGetAccess cudaMemPoolGetAttribute cudaMemPoolImportFromShareableHandle cudaMemPoolImportPointer
-    cudaMemPoolSetAccess cudaMemPoolSetAttribute cudaMemPoolTrimTo cudaMemPrefetchAsync
+    cudaMalloc3DArray cudaMallocArray
+    cudaMallocMipmappedArray cudaMallocPitch cudaMemAdvise cudaMemAdvise_v2
+    cudaMemPoolExportPointer cudaMemPoolExportToShareableHandle
+    cudaMemPoolImportFromShareableHandle cudaMemPoolImportPointer
+    cudaMemPrefetchAsync
     cudaMemPrefetchAsync_ptsz cudaMemPrefetchAsync_v2 cudaMemPrefetchAsync_v2_ptsz cudaMemRangeGetAttribute
     cudaMemRangeGetAttributes cudaMemcpy2D cudaMemcpy2DArrayToArray cudaMemcpy2DArrayToArray_ptds
     cudaMemcpy2DAsync cudaMemcpy2DAsync_ptsz cudaMemcpy2DFromArray cudaMemcpy2DFromArrayAsync

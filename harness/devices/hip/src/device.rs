@@ -7,7 +7,7 @@ use rankle_device_model::ffi::{Out, Text, export};
 use crate::hsa::Node;
 use crate::memory;
 use crate::objects::Ordinal;
-use crate::runtime::{CURRENT, Runtime, current, with_runtime};
+use crate::runtime::{CURRENT, Runtime, current, wait_for, with_runtime};
 use crate::status::{Code, Status, recorded};
 
 export! {
@@ -95,13 +95,16 @@ extern "C" fn memory_info(free: Out<u64>, total: Out<u64>) -> Status {
 }
 
 extern "C" fn synchronize() -> Status {
-    with_runtime(|_| Ok(()))
+    recorded(|| wait_for(Some(current())))
 }
 
 extern "C" fn reset() -> Status {
     recorded(|| {
+        // A reset is also the way to recover from work that has failed.
+        let _ = wait_for(Some(current()));
         let mut runtime = Runtime::lock()?;
-        runtime.streams.retain(|_, stream| stream.device != current());
+        runtime.queue.forget(current() as u64);
+        runtime.streams.retain(|_, stream| stream.context != current() as u64);
         runtime.peers.retain(|(device, _)| *device != current());
         let doomed: Vec<_> =
             runtime.allocations.values().filter(|it| it.device == current()).copied().collect();

@@ -1,7 +1,7 @@
 //! What the virtual `libamdhip64.so.5` and `libamdhip64.so.6` have in common.
 //!
 //! Like the real HIP, it gets devices and memory from `libhsa-runtime64.so.1` and keeps its own list
-//! of allocations. No kernel runs, so all work is done by the time its call returns. Every other call
+//! of allocations. No kernel runs. Every other call
 //! of ROCm 6.1 is refused and named in the ledger.
 
 mod copy;

@@ -7,7 +7,7 @@ use crate::hsa::{
     hsa_amd_memory_unlock,
 };
 use crate::objects::{Allocation, Kind};
-use crate::runtime::{Runtime, current, with_runtime};
+use crate::runtime::{Runtime, current, wait_for, with_runtime};
 use crate::status::{Code, Status, recorded, require};
 
 export! {
@@ -39,6 +39,8 @@ impl Runtime {
 
 /// Gives back the allocation that begins at `start`, which must be of one of the `kinds`.
 pub fn release(start: usize, kinds: &[Kind]) -> Status {
+    // Any device may be copying to or from it. A failure of that work is for later calls to report.
+    let _ = wait_for(None);
     let mut runtime = Runtime::lock()?;
     let allocation = runtime.allocations.get(&start).filter(|it| kinds.contains(&it.kind));
     let allocation = *allocation.ok_or(Code::InvalidValue)?;

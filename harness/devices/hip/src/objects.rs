@@ -1,7 +1,5 @@
 //! The objects that the runtime keeps.
 
-use std::time::Instant;
-
 pub type Ordinal = i32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,13 +25,8 @@ pub struct Allocation {
     pub id: u32,
 }
 
-#[derive(Clone, Copy)]
-pub struct Stream {
-    pub device: Ordinal,
-    pub flags: u32,
-}
-
+#[derive(Clone)]
 pub struct Event {
     pub is_timed: bool,
-    pub recorded: Option<Instant>,
+    pub latest: rankle_device_model::Event,
 }

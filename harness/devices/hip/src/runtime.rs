@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::MutexGuard;
 
 use rankle_device_model::ffi::{PerProcess, export};
+use rankle_device_model::{Ledger, Queue, Stream, rank_from_env};
 
 use crate::hsa::{Node, Pool, hsa_init};
-use crate::objects::{Allocation, Event, Ordinal, Stream};
+use crate::objects::{Allocation, Event, Ordinal};
 use crate::status::{Code, Status, recorded, require};
 use crate::visible;
 
@@ -31,6 +32,8 @@ pub struct Runtime {
     /// The visible devices, by ordinal.
     pub devices: Vec<Node>,
     pub host_pool: Pool,
+    /// Its contexts are the ordinals of the devices.
+    pub queue: &'static Queue,
     /// The allocations, by start address.
     pub allocations: BTreeMap<usize, Allocation>,
     pub streams: BTreeMap<usize, Stream>,
@@ -56,6 +59,7 @@ impl Runtime {
                 .filter(|devices| !devices.is_empty())
                 .ok_or(Code::NoDevice)?,
             host_pool: cpus.first().ok_or(Code::NoDevice)?.pool,
+            queue: Queue::start(Ledger::from_env()?.ok_or(Code::NoDevice)?, rank_from_env()?)?,
             allocations: BTreeMap::new(),
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
@@ -78,6 +82,14 @@ impl Runtime {
 /// The body of an entry point that needs nothing but the runtime's own state.
 pub fn with_runtime(body: impl FnOnce(&mut Runtime) -> Status) -> Status {
     recorded(|| body(&mut *Runtime::lock()?))
+}
+
+/// Waits for all work of one device, or with `None` of every device. The runtime must not be locked.
+pub fn wait_for(device: Option<Ordinal>) -> Status {
+    let (queue, count) = Runtime::lock().map(|runtime| (runtime.queue, runtime.devices.len() as Ordinal))?;
+    let outcomes =
+        device.map_or(0..count, |it| it..it + 1).map(|it| queue.wait(&queue.context_fence(it as u64)));
+    Ok(outcomes.max_by_key(Result::is_err).unwrap_or(Ok(()))?)
 }
 
 extern "C" fn init(flags: u32) -> Status {

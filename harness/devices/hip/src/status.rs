@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
-use rankle_device_model::ffi::{c_str, export, note_unsupported};
+use rankle_device_model::ffi::{c_str, complain, export, note_unsupported};
+use rankle_device_model::{Error, Failure};
 
 pub use self::codes::{Code, Status};
 
@@ -44,6 +45,7 @@ named_codes! {
     InvalidHandle = 400, "invalid resource handle";
     NotFound = 500, "named symbol not found";
     NotReady = 600, "device not ready";
+    IllegalAddress = 700, "an illegal memory access was encountered";
     PeerAccessAlreadyEnabled = 704, "peer access is already enabled";
     PeerAccessNotEnabled = 705, "peer access has not been enabled";
     HostMemoryAlreadyRegistered = 712, "part or all of the requested memory range is already mapped";
@@ -52,13 +54,33 @@ named_codes! {
     Unknown = 999, "unknown error";
 }
 
+impl From<Error> for Code {
+    fn from(error: Error) -> Self {
+        if let Error::InvalidAddress = error {
+            return Self::InvalidValue;
+        }
+        complain(&error);
+        Self::Unknown
+    }
+}
+
+impl From<Failure> for Code {
+    fn from(failure: Failure) -> Self {
+        if failure == Failure::InvalidAddress { Self::IllegalAddress } else { Self::Unknown }
+    }
+}
+
 thread_local! {
     static LAST_ERROR: Cell<Status> = const { Cell::new(Ok(())) };
 }
 
-/// Runs the body of an entry point, and keeps its error for `hipGetLastError`.
+/// Runs the body of an entry point, and keeps its error for `hipGetLastError`. Work that is not ready is no error.
 pub fn recorded(body: impl FnOnce() -> Status) -> Status {
-    body().inspect_err(|code| LAST_ERROR.set(Err(*code)))
+    body().inspect_err(|&code| {
+        if code != Code::NotReady {
+            LAST_ERROR.set(Err(code));
+        }
+    })
 }
 
 /// The answer to a call, or to a form of it, that is not modelled.

@@ -1,10 +1,11 @@
 //! Copies and fills. The runtime is not locked while bytes move.
 
 use rankle_device_model::ffi::{In, export};
+use rankle_device_model::{KernelFault, Progress, Task, Work};
 
 use crate::agent::Agent;
 use crate::runtime::{Runtime, Signal};
-use crate::status::{Status, refuse, require};
+use crate::status::{Code, Status, require};
 
 export! {
     copy as hsa_memory_copy,
@@ -33,15 +34,48 @@ extern "C" fn copy_and_signal(
     let mut runtime = Runtime::lock()?;
     runtime.device(to_agent).and(runtime.device(from_agent))?;
     runtime.signal(completion)?;
-    for index in 0..dependency_count as usize {
-        // SAFETY: the count is the caller's.
-        if *runtime.signal(unsafe { dependencies.at(index) }.get()?)? != 0 {
-            return refuse("hsa_amd_memory_async_copy(after a signal that is still pending)");
+    let (to, from) = (runtime.memory.span(to, bytes)?, runtime.memory.span(from, bytes)?);
+    // SAFETY: the count is the caller's.
+    let dependencies = (0..dependency_count as usize).map(|index| unsafe { dependencies.at(index) }.get());
+    let mut pending = Vec::new();
+    for dependency in dependencies {
+        if *runtime.signal(dependency?)? != 0 {
+            pending.push(dependency?);
         }
     }
-    drop(runtime);
-    copy(to, from, bytes)?;
-    Runtime::lock()?.signal(completion).map(|value| *value = value.wrapping_sub(1))
+    let (queue, stream) = (runtime.queue, completion.stream());
+    for signal in pending {
+        queue.order_after(stream, &queue.stream_fence(signal.stream()));
+        queue.submit(stream, Work::Task(Box::new(UntilZero(signal))));
+    }
+    let copy = move || {
+        // SAFETY: the caller vouches for its host memory until the signal says that the copy is done.
+        let outcome = unsafe { to.copy_from(&from) }.map_err(Code::from);
+        drop((to, from));
+        complete(completion, outcome);
+        Ok(())
+    };
+    queue.submit(stream, Work::step(copy));
+    Ok(())
+}
+
+/// A copy that has failed makes its signal negative. The program may have destroyed that meanwhile.
+fn complete(signal: Signal, outcome: Status) {
+    if let Ok(mut runtime) = Runtime::lock()
+        && let Ok(value) = runtime.signal(signal)
+    {
+        *value = if outcome.is_ok() { value.wrapping_sub(1) } else { -1 };
+    }
+}
+
+/// Waits until a signal is 0, or no longer exists.
+struct UntilZero(Signal);
+
+impl Task for UntilZero {
+    fn advance(&mut self) -> Result<Progress, Box<KernelFault>> {
+        let value = Runtime::lock().and_then(|mut runtime| runtime.signal(self.0).copied());
+        Ok(if value.unwrap_or(0) == 0 { Progress::Done } else { Progress::Waiting })
+    }
 }
 
 extern "C" fn fill(start: usize, value: u32, count: usize) -> Status {

@@ -1,7 +1,7 @@
 //! A virtual `libhsa-runtime64.so.1`: AMD's HSA runtime on rankle's memory model.
 //!
-//! Agents, memory, IPC and signals work. No kernel runs, so all work is done by the time its call
-//! returns. Every other call of ROCm 6.1 is refused and named in the ledger.
+//! Agents, memory, IPC and signals work. No kernel runs.
+//! Every other call of ROCm 6.1 is refused and named in the ledger.
 
 mod agent;
 mod copy;

@@ -7,7 +7,7 @@ use std::sync::MutexGuard;
 use std::time::Instant;
 
 use rankle_device_model::ffi::{Out, PerProcess, export};
-use rankle_device_model::{Access, Identity, Ledger, Memory, Session};
+use rankle_device_model::{Access, Identity, Ledger, Memory, Queue, Session, Stream, StreamKind};
 
 use crate::status::{Code, Status, refuse};
 use crate::visible;
@@ -18,7 +18,7 @@ export! {
     system_info as hsa_system_get_info,
 }
 
-/// HSA has no contexts, so all regions get this label.
+/// HSA has no contexts, so all regions and streams get this label.
 pub const CONTEXT: u64 = 0;
 
 static RUNTIME: PerProcess<Runtime> = PerProcess::new();
@@ -28,8 +28,17 @@ static RUNTIME: PerProcess<Runtime> = PerProcess::new();
 #[repr(transparent)]
 pub struct Signal(pub u64);
 
+impl Signal {
+    /// The stream of the copies that this signal completes.
+    pub fn stream(self) -> Stream {
+        Stream { context: CONTEXT, id: self.0, kind: StreamKind::NonBlocking }
+    }
+}
+
 pub struct Runtime {
     pub memory: Memory,
+    /// Its device thread locks the runtime, so nothing may wait for it while holding that lock.
+    pub queue: &'static Queue,
     /// The visible GPUs, in order.
     pub gpus: Vec<Identity>,
     /// The locked host ranges. They are not regions of `memory`, because they may overlap.
@@ -52,6 +61,7 @@ impl Runtime {
         let session = Session::from_env()?.ok_or(Code::OUT_OF_RESOURCES)?;
         Ok(Self {
             gpus: visible::gpus(session.ledger()),
+            queue: Queue::start(session.ledger().clone(), session.rank())?,
             memory: Memory::new(session, Access::Host)?,
             locked: Vec::new(),
             signals: BTreeMap::new(),
@@ -87,7 +97,7 @@ extern "C" fn shut_down() -> Status {
     if runtime.users == 0 {
         runtime.locked.clear();
         runtime.signals.clear();
-        runtime.memory.release_context(CONTEXT)?;
+        runtime.memory.release_context(CONTEXT);
     }
     Ok(())
 }

@@ -71,8 +71,14 @@ fn update(signal: Signal, change: impl FnOnce(i64) -> i64) -> i64 {
     })
 }
 
+/// Looking at a signal starts the copies that complete it.
 extern "C" fn load(signal: Signal) -> i64 {
-    update(signal, |value| value)
+    let value = update(signal, |value| value);
+    if let Ok(queue) = Runtime::lock().map(|runtime| runtime.queue) {
+        // A copy that fails says so through its signal.
+        let _ = queue.query(&queue.stream_fence(signal.stream()));
+    }
+    value
 }
 
 extern "C" fn exchange(signal: Signal, new: i64) -> i64 {

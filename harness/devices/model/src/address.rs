@@ -29,16 +29,18 @@ impl AddressSpace {
         Ok(Self { policy: session.ledger().config().addresses, window: top / 4 + stagger..top / 2 })
     }
 
-    /// Reserves `bytes` where nothing is mapped. `taken` lists ranges known to be in use, in rising
-    /// order; it only saves asking the kernel about them.
+    /// Reserves `bytes` where nothing is mapped, aligned at least as asked. `taken` lists ranges known to be in use,
+    /// in rising order; it only saves asking the kernel about them.
     pub fn reserve(
         &mut self,
         bytes: usize,
+        alignment: usize,
         taken: impl IntoIterator<Item = Range<usize>>,
     ) -> Result<Reservation> {
         let exhausted = || Error::Map(io::ErrorKind::OutOfMemory.into());
-        let alignment = if is_large(bytes as u64) { LARGE_PAGE as usize } else { page_size() };
-        let bytes = bytes.checked_next_multiple_of(alignment).ok_or_else(exhausted)?;
+        let page = if is_large(bytes as u64) { LARGE_PAGE as usize } else { page_size() };
+        let bytes = bytes.checked_next_multiple_of(page).ok_or_else(exhausted)?;
+        let alignment = alignment.max(page);
         let mut taken = taken.into_iter().peekable();
         let mut start = self.window.start;
         loop {
@@ -59,7 +61,7 @@ impl AddressSpace {
                 }
                 Err(Error::Occupied) => {
                     // Doubling gets past a foreign mapping of terabytes in a few calls.
-                    let mut step = alignment;
+                    let mut step = page;
                     while is_all_mapped(start, step * 2) {
                         step *= 2;
                     }

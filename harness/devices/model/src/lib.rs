@@ -39,14 +39,17 @@ mod libraries;
 mod lock;
 mod memory;
 mod notice;
+mod physical;
 mod queue;
 mod reservation;
 mod session;
 mod shared_event;
 mod snapshot;
+mod spans;
 mod table;
 mod task;
 mod transfer;
+mod virtual_memory;
 
 pub use address::AddressSpace;
 pub use buffer::Buffer;
@@ -58,14 +61,17 @@ pub use ledger::Ledger;
 pub use libraries::{LIBRARIES, Library};
 pub use memory::{Access, Kind, Memory, Region};
 pub use notice::Notice;
-pub use queue::{Completion, Event, Failure, Fence, Queue, Residence, Stream, StreamKind, Transfer, Work};
+pub use physical::Physical;
+pub use queue::{Completion, Event, Failure, Fence, Queue, Residence, Stream, StreamKind, Work};
 pub use reservation::Reservation;
-pub use session::{Handle, Session};
-pub use shared_event::{PendingRecordings, Recording, SharedEvent};
+pub use session::{Handle, Session, rank_from_env};
+pub use shared_event::{PendingRecordings, SharedEvent};
 pub use snapshot::{DeviceUse, HeldBuffer, RankKernelFault, RankUse, Snapshot};
+pub use spans::Spans;
 pub use table::Counters;
 pub use task::{KernelFault, KernelFaultKind, Progress, Task};
 pub use transfer::{Mapped, Span};
+pub use virtual_memory::GRANULARITY;
 
 /// The environment variable that names the ledger's folder. Without it there is no device.
 pub const DEVICE_VARIABLE: &str = "RANKLE_VIRTUAL_DEVICE";

@@ -30,6 +30,11 @@ pub(crate) fn acquire(file: &File, byte: u64) -> io::Result<()> {
     request(file, libc::F_OFD_SETLKW, libc::F_WRLCK, byte).map(drop)
 }
 
+/// Takes a byte that nobody else uses, through a file that may be open only for reading.
+pub(crate) fn acquire_for_reading(file: &File, byte: u64) -> io::Result<()> {
+    request(file, libc::F_OFD_SETLK, libc::F_RDLCK, byte).map(drop)
+}
+
 pub(crate) fn release(file: &File, byte: u64) -> io::Result<()> {
     request(file, libc::F_OFD_SETLK, libc::F_UNLCK, byte).map(drop)
 }

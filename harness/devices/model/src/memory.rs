@@ -1,8 +1,11 @@
 //! One process's view of the devices: what each pointer is.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::os::fd::RawFd;
+use std::sync::Arc;
 
-use crate::{AddressSpace, Buffer, Error, Handle, Reservation, Result, Session, Span};
+use crate::{AddressSpace, Buffer, Error, Handle, Physical, Reservation, Result, Session, Span};
 
 /// Whether the CPU can touch device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +23,11 @@ pub enum Kind {
     Device,
     /// Device memory of another process.
     Imported,
-    /// Memory that moves to whoever uses it. No kernel ever does, so it stays on the host.
+    /// Device memory from a pool.
+    Pooled,
+    /// Device memory that the program has mapped into a range of its own, with [`Memory::map`].
+    Mapped,
+    /// Memory that moves to whoever uses it. Here it stays on the host.
     Managed,
     /// Host memory from the driver.
     Pinned,
@@ -42,25 +49,29 @@ pub struct Region {
     pub id: u64,
     /// The driver's own label, by which [`Memory::release_context`] finds it.
     pub context: u64,
-    /// The device memory behind it, for [`Kind::Device`] and [`Kind::Imported`].
+    /// The device memory behind it, unless it is the host's.
     pub buffer: Option<Buffer>,
 }
 
 #[derive(Debug)]
-struct Entry {
+pub(crate) struct Entry {
     region: Region,
     /// How many releases remain until the region is freed. Only an import can be opened more than once.
     references: u64,
-    reservation: Option<Reservation>,
+    physical: Option<Physical>,
+    reservation: Option<Arc<Reservation>>,
+    pub is_accessible: bool,
 }
 
 /// The regions of one process.
 #[derive(Debug)]
 pub struct Memory {
-    session: Session,
+    session: Arc<Session>,
     access: Access,
     addresses: AddressSpace,
-    entries: BTreeMap<usize, Entry>,
+    pub(crate) entries: BTreeMap<usize, Entry>,
+    /// The ranges that the program has reserved, and the size that it asked for.
+    pub(crate) ranges: BTreeMap<usize, (Reservation, usize)>,
     last_id: u64,
 }
 
@@ -69,9 +80,10 @@ impl Memory {
     pub fn new(session: Session, access: Access) -> Result<Self> {
         Ok(Self {
             addresses: AddressSpace::new(&session)?,
-            session,
+            session: Arc::new(session),
             access,
             entries: BTreeMap::new(),
+            ranges: BTreeMap::new(),
             last_id: 0,
         })
     }
@@ -83,8 +95,31 @@ impl Memory {
 
     /// Allocates device memory and returns its address.
     pub fn allocate(&mut self, device: u32, bytes: usize, context: u64) -> Result<usize> {
-        let buffer = self.session.allocate(device, bytes as u64)?;
-        self.place(Kind::Device, buffer, context).or_else(|error| self.session.free(buffer).and(Err(error)))
+        self.place(Kind::Device, self.create(device, bytes)?, bytes, context)
+    }
+
+    /// Allocates device memory that has no address yet.
+    pub fn create(&self, device: u32, bytes: usize) -> Result<Physical> {
+        Ok(Physical::new(&self.session, self.session.allocate(device, bytes as u64)?, false))
+    }
+
+    /// Attaches a buffer without giving it an address.
+    pub fn claim(&self, handle: &Handle) -> Result<Physical> {
+        Ok(Physical::new(&self.session, self.session.attach(handle)?, true))
+    }
+
+    /// Like [`Memory::claim`], for the result of [`Session::export_descriptor`].
+    pub fn claim_descriptor(&self, descriptor: RawFd) -> Result<Physical> {
+        Ok(Physical::new(&self.session, self.session.attach_descriptor(descriptor)?, true))
+    }
+
+    /// Makes the first `bytes` of `physical` a region, and returns its address.
+    pub fn place(&mut self, kind: Kind, physical: Physical, bytes: usize, context: u64) -> Result<usize> {
+        let reservation = self.reserve(bytes, 0)?;
+        if self.access == Access::Host {
+            reservation.map(0, bytes, &self.session.open(physical.buffer())?)?;
+        }
+        Ok(self.insert(kind, reservation.start(), bytes, context, Some(physical), Some(reservation)))
     }
 
     /// Allocates [`Kind::Managed`] memory and returns its address.
@@ -100,17 +135,17 @@ impl Memory {
     /// Makes a range of the program's own memory known. It must overlap no region.
     pub fn register(&mut self, start: usize, bytes: usize, context: u64) -> Result<()> {
         let end = start.checked_add(bytes).filter(|_| start != 0 && bytes != 0);
-        let before_end = self.entries.range(..end.ok_or(Error::InvalidRange)?).next_back();
-        if before_end.is_some_and(|(_, entry)| entry.region.start + entry.region.bytes > start) {
+        if self.has_region_in(start..end.ok_or(Error::InvalidRange)?) {
             return Err(Error::Occupied);
         }
         self.insert(Kind::Registered, start, bytes, context, None, None);
         Ok(())
     }
 
-    /// Makes the handle of the device buffer that contains `address`.
+    /// Makes the handle of the device buffer that contains `address`, which must be of [`Kind::Device`].
     pub fn export(&self, address: usize) -> Result<Handle> {
-        let buffer = self.find(address).and_then(|region| region.buffer);
+        let buffer =
+            self.find(address).filter(|region| region.kind == Kind::Device).and_then(|region| region.buffer);
         self.session.export(buffer.ok_or(Error::InvalidAddress)?)
     }
 
@@ -133,32 +168,29 @@ impl Memory {
 
     /// Attaches a buffer at a new address, even if this process has it already.
     pub fn attach(&mut self, handle: &Handle, context: u64) -> Result<usize> {
-        let buffer = self.session.attach(handle)?;
-        self.place(Kind::Imported, buffer, context)
-            .or_else(|error| self.session.detach(buffer).and(Err(error)))
+        let physical = self.claim(handle)?;
+        let bytes = physical.buffer().bytes as usize;
+        self.place(Kind::Imported, physical, bytes, context)
     }
 
-    /// Frees, closes or unregisters the region that begins at `start`.
+    /// Frees, closes, unmaps or unregisters the region that begins at `start`.
     pub fn release(&mut self, start: usize) -> Result<()> {
         let entry = self.entries.get_mut(&start).ok_or(Error::InvalidAddress)?;
-        if entry.references > 1 {
-            entry.references -= 1;
-            return Ok(());
+        entry.references -= 1;
+        if entry.references == 0 {
+            self.entries.remove(&start);
         }
-        let region = entry.region;
-        self.remove(region)
+        Ok(())
     }
 
     /// Releases every region of `context`, however often it was imported.
-    pub fn release_context(&mut self, context: u64) -> Result<()> {
-        let regions = self.entries.values().map(|entry| entry.region);
-        let doomed: Vec<_> = regions.filter(|region| region.context == context).collect();
-        doomed.into_iter().try_for_each(|region| self.remove(region))
+    pub fn release_context(&mut self, context: u64) {
+        self.entries.retain(|_, entry| entry.region.context != context);
     }
 
     /// The region that contains `address`.
     pub fn find(&self, address: usize) -> Option<Region> {
-        self.at_or_before(address).filter(|region| address - region.start < region.bytes)
+        self.entry_of(address).map(|entry| entry.region)
     }
 
     /// The last region that begins at or before `address`.
@@ -166,67 +198,63 @@ impl Memory {
         self.entries.range(..=address).next_back().map(|(_, entry)| entry.region)
     }
 
-    /// Where the bytes of a range really are. An address in no region is taken for host memory; a
-    /// range that begins in memory from the driver must end there.
+    /// Where the bytes of a range really are. An address that is in no region and is not reserved is taken for host
+    /// memory; a range that begins in memory from the driver must end there.
     pub fn span(&self, address: usize, bytes: usize) -> Result<Span> {
-        let region = self.find(address).filter(|region| region.kind != Kind::Registered);
-        let Some(region) = region else {
-            return Span::host(address, bytes);
+        let Some(entry) = self.entry_of(address).filter(|entry| entry.region.kind != Kind::Registered) else {
+            return if self.range_of(address).is_some() {
+                Err(Error::InvalidAddress)
+            } else {
+                Span::host(address, bytes)
+            };
         };
-        let offset = address - region.start;
-        if bytes > region.bytes - offset {
+        let offset = address - entry.region.start;
+        if bytes > entry.region.bytes - offset {
             return Err(Error::InvalidRange);
         }
-        match region.buffer {
-            Some(buffer) => self.session.span(buffer, offset, bytes),
-            None => Span::host(address, bytes),
+        match (&entry.physical, &entry.reservation) {
+            (Some(physical), _) if entry.is_accessible => physical.span(offset, bytes),
+            (None, Some(host_memory)) => Ok(Span::host(address, bytes)?.keeping(host_memory.clone())),
+            _ => Err(Error::InvalidAddress),
         }
     }
 
-    /// Takes addresses that belong to no region, for a driver that maps buffers itself.
-    pub fn reserve(&mut self, bytes: usize) -> Result<Reservation> {
-        let taken = self.entries.values().filter_map(|entry| entry.reservation.as_ref());
-        self.addresses.reserve(bytes, taken.map(Reservation::range))
+    fn entry_of(&self, address: usize) -> Option<&Entry> {
+        let (_, entry) = self.entries.range(..=address).next_back()?;
+        (address - entry.region.start < entry.region.bytes).then_some(entry)
+    }
+
+    pub(crate) fn has_region_in(&self, range: Range<usize>) -> bool {
+        let before_end = self.entries.range(..range.end).next_back();
+        before_end.is_some_and(|(start, entry)| start + entry.region.bytes > range.start)
+    }
+
+    pub(crate) fn reserve(&mut self, bytes: usize, alignment: usize) -> Result<Reservation> {
+        let taken = self.entries.values().filter_map(|entry| entry.reservation.as_deref());
+        self.addresses.reserve(bytes, alignment, taken.map(Reservation::range))
     }
 
     fn allocate_on_host(&mut self, kind: Kind, bytes: usize, context: u64) -> Result<usize> {
-        let reservation = self.reserve(bytes)?;
+        let reservation = self.reserve(bytes, 0)?;
         reservation.back_with_host_memory()?;
         Ok(self.insert(kind, reservation.start(), bytes, context, None, Some(reservation)))
     }
 
-    fn place(&mut self, kind: Kind, buffer: Buffer, context: u64) -> Result<usize> {
-        let bytes = buffer.bytes as usize;
-        let reservation = self.reserve(bytes)?;
-        if self.access == Access::Host {
-            reservation.map(0, bytes, &self.session.open(buffer)?)?;
-        }
-        Ok(self.insert(kind, reservation.start(), bytes, context, Some(buffer), Some(reservation)))
-    }
-
-    fn insert(
+    pub(crate) fn insert(
         &mut self,
         kind: Kind,
         start: usize,
         bytes: usize,
         context: u64,
-        buffer: Option<Buffer>,
+        physical: Option<Physical>,
         reservation: Option<Reservation>,
     ) -> usize {
         self.last_id += 1;
-        let id = self.last_id;
-        let region = Region { kind, start, bytes, id, context, buffer };
-        self.entries.insert(start, Entry { region, references: 1, reservation });
+        let buffer = physical.as_ref().map(Physical::buffer);
+        let region = Region { kind, start, bytes, id: self.last_id, context, buffer };
+        let reservation = reservation.map(Arc::new);
+        self.entries
+            .insert(start, Entry { region, references: 1, physical, reservation, is_accessible: true });
         start
-    }
-
-    fn remove(&mut self, region: Region) -> Result<()> {
-        match region.buffer {
-            Some(buffer) if region.kind == Kind::Imported => self.session.detach(buffer)?,
-            Some(buffer) => self.session.free(buffer)?,
-            None => {}
-        }
-        self.entries.remove(&region.start);
-        Ok(())
     }
 }

@@ -1,10 +1,13 @@
 //! One process's use of the devices: buffers, without addresses.
 
 use std::fs::File;
+use std::io::{Seek, SeekFrom};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 
 use crate::config::charge;
 use crate::error::AtPath;
-use crate::folder::open_existing;
+use crate::folder::{TABLE, open_existing};
 use crate::table::{Hold, Member, Table};
 use crate::{Buffer, Error, Ledger, RANK_VARIABLE, Reservation, Result, Span, lock};
 
@@ -32,6 +35,15 @@ impl Handle {
     }
 }
 
+/// The rank in [`RANK_VARIABLE`], if that is set.
+pub fn rank_from_env() -> Result<Option<u32>> {
+    let rank = std::env::var_os(RANK_VARIABLE).map(|rank| {
+        let number = rank.to_str().and_then(|rank| rank.parse().ok());
+        number.ok_or_else(|| Error::Config(format!("{RANK_VARIABLE} is {rank:?}, not a rank")))
+    });
+    rank.transpose()
+}
+
 /// A process's membership of a ledger. All that it holds is released when it is dropped or the
 /// process ends, however that happens.
 #[derive(Debug)]
@@ -47,11 +59,7 @@ impl Session {
         let Some(ledger) = Ledger::from_env()? else {
             return Ok(None);
         };
-        let rank = std::env::var_os(RANK_VARIABLE).map(|rank| {
-            let number = rank.to_str().and_then(|rank| rank.parse().ok());
-            number.ok_or_else(|| Error::Config(format!("{RANK_VARIABLE} is {rank:?}, not a rank")))
-        });
-        Self::join(&ledger, rank.transpose()?).map(Some)
+        Self::join(&ledger, rank_from_env()?).map(Some)
     }
 
     /// Starts to use the devices of `ledger`, as `rank` if the process is one.
@@ -104,7 +112,13 @@ impl Session {
         let id = header.counters.allocations;
         let buffer = Buffer { id, device, bytes };
         // Insert the row first, so that a process that dies here leaves no unreferenced file.
-        table.insert(Hold { buffer, holder: self.member, owner: self.member, imported: false })?;
+        table.insert(Hold {
+            buffer,
+            holder: self.member,
+            owner: self.member,
+            imported: false,
+            liveness: self.number(),
+        })?;
         let path = self.ledger.folder.contents(id);
         if let Err(error) = File::create(&path).and_then(|file| file.set_len(bytes)) {
             table.remove(|hold| hold.buffer.id == id)?;
@@ -134,14 +148,46 @@ impl Session {
         if handle.ledger != self.ledger.identity() {
             return Err(Error::InvalidHandle);
         }
+        self.attach_where(|hold| hold.buffer.id == handle.buffer && !hold.imported)
+    }
+
+    /// Makes a descriptor that keeps a buffer alive until its last copy is closed, in whichever process.
+    ///
+    /// It is the ledger's table, with a lock of its own, and its file offset says which byte that is on.
+    pub fn export_descriptor(&self, buffer: Buffer) -> Result<OwnedFd> {
         let mut table = Table::lock(&self.ledger.folder)?;
-        let owners = *table
-            .holds()
-            .find(|hold| hold.buffer.id == handle.buffer && !hold.imported)
-            .ok_or(Error::StaleHandle)?;
-        table.insert(Hold { holder: self.member, imported: true, ..owners })?;
+        let own = *table.holds().find(|hold| self.has(hold, buffer)).ok_or(Error::InvalidAddress)?;
+        let header = table.update_header(|header| {
+            header.sessions += 1;
+            header.counters.ipc_exports += 1;
+        })?;
+        let (liveness, path) = (header.sessions, self.ledger.folder.0.join(TABLE));
+        let mut file = File::open(&path).at(&path)?;
+        lock::acquire_for_reading(&file, liveness)
+            .and_then(|()| file.seek(SeekFrom::Start(liveness)))
+            .at(&path)?;
+        table.insert(Hold { imported: true, liveness, ..own })?;
+        Ok(file.into())
+    }
+
+    /// Like [`Session::attach`], for the result of [`Session::export_descriptor`]. The descriptor stays the caller's.
+    pub fn attach_descriptor(&self, descriptor: RawFd) -> Result<Buffer> {
+        // SAFETY: the kernel checks the number.
+        let copy = unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0) };
+        // SAFETY: a new descriptor is nobody else's.
+        let mut file = (copy >= 0).then(|| unsafe { File::from_raw_fd(copy) }).ok_or(Error::InvalidHandle)?;
+        let identity = |file: &File| file.metadata().ok().map(|it| (it.dev(), it.ino()));
+        let is_table = identity(&file) == identity(&self.ledger.folder.open_table()?.1);
+        let liveness = file.stream_position().ok().filter(|_| is_table).ok_or(Error::InvalidHandle)?;
+        self.attach_where(|hold| hold.liveness == liveness)
+    }
+
+    fn attach_where(&self, wanted: impl Fn(&Hold) -> bool) -> Result<Buffer> {
+        let mut table = Table::lock(&self.ledger.folder)?;
+        let found = *table.holds().find(|hold| wanted(hold)).ok_or(Error::StaleHandle)?;
+        table.insert(Hold { holder: self.member, imported: true, liveness: self.number(), ..found })?;
         table.update_header(|header| header.counters.ipc_attaches += 1)?;
-        Ok(owners.buffer)
+        Ok(found.buffer)
     }
 
     /// Undoes one [`Session::attach`].
@@ -167,6 +213,6 @@ impl Session {
     }
 
     fn has(&self, hold: &Hold, buffer: Buffer) -> bool {
-        hold.holder == self.member && hold.buffer == buffer
+        hold.liveness == self.number() && hold.buffer == buffer
     }
 }

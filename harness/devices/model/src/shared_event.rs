@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::error::AtPath;
 use crate::folder::EVENTS;
 use crate::table::Table;
-use crate::{KernelFault, Ledger, Progress, Result, Session, Task};
+use crate::{KernelFault, Ledger, Progress, Result, Session, Task, Work};
 
 /// Names an event to all processes of a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,10 +20,6 @@ pub struct SharedEvent {
     session: u64,
     number: u64,
 }
-
-/// The task that makes a recording of a [`SharedEvent`] happen, by being dropped.
-#[derive(Debug)]
-pub struct Recording(PathBuf);
 
 /// The task that waits for the recordings of a [`SharedEvent`] that were pending when it was made.
 #[derive(Debug)]
@@ -45,11 +41,11 @@ impl SharedEvent {
     }
 
     /// Makes the event pending until the result has had its turn on a stream.
-    pub fn record(self, session: &Session) -> Result<Recording> {
+    pub fn record(self, session: &Session) -> Result<Work> {
         let name = format!("{}{}.{}", self.prefix(), session.number(), next_number());
         let path = session.ledger().folder.0.join(EVENTS).join(name);
         File::create(&path).at(&path)?;
-        Ok(Recording(path))
+        Ok(Work::bookkeeping(|| _ = fs::remove_file(path)))
     }
 
     /// The recordings that have not happened yet, if there are any.
@@ -66,18 +62,6 @@ impl SharedEvent {
 
     fn prefix(self) -> String {
         format!("{}-{}.", self.session, self.number)
-    }
-}
-
-impl Task for Recording {
-    fn advance(&mut self) -> Result<Progress, Box<KernelFault>> {
-        Ok(Progress::Done)
-    }
-}
-
-impl Drop for Recording {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
     }
 }
 

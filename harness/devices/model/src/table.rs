@@ -42,6 +42,8 @@ pub(crate) struct Hold {
     pub holder: Member,
     pub owner: Member,
     pub imported: bool,
+    /// The byte that is locked while the claim lasts: the holder's session, or the number of an exported descriptor.
+    pub liveness: u64,
 }
 
 impl Member {
@@ -61,6 +63,7 @@ impl Hold {
         row[..4].copy_from_slice(&[id, device.into(), bytes, self.imported.into()]);
         row[4..7].copy_from_slice(&self.holder.encode());
         row[7..10].copy_from_slice(&self.owner.encode());
+        row[10] = self.liveness;
         row
     }
 
@@ -70,6 +73,8 @@ impl Hold {
             imported: row[3] != 0,
             holder: Member::decode(&row[4..7]),
             owner: Member::decode(&row[7..10]),
+            // Ledgers from before descriptors could be exported have 0 here.
+            liveness: if row[10] == 0 { row[4] } else { row[10] },
         })
     }
 }
@@ -157,12 +162,12 @@ impl<'a> Table<'a> {
     }
 
     fn remove_dead(&mut self) -> Result<()> {
-        let sessions: BTreeSet<u64> = self.holds().map(|hold| hold.holder.session).collect();
+        let sessions: BTreeSet<u64> = self.holds().map(|hold| hold.liveness).collect();
         for session in sessions {
             self.is_alive(session)?;
         }
         for index in 0..self.rows.len() {
-            if self.rows[index].is_some_and(|hold| !self.alive[&hold.holder.session]) {
+            if self.rows[index].is_some_and(|hold| !self.alive[&hold.liveness]) {
                 self.remove_row(index)?;
             }
         }

@@ -19,7 +19,7 @@ use crate::{Error, Reservation, Result};
 const FILL_BYTES: usize = 64 << 10;
 
 /// A checked range of memory, from [`Memory::span`](crate::Memory::span). It borrows nothing, so a
-/// driver need not hold its lock while it copies.
+/// driver need not hold its lock while it copies, and it keeps the driver's memory alive even if that is freed.
 #[derive(Debug)]
 pub struct Span {
     place: Place,
@@ -87,15 +87,12 @@ impl Span {
         Self { _owner: Some(owner), ..self }
     }
 
-    /// Copies the bytes to memory that the result owns.
-    ///
-    /// # Safety
-    /// A span in host memory must be valid for reading.
-    pub(crate) unsafe fn staged(&self) -> Result<Self> {
-        let memory = Reservation::host_memory(self.bytes)?;
-        let staged = Self::host(memory.start(), self.bytes)?.keeping(Arc::new(memory));
-        // SAFETY: the new memory is ours, and the caller vouches for the rest.
-        unsafe { staged.copy_from(self) }.map(|()| staged)
+    /// A part of the span, which must lie within it. It keeps nothing alive.
+    pub(crate) fn part(&self, skipped: usize, bytes: usize) -> Self {
+        match &self.place {
+            Place::Host(start) => Self { place: Place::Host(start + skipped), bytes, _owner: None },
+            Place::Device { contents, offset } => Self::device(contents.clone(), offset + skipped, bytes),
+        }
     }
 
     /// Copies `source`, which must be of the same size, here.

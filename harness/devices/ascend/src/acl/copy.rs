@@ -1,10 +1,14 @@
 //! Copies and fills. The driver is not locked while bytes move.
+//!
+//! Calls without `Async` in their names are on no stream, so they wait for no earlier work.
 
-use rankle_device_model::Span;
+use std::sync::MutexGuard;
+
 use rankle_device_model::ffi::export;
+use rankle_device_model::{Completion, Result};
 
 use super::status::{Code, Status, require};
-use super::stream::{self, Stream};
+use super::stream::StreamHandle;
 use crate::driver::Driver;
 
 export! {
@@ -20,50 +24,76 @@ const DEVICE_TO_DEVICE: i32 = 3;
 const INFERRED: i32 = 4;
 
 impl Driver {
-    /// Fails unless the driver knows `address`. A freed device pointer would otherwise be taken for host memory.
-    fn require_known(&self, address: usize) -> Status {
-        let is_known = self.mappings.is_reserved(address) || self.memory.find(address).is_some();
-        is_known.then_some(()).ok_or(Code::DRIVER_INTERNAL)
+    fn is_known(&self, address: usize) -> bool {
+        self.memory.range_of(address).is_some() || self.memory.find(address).is_some()
     }
 
-    /// Splits ranges of equal size at every point where one of them crosses from one mapping into the next.
-    fn pieces<const N: usize>(&self, starts: [usize; N], bytes: usize) -> Status<Vec<Vec<Span>>> {
-        require(starts.iter().all(|&start| start != 0 && start.checked_add(bytes).is_some()))?;
-        let (mut pieces, mut done) = (Vec::new(), 0);
-        while done < bytes {
-            let places = starts.map(|start| start + done);
-            let length =
-                places.iter().filter_map(|&at| self.mappings.rest_of(at)).fold(bytes - done, usize::min);
-            for (&start, &at) in starts.iter().zip(&places) {
-                if self.mappings.is_reserved(start) && !self.mappings.is_reserved(at) {
-                    return Err(Code::DRIVER_INTERNAL);
-                }
-            }
-            pieces.push(places.iter().map(|&at| self.span(at, length)).collect::<Result<_, _>>()?);
-            done += length;
-        }
-        Ok(pieces)
+    /// Fails unless the driver knows `address`. A freed device pointer would otherwise be taken for host memory.
+    fn require_known(&self, address: usize) -> Status {
+        self.is_known(address).then_some(()).ok_or(Code::DRIVER_INTERNAL)
+    }
+}
+
+fn require_range(start: usize, bytes: usize) -> Status {
+    require(start != 0 && start.checked_add(bytes).is_some())
+}
+
+/// Unlocks the driver, and does a transfer on a stream, or with none at once.
+fn run(
+    driver: MutexGuard<Driver>,
+    stream: Option<StreamHandle>,
+    completion: Completion,
+    transfer: impl FnOnce() -> Result<()> + Send + 'static,
+) -> Status {
+    let (queue, stream) = (driver.queue, stream.map(|it| driver.stream(it)).transpose()?);
+    drop(driver);
+    match stream {
+        Some(stream) => queue.transfer(stream, completion, transfer),
+        None => Ok(transfer()?),
     }
 }
 
 /// `capacity` is only what the caller claims to have at `to`, and libraries overstate it.
-extern "C" fn copy(to: usize, capacity: usize, from: usize, bytes: usize, kind: i32) -> Status {
+fn copy_by(
+    stream: Option<StreamHandle>,
+    to: usize,
+    capacity: usize,
+    from: usize,
+    bytes: usize,
+    kind: i32,
+) -> Status {
     let driver = Driver::lock()?;
     require(bytes <= capacity && (0..=INFERRED).contains(&kind))?;
-    driver.current()?;
+    driver.stream(stream.unwrap_or_default())?;
     if bytes == 0 {
         return Ok(());
     }
-    let pieces = driver.pieces([to, from], bytes)?;
+    require_range(to, bytes).and(require_range(from, bytes))?;
     if kind == HOST_TO_DEVICE || kind == DEVICE_TO_DEVICE {
         driver.require_known(to)?;
     }
     if kind == DEVICE_TO_HOST || kind == DEVICE_TO_DEVICE {
         driver.require_known(from)?;
     }
-    drop(driver);
-    // SAFETY: the caller vouches for its host memory.
-    Ok(pieces.iter().try_for_each(|ends| unsafe { ends[0].copy_from(&ends[1]) })?)
+    let is_pageable = !driver.is_known(to) || !driver.is_known(from);
+    let completion = if is_pageable { Completion::Synchronous } else { Completion::Asynchronous };
+    let (to, from) = (driver.memory.spans(to, bytes)?, driver.memory.spans(from, bytes)?);
+    // SAFETY: the caller vouches for its host memory, which is used only within this call.
+    run(driver, stream, completion, move || unsafe { to.copy_from(&from) })
+}
+
+fn fill_by(stream: Option<StreamHandle>, start: usize, capacity: usize, value: i32, bytes: usize) -> Status {
+    let driver = Driver::lock()?;
+    require(bytes <= capacity)?;
+    driver.stream(stream.unwrap_or_default())?;
+    require_range(start, bytes).and(driver.require_known(start))?;
+    let spans = driver.memory.spans(start, bytes)?;
+    // SAFETY: the memory is the driver's.
+    run(driver, stream, Completion::Asynchronous, move || unsafe { spans.fill(&[value as u8]) })
+}
+
+extern "C" fn copy(to: usize, capacity: usize, from: usize, bytes: usize, kind: i32) -> Status {
+    copy_by(None, to, capacity, from, bytes, kind)
 }
 
 extern "C" fn copy_on(
@@ -72,24 +102,15 @@ extern "C" fn copy_on(
     from: usize,
     bytes: usize,
     kind: i32,
-    on: Stream,
+    on: StreamHandle,
 ) -> Status {
-    stream::wait(on)?;
-    copy(to, capacity, from, bytes, kind)
+    copy_by(Some(on), to, capacity, from, bytes, kind)
 }
 
 extern "C" fn fill(start: usize, capacity: usize, value: i32, bytes: usize) -> Status {
-    let driver = Driver::lock()?;
-    require(bytes <= capacity)?;
-    driver.current()?;
-    let pieces = driver.pieces([start], bytes)?;
-    driver.require_known(start)?;
-    drop(driver);
-    // SAFETY: the memory is the driver's.
-    Ok(pieces.iter().flatten().try_for_each(|piece| unsafe { piece.fill(&[value as u8]) })?)
+    fill_by(None, start, capacity, value, bytes)
 }
 
-extern "C" fn fill_on(start: usize, capacity: usize, value: i32, bytes: usize, on: Stream) -> Status {
-    stream::wait(on)?;
-    fill(start, capacity, value, bytes)
+extern "C" fn fill_on(start: usize, capacity: usize, value: i32, bytes: usize, on: StreamHandle) -> Status {
+    fill_by(Some(on), start, capacity, value, bytes)
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankle_device_model::ffi::{Out, Text, export};
 
 use super::status::{Code, Status};
+use super::stream::wait;
 use crate::driver::Driver;
 
 export! {
@@ -88,7 +89,13 @@ fn undo_sets(device: UserId, count: u64) -> Status {
     let id = driver.logic_id(device)?;
     let sets = driver.open.get_mut(&id).ok_or(Code::CONTEXT_NULL)?;
     *sets = sets.saturating_sub(count);
-    if *sets == 0 { Ok(driver.close(id)?) } else { Ok(()) }
+    if *sets == 0 {
+        // Closing is also the way to recover from work that has failed.
+        let fence = driver.queue.context_fence(id.into());
+        let _ = wait(driver, &fence);
+        Driver::lock()?.close(id);
+    }
+    Ok(())
 }
 
 /// A context is its device's number plus one, so that it is not null.
@@ -104,5 +111,7 @@ extern "C" fn set_context(context: usize) -> Status {
 }
 
 extern "C" fn synchronize() -> Status {
-    Driver::lock()?.current().map(drop)
+    let driver = Driver::lock()?;
+    let fence = driver.queue.context_fence(driver.current()?.into());
+    wait(driver, &fence)
 }

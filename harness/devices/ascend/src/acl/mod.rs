@@ -2,6 +2,7 @@
 
 mod copy;
 mod device;
+mod event;
 mod memory;
 mod status;
 mod stream;

@@ -2,8 +2,8 @@
 
 use std::ffi::c_char;
 
-use rankle_device_model::Error;
 use rankle_device_model::ffi::{codes, complain, export, note_unsupported};
+use rankle_device_model::{Error, Failure};
 
 export!(recent_message as aclGetRecentErrMsg);
 
@@ -18,6 +18,8 @@ codes! {
     STREAM_CONTEXT = 107003, "the stream is not of this context";
     NOT_SUPPORTED = 207000, "not supported";
     MEMORY_ALLOCATION = 207001, "allocation failed";
+    STREAM_TIMEOUT = 507046, "the stream was not done in time";
+    EVENT_TIMEOUT = 507047, "the event did not happen in time";
     DRIVER_INTERNAL = 507899, "driver error";
 }
 
@@ -33,6 +35,13 @@ impl From<Error> for Code {
                 Self::DRIVER_INTERNAL
             }
         }
+    }
+}
+
+/// No kernel runs, so only a copy can have failed.
+impl From<Failure> for Code {
+    fn from(_: Failure) -> Self {
+        Self::DRIVER_INTERNAL
     }
 }
 

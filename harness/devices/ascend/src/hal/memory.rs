@@ -1,10 +1,11 @@
 //! Reserving addresses, creating physical memory and mapping it.
 
+use rankle_device_model::GRANULARITY;
 use rankle_device_model::ffi::{In, Out, export};
 
 use super::status::{Status, refuse, require};
+use crate::allocations::PhysicalHandle;
 use crate::driver::Driver;
-use crate::mappings::{GRANULARITY, PhysicalHandle};
 use crate::statistics::Module;
 
 export! {

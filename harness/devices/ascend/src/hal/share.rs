@@ -4,8 +4,8 @@ use rankle_device_model::Handle;
 use rankle_device_model::ffi::{In, Out, export};
 
 use super::status::{Status, refuse, require};
+use crate::allocations::PhysicalHandle;
 use crate::driver::Driver;
-use crate::mappings::PhysicalHandle;
 
 export! {
     export as halMemExportToShareableHandleV2,

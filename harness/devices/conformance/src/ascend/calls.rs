@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use crate::api::Api;
+use crate::streams::{BYTES, Streams};
 use crate::{MIB, get, measure, ok, status};
 
 pub static ACL: Api = Api::new("libascendcl.so");
@@ -61,3 +62,35 @@ pub fn in_use() -> f64 {
 pub fn taken_since(in_use_before: f64) -> i32 {
     (in_use() - in_use_before).round() as i32
 }
+
+pub const STREAMS: Streams = Streams {
+    start,
+    allocate,
+    allocate_pinned: |bytes| get!(usize: ACL.aclrtMallocHost(bytes)),
+    read,
+    create: || get!(usize: ACL.aclrtCreateStream()),
+    fill: |buffer, value, stream| ok!(ACL.aclrtMemsetAsync(buffer, BYTES, i32::from(value), BYTES, stream)),
+    copy_to_host: |to, from, stream| {
+        ok!(ACL.aclrtMemcpyAsync(to, BYTES, from, BYTES, DEVICE_TO_HOST, stream))
+    },
+    launch_on_host: |stream, function, data| ok!(ACL.aclrtLaunchHostFunc(stream, function, data)),
+    is_done: |stream| {
+        const COMPLETE: i32 = 0;
+        let mut state = -1i32;
+        ok!(ACL.aclrtStreamQuery(stream, &raw mut state));
+        state == COMPLETE
+    },
+    synchronize: |stream| ok!(ACL.aclrtSynchronizeStream(stream)),
+    record: |stream| {
+        let event = get!(usize: ACL.aclrtCreateEvent());
+        ok!(ACL.aclrtRecordEvent(event, stream));
+        event
+    },
+    has_happened: |event| {
+        const COMPLETE: i32 = 1;
+        let mut state = -1i32;
+        ok!(ACL.aclrtQueryEventStatus(event, &raw mut state));
+        state == COMPLETE
+    },
+    wait_for_event: |stream, event| ok!(ACL.aclrtStreamWaitEvent(stream, event)),
+};

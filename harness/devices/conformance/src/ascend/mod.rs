@@ -7,7 +7,7 @@ pub mod hal;
 pub use calls::*;
 
 use crate::measure::Memory;
-use crate::{Vendor, checks, ok};
+use crate::{Vendor, checks, ok, streams};
 
 pub const VENDOR: Vendor = Vendor {
     name: "ascend",
@@ -17,6 +17,9 @@ pub const VENDOR: Vendor = Vendor {
         acl::allocations_count_until_they_are_freed,
         acl::impossible_allocations_and_copies_fail,
         acl::the_last_reset_frees_the_devices_memory,
+        streams::work_is_done_in_order_and_not_before_its_turn(&STREAMS),
+        streams::a_stopped_stream_holds_up_no_other(&STREAMS),
+        streams::an_event_orders_two_streams(&STREAMS),
         hal::a_copy_crosses_neighbouring_mappings,
         hal::a_map_must_fit_a_free_part_of_its_range,
         hal::released_memory_lives_until_it_is_unmapped,

@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use crate::api::Api;
-use crate::{get, ipc, measure, ok};
+use crate::cuda::is_ready;
+use crate::streams::{BYTES, Streams};
+use crate::{get, ipc, measure, ok, status};
 
 pub static HSA: Api = Api::new("libhsa-runtime64.so.1");
 
@@ -52,4 +54,24 @@ pub const GPU: ipc::Gpu = ipc::Gpu {
     export: |buffer| get!(ipc::Handle: HIP.hipIpcGetMemHandle(buffer)),
     open: |handle| get!(usize: HIP.hipIpcOpenMemHandle(handle, ipc::LAZY_ENABLE_PEER_ACCESS)),
     close: |buffer| ok!(HIP.hipIpcCloseMemHandle(buffer)),
+};
+
+pub const STREAMS: Streams = Streams {
+    start: GPU.start,
+    allocate,
+    allocate_pinned: |bytes| get!(usize: HIP.hipHostMalloc(bytes, 0u32)),
+    read,
+    create: || get!(usize: HIP.hipStreamCreateWithFlags(1u32)),
+    fill: |buffer, value, stream| ok!(HIP.hipMemsetD8Async(buffer, value, BYTES, stream)),
+    copy_to_host: |to, from, stream| ok!(HIP.hipMemcpyDtoHAsync(to, from, BYTES, stream)),
+    launch_on_host: |stream, function, data| ok!(HIP.hipLaunchHostFunc(stream, function, data)),
+    is_done: |stream| is_ready(status!(HIP.hipStreamQuery(stream))),
+    synchronize: |stream| ok!(HIP.hipStreamSynchronize(stream)),
+    record: |stream| {
+        let event = get!(usize: HIP.hipEventCreate());
+        ok!(HIP.hipEventRecord(event, stream));
+        event
+    },
+    has_happened: |event| is_ready(status!(HIP.hipEventQuery(event))),
+    wait_for_event: |stream, event| ok!(HIP.hipStreamWaitEvent(stream, event, 0u32)),
 };

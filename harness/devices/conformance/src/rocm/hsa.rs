@@ -82,3 +82,22 @@ pub fn a_copy_counts_its_signal_down() {
     assert!(read(to, MIB) == data);
     ok!(HSA.hsa_signal_destroy(signal));
 }
+
+pub fn a_copy_waits_for_the_signals_that_it_depends_on() {
+    const LESS: u32 = 2;
+
+    let [first, second, third] = [(); 3].map(|()| allocate(MIB));
+    let gpu = pointer_info(first, size_of::<PointerInfo>()).owner;
+    let [mut written, mut halfway, mut done] = [0u64; 3];
+    for signal in [&mut written, &mut halfway, &mut done] {
+        ok!(HSA.hsa_signal_create(1i64, 0u32, 0usize, signal));
+    }
+    ok!(HSA.hsa_amd_memory_async_copy(second, gpu, first, gpu, MIB, 1u32, &written, halfway));
+    ok!(HSA.hsa_amd_memory_async_copy(third, gpu, second, gpu, MIB, 1u32, &halfway, done));
+    assert_eq!(status!(HSA.hsa_signal_load_scacquire(done)), 1);
+    // A copy could queue behind the copies on their engine.
+    ok!(HSA.hsa_amd_memory_fill(first, 0x0707_0707u32, MIB / 4));
+    status!(HSA.hsa_signal_store_screlease(written, 0i64));
+    assert_eq!(status!(HSA.hsa_signal_wait_scacquire(done, LESS, 1i64, u64::MAX, 0u32)), 0);
+    assert!(read(third, MIB) == [7; MIB]);
+}

@@ -9,7 +9,7 @@ pub mod releases;
 pub use calls::*;
 
 use crate::measure::{self, Memory};
-use crate::{Vendor, checks, get, ok};
+use crate::{Vendor, checks, get, ok, streams};
 
 pub const VENDOR: Vendor = Vendor {
     name: "rocm",
@@ -20,11 +20,15 @@ pub const VENDOR: Vendor = Vendor {
         memory::a_failure_is_the_last_error_until_that_is_read,
         memory::buffer_ids_never_come_back,
         memory::an_event_follows_the_work_of_its_stream,
+        streams::work_is_done_in_order_and_not_before_its_turn(&STREAMS),
+        streams::a_stopped_stream_holds_up_no_other(&STREAMS),
+        streams::an_event_orders_two_streams(&STREAMS),
         hsa::calls_need_a_start,
         hsa::a_callback_ends_an_iteration,
         hsa::pointer_info_knows_hips_memory,
         hsa::pointer_info_writes_no_more_than_the_caller_has,
         hsa::a_copy_counts_its_signal_down,
+        hsa::a_copy_waits_for_the_signals_that_it_depends_on,
         ipc::a_peer_reads_and_writes_a_buffer(&GPU),
         ipc::freed_memory_lives_until_the_peer_closes_it(&GPU),
         ipc::freed_memory_lives_until_the_peer_dies(&GPU),

@@ -4,6 +4,7 @@
 mod ascend;
 mod backend;
 mod cuda;
+mod held;
 mod rocm;
 
 use std::process::Command;

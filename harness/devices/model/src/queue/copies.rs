@@ -1,10 +1,7 @@
-//! Copies and fills on a stream, by the rules that CUDA and HIP share.
+//! When a copy or a fill is done, by the rules that CUDA and HIP share ("API synchronization behavior").
 
 use super::{Failure, Queue, Stream, Work};
-use crate::{Error, Span};
-
-/// Larger copies from pageable memory wait for their stream first, so that staged bytes do not pile up.
-const MOST_STAGED_AT_ONCE: usize = 64 << 10;
+use crate::Error;
 
 /// What kind of memory a copy reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +10,9 @@ pub enum Residence {
     Pageable,
     /// Pinned or registered host memory.
     Pinned,
-    /// Device or managed memory.
+    /// Managed memory.
+    Managed,
+    /// Device memory.
     Device,
 }
 
@@ -23,83 +22,46 @@ pub enum Completion {
     /// When its call returns.
     Synchronous,
     /// When its call returns if the stream is idle, and otherwise in its turn. The call never waits for other work.
+    ///
+    /// Such a call need never be synchronous. But hardware nearly always wins that race, and many programs rely on it.
     Prompt,
     /// In its turn on the stream.
     Asynchronous,
 }
 
-/// A copy or a fill that has been checked.
-#[derive(Debug)]
-pub enum Transfer {
-    /// Copies bytes.
-    Copy {
-        /// The destination.
-        to: (Span, Residence),
-        /// The source, of the same size.
-        from: (Span, Residence),
-    },
-    /// Repeats a pattern.
-    Fill {
-        /// The destination.
-        to: (Span, Residence),
-        /// The pattern, whose size divides the destination's.
-        pattern: Vec<u8>,
-    },
-}
-
-impl Transfer {
-    /// When it is done by CUDA's "API synchronization behavior", if its call has `Async` in its name or not.
-    pub fn completion(&self, is_async_call: bool) -> Completion {
+impl Completion {
+    /// For a copy by a call that has `Async` in its name, or has not.
+    pub fn of(to: Residence, from: Residence, is_async_call: bool) -> Self {
         use Residence::{Device, Pageable, Pinned};
-        match self {
-            Self::Copy { to: (_, Pageable), .. }
-            | Self::Copy { to: (_, Pinned), from: (_, Pinned | Pageable) } => Completion::Synchronous,
-            // NCCL 2.14 clears a table on one stream and writes it on another much later, with nothing between.
-            Self::Fill { to: (_, Device), .. } => Completion::Prompt,
-            _ if is_async_call => Completion::Asynchronous,
-            Self::Copy { to: (_, Device), from: (_, Device) } => Completion::Prompt,
-            _ => Completion::Synchronous,
+        match (to, from) {
+            (Pageable, _) | (Pinned, Pinned | Pageable) => Self::Synchronous,
+            _ if is_async_call => Self::Asynchronous,
+            (Device, Device) => Self::Prompt,
+            _ => Self::Synchronous,
         }
     }
 
-    /// # Safety
-    /// Its spans in host memory must be valid.
-    unsafe fn run(&self) -> Result<(), Error> {
-        // SAFETY: the caller vouches for the spans.
-        unsafe {
-            match self {
-                Self::Copy { to, from } => to.0.copy_from(&from.0),
-                Self::Fill { to, pattern } => to.0.fill(pattern),
-            }
-        }
+    /// For a fill with `value`.
+    pub fn of_fill(to: Residence, value: u32, is_async_call: bool) -> Self {
+        // NCCL 2.14 clears a table on one stream, and much later writes it on another with no order between them.
+        let is_clearing = to == Residence::Device && value == 0;
+        if is_clearing { Self::Prompt } else { Self::of(to, Residence::Device, is_async_call) }
     }
 }
 
 impl Queue {
-    /// Does a transfer in the order of `stream`. The caller must not hold its driver's lock.
-    ///
-    /// # Safety
-    /// Pageable memory must be valid during the call, and registered memory until the transfer is done.
-    pub unsafe fn transfer<E: From<Error> + From<Failure>>(
+    /// Does a copy or a fill in the order of `stream`. The caller must not hold its driver's lock.
+    pub fn transfer<E: From<Error> + From<Failure>>(
         &self,
         stream: Stream,
-        mut transfer: Transfer,
         completion: Completion,
+        transfer: impl FnOnce() -> Result<(), Error> + Send + 'static,
     ) -> Result<(), E> {
         if completion == Completion::Synchronous || completion == Completion::Prompt && self.is_idle(stream) {
             self.wait(&self.stream_fence(stream))?;
-            // SAFETY: the caller vouches for its memory.
-            return Ok(unsafe { transfer.run() }?);
+            return Ok(transfer()?);
         }
-        if let Transfer::Copy { from: (source, Residence::Pageable), .. } = &mut transfer {
-            if source.bytes() > MOST_STAGED_AT_ONCE {
-                self.wait(&self.stream_fence(stream))?;
-            }
-            // SAFETY: likewise.
-            *source = unsafe { source.staged() }?;
-        }
-        // SAFETY: likewise, and no pageable memory is left in it.
-        self.submit(stream, Work::step(move || unsafe { transfer.run() }));
+        self.submit(stream, Work::step(transfer));
         Ok(())
     }
 }

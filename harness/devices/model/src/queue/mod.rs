@@ -16,7 +16,7 @@ mod work;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use copies::{Completion, Residence, Transfer};
+pub use copies::{Completion, Residence};
 use schedule::Schedule;
 pub use stream::{Fence, Stream, StreamKind};
 pub use work::{Event, Failure, Work};
@@ -98,6 +98,11 @@ impl Queue {
     /// Blocks until the work before `fence` is over. The caller must not hold its driver's lock.
     pub fn wait(&self, fence: &Fence) -> Result<(), Failure> {
         self.wait_at_most(fence, None).map(drop)
+    }
+
+    /// Like [`Queue::wait`], but gives up after `limit`. Returns whether the work is over.
+    pub fn wait_within(&self, fence: &Fence, limit: Duration) -> Result<bool, Failure> {
+        Ok(self.wait_at_most(fence, Some(limit))? || self.lock().has_passed(fence))
     }
 
     /// Whether the work before `fence` is over. The caller must not hold its driver's lock.

@@ -135,6 +135,7 @@ impl Queue {
                 callback(health);
                 Notice::ThreadServesDevice.send();
             }
+            Work::Bookkeeping(action) => action(),
             _ if health.is_err() => {}
             Work::Step(step) => step().map_err(|error| match error {
                 Error::InvalidAddress => Failure::InvalidAddress,

@@ -12,6 +12,8 @@ pub enum Work {
     Step(Box<dyn FnOnce() -> Result<()> + Send>),
     /// A kernel, or other work that may wait. It is not held back, since a peer may be waiting for it.
     Task(Box<dyn Task>),
+    /// Something short that is neither held back nor dropped when the context has failed, such as a free.
+    Bookkeeping(Box<dyn FnOnce() + Send>),
     /// A function of the program's. It is not held back either, and is called even if the context has failed.
     Callback(Box<dyn FnOnce(Result<(), Failure>) + Send>),
 }
@@ -22,9 +24,19 @@ impl Work {
         Self::Step(Box::new(step))
     }
 
+    /// Makes a [`Work::Bookkeeping`].
+    pub fn bookkeeping(action: impl FnOnce() + Send + 'static) -> Self {
+        Self::Bookkeeping(Box::new(action))
+    }
+
     /// Makes a [`Work::Callback`].
     pub fn callback(callback: impl FnOnce(Result<(), Failure>) + Send + 'static) -> Self {
         Self::Callback(Box::new(callback))
+    }
+
+    /// Makes a [`Work::Callback`] that does nothing if the context has failed.
+    pub fn host_function(function: impl FnOnce() + Send + 'static) -> Self {
+        Self::callback(|health| _ = health.map(|()| function()))
     }
 }
 

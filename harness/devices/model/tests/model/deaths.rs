@@ -89,7 +89,7 @@ fn play_role() {
             loop {
                 memory.allocate(1, MIB, 1).unwrap();
                 memory.import(&import.unwrap(), 1).unwrap();
-                memory.release_context(1).unwrap();
+                memory.release_context(1);
             }
         });
     }

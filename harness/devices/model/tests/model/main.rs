@@ -4,6 +4,7 @@ mod deaths;
 mod folder;
 mod memory;
 mod property;
+mod queue;
 
 use rankle_device_model::{Access, Config, Ledger, Memory, Session};
 use tempfile::TempDir;

@@ -134,7 +134,7 @@ fn imports_are_counted_and_checked() {
     assert!(matches!(peer.export(import), Err(Error::InvalidAddress)));
     peer.import(&handle, 9).unwrap();
     owner.release(buffer).unwrap();
-    peer.release_context(9).unwrap();
+    peer.release_context(9);
     for left in [2 * MIB as u64, 0] {
         peer.release(import).unwrap();
         assert_eq!(job.ledger.used(0).unwrap(), left);

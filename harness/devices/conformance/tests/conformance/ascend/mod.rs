@@ -4,17 +4,18 @@ mod model;
 mod plog;
 
 use rankle_device_conformance::ascend::{
-    ACL, ALLOCATION_FAILED, HAL, LARGE, VENDOR, allocate, hal, start, try_write,
+    ACL, ALLOCATION_FAILED, HAL, LARGE, STREAMS, VENDOR, allocate, hal, start, try_write,
 };
 use rankle_device_conformance::checks;
 
-use crate::Driver;
+use crate::{Driver, held};
 
 pub const DRIVER: Driver = Driver {
     vendor: &VENDOR,
     folders: &["ascend"],
     device_node: "/dev/davinci_manager",
     only_virtual: checks![
+        held::a_copy_waits_until_its_own_stream_is_awaited(&STREAMS),
         model::visible_devices_are_renumbered,
         model::only_mapped_addresses_can_be_copied,
         model::memory_that_is_never_unmapped_is_lost,

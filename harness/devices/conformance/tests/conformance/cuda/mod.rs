@@ -4,16 +4,21 @@ mod model;
 mod runtime;
 
 use rankle_device_conformance::checks;
-use rankle_device_conformance::cuda::{CUDA, GPU, LARGE, OUT_OF_MEMORY, VENDOR, allocate, read, start};
+use rankle_device_conformance::cuda::{
+    CUDA, GPU, LARGE, OUT_OF_MEMORY, STREAMS, VENDOR, allocate, read, start,
+};
 use rankle_device_conformance::ipc;
 
-use crate::Driver;
+use crate::{Driver, held};
 
 pub const DRIVER: Driver = Driver {
     vendor: &VENDOR,
     folders: &["cuda", "cuda-runtime"],
     device_node: "/dev/nvidiactl",
     only_virtual: checks![
+        held::a_copy_waits_until_its_own_stream_is_awaited(&STREAMS),
+        held::a_copy_that_nothing_waits_for_is_done_in_the_end(&STREAMS),
+        model::a_forked_child_and_an_exit_do_not_wait_for_pending_work,
         model::fresh_addresses_never_come_back,
         model::reused_addresses_come_back,
         model::the_ledger_names_who_holds_whose_buffer,

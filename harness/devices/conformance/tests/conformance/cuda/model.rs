@@ -3,7 +3,7 @@
 use rankle_device_model::{AddressPolicy, Config, DEVICE_VARIABLE};
 
 use super::ipc::shared_buffer;
-use super::{CUDA, GPU, LARGE, allocate, start};
+use super::{CUDA, GPU, LARGE, STREAMS, allocate, start};
 use crate::backend::{ledger, set_variable, use_devices};
 use crate::{MIB, get, ok, status};
 
@@ -53,4 +53,22 @@ pub fn without_a_ledger_there_is_no_device() {
 
     set_variable(DEVICE_VARIABLE, "");
     assert_eq!(status!(CUDA.cuInit(0u32)), NO_DEVICE);
+}
+
+pub fn a_forked_child_and_an_exit_do_not_wait_for_pending_work() {
+    const NOT_INITIALIZED: i32 = 3;
+
+    let (stream, buffer) = STREAMS.stream_and_buffer();
+    std::mem::forget(STREAMS.stop(stream));
+    (STREAMS.fill)(buffer, 2, stream);
+    let mut ending = 0;
+    // SAFETY: the child makes one call and exits, and the parent waits for it.
+    unsafe {
+        match libc::fork() {
+            0 => libc::exit(status!(CUDA.cuStreamSynchronize(stream))),
+            child => libc::waitpid(child, &raw mut ending, 0),
+        }
+    };
+    assert_eq!(libc::WEXITSTATUS(ending), NOT_INITIALIZED);
+    assert!(!(STREAMS.is_done)(stream));
 }

@@ -5,15 +5,16 @@ mod releases;
 
 use rankle_device_conformance::checks;
 use rankle_device_conformance::ipc;
-use rankle_device_conformance::rocm::{GPU, HIP, HSA, LARGE, VENDOR, allocate};
+use rankle_device_conformance::rocm::{GPU, HIP, HSA, LARGE, STREAMS, VENDOR, allocate};
 
-use crate::Driver;
+use crate::{Driver, held};
 
 pub const DRIVER: Driver = Driver {
     vendor: &VENDOR,
     folders: &["rocm"],
     device_node: "/dev/kfd",
     only_virtual: checks![
+        held::a_copy_waits_until_its_own_stream_is_awaited(&STREAMS),
         releases::hip_5_is_the_older_interface,
         releases::hip_6_is_the_newer_interface,
         releases::hip_imports_the_allocator_of_hsa,
