@@ -1,9 +1,12 @@
-//! The exit status of a command that runs jobs.
+//! The exit status of a command that runs jobs or installs their toolchains.
 
 use std::process::ExitCode;
 
 use rankle::{CaseResult, Verdict};
 use rankle_text::tell;
+
+/// The status of `rankle toolchain install` if this machine cannot get some toolchain, and the others are ready.
+pub const UNOBTAINABLE: u8 = 3;
 
 pub fn interrupted() -> ExitCode {
     tell!("interrupted");

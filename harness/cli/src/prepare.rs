@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use rankle::workload::Workload;
 use rankle::{Case, Config, Payload, PayloadPart, Runner, Skip, Toolchain};
+use rankle_text::output::printable;
 use rankle_text::tell;
 use rankle_toolchain::container::Image;
 use rankle_toolchain::packaged::VirtualBuild;
@@ -35,7 +36,7 @@ pub fn toolchains(
         (Some(_), Located::Ready(toolchain)) => anyhow::Ok(Some(toolchain)),
         (Some(image), _) => survey(&image, config).map(Some),
         (None, Located::Ready(toolchain)) if config.sites.contains_key(*name) => Ok(Some(toolchain)),
-        (None, _) => if_obtainable(name, install(name, config), config),
+        (None, _) => if_obtainable(name, install(name, config)),
     };
     let has_image = wanted.iter().any(|(name, config)| Image::of(name, config).is_some());
     // An engine's output has the terminal to itself.
@@ -86,20 +87,12 @@ fn side_by_side<T: Sync, U: Send + Sync>(
 fn if_obtainable(
     name: &str,
     installed: rankle_provision::Result<Toolchain>,
-    config: &Config,
 ) -> anyhow::Result<Option<Toolchain>> {
-    use rankle_provision::Error::{Unavailable, Unobtainable};
-    let reason = match installed {
-        Err(error @ Unobtainable { .. }) => error.to_string(),
-        Err(Unavailable { reason, .. })
-            if VirtualBuild::chosen(name, config).is_some_and(|it| it.archives.is_empty()) =>
-        {
-            reason
-        }
-        installed => return Ok(Some(installed?)),
-    };
-    tell!("warning: cannot install {name}: {reason}");
-    Ok(None)
+    if let Err(error @ rankle_provision::Error::Unobtainable { .. }) = &installed {
+        tell!("warning: cannot install {name}: {}", printable(&error.to_string()));
+        return Ok(None);
+    }
+    Ok(Some(installed?))
 }
 
 /// Fails, before any download, if `case` is untrusted and either cannot be confined or would fetch an image.
@@ -128,8 +121,11 @@ pub fn for_jobs(jobs: &[(&Case, &str)], runner: &Runner) -> anyhow::Result<()> {
 
 /// Gets the toolchain called `name` ready for `case`.
 pub fn for_case(case: &Case, name: &str, runner: &Runner) -> anyhow::Result<()> {
+    if runner.why_unsuitable_build(case, name)?.is_some() {
+        return Ok(());
+    }
     let config = &*runner.config_for(case, name);
-    let install = |name: &str| if_obtainable(name, rankle_provision::install(name, config), config);
+    let install = |name: &str| if_obtainable(name, rankle_provision::install(name, config));
     // The runner builds the payload for a user's program, once it has found no mistake in the case.
     match Origin::of(name, config) {
         origin if origin == Origin::Image || !case.workload.is_program() => {

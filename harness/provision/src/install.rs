@@ -83,21 +83,27 @@ pub(crate) fn fill(folder: &Folder, config: &Config, depth: Depth) -> Result<Too
     if let Some(damage) = recorded.as_ref().and_then(|_| inventory::damage(&folder.path, depth)) {
         progress::announce(&format!("Repairing {}: {damage}", folder.name));
     }
+    let archives = obtain(folder, recorded, config);
+    if let Err(error @ Error::Unobtainable { .. }) = &archives {
+        folder.note_unobtainable(&error.to_string(), &config.cache)?;
+    }
+    unpack(folder, archives?, config).inspect_err(|_| drop(fs::remove_dir_all(&folder.path)))
+}
+
+/// Downloads the archives of `folder`: those of its pin, or else those `recorded` in it, or else newly chosen ones.
+fn obtain(folder: &Folder, recorded: Option<Vec<Archive>>, config: &Config) -> Result<Vec<Archive>> {
     let archives = match folder.pin.clone().or(recorded) {
         Some(archives) => archives,
         None => resolve::for_this_machine(&folder.name, config)?,
     };
-    downloads::check_allowed(&folder.name, &archives, config)?;
-    let fetched = debian::check_can_link(&archives).and_then(|()| {
-        let bytes = archives.iter().map(|archive| archive.bytes).sum();
-        progress::announce(&format!("Installing {} ({})", folder.name, HumanBytes(bytes)));
-        downloads::fetch(&archives, config)
-    });
-    if let Err(error @ Error::Unobtainable { .. }) = &fetched {
-        folder.note_unobtainable(&error.to_string(), &config.cache)?;
-    }
-    fetched?;
-    unpack(folder, archives, config).inspect_err(|_| drop(fs::remove_dir_all(&folder.path)))
+    // Offline, the reason why a download failed says more than the advice to try one.
+    downloads::check_allowed(&folder.name, &archives, config)
+        .map_err(|error| folder.why_unobtainable().map_or(error, |reason| Error::Unobtainable { reason }))?;
+    debian::check_can_link(&archives)?;
+    let bytes = archives.iter().map(|archive| archive.bytes).sum();
+    progress::announce(&format!("Installing {} ({})", folder.name, HumanBytes(bytes)));
+    downloads::fetch(&archives, config)?;
+    Ok(archives)
 }
 
 /// Unpacks at the final path, since the prefix is written into the files. The folder counts only once it is sealed.

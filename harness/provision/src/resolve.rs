@@ -26,10 +26,15 @@ pub fn releases(package: &str, config: &Config) -> Result<Vec<Version>> {
 }
 
 pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archive>> {
+    let build = VirtualBuild::chosen(name, config);
+    if build.as_ref().is_some_and(|build| build.archives.is_empty()) {
+        let reason = format!("on {} it has no build that runs on a virtual device", platform());
+        return Err(Error::Unobtainable { reason });
+    }
     if config.offline {
         return Err(Error::Offline { what: name.to_owned() });
     }
-    if let Some(mut build) = VirtualBuild::chosen(name, config)
+    if let Some(mut build) = build
         && let Some(others) = build.others.take()
     {
         return Ok(build.added_to(pin(&others, &[], platform(), config)?));

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use rankle_provision::{install, install_build_tools};
+use rankle_provision::{Error, install, install_build_tools};
 use rankle_toolchain::packaged::{AUXILIARY, PackageList, Pin};
 use rankle_toolchain::{Cache, Config, MpiAbi, Source, Toolchain, pinned_names};
 
@@ -32,7 +32,9 @@ fn every_pin_holds_what_its_name_says() {
         let Some(name) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".toml") else { continue };
         let pin: Pin = toml::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
         let named = if AUXILIARY.contains(&name) { vec![] } else { name.parse::<PackageList>().unwrap().0 };
-        for (platform, archives) in &pin.platforms {
+        for (platform, archives) in
+            pin.platforms.iter().chain(pin.on_virtual_device.iter().flat_map(|it| &it.platforms))
+        {
             for (stack, version) in &named {
                 let found: Vec<_> = archives.iter().filter(|it| it.name == stack.name).collect();
                 assert!(matches!(found[..], [it] if it.version.is_in_series(version)), "{name}: {found:?}");
@@ -41,6 +43,7 @@ fn every_pin_holds_what_its_name_says() {
                 let folder = archive.file.rsplit_once('/').map(|(folder, _)| folder);
                 let is_in_place = match archive.source {
                     Source::Pypi => folder.is_none(),
+                    Source::Debian => archive.file.starts_with("pool/"),
                     _ => folder == Some(platform) || folder == Some("noarch"),
                 };
                 let is_hash =
@@ -65,7 +68,13 @@ fn every_pin_installs_and_every_mpi_runs() {
     fs::create_dir(awkward.cache.root()).unwrap();
     symlink(config.cache.root().join("downloads"), awkward.cache.root().join("downloads")).unwrap();
     for name in pinned_names() {
-        let toolchain = install(&name, &config).unwrap();
+        let toolchain = match install(&name, &config) {
+            Err(Error::Unobtainable { reason }) => {
+                eprintln!("{name} is left out: {reason}");
+                continue;
+            }
+            installed => installed.unwrap(),
+        };
         assert!(!toolchain.library_path.is_empty(), "{name}");
         if toolchain.mpi.is_some() {
             compile_and_run(&toolchain, scratch.path());

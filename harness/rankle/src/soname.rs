@@ -52,6 +52,17 @@ pub fn has_function(file: &Path, table: elf::SectionType, is_wanted: impl Fn(&st
     search().unwrap_or(false)
 }
 
+/// Whether `file` has a section called `name`.
+pub fn has_section(file: &Path, name: &str) -> bool {
+    let search = || {
+        let data = &ReadCache::new(File::open(file).ok()?);
+        let header = elf::FileHeader64::<Endianness>::parse(data).ok()?;
+        let endian = header.endian().ok()?;
+        header.sections(endian, data).ok()?.section_by_name(endian, name.as_bytes()).map(drop)
+    };
+    search().is_some()
+}
+
 fn dynamic_strings(path: &Path, tag: elf::DynamicTag) -> Option<Vec<String>> {
     let data = &ReadCache::new(File::open(path).ok()?);
     let header = elf::FileHeader64::<Endianness>::parse(data).ok()?;

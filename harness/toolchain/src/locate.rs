@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rankle_protocol::names::{UnknownName, nearest};
 
 use crate::container::{self, Image};
-use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, VirtualBuild, pinned, platform};
+use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, VirtualBuild, pinned};
 use crate::stack::PackageSpec;
 use crate::{
     Config, Error, Origin, Package, Prefix, Result, SiteToolchain, Source, Toolchain, names_folder, site,
@@ -43,8 +43,6 @@ pub fn locate(name: &str, config: &Config) -> Result<Located> {
             Some(None) => return Ok(Located::NotInstalled),
             base => prefix.describe(name, base.flatten()),
         }
-    } else if VirtualBuild::chosen(name, config).is_some_and(|build| build.archives.is_empty()) {
-        Err(format!("it has no build for a virtual device on {}", platform()))
     } else {
         check_name(name, &config.sites)?;
         return Ok(Folder::of(name, config).toolchain().map_or(Located::NotInstalled, Located::Ready));

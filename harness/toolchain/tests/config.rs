@@ -49,8 +49,8 @@ fn every_key_is_read(#[case] text: String) {
     );
     assert_eq!(config.env, table([("OMP_NUM_THREADS", "1"), ("UCX_TLS", "sm,self")]));
     assert_eq!(
-        [config.mirrors.conda, config.mirrors.pypi].map(Option::unwrap),
-        ["/srv/conda", "file:///srv/simple"]
+        [config.mirrors.conda, config.mirrors.pypi, config.mirrors.debian].map(Option::unwrap),
+        ["/srv/conda", "file:///srv/simple", "/srv/debian"]
     );
 
     let site = &config.sites["hpcx-2.21"];

@@ -9,7 +9,7 @@ use rankle::{Case, Config, Error, Runner};
 use rankle_text::output::{Pipe, json_line, printable};
 use rankle_text::tell;
 use rankle_toolchain::Version;
-use rankle_toolchain::packaged::PackageList;
+use rankle_toolchain::packaged::{PackageList, VirtualBuild};
 use rankle_toolchain::stack::PackageSpec;
 use serde_json::json;
 
@@ -80,7 +80,7 @@ fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let (stack, (mut case, runner)) = (PackageSpec::named(&args.package)?, open(args)?);
     runner.check_confinement(&case)?;
     let others = other_packages(stack, &case, runner.config())?;
-    let mut releases: Vec<Release> = in_range(args, runner.config())?
+    let mut releases: Vec<Release> = in_range(args, candidates(stack, &case, &runner)?)?
         .into_iter()
         .map(|version| {
             let (own, others) = ([format!("{}-{version}", stack.name)], &others[..]);
@@ -163,10 +163,18 @@ fn other_packages(stack: &PackageSpec, case: &Case, config: &Config) -> anyhow::
     Ok(stays.map(|(other, version)| format!("{}-{version}", other.name)).collect())
 }
 
-fn in_range(args: &Args, config: &Config) -> anyhow::Result<Vec<Version>> {
+/// The releases of `package` that `case` can run on.
+fn candidates(package: &PackageSpec, case: &Case, runner: &Runner) -> anyhow::Result<Vec<Version>> {
+    if !runner.needs_virtual_build(case, package) {
+        return Ok(rankle_provision::releases(&package.name, runner.config())?);
+    }
+    tell!("Only the releases of {} that run on a virtual device are tried", package.name);
+    Ok(VirtualBuild::releases(package))
+}
+
+fn in_range(args: &Args, all: Vec<Version>) -> anyhow::Result<Vec<Version>> {
     let (package, from, to) = (&args.package, &args.from, &args.to);
     ensure!(from < to || from.is_in_series(to), "--from {from} must come before --to {to}");
-    let all = rankle_provision::releases(package, config)?;
     let is_candidate = |it: &Version| it.is_candidate() && it != from && it != to;
     let mut releases: Vec<Version> = all
         .iter()
@@ -184,7 +192,7 @@ fn in_range(args: &Args, config: &Config) -> anyhow::Result<Vec<Version>> {
         known()
     );
     for end in [from, to].into_iter().filter(|end| !releases.iter().any(|it| it.is_in_series(end))) {
-        tell!("warning: no source has {package} {end}");
+        tell!("warning: {package} {end} is not among the releases that can be tried");
     }
     Ok(releases)
 }

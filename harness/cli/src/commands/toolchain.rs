@@ -62,7 +62,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The status is 1 if this machine cannot get some of the toolchains, and the others are ready.
 fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
     let (headers, names): (Vec<_>, Vec<_>) =
         names.iter().map(String::as_str).partition(|it| *it == CUDA_HEADERS);
@@ -96,7 +95,7 @@ fn install(names: &[String], config: &Config, out: &mut dyn Write) -> anyhow::Re
             printable(&format!("{} is ready: {}", toolchain.name, summary(&toolchain.packages)))
         )?;
     }
-    Ok(ExitCode::from(u8::from(ready.len() < wanted.len())))
+    Ok(if ready.len() < wanted.len() { crate::exit::UNOBTAINABLE.into() } else { ExitCode::SUCCESS })
 }
 
 fn export_payload(folder: &Path, config: &Config) -> anyhow::Result<()> {

@@ -11,8 +11,9 @@ use rankle::Unfinished;
 use rankle_report::{BROKEN, NOT_RUN, folder_of};
 use rankle_text::output::{Pipe, printable};
 
-use super::step::{self, Limit};
+use super::step::{self, Failed, Limit};
 use super::{Emulator, Line, Machine, Night};
+use crate::exit::UNOBTAINABLE;
 
 /// The file that marks a night until its last line has run.
 const UNFINISHED: &str = "unfinished.txt";
@@ -85,7 +86,13 @@ impl Lines<'_> {
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
         let log = folder.join("install.log");
         let (mut command, toolchain) = self.rankle(line, &log)?;
-        step::run(command.args(["toolchain", "install", toolchain]), self.limit, &log, &mut io::sink())
+        let is_unobtainable = |failed: &Failed| failed.status.code() == Some(UNOBTAINABLE.into());
+        match step::run(command.args(["toolchain", "install", toolchain]), self.limit, &log, &mut io::sink())
+        {
+            // The line is not broken: its cases are skipped, with the reason.
+            Err(error) if error.downcast_ref().is_some_and(is_unobtainable) => Ok(()),
+            installed => installed,
+        }
     }
 
     fn run_cases(&self, line: &Line) -> Result<()> {

@@ -1,5 +1,6 @@
 //! One process of a night, with a time limit and a log.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
@@ -7,7 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rankle_toolchain::ProcessGuard;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -25,6 +26,19 @@ impl FromStr for Limit {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
         time.ok().filter(|time| !time.is_zero()).map(Self).ok_or("write a time such as 90m")
+    }
+}
+
+/// A step that ended by itself, and not with success.
+#[derive(Debug)]
+pub struct Failed {
+    pub status: ExitStatus,
+    reason: String,
+}
+
+impl fmt::Display for Failed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.reason)
     }
 }
 
@@ -50,7 +64,9 @@ pub fn run(command: &mut Command, limit: Limit, log: &Path, echo: &mut dyn Write
     show();
     match status {
         Some(status) if status.success() => Ok(()),
-        Some(status) => Err(anyhow!(why_failed(status, &String::from_utf8_lossy(&fs::read(log)?)))),
+        Some(status) => {
+            bail!(Failed { status, reason: why_failed(status, &String::from_utf8_lossy(&fs::read(log)?)) })
+        }
         None => bail!("it did not finish within {}", humantime::format_duration(limit.0)),
     }
 }

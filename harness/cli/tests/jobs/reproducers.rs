@@ -43,7 +43,7 @@ fn every_workload_of_the_catalogue_has_a_plain_program_that_compiles() {
     let programs = workloads.filter(|it| !it.is_program()).map(|it| plain_sources(&it).unwrap());
     let cuda = cuda_headers(&Config::load().unwrap()).unwrap();
     let headers =
-        [prefix(OPENMPI), prefix("nccl-2.30.7"), cuda].map(|it| format!("-I{}/include", it.display()));
+        [prefix(OPENMPI), prefix(rankle_suites::NCCL), cuda].map(|it| format!("-I{}/include", it.display()));
     for (main, files) in BTreeMap::from_iter(programs) {
         let sandbox = Sandbox::new();
         files.iter().for_each(|(name, text)| fs::write(sandbox.path(name), text).unwrap());

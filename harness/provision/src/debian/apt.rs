@@ -180,3 +180,105 @@ fn read(file: &Path) -> String {
     let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     Vec::from_iter(text.lines().map(str::trim_end)).join("\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// apt on bookworm, with these `files` in its folder and these further `settings`.
+    fn apt(files: &[(&str, &[u8])], settings: &str) -> (Apt, TempDir) {
+        let root = TempDir::new().unwrap();
+        for (name, content) in files {
+            let path = root.path().join("apt").join(name);
+            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
+        }
+        let dump = format!(
+            "Dir {:?};\nDir::Etc \"apt\";\nDir::Etc::sourcelist \"sources.list\";\nDir::Etc::sourceparts \"parts\";\n\
+             Dir::Etc::netrc \"auth.conf\";\nDir::Etc::netrcparts \"auth.conf.d\";\n{settings}",
+            root.path()
+        );
+        (Apt::new(&dump, "bookworm".into()), root)
+    }
+
+    fn addresses(files: &[(&str, &[u8])]) -> Vec<String> {
+        apt(files, "").0.addresses().iter().map(Url::to_string).collect()
+    }
+
+    #[rstest]
+    fn only_debians_own_archive_is_taken_from_either_format(
+        #[values("\n", "\r\n", " \n", "\r")] end: &str,
+        #[values("", "\u{feff}")] mark: &str,
+    ) {
+        let lines = "deb https://maker.test/apt bookworm main\n\
+            deb [ arch=amd64 signed-by=/key ] http://a.test/debian bookworm contrib main # a comment\n\
+            #deb http://comment.test/debian bookworm main\n\
+            deb-src http://sources.test/debian bookworm main\n\
+            deb http://security.test/debian bookworm-security main\n\
+            deb https://docker.test/debian bookworm stable\n\
+            deb cdrom:disc bookworm main\n\
+            deb http://a.test/debian sid main\n";
+        let paragraphs = "Types: deb-src deb\n# URIs: http://comment.test/debian\nuris: http://b.test/debian\n \
+            file:/srv/debian\nSuites: bookworm-updates bookworm\nComponents: main\n\n\
+            Enabled: no\nTypes: deb\nURIs: http://off.test/debian\nSuites: bookworm\nComponents: main\n";
+        let [lines, paragraphs] =
+            [lines, paragraphs].map(|text| format!("{mark}{}", text.replace('\n', end)));
+        let disabled = b"deb http://off.test/debian bookworm main";
+        assert_eq!(
+            addresses(&[
+                ("sources.list", lines.as_bytes()),
+                ("parts/a.sources", paragraphs.as_bytes()),
+                ("parts/b.list.off", disabled)
+            ]),
+            ["http://a.test/debian", "http://b.test/debian", "file:///srv/debian", "https://maker.test/apt"]
+        );
+    }
+
+    #[test]
+    fn a_local_list_of_mirrors_is_read() {
+        let list = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&list, "# near\nhttp://a.test/debian\tpriority:1\n\nhttps://b.test/debian\n").unwrap();
+        let line = format!("deb mirror+file:{} stable main", list.path().display());
+        assert_eq!(
+            addresses(&[("sources.list", line.as_bytes())]),
+            ["http://a.test/debian", "https://b.test/debian"]
+        );
+    }
+
+    #[rstest]
+    #[case("http://a.test", Some("http://general"))]
+    #[case("https://a.test", Some("http://general"))]
+    #[case("https://near.test", Some(""))]
+    #[case("file:/srv", None)]
+    fn a_hosts_own_proxy_wins(#[case] url: &str, #[case] expected: Option<&str>) {
+        let (apt, _) =
+            apt(&[], "Acquire::http::Proxy \"http://general\";\nAcquire::http::Proxy::near.test \"DIRECT\";");
+        assert_eq!(apt.proxy(&url.parse().unwrap()).map(|it| it.address).as_deref(), expected);
+    }
+
+    #[rstest]
+    #[case("https://a.test/debian", "https://me:p%40%25@a.test/debian")]
+    #[case("https://a.test/other", "https://a.test/other")]
+    #[case("http://a.test/debian", "http://a.test/debian")]
+    #[case("http://b.test:81/debian", "http://you:q@b.test:81/debian")]
+    #[case("http://b.test/debian", "http://b.test/debian")]
+    fn a_password_goes_only_where_its_entry_says(#[case] url: &str, #[case] expected: &str) {
+        let files: [(&str, &[u8]); 2] = [
+            ("auth.conf", b"machine a.test/debian/\nlogin me\npassword p@%"),
+            ("auth.conf.d/b.conf", b"# machine http://b.test\nmachine http://b.test:81 login you password q"),
+        ];
+        let (apt, _root) = apt(&files, "");
+        assert_eq!(apt.with_login(&url.parse().unwrap()).as_str(), expected);
+    }
+
+    #[rstest]
+    #[case("VERSION_CODENAME=trixie\nID=debian", Some("trixie"))]
+    #[case("ID=\"debian\"", Some("sid"))]
+    #[case("ID=linuxmint\nVERSION_CODENAME=faye\nDEBIAN_CODENAME=bookworm", Some("bookworm"))]
+    #[case("ID=ubuntu\nID_LIKE=debian\nVERSION_CODENAME=noble", None)]
+    fn only_debian_has_debians_archive(#[case] os_release: &str, #[case] expected: Option<&str>) {
+        assert_eq!(debian_codename(os_release).as_deref(), expected);
+    }
+}

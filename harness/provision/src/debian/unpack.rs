@@ -27,9 +27,7 @@ pub(crate) fn unpack(package: &Path, prefix: &Path) -> io::Result<()> {
         }
         let path = prefix.join(&name);
         // Each link is checked when it is made, so none on the way to `path` leads outside.
-        let folder =
-            path.parent().filter(|folder| folder.starts_with(prefix)).ok_or_else(|| outside(&name))?;
-        fs::create_dir_all(folder)?;
+        fs::create_dir_all(prefix.join(name.parent().ok_or_else(|| outside(&name))?))?;
         match fs::remove_file(&path) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}

@@ -2,6 +2,7 @@
 
 mod cache;
 mod certificates;
+mod debian;
 mod downloads;
 mod gateway;
 mod installer;

@@ -1,4 +1,4 @@
-//! Makes conda packages and wheels.
+//! Makes conda packages, Debian packages and wheels.
 
 use std::io::{Cursor, Write};
 
@@ -75,6 +75,24 @@ impl Conda {
         let pack = |members| zstd::encode_all(&tar(members)[..], 1).unwrap();
         zip(&[("pkg-a.tar.zst", &pack(&self.members)), ("info-a.tar.zst", &pack(&info))])
     }
+}
+
+/// A Debian package whose `data.tar` has these members, and this ending after its name.
+pub fn deb(members: &[(&str, EntryType, &[u8])], ending: &str) -> Vec<u8> {
+    let data = tar(&Vec::from_iter(
+        members.iter().map(|&(path, kind, content)| (path.into(), kind, content.into())),
+    ));
+    let data = match ending {
+        ".xz" => liblzma::encode_all(&data[..], 1).unwrap(),
+        ".zst" => zstd::encode_all(&data[..], 1).unwrap(),
+        _ => data,
+    };
+    let member = |name: &str, content: &[u8]| {
+        let header = format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 100644, content.len());
+        [header.as_bytes(), content, &b"\n"[..content.len() % 2]].concat()
+    };
+    [b"!<arch>\n".to_vec(), member("debian-binary", b"2.0\n"), member(&format!("data.tar{ending}"), &data)]
+        .concat()
 }
 
 fn tar(members: &[(String, EntryType, Vec<u8>)]) -> Vec<u8> {

@@ -92,6 +92,7 @@ impl Site {
         let mut site = Self { config: Config::default(), address, mirror, folder: TempDir::new().unwrap() };
         site.config.mirrors.conda = Some(site.address.clone());
         site.config.mirrors.pypi = Some(format!("{}/simple", site.address));
+        site.config.mirrors.debian = Some(site.address.clone());
         site.use_cache("cache");
         site
     }

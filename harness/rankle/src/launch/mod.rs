@@ -28,6 +28,7 @@ pub(crate) mod sandbox;
 mod scratch;
 mod shared_memory;
 mod srun;
+pub mod static_runtime;
 mod temporary_files;
 mod unexported;
 mod watch;
@@ -217,6 +218,7 @@ impl Job<'_> {
         let loaded = Vec::from_iter(record.loaded_libraries().into_iter().cloned());
         let packages = UserPackages { case: self.case, sources: self.sources.as_ref(), loaded: &loaded };
         record.warnings.extend(packages.add_to(&mut record.toolchain));
+        record.warnings.extend(static_runtime::warnings(self, &loaded));
         record.unexported = unexported::find(self, &record);
         inputs::record(self, &record, scratch.path(), start_time)?;
         check_command::run(self, &mut record, scratch.path())?;

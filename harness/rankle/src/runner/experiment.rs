@@ -103,6 +103,9 @@ pub fn secrets_of(config: &crate::Config) -> Secrets {
     let mut secrets = Secrets::of_environment();
     secrets.add_variables(config.env.iter().chain(&config.granted.env));
     secrets.add_words(&config.launcher_args);
-    [&config.mirrors.conda, &config.mirrors.pypi].into_iter().flatten().for_each(|it| secrets.add_text(it));
+    [&config.mirrors.conda, &config.mirrors.pypi, &config.mirrors.debian]
+        .into_iter()
+        .flatten()
+        .for_each(|it| secrets.add_text(it));
     secrets
 }

@@ -3,6 +3,7 @@
 mod attempts;
 mod blame;
 mod bugs;
+mod builds;
 mod experiment;
 mod readiness;
 mod resume;
@@ -20,7 +21,6 @@ use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use rankle_protocol::names::UnknownName;
 use rankle_text::tell;
-use rankle_toolchain::packaged::VirtualBuild;
 use rankle_toolchain::{Located, Package, locate};
 pub use skip::{Skip, capabilities};
 use store::Store;
@@ -160,17 +160,6 @@ impl Runner {
         let present =
             if devices::hardware_count(device.kind) > 0 { Evidence::Hardware } else { Evidence::Virtual };
         self.evidence.or(device.only).unwrap_or(present)
-    }
-
-    /// The settings with which to install or locate the toolchain called `name`, so that its build suits the device
-    /// of `case`.
-    #[doc(hidden)]
-    pub fn config_for(&self, case: &Case, name: &str) -> Cow<'_, Config> {
-        let mut config = Cow::Borrowed(&self.config);
-        if case.device.is_some() && VirtualBuild::of(name).is_some() {
-            config.to_mut().evidence = Some(self.evidence_for(case).to_string());
-        }
-        config
     }
 
     /// The stacks' variables that a job of `case` gets on a toolchain with these `packages`.

@@ -6,9 +6,8 @@ use std::fs::File;
 
 use rankle_protocol::fault::Condition;
 use rankle_protocol::node::TAP_DEVICE;
-use rankle_toolchain::packaged::Folder;
 use rankle_toolchain::stack::Missing;
-use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, Prefix, known_names};
+use rankle_toolchain::{CUDA_HEADERS, Located, Origin, Package, known_names};
 
 use super::Runner;
 use crate::launch::nodes::Nodes;
@@ -123,6 +122,11 @@ impl Runner {
                     .and_then(|()| self.can_use_hardware(case, ready)),
             });
         if found.is_ok()
+            && let Some(reason) = self.why_unsuitable_build(case, toolchain)?
+        {
+            return Ok(Some(Skip { reason, missing: vec!["hardware".into()], needs_install: false }));
+        }
+        if found.is_ok()
             && located == Located::NotInstalled
             && let Some(reason) = self.why_unobtainable(case, toolchain)
         {
@@ -171,12 +175,6 @@ impl Runner {
     /// Whether `skip` is one that this runner has declared to be a failure.
     pub fn forbids(&self, skip: &Skip) -> bool {
         skip.missing.iter().any(|capability| self.config.require.contains(capability))
-    }
-
-    /// Why the last attempt to install the toolchain called `name` could not get it.
-    fn why_unobtainable(&self, case: &Case, name: &str) -> Option<String> {
-        let packages = Prefix::of(name).and_then(|prefix| prefix.base).unwrap_or(name);
-        Folder::of(packages, &self.config_for(case, name)).why_unobtainable()
     }
 
     fn other_stack(&self, case: &Case, packages: &[Package]) -> Option<String> {

@@ -47,7 +47,7 @@ impl Sources {
     }
 
     /// The folders in which `program` may find a library, in the order in which the loader searches them.
-    fn search_path(
+    pub(crate) fn search_path(
         &self,
         case: &Case,
         program: &Program,

@@ -62,10 +62,10 @@ impl VirtualBuild {
         releases
     }
 
-    /// All the toolchain's archives, if its other packages have a pin too.
+    /// All the toolchain's archives, if there are some for this platform and its other packages have a pin too.
     pub fn pin(self) -> Option<Vec<Archive>> {
         let others = self.others.as_deref().map_or(Some(Vec::new()), Pin::archives)?;
-        Some(self.added_to(others))
+        (!self.archives.is_empty()).then(|| self.added_to(others))
     }
 
     /// Joins its archives with those of the other packages, which keep their versions of any shared dependency.
