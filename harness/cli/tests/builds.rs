@@ -17,8 +17,10 @@ const EXEC: &str = "exec -n 1 --json --device cuda --launcher direct";
 /// A home with an empty cache and a program that uses NCCL.
 fn home() -> TempDir {
     let home = TempDir::new().unwrap();
+    fs::write(home.path().join("rankle.toml"), "run.cases = ['cases']").unwrap();
+    fs::create_dir(home.path().join("cases")).unwrap();
     fs::write(home.path().join("sum.c"), "#include <nccl.h>\nint main(void) {}").unwrap();
-    fs::write(home.path().join("sum.toml"), "format = 1\nname = 'mine::sum'\ndevice.kind = 'cuda'\nworkload = { kind = 'program', path = 'sum.c' }").unwrap();
+    fs::write(home.path().join("cases/sum.toml"), "format = 1\nname = 'mine::sum'\ndevice.kind = 'cuda'\nworkload = { kind = 'program', path = '../sum.c' }").unwrap();
     home
 }
 
@@ -64,7 +66,6 @@ fn the_default_run_downloads_at_most_523_mib() {
         names.into_iter().chain([BUILD_TOOLS, CUDA_HEADERS]).filter_map(|name| folder(name, "virtual").pin);
     let files = BTreeMap::from_iter(pins.flatten().map(|archive| (archive.file, archive.bytes)));
     let mib = files.values().sum::<u64>() >> 20;
-    println!("{mib} MiB");
     assert!(mib <= 523, "it downloads {mib} MiB: {files:#?}");
 }
 
@@ -116,11 +117,8 @@ fn in_a_folder_the_binary_decides(#[case] flags: &str, #[case] is_stock: bool) {
         cc -shared library.c {flags} -o own/lib/libnccl.so.2.30.7"
     );
     assert!(Command::new("sh").args(["-ec", &script]).current_dir(&home).status().unwrap().success());
-    let listed = rows(&rankle(&home, "list --json --toolchain ./own nccl::"));
-    let on_device = Vec::from_iter(listed.iter().filter(|row| row["evidence"] == "virtual"));
-    let is_refused = |row: &&Value| row["reason"].to_string().contains(RELEASES);
-    assert!(!on_device.is_empty());
-    assert_eq!(on_device.iter().any(is_refused), is_stock, "{on_device:?}");
+    let listed = rows(&rankle(&home, "list --json --toolchain ./own mine::sum"));
+    assert_eq!(listed[0]["reason"].to_string().contains(RELEASES), is_stock, "{listed:?}");
 }
 
 #[test]
@@ -155,7 +153,7 @@ fn a_package_that_has_gone_gives_skips_that_say_so() {
 
 #[test]
 fn a_bisection_keeps_to_the_releases_that_can_run() {
-    let output = rankle(&home(), "bisect sum.toml --package nccl --from 2.12 --to 2.31 --offline --json");
+    let output = rankle(&home(), "bisect mine::sum --package nccl --from 2.12 --to 2.31 --offline --json");
     let rows = rows(&output);
     let tried = Vec::from_iter(rows.iter().filter_map(|row| row["version"].as_str()));
     assert_eq!(tried, ["2.12.7", "2.12.12", "2.14.3", "2.22.3", "2.29.7"], "{output:?}");
