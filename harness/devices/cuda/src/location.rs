@@ -35,20 +35,24 @@ pub type Grants = BTreeMap<u32, u32>;
 
 impl Location {
     const DEVICE: i32 = 1;
-    const LAST_OF_HOST: i32 = 4;
 
     pub fn of(device: Ordinal) -> Self {
         Self { kind: Self::DEVICE, device }
+    }
+
+    /// Whether it is the host, or one of its NUMA nodes.
+    pub fn is_on_host(self) -> bool {
+        (2..=4).contains(&self.kind)
     }
 }
 
 impl Driver {
     /// The ledger's number for the device at `location`, which was given to `call`. The host is not modelled.
     pub fn device_at(&mut self, location: Location, call: &str) -> Status<u32> {
-        require((Location::DEVICE..=Location::LAST_OF_HOST).contains(&location.kind))?;
-        if location.kind != Location::DEVICE {
+        if location.is_on_host() {
             return refuse(&format!("{call}(host memory)"));
         }
+        require(location.kind == Location::DEVICE)?;
         Ok(self.device(location.device)?.identity.number)
     }
 

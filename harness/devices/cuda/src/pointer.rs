@@ -114,6 +114,10 @@ extern "C" fn set(value: In<u8>, attribute: i32, address: usize) -> Status {
     let mut driver = Driver::lock()?;
     let region = driver.memory.find(address).ok_or(Code::INVALID_VALUE)?;
     require(attribute == SYNC_MEMOPS)?;
+    // The real driver's answer, by https://github.com/openucx/ucx/issues/9895.
+    if region.kind == Kind::Mapped {
+        return Err(Code::NOT_SUPPORTED);
+    }
     let is_wanted = value.get()? != 0;
     if let Ok(context) = driver.context(ContextHandle(region.context as usize)) {
         context.has_synchronous_buffer |= is_wanted;

@@ -139,11 +139,12 @@ extern "C" fn create(
 ) -> Status {
     let (mut driver, properties) = (Driver::lock()?, properties.get()?);
     require(properties.kind == PINNED && bytes.is_multiple_of(GRANULARITY) && flags == 0)?;
-    let device = driver.device_at(properties.location, "cuMemCreate")?;
-    // Stacks probe for fabric handles in this way. Most real GPUs have none either, so the record need not say so.
-    if properties.handle_types & !FILE_DESCRIPTOR != 0 {
+    // Healthy stacks probe for host memory and fabric handles in this way, and many real systems have neither. The
+    // device's attributes deny both, so the record does not name the call.
+    if properties.location.is_on_host() || properties.handle_types & !FILE_DESCRIPTOR != 0 {
         return Err(Code::NOT_SUPPORTED);
     }
+    let device = driver.device_at(properties.location, "cuMemCreate")?;
     let physical = driver.memory.create(device, bytes)?;
     driver.adopt(physical, properties, result)
 }
