@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Notice {
+    /// The process has a virtual device, which will send the other notices.
+    DeviceStarted,
     /// From now on, this thread's CPU time and wake-ups are the device's, and say nothing about progress.
     ThreadServesDevice,
     /// From now on, this thread runs a function of the program's.

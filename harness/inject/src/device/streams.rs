@@ -26,10 +26,8 @@ extern "C" fn rankle_device_notice(notice: Notice) {
     let _errno = Errno::save();
     let Some(journal) = ThisRank::journal() else { return };
     match notice {
-        Notice::ThreadServesDevice => {
-            journal.note_virtual_device();
-            thread::with(|thread| thread.become_background_thread(journal));
-        }
+        Notice::DeviceStarted => journal.note_virtual_device(),
+        Notice::ThreadServesDevice => thread::with(|thread| thread.become_background_thread(journal)),
         Notice::ThreadServesProgram => thread::with(|thread| thread.become_foreground_thread()),
         Notice::Progress => journal.note_progress(),
         Notice::KernelLaunched => KERNELS.lock().unfinished += 1,

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::panic::catch_unwind;
 use std::ptr::null_mut;
-use std::sync::{Arc, Barrier, MutexGuard};
+use std::sync::MutexGuard;
 use std::time::Duration;
 
 use super::{Failure, Queue, Schedule, Stream, Work, sleep};
@@ -23,22 +23,19 @@ const OWN_SIGNALS: [i32; 8] = {
     [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGURG]
 };
 
-/// Returns once both threads run, so that what they allocate at their start is in every later sample.
+/// Does not wait for the threads. UCX starts a driver within `dlopen`, and a new thread may need the loader's lock.
 pub(super) fn start(queue: &'static Queue) -> Result<()> {
+    Notice::DeviceStarted.send();
     let bodies: [fn(&Queue); 2] = [Queue::run_device, Queue::run_callbacks];
     for (name, body) in QUEUE_THREADS.into_iter().zip(bodies) {
-        let started = Arc::new(Barrier::new(2));
-        let in_thread = Arc::clone(&started);
         let run = move || {
             Notice::ThreadServesDevice.send();
-            in_thread.wait();
             // Without this thread, the program would wait for ever and be blamed for it.
             let _ = catch_unwind(|| body(queue));
             std::process::abort()
         };
         let builder = std::thread::Builder::new().name(name.into());
         with_signals_blocked(|| builder.spawn(run)).map_err(Error::Thread)?;
-        started.wait();
     }
     Ok(())
 }
