@@ -10,7 +10,7 @@ mod spare_stacks;
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use rankle_protocol::layout::{RankDir, SUPERVISOR_VARIABLE};
 use rankle_protocol::snapshot::REQUEST;
@@ -62,6 +62,21 @@ pub fn note_survival() {
     }
 }
 
+/// Takes a snapshot of the first thread that crashes. Any other waits for that, since its death would cut it short.
+fn note_crash(signal: c_int, registers: &libc::ucontext_t) {
+    static ARRIVING: AtomicU32 = AtomicU32::new(0);
+    ARRIVING.fetch_add(1, SeqCst);
+    let is_first = CRASHING.swap(std::process::id(), SeqCst) != std::process::id();
+    if is_first {
+        snapshot::take(signal, registers);
+    }
+    ARRIVING.fetch_sub(1, SeqCst);
+    // The wait has an end, since this thread may have crashed within its own snapshot.
+    for _ in (0..2000).take_while(|_| !is_first && ARRIVING.load(SeqCst) > 0) {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+}
+
 unsafe extern "C-unwind" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     // A program that handles such signals all the time must not be slowed down.
     static SURVIVALS: Quota = Quota::new();
@@ -79,10 +94,8 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, details: *mut libc::siginfo
                 std::thread::sleep(std::time::Duration::MAX);
             }
         }
-    } else if (theirs.is_none() || SURVIVALS.take())
-        && CRASHING.swap(std::process::id(), Relaxed) != std::process::id()
-    {
-        snapshot::take(signal, registers);
+    } else if theirs.is_none() || SURVIVALS.take() {
+        note_crash(signal, registers);
     }
     drop(errno);
 
