@@ -115,7 +115,7 @@ impl Format {
     }
 
     /// A finite magnitude, as an integer and the power of two by which it is multiplied.
-    fn split(self, bits: u64) -> (u64, i32) {
+    pub(crate) fn split(self, bits: u64) -> (u64, i32) {
         let magnitude = bits & (self.sign() - 1);
         let steps = (magnitude >> self.fraction_bits).saturating_sub(1);
         (magnitude - (steps << self.fraction_bits), self.least_exponent() + steps as i32)

@@ -9,6 +9,7 @@
 
 pub mod access;
 mod barrier;
+mod directed;
 mod fault;
 pub mod float;
 mod grid;

@@ -127,6 +127,7 @@ pub struct Gathered {
 
 pub struct Function {
     pub symbol: String,
+    pub is_kernel: bool,
     pub ops: Vec<Op>,
     pub constants: Vec<Lanes>,
     /// How many registers are live at once.

@@ -67,10 +67,22 @@ impl Program {
 
     pub(crate) fn kernel(&self, name: &str) -> Result<Arc<Function>> {
         let symbol = self.lock().find(name, true)?.ok_or_else(|| undefined(name))?;
-        self.function_at(symbol.address)
+        let kernel = Some(self.decoded(symbol.address)?).filter(|function| function.is_kernel);
+        kernel.ok_or_else(|| Fault::unsupported(format!("{name} is a device function, and not a kernel")))
     }
 
+    /// The function that a call of `address` runs.
     pub(crate) fn function_at(&self, address: u64) -> Result<Arc<Function>> {
+        match self.decoded(address)? {
+            kernel if kernel.is_kernel => Err(Fault::new(
+                KernelFaultKind::Trap,
+                format!("called the kernel {} as a function", kernel.symbol),
+            )),
+            function => Ok(function),
+        }
+    }
+
+    fn decoded(&self, address: u64) -> Result<Arc<Function>> {
         let mut linker = self.lock();
         let number = address.wrapping_sub(FUNCTIONS) as usize;
         let Some(Callee { name, module, decoded }) = linker.functions.get(number) else {
@@ -157,9 +169,11 @@ impl ModuleLinker<'_> {
             _ => return Err(tokens.unexpected()),
         };
         // This comes first, since a variable can hold its own address.
-        self.linker.symbols.insert(key, symbol);
+        self.linker.symbols.insert(key.clone(), symbol);
         if space == Space::Global && tokens.eat("=") {
-            let contents = self.initial_value(&mut tokens, element)?;
+            let contents = self.initial_value(&mut tokens, element).inspect_err(|_| {
+                self.linker.symbols.remove(&key);
+            })?;
             // SAFETY: the allocation has that many bytes, and no kernel knows it yet.
             unsafe {
                 (symbol.address as *mut u8).copy_from(contents.as_ptr(), contents.len().min(symbol.bytes))

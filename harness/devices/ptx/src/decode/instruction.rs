@@ -58,6 +58,11 @@ impl<'i, 'a, 'b> Instruction<'i, 'a, 'b> {
         self.one_of(&[name]).is_some()
     }
 
+    /// Whether it has a modifier, which is left for its decoder.
+    pub fn has(&self, name: &str) -> bool {
+        self.modifiers.contains(&name)
+    }
+
     pub fn one_of<'n>(&mut self, names: &[&'n str]) -> Option<&'n str> {
         self.take(|word| names.iter().copied().find(|&name| name == word))
     }

@@ -5,21 +5,26 @@ mod instruction;
 mod layout;
 mod names;
 mod operands;
+mod passing;
 mod slots;
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use rankle_kernels::{Fault, Result};
+use rankle_kernels::{Direction, Fault, Result};
 
 pub use instruction::{Decoded, Instruction, Unknown, lanewise};
 use names::{Binding, Names};
+pub use passing::Passed;
 
 use crate::instructions;
 use crate::op::{Function, Kind, LANES, Lanes, Op, Operand, Trend};
 use crate::program::{ModuleLinker, Symbol};
 use crate::run::spaces::{FRAME_ALIGNMENT, PARAMETERS};
 use crate::syntax::{Declaration, Space, Statement, Tokens, Type};
+
+/// The most that CUDA lets a kernel have.
+const MOST_PARAMETER_BYTES: usize = 32_764;
 
 /// A function while it is decoded.
 pub struct Builder<'a, 'b> {
@@ -30,6 +35,8 @@ pub struct Builder<'a, 'b> {
     constant_numbers: HashMap<u64, u32>,
     frame_bytes: usize,
     kernel_parameter_bytes: usize,
+    results: Vec<Passed>,
+    carry: Option<u32>,
 }
 
 /// Decodes the function or kernel that `tokens` has, from its `.func` or `.entry`.
@@ -43,19 +50,25 @@ pub fn decode(mut tokens: Tokens, linker: ModuleLinker) -> Result<Function> {
         constant_numbers,
         frame_bytes: 0,
         kernel_parameter_bytes: 0,
+        results: Vec::new(),
+        carry: None,
     };
     let is_kernel = tokens.take() == ".entry";
-    let results = builder.parameters(&mut tokens, false)?;
+    builder.results = builder.parameters(&mut tokens, false)?;
     let symbol = tokens.name()?.to_owned();
     let parameters = builder.parameters(&mut tokens, is_kernel)?;
+    if builder.kernel_parameter_bytes > MOST_PARAMETER_BYTES {
+        return Err(Fault::unsupported(format!("its parameters take more than {MOST_PARAMETER_BYTES} B")));
+    }
+    builder.transfer(&parameters, Direction::Read, Operand::None);
     // Hints for the compiler, such as `.maxntid`, come between.
     while !matches!(tokens.peek(), "{" | "") {
         tokens.take();
     }
     builder.body(&mut tokens).map_err(|fault| fault.in_function(&symbol))?;
+    builder.push_return(Operand::None);
 
-    let Builder { names, mut ops, constants, frame_bytes, .. } = builder;
-    ops.push(Op::new(Kind::Return, &[], &[]));
+    let Builder { names, mut ops, constants, frame_bytes, results, .. } = builder;
     for op in &mut ops {
         if let Kind::Jump(target) = &mut op.kind {
             *target = names.place_of_label(*target)?;
@@ -64,27 +77,32 @@ pub fn decode(mut tokens: Tokens, linker: ModuleLinker) -> Result<Function> {
     let mut ops = layout::in_order_of_flow(ops);
     let slots = slots::assign(&mut ops, names.registers());
     let frame_bytes = frame_bytes.next_multiple_of(FRAME_ALIGNMENT);
-    Ok(Function { symbol, ops, constants, slots, frame_bytes, parameters, results })
+    let (parameters, results) = (Passed::places(&parameters), Passed::places(&results));
+    Ok(Function { symbol, is_kernel, ops, constants, slots, frame_bytes, parameters, results })
 }
 
 impl<'a> Builder<'a, '_> {
-    fn parameters(&mut self, tokens: &mut Tokens<'a>, of_kernel: bool) -> Result<Vec<Range<usize>>> {
-        let mut places = Vec::new();
+    fn parameters(&mut self, tokens: &mut Tokens<'a>, of_kernel: bool) -> Result<Vec<Passed>> {
+        let mut list = Vec::new();
         if tokens.eat("(") {
             while !tokens.eat(")") {
-                if tokens.peek() != ".param" {
-                    return Err(tokens.unexpected());
-                }
+                let at_parameter = *tokens;
                 let parameter = Declaration::parse(tokens)?;
-                places.push(if of_kernel {
-                    self.kernel_parameter(parameter)
-                } else {
-                    self.in_frame(parameter)
+                list.push(match (parameter.space, of_kernel) {
+                    (Space::Parameter, true) => Passed::variable(self.kernel_parameter(parameter)),
+                    (Space::Parameter, false) => Passed::variable(self.in_frame(parameter)),
+                    (Space::Register, false)
+                        if parameter.is_scalar() && parameter.element != Type::PREDICATE =>
+                    {
+                        let register = self.names.declare_registers(parameter.name, None, false)?;
+                        self.with_place(register)
+                    }
+                    _ => return Err(at_parameter.unexpected()),
                 });
                 tokens.eat(",");
             }
         }
-        Ok(places)
+        Ok(list)
     }
 
     fn kernel_parameter(&mut self, parameter: Declaration<'a>) -> Range<usize> {
@@ -126,13 +144,22 @@ impl<'a> Builder<'a, '_> {
             ".loc" => tokens.skip_past(b'\n'),
             ".pragma" | ".callprototype" | ".calltargets" => tokens.skip_past(b';'),
             _ => {
-                let mut declaration = Declaration::parse(tokens)?;
+                let is_register = tokens.peek() == ".reg";
+                let mut declaration = match Declaration::parse(tokens) {
+                    Ok(declaration) if !is_register || declaration.is_scalar() => declaration,
+                    Err(fault) if !is_register => return Err(fault),
+                    // Other registers, such as those of 128 bits, make the instructions that name them unknown.
+                    _ => {
+                        tokens.skip_past(b';');
+                        return Ok(());
+                    }
+                };
                 loop {
                     self.declare(declaration, tokens)?;
                     if !tokens.eat(",") {
                         break;
                     }
-                    declaration.name = tokens.name()?;
+                    declaration = declaration.with_next_name(tokens)?;
                 }
                 tokens.expect(";")?;
             }
@@ -143,7 +170,7 @@ impl<'a> Builder<'a, '_> {
     fn declare(&mut self, declaration: Declaration<'a>, tokens: &mut Tokens<'a>) -> Result {
         let Declaration { space, element, name, bytes, .. } = declaration;
         match space {
-            Space::Register if bytes == Some(element.bytes()) => {
+            Space::Register => {
                 let count = if tokens.eat("<") { Some(tokens.count()?) } else { None };
                 tokens.eat(">");
                 self.names.declare_registers(name, count, element == Type::PREDICATE)?;
@@ -175,11 +202,10 @@ impl<'a> Builder<'a, '_> {
             }
             return Ok(());
         }
+        let (mut at_guard, ops_before) = (*tokens, self.ops.len());
         let statement = Statement::parse(tokens).inspect_err(|_| tokens.skip_past(b';'));
-        let (ops_before, mut guard) = (self.ops.len(), Operand::None);
         let decoded = statement.map_err(|_| Unknown::Form).and_then(|statement| {
             let (opcode, mut instruction) = Instruction::new(self, &statement)?;
-            guard = instruction.guard;
             instructions::decode(opcode, &mut instruction)?;
             instruction.finish()
         });
@@ -192,6 +218,8 @@ impl<'a> Builder<'a, '_> {
                 let detail = format!("the interpreter does not know the PTX instruction `{text:.200}`");
                 let refuse =
                     Kind::Compute(Box::new(move |_, _| Err(Fault::unsupported(&detail))), Trend::Other);
+                let guard = Statement::parse_guard(&mut at_guard).ok().flatten();
+                let guard = guard.and_then(|guard| self.predicate(&guard).ok()).unwrap_or_default();
                 self.ops.truncate(ops_before);
                 self.ops.push(Op { guard, ..Op::new(refuse, &[], &[]) });
             }
@@ -210,6 +238,6 @@ impl<'a> Builder<'a, '_> {
 /// Puts a variable after the `used` bytes.
 fn append(used: &mut usize, variable: Declaration) -> Range<usize> {
     let start = used.next_multiple_of(variable.alignment);
-    *used = start.saturating_add(variable.bytes.unwrap_or(0));
+    *used = start + variable.bytes.unwrap_or(0);
     start..*used
 }

@@ -9,7 +9,7 @@ use crate::op::Operand;
 use crate::program::Symbol;
 
 /// Far more than compilers use.
-const MOST_REGISTERS: usize = 1 << 22;
+const MOST_REGISTERS: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub enum Binding<'a> {
@@ -58,7 +58,13 @@ impl<'a> Names<'a> {
         self.declared.push(Declared { scope: self.scope, name, count: None, binding });
     }
 
-    pub fn declare_registers(&mut self, name: &'a str, count: Option<usize>, are_predicates: bool) -> Result {
+    /// Returns the first of them.
+    pub fn declare_registers(
+        &mut self,
+        name: &'a str,
+        count: Option<usize>,
+        are_predicates: bool,
+    ) -> Result<Operand> {
         let first = self.new_register();
         self.registers += count.unwrap_or(0);
         if self.registers > MOST_REGISTERS {
@@ -66,7 +72,7 @@ impl<'a> Names<'a> {
         }
         let first = if are_predicates { Operand::Predicate(first) } else { Operand::Value(first) };
         self.declared.push(Declared { scope: self.scope, name, count, binding: Binding::Register(first) });
-        Ok(())
+        Ok(first)
     }
 
     pub fn new_register(&mut self) -> u32 {

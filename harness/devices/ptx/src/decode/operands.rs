@@ -3,10 +3,8 @@
 //! An operation reads only registers and constants. Anything else, such as a special register or an address in the
 //! frame, is put into a new register by an operation of its own.
 
-use std::ops::Range;
-
 use super::names::Binding;
-use super::{Builder, Decoded, Unknown};
+use super::{Builder, Decoded, Unknown, lanewise};
 use crate::instructions::special_register;
 use crate::op::{Action, Kind, LANES, Op, Operand, Trend};
 use crate::run::spaces::{Addressing, LOCAL};
@@ -36,7 +34,14 @@ impl<'a> Builder<'a, '_> {
                     Ok(self.constant(self.constants[number as usize][0].wrapping_add(offset)))
                 }
                 (register, _) if offset == 0 => Ok(register),
-                _ => Err(Unknown::Form),
+                (register, _) => {
+                    let (sum, add) = (
+                        Operand::Value(self.names.new_register()),
+                        lanewise(move |[a]| a.wrapping_add(offset)),
+                    );
+                    self.ops.push(Op::new(Kind::Compute(add, Trend::Sum), &[sum], &[register]));
+                    Ok(sum)
+                }
             },
             _ => Err(Unknown::Form),
         }
@@ -66,18 +71,6 @@ impl<'a> Builder<'a, '_> {
         Ok((base, Addressing::new(space.or(own_space), offset)))
     }
 
-    /// Where the `.param` variables of a call are in the frame.
-    pub fn places_in_frame(&self, list: &[Argument]) -> Decoded<Vec<Range<usize>>> {
-        let place = |argument: &Argument| match *argument {
-            Argument::Name(name, 0) => match self.names.get(name) {
-                Some(Binding::InFrame(place)) => Ok(place),
-                _ => Err(Unknown::Form),
-            },
-            _ => Err(Unknown::Form),
-        };
-        list.iter().map(place).collect()
-    }
-
     pub fn jump(&mut self, label: &'a str) -> Kind {
         Kind::Jump(self.names.use_label(label))
     }
@@ -89,6 +82,11 @@ impl<'a> Builder<'a, '_> {
 
     pub fn new_predicate(&mut self) -> Operand {
         Operand::Predicate(self.names.new_register())
+    }
+
+    /// The register that holds the carry flag.
+    pub fn carry(&mut self) -> Operand {
+        Operand::Value(*self.carry.get_or_insert_with(|| self.names.new_register()))
     }
 
     pub fn push(&mut self, op: Op) {

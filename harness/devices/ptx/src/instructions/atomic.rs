@@ -7,7 +7,7 @@ use super::float::Arithmetic;
 use super::memory::SCOPES;
 use crate::decode::{Decoded, Instruction, Unknown};
 use crate::op::{Action, LANES, Trend, lanes_of};
-use crate::run::spaces::window_of;
+use crate::run::spaces::{SHARED, window_of};
 use crate::syntax::{Space, Type};
 
 /// The new value, from the old one and up to two operands.
@@ -31,20 +31,23 @@ pub fn integer_operation(it: &mut Instruction, of: Type) -> Decoded<Operation> {
     })
 }
 
+fn float_sum(of: Type, format: Format, flushes: bool) -> Operation {
+    let math = Arithmetic { flushes, ..Arithmetic::plain(format) };
+    Box::new(move |old, b, _| math.apply(of, [old, b], |[old, b]| math.add(old, b)))
+}
+
 pub fn atomic(it: &mut Instruction, returns_old: bool) -> Decoded {
     let (space, of) = (it.take(Space::named), it.take_type()?);
     it.one_of(&["relaxed", "acquire", "release", "acq_rel"]);
     it.one_of(SCOPES);
-    let operation: Operation = match of.format() {
+    let (in_global, in_shared) = match of.format() {
         Some(format) if it.flag("add") => {
             it.flag("noftz");
             // Single precision flushes subnormal numbers, except in shared memory.
-            let flushes = format == Format::F32 && space != Some(Space::Shared);
-            let math = Arithmetic { flushes, ..Arithmetic::plain(format) };
-            Box::new(move |old, b, _| math.apply(of, [old, b], |[old, b]| math.add(old, b)))
+            (float_sum(of, format, format == Format::F32), Some(float_sum(of, format, false)))
         }
         Some(_) => return Err(Unknown::Form),
-        None => integer_operation(it, of)?,
+        None => (integer_operation(it, of)?, None),
     };
     let (results, rest) = it.arguments.split_at_checked(returns_old.into()).ok_or(Unknown::Form)?;
     it.require(matches!(rest.len(), 2 | 3) && of.bits >= 16)?;
@@ -58,7 +61,9 @@ pub fn atomic(it: &mut Instruction, returns_old: bool) -> Decoded {
         let [bases, b, c] = [0, 1, 2].map(|index| machine.registers.values(op.sources[index]));
         let (mut old, mut recent, mut changed) = ([0; LANES], Extent::default(), false);
         for lane in lanes_of(machine.active) {
-            let (address, new) = (addressing.generic(bases[lane]), |old| operation(old, b[lane], c[lane]));
+            let address = addressing.generic(bases[lane]);
+            let operation = in_shared.as_ref().filter(|_| window_of(address) == SHARED).unwrap_or(&in_global);
+            let new = |old| operation(old, b[lane], c[lane]);
             let place = machine.spaces.locate(&mut recent, lane, address, of.bytes(), Direction::Write)?;
             // SAFETY: `locate` has checked the place.
             old[lane] = unsafe { access::update(place, of.bytes(), &new) };

@@ -6,7 +6,7 @@ use rankle_kernels::float::{Format, Rounding};
 
 use super::bits::boolean;
 use crate::decode::{Decoded, Instruction, Unknown};
-use crate::op::{Action, LANES, Lanes, Mask, Operand, Trend};
+use crate::op::{Action, LANES, Lanes, Mask, Operand, Trend, lanes_of};
 use crate::syntax::{Argument, Type};
 
 /// For which of less, equal, greater and unordered a comparison holds.
@@ -36,14 +36,22 @@ impl Relation {
     }
 }
 
+type Combine = fn(Mask, Mask) -> Mask;
+
+/// Takes the boolean operation that a comparison may have. Also gives the first arguments, and the operation's predicate.
+fn take_combination<'i, 'a>(
+    it: &mut Instruction<'i, 'a, '_>,
+) -> Decoded<(Combine, [&'i Argument<'a>; 3], Operand)> {
+    match (it.take(boolean), it.arguments) {
+        (None, [result, a, b]) => Ok((|holds, _| holds, [result, a, b], Operand::None)),
+        (Some(combine), [result, a, b, c]) => Ok((combine, [result, a, b], it.function.predicate(c)?)),
+        _ => Err(Unknown::Form),
+    }
+}
+
 pub fn set_predicate(it: &mut Instruction) -> Decoded {
     let (relation, of) = (it.take(Relation::named).ok_or(Unknown::Form)?, it.take_type()?);
-    let (combine, flushes) = (it.take(boolean), it.flag("ftz"));
-    let (results, a, b, third) = match (it.arguments, combine) {
-        ([results, a, b], None) => (results, a, b, Operand::None),
-        ([results, a, b, c], Some(_)) => (results, a, b, it.function.predicate(c)?),
-        _ => return Err(Unknown::Form),
-    };
+    let (flushes, (combine, [results, a, b], third)) = (it.flag("ftz"), take_combination(it)?);
     let results = match *results {
         Argument::Pair(p, q) => vec![Argument::Name(p, 0), Argument::Name(q, 0)],
         _ => vec![results.clone()],
@@ -52,7 +60,7 @@ pub fn set_predicate(it: &mut Instruction) -> Decoded {
         results.iter().map(|p| it.function.result(p, Type::PREDICATE)).collect::<Decoded<_>>()?;
     let sources = [it.function.source(a, of)?, it.function.source(b, of)?, third];
 
-    let (int, combine) = (of.int(), combine.unwrap_or(|holds, _| holds));
+    let int = of.int();
     let with_opposite = |holds: Mask| [holds, !holds];
     let (action, trend) = match (of.format(), relation.0) {
         (Some(format), _) => {
@@ -88,7 +96,7 @@ pub fn set_predicate(it: &mut Instruction) -> Decoded {
 
 fn setting(
     compare: impl Fn(&Lanes, &Lanes) -> [Mask; 2] + Send + Sync + 'static,
-    combine: fn(Mask, Mask) -> Mask,
+    combine: Combine,
 ) -> Action {
     Box::new(move |machine, op| {
         let [a, b] = [0, 1].map(|index| machine.registers.values(op.sources[index]));
@@ -108,17 +116,58 @@ fn mask(a: &Lanes, b: &Lanes, holds: impl Fn(u64, u64) -> bool) -> Mask {
 pub fn set(it: &mut Instruction) -> Decoded {
     let relation = it.take(Relation::named).ok_or(Unknown::Form)?;
     let (to, from, flushes) = (it.take_type()?, it.take_type()?, it.flag("ftz"));
+    it.require(to.bits >= 16 && from.bits >= 16)?;
     let count = from.format().map_or(1, |format| from.bits / format.bits());
     let (int, part_bits) = (from.int(), to.bits / count);
     let yes =
         to.format().map_or(u64::MAX >> (64 - part_bits), |format| format.encode(1.0, Rounding::Nearest));
-    it.scalar(from, move |[a, b]| {
-        let holds = |&part: &u32| match from.format() {
-            Some(format) => {
-                relation.on_floats(format, flushes, a >> (part * format.bits()), b >> (part * format.bits()))
+    let holds = move |a: u64, b: u64| match from.format() {
+        Some(format) => relation.on_floats(format, flushes, a, b),
+        None => relation.0[(int.rank(a).cmp(&int.rank(b)) as i8 + 1) as usize],
+    };
+    let (combine, [result, a, b], third) = take_combination(it)?;
+    let action: Action = Box::new(move |machine, op| {
+        let [a, b] = [0, 1].map(|index| machine.registers.values(op.sources[index]));
+        let mut values = [0; LANES];
+        for part in 0..count {
+            let shift = part * from.bits / count;
+            let outcomes = mask(a, b, |a, b| holds(a >> shift, b >> shift));
+            for lane in lanes_of(combine(outcomes, machine.registers.predicate(op.sources[2]))) {
+                values[lane] |= yes << (part * part_bits);
             }
-            None => relation.0[(int.rank(a).cmp(&int.rank(b)) as i8 + 1) as usize],
-        };
-        (0..count).filter(holds).map(|part| yes << (part * part_bits)).sum()
-    })
+        }
+        machine.set_values(op.results[0], &values);
+        Ok(())
+    });
+    let sources = [it.function.source(a, from)?, it.function.source(b, from)?, third];
+    let result = it.function.result(result, to)?;
+    it.compute(action, Trend::Other, &[result], &sources)
+}
+
+/// `testp`, for which zero is a normal number.
+pub fn test_class(it: &mut Instruction) -> Decoded {
+    let test = it.take(|class| {
+        Some::<fn(f64, bool) -> bool>(match class {
+            "finite" => |value, _| value.is_finite(),
+            "infinite" => |value, _| value.is_infinite(),
+            "number" => |value, _| !value.is_nan(),
+            "notanumber" => |value, _| value.is_nan(),
+            "normal" => |value, is_subnormal| value.is_finite() && !is_subnormal,
+            "subnormal" => |_, is_subnormal| is_subnormal,
+            _ => return None,
+        })
+    });
+    let ([result, a], of) = (it.exactly()?, it.take_type()?);
+    let (test, format) = test.zip(of.format()).ok_or(Unknown::Form)?;
+    let holds = move |bits, _| {
+        let value = format.value(bits);
+        test(value, value != 0.0 && format.value(format.flush(bits)) == 0.0)
+    };
+    let (result, source) = (it.function.result(result, Type::PREDICATE)?, it.function.source(a, of)?);
+    it.compute(
+        setting(move |a, b| [mask(a, b, holds); 2], |holds, _| holds),
+        Trend::Other,
+        &[result],
+        &[source],
+    )
 }

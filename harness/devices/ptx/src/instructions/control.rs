@@ -1,10 +1,10 @@
 //! Branches, calls and ends.
 
 use rankle_device_model::KernelFaultKind;
-use rankle_kernels::Fault;
+use rankle_kernels::{Direction, Fault};
 
 use super::system_calls;
-use crate::decode::{Decoded, Instruction, Unknown};
+use crate::decode::{Decoded, Instruction, Passed, Unknown};
 use crate::op::{Action, Call, Kind, LANES, Mask, Op, Trend};
 use crate::syntax::{Argument, Type};
 
@@ -19,7 +19,10 @@ pub fn decode(opcode: &str, it: &mut Instruction) -> Decoded {
         ("brx", [index, Argument::Name(targets, 0)]) if it.flag("idx") => indexed_branch(it, index, targets),
         ("call", [Argument::List(results), callee, rest @ ..]) => call(it, results, callee, rest),
         ("call", [callee, rest @ ..]) => call(it, &[], callee, rest),
-        ("ret", []) => it.emit(Kind::Return, &[], &[]),
+        ("ret", []) => {
+            it.function.push_return(it.guard);
+            Ok(())
+        }
         ("exit", []) => it.emit(Kind::Exit, &[], &[]),
         ("trap" | "brkpt", []) => {
             let trap: Action =
@@ -28,6 +31,8 @@ pub fn decode(opcode: &str, it: &mut Instruction) -> Decoded {
         }
         // A sleep may be as short as zero.
         ("nanosleep", [_]) => it.take_type().map(drop),
+        // A kernel starts only when the one before it in its stream has ended.
+        ("griddepcontrol", []) => it.one_of(&["wait", "launch_dependents"]).map(drop).ok_or(Unknown::Form),
         _ => Err(Unknown::Form),
     }
 }
@@ -53,15 +58,17 @@ fn indexed_branch(it: &mut Instruction, index: &Argument, targets: &str) -> Deco
 /// After the arguments, an indirect call names its prototype.
 fn call(it: &mut Instruction, results: &[Argument], callee: &Argument, rest: &[Argument]) -> Decoded {
     let arguments = if let [Argument::List(arguments), ..] = rest { &arguments[..] } else { &[] };
-    let call = Call {
-        arguments: it.function.places_in_frame(arguments)?,
-        results: it.function.places_in_frame(results)?,
-    };
+    let (arguments, results) = (it.function.passed(arguments)?, it.function.passed(results)?);
+    let call = Call { arguments: Passed::places(&arguments), results: Passed::places(&results) };
+    it.function.transfer(&arguments, Direction::Write, it.guard);
     if let Argument::Name(name, 0) = callee
         && let Some(action) = system_calls::named(name, &call)
     {
-        return it.compute(action, Trend::Unpredictable, &[], &[]);
+        it.compute(action, Trend::Unpredictable, &[], &[])?;
+    } else {
+        let address = it.function.source(callee, Type::B64)?;
+        it.emit(Kind::Call(Box::new(call)), &[], &[address])?;
     }
-    let address = it.function.source(callee, Type::B64)?;
-    it.emit(Kind::Call(Box::new(call)), &[], &[address])
+    it.function.transfer(&results, Direction::Read, it.guard);
+    Ok(())
 }

@@ -54,7 +54,16 @@ impl Arithmetic {
     }
 
     pub fn add(self, a: f64, b: f64) -> f64 {
-        if self.format == Format::F64 { a + b } else { sum_for_rounding(a, b, self.rounding) }
+        match (self.format, self.rounding) {
+            (Format::F64, Rounding::Nearest) => a + b,
+            (Format::F64, directed) => directed.mul_add(a, 1.0, b),
+            (_, rounding) => sum_for_rounding(a, b, rounding),
+        }
+    }
+
+    /// How to round an operation on the `f64` that stand for its numbers. In a shorter format, `write` does the rounding.
+    fn first_rounding(self) -> Rounding {
+        if self.format == Format::F64 { self.rounding } else { Rounding::Nearest }
     }
 
     /// Applies `function` to a number of type `of`, or to each of a pair.
@@ -93,9 +102,7 @@ pub fn decode(opcode: &str, it: &mut Instruction) -> Decoded {
     let of = it.take_type()?;
     let format = of.format().ok_or(Unknown::Form)?;
     let math = Arithmetic::take(it, format);
-    it.one_of(&["approx", "full"]);
-    // The host rounds binary64 only to the nearest.
-    it.require(format != Format::F64 || math.rounding == Rounding::Nearest)?;
+    let is_approximate = it.one_of(&["approx", "full"]) == Some("approx");
     let is_plain_single =
         format == Format::F32 && math.rounding == Rounding::Nearest && !math.flushes && !math.saturates;
     let signs =
@@ -111,8 +118,16 @@ pub fn decode(opcode: &str, it: &mut Instruction) -> Decoded {
         }),
         "add" => binary(Arithmetic::add),
         "sub" => binary(|math, a, b| math.add(a, -b)),
-        "mul" => binary(|_, a, b| a * b),
-        "div" => binary(|_, a, b| a / b),
+        "mul" => binary(|math, a, b| math.first_rounding().product(a, b)),
+        // It multiplies by the reciprocal, which is flushed if it is subnormal.
+        "div" if is_approximate => {
+            binary(
+                |_, a, b| {
+                    if b.abs().recip() < f32::MIN_POSITIVE.into() { a * 0_f64.copysign(b) } else { a / b }
+                },
+            )
+        }
+        "div" => binary(|math, a, b| math.first_rounding().quotient(a, b)),
         "min" | "max" => {
             let (choose, keeps_nan) = (if opcode == "min" { minimum } else { maximum }, it.flag("NaN"));
             let choose = move |[a, b]: [f64; 2]| {
@@ -123,7 +138,7 @@ pub fn decode(opcode: &str, it: &mut Instruction) -> Decoded {
         "fma" | "mad" => {
             // In the shorter formats the product is exact.
             let fused = move |[a, b, c]: [f64; 3]| {
-                if format == Format::F64 { a.mul_add(b, c) } else { math.add(a * b, c) }
+                if format == Format::F64 { math.rounding.mul_add(a, b, c) } else { math.add(a * b, c) }
             };
             it.scalar(of, move |sources| math.apply(of, sources, fused))
         }
@@ -132,23 +147,23 @@ pub fn decode(opcode: &str, it: &mut Instruction) -> Decoded {
         "abs" if !math.flushes => it.scalar(of, move |[a]| a & !signs),
         _ => {
             let function = unary(opcode).ok_or(Unknown::Form)?;
-            it.scalar(of, move |sources| math.apply(of, sources, |[a]| function(a)))
+            it.scalar(of, move |sources| math.apply(of, sources, |[a]| function(math.first_rounding(), a)))
         }
     }
 }
 
-fn unary(opcode: &str) -> Option<fn(f64) -> f64> {
+fn unary(opcode: &str) -> Option<fn(Rounding, f64) -> f64> {
     Some(match opcode {
-        "neg" => |a| -a,
-        "abs" => f64::abs,
-        "rcp" => f64::recip,
-        "sqrt" => f64::sqrt,
-        "rsqrt" => |a| a.sqrt().recip(),
-        "sin" => f64::sin,
-        "cos" => f64::cos,
-        "tanh" => f64::tanh,
-        "lg2" => f64::log2,
-        "ex2" => f64::exp2,
+        "neg" => |_, a| -a,
+        "abs" => |_, a| a.abs(),
+        "rcp" => |rounding, a| rounding.quotient(1.0, a),
+        "sqrt" => Rounding::root,
+        "rsqrt" => |_, a| a.sqrt().recip(),
+        "sin" => |_, a| a.sin(),
+        "cos" => |_, a| a.cos(),
+        "tanh" => |_, a| a.tanh(),
+        "lg2" => |_, a| a.log2(),
+        "ex2" => |_, a| a.exp2(),
         _ => return None,
     })
 }

@@ -126,7 +126,8 @@ fn storing<const BYTES: usize, const COUNT: usize>(addressing: Addressing) -> Ac
 
 pub fn fence(it: &mut Instruction) -> Decoded {
     it.one_of(&["sc", "acq_rel", "acquire", "release"]);
-    it.one_of(SCOPES).or_else(|| it.one_of(&["gl"])).ok_or(Unknown::Form)?;
+    let is_known = it.one_of(SCOPES).is_some() || it.flag("gl") || it.flag("proxy") && it.flag("alias");
+    it.require(is_known)?;
     let action: Action = Box::new(|_, _| {
         host_fence(Ordering::SeqCst);
         Ok(())
@@ -152,20 +153,23 @@ pub fn convert_address(it: &mut Instruction) -> Decoded {
 }
 
 pub fn is_in_space(it: &mut Instruction) -> Decoded {
-    let window =
+    // The window of the parameters counts as part of the global one.
+    let windows: &[u64] =
         match it.one_of(&["global", "shared", "shared::cta", "local", "param"]).ok_or(Unknown::Form)? {
-            "global" => 0,
-            "local" => LOCAL,
-            "param" => PARAMETERS,
-            _ => SHARED,
+            "global" => &[0, PARAMETERS],
+            "local" => &[LOCAL],
+            "param" => &[PARAMETERS],
+            _ => &[SHARED],
         };
     let [result, address] = it.exactly()?;
     let (result, address) =
         (it.function.result(result, Type::PREDICATE)?, it.function.source(address, Type::B64)?);
     let action: Action = Box::new(move |machine, op| {
         let addresses = machine.registers.values(op.sources[0]);
-        let inside: Mask =
-            (0..LANES).filter(|&lane| window_of(addresses[lane]) == window).map(|lane| 1 << lane).sum();
+        let inside: Mask = (0..LANES)
+            .filter(|&lane| windows.contains(&window_of(addresses[lane])))
+            .map(|lane| 1 << lane)
+            .sum();
         machine.set_predicate(op.results[0], inside);
         Ok(())
     });

@@ -1,6 +1,7 @@
 //! Copying, choosing, packing and unpacking registers.
 
 use super::bits::on_predicates;
+use super::float::Arithmetic;
 use crate::decode::{Decoded, Instruction, lanewise};
 use crate::op::{Action, Operand, Trend};
 use crate::syntax::{Argument, Type};
@@ -46,8 +47,28 @@ fn part_of(it: &Instruction, whole: Type, parts: &[Argument]) -> Decoded<Type> {
     Ok(Type { bits: whole.bits / parts.len() as u32, ..Type::B64 })
 }
 
+/// `slct`.
+pub fn select_by_sign(it: &mut Instruction) -> Decoded {
+    let (of, by, flushes) = (it.take_type()?, it.take_type()?, it.flag("ftz"));
+    it.require(of != Type::PREDICATE)?;
+    let [result, a, b, c] = it.exactly()?;
+    let sources = [it.function.source(a, of)?, it.function.source(b, of)?, it.function.source(c, by)?];
+    let chooses_first = move |c| match by.format() {
+        Some(format) => Arithmetic { flushes, ..Arithmetic::plain(format) }.read(c) >= 0.0,
+        None => by.int().value(c) >= 0,
+    };
+    let result = it.function.result(result, of)?;
+    it.compute(
+        lanewise(move |[a, b, c]| if chooses_first(c) { a } else { b }),
+        Trend::Other,
+        &[result],
+        &sources,
+    )
+}
+
 pub fn select(it: &mut Instruction) -> Decoded {
     let of = it.take_type()?;
+    it.require(of != Type::PREDICATE)?;
     let [result, a, b, condition] = it.exactly()?;
     let sources = [it.function.source(a, of)?, it.function.source(b, of)?, it.function.predicate(condition)?];
     let action: Action = Box::new(|machine, op| {

@@ -5,6 +5,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::op::{Action, LANES, Trend};
 use crate::run::{Position, Shape};
 
+/// Those of the device that the driver describes.
+const MULTIPROCESSORS: u64 = 132;
+const WARPS_A_MULTIPROCESSOR: u64 = 64;
+
 /// A register's value in a lane. The last argument is the axis, for those that have one.
 type Read = fn(&Shape, Position, usize, usize) -> u64;
 
@@ -21,6 +25,9 @@ pub fn special_register(name: &str) -> Option<(Action, Trend)> {
         "%nctaid" => |shape, _, _, axis| shape.grid[axis].into(),
         "%laneid" => |_, _, lane, _| lane as u64,
         "%warpid" => |_, at, _, _| at.warp as u64,
+        "%nwarpid" => |_, _, _, _| WARPS_A_MULTIPROCESSOR,
+        "%smid" => |_, at, _, _| at.block % MULTIPROCESSORS,
+        "%nsmid" => |_, _, _, _| MULTIPROCESSORS,
         "%lanemask_eq" => |_, _, lane, _| 1 << lane,
         "%lanemask_lt" => |_, _, lane, _| (1 << lane) - 1,
         "%lanemask_le" => |_, _, lane, _| (2 << lane) - 1,

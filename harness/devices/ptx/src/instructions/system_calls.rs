@@ -77,13 +77,15 @@ impl Thread<'_, '_> {
         let (mut rest, mut count) = (format.as_bytes(), 0);
         while !rest.is_empty() {
             let start = rest.iter().position(|&byte| byte == b'%').unwrap_or(rest.len());
-            let is_flag_or_size = |byte: &&u8| byte.is_ascii_digit() || b"-+ #.hlz".contains(byte);
+            let is_flag_or_size = |byte: &&u8| byte.is_ascii_digit() || b"-+ #.*hlz".contains(byte);
             let length = rest.iter().skip(start + 1).take_while(is_flag_or_size).count();
             let piece;
             (piece, rest) = rest.split_at(rest.len().min(start + length + 2));
             let bytes = match piece[start..] {
                 [] | [b'%', b'%'] => 0,
-                [.., b'l' | b'z', b'd' | b'i' | b'o' | b'u' | b'x' | b'X'] | [.., b'p' | b's'] => 8,
+                [.., b'l' | b'z', b'd' | b'i' | b'o' | b'u' | b'x' | b'X'] | [.., b'p'] => 8,
+                // With a size, the host would read wide characters.
+                [.., b's'] if !piece[start..].iter().any(|byte| b"lz".contains(byte)) => 8,
                 [.., b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'c'] => 4,
                 [.., b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G'] => 8,
                 _ => {
@@ -92,16 +94,24 @@ impl Thread<'_, '_> {
                     )));
                 }
             };
-            let mut value = 0;
-            if bytes > 0 {
-                values = values.next_multiple_of(bytes as u64);
-                value = self.read(values, bytes)?;
-                (values, count) = (values + bytes as u64, count + 1);
+            let mut next_value = |bytes: usize| {
+                let address = values.next_multiple_of(bytes as u64);
+                (values, count) = (address + bytes as u64, count + 1);
+                self.read(address, bytes)
+            };
+            // Each `*` stands for a width or a precision among the values.
+            let mut filled = piece[..start].to_vec();
+            for &byte in &piece[start..] {
+                match byte {
+                    b'*' => filled.extend((next_value(4)? as i32).to_string().bytes()),
+                    _ => filled.push(byte),
+                }
             }
+            let value = if bytes > 0 { next_value(bytes)? } else { 0 };
             let conversion = piece[start..].last().copied();
             let text =
                 if conversion == Some(b's') && value != 0 { self.text(value)? } else { c"(null)".into() };
-            let piece = CString::new(piece).unwrap_or_default();
+            let piece = CString::new(filled).unwrap_or_default();
             // SAFETY: the piece has at most one conversion, and the argument has its type.
             unsafe {
                 match conversion.map(|letter| letter.to_ascii_lowercase()) {

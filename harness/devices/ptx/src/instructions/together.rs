@@ -55,8 +55,19 @@ fn exchange(it: &mut Instruction, to: Type, from: Type, finish: Box<Finish>) -> 
     let ([result, contribution, members], syncs) = (it.exactly()?, it.flag("sync"));
     it.require(syncs)?;
     let sources = [it.function.source(members, Type::B32)?, it.function.source(contribution, from)?];
-    let result = it.function.result(result, to)?;
-    meet(it, finish, &[result], &sources)
+    let results = result_and_predicate(it, result, to)?;
+    meet(it, finish, &results, &sources)
+}
+
+/// Decodes `d` or `d|p`.
+fn result_and_predicate(it: &mut Instruction, results: &Argument, of: Type) -> Decoded<[Operand; 2]> {
+    Ok(match *results {
+        Argument::Pair(value, predicate) => [
+            it.function.result(&Argument::Name(value, 0), of)?,
+            it.function.result(&Argument::Name(predicate, 0), Type::PREDICATE)?,
+        ],
+        _ => [it.function.result(results, of)?, Operand::None],
+    })
 }
 
 pub fn vote(it: &mut Instruction) -> Decoded {
@@ -80,9 +91,18 @@ pub fn reduce(it: &mut Instruction) -> Decoded {
     exchange(it, of, of, same_for_all(reduced))
 }
 
-pub fn match_any(it: &mut Instruction) -> Decoded {
-    let (of, any) = (it.take_type()?, it.flag("any"));
-    it.require(any)?;
+pub fn match_values(it: &mut Instruction) -> Decoded {
+    let of = it.take_type()?;
+    if it.one_of(&["any", "all"]).ok_or(Unknown::Form)? == "all" {
+        let finish: Box<Finish> = Box::new(move |machine, op, all| {
+            let value = |lane: usize| of.int().rank(all.values[lane]);
+            let agree = lanes_of(all.lanes).all(|lane| value(lane) == value(machine.first_lane()));
+            let lanes = if agree { all.lanes } else { 0 };
+            machine.set_values(op.results[0], &[lanes.into(); LANES]);
+            machine.set_predicate(op.results[1], lanes);
+        });
+        return exchange(it, Type::B32, of, finish);
+    }
     let finish: Box<Finish> = Box::new(move |machine, op, all| {
         let value = |lane: usize| of.int().rank(all.values[lane]);
         let equals = |lane| {
@@ -97,13 +117,7 @@ pub fn shuffle(it: &mut Instruction) -> Decoded {
     let ([results, value, distance, bounds, members], of) = (it.exactly()?, it.take_type()?);
     let (mode, syncs) = (it.one_of(&["up", "down", "bfly", "idx"]).ok_or(Unknown::Form)?, it.flag("sync"));
     it.require(syncs)?;
-    let results = match *results {
-        Argument::Pair(value, valid) => [
-            it.function.result(&Argument::Name(value, 0), of)?,
-            it.function.result(&Argument::Name(valid, 0), Type::PREDICATE)?,
-        ],
-        _ => [it.function.result(results, of)?, Operand::None],
-    };
+    let results = result_and_predicate(it, results, of)?;
     let sources = [members, value, distance, bounds].map(|source| it.function.source(source, of));
     let sources: Vec<_> = sources.into_iter().collect::<Decoded<_>>()?;
 

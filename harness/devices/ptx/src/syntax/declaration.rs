@@ -1,8 +1,11 @@
 //! The declaration of a variable, a parameter or a register.
 
-use rankle_kernels::Result;
+use rankle_kernels::{Fault, Result};
 
 use super::{Tokens, Type};
+
+/// More than a GPU has, and so little that sums of sizes do not overflow.
+const MOST_BYTES: usize = 1 << 38;
 
 /// A state space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +40,8 @@ pub struct Declaration<'a> {
     pub name: &'a str,
     /// The size, unless it is an array whose length is left open.
     pub bytes: Option<usize>,
+    /// How many elements a vector has, or else 1.
+    vector: usize,
 }
 
 impl<'a> Declaration<'a> {
@@ -61,14 +66,29 @@ impl<'a> Declaration<'a> {
             }
         }
         let (space, element) = space.zip(element).ok_or_else(|| tokens.unexpected())?;
+        let alignment = alignment.unwrap_or(element.bytes() * vector).max(1);
+        Self { space, element, alignment, name: "", bytes: None, vector }.with_next_name(tokens)
+    }
+
+    /// Reads a name and its dimensions. One declaration can have several, with commas between.
+    pub fn with_next_name(self, tokens: &mut Tokens<'a>) -> Result<Self> {
         let name = tokens.name()?;
-        let mut bytes = Some(element.bytes() * vector);
-        let alignment = alignment.or(bytes).unwrap_or(1).max(1);
+        let mut bytes = Some(self.element.bytes() * self.vector);
         while tokens.eat("[") {
             let length = if tokens.peek() == "]" { None } else { Some(tokens.count()?) };
             bytes = bytes.zip(length).map(|(bytes, length)| bytes.saturating_mul(length));
             tokens.expect("]")?;
         }
-        Ok(Self { space, element, alignment, name, bytes })
+        if bytes > Some(MOST_BYTES) {
+            return Err(Fault::unsupported(format!(
+                "its variable {name:.200} is larger than a GPU's memory"
+            )));
+        }
+        Ok(Self { name, bytes, ..self })
+    }
+
+    /// Whether it is neither an array nor a vector.
+    pub fn is_scalar(&self) -> bool {
+        self.bytes == Some(self.element.bytes())
     }
 }

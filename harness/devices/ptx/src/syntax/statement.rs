@@ -121,9 +121,12 @@ pub struct Statement<'a> {
 impl<'a> Statement<'a> {
     /// Reads up to and with the semicolon.
     pub fn parse(tokens: &mut Tokens<'a>) -> Result<Self> {
-        let guard = if tokens.eat("@") { Some(Argument::parse_scalar(tokens)?) } else { None };
-        let form = tokens.name()?;
+        let (guard, form) = (Self::parse_guard(tokens)?, tokens.name()?);
         Ok(Self { guard, form, arguments: separated(tokens, ";", Argument::parse)? })
+    }
+
+    pub fn parse_guard(tokens: &mut Tokens<'a>) -> Result<Option<Argument<'a>>> {
+        tokens.eat("@").then(|| Argument::parse_scalar(tokens)).transpose()
     }
 }
 

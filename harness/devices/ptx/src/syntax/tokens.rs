@@ -108,6 +108,8 @@ impl<'a> Tokens<'a> {
         loop {
             at = match bytes[at..] {
                 [blank, ..] if blank.is_ascii_whitespace() => at + 1,
+                // A byte order mark.
+                [0xEF, 0xBB, 0xBF, ..] => at + 3,
                 [b'/', b'/', ..] => past(at, "\n"),
                 [b'/', b'*', ..] => past(at + 2, "*/"),
                 _ => break,
