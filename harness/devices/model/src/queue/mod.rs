@@ -60,22 +60,17 @@ impl Queue {
     /// Makes all later work of `stream` wait for `fence`.
     pub fn order_after(&self, stream: Stream, fence: &Fence) {
         if !self.lock().has_passed(fence) {
-            self.submit_after(stream, fence, Work::step(|| Ok(())));
+            self.submit_after(stream, fence, Work::Marker(Box::new(|| ())));
         }
     }
 
     /// Records an event at the end of `stream`.
     pub fn record(&self, stream: Stream) -> Event {
-        let mut event = Event::default();
-        if self.is_idle(stream) {
-            event.stamp()();
+        let (mut event, stamp) = Event::recorded(self.stream_fence(stream));
+        if event.fence.marks.is_empty() {
+            stamp();
         } else {
-            let stamp = event.stamp();
-            let work = Work::step(|| {
-                stamp();
-                Ok(())
-            });
-            event.fence = self.submit_after(stream, &Fence::default(), work);
+            event.fence = self.submit_after(stream, &Fence::default(), Work::Marker(Box::new(stamp)));
         }
         event
     }

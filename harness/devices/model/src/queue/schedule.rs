@@ -66,7 +66,7 @@ impl Schedule {
         after.extend(&fence.marks);
         self.last_ticket += 1;
         let mark = Mark { stream, ticket: self.last_ticket };
-        let can_be_held = matches!(work, Work::Step(_));
+        let can_be_held = matches!(work, Work::Step(_) | Work::Marker(_));
         let held_until = Some(Instant::now() + self.delay);
         let jobs = self.streams.entry(stream).or_default();
         jobs.push_back(Job { ticket: mark.ticket, after, work: Some(work), held_until });
@@ -102,7 +102,10 @@ impl Schedule {
             if let Some(remaining) = due.checked_duration_since(Instant::now()) {
                 return Some(remaining);
             }
-            self.delay = (self.delay / 2).max(SHORTEST_DELAY);
+            // Events that nobody waits for are common, and do not show that a program is kept waiting.
+            if self.streams[&stream].iter().any(|job| matches!(job.work, Some(Work::Step(_)))) {
+                self.delay = (self.delay / 2).max(SHORTEST_DELAY);
+            }
             self.release(&[Mark { stream, ticket }]);
         }
     }

@@ -1,17 +1,15 @@
 //! The two threads that run a queue.
 
+use std::ffi::{CStr, c_void};
+use std::io;
 use std::mem::MaybeUninit;
-use std::panic::catch_unwind;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::sync::MutexGuard;
 use std::time::Duration;
 
 use super::{Failure, Queue, Schedule, Stream, Work, sleep};
 use crate::ffi::complain;
 use crate::{Error, Notice, Progress, Result};
-
-/// The names of the device thread and the callback thread.
-const QUEUE_THREADS: [&str; 2] = ["rankle-device", "rankle-callback"];
 
 /// The pause between the turns of tasks that only wait. It grows by a quarter each time.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
@@ -23,21 +21,42 @@ const OWN_SIGNALS: [i32; 8] = {
     [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGURG]
 };
 
-/// Does not wait for the threads. UCX starts a driver within `dlopen`, and a new thread may need the loader's lock.
+/// UCX starts a driver within `dlopen`, and a library's constructor may wait for a stream. A thread of Rust's needs the
+/// loader's lock to start, so these are plain POSIX threads, and nothing here waits for them.
 pub(super) fn start(queue: &'static Queue) -> Result<()> {
     Notice::DeviceStarted.send();
-    let bodies: [fn(&Queue); 2] = [Queue::run_device, Queue::run_callbacks];
-    for (name, body) in QUEUE_THREADS.into_iter().zip(bodies) {
-        let run = move || {
-            Notice::ThreadServesDevice.send();
-            // Without this thread, the program would wait for ever and be blamed for it.
-            let _ = catch_unwind(|| body(queue));
-            std::process::abort()
-        };
-        let builder = std::thread::Builder::new().name(name.into());
-        with_signals_blocked(|| builder.spawn(run)).map_err(Error::Thread)?;
+    for body in [device_thread, callback_thread] {
+        let (mut thread, argument) = (MaybeUninit::uninit(), std::ptr::from_ref(queue).cast_mut().cast());
+        // SAFETY: `thread` is only written, and both bodies take a queue that is never freed.
+        match with_signals_blocked(|| unsafe {
+            libc::pthread_create(thread.as_mut_ptr(), null(), body, argument)
+        }) {
+            0 => {}
+            error => return Err(Error::Thread(io::Error::from_raw_os_error(error))),
+        }
     }
     Ok(())
+}
+
+// A panic aborts at these two functions. Without its thread, a program would wait for ever and be blamed for that.
+
+extern "C" fn device_thread(queue: *mut c_void) -> *mut c_void {
+    enter(c"rankle-device", queue).run_device()
+}
+
+extern "C" fn callback_thread(queue: *mut c_void) -> *mut c_void {
+    enter(c"rankle-callback", queue).run_callbacks()
+}
+
+fn enter(name: &CStr, queue: *mut c_void) -> &'static Queue {
+    Notice::ThreadServesDevice.send();
+    // A thread's first allocation gives it an arena, which must not look like growth in a later sample.
+    drop(std::hint::black_box(Box::new(0_u8)));
+    // SAFETY: the name is a short C string, and `start` has passed a queue that is never freed.
+    unsafe {
+        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+        &*queue.cast()
+    }
 }
 
 /// A thread inherits the mask of its maker. The program's signals must go to the program's threads.
@@ -61,7 +80,7 @@ fn is_callback(work: &Work) -> bool {
 }
 
 impl Queue {
-    fn run_device(&self) {
+    fn run_device(&self) -> ! {
         let (mut schedule, mut pause) = (self.lock(), SHORTEST_PAUSE);
         loop {
             if std::mem::take(&mut schedule.has_news) {
@@ -83,7 +102,7 @@ impl Queue {
         }
     }
 
-    fn run_callbacks(&self) {
+    fn run_callbacks(&self) -> ! {
         let mut schedule = self.lock();
         loop {
             let mut previous = None;
@@ -132,7 +151,7 @@ impl Queue {
                 callback(health);
                 Notice::ThreadServesDevice.send();
             }
-            Work::Bookkeeping(action) => action(),
+            Work::Marker(action) | Work::Bookkeeping(action) => action(),
             _ if health.is_err() => {}
             Work::Step(step) => step().map_err(|error| match error {
                 Error::InvalidAddress => Failure::InvalidAddress,

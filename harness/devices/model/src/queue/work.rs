@@ -8,8 +8,10 @@ use crate::{KernelFaultKind, Result, Task};
 
 /// One job for a stream.
 pub enum Work {
-    /// Something short, such as a copy. It is held back until it is needed.
+    /// A copy or a fill. It is held back until it is needed.
     Step(Box<dyn FnOnce() -> Result<()> + Send>),
+    /// The recording of an event, or a wait for one. It is held back too, so that it does not start what it follows.
+    Marker(Box<dyn FnOnce() + Send>),
     /// A kernel, or other work that may wait. It is not held back, since a peer may be waiting for it.
     Task(Box<dyn Task>),
     /// Something short that is neither held back nor dropped when the context has failed, such as a free.
@@ -72,9 +74,9 @@ impl Event {
         Some(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1000.0)
     }
 
-    /// Returns the function that notes when the event happens.
-    pub(super) fn stamp(&mut self) -> impl FnOnce() + Send + use<> {
-        let time = Arc::clone(self.time.insert(Arc::default()));
-        move || _ = time.set(Instant::now())
+    /// Makes a recording, and the function that notes when it happens.
+    pub(super) fn recorded(fence: Fence) -> (Self, impl FnOnce() + Send) {
+        let time = Arc::new(OnceLock::new());
+        (Self { fence, time: Some(Arc::clone(&time)) }, move || _ = time.set(Instant::now()))
     }
 }
