@@ -64,9 +64,9 @@ fn compared(lines: &[Value], topic: &str, name: &str) -> Value {
 }
 
 #[rstest]
-#[case("cuda", 14)]
-#[case("rocm", 19)]
-#[case("ascend", 9)]
+#[case("cuda", 29)]
+#[case("rocm", 23)]
+#[case("ascend", 12)]
 fn with_no_device_the_virtual_side_runs_alone(#[case] kind: &str, #[case] checks: usize) {
     // With this toolchain, no case is left to run.
     let ran = without_devices(&format!(

@@ -81,7 +81,7 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
     let Some(device) = record.device.as_ref().filter(|_| record.case.workload.is_program()) else {
         return;
     };
-    // Stacks make this call, and carry on without an answer.
+    // Older records name this call, though stacks carry on without an answer.
     let refused = device
         .at_end
         .unsupported

@@ -62,3 +62,12 @@ fn a_fault_reaches_an_allocation_within_nccl() {
     let result = exec("-n 1 --fault call=cudaMalloc,nth=2,fail=2 -- @kernels/nccl_program.c sums 1");
     assert_outcome(&result, Outcome::Reported, "ncclCommInitRank returned ncclUnhandledCudaError");
 }
+
+#[test]
+fn a_program_can_share_memory_as_on_a_current_gpu() {
+    let result =
+        exec("-n 2 --env NCCL_CUMEM_ENABLE=1 --env NCCL_DEBUG=INFO -- @kernels/nccl_program.c sums 1");
+    assert_outcome(&result, Outcome::Clean, "kernels were interpreted");
+    let output = output_of(&result, 0);
+    assert!(output.contains("via P2P/CUMEM") && output.lines().any(|line| line == "3"), "{output}");
+}

@@ -23,7 +23,8 @@ fn visit(memory: &mut Memory, bytes: usize) -> usize {
 #[test]
 fn the_policy_decides_whether_an_address_comes_back() {
     let _alone = alone();
-    for (policy, step) in [(AddressPolicy::Fresh, 2 * MIB), (AddressPolicy::Reuse, 0)] {
+    // A fresh address leaves a gap, and the next large buffer is aligned.
+    for (policy, step) in [(AddressPolicy::Fresh, 4 * MIB), (AddressPolicy::Reuse, 0)] {
         let job = job(policy);
         let mut rank = job.rank(0);
         let first = visit(&mut rank, 2 * MIB);

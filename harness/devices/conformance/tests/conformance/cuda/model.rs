@@ -40,12 +40,12 @@ pub fn visible_devices_are_renumbered() {
     assert_eq!([0, 1].map(|device| ledger().used(device).unwrap()), [0, LARGE as u64]);
 }
 
-pub fn a_launch_is_refused_and_named() {
+pub fn a_graph_is_refused_and_named() {
     const NOT_SUPPORTED: i32 = 801;
 
     start();
-    assert_eq!(status!(CUDA.cuLaunchKernel()), NOT_SUPPORTED);
-    assert_eq!(Vec::from_iter(ledger().snapshot().unwrap().unsupported), ["cuLaunchKernel"]);
+    assert_eq!(status!(CUDA.cuGraphLaunch()), NOT_SUPPORTED);
+    assert_eq!(Vec::from_iter(ledger().snapshot().unwrap().unsupported), ["cuGraphLaunch"]);
 }
 
 pub fn without_a_ledger_there_is_no_device() {

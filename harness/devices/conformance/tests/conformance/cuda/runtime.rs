@@ -60,3 +60,21 @@ pub fn no_stream_is_being_captured() {
     ok!(RUNTIME.cudaStreamGetCaptureInfo(0usize, &raw mut capturing, 0usize));
     assert_eq!(capturing, 0);
 }
+
+pub fn the_per_thread_calls_use_the_threads_own_stream() {
+    const PER_THREAD: usize = 2;
+    const NOT_READY: i32 = 600;
+
+    super::start();
+    let blocking = get!(usize: RUNTIME.cudaStreamCreate());
+    let gate = super::STREAMS.stop(blocking);
+    // The legacy stream follows the blocking one, and the thread's does not.
+    assert_eq!(
+        [status!(RUNTIME.cudaStreamQuery(0usize)), status!(RUNTIME.cudaStreamQuery_ptsz(0usize))],
+        [NOT_READY, 0]
+    );
+    drop(gate);
+    let _gate = super::STREAMS.stop(PER_THREAD);
+    assert_eq!(status!(RUNTIME.cudaStreamQuery_ptsz(0usize)), NOT_READY);
+    assert_eq!(status!(RUNTIME.cudaGetLastError()), 0);
+}
