@@ -1,12 +1,13 @@
 //! Checks that the job tested what its case is about: ranks started, faults fired and the stack was reached. If not,
 //! the result is inconclusive.
 
+use rankle_protocol::call::Property;
 use rankle_protocol::event::Event;
 use rankle_protocol::fault::Action;
 
 use super::{Observations, Outcome, ends, libraries};
 use crate::text::excerpt;
-use crate::{Device, Ending, Record, Resource};
+use crate::{Call, Device, Ending, Record, Resource};
 
 pub fn check(record: &Record, seen: &mut Observations) {
     if let Some(rank) = record.judged().find(|rank| !rank.started) {
@@ -103,9 +104,15 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
     let needed_runtime = has_static_runtime
         && (device.at_end.counters.allocations == 0
             || seen.findings.iter().any(|it| it.outcome != Outcome::Leak));
+    // A library whose work is all on the device passes a refusal on as an error of its own.
+    let was_passed_on = seen.findings.iter().any(|finding| {
+        let call = finding.call.as_deref().and_then(Call::of_symbol);
+        finding.outcome == Outcome::Reported && call.is_some_and(|call| call.has(Property::DeviceBuffers))
+    });
     if needed_runtime {
         seen.inconclusive.insert(0, text);
     } else if seen.has(Outcome::Crash)
+        || was_passed_on
         || allocates && (!seen.findings.is_empty() || record.watched().contains(&Resource::Device))
     {
         seen.inconclusive.push(text);

@@ -77,12 +77,9 @@ impl Runner {
 
     /// Whether the ranks of `case` load the `library` of `stack`, as far as can be seen before they start.
     fn uses(&self, case: &Case, stack: &Stack, library: &str) -> bool {
-        match (&case.workload, self.sources_for(case, &Secrets::default())) {
-            (Workload::Program(program), Some(sources)) => {
-                let mut linked = sources.headers_of(case).flat_map(|headers| &headers.link);
-                linked.any(|it| it == library) || sources.show_use_of(stack, program)
-            }
-            _ => case.libraries().any(|it| it == library),
+        match self.sources_for(case, &Secrets::default()) {
+            Some(sources) => case.uses(stack, &sources),
+            None => case.libraries().any(|it| it == library),
         }
     }
 
