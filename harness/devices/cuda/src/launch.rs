@@ -87,9 +87,9 @@ fn start(
     let bytes = unsafe {
         if extra.is_null() { gather(parameters, launch.parameter_places()) } else { packed(extra) }
     }?;
-    let mut driver = Driver::lock()?;
+    let driver = Driver::lock()?;
     let seed = driver.ledger().config().warp_seed;
-    driver.launch(stream, Box::new(launch.start(&bytes, seed)))
+    crate::stream::launch(driver, stream, Box::new(launch.start(&bytes, seed)))
 }
 
 /// Copies each parameter to its place.

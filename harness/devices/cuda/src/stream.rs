@@ -52,11 +52,6 @@ impl Driver {
         Ok(stream)
     }
 
-    /// Puts a kernel on a stream. It runs on the device thread, which may lock the driver.
-    pub fn launch(&mut self, stream: StreamHandle, task: Box<dyn Task>) -> Status {
-        self.submit(stream, self.queue.kernel(task))
-    }
-
     pub fn submit(&mut self, stream: StreamHandle, work: Work) -> Status {
         let stream = self.stream(stream)?;
         self.queue.submit(stream.queued, work);
@@ -67,6 +62,13 @@ impl Driver {
         let stream = self.stream(stream)?;
         Ok(self.queue.stream_fence(stream.queued))
     }
+}
+
+/// Puts a kernel on a stream, and waits if that is full. The kernel runs on the device thread, which may lock the driver.
+pub fn launch(mut driver: MutexGuard<Driver>, stream: StreamHandle, task: Box<dyn Task>) -> Status {
+    let (stream, queue) = (driver.stream(stream)?.queued, driver.queue);
+    queue.submit(stream, queue.kernel(task));
+    queue.overflow(stream).map_or(Ok(()), |fence| wait(driver, &fence))
 }
 
 /// Unlocks the driver, which kernels need, and waits for `fence`.

@@ -63,6 +63,15 @@ fn a_wait_for_a_stuck_kernel_is_a_hang(
 }
 
 #[test]
+fn a_launch_waits_once_its_stream_is_full() {
+    assert_outcome(
+        &exec("--patience 500ms --timeout 20s", "spins cuLaunchKernel"),
+        Outcome::Hang,
+        "rank 0 waits",
+    );
+}
+
+#[test]
 fn a_slow_kernel_or_callback_is_no_hang() {
     assert_outcome(&exec("--patience 1s", "counts slowly"), Outcome::Clean, "kernels were interpreted");
 }

@@ -2,9 +2,13 @@
 
 use std::sync::Once;
 
-use super::{Queue, Work};
+use super::{Fence, Queue, Stream, Work};
 use crate::ffi::complain;
 use crate::{KernelFault, Notice, Progress, Task};
+
+/// How many jobs a stream takes before a launch blocks, as it does on a GPU. With no limit, a program that launches
+/// faster than the interpreter runs would seem to leak.
+const STREAM_DEPTH: usize = 1024;
 
 /// Fields are dropped in order, so the task has released its memory when its end is announced.
 struct Kernel {
@@ -21,6 +25,12 @@ impl Queue {
         FIRST.call_once(|| self.ledger.note_kernel_launch().unwrap_or_else(|error| complain(&error)));
         Notice::KernelLaunched.send();
         Work::Task(Box::new(Kernel { task, _end: AnnounceEnd }))
+    }
+
+    /// What a launch must wait for, if `stream` is full.
+    pub fn overflow(&self, stream: Stream) -> Option<Fence> {
+        let mark = self.lock().mark_before_last(stream, STREAM_DEPTH)?;
+        Some(Fence { context: stream.context, marks: vec![mark] })
     }
 }
 

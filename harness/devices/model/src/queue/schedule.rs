@@ -56,6 +56,12 @@ impl Schedule {
         Fence { context, marks: marks.collect() }
     }
 
+    /// The job of `stream` that has `later` jobs after it, if the stream is that long.
+    pub fn mark_before_last(&self, stream: Stream, later: usize) -> Option<Mark> {
+        let job = self.streams.get(&stream)?.iter().nth_back(later)?;
+        Some(Mark { stream, ticket: job.ticket })
+    }
+
     pub fn has_passed(&self, fence: &Fence) -> bool {
         self.are_done(&fence.marks)
     }
