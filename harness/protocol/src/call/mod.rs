@@ -165,6 +165,11 @@ impl Call {
         self.args().iter().any(|arg| matches!(arg, Arg::Buffer(_)))
     }
 
+    /// Whether it is a driver call that waits for a device's earlier work, or polls for that.
+    pub fn awaits_device(self) -> bool {
+        self.has(Property::WaitsForDevice) || self.has(Property::PollsDevice)
+    }
+
     /// Whether it is a collective or a message that a device carries out after the call has returned.
     pub fn is_enqueued(self) -> bool {
         self.has(Property::DeviceBuffers) && (self.is_collective() || self.place_of(Arg::Peer).is_some())

@@ -53,6 +53,18 @@ struct Communicator<'a> {
 }
 
 impl Communicator<'_> {
+    /// Says who has not enqueued their part of `entry`, as in `which rank 1 has not called`.
+    fn lack_of(&self, entry: &Entry) -> Option<String> {
+        let absent = Some(self.absent_from(entry)).filter(|absent| !absent.is_empty())?;
+        let has = if absent.len() == 1 { "has" } else { "have" };
+        let done = match (entry.call.is_collective(), entry.receives) {
+            (true, _) => "called",
+            (false, true) => "sent",
+            (false, false) => "received",
+        };
+        Some(format!("which {} {has} not {done}", self.name(&absent)))
+    }
+
     /// The numbers of the members that have not enqueued their part of `entry`.
     fn absent_from(&self, entry: &Entry) -> Vec<u16> {
         if entry.call.is_collective() {
@@ -106,37 +118,23 @@ impl<'a> Communicators<'a> {
 
     /// Says what `rank` waits for in `call`, as in ` for ncclAllReduce #3, which rank 1 has not called`.
     pub fn awaited(&self, rank: &RankRecord, call: Call) -> Option<String> {
-        let is_own = |entry: &Entry| entry.call.stack() == call.stack();
-        let is_of_driver = call.has(Property::WaitsForDevice) || call.has(Property::PollsDevice);
         let (collectives, messages) = (&rank.history.collectives, &rank.history.messages);
-        // A send may finish before its receive is enqueued, so it is the least likely.
         let mut enqueued = Vec::from_iter(operations(collectives).chain(operations(messages)));
-        enqueued.retain(|entry| is_of_driver || is_own(entry));
+        enqueued.retain(|entry| call.awaits_device() || entry.call.stack() == call.stack());
+        // Collectives and messages are kept apart, so the last of a mixture is not known.
+        let is_mixed = enqueued.first()?.call.is_collective() != enqueued.last()?.call.is_collective();
+        let last = enqueued.last().copied().filter(|_| call.awaits_device() && !is_mixed);
+
+        // A send may finish before its receive is enqueued, so it is the least likely.
         enqueued.sort_by_key(|entry| (!entry.call.is_collective(), !entry.receives));
-        let unmatched = enqueued.iter().find_map(|entry| {
-            let communicator = self.0.get(&entry.group)?;
-            let absent = communicator.absent_from(entry);
-            let has = if absent.len() == 1 { "has" } else { "have" };
-            let part = match (entry.call.is_collective(), entry.receives) {
-                (true, _) => "called",
-                (false, true) => "sent",
-                (false, false) => "received",
-            };
-            let which = (!absent.is_empty())
-                .then(|| format!("which {} {has} not {part}", communicator.name(&absent)))?;
-            let is_current = entry.call == call && calls_after(rank, entry) == 0;
-            Some(if is_current {
-                format!(", {which}")
-            } else {
-                format!(" for {}, {which}", numbered(rank, entry))
-            })
-        });
-        unmatched.or_else(|| {
-            let last = operations(collectives).last().filter(|_| operations(messages).next().is_none());
-            let last = last
-                .or_else(|| operations(messages).last().filter(|_| operations(collectives).next().is_none()));
-            Some(format!(" after {}", numbered(rank, last.filter(|_| is_of_driver)?)))
-        })
+        match enqueued.into_iter().find_map(|entry| Some((entry, self.0.get(&entry.group)?.lack_of(entry)?)))
+        {
+            Some((entry, lack)) if entry.call == call && calls_after(rank, entry) == 0 => {
+                Some(format!(", {lack}"))
+            }
+            Some((entry, lack)) => Some(format!(" for {}, {lack}", numbered(rank, entry))),
+            None => Some(format!(" after {}", numbered(rank, last?))),
+        }
     }
 
     /// Finds a send and its receive that disagree on their count or their datatype.

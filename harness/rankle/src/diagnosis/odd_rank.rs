@@ -1,6 +1,6 @@
 //! Describes in one sentence where the ranks of a stuck job are, smallest group first.
 
-use rankle_protocol::call::{Kind, Property};
+use rankle_protocol::call::Kind;
 use rankle_protocol::event::EndedBy;
 
 use super::cycle::cycle;
@@ -53,8 +53,7 @@ impl<'a> Place<'a> {
     }
 
     fn waits_for_device(&self) -> bool {
-        let is_wait = |call: Call| call.has(Property::WaitsForDevice) || call.has(Property::PollsDevice);
-        matches!(self, Self::Waiting(name, ..) if name.parse().is_ok_and(is_wait))
+        matches!(self, Self::Waiting(name, ..) if name.parse().is_ok_and(Call::awaits_device))
     }
 
     fn predicate(&self, ranks: usize, is_odd: bool) -> String {
