@@ -49,6 +49,7 @@ fn a_crash_starts_in_the_programs_own_function(#[values(MPICH, OPENMPI)] toolcha
 #[case("overflow", "SIGSEGV", &["overflow"])]
 #[case("overflow_in_thread", "SIGSEGV", &["overflow"])]
 #[case("blocked", "SIGSEGV", &["blocked"])]
+#[case("together", "SIGSEGV", &["together"])]
 #[case("smashed", "SIGABRT", &["smashed"])]
 #[case("no_descriptors", "SIGSEGV", &["no_descriptors", "main"])]
 #[case("survive_then_crash", "SIGSEGV", &["plain", "main"])]
