@@ -38,6 +38,11 @@ impl Identity {
         [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
     }
 
+    /// Whether the `address` that any vendor's driver has given is this device's. Their domains differ.
+    pub fn is_on_bus_of(&self, address: &str) -> bool {
+        address.rsplit(':').nth(1).is_some_and(|bus| u32::from_str_radix(bus, 16) == Ok(self.pci_bus))
+    }
+
     /// Whether `address`, written `[domain:]bus:slot[.function]`, is this NVIDIA GPU's.
     pub fn is_at(&self, address: &str) -> bool {
         let (address, function) = address.split_once('.').unwrap_or((address, "0"));

@@ -93,7 +93,7 @@ pub fn sample(rank: &ThisRank, sample: &mut Sample) {
             for device in &mut devices {
                 device.bytes_held_by_faults = faults::bytes_held_by_faults(Some(device.number));
                 if let Some(ledger) = ledger {
-                    let number = ledger.devices().find(|it| it.is_at(&device.id)).map(|it| it.number);
+                    let number = ledger.devices().find(|it| it.is_on_bus_of(&device.id)).map(|it| it.number);
                     let held = ledger.snapshot().map(|snapshot| snapshot.held).unwrap_or_default();
                     add_holdings(device, held.iter().filter(|buffer| Some(buffer.device) == number));
                 }

@@ -68,7 +68,7 @@ impl Gpu for Rocm {
 }
 
 fn users_in_ledger(ledger: &Ledger, pci_address: &str) -> Option<Vec<User>> {
-    let number = ledger.devices().find(|device| device.is_at(pci_address))?.number;
+    let number = ledger.devices().find(|device| device.is_on_bus_of(pci_address))?.number;
     let entries = ledger.snapshot().ok()?.ranks.into_iter().filter(|entry| entry.device == number);
     // The ledger leaves out a process that has nothing on the device, as this one may.
     let this = User { pid: std::process::id(), bytes: 0 };
