@@ -2,6 +2,7 @@
 
 mod calls;
 mod context;
+mod kernels;
 mod mappings;
 mod memory;
 mod nvml;
@@ -44,6 +45,8 @@ pub const VENDOR: Vendor = Vendor {
         ipc::a_peer_reads_and_writes_a_buffer(&GPU),
         ipc::freed_memory_lives_until_the_peer_closes_it(&GPU),
         ipc::freed_memory_lives_until_the_peer_dies(&GPU),
+        kernels::instructions_give_the_results_of_the_manual,
+        kernels::warps_and_blocks_add_up_together,
         nvml::nvml_sees_the_same_device,
     ],
     peers: checks![ipc::importer(&GPU), streams::event_waiter, mappings::importer],

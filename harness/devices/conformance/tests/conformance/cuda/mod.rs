@@ -1,6 +1,7 @@
 //! The virtual CUDA driver and runtime.
 
 mod model;
+mod registration;
 mod runtime;
 
 use rankle_device_conformance::checks;
@@ -25,6 +26,7 @@ pub const DRIVER: Driver = Driver {
         model::visible_devices_are_renumbered,
         model::a_graph_is_refused_and_named,
         model::without_a_ledger_there_is_no_device,
+        registration::a_registered_kernel_runs_with_its_variables,
         runtime::the_per_thread_calls_use_the_threads_own_stream,
         runtime::the_runtime_shares_the_drivers_memory,
         runtime::both_runtimes_have_one_state,

@@ -4,7 +4,7 @@ use super::{CUDA, OUT_OF_MEMORY, read};
 use crate::api::Api;
 use crate::{get, ok, pattern, status};
 
-static RUNTIME: Api = Api::new("libcudart.so.12");
+pub static RUNTIME: Api = Api::new("libcudart.so.12");
 static OLDER: Api = Api::new("libcudart.so.11.0");
 
 /// Not for hardware, where a driver may come without the runtime.
