@@ -5,12 +5,13 @@ use std::ffi::CString;
 use super::calls::{CUDA, allocate, read, start, write};
 use crate::{get, ok};
 
-/// Statements that set `d`, the values of `a`, `b` and `c`, and the result. All are corners of the manual.
+/// Statements that set `d`, the values of `a`, `b` and `c`, and the result. All are corners of the manual, or beyond it.
 const CORNERS: &[(&str, [u32; 3], u32)] = &[
     ("mul.hi.s32 d, a, b;", [0x8000_0000, 3, 0], 0xFFFF_FFFE),
     ("mul24.hi.s32 d, a, b;", [0x80_0000, 0x100, 0], 0xFFFF_8000),
     ("add.cc.u32 d, a, b; addc.u32 d, c, c;", [0xFFFF_FFFF, 1, 10], 21),
     ("sub.cc.u32 d, a, b; subc.u32 d, c, 0;", [0, 1, 10], 9),
+    ("sub.cc.u32 d, a, b; addc.u32 d, c, 0;", [5, 5, 10], 11),
     ("rem.s32 d, a, b;", [0xFFFF_FFF9, 2, 0], 0xFFFF_FFFF),
     ("shl.b32 d, a, b;", [1, 32, 0], 0),
     ("shr.s32 d, a, b;", [0x8000_0000, 200, 0], 0xFFFF_FFFF),

@@ -130,6 +130,9 @@ fn a_carry_passes_from_word_to_word() {
         ("sub.cc.u64 d, a, b; subc.u64 d, c, e;", &[0, 1, 10, 3], 6),
         ("sub.cc.s32 d, a, b; subc.s32 d, c, e;", &[-1, 1, 10, 3], 7),
         ("sub.cc.u32 d, 0, 1; subc.cc.u32 d, a, a; subc.u32 d, 0, 0;", &[5], -1),
+        // The manual does not say this, but nvcc's division of 128 bits relies on it.
+        ("sub.cc.u32 d, a, b; addc.u32 d, 0, 0;", &[5, 5], 1),
+        ("sub.cc.u32 d, a, b; addc.u32 d, 0, 0;", &[4, 5], 0),
         ("mad.lo.cc.u32 d, a, a, b; madc.hi.u32 d, a, a, 0;", &[-1, -1], 0xFFFF_FFFF),
         ("mad.hi.cc.u64 d, a, a, 2; madc.lo.cc.u64 d, a, 1, 0; addc.u64 d, d, 4;", &[-1], 5),
     ]);
