@@ -25,6 +25,7 @@ export! {
     function_attribute as cuFuncGetAttribute,
     set_function_attribute as cuFuncSetAttribute,
     set_cache_preference as cuFuncSetCacheConfig cuFuncSetSharedMemConfig,
+    occupancy as cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
 }
 
 pub const MOST_THREADS: u32 = 1024;
@@ -218,6 +219,23 @@ extern "C" fn set_function_attribute(function: Handle, attribute: i32, value: u3
         function.most_dynamic_shared = value;
     }
     require((ATTRIBUTE_DYNAMIC_SHARED..=15).contains(&attribute))
+}
+
+/// How many blocks fit into the multiprocessor that the attributes describe. Registers and static shared memory count as 0.
+extern "C" fn occupancy(blocks: Out<i32>, function: Handle, threads: i32, dynamic_shared: usize) -> Status {
+    const MOST_RESIDENT_BLOCKS: usize = 32;
+    const MOST_RESIDENT_WARPS: usize = 64;
+    const SHARED_BYTES: usize = 228 << 10;
+    const RESERVED_BYTES_A_BLOCK: usize = 1024;
+
+    let most_dynamic_shared = Modules::lock()?.function(function)?.most_dynamic_shared;
+    require(threads > 0)?;
+    if threads as u32 > MOST_THREADS || dynamic_shared > most_dynamic_shared as usize {
+        return Ok(blocks.set(0)?);
+    }
+    let by_warps = MOST_RESIDENT_WARPS / (threads as usize).div_ceil(32);
+    let by_memory = SHARED_BYTES / (dynamic_shared + RESERVED_BYTES_A_BLOCK);
+    Ok(blocks.set(MOST_RESIDENT_BLOCKS.min(by_warps).min(by_memory) as i32)?)
 }
 
 extern "C" fn set_cache_preference(function: Handle) -> Status {

@@ -22,6 +22,7 @@ export! {
     attributes as cudaFuncGetAttributes,
     set_attribute as cudaFuncSetAttribute,
     set_cache_preference as cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig,
+    occupancy as cudaOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
 }
 
 const MOST_THREADS: u64 = 1024;
@@ -142,6 +143,13 @@ extern "C" fn attributes(result: Out<Attributes>, on_host: usize) -> Status {
 extern "C" fn set_attribute(on_host: usize, attribute: i32, value: i32) -> Status {
     in_context(|| {
         function(on_host).and_then(|function| driver!(cuFuncSetAttribute(function, attribute, value)))
+    })
+}
+
+extern "C" fn occupancy(blocks: *mut i32, on_host: usize, threads: i32, dynamic_shared: usize) -> Status {
+    in_context(|| {
+        let function = function(on_host)?;
+        driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, dynamic_shared))
     })
 }
 

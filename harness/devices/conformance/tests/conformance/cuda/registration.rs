@@ -71,6 +71,12 @@ pub fn a_registered_kernel_runs_with_its_variables() {
     status!(RUNTIME.__cudaRegisterVar(handle, variable, factor, factor));
     status!(RUNTIME.__cudaRegisterFatBinaryEnd(handle));
 
+    let occupancy = |threads: i32, shared: usize| get!(i32: RUNTIME.cudaOccupancyMaxActiveBlocksPerMultiprocessor(kernel, threads, shared));
+    assert_eq!(
+        [occupancy(1, 0), occupancy(200, 0), occupancy(32, 48 << 10), occupancy(1025, 0)],
+        [32, 9, 4, 0]
+    );
+
     let (offset, data) = (100_u8, get!(usize: RUNTIME.cudaMalloc(4usize)));
     let parameters = [(&raw const offset).addr(), (&raw const data).addr()];
     let launch = |kernel: &u32, threads: u32| {
