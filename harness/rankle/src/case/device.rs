@@ -1,5 +1,7 @@
 //! What a case asks of a GPU or an NPU.
 
+use std::time::Duration;
+
 use rankle_device_model as model;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +38,9 @@ pub struct Device {
     /// The minimum number of real devices, if one is not enough.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at_least: u32,
+    /// The least patience on real devices, for a stack that is much slower to start on those.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
+    pub hardware_patience: Option<Duration>,
     /// What virtual devices are like.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: model::Config,
@@ -50,6 +55,7 @@ impl Device {
             through_ipc: false,
             ipc_off: Vec::new(),
             at_least: 0,
+            hardware_patience: None,
             model: model::Config::default(),
         }
     }
@@ -99,6 +105,11 @@ impl Device {
     /// Skips the case on a machine with fewer real devices.
     pub fn at_least(self, at_least: u32) -> Self {
         Self { at_least, ..self }
+    }
+
+    /// Raises the case's patience to this on real devices.
+    pub fn hardware_patience(self, patience: Duration) -> Self {
+        Self { hardware_patience: Some(patience), ..self }
     }
 
     /// Sets the memory of each virtual device.

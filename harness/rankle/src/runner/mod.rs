@@ -346,11 +346,14 @@ impl Runner {
     fn configured<'a>(&self, case: &'a Case) -> Cow<'a, Case> {
         let hosts =
             self.config.virtual_hosts.filter(|_| case.virtual_hosts.is_none() && !case.stays_on_one_node());
-        if hosts.is_none() && self.config.stacks.is_empty() {
+        let patience = case.device.as_ref().and_then(|device| device.hardware_patience);
+        let patience = patience.filter(|_| self.evidence_for(case) == Evidence::Hardware);
+        if hosts.is_none() && patience.is_none() && self.config.stacks.is_empty() {
             return Cow::Borrowed(case);
         }
         let mut case = case.clone().with_stacks(&self.config.stacks);
         case.virtual_hosts = hosts.or(case.virtual_hosts);
+        case.patience = case.patience.max(patience.unwrap_or_default());
         Cow::Owned(case)
     }
 
