@@ -26,7 +26,11 @@ impl Report {
     }
 
     pub fn needs_hardware(&self) -> bool {
-        self.case.device.as_ref().is_some_and(|device| device.only == Some(Evidence::Hardware))
+        // A case names no broken release if none of those runs on a virtual device.
+        self.case
+            .device
+            .as_ref()
+            .is_some_and(|it| it.only == Some(Evidence::Hardware) || self.bug.broken.is_empty())
     }
 
     /// Its row among the defects that are reproduced.

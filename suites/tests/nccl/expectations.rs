@@ -1,4 +1,4 @@
-//! The expectations of the hardware cases, against what NCCL is on record to say.
+//! The cases' expectations, against what releases that need a real GPU are on record to say.
 //!
 //! Lines of 2.21.5 were seen on its host code. Those of 2.30.7 are the formats in its binary, filled in.
 

@@ -1,6 +1,7 @@
-//! The suites that need a GPU, tested without one: `nccl::`, `rccl::` and `libcost::`.
+//! What the catalogue cannot show of `nccl::`, `rccl::` and `libcost::` on a machine with no GPU.
 
 mod bindings;
+mod data;
 mod expectations;
 mod load_cost;
 mod states;

@@ -43,7 +43,7 @@ static inline uint64_t random_bits(const struct data *data, uint64_t rank, size_
 }
 
 // What `rank` multiplies its terms with in a premulsum.
-static inline int factor(int rank) { return (int[]){2, -3, 3, -2}[rank % 4]; }
+static inline int factor(int rank) { return (int[]){-2, 2, -1, 2}[rank % 4]; }
 
 // The bits of a number that the type holds exactly.
 static inline uint64_t encode(const struct data *data, double number) {

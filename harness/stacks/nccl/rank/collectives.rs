@@ -219,7 +219,7 @@ impl Runner<'_> {
                     (calls.ncclReduceScatter)(from, to, count, data_type, operator, comm, stream)
                 }
                 CclCollective::SendRecv => {
-                    job.check("ncclGroupStart", (calls.ncclGroupStart)())?;
+                    succeeded((calls.ncclGroupStart)())?;
                     succeeded((calls.ncclSend)(from, count, data_type, (rank + 1) % ranks, comm, stream))?;
                     succeeded((calls.ncclRecv)(
                         to,

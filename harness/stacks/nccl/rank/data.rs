@@ -20,9 +20,9 @@ pub fn random(key: u64, values: &[u64]) -> u64 {
     })
 }
 
-/// What `rank` multiplies its terms with in a premulsum.
+/// What `rank` multiplies its terms with in a premulsum. A larger factor would leave fp8 no room for a term.
 fn factor(rank: u32) -> i64 {
-    [2, -3, 3, -2][rank as usize % 4]
+    [-2, 2, -1, 2][rank as usize % 4]
 }
 
 #[derive(Clone, Copy)]

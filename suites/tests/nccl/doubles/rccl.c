@@ -1,20 +1,10 @@
-/* The C interface of NCCL, or with -DHIP of RCCL, for one or two ranks. It says nothing about either. */
+/* The C interface of RCCL, for one or two ranks. It says nothing about the real one. */
 #include "../../ascend/doubles/ranks.h"
 
-#ifdef HIP
-#define to_host hipMemcpyDtoH
-#define to_device hipMemcpyHtoD
-int hipGetDevice(int *device);
 extern bool stream_is_stuck __attribute__((weak));
-#else
-#define to_host cuMemcpyDtoH_v2
-#define to_device cuMemcpyHtoD_v2
-#define hipGetDevice cuCtxGetDevice
-int cuCtxGetDevice(int *device);
-static bool stream_is_stuck;
-#endif
-int to_host(void *to, const void *from, size_t bytes);
-int to_device(void *to, const void *from, size_t bytes);
+int hipGetDevice(int *device);
+int hipMemcpyDtoH(void *to, const void *from, size_t bytes);
+int hipMemcpyHtoD(void *to, const void *from, size_t bytes);
 
 typedef struct {
     char internal[128];
@@ -38,12 +28,8 @@ static bool peer_has_same(communicator *own, size_t number) {
 
 /* RCCL on a gfx942 or gfx950 with older firmware. */
 static bool refuses_to_start(void) {
-#ifdef HIP
     const char *setting = getenv("HSA_NO_SCRATCH_RECLAIM");
     return !setting || strcmp(setting, "1") != 0;
-#else
-    return false;
-#endif
 }
 
 int ncclGetUniqueId(unique_id *id) {
@@ -72,13 +58,13 @@ int ncclAllReduce(const void *terms, void *result, size_t count, int type, int o
     if (own->step == 1) printf("count=%zu\n", count);
     if (!peer_has_same(own, count)) return 4;
     if (told_to("leak")) assert(malloc(160));
-    stream_is_stuck = own->rank == 0 && (told_to("hang") || told_to("in_progress") || told_to("fail_later"));
+    stream_is_stuck = own->rank == 0 && (told_to("in_progress") || told_to("fail_later"));
 
     int *sums = calloc(count + 1, sizeof(int));
-    assert(to_host(sums, terms, count * sizeof(int)) == 0);
+    assert(hipMemcpyDtoH(sums, terms, count * sizeof(int)) == 0);
     int *theirs = trade(own, sums, count * sizeof(int));
-    for (size_t at = 0; own->ranks == 2 && at < count - told_to("drop_last"); at++) sums[at] += theirs[at];
-    assert(to_device(result, sums, (count + told_to("overrun")) * sizeof(int)) == 0);
+    for (size_t at = 0; own->ranks == 2 && at < count - told_to("drop_last"); at++) sums[at] += (unsigned)theirs[at];
+    assert(hipMemcpyHtoD(result, sums, (count + told_to("overrun")) * sizeof(int)) == 0);
     free(sums);
     free(theirs);
     return 0;
@@ -94,3 +80,17 @@ int ncclCommDestroy(communicator *own) {
     free(own);
     return 0;
 }
+
+int ncclGetVersion(int *version) { return *version = 22203, 0; }
+
+/* These are looked up, and never called. */
+int ncclGroupStart(void) { abort(); }
+int ncclGroupEnd(void) { abort(); }
+int ncclRedOpCreatePreMulSum(void) { abort(); }
+int ncclRedOpDestroy(void) { abort(); }
+int ncclBroadcast(void) { abort(); }
+int ncclReduce(void) { abort(); }
+int ncclAllGather(void) { abort(); }
+int ncclReduceScatter(void) { abort(); }
+int ncclSend(void) { abort(); }
+int ncclRecv(void) { abort(); }
