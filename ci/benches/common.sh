@@ -26,6 +26,16 @@ timed() {
     echo >>"$1"
 }
 
+# Starts a busy loop for each core, which ends with the script.
+load_every_core() {
+    for _ in $(seq "$(nproc)"); do
+        # A session of its own gives each busy loop the share of the CPU that a job gets.
+        setsid setpriv --pdeathsig KILL sh -c 'while :; do :; done' &
+        loops+=($!)
+    done
+    trap 'kill "${loops[@]}"; rm -rf "$scratch"' EXIT
+}
+
 # use_mpi TOOLCHAIN PROGRAM: compiles ./PROGRAM, and sets `launcher` to the command line that rankle would use for two
 # ranks. Other tools get the same settings, so that only the harnesses differ.
 use_mpi() {
