@@ -4,6 +4,8 @@
 //! million. Running them all would take a core from the peer that the loop waits for, and running few would make an
 //! abort look like a hang. So two passes are watched. If they show that a pass only adds constants to registers, the
 //! constants are added many times over, but never so often that a comparison in the loop could come out otherwise.
+//!
+//! A loop that changes its registers in other ways computes something, while it polls a flag on the side. That is work.
 
 use rankle_kernels::Result;
 
@@ -12,35 +14,50 @@ use super::paths::Path;
 use super::warp::{Stop, WarpTurn};
 use crate::op::{Kind, Lanes, Op, Operand, Trend, lanes_of};
 
-/// A longer loop is not watched.
-const MOST_OPS: usize = 200;
+/// A loop with longer passes does more than wait.
+const MOST_OPS: usize = 400;
+
+/// For how many passes a loop counts as work once it is seen to compute. Then it has to show that again.
+const WORKING_PASSES: u32 = 20_000;
 
 impl WarpTurn<'_, '_> {
     /// `path` has just jumped back in a spin loop.
     pub fn catch_up(&mut self, path: &mut Path) -> Result<Stop> {
         let (frame, lanes, start) = (path.place.frame.clone(), path.lanes, path.place.next);
         let before = self.machine(&frame, lanes).registers.values.to_vec();
-        let stop = self.watch_pass(path, &mut |_, _| true)?;
-        if stop != Stop::Spinning || path.place.next != start {
+        let mut is_predictable = true;
+        let stop = self.watch_pass(path, &mut |_, op| {
+            is_predictable &= !matches!(op.kind, Kind::Compute(_, Trend::Unpredictable));
+        })?;
+        if stop != Stop::Spinning || path.place.next != start || !is_predictable {
             return Ok(stop);
         }
         let mut passes = self.around.missed_spins;
         let machine = self.machine(&frame, lanes);
-        let Some(steps) = steps(&before, &machine) else {
-            return Ok(stop);
-        };
         let (between, predicates) =
             (machine.registers.values.to_vec(), machine.registers.predicates.to_vec());
+        let steps = steps(&before, &machine);
 
         let mut foreseen = steps.clone();
-        let stop =
-            self.watch_pass(path, &mut |machine, op| foresee(machine, op, &mut foreseen, &mut passes))?;
-        let machine = self.machine(&frame, lanes);
-        let is_steady = foreseen == steps
-            && self::steps(&between, &machine).as_ref() == Some(&steps)
-            && machine.registers.predicates == predicates;
-        if is_steady && stop == Stop::Spinning && path.place.next == start {
-            for (register, step) in machine.registers.values.iter_mut().zip(steps) {
+        let stop = self.watch_pass(path, &mut |machine, op| {
+            foreseen.take_if(|foreseen| !foresee(machine, op, foreseen, &mut passes));
+        })?;
+        if stop != Stop::Spinning || path.place.next != start {
+            return Ok(stop);
+        }
+        let registers = self.machine(&frame, lanes).registers;
+        let grows_evenly =
+            before.iter().zip(&between).zip(&*registers.values).all(|((first, second), third)| {
+                lanes_of(lanes).all(|lane| {
+                    third[lane].wrapping_sub(second[lane]) == second[lane].wrapping_sub(first[lane])
+                })
+            });
+        if !grows_evenly {
+            self.warp.working_passes = WORKING_PASSES;
+        } else if let Some(steps) = steps.filter(|steps| foreseen.as_ref() == Some(steps))
+            && registers.predicates == predicates
+        {
+            for (register, step) in registers.values.iter_mut().zip(steps) {
                 lanes_of(lanes)
                     .for_each(|lane| register[lane] = register[lane].wrapping_add(step.wrapping_mul(passes)));
             }
@@ -48,22 +65,24 @@ impl WarpTurn<'_, '_> {
         Ok(stop)
     }
 
-    /// Runs until the path stops, or `accept` refuses its next operation.
-    fn watch_pass(&mut self, path: &mut Path, accept: &mut dyn FnMut(&Machine, &Op) -> bool) -> Result<Stop> {
+    /// Runs until the path stops, or only some of its lanes run an operation.
+    fn watch_pass(&mut self, path: &mut Path, watch: &mut dyn FnMut(&Machine, &Op)) -> Result<Stop> {
         for _ in 0..MOST_OPS {
             let mut machine = self.machine(&path.place.frame, path.lanes);
             machine.active &= machine.registers.predicate(path.place.op().guard);
-            let (is_skipped, is_partial) = (machine.active == 0, machine.active != path.lanes);
-            if !is_skipped && (is_partial || !accept(&machine, path.place.op())) {
-                break;
+            if machine.active == path.lanes {
+                watch(&machine, path.place.op());
+            } else if machine.active != 0 {
+                // Watching it again in this turn would never end.
+                self.around.missed_spins = 0;
+                return Ok(Stop::Paused);
             }
             match self.execute(path, 0)? {
                 Stop::Paused => {}
                 stop => return Ok(stop),
             }
         }
-        // Watching it again in this turn would never end.
-        self.around.missed_spins = 0;
+        (self.warp.working_passes, self.around.missed_spins) = (WORKING_PASSES, 0);
         Ok(Stop::Paused)
     }
 }

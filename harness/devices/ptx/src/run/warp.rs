@@ -24,6 +24,8 @@ pub struct Warp {
     /// Whether it has arrived at a barrier, and waits for other warps.
     pub(super) at_barrier: bool,
     pub(super) polling: Polling,
+    /// How many more passes through a loop that polls count as work.
+    pub(super) working_passes: u32,
     pub(super) position: Position,
     values: Vec<Lanes>,
     predicates: Vec<Mask>,
@@ -35,7 +37,17 @@ impl Warp {
         let frame = Arc::new(Frame { function: kernel, first_slot: 0, local_start: 0, caller: None });
         let paths = vec![Path { lanes, place: Place { frame, next: 0 }, state: State::Ready }];
         let (polling, values, predicates, local) = Default::default();
-        Self { paths, live: lanes, at_barrier: false, polling, position, values, predicates, local }
+        Self {
+            paths,
+            live: lanes,
+            at_barrier: false,
+            polling,
+            working_passes: 0,
+            position,
+            values,
+            predicates,
+            local,
+        }
     }
 
     fn make_room_for(&mut self, frame: &Frame) -> Result {
@@ -122,7 +134,14 @@ impl WarpTurn<'_, '_> {
             Stop::Leaving => return self.leave(path).map(|()| Turn::Looped),
         }
         self.warp.paths.push(path);
-        Ok(if stop == Stop::Spinning { Turn::Spun } else { Turn::Looped })
+        Ok(match stop {
+            Stop::Spinning if self.warp.working_passes > 0 => {
+                self.warp.working_passes -= 1;
+                Turn::Worked
+            }
+            Stop::Spinning => Turn::Spun,
+            _ => Turn::Looped,
+        })
     }
 
     /// The interpreter's inner loop. It runs at least one operation, and pauses at or beyond `limit`.

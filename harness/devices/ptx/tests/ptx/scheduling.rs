@@ -116,3 +116,18 @@ fn a_flag_is_never_seen_before_its_data() {
         assert!(receiving.finish().unwrap().iter().all(|&d| d as u32 == STEPS));
     }
 }
+
+#[test]
+fn a_loop_that_computes_while_it_polls_is_work() {
+    let works_after_a_pause = |body: &str| {
+        let mut running =
+            Kernel::new(&format!("LOOP: ld.volatile.u32 a, [x]; {body} bra LOOP;")).start().unwrap();
+        rounds(&mut running, 5);
+        std::thread::sleep(Duration::from_millis(50));
+        rounds(&mut running, 5).contains(&Progress::Worked)
+    };
+    assert!(works_after_a_pause("mad.lo.u32 d, d, 69069, 1;"));
+    assert!(works_after_a_pause("add.u32 b, b, 1; add.u32 d, d, b;"));
+    assert!(!works_after_a_pause("add.u32 b, b, 1; and.b32 d, b, 1023;"));
+    assert!(!works_after_a_pause("mov.u64 d, %globaltimer;"));
+}
