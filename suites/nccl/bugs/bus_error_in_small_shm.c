@@ -10,7 +10,7 @@
 //@ expect.rules = [{ error = "ncclSystemError" }, { log = "NCCL WARN .*(failed to extend /dev/shm/nccl-|posix_fallocate)" }]
 //@ ranks = 1
 //@ without_mpi = true
-//@ device = { kind = "cuda", at_least = 2 }
+//@ device = { kind = "cuda", at_least = 2, hardware_patience = "60s" }
 //@ env = { NCCL_DEBUG = "WARN", NCCL_SOCKET_IFNAME = "lo", NCCL_P2P_DISABLE = "1", NCCL_CUMEM_ENABLE = "0", NCCL_CUMEM_HOST_ENABLE = "0" }
 
 // Two GPUs form a communicator over shared memory. Run it where /dev/shm is small, as with `docker run --shm-size=64k`,

@@ -9,7 +9,7 @@
 //@ watch = ["heap", "mapped", "fds", "threads", "device"]
 //@ ranks = 1
 //@ without_mpi = true
-//@ device.kind = "cuda"
+//@ device = { kind = "cuda", hardware_patience = "60s" }
 //@ env = { NCCL_DEBUG = "WARN", NCCL_SOCKET_IFNAME = "lo" }
 //@ control.args = ["keep"]
 //@ toolchains = ["nccl-2.11.4", "nccl-2.14.3", "nccl-2.22.3"]

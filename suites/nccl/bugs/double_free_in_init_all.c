@@ -11,7 +11,7 @@
 //@ expect.rules = [{ error = "ncclInvalidArgument" }, { log = "NCCL WARN Invalid NCCL_COMM_ID" }]
 //@ ranks = 1
 //@ without_mpi = true
-//@ device.kind = "cuda"
+//@ device = { kind = "cuda", hardware_patience = "60s" }
 //@ env = { NCCL_DEBUG = "WARN", NCCL_SOCKET_IFNAME = "lo" }
 
 // Any failure after the list of devices has been checked will do. Run it with NCCL_COMM_ID=x for one.

@@ -10,7 +10,7 @@
 //@ watch = ["fds"]
 //@ ranks = 1
 //@ without_mpi = true
-//@ device.kind = "cuda"
+//@ device = { kind = "cuda", hardware_patience = "60s" }
 //@ env = { NCCL_DEBUG = "WARN", NCCL_SOCKET_IFNAME = "lo" }
 //@ control.args = ["1"]
 //@ # On 2.12 the control often crashes, as create_and_destroy.c says.

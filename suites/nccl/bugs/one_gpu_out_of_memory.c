@@ -10,7 +10,7 @@
 //@ expect.rules = [{ log = "NCCL WARN Cuda failure .*'out of memory'" }]
 //@ ranks = 1
 //@ without_mpi = true
-//@ device = { kind = "cuda", at_least = 2 }
+//@ device = { kind = "cuda", at_least = 2, hardware_patience = "60s" }
 //@ env = { NCCL_DEBUG = "WARN", NCCL_SOCKET_IFNAME = "lo" }
 //@ control.args = ["1024"]
 

@@ -9,7 +9,7 @@
 //@ expect.outcomes = ["clean"]
 //@ ranks = 1
 //@ without_mpi = true
-//@ device.kind = "cuda"
+//@ device = { kind = "cuda", hardware_patience = "60s" }
 //@ only_loopback = true
 //@ ports = [28901]
 //@ env = { NCCL_DEBUG = "WARN", NCCL_SOCKET_IFNAME = "lo", NCCL_COMM_ID = "127.0.0.1:28901" }

@@ -9,7 +9,7 @@
 //@ reject_output = ["^wrong"]
 //@ ranks = 1
 //@ without_mpi = true
-//@ device = { kind = "cuda", at_least = 2 }
+//@ device = { kind = "cuda", at_least = 2, hardware_patience = "60s" }
 //@ env = { NCCL_DEBUG = "INFO", NCCL_SOCKET_IFNAME = "lo" }
 //@ control.args = ["no-requests"]
 //@

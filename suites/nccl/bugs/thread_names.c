@@ -7,7 +7,7 @@
 //@ found = { kind = "signal", signal = "SIGSEGV", function = "ncclSetThreadName" }
 //@ ranks = 1
 //@ without_mpi = true
-//@ device.kind = "cuda"
+//@ device = { kind = "cuda", hardware_patience = "60s" }
 //@ env = { NCCL_DEBUG = "WARN", NCCL_SOCKET_IFNAME = "lo", NCCL_SET_THREAD_NAME = "1" }
 //@ control.env.NCCL_SET_THREAD_NAME = "0"
 

@@ -70,7 +70,7 @@ fn compared(lines: &[Value], topic: &str, name: &str) -> Value {
 fn with_no_device_the_virtual_side_runs_alone(#[case] kind: &str, #[case] checks: usize) {
     // With this toolchain, no case is left to run.
     let ran = without_devices(&format!(
-        "rankle calibrate --device {kind} --json --offline --toolchain nccl-2.22.3"
+        "rankle calibrate --device {kind} --json --offline --toolchain nccl-2.30.7"
     ));
     let lines = lines(&ran);
     let passed = lines.iter().filter(|it| it["topic"] == "check" && it["virtual"]["value"] == "pass");
