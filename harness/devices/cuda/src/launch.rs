@@ -37,7 +37,6 @@ struct Configuration {
 
 type Pointers = *const *const u8;
 
-#[expect(clippy::too_many_arguments, reason = "the signature is CUDA's")]
 extern "C" fn launch<const DEFAULT: usize>(
     function: Handle,
     blocks_x: u32,

@@ -92,7 +92,7 @@ fn floats_round_to_floats() {
         ("cvt.sat.f32.f32", &[NAN], 0),
         ("cvt.sat.f64.f64", &[d(-1.5)], 0),
         // By way of an `f32`, this would be a tie that goes down.
-        ("cvt.rn.f16.f64", &[d(2049.000_000_1)], 0x6801),
+        ("cvt.rn.f16.f64", &[d(2_049.000_000_1)], 0x6801),
         ("cvt.rn.ftz.f16.f32", &[s(6e-8)], 1),
         ("cvt.rn.bf16.f16", &[0x3C0C], 0x3F82),
         ("cvt.rn.relu.f16.f32", &[s(-1.0)], 0),
