@@ -17,7 +17,8 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 enum { ALLREDUCE, BROADCAST, REDUCE, ALLGATHER, REDUCE_SCATTER, SEND_RECV };
-static const char *const collective_names[] = {"allreduce", "broadcast", "reduce", "allgather", "reduce_scatter", "send_recv"};
+static const char *const collective_names[] = {"allreduce", "broadcast",      "reduce",
+                                               "allgather", "reduce_scatter", "send_recv"};
 
 // The bits of a layout.
 enum { IN_PLACE = 1, UNALIGNED = 2 };
@@ -185,9 +186,10 @@ static void run_collective(int collective, long round) {
         for (size_t operator = 0; operator < (reduces ? LENGTH(operators) : 1); operator++)
             for (size_t layout = 0; layout < LENGTH(layouts); layout++)
                 for (size_t count = 0; count < LENGTH(counts); count++) {
-                    all[chosen] = (struct combination){collective, NUMBER(type_names, own_type ? own_type : types[type]),
-                                                       reduces ? NUMBER(operator_names, operators[operator]) : NO_OPERATOR,
-                                                       NUMBER(layout_names, layouts[layout]), counts[count]};
+                    all[chosen] = (struct combination){
+                        collective, NUMBER(type_names, own_type ? own_type : types[type]),
+                        reduces ? NUMBER(operator_names, operators[operator]) : NO_OPERATOR,
+                        NUMBER(layout_names, layouts[layout]), counts[count]};
                     chosen += can_run(&all[chosen]);
                 }
     if (SAMPLE > 0) qsort(all, chosen, sizeof *all, compare_keys);
