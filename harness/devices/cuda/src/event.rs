@@ -78,7 +78,10 @@ extern "C" fn destroy(event: EventHandle) -> Status {
 
 extern "C" fn record<const DEFAULT: usize>(event: EventHandle, stream: StreamHandle) -> Status {
     let mut driver = Driver::lock()?;
-    let (queue, stream) = (driver.queue, driver.stream(stream.or(DEFAULT))?.queued);
+    let (queue, Stream { context, queued: stream, .. }) = (driver.queue, driver.stream(stream.or(DEFAULT))?);
+    if driver.event(event)?.context != context {
+        return Err(Code::INVALID_HANDLE);
+    }
     if let Some(shared) = driver.event(event)?.shared.filter(|_| !queue.is_idle(stream)) {
         queue.submit(stream, shared.record(driver.memory.session())?);
     }

@@ -86,7 +86,10 @@ fn start(
     let bytes = unsafe {
         if extra.is_null() { gather(parameters, launch.parameter_places()) } else { packed(extra) }
     }?;
-    let driver = Driver::lock()?;
+    let mut driver = Driver::lock()?;
+    if driver.stream(stream)?.context != function.context {
+        return Err(Code::INVALID_HANDLE);
+    }
     let seed = driver.ledger().config().warp_seed;
     crate::stream::launch(driver, stream, Box::new(launch.start(&bytes, seed)))
 }

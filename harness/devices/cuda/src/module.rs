@@ -8,7 +8,7 @@ use std::ffi::CString;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rankle_device_model::ffi::{Out, Text, complain, export};
-use rankle_kernels::{Device, Fault, Window};
+use rankle_kernels::{Device, Direction, Fault, Window};
 use rankle_ptx::Program;
 
 use crate::driver::Driver;
@@ -51,8 +51,15 @@ impl Home {
 }
 
 impl Device for Home {
-    fn window_near(&self, address: usize) -> rankle_kernels::Result<Option<Window>> {
-        self.driver().map_or(Ok(None), |driver| Window::near(&driver.memory, address))
+    fn open_window(
+        &self,
+        address: usize,
+        bytes: usize,
+        direction: Direction,
+    ) -> rankle_kernels::Result<Window> {
+        let driver =
+            self.driver().ok_or_else(|| direction.fault(bytes, "after its context was destroyed"))?;
+        Window::open(&driver.memory, address, bytes, direction)
     }
 
     fn allocate_variable(&self, bytes: usize) -> rankle_kernels::Result<usize> {
@@ -77,6 +84,7 @@ struct Module {
 #[derive(Clone)]
 pub struct Function {
     module: Handle,
+    pub context: ContextHandle,
     pub symbol: Arc<str>,
     pub most_dynamic_shared: u32,
 }
@@ -172,7 +180,7 @@ extern "C" fn unload(handle: Handle) -> Status {
 /// NCCL asks for each of its kernels when it starts, and to check those would mean unpacking them all.
 extern "C" fn get_function(function: Out<Handle>, module: Handle, symbol: Text) -> Status {
     let (symbol, mut modules) = (symbol.get()?, Modules::lock()?);
-    let Module { image, program, functions, .. } = modules.module(module)?;
+    let Module { home, image, program, functions } = modules.module(module)?;
     if let Some(&handle) = functions.get(&symbol) {
         return Ok(function.set(handle)?);
     }
@@ -180,8 +188,12 @@ extern "C" fn get_function(function: Out<Handle>, module: Handle, symbol: Text) 
         return Err(Code::NOT_FOUND);
     }
     let handle = Driver::lock()?.new_handle();
-    let found =
-        Function { module, symbol: symbol.as_str().into(), most_dynamic_shared: DEFAULT_DYNAMIC_SHARED };
+    let found = Function {
+        module,
+        context: home.handle,
+        symbol: symbol.as_str().into(),
+        most_dynamic_shared: DEFAULT_DYNAMIC_SHARED,
+    };
     functions.insert(symbol, handle);
     modules.functions.insert(handle, found);
     Ok(function.set(handle)?)

@@ -3,9 +3,10 @@
 //! Device memory is mapped a piece at a time, at addresses other than the buffer's own, and only while the kernel
 //! runs. So the CPU still cannot touch a device pointer, and a rank's resident size falls back after each launch.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use rankle_device_model::{KernelFaultKind, Kind, Mapped, Memory, Region};
+use rankle_device_model::{Error, KernelFaultKind, Kind, Mapped, Memory, Region};
 
 use crate::{Fault, Result};
 
@@ -20,8 +21,8 @@ const NEARBY: usize = 16 << 20;
 
 /// The driver, as a running kernel needs it.
 pub trait Device: Send + Sync {
-    /// Calls [`Window::near`] on the process's memory.
-    fn window_near(&self, address: usize) -> Result<Option<Window>>;
+    /// Calls [`Window::open`] on the process's memory.
+    fn open_window(&self, address: usize, bytes: usize, direction: Direction) -> Result<Window>;
 
     /// Allocates zeroed memory for a module's variable, at an address that the CPU can use too.
     fn allocate_variable(&self, bytes: usize) -> Result<usize>;
@@ -40,6 +41,11 @@ pub enum Direction {
 }
 
 impl Direction {
+    /// How far an access may go in a buffer that ends at `end`.
+    fn limit(self, end: usize) -> usize {
+        if self == Self::Read { end.next_multiple_of(READ_GRANULE) } else { end }
+    }
+
     /// The fault of an access of `bytes` at a `place` that is in no buffer.
     #[cold]
     pub fn fault(self, bytes: usize, place: &str) -> Fault {
@@ -74,35 +80,39 @@ impl Extent {
 /// A piece of a region that is mapped for a kernel.
 #[derive(Debug)]
 pub struct Window {
-    region: Region,
-    extent: Extent,
-    _mapped: Mapped,
+    addresses: Range<usize>,
+    mapped: Mapped,
 }
 
 impl Window {
-    /// Maps the piece that holds `address`, or else the last piece before it.
-    pub fn near(memory: &Memory, address: usize) -> Result<Option<Self>> {
-        let Some(region) = memory.at_or_before(address) else {
-            return Ok(None);
-        };
+    /// Maps the piece that holds `bytes` at `address`, or gives the fault of that access.
+    pub fn open(memory: &Memory, address: usize, bytes: usize, direction: Direction) -> Result<Self> {
+        let holds =
+            |region: &Region| address.saturating_add(bytes) <= direction.limit(region.start + region.bytes);
+        let region = memory.at_or_before(address).filter(holds);
+        let region = region.ok_or_else(|| direction.fault(bytes, &describe(memory, address)))?;
         let offset = (address - region.start).min(region.bytes - 1) / WINDOW_BYTES * WINDOW_BYTES;
         // A region on the host is there already, and need not begin at a multiple of an access's size.
-        let (start, bytes) = match region.buffer {
+        let (start, length) = match region.buffer {
             Some(_) => (region.start + offset, WINDOW_BYTES.min(region.bytes - offset)),
             None => (region.start, region.bytes),
         };
-        let mapped = memory.span(start, bytes)?.map()?;
-        let extent = Extent { start: start as u64, bytes: bytes as u64, host: mapped.start() };
-        Ok(Some(Self { region, extent, _mapped: mapped }))
+        let forbidden = |error| match error {
+            Error::InvalidAddress => {
+                direction.fault(bytes, "in a mapping to which the device was given no access")
+            }
+            error => error.into(),
+        };
+        let mapped = memory.span(start, length).map_err(forbidden)?.map()?;
+        Ok(Self { addresses: start..start + length, mapped })
     }
 
     fn extent(&self, direction: Direction) -> Extent {
-        let Extent { start, bytes, host } = self.extent;
-        match direction {
-            Direction::Read => {
-                Extent { start, bytes: (start + bytes).next_multiple_of(READ_GRANULE as u64) - start, host }
-            }
-            Direction::Write => self.extent,
+        let Range { start, end } = self.addresses;
+        Extent {
+            start: start as u64,
+            bytes: (direction.limit(end) - start) as u64,
+            host: self.mapped.start(),
         }
     }
 }
@@ -124,16 +134,9 @@ impl GlobalMemory {
         if let Some(index) = self.windows.iter().position(holds) {
             self.windows[..=index].rotate_right(1);
         } else {
-            match self.device.window_near(address as usize)? {
-                Some(window) if holds(&window) => {
-                    self.windows.truncate(MOST_WINDOWS - 1);
-                    self.windows.insert(0, window);
-                }
-                before => {
-                    let place = describe(address as usize, before.map(|window| window.region));
-                    return Err(direction.fault(bytes, &place));
-                }
-            }
+            let window = self.device.open_window(address as usize, bytes, direction)?;
+            self.windows.truncate(MOST_WINDOWS - 1);
+            self.windows.insert(0, window);
         }
         Ok(self.windows[0].extent(direction))
     }
@@ -145,15 +148,24 @@ impl std::fmt::Debug for GlobalMemory {
     }
 }
 
-fn describe(address: usize, before: Option<Region>) -> String {
-    let Some(region) = before.filter(|region| address - region.start < region.bytes + NEARBY) else {
-        return format!("at {address:#x}, which is in no buffer that the device can reach");
+fn describe(memory: &Memory, address: usize) -> String {
+    let named = |region: Region| {
+        let kind = match region.kind {
+            Kind::Imported => "a peer's buffer",
+            _ if region.buffer.is_some() => "a device buffer",
+            Kind::Managed => "a managed buffer or variable",
+            _ => "a pinned host buffer",
+        };
+        format!("{kind} of {} B", region.bytes)
     };
-    let kind = match region.kind {
-        Kind::Imported => "a peer's buffer",
-        _ if region.buffer.is_some() => "a device buffer",
-        Kind::Managed => "a managed buffer or variable",
-        _ => "a pinned host buffer",
-    };
-    format!("past the end of {kind} of {} B, at offset {}", region.bytes, address - region.start)
+    let before = memory.at_or_before(address).filter(|region| address - region.start < region.bytes + NEARBY);
+    match (memory.released_at(address), before) {
+        (Some(freed), _) if before.is_none_or(|region| region.start < freed.start) => {
+            format!("at offset {} of {} that had been freed", address - freed.start, named(freed))
+        }
+        (_, Some(region)) => {
+            format!("at offset {}, past the end of {}", address - region.start, named(region))
+        }
+        _ => format!("at {address:#x}, which is in no buffer that the device can reach"),
+    }
 }

@@ -1,11 +1,14 @@
 //! One process's view of the devices: what each pointer is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 
 use crate::{AddressSpace, Buffer, Error, Handle, Physical, Reservation, Result, Session, Span};
+
+/// Their room is taken at the start, so that it never looks like a leak.
+const REMEMBERED_RELEASES: usize = 256;
 
 /// Whether the CPU can touch device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +75,8 @@ pub struct Memory {
     pub(crate) entries: BTreeMap<usize, Entry>,
     /// The ranges that the program has reserved, and the size that it asked for.
     pub(crate) ranges: BTreeMap<usize, (Reservation, usize)>,
+    /// The regions that were released last, oldest first.
+    released: VecDeque<Region>,
     last_id: u64,
 }
 
@@ -84,6 +89,7 @@ impl Memory {
             access,
             entries: BTreeMap::new(),
             ranges: BTreeMap::new(),
+            released: VecDeque::with_capacity(REMEMBERED_RELEASES),
             last_id: 0,
         })
     }
@@ -178,6 +184,10 @@ impl Memory {
         let entry = self.entries.get_mut(&start).ok_or(Error::InvalidAddress)?;
         entry.references -= 1;
         if entry.references == 0 {
+            if self.released.len() == REMEMBERED_RELEASES {
+                self.released.pop_front();
+            }
+            self.released.push_back(entry.region);
             self.entries.remove(&start);
         }
         Ok(())
@@ -191,6 +201,11 @@ impl Memory {
     /// The region that contains `address`.
     pub fn find(&self, address: usize) -> Option<Region> {
         self.entry_of(address).map(|entry| entry.region)
+    }
+
+    /// The region that held `address` last, if it was released lately.
+    pub fn released_at(&self, address: usize) -> Option<Region> {
+        self.released.iter().rev().find(|region| address.wrapping_sub(region.start) < region.bytes).copied()
     }
 
     /// The last region that begins at or before `address`.

@@ -28,7 +28,7 @@ pub struct KernelFault {
     pub function: String,
     /// The kind of fault.
     pub kind: KernelFaultKind,
-    /// What happened, as in `wrote 16 B at 0x2000, 0 B past the end of a device buffer of 4096 B`.
+    /// What happened, as in `wrote 16 B at offset 4096, past the end of a device buffer of 4096 B`.
     pub detail: String,
 }
 

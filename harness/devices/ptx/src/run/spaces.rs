@@ -171,7 +171,7 @@ impl Spaces<'_> {
         *recent = extent;
         extent.find(address, bytes).ok_or_else(|| {
             let place =
-                format!("past the end of {what} of {} B, at offset {}", extent.bytes, address - extent.start);
+                format!("at offset {}, past the end of {what} of {} B", address - extent.start, extent.bytes);
             direction.fault(bytes, &place)
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use rankle_device_model::{Access, Config, Ledger, Memory, Session};
-use rankle_kernels::{Device, Result, Window};
+use rankle_kernels::{Device, Direction, Result, Window};
 use tempfile::TempDir;
 
 /// The labels of allocations.
@@ -53,8 +53,8 @@ impl Gpu {
 }
 
 impl Device for Gpu {
-    fn window_near(&self, address: usize) -> Result<Option<Window>> {
-        Window::near(&self.memory.lock().unwrap(), address)
+    fn open_window(&self, address: usize, bytes: usize, direction: Direction) -> Result<Window> {
+        Window::open(&self.memory.lock().unwrap(), address, bytes, direction)
     }
 
     fn allocate_variable(&self, bytes: usize) -> Result<usize> {
