@@ -64,13 +64,17 @@ fn compared(lines: &[Value], topic: &str, name: &str) -> Value {
 }
 
 #[rstest]
-#[case("cuda", 29)]
-#[case("rocm", 23)]
-#[case("ascend", 12)]
-fn with_no_device_the_virtual_side_runs_alone(#[case] kind: &str, #[case] checks: usize) {
+#[case("cuda", 31, "memfabric-1.3.0")]
+#[case("rocm", 23, "memfabric-1.3.0")]
+#[case("ascend", 12, "nccl-2.22.3")]
+fn with_no_device_the_virtual_side_runs_alone(
+    #[case] kind: &str,
+    #[case] checks: usize,
+    #[case] toolchain: &str,
+) {
     // With this toolchain, no case is left to run.
     let ran = without_devices(&format!(
-        "rankle calibrate --device {kind} --json --offline --toolchain nccl-2.30.7"
+        "rankle calibrate --device {kind} --json --offline --toolchain {toolchain}"
     ));
     let lines = lines(&ran);
     let passed = lines.iter().filter(|it| it["topic"] == "check" && it["virtual"]["value"] == "pass");

@@ -60,6 +60,9 @@ impl Observations {
         let Some(finding) = self.interpreted_wrong_data(record) else { return };
         let lack = match (&control.record, &control.reason) {
             (None, Some(reason)) => format!("there is no control: {reason}"),
+            (_, Some(_)) if record.case.faults.is_empty() => {
+                "the control is not clean; with no fault, look first for a missing synchronisation".into()
+            }
             (_, Some(_)) => "the control is not clean".into(),
             _ if record.other_orders.iter().any(|order| order.has_wrong_data) => return,
             _ if record.other_orders.is_empty() => "no other order of warps was tried".into(),

@@ -137,6 +137,20 @@ impl<'a> Communicators<'a> {
         }
     }
 
+    /// Finds a collective that cannot have run, in a job whose ranks ended without waiting for it.
+    pub fn unanswered_collective(&self, record: &Record) -> Option<String> {
+        record.ranks.iter().find_map(|rank| {
+            operations(&rank.history.collectives).find_map(|entry| {
+                let lack = self.0.get(&entry.group)?.lack_of(entry)?;
+                Some(format!(
+                    "rank {} ended after it had enqueued {}, {lack}",
+                    rank.rank,
+                    numbered(rank, entry)
+                ))
+            })
+        })
+    }
+
     /// Finds a send and its receive that disagree on their count or their datatype.
     pub fn unequal_message(&self, record: &Record) -> Option<String> {
         let messages = record.ranks.iter().flat_map(|rank| operations(&rank.history.messages));

@@ -22,6 +22,9 @@ pub(crate) fn diagnose(record: &Record) -> Option<String> {
         parts.extend(odd_rank::sentence(record, &communicators));
         parts.extend(enqueued::open_batch(record).filter(|_| record.ending == Ending::Hung));
     }
+    if record.ending == Ending::Finished && record.ranks.iter().all(|rank| rank.exit.code == Some(0)) {
+        parts.extend(enqueued::open_batch(record).or_else(|| communicators.unanswered_collective(record)));
+    }
     parts.extend(mismatch::first(record).or_else(|| communicators.unequal_message(record)));
     (!parts.is_empty()).then(|| parts.join("; "))
 }

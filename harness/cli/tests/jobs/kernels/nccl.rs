@@ -56,6 +56,20 @@ fn a_mismatch_that_nccl_lets_pass_is_mentioned() {
     assert_outcome(&exec("-n 2 -- @kernels/nccl_program.c receives_floats"), Outcome::Clean, mismatch);
 }
 
+#[rstest]
+#[case("sums_a_freed_buffer", Outcome::Crash, "of a device buffer of 8000 B that had been freed")]
+#[case("takes_the_stream_of_another_gpu", Outcome::Reported, "ncclAllReduce returned ncclUnhandledCudaError")]
+#[case("records_on_another_gpu", Outcome::Clean, "no errors")]
+#[case(
+    "ends_with_a_sum_of_its_own",
+    Outcome::Clean,
+    "enqueued ncclAllReduce #2, which rank 1 has not called"
+)]
+#[case("ends_within_a_group", Outcome::Clean, "rank 0 has called ncclGroupStart without its ncclGroupEnd")]
+fn a_mistake_is_named(#[case] mistake: &str, #[case] outcome: Outcome, #[case] reason: &str) {
+    assert_outcome(&exec(&format!("-n 2 -- @kernels/nccl_program.c {mistake}")), outcome, reason);
+}
+
 #[test]
 fn a_fault_reaches_an_allocation_within_nccl() {
     // The program itself allocates once.
