@@ -4,6 +4,7 @@
 //@ fixed = "openmpi-5.0.11"
 //@ outcome = "reported"
 //@ rules = [{ log = "The call to cuIpcGetMemHandle failed" }]
+//@ attempts = 5
 //@ toolchains = ["openmpi-4.1.6", "openmpi-5.0.11", "mvapich-4.1"]
 //@ only_on = [{ packages.openmpi = ".." }, { packages.mvapich = ".." }]
 //@ device.kind = "cuda"
