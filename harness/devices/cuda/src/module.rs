@@ -61,7 +61,9 @@ impl Device for Home {
             self.driver().ok_or_else(|| direction.fault(bytes, "after its context was destroyed"))?;
         Window::open(&driver.memory, address, bytes, direction)
     }
+}
 
+impl rankle_ptx::Context for Home {
     fn allocate_variable(&self, bytes: usize) -> rankle_kernels::Result<usize> {
         let mut driver = self.driver().ok_or_else(|| Fault::unsupported("its context was destroyed"))?;
         Ok(driver.memory.allocate_managed(bytes, self.handle.label())?)

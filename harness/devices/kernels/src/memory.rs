@@ -21,14 +21,8 @@ const NEARBY: usize = 16 << 20;
 
 /// The driver, as a running kernel needs it.
 pub trait Device: Send + Sync {
-    /// Calls [`Window::open`] on the process's memory.
+    /// Opens a window that holds `bytes` at `address`, or gives the fault of that access.
     fn open_window(&self, address: usize, bytes: usize, direction: Direction) -> Result<Window>;
-
-    /// Allocates zeroed memory for a module's variable, at an address that the CPU can use too.
-    fn allocate_variable(&self, bytes: usize) -> Result<usize>;
-
-    /// Undoes [`Device::allocate_variable`].
-    fn free_variable(&self, address: usize);
 }
 
 /// Whether an access reads or writes.
@@ -81,10 +75,24 @@ impl Extent {
 #[derive(Debug)]
 pub struct Window {
     addresses: Range<usize>,
-    mapped: Mapped,
+    /// It is `None` where the bytes are at their own addresses.
+    mapped: Option<Mapped>,
 }
 
 impl Window {
+    /// The window onto `addresses`, whose bytes `mapped` holds.
+    pub fn new(addresses: Range<usize>, mapped: Mapped) -> Self {
+        Self { addresses, mapped: Some(mapped) }
+    }
+
+    /// The window onto memory that this process has at the same `addresses`.
+    ///
+    /// # Safety
+    /// The memory must stay valid for the kernel's accesses until the window is dropped.
+    pub unsafe fn in_place(addresses: Range<usize>) -> Self {
+        Self { addresses, mapped: None }
+    }
+
     /// Maps the piece that holds `bytes` at `address`, or gives the fault of that access.
     pub fn open(memory: &Memory, address: usize, bytes: usize, direction: Direction) -> Result<Self> {
         let holds =
@@ -104,7 +112,7 @@ impl Window {
             error => error.into(),
         };
         let mapped = memory.span(start, length).map_err(forbidden)?.map()?;
-        Ok(Self { addresses: start..start + length, mapped })
+        Ok(Self::new(start..start + length, mapped))
     }
 
     fn extent(&self, direction: Direction) -> Extent {
@@ -112,7 +120,7 @@ impl Window {
         Extent {
             start: start as u64,
             bytes: (direction.limit(end) - start) as u64,
-            host: self.mapped.start(),
+            host: self.mapped.as_ref().map_or(start, Mapped::start),
         }
     }
 }

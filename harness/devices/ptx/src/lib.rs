@@ -23,5 +23,5 @@ mod run;
 mod syntax;
 
 pub use library::Library;
-pub use program::Program;
+pub use program::{Context, Program};
 pub use run::{Launch, Shape};

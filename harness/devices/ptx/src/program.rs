@@ -12,10 +12,19 @@ use crate::op::Function;
 use crate::run::spaces::{DYNAMIC_SHARED, FUNCTIONS, SharedMemory};
 use crate::syntax::{Declaration, Linkage, Literal, Module, Space, Tokens, Type};
 
+/// A context of the driver, which holds the variables of its modules.
+pub trait Context: Device {
+    /// Allocates zeroed memory for a module's variable, at an address that the CPU can use too.
+    fn allocate_variable(&self, bytes: usize) -> Result<usize>;
+
+    /// Undoes [`Context::allocate_variable`].
+    fn free_variable(&self, address: usize);
+}
+
 /// A [`Library`] in one context, which has its own copy of each variable.
 pub struct Program {
     linker: Mutex<Linker>,
-    pub(crate) device: Arc<dyn Device>,
+    pub(crate) device: Arc<dyn Context>,
 }
 
 /// What a name stands for.
@@ -36,7 +45,7 @@ struct Callee {
 
 struct Linker {
     library: Arc<Library>,
-    device: Arc<dyn Device>,
+    device: Arc<dyn Context>,
     /// A private symbol has its module in its key.
     symbols: HashMap<(Option<usize>, String), Symbol>,
     functions: Vec<Callee>,
@@ -47,7 +56,7 @@ struct Linker {
 
 impl Program {
     /// Nothing is unpacked or allocated yet.
-    pub fn new(library: Arc<Library>, device: Arc<dyn Device>) -> Self {
+    pub fn new(library: Arc<Library>, device: Arc<dyn Context>) -> Self {
         let (symbols, functions, shared_sizes, allocations) = Default::default();
         let linker =
             Linker { library, device: device.clone(), symbols, functions, shared_sizes, allocations };

@@ -56,7 +56,9 @@ impl Device for Gpu {
     fn open_window(&self, address: usize, bytes: usize, direction: Direction) -> Result<Window> {
         Window::open(&self.memory.lock().unwrap(), address, bytes, direction)
     }
+}
 
+impl rankle_ptx::Context for Gpu {
     fn allocate_variable(&self, bytes: usize) -> Result<usize> {
         Ok(self.memory.lock().unwrap().allocate_managed(bytes, VARIABLES)?)
     }
