@@ -71,6 +71,14 @@ pub const LIBRARIES: &[Library] = &[
         installed: "libhsa-runtime64.so.1",
         symlinks: &["libhsa-runtime64.so"],
     },
+    // The kernel driver under AMD's own libraries. It is preloaded, and has a folder apart from their stand-ins.
+    Library {
+        package: "rankle-virtual-kfd",
+        built: "librankle_virtual_kfd.so",
+        folder: "rocm-kernel",
+        installed: "librankle_virtual_kfd.so",
+        symlinks: &[],
+    },
     // The loader knows a file by its inode, so all of these names share one state.
     Library {
         package: "rankle-virtual-ascend",
