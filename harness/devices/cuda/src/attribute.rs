@@ -16,7 +16,7 @@ extern "C" fn attribute(value: Out<i32>, attribute: i32, device: Ordinal) -> Sta
     let answer = match attribute {
         33 => device.pci_bus as i32,
         34 => 0, // PCI slot
-        50 => Identity::CUDA_PCI_DOMAIN as i32,
+        50 => Identity::PCI_DOMAIN as i32,
         20 => 0, // the default compute mode, in which processes share a device
         75 => Identity::COMPUTE_CAPABILITY.0,
         76 => Identity::COMPUTE_CAPABILITY.1,

@@ -61,7 +61,7 @@ extern "C" fn uuid(uuid: Out<[u8; 16]>, device: Ordinal) -> Status {
 }
 
 extern "C" fn pci_address(text: Out<c_char>, capacity: i32, device: Ordinal) -> Status {
-    let address = format!("{:04X}:{:02X}:00.0", Identity::CUDA_PCI_DOMAIN, identity(device)?.pci_bus);
+    let address = format!("{:04X}:{:02X}:00.0", Identity::PCI_DOMAIN, identity(device)?.pci_bus);
     // SAFETY: the capacity is the caller's.
     Ok(unsafe { text.set_text(&address, capacity.max(0) as usize) }?)
 }

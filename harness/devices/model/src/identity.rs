@@ -19,9 +19,9 @@ impl Identity {
     /// The name of every virtual device, so that no log can be mistaken for one from hardware.
     pub const NAME: &str = "rankle virtual device";
 
-    /// The PCI domain of the virtual NVIDIA GPUs and their switch. NCCL looks their addresses up under `/sys`, and
-    /// in domain 0 it could find one of the host's own devices there.
-    pub const CUDA_PCI_DOMAIN: u32 = 0x777;
+    /// The PCI domain of the virtual GPUs and their switch. NCCL and RCCL look their addresses up under `/sys`, and
+    /// in domain 0 they could find one of the host's own devices there.
+    pub const PCI_DOMAIN: u32 = 0x777;
 
     /// The major and minor compute capability of the virtual NVIDIA GPUs. Code for an older one runs on it too.
     pub const COMPUTE_CAPABILITY: (i32, i32) = (9, 0);
@@ -43,11 +43,11 @@ impl Identity {
         address.rsplit(':').nth(1).is_some_and(|bus| u32::from_str_radix(bus, 16) == Ok(self.pci_bus))
     }
 
-    /// Whether `address`, written `[domain:]bus:slot[.function]`, is this NVIDIA GPU's.
+    /// Whether `address`, written `[domain:]bus:slot[.function]`, is this GPU's.
     pub fn is_at(&self, address: &str) -> bool {
         let (address, function) = address.split_once('.').unwrap_or((address, "0"));
         let fields = address.split(':').chain([function]).map(|field| u32::from_str_radix(field, 16).ok());
         let fields: Option<Vec<u32>> = fields.collect();
-        matches!(fields.as_deref(), Some([Self::CUDA_PCI_DOMAIN, bus, 0, 0] | [bus, 0, 0]) if *bus == self.pci_bus)
+        matches!(fields.as_deref(), Some([Self::PCI_DOMAIN, bus, 0, 0] | [bus, 0, 0]) if *bus == self.pci_bus)
     }
 }

@@ -27,6 +27,7 @@
 #![warn(missing_docs)]
 
 mod address;
+mod amd_gpu;
 mod buffer;
 mod cann;
 mod config;
@@ -46,12 +47,14 @@ mod session;
 mod shared_event;
 mod snapshot;
 mod spans;
+mod sysfs;
 mod table;
 mod task;
 mod transfer;
 mod virtual_memory;
 
 pub use address::AddressSpace;
+pub use amd_gpu::AmdGpu;
 pub use buffer::Buffer;
 pub use cann::CannInstallation;
 pub use config::{AddressPolicy, Config, charge as footprint};
@@ -68,6 +71,7 @@ pub use session::{Handle, Session, rank_from_env};
 pub use shared_event::{PendingRecordings, SharedEvent};
 pub use snapshot::{DeviceUse, HeldBuffer, RankKernelFault, RankUse, Snapshot};
 pub use spans::Spans;
+pub use sysfs::Sysfs;
 pub use table::Counters;
 pub use task::{KernelFault, KernelFaultKind, Progress, Task};
 pub use transfer::{Mapped, Span};

@@ -52,7 +52,7 @@ impl PciInfo {
         fn padded<const N: usize>(text: String) -> [u8; N] {
             std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
         }
-        let domain = Identity::CUDA_PCI_DOMAIN;
+        let domain = Identity::PCI_DOMAIN;
         Self {
             short_address: padded(format!("{domain:04X}:{bus:02X}:00.0")),
             domain,
