@@ -19,6 +19,7 @@ calls! {
         NcclBcast "ncclBcast" Collective, Status [OUT, Elements(1), DatatypeCode, Root, Group];
         NcclReduce "ncclReduce" Collective, Status [IN, ROOT_OUT, Elements(1), DatatypeCode, OperationCode, Root, Group];
         NcclAlltoAll "ncclAlltoAll" Collective, Status [IN, OUT, Elements(1), DatatypeCode, Group];
+        NcclAllToAll "ncclAllToAll" Collective, Status [IN, OUT, Elements(1), DatatypeCode, Group];
         NcclGather "ncclGather" Collective, Status [IN, ROOT_OUT, Elements(1), DatatypeCode, Root, Group];
         NcclScatter "ncclScatter" Collective, Status [ROOT_IN_EACH, OUT, Elements(1), DatatypeCode, Root, Group];
         NcclSend "ncclSend" Local, Status [IN, Elements(1), DatatypeCode, Peer, Group];

@@ -51,6 +51,12 @@ crate::named_enum! {
         ReduceScatter = "reduce_scatter",
         /// A group of `ncclSend` to the next rank and `ncclRecv` from the one before.
         SendRecv = "send_recv",
+        /// RCCL's `ncclAllToAll`, or `ncclAlltoAll` from NCCL 2.28.
+        Alltoall = "alltoall",
+        /// `ncclGather`, to a root that the seed chooses.
+        Gather = "gather",
+        /// `ncclScatter`, from a root that the seed chooses.
+        Scatter = "scatter",
     }
 }
 
@@ -150,6 +156,20 @@ workload! {
 }
 
 workload! {
+    /// In each round, the ranks form a communicator, with a GPU each, and give it up. If it does not form, they go on
+    /// to the next round, as a framework does that tries again.
+    pub struct NcclCommunicators {
+        /// On which library.
+        ccl: Ccl = Ccl::Nccl,
+        /// How many communicators there are, one after another.
+        rounds: u32 = 8,
+        /// Gives each up through `ncclCommAbort`, and not `ncclCommDestroy`.
+        abort: bool = false,
+    }
+    needs: |it| it.ccl.needs()
+}
+
+workload! {
     /// The ranks form a communicator, with a GPU each, and sum `int`s.
     pub struct NcclAllreduce {
         /// On which library.
@@ -167,8 +187,8 @@ workload! {
 workload! {
     /// The ranks form a communicator, with a GPU each, and run every combination of these lists on seeded data.
     ///
-    /// Three kinds of combination are left out: fp8 where the library or the GPU lacks it, `send_recv` in place, and
-    /// the average of floats unless there are 1, 2, 4, 8, 16 or 32 ranks, since it is not exact.
+    /// These combinations are left out: collectives and fp8 where the library or the GPU lacks them, `send_recv` and
+    /// `alltoall` in place, and the average of floats unless there are 1, 2, 4, 8, 16 or 32 ranks, since it is not exact.
     pub struct NcclCollectives {
         /// On which library.
         ccl: Ccl = Ccl::Nccl,

@@ -3,6 +3,7 @@
 calls! {
     [] {
         HipMalloc "hipMalloc" Driver, Status [NewDeviceBuffer, Size];
+        HipExtMallocWithFlags "hipExtMallocWithFlags" Driver, Status [NewDeviceBuffer, Size];
         HipMallocManaged "hipMallocManaged" Driver, Status [NewDeviceBuffer, Size];
         HipHostMalloc "hipHostMalloc" Driver, Status [NewHostBuffer, Size];
         HipHostAlloc "hipHostAlloc" Driver, Status [NewHostBuffer, Size];

@@ -6,12 +6,19 @@
 
 static ncclComm_t communicator;
 
-static inline void join_communicator(void) {
-    gpu_open(getenv("WORKLOAD_GPU") ? atoi(getenv("WORKLOAD_GPU")) : own_rank());
+static inline void open_own_gpu(void) { gpu_open(getenv("WORKLOAD_GPU") ? atoi(getenv("WORKLOAD_GPU")) : own_rank()); }
+
+// `number` tells apart the communicators of a job.
+static inline ncclUniqueId shared_id(int number) {
     ncclUniqueId id;
     if (own_rank() == 0) CHECK(ncclGetUniqueId(&id));
-    share(0, "id", 0, &id, sizeof id);
-    CHECK(ncclCommInitRank(&communicator, rank_count(), id, own_rank()));
+    share(0, "id", number, &id, sizeof id);
+    return id;
+}
+
+static inline void join_communicator(void) {
+    open_own_gpu();
+    CHECK(ncclCommInitRank(&communicator, rank_count(), shared_id(0), own_rank()));
 }
 
 // A collective only enqueues, so this is where its errors show.

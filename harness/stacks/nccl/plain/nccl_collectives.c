@@ -16,9 +16,16 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
-enum { ALLREDUCE, BROADCAST, REDUCE, ALLGATHER, REDUCE_SCATTER, SEND_RECV };
-static const char *const collective_names[] = {"allreduce", "broadcast",      "reduce",
-                                               "allgather", "reduce_scatter", "send_recv"};
+enum { ALLREDUCE, BROADCAST, REDUCE, ALLGATHER, REDUCE_SCATTER, SEND_RECV, ALLTOALL, GATHER, SCATTER };
+static const char *const collective_names[] = {"allreduce", "broadcast", "reduce", "allgather", "reduce_scatter",
+                                               "send_recv", "alltoall",  "gather", "scatter"};
+
+// RCCL has the last three, and NCCL from 2.28.
+#ifdef __HIP_PLATFORM_AMD__
+#define ALLTOALL_FUNCTION ncclAllToAll
+#elif NCCL_VERSION_CODE >= 22800
+#define ALLTOALL_FUNCTION ncclAlltoAll
+#endif
 
 // The bits of a layout.
 enum { IN_PLACE = 1, UNALIGNED = 2 };
@@ -62,7 +69,10 @@ static int has_fp8(void) {
 
 static int can_run(const struct combination *it) {
     int ranks = rank_count();
-    if (it->collective == SEND_RECV && it->layout & IN_PLACE) return 0;
+#ifndef ALLTOALL_FUNCTION
+    if (it->collective >= ALLTOALL) return 0;
+#endif
+    if ((it->collective == SEND_RECV || it->collective == ALLTOALL) && it->layout & IN_PLACE) return 0;
     // NCCL averages floats by multiplying each with 1/ranks, which must be exact.
     if (it->operator == AVG && formats[it->type].fraction_bits && (ranks & (ranks - 1) || ranks > 32)) return 0;
     return it->type < FIRST_FP8 || has_fp8();
@@ -87,6 +97,11 @@ static void enqueue(const struct combination *it, const struct data *data, char 
     case REDUCE: CHECK(ncclReduce(from, to, count, type, operator, root, communicator, NULL)); break;
     case ALLGATHER: CHECK(ncclAllGather(from, to, count, type, communicator, NULL)); break;
     case REDUCE_SCATTER: CHECK(ncclReduceScatter(from, to, count, type, operator, communicator, NULL)); break;
+#ifdef ALLTOALL_FUNCTION
+    case ALLTOALL: CHECK(ALLTOALL_FUNCTION(from, to, count, type, communicator, NULL)); break;
+    case GATHER: CHECK(ncclGather(from, to, count, type, root, communicator, NULL)); break;
+    case SCATTER: CHECK(ncclScatter(from, to, count, type, root, communicator, NULL)); break;
+#endif
     case SEND_RECV:
         CHECK(ncclGroupStart());
         CHECK(ncclSend(from, count, type, (rank + 1) % ranks, communicator, NULL));
@@ -117,7 +132,10 @@ static void wait_for_kernel(void) {
 static uint64_t right_result(const struct combination *it, const struct data *data, size_t index) {
     switch (it->collective) {
     case BROADCAST: return term(data, data->key % data->ranks, index);
+    case SCATTER: return term(data, data->key % data->ranks, own_rank() * it->count + index);
+    case GATHER:
     case ALLGATHER: return term(data, index / it->count, index % it->count);
+    case ALLTOALL: return term(data, index / it->count, own_rank() * it->count + index % it->count);
     case REDUCE_SCATTER: return reduced(data, own_rank() * it->count + index);
     case SEND_RECV: return term(data, (own_rank() + data->ranks - 1) % data->ranks, index);
     default: return reduced(data, index);
@@ -139,13 +157,17 @@ static void run(const struct combination *it, long round) {
     struct data data = data_of(it, round);
     int rank = own_rank(), is_in_place = it->layout & IN_PLACE;
     size_t size = data.format.bytes, block = it->count * size, skew = it->layout & UNALIGNED ? size : 0;
-    size_t term_bytes = block * (it->collective == REDUCE_SCATTER ? data.ranks : 1);
-    size_t result_bytes = block * (it->collective == ALLGATHER ? data.ranks : 1);
-    if (it->collective == REDUCE && rank != (int)(data.key % data.ranks)) result_bytes = 0;
+    int kind = it->collective, is_root = rank == (int)(data.key % data.ranks);
+    int splits = kind == REDUCE_SCATTER || (kind == SCATTER && is_root);
+    int joins = kind == ALLGATHER || (kind == GATHER && is_root);
+    size_t term_bytes = block * (splits || kind == ALLTOALL ? data.ranks : 1);
+    size_t result_bytes = block * (joins || kind == ALLTOALL ? data.ranks : 1);
+    if (!is_root && kind == SCATTER) term_bytes = 0;
+    if (!is_root && (kind == REDUCE || kind == GATHER)) result_bytes = 0;
     size_t first = 2 * GUARD + skew, terms = first, result = first;
     if (!is_in_place) result = (first + term_bytes + 2 * GUARD - 1) / GUARD * GUARD + 3 * skew;
-    else if (it->collective == ALLGATHER) terms += rank * block;
-    else if (it->collective == REDUCE_SCATTER) result += rank * block;
+    else if (joins) terms += rank * block;
+    else if (splits) result += rank * block;
     size_t end = terms + term_bytes > result + result_bytes ? terms + term_bytes : result + result_bytes;
 
     char *host = memset(allocate(end + GUARD), GUARD_BYTE, end + GUARD);

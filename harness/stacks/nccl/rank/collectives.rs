@@ -5,6 +5,9 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use rankle_protocol::units::Rank;
+use rankle_protocol::workload::CclCollective::{
+    Allgather, Allreduce, Alltoall, Broadcast, Gather, Reduce, ReduceScatter, Scatter, SendRecv,
+};
 use rankle_protocol::workload::{
     COLLECTIVE_VARIABLE, Ccl, CclCollective, CclLayout, CclOperator, CclType, CclWait, NcclCollectives,
     SHORTFALL_VARIABLE, TYPE_VARIABLE,
@@ -39,6 +42,11 @@ rankle_workload::functions! {
     }
 }
 
+/// `ncclAllToAll`, which not every release has.
+type Unrooted = unsafe extern "C" fn(*mut c_void, *mut c_void, usize, c_int, Handle, Handle) -> c_int;
+/// `ncclGather` or `ncclScatter`, which not every release has.
+type Rooted = unsafe extern "C" fn(*mut c_void, *mut c_void, usize, c_int, c_int, Handle, Handle) -> c_int;
+
 /// How often a watchdog looks for a lost peer. Until it first does, the kernel has time to start waiting.
 const WATCHDOG_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -71,7 +79,7 @@ impl fmt::Display for Combination {
 
 pub fn run(job: &Job, workload: &NcclCollectives) -> Step {
     let communicator = Communicator::join(job, workload.ccl)?;
-    let runner = Runner { calls: Calls::load(&communicator.library)?, communicator, workload };
+    let mut runner = Runner { calls: Calls::load(&communicator.library)?, communicator, workload };
     let finished = runner.run_all();
     if workload.wait == CclWait::Watchdog {
         runner.communicator.abort().and(finished)
@@ -105,7 +113,12 @@ impl Runner<'_> {
 
     fn combinations(&self) -> Step<Vec<Combination>> {
         let (job, workload) = (self.communicator.job, self.workload);
-        let collectives = variable(COLLECTIVE_VARIABLE)?.map_or(workload.collectives.clone(), |it| vec![it]);
+        let mut collectives =
+            variable(COLLECTIVE_VARIABLE)?.map_or(workload.collectives.clone(), |it| vec![it]);
+        // These three came together.
+        if self.alltoall().is_err() {
+            collectives.retain(|it| !matches!(it, Alltoall | Gather | Scatter));
+        }
         let mut types = variable(TYPE_VARIABLE)?.map_or(workload.types.clone(), |it| vec![it]);
         if !self.has_fp8()? {
             types.retain(|it| !matches!(it, CclType::Fp8E4m3 | CclType::Fp8E5m2));
@@ -113,7 +126,7 @@ impl Runner<'_> {
         let mut all = Vec::new();
         for collective in collectives {
             let operators = match collective {
-                CclCollective::Allreduce | CclCollective::Reduce | CclCollective::ReduceScatter => {
+                Allreduce | Reduce | ReduceScatter => {
                     Vec::from_iter(workload.operators.iter().copied().map(Some))
                 }
                 _ => vec![None],
@@ -134,7 +147,7 @@ impl Runner<'_> {
                 }
             }
             own.retain(|it| it.data(job, 0, 0).is_exact());
-            own.retain(|it| !(collective == CclCollective::SendRecv && it.layout.is_in_place()));
+            own.retain(|it| !(matches!(collective, SendRecv | Alltoall) && it.layout.is_in_place()));
             if workload.sample > 0 {
                 own.sort_by_key(|it| it.data(job, workload.seed, 0).key);
                 own.truncate(workload.sample as usize);
@@ -143,6 +156,14 @@ impl Runner<'_> {
         }
         let reason = "no combination of these collectives, types, operators, layouts and counts can run here";
         if all.is_empty() { Err(Stop::Unable(reason.into())) } else { Ok(all) }
+    }
+
+    fn alltoall(&self) -> Step<Unrooted> {
+        let function = |name| {
+            // SAFETY: that is the signature in the headers of both libraries.
+            unsafe { self.communicator.library.function(name) }
+        };
+        function("ncclAllToAll").or_else(|_| function("ncclAlltoAll"))
     }
 
     /// NCCL has them from 2.24, on GPUs of compute capability 9. RCCL's are other formats on some GPUs.
@@ -184,7 +205,7 @@ impl Runner<'_> {
     }
 
     fn enqueue(&self, combination: &Combination, data: &Data, image: &Image, buffer: &DeviceBuffer) -> Step {
-        let (Communicator { job, nccl, handle, .. }, calls) = (&self.communicator, &self.calls);
+        let (Communicator { job, library, nccl, handle, .. }, calls) = (&self.communicator, &self.calls);
         let at = |offset| buffer.pointer().wrapping_byte_add(offset);
         let (from, to, comm, stream) =
             (at(image.terms.start), at(image.result.start), *handle, DEFAULT_STREAM);
@@ -205,20 +226,21 @@ impl Runner<'_> {
                 job.check("ncclRedOpCreatePreMulSum", status)?;
             }
             succeeded(match combination.collective {
-                CclCollective::Allreduce => {
-                    (nccl.ncclAllReduce)(from, to, count, data_type, operator, comm, stream)
-                }
-                CclCollective::Broadcast => {
-                    (calls.ncclBroadcast)(from, to, count, data_type, root, comm, stream)
-                }
-                CclCollective::Reduce => {
-                    (calls.ncclReduce)(from, to, count, data_type, operator, root, comm, stream)
-                }
-                CclCollective::Allgather => (calls.ncclAllGather)(from, to, count, data_type, comm, stream),
-                CclCollective::ReduceScatter => {
+                Allreduce => (nccl.ncclAllReduce)(from, to, count, data_type, operator, comm, stream),
+                Broadcast => (calls.ncclBroadcast)(from, to, count, data_type, root, comm, stream),
+                Reduce => (calls.ncclReduce)(from, to, count, data_type, operator, root, comm, stream),
+                Allgather => (calls.ncclAllGather)(from, to, count, data_type, comm, stream),
+                ReduceScatter => {
                     (calls.ncclReduceScatter)(from, to, count, data_type, operator, comm, stream)
                 }
-                CclCollective::SendRecv => {
+                Alltoall => self.alltoall()?(from, to, count, data_type, comm, stream),
+                Gather => {
+                    library.function::<Rooted>("ncclGather")?(from, to, count, data_type, root, comm, stream)
+                }
+                Scatter => {
+                    library.function::<Rooted>("ncclScatter")?(from, to, count, data_type, root, comm, stream)
+                }
+                SendRecv => {
                     succeeded((calls.ncclGroupStart)())?;
                     succeeded((calls.ncclSend)(from, count, data_type, (rank + 1) % ranks, comm, stream))?;
                     succeeded((calls.ncclRecv)(

@@ -1,11 +1,12 @@
 //! A communicator of all ranks, with a GPU for each.
 
 use std::ffi::{c_int, c_void};
+use std::mem::take;
 use std::ptr::null_mut;
 use std::time::Duration;
 
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::{Ccl, GPU_VARIABLE, HIP_LIBRARY};
+use rankle_protocol::workload::{Ccl, GPU_VARIABLE, HIP_LIBRARY, NcclCommunicators};
 use rankle_workload::{Gpu, Job, Library, Step, Stop, succeeded};
 
 rankle_workload::functions! {
@@ -39,6 +40,23 @@ pub fn make_id(job: &Job, ccl: Ccl) -> Step {
     Nccl::load(&Library::open(job, ccl.library())?)?.unique_id().map(drop)
 }
 
+pub fn form_repeatedly(job: &Job, workload: &NcclCommunicators) -> Step {
+    let mut communicator = Communicator::unformed(job, workload.ccl)?;
+    for round in 0..workload.rounds {
+        let formed = communicator.form(round);
+        job.meet()?;
+        match formed {
+            Ok(()) if workload.abort => communicator.abort()?,
+            Ok(()) => communicator.destroy_at_once()?,
+            // `inject` has recorded the error.
+            Err(Stop::Failed) => {}
+            unable => return unable,
+        }
+        job.end_round_together()?;
+    }
+    Ok(())
+}
+
 pub struct Communicator<'job> {
     pub job: &'job Job,
     pub gpu: Gpu<'job>,
@@ -49,21 +67,32 @@ pub struct Communicator<'job> {
 
 impl<'job> Communicator<'job> {
     pub fn join(job: &'job Job, ccl: Ccl) -> Step<Self> {
+        let mut communicator = Self::unformed(job, ccl)?;
+        communicator.form(0).map(|()| communicator)
+    }
+
+    /// Opens the rank's GPU and the library. The handle is null until the communicator is formed.
+    fn unformed(job: &'job Job, ccl: Ccl) -> Step<Self> {
         let number = super::variable(GPU_VARIABLE)?.unwrap_or(job.rank.0);
         let gpu = match ccl {
             Ccl::Rccl => Gpu::through_hip(job, &Library::open(job, HIP_LIBRARY)?, number),
             _ => Gpu::through_cuda(job, number),
         }?;
         let library = Library::open(job, ccl.library())?;
-        let nccl = Nccl::load(&library)?;
+        Ok(Self { job, gpu, nccl: Nccl::load(&library)?, library, handle: null_mut() })
+    }
+
+    /// `number` tells apart the communicators of a job.
+    fn form(&mut self, number: u32) -> Step {
+        let (job, name) = (self.job, format!("id-{number}"));
         if job.rank == Rank(0) {
-            job.publish("id", &nccl.unique_id()?.0)?;
+            job.publish(&name, &self.nccl.unique_id()?.0)?;
         }
-        let id = job.await_from(Rank(0), "id").and_then(|bytes| bytes.try_into().ok()).ok_or(Stop::Failed)?;
-        let (mut handle, ranks, rank) = (null_mut(), job.plan.ranks as c_int, job.rank.0 as c_int);
+        let id =
+            job.await_from(Rank(0), &name).and_then(|bytes| bytes.try_into().ok()).ok_or(Stop::Failed)?;
+        let (ranks, rank) = (job.plan.ranks as c_int, job.rank.0 as c_int);
         // SAFETY: it stores one pointer.
-        succeeded(unsafe { (nccl.ncclCommInitRank)(&mut handle, ranks, UniqueId(id), rank) })?;
-        Ok(Self { job, gpu, library, nccl, handle })
+        succeeded(unsafe { (self.nccl.ncclCommInitRank)(&mut self.handle, ranks, UniqueId(id), rank) })
     }
 
     /// Polls until the default stream is idle, which gives `true`, or until `gives_up` holds.
@@ -93,17 +122,22 @@ impl<'job> Communicator<'job> {
         self.job.barrier_doing("done", || self.poll())
     }
 
-    pub fn destroy(self) -> Step {
+    pub fn destroy(mut self) -> Step {
         self.wait_for_peers()?;
-        // SAFETY: the communicator is consumed.
-        succeeded(unsafe { (self.nccl.ncclCommDestroy)(self.handle) })
+        self.destroy_at_once()
+    }
+
+    fn destroy_at_once(&mut self) -> Step {
+        // SAFETY: the handle is live, and is not kept.
+        succeeded(unsafe { (self.nccl.ncclCommDestroy)(take(&mut self.handle)) })
     }
 
     /// Aborts the communicator, and waits for its kernels to stop.
-    pub fn abort(self) -> Step {
-        // SAFETY: that is the signature in NCCL's header, and the communicator is consumed.
+    pub fn abort(&mut self) -> Step {
+        // SAFETY: that is the signature in NCCL's header. The handle is live, and is not kept.
         succeeded(unsafe {
-            self.library.function::<unsafe extern "C" fn(Handle) -> c_int>("ncclCommAbort")?(self.handle)
+            let abort = self.library.function::<unsafe extern "C" fn(Handle) -> c_int>("ncclCommAbort")?;
+            abort(take(&mut self.handle))
         })?;
         self.gpu.synchronize()
     }

@@ -33,9 +33,11 @@ impl<'a> Image<'a> {
         let (all_blocks, own_block) = (block * data.ranks as usize, block * rank as usize);
         // The lengths of the terms and of the result, and where each starts when they overlap.
         let (lengths, starts) = match combination.collective {
-            CclCollective::Allgather => ([block, all_blocks], [own_block, 0]),
-            CclCollective::ReduceScatter => ([all_blocks, block], [0, own_block]),
-            CclCollective::Reduce if rank != data.root() => ([block, 0], [0, 0]),
+            CclCollective::Reduce | CclCollective::Gather if rank != data.root() => ([block, 0], [0, 0]),
+            CclCollective::Scatter if rank != data.root() => ([0, block], [0, 0]),
+            CclCollective::Allgather | CclCollective::Gather => ([block, all_blocks], [own_block, 0]),
+            CclCollective::ReduceScatter | CclCollective::Scatter => ([all_blocks, block], [0, own_block]),
+            CclCollective::Alltoall => ([all_blocks, all_blocks], [0, 0]),
             _ => ([block, block], [0, 0]),
         };
         let skew = if combination.layout.is_aligned() { 0 } else { size };
@@ -67,22 +69,28 @@ impl<'a> Image<'a> {
         let result = |element: &dyn Fn(usize) -> u64| {
             self.verify_part(job, "the result", self.result.clone(), element)
         };
+        // The result has a block from each rank, which took it from this index of its terms.
+        let blocks = |first: usize| {
+            let length = self.result.len() / data.ranks as usize;
+            for sender in 0..data.ranks {
+                let start = self.result.start + sender as usize * length;
+                let name = format!("rank {sender}'s block");
+                self.verify_part(job, &name, start..start + length, &|index| {
+                    data.term(sender, first + index)
+                });
+            }
+        };
+        let own_block = rank as usize * combination.count;
         match combination.collective {
             CclCollective::Allreduce | CclCollective::Reduce => result(&|index| data.reduced(index)),
-            CclCollective::ReduceScatter => {
-                result(&|index| data.reduced(rank as usize * combination.count + index))
-            }
+            CclCollective::ReduceScatter => result(&|index| data.reduced(own_block + index)),
             CclCollective::Broadcast => result(&|index| data.term(data.root(), index)),
+            CclCollective::Scatter => result(&|index| data.term(data.root(), own_block + index)),
             CclCollective::SendRecv => {
                 result(&|index| data.term((rank + data.ranks - 1) % data.ranks, index))
             }
-            CclCollective::Allgather => {
-                for sender in 0..data.ranks {
-                    let start = self.result.start + sender as usize * self.terms.len();
-                    let (name, block) = (format!("rank {sender}'s block"), start..start + self.terms.len());
-                    self.verify_part(job, &name, block, &|index| data.term(sender, index));
-                }
-            }
+            CclCollective::Allgather | CclCollective::Gather => blocks(0),
+            CclCollective::Alltoall => blocks(own_block),
         }
         if !combination.layout.is_in_place() {
             self.verify_part(job, "the input", self.terms.clone(), &|index| data.term(rank, index));

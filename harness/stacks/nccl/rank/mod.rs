@@ -15,6 +15,7 @@ use rankle_workload::{Job, Step, Stop};
 pub fn run(job: &Job) -> Option<Step> {
     match &job.plan.workload {
         Workload::NcclUniqueId(workload) => Some(communicator::make_id(job, workload.ccl)),
+        Workload::NcclCommunicators(workload) => Some(communicator::form_repeatedly(job, workload)),
         Workload::NcclAllreduce(workload) => Some(allreduce::run(job, workload)),
         Workload::NcclCollectives(workload) => Some(collectives::run(job, workload)),
         _ => None,
