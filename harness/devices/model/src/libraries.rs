@@ -49,6 +49,14 @@ pub const LIBRARIES: &[Library] = &[
         installed: "libcudart.so.11.0",
         symlinks: &[],
     },
+    // It is preloaded on both of ROCm's layers.
+    Library {
+        package: "rankle-virtual-sysfs",
+        built: "librankle_virtual_sysfs.so",
+        folder: "rocm-sysfs",
+        installed: "librankle_virtual_sysfs.so",
+        symlinks: &[],
+    },
     // A C file is linked against these in order, so it gets HIP 6.
     Library {
         package: "rankle-virtual-hip6",

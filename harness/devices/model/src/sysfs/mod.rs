@@ -57,6 +57,20 @@ impl Sysfs {
         REPLACED.iter().any(|start| path.starts_with(start.as_bytes()))
     }
 
+    /// Brings the file for `path` up to date, if it is one whose contents change while a job runs.
+    pub fn refresh(&self, ledger: &Ledger, path: &[u8]) -> Result<()> {
+        let gpus = ledger.devices().map(AmdGpu).filter(|_| path.ends_with(pci::USED_MEMORY.as_bytes()));
+        for gpu in gpus {
+            let file = format!("bus/pci/devices/{}/{}", gpu.pci_address(), pci::USED_MEMORY);
+            // Others may be reading it.
+            let draft = format!("{file}.{}.{:?}", std::process::id(), std::thread::current().id());
+            self.write(&draft, ledger.used(gpu.0.number)?)?;
+            let path = self.root.join(file);
+            fs::rename(self.root.join(draft), &path).at(&path)?;
+        }
+        Ok(())
+    }
+
     fn create_folder(&self, folder: &str) -> Result<()> {
         let path = self.root.join(folder);
         fs::create_dir_all(&path).at(&path)

@@ -3,6 +3,9 @@
 use super::Sysfs;
 use crate::{AmdGpu, Config, Identity, Result};
 
+/// The file with the bytes in use on a GPU.
+pub(super) const USED_MEMORY: &str = "mem_info_vram_used";
+
 pub(super) fn write(tree: &Sysfs, gpu: &AmdGpu, config: &Config) -> Result<()> {
     let (domain, number, address) = (Identity::PCI_DOMAIN, gpu.0.number, gpu.pci_address());
     let port_address = format!("{domain:04x}:00:{:02x}.{}", number / 8, number % 8);
@@ -20,7 +23,7 @@ pub(super) fn write(tree: &Sysfs, gpu: &AmdGpu, config: &Config) -> Result<()> {
         ("product_name", Identity::NAME.to_owned()),
         ("unique_id", format!("{:016x}", gpu.unique_id())),
         ("mem_info_vram_total", config.capacity.to_string()),
-        ("mem_info_vram_used", "0".to_owned()),
+        (USED_MEMORY, "0".to_owned()),
         ("fw_version/mec_fw_version", format!("{:#010x}", AmdGpu::FIRMWARE_VERSION)),
     ] {
         tree.write(&format!("{device}/{file}"), value)?;
