@@ -29,6 +29,9 @@ pub fn markdown(
     let outcome = result.outcome.map_or("no outcome", |outcome| outcome.name());
     let on = match result.evidence {
         Evidence::Cpu => "on the CPU",
+        Evidence::Virtual if result.layer() == Some(rankle::Layer::KernelDriver) => {
+            "with the real library, HIP and ROCr on a virtual kernel driver"
+        }
         Evidence::Virtual => "with the real library on a virtual device",
         Evidence::Hardware => "on real devices",
     };

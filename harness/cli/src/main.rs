@@ -6,6 +6,7 @@ mod commands;
 mod exit;
 mod find_record;
 mod git_bisect;
+mod layer_option;
 mod nightly;
 mod output_file;
 mod output_options;

@@ -27,6 +27,8 @@ pub fn result(intercepted: &InterceptedCall<'_>, result: usize, failed: bool) {
         Kind::SymmetricAlloc => symmetric_block(intercepted, result),
         // MPICH's abort returns and counts on the launcher's kill, which the shim passes on a little late.
         Kind::Abort if call.is_mpi() => std::thread::sleep(std::time::Duration::from_secs(2)),
+        // The harness checks which runtime this was.
+        Kind::Driver if call == Call::HsaInit => libraries(rank),
         Kind::Driver if !failed => device::observe(intercepted),
         Kind::Poll(Found::State(place)) if result as i32 == 0 => stored_state(intercepted, place),
         // Stacks load their plug-ins as they start, and some only at the first transfer.

@@ -19,6 +19,16 @@ crate::named_enum! {
     }
 }
 
+impl DeviceKind {
+    /// The vendor's libraries that can run on a virtual kernel driver, without the numbers of their releases.
+    pub const fn runtime_libraries(self) -> &'static [&'static str] {
+        match self {
+            Self::Rocm => &["libamdhip64.so", "libhsa-runtime64.so"],
+            Self::Cuda | Self::Ascend => &[],
+        }
+    }
+}
+
 /// The details behind a sample's figure for device memory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

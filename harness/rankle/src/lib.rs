@@ -76,7 +76,7 @@ mod verdict;
 mod wrapper;
 
 pub use case::{
-    Bug, Case, Control, Device, Evidence, Expect, Found, Known, Outcome, Trust, Twin, When, when,
+    Bug, Case, Control, Device, Evidence, Expect, Found, Known, Layer, Outcome, Trust, Twin, When, when,
 };
 pub use check::{Finding, FindingKind, Leak, LeakStack, ShownStack};
 pub use error::{Error, Result};
@@ -118,6 +118,6 @@ pub mod prelude {
     pub use crate::when::*;
     pub use crate::{
         AddressPolicy, AtCall, Bug, ByteUnits, Call, Case, Datatype, Device, Expect, Fault, FindingKind,
-        Found, Outcome, Resource, Runner, Signal, Stack, Twin, Verdict, When, workload,
+        Found, Layer, Outcome, Resource, Runner, Signal, Stack, Twin, Verdict, When, workload,
     };
 }

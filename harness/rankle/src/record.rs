@@ -25,7 +25,9 @@ pub(crate) use self::files::open_plain;
 use self::files::{Files, refuse_link};
 use crate::privacy::{Anonymizer, Author, Mask, Secrets, mask_json};
 use crate::when::JobFacts;
-use crate::{Backtrace, Case, Error, Evidence, Expect, Known, Namespaces, Rank, Result, Toolchain};
+use crate::{
+    Backtrace, Case, DeviceKind, Error, Evidence, Expect, Known, Layer, Namespaces, Rank, Result, Toolchain,
+};
 
 /// The format of a record without an archive: while its job runs, in a bundle, and in earlier releases.
 pub(crate) const PLAIN_FORMAT: u32 = 1;
@@ -196,6 +198,9 @@ pub struct RankRecord {
 pub struct DeviceRecord {
     /// Their state when the job was over.
     pub at_end: Snapshot,
+    /// The layer of AMD GPUs. Earlier releases had only the stand-in, and did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) layer: Option<Layer>,
 }
 
 /// What came of running a job again under another order of warps.
@@ -405,6 +410,12 @@ impl Record {
         });
         let nodes = BTreeSet::from_iter(self.ranks.iter().flat_map(|rank| &rank.node)).len();
         notes.chain((nodes > 1).then(|| ("nodes".into(), nodes.into()))).collect()
+    }
+
+    /// The layer that the job ran on, if it had virtual AMD GPUs.
+    pub fn layer(&self) -> Option<Layer> {
+        let is_amds = self.case.device.as_ref()?.kind == DeviceKind::Rocm;
+        self.device.as_ref()?.layer.or(is_amds.then_some(Layer::StandIn))
     }
 
     /// Whether a virtual device has interpreted any kernel of the job.

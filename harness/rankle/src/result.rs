@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::expectations::{Accept, Amendment};
 use crate::privacy::{Secrets, masked};
 use crate::{
-    AddressPolicy, Case, Cause, DeviceKind, Evidence, Finding, FindingKind, Holding, Leak, Outcome,
+    AddressPolicy, Case, Cause, DeviceKind, Evidence, Finding, FindingKind, Holding, Layer, Leak, Outcome,
     OutputResult, Rank, RankRecord, Record, WrapperResult, diagnosis,
 };
 
@@ -218,7 +218,10 @@ pub struct DeviceResult {
     pub kind: DeviceKind,
     /// The devices' name, as the driver reports it.
     pub name: Option<String>,
-    /// Whether virtual devices reused freed addresses.
+    /// The layer of ROCm at which virtual AMD GPUs took over. Earlier releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<Layer>,
+    /// Whether virtual devices reused freed addresses, unless the vendor's runtime chose those.
     pub addresses: Option<AddressPolicy>,
     /// How many IPC handles were opened.
     pub ipc_attaches: u64,
@@ -310,6 +313,13 @@ impl CaseResult {
     /// The case's name, followed by `/variant` if it has one.
     pub fn label(&self) -> String {
         crate::case::label(&self.case, &self.variant)
+    }
+
+    /// The layer that the job ran on, if it had virtual AMD GPUs.
+    pub fn layer(&self) -> Option<Layer> {
+        let device = self.device.as_ref().filter(|_| self.evidence == Evidence::Virtual)?;
+        // Earlier releases had only the stand-in.
+        device.layer.or((device.kind == DeviceKind::Rocm).then_some(Layer::StandIn))
     }
 
     /// Whether the site has accepted its case as flaky, so that it fails nothing.
@@ -436,10 +446,12 @@ impl DeviceResult {
             .flat_map(|it| it.device.iter().chain(&it.other_devices));
         let latest: BTreeMap<_, _> = latest.map(|sample| (&sample.id, sample)).collect();
         let held: Vec<Holding> = latest.values().flat_map(|sample| sample.held.clone()).collect();
+        let chose_addresses = record.device.is_some() && record.layer() != Some(Layer::KernelDriver);
         Some(Self {
             kind: device.kind,
             name: latest.values().next().map(|sample| sample.name.clone()),
-            addresses: record.device.as_ref().map(|_| device.model.addresses),
+            layer: record.layer(),
+            addresses: chose_addresses.then_some(device.model.addresses),
             ipc_attaches: record.ipc_attaches(),
             held_bytes: latest.values().fold(0, |sum, sample| sample.held_bytes.saturating_add(sum)),
             held,

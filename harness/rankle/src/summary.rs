@@ -206,6 +206,9 @@ impl fmt::Display for DeviceResult {
             self.name.as_deref().unwrap_or(self.kind.name()),
             self.ipc_attaches
         )?;
+        if let Some(layer) = self.layer {
+            write!(f, "; layer: {}", layer.description())?;
+        }
         if let Some(seed) = self.warp_seed {
             write!(f, "; kernels were interpreted, with warp seed {seed}")?;
         }

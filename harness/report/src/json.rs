@@ -47,6 +47,7 @@ fn side(cell: &Cell) -> Value {
     json!({
         "toolchain": cell.toolchain(),
         "evidence": cell.worst.evidence,
+        "layer": cell.worst.layer(),
         "verdict": cell.worst.verdict,
         "outcome": cell.outcome,
         "reason": cell.worst.reason,

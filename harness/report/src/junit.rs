@@ -95,6 +95,7 @@ fn test(report: &Report, cell: &Cell, changes: &[&Change]) -> TestCase {
     let mut test = TestCase::new(xml(&cell.label()), status);
     test.time = Duration::try_from_secs_f64(cell.results.iter().map(|result| result.seconds).sum()).ok();
     test.add_properties([("verdict", result.verdict.name()), ("evidence", result.evidence.name())]);
+    test.add_properties(result.layer().map(|layer| ("layer", layer.name())));
     test.add_properties(result.outcome.map(|outcome| ("outcome", outcome.name())));
     let details = || {
         let repeats = (cell.results.len() > 1).then(|| ("repeats", cell.to_string()));

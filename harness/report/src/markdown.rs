@@ -123,6 +123,7 @@ fn table(report: &Report) -> String {
             rows.entry((pairing::order(cell.toolchain()), cell.toolchain())).or_default();
         cell.results.iter().for_each(|result| *counts.entry(result.verdict).or_default() += 1);
         evidence.extend(cell.evidence().into_iter().filter(|_| cell.ran()).map(rankle::Evidence::name));
+        evidence.extend(cell.worst.layer().map(rankle::Layer::description));
     }
     let verdicts = Vec::from_iter(report.tally().into_keys());
     let names = String::from_iter(verdicts.iter().map(|verdict| format!(" {verdict} |")));

@@ -32,7 +32,8 @@ fn of_case(results: &[&CaseResult]) -> String {
     };
     let CaseResult { case, toolchain, evidence, packages, .. } = results[0];
     let versions = Vec::from_iter(packages.iter().map(|it| format!("{} {}", it.name, it.version))).join(", ");
-    let heading = printable(&format!("Settings of {case} on {toolchain} ({versions}) [{evidence}]"));
+    let layer = crate::terminal::layer_tag(results[0]);
+    let heading = printable(&format!("Settings of {case} on {toolchain} ({versions}) [{evidence}]{layer}"));
     let common = if common.is_empty() {
         String::new()
     } else {

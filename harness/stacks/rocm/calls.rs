@@ -34,6 +34,10 @@ calls! {
         HipStreamQuery "hipStreamQuery" Driver, Status [];
         HipEventQuery "hipEventQuery" Driver, Status [];
     }
+    // Stacks try it to learn whether there is a GPU.
+    [FailsQuietly] {
+        HsaInit "hsa_init" Driver, Status [];
+    }
     // HSA's allocator is left out, because UCX redirects its imports to learn which memory is a GPU's.
     [] {
         HsaAmdIpcMemoryCreate "hsa_amd_ipc_memory_create" Driver, Status [];

@@ -21,6 +21,7 @@ use rankle_text::tell;
 use rankle_toolchain::{Located, Origin, locate};
 
 use crate::git_bisect::GitBisectOption;
+use crate::layer_option::LayerOption;
 use crate::output_options::OutputOptions;
 use crate::prepare;
 use crate::progress::{Progress, tracked};
@@ -54,6 +55,8 @@ pub struct Args {
     reuse_addresses: bool,
     #[command(flatten)]
     warp_seed: WarpSeedOption,
+    #[command(flatten)]
+    layer: LayerOption,
     /// Make a function of a shared library a call, as in 'my_allreduce(_, _, count)' or by its name alone
     #[arg(long = "call", value_name = "DECLARATION")]
     calls: Vec<Declaration>,
@@ -221,9 +224,11 @@ impl Args {
             self.profile.as_ref().map(|file| super::stacks::profile_settings(file.as_deref())).transpose()?;
         case.device = self.device.map(|kind| {
             let mut device = Device::new(kind);
+            device.layer = self.layer.layer;
             device.model.capacity = self.device_memory.map_or(device.model.capacity, |size| size.0);
             if self.reuse_addresses { device.addresses(AddressPolicy::Reuse) } else { device }
         });
+        ensure!(self.device.is_some() || self.layer.layer.is_none(), "--layer is for --device rocm");
         let needed = if case.needs_device_for_each_rank(config) { self.ranks } else { 0 };
         if let Some(Device { model, .. }) = &mut case.device {
             model.devices = self.devices.unwrap_or(model.devices.max(needed));

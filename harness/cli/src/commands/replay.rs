@@ -14,6 +14,7 @@ use rankle_text::tell;
 use rankle_toolchain::Package;
 use serde_json::json;
 
+use crate::layer_option::LayerOption;
 use crate::prepare;
 use crate::progress::{Progress, tracked};
 use crate::recorded::Recorded;
@@ -36,6 +37,8 @@ pub struct Args {
     trace_leaks: bool,
     #[command(flatten)]
     warp_seed: WarpSeedOption,
+    #[command(flatten)]
+    layer: LayerOption,
     /// Only unpack it, and show what would run
     #[arg(long)]
     dry_run: bool,
@@ -88,7 +91,7 @@ impl Replay {
                 None,
             ),
         };
-        let mut case = args.warp_seed.apply(args.trust.apply(case));
+        let mut case = args.layer.apply(args.warp_seed.apply(args.trust.apply(case)));
         case.trace_leaks |= args.trace_leaks;
         let replay = Self { toolchains: runner.toolchains_for(&case), runner, case, unpacked };
         replay.show_plan(notes);

@@ -13,6 +13,7 @@ use rankle_text::output::{Pipe, printable};
 use rankle_text::tell;
 
 use crate::git_bisect::GitBisectOption;
+use crate::layer_option::LayerOption;
 use crate::progress::{Progress, tracked};
 use crate::reports::{Files, JUNIT, Stored, save_page};
 use crate::schedule::{Task, run_all};
@@ -46,6 +47,8 @@ pub struct Args {
     #[command(flatten)]
     warp_seed: WarpSeedOption,
     #[command(flatten)]
+    layer: LayerOption,
+    #[command(flatten)]
     git_bisect: GitBisectOption,
     #[command(flatten)]
     trust: TrustOption,
@@ -73,11 +76,11 @@ fn run_cases(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let chosen = args.selection.choose(&catalogue, args.all)?;
     let mut cases: Vec<_> = chosen
         .into_iter()
-        .map(|it| args.wrap.apply(args.warp_seed.apply(args.trust.apply(it))))
+        .map(|it| args.wrap.apply(args.layer.apply(args.warp_seed.apply(args.trust.apply(it)))))
         .collect::<Result<_, _>>()?;
     let mut options = [args.selection.words(), args.settings.words(&config)].concat();
     options.extend(args.trust.trust.then(|| "--trust".into()));
-    options.extend(args.wrap.word().into_iter().chain(args.git_bisect.word()));
+    options.extend(args.wrap.word().into_iter().chain(args.layer.word()).chain(args.git_bisect.word()));
     cases.iter_mut().for_each(|case| case.trace_leaks |= args.trace_leaks);
     options.extend(args.trace_leaks.then(|| "--trace-leaks".into()));
     // A name alone would choose every variant.

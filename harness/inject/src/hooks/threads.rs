@@ -2,7 +2,10 @@
 
 use std::ffi::c_void;
 
+use rankle_protocol::device::DeviceKind;
+
 use super::{RealCall, hooks};
+use crate::objects::{Object, Objects};
 use crate::rank::ThisRank;
 use crate::signals::with_spare_stack;
 use crate::thread;
@@ -18,7 +21,8 @@ pub type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 unsafe fn create([thread, attributes, routine, argument]: [usize; 4], real: RealCall) -> usize {
     let create =
         |start| with_spare_stack(start, |[routine, argument]| real([thread, attributes, routine, argument]));
-    let is_of_stack = thread::with(|it| it.works_for_stack() || it.in_driver.get().is_some());
+    let is_of_stack =
+        thread::with(|it| it.works_for_stack() || it.in_driver.get().is_some()) || is_in_runtime(routine);
     let is_of_library = thread::with(|it| it.is_in_declared_call() || it.is_background_thread());
     let run: Routine = match (is_of_stack, is_of_library) {
         (true, _) => run::<true>,
@@ -33,6 +37,15 @@ unsafe fn create([thread, attributes, routine, argument]: [usize; 4], real: Real
         drop(unsafe { Box::from_raw(start) });
     }
     status
+}
+
+/// Whether `routine` is in AMD's HIP or ROCr, which start threads in whichever call first needs them.
+fn is_in_runtime(routine: usize) -> bool {
+    let device = ThisRank::joined().and_then(|rank| rank.plan.device);
+    let runtimes = device.map_or(&[][..], DeviceKind::runtime_libraries);
+    let is_runtime = |object: &Object| runtimes.iter().any(|name| object.file_name().starts_with(name));
+    !runtimes.is_empty()
+        && Objects::loaded().all.iter().any(|it| it.addresses.contains(&routine) && is_runtime(it))
 }
 
 unsafe extern "C-unwind" fn run<const BELONGS_TO_STACK: bool>(start: *mut c_void) -> *mut c_void {

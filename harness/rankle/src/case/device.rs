@@ -6,7 +6,7 @@ use rankle_device_model as model;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::{AddressPolicy, Bytes, Case, DeviceKind, Evidence, When};
+use crate::{AddressPolicy, Bytes, Case, DeviceKind, Evidence, Layer, When};
 
 /// The devices of a case: real ones where there are some, and virtual ones otherwise.
 ///
@@ -41,6 +41,9 @@ pub struct Device {
     /// The least patience on real devices, for a stack that is much slower to start on those.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
     pub hardware_patience: Option<Duration>,
+    /// The layer of ROCm at which virtual AMD GPUs take over, if the toolchain is not to decide that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<Layer>,
     /// What virtual devices are like.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: model::Config,
@@ -56,6 +59,7 @@ impl Device {
             ipc_off: Vec::new(),
             at_least: 0,
             hardware_patience: None,
+            layer: None,
             model: model::Config::default(),
         }
     }
@@ -83,6 +87,11 @@ impl Device {
     /// The case needs something that only a virtual device can be made to do.
     pub fn virtual_only(self) -> Self {
         Self { only: Some(Evidence::Virtual), ..self }
+    }
+
+    /// Runs virtual AMD GPUs on this layer. The case is skipped on a toolchain that cannot have it.
+    pub fn layer(self, layer: Layer) -> Self {
+        Self { layer: Some(layer), ..self }
     }
 
     /// The case is about the IPC path, so a run that never takes it is `inconclusive`.

@@ -94,6 +94,11 @@ impl Case {
             self.device.is_some() || !on_device,
             "a fault on device memory needs a device, such as --device cuda",
         )?;
+        ensure(
+            "device.layer",
+            self.device.as_ref().is_none_or(|it| it.layer.is_none() || it.kind == crate::DeviceKind::Rocm),
+            "only a rocm device has layers to choose from",
+        )?;
         self.problem_with_hosts().map_err(|message| Problem::at("virtual_hosts", message))?;
         self.problem_with_output()?;
         self.problem_with_files().map_err(|message| Problem::at("files", message))?;

@@ -98,6 +98,9 @@ pub struct Finding {
     /// The resource that leaked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<Resource>,
+    /// The interpreted kernel that was stopped. Results of earlier releases have it only among the frames.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
     /// The log line that the finding is based on, which may be cut short.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<String>,
@@ -111,7 +114,8 @@ pub struct Finding {
 
 impl Finding {
     pub(crate) fn new(kind: FindingKind, rank: Option<Rank>, text: String) -> Self {
-        let (call, signal, resource, line, frames) = Default::default();
-        Self { outcome: kind.outcome(), kind: Some(kind), rank, call, signal, resource, line, frames, text }
+        let (call, signal, resource, kernel, line, frames) = Default::default();
+        let (outcome, kind) = (kind.outcome(), Some(kind));
+        Self { outcome, kind, rank, call, signal, resource, kernel, line, frames, text }
     }
 }

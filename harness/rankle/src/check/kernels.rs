@@ -30,16 +30,16 @@ pub fn check(record: &Record, seen: &mut Observations) {
         };
         let text = format!("the kernel {kernel}{of_rank} was stopped: {detail}{within}");
         let frame = |name| Frame { function: Some(name), library: DEVICE_CODE.into(), ..Frame::default() };
-        let mut frames = vec![frame(function), frame(kernel)];
+        let mut frames = vec![frame(function), frame(kernel.clone())];
         frames.dedup();
-        seen.add(Finding { frames, ..Finding::new(kind, rank.map(Rank), text) });
+        seen.add(Finding { kernel: Some(kernel), frames, ..Finding::new(kind, rank.map(Rank), text) });
     }
 }
 
 impl Finding {
     /// Whether it is about a kernel that was stopped.
     pub(crate) fn is_of_kernel(&self) -> bool {
-        self.frames.first().is_some_and(|frame| frame.library == DEVICE_CODE)
+        self.kernel.is_some()
     }
 
     /// Whether a mistake of an interpreter could be all that is behind it.

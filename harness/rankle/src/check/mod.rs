@@ -10,6 +10,7 @@ mod frames;
 mod growth;
 mod hang;
 mod kernels;
+mod layer;
 pub(crate) mod leak_stacks;
 mod leaks;
 mod libraries;
@@ -83,6 +84,7 @@ impl Observations {
         leaks::check(record, &mut seen);
         crate::stacks::hooks().for_each(|stack| stack.check(record, &mut seen));
         libraries::check(record, &mut seen);
+        layer::check(record, &mut seen);
         preconditions::reached_stack(record, &mut seen);
         declared::check(record, &mut seen);
         preconditions::virtual_limits(record, &mut seen);

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::Job;
 use super::environment::Variables;
-use crate::{Case, Device, DeviceKind, Evidence};
+use crate::{Case, Device, DeviceKind, Evidence, Layer};
 
 const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
 
@@ -29,11 +29,12 @@ impl Device {
 }
 
 /// Sets a mode that works in `env`, for one of rankle's own workloads, unless the case or `--env` has chosen one.
+/// The virtual kernel driver has both modes, so there the release's own default is what gets tested.
 pub fn choose_ipc_mode(env: &mut Variables, job: &Job, is_remote: bool) {
     let Some(device) = job.case.device.as_ref().filter(|device| device.kind == DeviceKind::Rocm) else {
         return;
     };
-    if job.has_chosen(LEGACY) || job.case.workload.is_program() {
+    if job.has_chosen(LEGACY) || job.case.workload.is_program() || job.layer() == Some(Layer::KernelDriver) {
         return;
     }
     if job.evidence == Evidence::Hardware && !is_remote && lacks_legacy_ipc() {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger};
+use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger, Sysfs};
 use rankle_toolchain::container::DeviceNodes;
 
 use super::environment::Variables;
 use super::hardware::Visible;
 pub use super::hardware::count as hardware_count;
-use super::{amd_driver, hardware};
-use crate::{Case, Device, DeviceKind, DeviceRecord, Error, Payload, Result, Toolchain};
+use super::{Job, amd_driver, hardware};
+use crate::{Case, Device, DeviceKind, DeviceRecord, Error, Evidence, Layer, Payload, Result, Toolchain};
 
 /// The file that shows that a machine has the driver for this kind.
 pub fn control_node(kind: DeviceKind) -> PathBuf {
@@ -67,34 +67,59 @@ impl Device {
     }
 }
 
+impl Job<'_> {
+    /// The layer of its virtual AMD GPUs, if it has such.
+    pub fn layer(&self) -> Option<Layer> {
+        self.case.device.as_ref().filter(|_| self.evidence == Evidence::Virtual)?.layer_on(self.toolchain)
+    }
+}
+
 /// The virtual devices of one job.
 pub struct Virtual {
     ledger: Ledger,
+    layer: Option<Layer>,
     /// The virtual driver libraries, which are found by name on the search path.
     pub drivers: Vec<PathBuf>,
     /// The virtual runtime libraries. They are preloaded, since a stack's own runtime cannot start on a virtual
     /// driver.
     pub runtime: Vec<PathBuf>,
+    /// The preloads that stand in for the kernel. No program is linked against them.
+    pub kernel: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
     /// Where the stacks on this device leave files that do not belong on the host.
     pub private_folders: Vec<PathBuf>,
 }
 
 impl Virtual {
-    pub fn create(device: &Device, payload: &Payload, scratch: &Path) -> Result<Self> {
+    pub fn create(device: &Device, job: &Job, scratch: &Path) -> Result<Self> {
+        let payload = job.payload;
         let folder = scratch.join("devices");
         fs::create_dir(&folder).map_err(Error::io("create", &folder))?;
         let mut devices = Self {
+            layer: job.layer(),
+            kernel: Vec::new(),
             private_folders: Vec::new(),
             ledger: Ledger::create(&folder, &device.model).map_err(unusable)?,
             drivers: payload.drivers(device.kind.name())?,
             runtime: payload.drivers(&format!("{}-runtime", device.kind))?,
             env: [(DEVICE_VARIABLE.to_owned(), super::text(&folder)?)].into(),
         };
-        if device.kind == DeviceKind::Ascend {
-            devices.install_cann()?;
+        match device.kind {
+            DeviceKind::Ascend => devices.install_cann()?,
+            DeviceKind::Rocm => devices.install_amdgpu(payload)?,
+            _ => {}
         }
         Ok(devices)
+    }
+
+    fn install_amdgpu(&mut self, payload: &Payload) -> Result<()> {
+        Sysfs::create(&self.ledger).map_err(unusable)?;
+        self.kernel = payload.drivers("rocm-sysfs")?;
+        if self.layer == Some(Layer::KernelDriver) {
+            self.kernel.extend(payload.drivers("rocm-kernel")?);
+            self.drivers.clear();
+        }
+        Ok(())
     }
 
     fn install_cann(&mut self) -> Result<()> {
@@ -111,7 +136,7 @@ impl Virtual {
         if self.ledger.has_met_full_disk() {
             return Err(super::disks::full(scratch));
         }
-        Ok(DeviceRecord { at_end: self.ledger.snapshot().map_err(unusable)? })
+        Ok(DeviceRecord { at_end: self.ledger.snapshot().map_err(unusable)?, layer: self.layer })
     }
 }
 

@@ -113,9 +113,8 @@ impl Job<'_> {
         let job = JobDir(folder.to_owned());
         let disks = Disks::watch(folder, scratch.path())?;
         let devices = self.case.device.as_ref().filter(|_| self.evidence == Evidence::Virtual);
-        let devices = devices
-            .map(|device| devices::Virtual::create(device, self.payload, scratch.path()))
-            .transpose()?;
+        let devices =
+            devices.map(|device| devices::Virtual::create(device, self, scratch.path())).transpose()?;
         let planned = plan::make(self, &job, scratch.path(), devices.as_ref())?;
         let journals = lay_out(&job, &planned.plan).map_err(Error::io("write to", folder))?;
         let mut journals = Journals::new(journals, &planned.plan);

@@ -138,8 +138,10 @@ pub fn make(
     );
     let wrapping = Wrapping::of(case, toolchain)?;
     wrapping.add_variables(&mut env, &launcher_env, toolchain);
+    let kernel = devices.map_or(&[][..], |it| &it.kernel);
     let mut preload =
-        [&wrapping.preload[..], &[payload.file(INJECT)?], runtime, &toolchain.preload, &of_case].concat();
+        [&wrapping.preload[..], &[payload.file(INJECT)?], runtime, kernel, &toolchain.preload, &of_case]
+            .concat();
     if case.is_traced() {
         // It comes before our other preloads, so that it sees each call as the program makes it.
         preload.insert(wrapping.preload.len(), payload.file(TRACER)?);

@@ -146,6 +146,7 @@ impl Runner {
                 .map_or(Ok(()), |reason| unmet(reason, &[]))
                 .and_then(|()| self.has_any_stack(case, found))
                 .and_then(|()| has_stack(case, found))
+                .and_then(|()| self.has_layer(case, found))
                 .and_then(|()| self.ask_stacks(case, found))
                 .and_then(|()| self.reaches_hosts(case, found)),
             Located::NotInstalled => {
@@ -250,6 +251,19 @@ impl Runner {
             ),
             _ => Ok(()),
         }
+    }
+
+    fn has_layer(&self, case: &Case, toolchain: &Toolchain) -> Result<(), UnmetNeed> {
+        let device = case.device.as_ref().filter(|_| self.evidence_for(case) == Evidence::Virtual);
+        if device.and_then(|device| device.layer).is_none_or(|layer| layer.is_possible_on(toolchain)) {
+            return Ok(());
+        }
+        let reason = format!(
+            "the virtual kernel driver needs AMD's own HIP or ROCr, and {} has neither; \
+             use a toolchain named hip-VERSION, or the folder of a ROCm",
+            toolchain.name
+        );
+        unmet(reason, &[])
     }
 
     fn can_use_hardware(&self, case: &Case, toolchain: Option<&Toolchain>) -> Result<(), UnmetNeed> {

@@ -168,6 +168,7 @@ fn square(square: &Square, names_evidence: bool) -> Markup {
                     @if let Some(outcome) = cell.worst.outcome { " " (outcome) }
                     @if cell.results.len() > 1 { " " (cell.like_worst()) "/" (cell.results.len()) }
                     @if names_evidence && verdict != Verdict::Skip { " · " (cell.evidence_text()) }
+                    @if let Some(layer) = cell.worst.layer() { " · " (layer.description()) }
                 }
                 @if let Some(flag) = flag { " " em { (flag) } }
             }

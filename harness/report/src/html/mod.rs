@@ -55,7 +55,10 @@ fn state(cell: &Cell) -> Markup {
 }
 
 fn evidence(cell: &Cell) -> Markup {
-    html! { @for evidence in cell.evidence() { span class={ "evidence " (evidence) } { (evidence) } } }
+    html! {
+        @for evidence in cell.evidence() { span class={ "evidence " (evidence) } { (evidence) } }
+        @if let Some(layer) = cell.worst.layer() { span.evidence.virtual { (layer.description()) } }
+    }
 }
 
 fn link(cell: &Cell) -> String {

@@ -16,7 +16,8 @@ use crate::grouped;
 /// One result on one line, followed by the largest backtrace of its leaks and by its warnings.
 pub fn line(result: &CaseResult) -> String {
     let outcome = result.outcome.map_or(String::new(), |outcome| format!("{outcome}: "));
-    let heading = format!("{} on {} [{}]", result.label(), result.toolchain, result.evidence);
+    let heading =
+        format!("{} on {} [{}]{}", result.label(), result.toolchain, result.evidence, layer_tag(result));
     let line = format!("{:>12}  {heading} {outcome}{}", result.verdict.name().to_uppercase(), result.reason);
     let retries = (!result.earlier_attempts.is_empty())
         .then(|| format!("this was attempt {}", result.earlier_attempts.len() + 1));
@@ -34,6 +35,11 @@ pub fn line(result: &CaseResult) -> String {
         .map(|text| format!("{:>12}  {text}", "note"));
     let stack = result.leak_stacks().first().map(|stack| format!("{:>12}  {stack}", "leak"));
     Vec::from_iter([line].into_iter().chain(stack).chain(notes).map(|line| printable(&line))).join("\n")
+}
+
+/// The layer of ROCm that `result` ran on, if any, to follow its evidence.
+pub(crate) fn layer_tag(result: &CaseResult) -> String {
+    result.layer().map_or(String::new(), |layer| format!(" [{}]", layer.description()))
 }
 
 /// Tables of cases by toolchains, without the rows and columns in which all was skipped.

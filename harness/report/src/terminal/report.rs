@@ -72,7 +72,13 @@ fn section(report: &Report, section: &Section) -> String {
 fn entry(report: &Report, changes: &[&Change]) -> Vec<String> {
     let (first, cell) = (changes[0], report.subject(changes[0]));
     let what = match changes.len() {
-        1 => format!("{} on {} [{}]", cell.label(), cell.toolchain(), cell.evidence_text()),
+        1 => format!(
+            "{} on {} [{}]{}",
+            cell.label(),
+            cell.toolchain(),
+            cell.evidence_text(),
+            super::layer_tag(cell.worst)
+        ),
         count => format!("{} on {}", counted(count, "case", "cases"), cell.toolchain()),
     };
     let mut rows = Vec::from_iter(first.versions_text().map(|versions| ("versions", versions)));

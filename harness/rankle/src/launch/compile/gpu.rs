@@ -22,7 +22,7 @@ pub struct Support {
 }
 
 impl Support {
-    /// Collects the arguments for `build`. `drivers` are the virtual drivers, and empty on real devices.
+    /// Collects the arguments for `build`. `drivers` are the virtual drivers, and empty where the vendor's own libraries run.
     pub fn of(build: &Build, drivers: &[PathBuf]) -> Self {
         let (case, toolchain) = (build.job.case, build.job.toolchain);
         let kind = case.device.as_ref().map(|device| device.kind);
@@ -40,7 +40,7 @@ impl Support {
         }
         if kind == Some(DeviceKind::Rocm) {
             words.push("-D__HIP_PLATFORM_AMD__".into());
-            words.extend(hip_runtime(toolchain, drivers).map(OsString::from));
+            words.extend(rocm_runtimes(toolchain, drivers));
         }
         if kind == Some(DeviceKind::Cuda) && drivers.is_empty() {
             // From a toolkit anywhere else, an untrusted job gets only the headers.
@@ -102,11 +102,18 @@ fn real_cuda<'a>(headers: impl Iterator<Item = &'a PathBuf>, toolchain: &Toolcha
     words
 }
 
-/// The runtime that goes with the toolchain's HIP headers, whose structures differ between releases.
-fn hip_runtime(toolchain: &Toolchain, drivers: &[PathBuf]) -> Option<PathBuf> {
-    if drivers.is_empty() {
-        return toolchain.find_library("libamdhip64.so");
+/// Returns the arguments that link the toolchain's own HIP and ROCr, or else the stand-in that goes with its headers.
+fn rocm_runtimes(toolchain: &Toolchain, drivers: &[PathBuf]) -> Vec<OsString> {
+    if !drivers.is_empty() {
+        return Vec::from_iter(stand_in_hip(toolchain, drivers).map(OsString::from));
     }
+    let libraries = DeviceKind::Rocm.runtime_libraries().iter().filter_map(|it| toolchain.find_library(it));
+    // They may need a later libstdc++ than the compiler's, and find their own when they are loaded.
+    libraries.map(OsString::from).chain(["-Wl,--allow-shlib-undefined".into()]).collect()
+}
+
+/// The stand-in for the toolchain's release of HIP, since structures differ between releases.
+fn stand_in_hip(toolchain: &Toolchain, drivers: &[PathBuf]) -> Option<PathBuf> {
     let name = format!("libamdhip64.so.{}", toolchain.package("hip")?.version.numbers().first()?);
     drivers.iter().find(|driver| driver.ends_with(&name)).cloned()
 }
