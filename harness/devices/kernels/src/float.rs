@@ -99,6 +99,11 @@ impl Format {
         if (bits & (self.sign() - 1)) >> self.fraction_bits == 0 { bits & self.sign() } else { bits }
     }
 
+    /// Whether a NaN is a quiet one.
+    pub fn is_quiet(self, bits: u64) -> bool {
+        bits >> (self.fraction_bits - 1) & 1 == 1
+    }
+
     fn sign_if(self, negative: bool) -> u64 {
         if negative { self.sign() } else { 0 }
     }

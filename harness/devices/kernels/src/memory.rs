@@ -132,7 +132,8 @@ pub struct GlobalMemory {
 }
 
 impl GlobalMemory {
-    pub(crate) fn new(device: Arc<dyn Device>) -> Self {
+    /// Begins with no window open.
+    pub fn new(device: Arc<dyn Device>) -> Self {
         Self { device, windows: Vec::new() }
     }
 
