@@ -44,7 +44,16 @@ pub fn libraries(job: &Job, program: &Program) -> BTreeSet<String> {
         return job.case.workload.needs().libraries.iter().map(|name| name.to_string()).collect();
     }
     let headers = job.case.all_stacks().flat_map(|stack| &stack.headers);
-    headers.filter(|it| includes(program, &it.names)).flat_map(|it| it.link.clone()).collect()
+    let included = headers.filter(|it| includes(program, &it.names)).flat_map(|it| &it.link);
+    // A program may declare the functions of its device's stack by itself.
+    let of_device = job.case.all_stacks().flat_map(|stack| &stack.device_defaults).flat_map(|it| &it.library);
+    let loaded = job.record.loaded_libraries();
+    let is_loaded = |name: &&String| {
+        loaded
+            .iter()
+            .any(|file| file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(name.as_bytes())))
+    };
+    included.chain(of_device.filter(is_loaded)).cloned().collect()
 }
 
 fn includes(program: &Program, header_starts: &[String]) -> bool {

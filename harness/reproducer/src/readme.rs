@@ -117,7 +117,7 @@ pub fn limits(job: &Job, program: &Program) -> Vec<String> {
         ),
         (
             job.record.device.iter().any(|device| !device.at_end.kernel_faults.is_empty()),
-            "The virtual device stopped a kernel, which a real one may let pass. Run the ranks under compute-sanitizer to see that.",
+            "The virtual device stopped a kernel, which a real one may let pass. To see that, run the ranks under compute-sanitizer, or on ROCm under rocgdb.",
         ),
         (
             job.device() == Some(DeviceKind::Rocm) && !job.is_users(),

@@ -10,8 +10,9 @@ impl Case {
     /// The stacks that have defaults for the case's kind of device, each with those.
     pub(crate) fn device_defaults(&self) -> impl Iterator<Item = (&'static Stack, &'static DeviceDefaults)> {
         let kind = self.device.as_ref().map(|device| device.kind);
-        let with_defaults =
-            Stack::built_in().iter().filter_map(|it| Some((it, it.device_defaults.as_ref()?)));
+        let with_defaults = Stack::built_in()
+            .iter()
+            .flat_map(|stack| stack.device_defaults.iter().map(move |defaults| (stack, defaults)));
         with_defaults.filter(move |(_, defaults)| Some(defaults.kind) == kind)
     }
 
@@ -25,8 +26,8 @@ impl Case {
 
     /// Whether its program, or else a toolchain that the settings name, shows that no two ranks can share a device.
     pub fn needs_device_for_each_rank(&self, config: &Config) -> bool {
-        self.device_defaults().any(|(stack, _)| {
-            config.toolchains.iter().any(|name| name.contains(&stack.name))
+        self.device_defaults().any(|(stack, defaults)| {
+            config.toolchains.iter().any(|name| name.contains(defaults.package()))
                 || Sources::of(self, &config.env, &Secrets::default()).is_some_and(|it| self.uses(stack, &it))
         })
     }
@@ -37,11 +38,9 @@ impl Case {
         toolchain: &Toolchain,
         sources: Option<&Sources>,
     ) -> impl Iterator<Item = (String, String)> {
-        let is_there = move |stack: &Stack| {
-            stack.is_in(toolchain) || sources.is_some_and(|sources| self.uses(stack, sources))
+        let is_there = move |(stack, defaults): &(&Stack, &DeviceDefaults)| {
+            defaults.are_for(toolchain) || sources.is_some_and(|sources| self.uses(stack, sources))
         };
-        self.device_defaults()
-            .filter(move |(stack, _)| is_there(stack))
-            .flat_map(|(_, it)| it.virtual_env.clone())
+        self.device_defaults().filter(is_there).flat_map(|(_, it)| it.virtual_env.clone())
     }
 }

@@ -59,12 +59,13 @@ fn choose(case: &Case, system: Option<&Toolchain>, config: &Config) -> String {
 fn for_stack_on_device(case: &Case, system: Option<&Toolchain>, config: &Config) -> Option<String> {
     let sources = LazyCell::new(|| Sources::of(case, &config.env, &Secrets::default()));
     let is_used = |stack| sources.as_ref().is_some_and(|sources| case.uses(stack, sources));
-    let (stack, defaults) = case.device_defaults().find(|(stack, _)| is_used(stack))?;
+    let (_, defaults) = case.device_defaults().find(|(stack, _)| is_used(stack))?;
     let needs_mpi = !case.without_mpi && sources.as_ref()?.name_a_stack();
-    // An installed copy has the vendor's static runtime, which starts only on a real device.
     let is_real = hardware_count(defaults.kind) > 0 && config.evidence.as_deref() != Some("virtual");
+    // An installed copy brings the vendor's runtime, and NVIDIA's starts only on a real device.
+    let can_run = is_real || defaults.kind == DeviceKind::Rocm;
     Some(match system {
-        Some(system) if is_real && stack.is_in(system) && (system.mpi.is_some() || !needs_mpi) => {
+        Some(system) if can_run && defaults.are_for(system) && (system.mpi.is_some() || !needs_mpi) => {
             SYSTEM.into()
         }
         _ if needs_mpi => format!("{}+{}", default_toolchains::OPENMPI, defaults.toolchain),

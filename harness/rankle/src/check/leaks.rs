@@ -396,6 +396,7 @@ impl Series<'_> {
 
 fn leftovers(record: &Record, seen: &mut Observations) -> Result<(), String> {
     let files = record.leftovers.as_ref().ok_or("/dev/shm could not be seen after the launcher had ended")?;
+    let files = Vec::from_iter(files.iter().filter(|file| !crate::Stack::is_kept_in_shm(&file.path)));
     if let Some(largest) = files.iter().max_by_key(|file| file.bytes) {
         let total = files.iter().fold(0, |total: u64, file| total.saturating_add(file.bytes));
         let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };

@@ -10,7 +10,8 @@ use super::Job;
 use super::environment::Variables;
 use crate::{Case, Device, DeviceKind, Evidence, Layer};
 
-const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
+/// The variable that chooses the mode.
+pub const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
 
 /// Whether this machine has the in-tree driver, which lacks the legacy mode. AMD's own is out of tree, and states its
 /// version.

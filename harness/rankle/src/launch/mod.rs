@@ -1,7 +1,7 @@
 //! From a case to a record: one job, planned, run in its sandbox, and observed.
 
 mod allocation;
-mod amd_driver;
+pub(crate) mod amd_driver;
 mod backtraces;
 mod check_command;
 pub(crate) mod compile;

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::payload::{INJECT, LIBC_HOOKS, SHIM, TRACER, substitute_mpi};
 use crate::stacks::{self, Setup};
-use crate::{Error, Fault, Namespace, Namespaces, Resource, Result, Sources, Toolchain, npus};
+use crate::{Error, Fault, Layer, Namespace, Namespaces, Resource, Result, Sources, Toolchain, npus};
 
 pub struct Planned {
     pub plan: Plan,
@@ -179,9 +179,7 @@ pub fn make(
         private_folders
             .retain(|private| private.is_dir() && !users.iter().any(|path| path.starts_with(private)));
     }
-    let libraries =
-        case.libraries().filter_map(|name| Some((name.to_string(), toolchain.find_library(name)?)));
-    let libraries: BTreeMap<_, _> = libraries.collect();
+    let libraries = libraries(job);
     let remote = launcher.is_remote().then(|| Remote {
         shared: [&needed[2..], &preload, &toolchain.library_path]
             .into_iter()
@@ -264,6 +262,15 @@ pub fn make(
         toolchain: recorded,
         input,
     })
+}
+
+/// Returns the toolchain's files for the libraries that rankle's own workloads open by name.
+fn libraries(job: &Job) -> BTreeMap<String, PathBuf> {
+    let runtimes = job.case.device.iter().flat_map(|device| device.kind.runtime_libraries()).copied();
+    let is_replaced =
+        |name: &&str| job.layer() == Some(Layer::StandIn) && runtimes.clone().any(|it| it == *name);
+    let names = job.case.libraries().chain(runtimes.clone()).filter(|name| !is_replaced(name));
+    names.filter_map(|name| Some((name.to_owned(), job.toolchain.find_library(name)?))).collect()
 }
 
 /// Returns where the ranks of the user's program meet, if they have no MPI.

@@ -110,7 +110,8 @@ fn within(path: &Path) -> Option<PathBuf> {
 
 /// Says what became of the files that a user's program left in its private `/dev/shm`.
 pub fn notices(job: &JobDir) -> Vec<String> {
-    let output: Vec<Leftover> = read_json(&job.shm_output()).unwrap_or_default();
+    let mut output: Vec<Leftover> = read_json(&job.shm_output()).unwrap_or_default();
+    output.retain(|file| !crate::Stack::is_kept_in_shm(&file.path));
     let has_copy = |file: &&Leftover| {
         Path::new(&file.path).strip_prefix(FOLDER).is_ok_and(|it| job.shm_copies().join(it).exists())
     };

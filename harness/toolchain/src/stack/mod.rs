@@ -2,6 +2,7 @@
 
 mod cause;
 mod checked;
+mod device_defaults;
 mod file;
 mod package;
 mod version_source;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 pub use cause::{CauseKind, CauseSpec};
 pub(crate) use checked::is_plain_name;
+pub use device_defaults::DeviceDefaults;
 pub use package::{Link, PackageSpec, Wheel};
 use rankle_protocol::call::{Declaration, StatusCodes};
 use rankle_protocol::device::DeviceKind;
@@ -21,7 +23,7 @@ pub use version_source::Installed;
 pub use version_source::VersionSource;
 pub(crate) use version_source::{for_this_machine, macro_value, read_text};
 
-use crate::{Toolchain, Version, VersionRange};
+use crate::{Version, VersionRange};
 
 const FORMAT: u32 = 1;
 /// The name of a stack whose file gives none.
@@ -86,6 +88,9 @@ pub struct Stack {
     /// How the names of its files in `/dev/shm` start. Only those of rankle's own stacks are removed after a job.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shm_segments: Vec<String>,
+    /// How the names of the files start that it leaves in `/dev/shm` on purpose, for later processes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shm_kept: Vec<String>,
     /// The functions of its libraries that are calls, for faults, rounds and hangs.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "checked::items")]
     pub calls: Vec<Declaration>,
@@ -99,8 +104,8 @@ pub struct Stack {
     #[serde(default, skip_serializing_if = "is_default")]
     pub operations: Vec<String>,
     /// What a job on devices gets by default if it uses the stack.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub device_defaults: Option<DeviceDefaults>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "device_defaults::one_or_more")]
+    pub device_defaults: Vec<DeviceDefaults>,
     /// What a source file needs if it includes one of its headers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Vec<Headers>,
@@ -139,20 +144,6 @@ pub struct Missing {
     /// Whether no toolchain that rankle can install has it, so that its lack is the first reason to give for a skip.
     #[serde(default, skip_serializing_if = "is_default")]
     pub site_only: bool,
-}
-
-/// The defaults of a stack that gives each rank a device of its own.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct DeviceDefaults {
-    /// The kind of device.
-    pub kind: DeviceKind,
-    /// The toolchain for a program that uses the stack, unless the system's copy can run.
-    pub toolchain: String,
-    /// The variables of a job on virtual devices. Any other setting overrides them.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub virtual_env: BTreeMap<String, String>,
 }
 
 /// Some headers of a stack.
@@ -239,12 +230,10 @@ impl Stack {
         is_library_among(&self.libraries, &file.file_name().unwrap_or_default().to_string_lossy())
     }
 
-    /// Whether `toolchain` has the library of one of its packages.
-    pub fn is_in(&self, toolchain: &Toolchain) -> bool {
-        self.packages
-            .iter()
-            .flat_map(|it| &it.library)
-            .any(|library| toolchain.find_library(library).is_some())
+    /// Whether `path` is a file that one of rankle's own stacks leaves in `/dev/shm` on purpose.
+    pub fn is_kept_in_shm(path: &str) -> bool {
+        let mut starts = Self::built_in().iter().flat_map(|stack| &stack.shm_kept);
+        path.strip_prefix("/dev/shm/").is_some_and(|name| starts.any(|start| name.starts_with(start)))
     }
 
     /// The packages to look for when a user brings it: those that it lists, or else itself, with its first library.

@@ -27,8 +27,8 @@ pub fn on<'a>(errors: &str, build: &Build<'a>) -> Vec<&'a str> {
         (is_missing("cuda") && device != Some(DeviceKind::Cuda), "CUDA's headers come with --device cuda"),
         (
             is_missing("hip/"),
-            "HIP's headers come with --device rocm on the toolchains trixie-openmpi and trixie-mpich; \
-             on any other, set ROCM_PATH to a folder that has include/hip",
+            "HIP's headers come with --device rocm on the toolchains hip-VERSION, trixie-openmpi and \
+             trixie-mpich; on any other, set ROCM_PATH to a folder that has include/hip",
         ),
         (
             errors.contains("undefined reference") && build.program.cflags.is_empty(),

@@ -40,7 +40,7 @@ impl Support {
         }
         if kind == Some(DeviceKind::Rocm) {
             words.push("-D__HIP_PLATFORM_AMD__".into());
-            words.extend(rocm_runtimes(toolchain, drivers));
+            words.extend(rocm_runtimes(toolchain, &folders, drivers));
         }
         if kind == Some(DeviceKind::Cuda) && drivers.is_empty() {
             // From a toolkit anywhere else, an untrusted job gets only the headers.
@@ -103,18 +103,25 @@ fn real_cuda<'a>(headers: impl Iterator<Item = &'a PathBuf>, toolchain: &Toolcha
 }
 
 /// Returns the arguments that link the toolchain's own HIP and ROCr, or else the stand-in that goes with its headers.
-fn rocm_runtimes(toolchain: &Toolchain, drivers: &[PathBuf]) -> Vec<OsString> {
+fn rocm_runtimes(toolchain: &Toolchain, headers: &[PathBuf], drivers: &[PathBuf]) -> Vec<OsString> {
     if !drivers.is_empty() {
-        return Vec::from_iter(stand_in_hip(toolchain, drivers).map(OsString::from));
+        return Vec::from_iter(stand_in_hip(toolchain, headers, drivers).map(OsString::from));
     }
     let libraries = DeviceKind::Rocm.runtime_libraries().iter().filter_map(|it| toolchain.find_library(it));
     // They may need a later libstdc++ than the compiler's, and find their own when they are loaded.
     libraries.map(OsString::from).chain(["-Wl,--allow-shlib-undefined".into()]).collect()
 }
 
-/// The stand-in for the toolchain's release of HIP, since structures differ between releases.
-fn stand_in_hip(toolchain: &Toolchain, drivers: &[PathBuf]) -> Option<PathBuf> {
-    let name = format!("libamdhip64.so.{}", toolchain.package("hip")?.version.numbers().first()?);
+/// The stand-in for the release of HIP whose `headers` the program gets, since structures differ between releases.
+fn stand_in_hip(toolchain: &Toolchain, headers: &[PathBuf], drivers: &[PathBuf]) -> Option<PathBuf> {
+    let of_headers = || {
+        let own = toolchain.library_path.iter().map(|folder| folder.with_file_name("include"));
+        let mut files = own.chain(headers.iter().cloned()).map(|folder| folder.join("hip/hip_version.h"));
+        let text = files.find_map(|file| std::fs::read_to_string(file).ok())?;
+        text.lines().find_map(|line| line.strip_prefix("#define HIP_VERSION_MAJOR")?.trim().parse().ok())
+    };
+    let of_package = toolchain.package("hip").and_then(|hip| hip.version.numbers().first().copied());
+    let name = format!("libamdhip64.so.{}", of_package.or_else(of_headers)?);
     drivers.iter().find(|driver| driver.ends_with(&name)).cloned()
 }
 

@@ -8,11 +8,14 @@ use rankle_toolchain::Origin;
 use super::Build;
 
 /// Returns the compiler arguments that find the toolchain's headers, and link the libraries whose headers the program
-/// includes.
+/// includes, or which it calls on its device.
 pub fn of_toolchain(build: &Build) -> Vec<OsString> {
-    let toolchain = build.job.toolchain;
-    let included = build.sources.headers_of(build.job.case).flat_map(|headers| &headers.link);
-    let libraries = Vec::from_iter(included.filter_map(|name| toolchain.find_library(name)));
+    let (case, toolchain) = (build.job.case, build.job.toolchain);
+    let included = build.sources.headers_of(case).flat_map(|headers| &headers.link);
+    let called = case.device_defaults().filter(|(stack, _)| case.uses(stack, build.sources));
+    let names = included.chain(called.flat_map(|(_, defaults)| &defaults.library));
+    // A virtual library has come earlier among the arguments, so the toolchain's own is then dropped as not needed.
+    let libraries = Vec::from_iter(names.filter_map(|name| toolchain.find_library(name)));
     // The system's `library_path` is whatever the user's shell has, and no list of prefixes.
     let own = toolchain.library_path.iter().filter(|_| toolchain.origin != Origin::System).map(|it| &**it);
     let mut words = Vec::new();

@@ -51,18 +51,16 @@ pub fn library(job: &Job) -> Step<Library> {
     if let Some(library) = NAMES.into_iter().find_map(Library::already_loaded) {
         return Ok(library);
     }
-    // A real HIP of a release that has no virtual counterpart would not find the virtual device.
-    let is_virtual = std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some();
+    // The plan names the toolchain's own HIP, unless the stand-in takes its place.
+    if job.plan.libraries.contains_key(HIP_LIBRARY) {
+        return Library::open(job, HIP_LIBRARY);
+    }
     let mut reasons = Vec::new();
-    for name in NAMES.into_iter().filter(|name| !is_virtual || has_virtual_twin(name)) {
+    for name in NAMES {
         match Library::open(job, name) {
             Err(Stop::Unable(reason)) => reasons.push(reason),
             opened => return opened,
         }
     }
     Err(Stop::Unable(reasons.join("; ")))
-}
-
-fn has_virtual_twin(name: &str) -> bool {
-    rankle_device_model::LIBRARIES.iter().any(|library| library.installed == name)
 }
