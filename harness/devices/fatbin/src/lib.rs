@@ -1,6 +1,8 @@
-//! CUDA fat binaries: containers of cubins and PTX. No size that one claims is trusted.
+//! CUDA fat binaries: containers of cubins and PTX. HIP's are in [`offload`]. No size that one claims is trusted.
 
 #![warn(missing_docs)]
+
+pub mod offload;
 
 /// The first bytes of a container.
 pub const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();

@@ -1,31 +1,35 @@
 //! HIP fat binaries: clang offload bundles, plain or compressed.
 
-use std::io::{Read, Take};
+use std::io::{BufRead, Read, Take};
+
+use rankle_fatbin::offload::{self, Compressed, Entry, Method, WHAT, read_index};
+pub(crate) use rankle_fatbin::offload::{COMPRESSED, PLAIN};
 
 use super::arch::{Form, SPIRV, Target};
 use super::host::{Module, Part, Vendor};
 use super::image::{self, Image, Symbols};
-use super::input::{self, integer};
-use super::{Error, Result, within};
+use super::{Error, Result, input};
 
-pub(crate) const PLAIN: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
-pub(crate) const COMPRESSED: &[u8; 4] = b"CCOB";
-
-const MAX_ENTRIES: u64 = 1024;
-const MAX_ID_BYTES: u64 = 1024;
-const MAX_BUNDLE_BYTES: u64 = 16 << 30;
-
-const WHAT: &str = "a HIP bundle";
+impl From<offload::Error> for Error {
+    fn from(error: offload::Error) -> Self {
+        match error {
+            offload::Error::Read(error) => input::failed(WHAT, error),
+            offload::Error::Damaged(reason) => Self::Damaged(reason),
+            offload::Error::Unsupported(feature) => Self::Unsupported(feature),
+            offload::Error::TooLarge { what, limit } => Self::TooLarge { what, limit },
+        }
+    }
+}
 
 /// Lists the targets of the bundle at the start of `section`, which is at `offset` in the file.
 pub(crate) fn scan_bundle(section: &mut &[u8], offset: usize) -> Result<Module> {
     let whole = *section;
     let entries = if whole.starts_with(COMPRESSED) {
-        let header = Compressed::take(section)?;
+        let header = Compressed::read(section)?;
         match header.packed_bytes {
-            Some(size) => read_index(&mut header.decoder(input::take(section, size, WHAT)?)?)?,
+            Some(size) => read_index(&mut decoder(&header, input::take(section, size, WHAT)?)?)?,
             // The first version ends where its compressed stream does.
-            None => header.read_to_end(section, read_index)?,
+            None => read_to_end(&header, section, |stream| Ok(read_index(stream)?))?,
         }
     } else {
         let entries = read_index(section)?;
@@ -35,7 +39,7 @@ pub(crate) fn scan_bundle(section: &mut &[u8], offset: usize) -> Result<Module> 
         input::take(section, end, WHAT)?;
         entries
     };
-    let targets = entries.into_iter().filter_map(|entry| entry.target).collect();
+    let targets = entries.iter().filter_map(|entry| target(&entry.id).transpose()).collect::<Result<_>>()?;
     let part = Part { range: offset..offset + whole.len() - section.len(), targets };
     Ok(Module { vendor: Vendor::Hip, source: None, parts: vec![part] })
 }
@@ -47,7 +51,8 @@ pub(crate) fn measure(
     buffer: &mut Vec<u8>,
     symbols: &Symbols,
 ) -> Result<Vec<Image>> {
-    let is_wanted = |entry: &Entry| entry.target.clone().filter(|target| wanted.contains(&target));
+    let is_wanted =
+        |entry: &Entry| target(&entry.id).ok().flatten().filter(|target| wanted.contains(&target));
     let mut images = Vec::new();
     if !bundle.starts_with(COMPRESSED) {
         for entry in read_index(&mut { bundle })? {
@@ -58,7 +63,7 @@ pub(crate) fn measure(
         return Ok(images);
     }
     // This reads forwards only, so that the bundle is never in memory as a whole.
-    Compressed::take(&mut bundle)?.read_to_end(&mut bundle, |stream| {
+    read_to_end(&Compressed::read(&mut bundle)?, &mut bundle, |stream| {
         let size = stream.limit();
         for entry in read_index(stream)? {
             let Some(target) = is_wanted(&entry) else { continue };
@@ -81,91 +86,28 @@ fn measure_object(object: &[u8], target: &Target, symbols: &Symbols) -> Result<I
     image::of_elf(object, target, symbols)
 }
 
-/// The header of a compressed bundle.
-struct Compressed {
-    method: u64,
-    packed_bytes: Option<u64>,
-    unpacked_bytes: u64,
-}
-
 type Stream<'a> = Take<Box<dyn Read + 'a>>;
 
-impl Compressed {
-    fn take(section: &mut &[u8]) -> Result<Self> {
-        let start = input::take(section, 8, WHAT)?;
-        // The header goes on with the total size, the unpacked size and a hash of eight bytes.
-        let (total_width, unpacked_width) = match integer(&start[4..6]) {
-            1 => (0, 4),
-            2 => (4, 4),
-            3 => (8, 8),
-            other => return Err(Error::Unsupported(format!("HIP bundle version {other}"))),
-        };
-        let rest = input::take(section, (total_width + unpacked_width + 8) as u64, WHAT)?;
-        let unpacked_bytes = integer(&rest[total_width..][..unpacked_width]);
-        within(unpacked_bytes, MAX_BUNDLE_BYTES, "bytes in one HIP bundle")?;
-        let packed_bytes = integer(&rest[..total_width]).saturating_sub((start.len() + rest.len()) as u64);
-        let packed_bytes = (total_width > 0).then_some(packed_bytes);
-        Ok(Self { method: integer(&start[6..]), packed_bytes, unpacked_bytes })
-    }
-
-    fn decoder<'a>(&self, packed: impl std::io::BufRead + 'a) -> Result<Stream<'a>> {
-        let decoder: Box<dyn Read> = match self.method {
-            0 => Box::new(flate2::bufread::ZlibDecoder::new(packed)),
-            1 => Box::new(zstd::Decoder::with_buffer(packed)?.single_frame()),
-            other => return Err(Error::Unsupported(format!("HIP compression {other}"))),
-        };
-        Ok(decoder.take(self.unpacked_bytes))
-    }
-
-    /// Lets `read` have the start of the stream, and checks the rest.
-    fn read_to_end<'a, T>(
-        &self,
-        packed: &'a mut &[u8],
-        read: impl FnOnce(&mut Stream<'a>) -> Result<T>,
-    ) -> Result<T> {
-        let mut stream = self.decoder(packed)?;
-        let result = read(&mut stream)?;
-        let rest = stream.limit();
-        input::skip(&mut stream, rest, WHAT)?;
-        input::expect_end(&mut stream.into_inner(), WHAT)?;
-        Ok(result)
-    }
+fn decoder<'a>(header: &Compressed, packed: impl BufRead + 'a) -> Result<Stream<'a>> {
+    let decoder: Box<dyn Read> = match header.method {
+        Method::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(packed)),
+        Method::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?.single_frame()),
+    };
+    Ok(decoder.take(header.unpacked_bytes))
 }
 
-struct Entry {
-    offset: u64,
-    size: u64,
-    /// `None` for the host's entry.
-    target: Option<Target>,
-}
-
-/// The entries that hold anything, in the order of their contents, which do not overlap.
-fn read_index(bundle: &mut impl Read) -> Result<Vec<Entry>> {
-    let header = input::array::<32>(bundle, WHAT)?;
-    if !header.starts_with(PLAIN) {
-        return Err(Error::Damaged(format!("{WHAT} lacks its magic string")));
-    }
-    let count = integer(&header[24..]);
-    within(count, MAX_ENTRIES, "entries in one HIP bundle")?;
-    let (mut entries, mut id, mut end) = (Vec::new(), Vec::new(), header.len() as u64);
-    for _ in 0..count {
-        let fields = input::array::<24>(bundle, WHAT)?;
-        let [offset, size, id_size] = [0, 8, 16].map(|at| integer(&fields[at..at + 8]));
-        within(id_size, MAX_ID_BYTES, "bytes in a target's name")?;
-        input::fill(&mut id, bundle, id_size, WHAT)?;
-        end += fields.len() as u64 + id_size;
-        if size > 0 {
-            entries.push(Entry { offset, size, target: target(&String::from_utf8_lossy(&id))? });
-        }
-    }
-    entries.sort_by_key(|entry| entry.offset);
-    for entry in &entries {
-        if entry.offset < end {
-            return Err(Error::Damaged(format!("the entries of {WHAT} overlap")));
-        }
-        end = entry.offset.saturating_add(entry.size);
-    }
-    Ok(entries)
+/// Lets `read` have the start of the stream, and checks the rest.
+fn read_to_end<'a, T>(
+    header: &Compressed,
+    packed: &'a mut &[u8],
+    read: impl FnOnce(&mut Stream<'a>) -> Result<T>,
+) -> Result<T> {
+    let mut stream = decoder(header, packed)?;
+    let result = read(&mut stream)?;
+    let rest = stream.limit();
+    input::skip(&mut stream, rest, WHAT)?;
+    input::expect_end(&mut stream.into_inner(), WHAT)?;
+    Ok(result)
 }
 
 /// The target in an id such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`; none for the host.

@@ -24,16 +24,10 @@ pub(crate) fn failed(what: &str, error: io::Error) -> Error {
     }
 }
 
-pub(crate) fn array<const N: usize>(input: &mut impl Read, what: &str) -> Result<[u8; N]> {
+fn array<const N: usize>(input: &mut impl Read, what: &str) -> Result<[u8; N]> {
     let mut bytes = [0; N];
     input.read_exact(&mut bytes).map_err(|e| failed(what, e))?;
     Ok(bytes)
-}
-
-/// The little-endian integer of up to eight bytes.
-pub(crate) fn integer(bytes: &[u8]) -> u64 {
-    let push = |value, &byte| value << 8 | u64::from(byte);
-    bytes.iter().rev().fold(0, push)
 }
 
 /// Replaces `buffer` with exactly `size` bytes. Memory grows with the bytes that arrive, not with the claimed size.
