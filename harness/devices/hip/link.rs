@@ -1,4 +1,4 @@
-//! Linker options, for the build scripts of both releases.
+//! Linker options, for the build scripts of all releases.
 
 #[path = "../link.rs"]
 mod link;

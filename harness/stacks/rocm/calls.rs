@@ -4,6 +4,8 @@ calls! {
     [] {
         HipMalloc "hipMalloc" Driver, Status [NewDeviceBuffer, Size];
         HipExtMallocWithFlags "hipExtMallocWithFlags" Driver, Status [NewDeviceBuffer, Size];
+        HipMallocAsync "hipMallocAsync" Driver, Status [NewDeviceBuffer, Size];
+        HipMallocFromPoolAsync "hipMallocFromPoolAsync" Driver, Status [NewDeviceBuffer, Size];
         HipMallocManaged "hipMallocManaged" Driver, Status [NewDeviceBuffer, Size];
         HipHostMalloc "hipHostMalloc" Driver, Status [NewHostBuffer, Size];
         HipHostAlloc "hipHostAlloc" Driver, Status [NewHostBuffer, Size];

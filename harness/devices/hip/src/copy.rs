@@ -66,8 +66,8 @@ fn residence((start, pitch): Rows, width: usize, count: usize) -> Status<Residen
     Ok(match allocation.map(|it| it.kind) {
         None => Residence::Pageable,
         Some(Kind::Pinned | Kind::Registered) => Residence::Pinned,
-        Some(Kind::Managed) => Residence::Managed,
-        Some(Kind::Device | Kind::Imported) => Residence::Device,
+        Some(Kind::Managed | Kind::ManagedVariable) => Residence::Managed,
+        Some(Kind::Device | Kind::Imported | Kind::Module) => Residence::Device,
     })
 }
 
@@ -145,7 +145,7 @@ extern "C" fn copy_on(to: usize, from: usize, bytes: usize, stream: usize) -> St
     copy_directed_on::<NULL>(to, from, bytes, INFERRED, stream)
 }
 
-extern "C" fn copy_directed<const DEFAULT: usize>(
+pub extern "C" fn copy_directed<const DEFAULT: usize>(
     to: usize,
     from: usize,
     bytes: usize,
@@ -154,7 +154,7 @@ extern "C" fn copy_directed<const DEFAULT: usize>(
     copy_by(Call::plain(DEFAULT), to, from, bytes, direction)
 }
 
-extern "C" fn copy_directed_on<const DEFAULT: usize>(
+pub extern "C" fn copy_directed_on<const DEFAULT: usize>(
     to: usize,
     from: usize,
     bytes: usize,

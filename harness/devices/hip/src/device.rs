@@ -2,13 +2,14 @@
 
 use std::ffi::c_char;
 
+use rankle_device_model::Identity;
 use rankle_device_model::ffi::{Out, Text, export};
 
 use crate::hsa::Node;
 use crate::memory;
 use crate::objects::Ordinal;
 use crate::runtime::{CURRENT, Runtime, current, wait_for, with_runtime};
-use crate::status::{Code, Status, recorded};
+use crate::status::{Code, Status, recorded, refuse, require};
 
 export! {
     count as hipGetDeviceCount,
@@ -23,6 +24,20 @@ export! {
     memory_info as hipMemGetInfo,
     synchronize as hipDeviceSynchronize,
     reset as hipDeviceReset,
+    context as hipCtxGetCurrent,
+    limit as hipDeviceGetLimit,
+    set_limit as hipDeviceSetLimit,
+    flags as hipGetDeviceFlags,
+    set_flags as hipSetDeviceFlags,
+}
+
+const STACK_LIMIT: u32 = 0;
+const MOST_STACK_BYTES: usize = 128 << 10;
+
+/// What a program has chosen for a device. It can read that back, and nothing else depends on it.
+pub struct Settings {
+    flags: u32,
+    stack_bytes: usize,
 }
 
 impl Node {
@@ -32,7 +47,7 @@ impl Node {
     }
 
     fn pci_address(&self) -> String {
-        format!("0000:{:02x}:00.0", self.pci_bus)
+        format!("{:04x}:{:02x}:00.0", Identity::PCI_DOMAIN, self.pci_bus)
     }
 }
 
@@ -94,6 +109,41 @@ extern "C" fn memory_info(free: Out<u64>, total: Out<u64>) -> Status {
     })
 }
 
+/// Each device has one context. No modelled call takes it, so it only has to differ from the others and from null.
+extern "C" fn context(context: Out<u64>) -> Status {
+    with_runtime(|runtime| Ok(context.set(runtime.device(current())?.agent)?))
+}
+
+impl Runtime {
+    /// The settings of the current device.
+    fn settings(&mut self) -> &mut Settings {
+        self.settings.entry(current()).or_insert(Settings { flags: 0, stack_bytes: 1024 })
+    }
+}
+
+extern "C" fn limit(value: Out<usize>, limit: u32) -> Status {
+    with_runtime(|runtime| match limit {
+        STACK_LIMIT => Ok(value.set(runtime.settings().stack_bytes)?),
+        _ => refuse(&format!("hipDeviceGetLimit({limit})")),
+    })
+}
+
+extern "C" fn set_limit(limit: u32, value: usize) -> Status {
+    with_runtime(|runtime| match limit {
+        STACK_LIMIT => require(value <= MOST_STACK_BYTES).map(|()| runtime.settings().stack_bytes = value),
+        _ => refuse(&format!("hipDeviceSetLimit({limit})")),
+    })
+}
+
+extern "C" fn flags(flags: Out<u32>) -> Status {
+    with_runtime(|runtime| Ok(flags.set(runtime.settings().flags)?))
+}
+
+extern "C" fn set_flags(flags: u32) -> Status {
+    const KNOWN: u32 = 0x1f;
+    with_runtime(|runtime| require(flags & !KNOWN == 0).map(|()| runtime.settings().flags = flags))
+}
+
 extern "C" fn synchronize() -> Status {
     recorded(|| wait_for(Some(current())))
 }
@@ -106,8 +156,12 @@ extern "C" fn reset() -> Status {
         runtime.queue.forget(current() as u64);
         runtime.streams.retain(|_, stream| stream.context != current() as u64);
         runtime.peers.retain(|(device, _)| *device != current());
-        let doomed: Vec<_> =
-            runtime.allocations.values().filter(|it| it.device == current()).copied().collect();
+        let doomed: Vec<_> = runtime
+            .allocations
+            .values()
+            .filter(|it| it.device == current() && !it.kind.is_of_module())
+            .copied()
+            .collect();
         drop(runtime);
         doomed.into_iter().try_for_each(|allocation| memory::release(allocation.start, &[allocation.kind]))
     })

@@ -54,7 +54,7 @@ extern "C" fn destroy(event: usize) -> Status {
     with_runtime(|runtime| runtime.events.remove(&event).map(drop).ok_or(Code::InvalidHandle))
 }
 
-extern "C" fn record<const DEFAULT: usize>(event: usize, stream: usize) -> Status {
+pub extern "C" fn record<const DEFAULT: usize>(event: usize, stream: usize) -> Status {
     with_runtime(|runtime| {
         let (queue, stream) = (runtime.queue, runtime.stream(stream, DEFAULT)?);
         runtime.event(event).map(|event| event.latest = queue.record(stream))

@@ -4,6 +4,9 @@
 //! imports of the allocator, and takes all other memory for the host's.
 
 use std::ffi::c_void;
+use std::sync::Arc;
+
+use rankle_kernels::Device;
 
 use crate::status::{Code, Status};
 
@@ -13,7 +16,7 @@ pub type IpcHandle = [u32; 8];
 type Visit = extern "C" fn(u64, &mut Vec<u64>) -> i32;
 
 // The build script reads the names from here.
-#[allow(improper_ctypes, reason = "a list is only handed back to `collect`")]
+#[allow(improper_ctypes, reason = "Rust's types only go back to `collect`, or come from the virtual HSA")]
 unsafe extern "C" {
     pub safe fn hsa_init() -> Outcome;
     safe fn hsa_iterate_agents(visit: Visit, list: &mut Vec<Agent>) -> Outcome;
@@ -46,6 +49,7 @@ unsafe extern "C" {
         start: &mut usize,
     ) -> Outcome;
     pub safe fn hsa_amd_ipc_memory_detach(start: usize) -> Outcome;
+    pub safe fn hsa_rankle_kernel_memory() -> Arc<dyn Device>;
 }
 
 /// The status of an HSA call.

@@ -31,9 +31,10 @@ impl Runtime {
         (address - allocation.start < allocation.bytes).then_some(*allocation)
     }
 
-    pub fn remember(&mut self, kind: Kind, start: usize, bytes: usize, flags: u32) {
+    pub fn remember(&mut self, kind: Kind, start: usize, bytes: usize, flags: u32) -> &mut Allocation {
         let id = (self.new_handle() / align_of::<u128>()) as u32;
-        self.allocations.insert(start, Allocation { kind, start, bytes, device: current(), flags, id });
+        let allocation = Allocation { kind, start, bytes, device: current(), flags, id, pool: None };
+        self.allocations.entry(start).and_modify(|stale| *stale = allocation).or_insert(allocation)
     }
 }
 
@@ -49,7 +50,7 @@ pub fn release(start: usize, kinds: &[Kind]) -> Status {
     drop(runtime);
     let outcome = match allocation.kind {
         Kind::Imported => hsa_amd_ipc_memory_detach(start),
-        Kind::Registered => hsa_amd_memory_unlock(start),
+        Kind::Registered | Kind::Module | Kind::ManagedVariable => hsa_amd_memory_unlock(start),
         Kind::Device | Kind::Managed | Kind::Pinned => hsa_amd_memory_pool_free(start),
     };
     outcome.status().or_else(|code| {

@@ -7,10 +7,21 @@ pub enum Kind {
     Device,
     /// Device memory of another process.
     Imported,
-    /// Managed memory. No kernel ever uses it, so it stays on the host.
+    /// Managed memory. It stays on the host, where kernels reach it.
     Managed,
     Pinned,
     Registered,
+    /// A module's code and variables.
+    Module,
+    /// The value of a `__managed__` variable, which is in the program's own memory.
+    ManagedVariable,
+}
+
+impl Kind {
+    /// Whether it lasts as long as a module, and cannot be freed.
+    pub fn is_of_module(self) -> bool {
+        matches!(self, Self::Module | Self::ManagedVariable)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -23,6 +34,8 @@ pub struct Allocation {
     pub flags: u32,
     /// An id that differs between allocations at the same address. Caches rely on that.
     pub id: u32,
+    /// The memory pool that it came from.
+    pub pool: Option<usize>,
 }
 
 #[derive(Clone)]

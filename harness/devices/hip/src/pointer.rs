@@ -24,9 +24,9 @@ pub struct Attributes {
 impl Attributes {
     fn new<R: Release>(allocation: Allocation, address: usize) -> Self {
         let (memory_type, on_host) = match allocation.kind {
-            Kind::Device | Kind::Imported => (R::MEMORY_TYPES.device, 0),
+            Kind::Device | Kind::Imported | Kind::Module => (R::MEMORY_TYPES.device, 0),
             Kind::Pinned | Kind::Registered => (R::MEMORY_TYPES.host, address),
-            Kind::Managed => (R::MEMORY_TYPES.managed, address),
+            Kind::Managed | Kind::ManagedVariable => (R::MEMORY_TYPES.managed, address),
         };
         let Allocation { device, flags, kind, .. } = allocation;
         Self {
@@ -34,7 +34,7 @@ impl Attributes {
             device,
             on_device: address,
             on_host,
-            is_managed: (kind == Kind::Managed).into(),
+            is_managed: matches!(kind, Kind::Managed | Kind::ManagedVariable).into(),
             flags,
         }
     }

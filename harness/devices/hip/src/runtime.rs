@@ -7,10 +7,11 @@ use std::sync::MutexGuard;
 use rankle_device_model::ffi::{PerProcess, export};
 use rankle_device_model::{Ledger, Queue, Stream, rank_from_env};
 
+use crate::device::Settings;
 use crate::hsa::{Node, Pool, hsa_init};
 use crate::objects::{Allocation, Event, Ordinal};
 use crate::status::{Code, Status, recorded, require};
-use crate::visible;
+use crate::{pool, visible};
 
 export!(init as hipInit);
 
@@ -32,6 +33,7 @@ pub struct Runtime {
     /// The visible devices, by ordinal.
     pub devices: Vec<Node>,
     pub host_pool: Pool,
+    pub ledger: Ledger,
     /// Its contexts are the ordinals of the devices.
     pub queue: &'static Queue,
     /// The allocations, by start address.
@@ -40,6 +42,8 @@ pub struct Runtime {
     pub events: BTreeMap<usize, Event>,
     /// Each device, with a peer that it has been given access to.
     pub peers: BTreeSet<(Ordinal, Ordinal)>,
+    pub pools: BTreeMap<usize, pool::Pool>,
+    pub settings: BTreeMap<Ordinal, Settings>,
     last_handle: usize,
 }
 
@@ -54,16 +58,20 @@ impl Runtime {
     fn start() -> Status<Self> {
         hsa_init().status().map_err(|_| Code::NoDevice)?;
         let (gpus, cpus): (Vec<_>, Vec<_>) = Node::all()?.into_iter().partition(|node| node.is_gpu);
+        let ledger = Ledger::from_env()?.ok_or(Code::NoDevice)?;
         Ok(Self {
             devices: Some(visible::devices(gpus))
                 .filter(|devices| !devices.is_empty())
                 .ok_or(Code::NoDevice)?,
             host_pool: cpus.first().ok_or(Code::NoDevice)?.pool,
-            queue: Queue::start(Ledger::from_env()?.ok_or(Code::NoDevice)?, rank_from_env()?)?,
+            queue: Queue::start(ledger.clone(), rank_from_env()?)?,
+            ledger,
             allocations: BTreeMap::new(),
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
             peers: BTreeSet::new(),
+            pools: BTreeMap::new(),
+            settings: BTreeMap::new(),
             last_handle: FIRST_HANDLE,
         })
     }

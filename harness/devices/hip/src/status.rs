@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
 use rankle_device_model::ffi::{c_str, complain, export, note_unsupported};
-use rankle_device_model::{Error, Failure};
+use rankle_device_model::{Error, Failure, KernelFaultKind};
 
 pub use self::codes::{Code, Status};
 
@@ -36,20 +36,29 @@ named_codes! {
     InvalidValue = 1, "invalid argument";
     OutOfMemory = 2, "out of memory";
     NotInitialized = 3, "initialization error";
+    InvalidConfiguration = 9, "invalid configuration argument";
+    InvalidSymbol = 13, "invalid device symbol";
     InvalidDevicePointer = 17, "invalid device pointer";
     InvalidMemcpyDirection = 21, "invalid copy direction for memcpy";
+    MissingConfiguration = 52, "__global__ function call is not configured";
+    InvalidDeviceFunction = 98, "invalid device function";
     NoDevice = 100, "no ROCm-capable device is detected";
     InvalidDevice = 101, "invalid device ordinal";
+    InvalidImage = 200, "device kernel image is invalid";
     InvalidContext = 201, "invalid device context";
     MapFailed = 205, "mapping of buffer object failed";
+    NoBinaryForGpu = 209, "no kernel image is available for execution on the device";
+    FileNotFound = 301, "file not found";
     InvalidHandle = 400, "invalid resource handle";
     NotFound = 500, "named symbol not found";
     NotReady = 600, "device not ready";
     IllegalAddress = 700, "an illegal memory access was encountered";
     PeerAccessAlreadyEnabled = 704, "peer access is already enabled";
     PeerAccessNotEnabled = 705, "peer access has not been enabled";
+    Assert = 710, "device-side assert triggered";
     HostMemoryAlreadyRegistered = 712, "part or all of the requested memory range is already mapped";
     HostMemoryNotRegistered = 713, "pointer does not correspond to a registered memory region";
+    LaunchFailure = 719, "unspecified launch failure";
     NotSupported = 801, "operation not supported";
     Unknown = 999, "unknown error";
 }
@@ -66,7 +75,16 @@ impl From<Error> for Code {
 
 impl From<Failure> for Code {
     fn from(failure: Failure) -> Self {
-        if failure == Failure::InvalidAddress { Self::IllegalAddress } else { Self::Unknown }
+        use KernelFaultKind::{Assertion, InvalidRead, InvalidWrite, Misaligned, Trap, Unsupported};
+        match failure {
+            Failure::InvalidAddress | Failure::Kernel(InvalidRead | InvalidWrite | Misaligned) => {
+                Self::IllegalAddress
+            }
+            Failure::Kernel(Assertion) => Self::Assert,
+            Failure::Kernel(Trap) => Self::LaunchFailure,
+            Failure::Kernel(Unsupported) => Self::NotSupported,
+            Failure::Host => Self::Unknown,
+        }
     }
 }
 

@@ -15,7 +15,7 @@ export! {
     flags as hipStreamGetFlags hipStreamGetFlags_spt,
     priority as hipStreamGetPriority hipStreamGetPriority_spt,
     priority_range as hipDeviceGetStreamPriorityRange,
-    is_capturing as hipStreamIsCapturing hipStreamIsCapturing_spt,
+    device as hipStreamGetDevice,
     synchronize::<NULL> as hipStreamSynchronize,
     synchronize::<PER_THREAD> as hipStreamSynchronize_spt,
     query::<NULL> as hipStreamQuery,
@@ -116,9 +116,8 @@ extern "C" fn priority_range(least: Out<i32>, greatest: Out<i32>) -> Status {
     with_runtime(|_| Ok(()))
 }
 
-/// A capture cannot begin.
-extern "C" fn is_capturing(stream: usize, status: Out<u32>) -> Status {
-    with_stream(stream, NULL, |_, _| Ok(status.set(0)?))
+extern "C" fn device(stream: usize, device: Out<i32>) -> Status {
+    with_stream(stream, NULL, |_, stream| Ok(device.set(stream.context as i32)?))
 }
 
 extern "C" fn add_callback<const DEFAULT: usize>(

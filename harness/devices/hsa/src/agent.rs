@@ -80,7 +80,7 @@ extern "C" fn info(agent: Agent, attribute: u32, value: Out<c_void>) -> Status {
             (FEATURE | DEVICE, _) => answer(value, u32::from(gpu.is_some())),
             (NODE | DRIVER_NODE_ID, _) => answer(value, gpu.map_or(0, |gpu| gpu.number + 1)),
             (BDFID, _) => answer(value, gpu.map_or(0, |gpu| gpu.pci_bus << 8)),
-            (DOMAIN, _) => answer(value, 0_u32),
+            (DOMAIN, _) => answer(value, gpu.map_or(0, |_| Identity::PCI_DOMAIN)),
             (NEAREST_CPU, _) => answer(value, Agent::CPU),
             (MEMORY_AVAIL, Some(gpu)) => {
                 answer(value, ledger.config().capacity.saturating_sub(ledger.used(gpu.number)?))

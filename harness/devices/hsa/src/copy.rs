@@ -80,9 +80,11 @@ impl Task for UntilZero {
 
 extern "C" fn fill(start: usize, value: u32, count: usize) -> Status {
     let runtime = Runtime::lock()?;
-    require(start.is_multiple_of(size_of::<u32>()) && runtime.memory.find(start).is_some())?;
-    let span = runtime.memory.span(start, count.saturating_mul(size_of::<u32>()))?;
+    let bytes = count.saturating_mul(size_of::<u32>());
+    let is_known = runtime.memory.find(start).is_some() || runtime.locked_around(start, bytes).is_some();
+    require(start.is_multiple_of(size_of::<u32>()) && is_known)?;
+    let span = runtime.memory.span(start, bytes)?;
     drop(runtime);
-    // SAFETY: the span lies in memory from the runtime.
+    // SAFETY: the span lies in memory from the runtime, or in memory that the program has locked.
     Ok(unsafe { span.fill(&value.to_ne_bytes()) }?)
 }

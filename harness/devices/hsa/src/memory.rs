@@ -1,5 +1,7 @@
 //! Allocating, freeing and locking.
 
+use std::ops::Range;
+
 use rankle_device_model::Kind;
 use rankle_device_model::ffi::{In, Out, export};
 
@@ -22,6 +24,11 @@ impl Runtime {
     pub fn release(&mut self, start: usize, kinds: &[Kind]) -> Status {
         require(self.memory.find(start).is_some_and(|region| kinds.contains(&region.kind)))?;
         Ok(self.memory.release(start)?)
+    }
+
+    /// The locked range that holds `bytes` at `address`.
+    pub fn locked_around(&self, address: usize, bytes: usize) -> Option<Range<usize>> {
+        self.locked.iter().rfind(|range| range.contains(&address) && bytes <= range.end - address).cloned()
     }
 
     /// Checks a caller's array of agents. Every agent can reach all memory, so nothing else is done with it.

@@ -51,7 +51,7 @@ impl Runtime {
             let owner = region.buffer.map_or(Agent::CPU, |buffer| Agent::gpu(buffer.device));
             return Info::new(kind, region.start, region.bytes, owner);
         }
-        let locked = self.locked.iter().rfind(|range| range.contains(&address));
+        let locked = self.locked_around(address, 1);
         locked.map_or_else(Info::default, |range| Info::new(LOCKED, range.start, range.len(), Agent::CPU))
     }
 }

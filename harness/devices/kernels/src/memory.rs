@@ -36,7 +36,7 @@ pub enum Direction {
 
 impl Direction {
     /// How far an access may go in a buffer that ends at `end`.
-    fn limit(self, end: usize) -> usize {
+    pub fn limit(self, end: usize) -> usize {
         if self == Self::Read { end.next_multiple_of(READ_GRANULE) } else { end }
     }
 

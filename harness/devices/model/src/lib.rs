@@ -80,5 +80,8 @@ pub use virtual_memory::GRANULARITY;
 /// The environment variable that names the ledger's folder. Without it there is no device.
 pub const DEVICE_VARIABLE: &str = "RANKLE_VIRTUAL_DEVICE";
 
+/// The environment variable that names a folder in which jobs keep the GPU code that they have unpacked.
+pub const CODE_CACHE_VARIABLE: &str = "RANKLE_CODE_CACHE";
+
 /// The environment variable that holds the rank of a process.
 pub const RANK_VARIABLE: &str = "RANKLE_RANK";

@@ -73,11 +73,26 @@ pub const LIBRARIES: &[Library] = &[
         symlinks: &[],
     },
     Library {
+        package: "rankle-virtual-hip7",
+        built: "librankle_virtual_hip7.so",
+        folder: "rocm",
+        installed: "libamdhip64.so.7",
+        symlinks: &[],
+    },
+    // It has the few calls of the SMI library too, whose soname differs between releases and distributions.
+    Library {
         package: "rankle-virtual-hsa",
         built: "librankle_virtual_hsa.so",
         folder: "rocm",
         installed: "libhsa-runtime64.so.1",
-        symlinks: &["libhsa-runtime64.so"],
+        symlinks: &[
+            "libhsa-runtime64.so",
+            "librocm_smi64.so",
+            "librocm_smi64.so.1",
+            "librocm_smi64.so.5",
+            "librocm_smi64.so.6",
+            "librocm_smi64.so.7",
+        ],
     },
     // The kernel driver under AMD's own libraries. It is preloaded, and has a folder apart from their stand-ins.
     Library {

@@ -74,7 +74,7 @@ impl Reservation {
     }
 
     /// Zeroed host memory that is not from the heap, wherever the kernel puts it.
-    pub(crate) fn host_memory(bytes: usize) -> Result<Self> {
+    pub fn host_memory(bytes: usize) -> Result<Self> {
         let reservation = Self::new(0, whole_pages(bytes)?, UNBACKED, -1)?;
         reservation.back_with_host_memory().map(|()| reservation)
     }
@@ -115,6 +115,28 @@ impl Reservation {
     /// Shows the first `bytes` of a buffer's file at `offset`, for the CPU to read and write.
     pub fn map(&self, offset: usize, bytes: usize, contents: &File) -> Result<()> {
         self.replace(offset, bytes, READ_WRITE, MAP_SHARED, contents.as_raw_fd())
+    }
+
+    /// Shows a copy of `file`, from `file_offset` on, in the whole pages within `offsets`. Returns those pages.
+    ///
+    /// It fails with [`Error::InvalidRange`] if there are none, they begin no page of the file, or the file is too short.
+    pub fn map_privately(
+        &self,
+        offsets: Range<usize>,
+        file: &File,
+        file_offset: u64,
+    ) -> Result<Range<usize>> {
+        let pages = offsets.start.next_multiple_of(page_size())..offsets.end - offsets.end % page_size();
+        let from = (file_offset as usize).saturating_add(pages.start - offsets.start);
+        let is_in_file =
+            from.saturating_add(pages.len()) as u64 <= file.metadata().map_err(Error::Map)?.len();
+        if pages.is_empty() || pages.end > self.bytes || !from.is_multiple_of(page_size()) || !is_in_file {
+            return Err(Error::InvalidRange);
+        }
+        let flags = libc::MAP_PRIVATE | libc::MAP_NORESERVE | MAP_FIXED;
+        // SAFETY: the range lies within this reservation, into which no Rust reference points.
+        unsafe { mmap(self.start + pages.start, pages.len(), READ_WRITE, flags, file.as_raw_fd(), from) }?;
+        Ok(pages)
     }
 
     /// Undoes [`Reservation::map`]. The addresses stay reserved.

@@ -40,6 +40,7 @@ impl BufferUse {
             | "cudaMallocFromPoolAsync"
             | "hipMalloc"
             | "hipMallocAsync"
+            | "hipMallocFromPoolAsync"
             | "hipExtMallocWithFlags"
             | "hipMemCreate"
             | "aclrtMalloc"

@@ -76,6 +76,7 @@ fn with_all_files(
     let mut run = with_users_files(job, container, program)?;
     [folder, scratch].iter().for_each(|path| run.mount(path, true));
     job.payload.folders().filter(|path| path.is_dir()).for_each(|path| run.mount(&path, false));
+    super::devices::code_cache(job).iter().for_each(|path| run.mount(path, true));
     Ok(run)
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use rankle_device_model::{CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger, Sysfs};
+use rankle_device_model::{CODE_CACHE_VARIABLE, CannInstallation, DEVICE_VARIABLE, LIBRARIES, Ledger, Sysfs};
 use rankle_toolchain::container::DeviceNodes;
 
 use super::environment::Variables;
@@ -109,6 +109,9 @@ impl Virtual {
             DeviceKind::Rocm => devices.install_amdgpu(payload)?,
             _ => {}
         }
+        if let Some(folder) = code_cache(job) {
+            devices.env.insert(CODE_CACHE_VARIABLE.to_owned(), super::text(&folder)?);
+        }
         Ok(devices)
     }
 
@@ -138,6 +141,15 @@ impl Virtual {
         }
         Ok(DeviceRecord { at_end: self.ledger.snapshot().map_err(unusable)?, layer: self.layer })
     }
+}
+
+/// The folder in which jobs on virtual AMD GPUs keep the code that they have unpacked, if it exists or can be made.
+///
+/// An untrusted job has none, since it could read the user's own code there, or leave its own in that code's place.
+pub fn code_cache(job: &Job) -> Option<PathBuf> {
+    job.layer().filter(|_| !job.case.is_confined())?;
+    let folder = job.config.cache.root().join("code-objects");
+    job.config.cache.create(&folder).ok().map(|()| folder)
 }
 
 fn unusable(error: rankle_device_model::Error) -> Error {

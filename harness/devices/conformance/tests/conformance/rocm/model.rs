@@ -46,11 +46,11 @@ pub fn what_is_not_modelled_is_refused_and_named() {
     const NOT_SUPPORTED: i32 = 801;
     const HSA_ERROR: i32 = 0x1000;
 
-    assert_eq!([status!(HIP.hipLaunchKernel()), status!(HIP.hipGetLastError())], [NOT_SUPPORTED; 2]);
+    assert_eq!([status!(HIP.hipGraphLaunch()), status!(HIP.hipGetLastError())], [NOT_SUPPORTED; 2]);
     assert_eq!(status!(HSA.hsa_queue_create()), HSA_ERROR);
     assert_eq!(
         Vec::from_iter(ledger().snapshot().unwrap().unsupported),
-        ["hipLaunchKernel", "hsa_queue_create"]
+        ["hipGraphLaunch", "hsa_queue_create"]
     );
 }
 
