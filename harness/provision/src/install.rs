@@ -100,6 +100,7 @@ fn obtain(folder: &Folder, recorded: Option<Vec<Archive>>, config: &Config) -> R
     downloads::check_allowed(&folder.name, &archives, config)
         .map_err(|error| folder.why_unobtainable().map_or(error, |reason| Error::Unobtainable { reason }))?;
     debian::check_can_link(&archives)?;
+    debian::check_glibc(&archives)?;
     let bytes = archives.iter().map(|archive| archive.bytes).sum();
     progress::announce(&format!("Installing {} ({})", folder.name, HumanBytes(bytes)));
     downloads::fetch(&archives, config)?;

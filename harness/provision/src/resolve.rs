@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 
-use rankle_toolchain::packaged::{AUXILIARY, Archive, BUILD_TOOLS, PIP, PackageList, VirtualBuild, platform};
+use rankle_toolchain::packaged::{
+    AUXILIARY, Archive, BUILD_TOOLS, Joined, PIP, PackageList, VirtualBuild, pinned_releases, platform,
+};
 use rankle_toolchain::stack::PackageSpec;
-use rankle_toolchain::{Config, Version};
+use rankle_toolchain::{Config, Source, Version};
 
 use crate::conda::{Index, solve};
 use crate::wheel::Pip;
@@ -13,7 +15,7 @@ use crate::{Error, Result, debian};
 /// Every version of `package` that one of its sources has for this platform, oldest first.
 pub fn releases(package: &str, config: &Config) -> Result<Vec<Version>> {
     let spec = PackageSpec::named(package)?;
-    let mut versions = Vec::new();
+    let mut versions = if spec.is_only_pinned() { pinned_releases(spec) } else { Vec::new() };
     if spec.conda {
         versions.extend(Index::load(&[package.into()], platform(), config)?.versions(package));
     }
@@ -31,25 +33,50 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
         let reason = format!("on {} it has no build that runs on a virtual device", platform());
         return Err(Error::Unobtainable { reason });
     }
+    check_pinned_parts(name)?;
     if config.offline {
         return Err(Error::Offline { what: name.to_owned() });
     }
     if let Some(mut build) = build
         && let Some(others) = build.others.take()
     {
-        return Ok(build.added_to(pin(&others, &[], platform(), config)?));
+        return Ok(build.added_to(with_pinned_parts(&others, config)?));
     }
     if [BUILD_TOOLS, PIP].contains(&name) {
         let specs = if name == PIP { &["pip"][..] } else { &["libclang13", "sysroot_{platform}=2.28"] };
         return pin(name, &Vec::from_iter(specs.iter().map(|spec| spec.to_string())), platform(), config);
     }
-    pin(name, &[], platform(), config)
+    with_pinned_parts(name, config)
+}
+
+/// Fails if `name` has a package that only pins have, in a release with no pin.
+fn check_pinned_parts(name: &str) -> Result<()> {
+    let Ok(PackageList(packages)) = name.parse() else { return Ok(()) };
+    for (package, wanted) in packages.iter().filter(|(package, _)| package.is_only_pinned()) {
+        let releases = pinned_releases(package);
+        if releases.is_empty() {
+            let reason = format!("{} is not pinned for {}", package.name, platform());
+            return Err(Error::Unobtainable { reason });
+        }
+        if !releases.iter().any(|release| release.to_string() == wanted.to_string()) {
+            return Err(unknown_version(name, &package.name, wanted, &releases));
+        }
+    }
+    Ok(())
+}
+
+/// Resolves `name`, except for those of its parts that come from pins.
+fn with_pinned_parts(name: &str, config: &Config) -> Result<Vec<Archive>> {
+    let Some(joined) = Joined::of(name) else { return pin(name, &[], platform(), config) };
+    let others = joined.others.as_ref().map(|others| pin(others, &[], platform(), config)).transpose()?;
+    Ok(joined.added_to(others.unwrap_or_default()))
 }
 
 /// Resolves `name` for `platform`. Each of `also` is one of:
 ///
 /// - a further conda match specification, in which `{platform}` is replaced;
-/// - `debian:SUITE/PACKAGE`, which adds that package and those that it depends on;
+/// - `debian:SUITE/PACKAGE`, which adds that package and those that it depends on, except any that is asked of conda;
+/// - `debian:SUITE/PACKAGE=VERSION`, which also says that this version of Debian's is the release in `name`;
 /// - `-PACKAGE`, which leaves a dependency out;
 /// - one of those after `linux-64:` or `linux-aarch64:`, which is only for that platform.
 pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Result<Vec<Archive>> {
@@ -65,18 +92,44 @@ pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Resu
             _ => from_conda.push(spec.to_owned()),
         }
     }
-    let from_debian = debian::resolve(&from_debian, &left_out, platform, config)?;
+    let not_from_debian = Vec::from_iter(from_conda.iter().map(String::as_str).chain(left_out.clone()));
+    let mut debs = debian::resolve(&from_debian, &not_from_debian, platform, config)?;
     let mut packages = if AUXILIARY.contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
-    packages.retain(|(package, _)| from_debian.iter().all(|archive| archive.name != package.name));
-    let mut archives = from_conda_and_pypi(name, packages, &from_conda, platform, config)?;
+    for archive in &mut debs {
+        let is_vouched_for = from_debian.iter().any(|spec| spec.contains(&format!("/{}=", archive.name)));
+        give_our_name(archive);
+        let named = packages.iter().find(|(package, _)| is_vouched_for && package.name == archive.name);
+        if let Some((_, version)) = named {
+            archive.version = version.clone();
+        }
+    }
+    packages
+        .retain(|(package, _)| !package.is_only_pinned() && debs.iter().all(|it| it.name != package.name));
+    let mut archives = from_conda_and_pypi(name, packages, &from_conda, &left_out, platform, config)?;
     archives.retain(|archive| !left_out.contains(&&*archive.name));
-    Ok([archives, from_debian].concat())
+    archives.iter_mut().for_each(give_our_name);
+    Ok([archives, debs].concat())
+}
+
+/// Renames `archive` if its source has another name for one of the stacks' packages.
+fn give_our_name(archive: &mut Archive) {
+    let is_it = |package: &&PackageSpec| match archive.source {
+        Source::Debian => {
+            let rest = package.debian.as_ref().and_then(|start| archive.name.strip_prefix(start));
+            rest.is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || c == '-'))
+        }
+        _ => package.conda_name.as_ref() == Some(&archive.name),
+    };
+    if let Some(package) = PackageSpec::built_in().find(is_it) {
+        archive.name.clone_from(&package.name);
+    }
 }
 
 fn from_conda_and_pypi(
     name: &str,
     mut packages: Vec<(&'static PackageSpec, Version)>,
     also: &[String],
+    left_out: &[&str],
     platform: &str,
     config: &Config,
 ) -> Result<Vec<Archive>> {
@@ -85,7 +138,7 @@ fn from_conda_and_pypi(
     let mut specs = Vec::from_iter(also.iter().map(|spec| spec.replace("{platform}", platform)));
     let named = packages.iter().filter(|(package, _)| package.conda).map(|(package, _)| package.name.clone());
     let roots: Vec<String> = named.chain(specs.clone()).collect();
-    let index = if roots.is_empty() {
+    let mut index = if roots.is_empty() {
         Index::default()
     } else {
         Index::load(
@@ -94,6 +147,7 @@ fn from_conda_and_pypi(
             config,
         )?
     };
+    index.forget_dependencies(left_out);
 
     // Packages with only one source are resolved first. The others must fit in with them, or come as wheels.
     packages.sort_by_key(|(package, _)| package.conda && package.wheel.is_some());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rankle_protocol::names::{UnknownName, nearest};
 
 use crate::container::{self, Image};
-use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, VirtualBuild, pinned};
+use crate::packaged::{Archive, BUILD_TOOLS, Folder, PackageList, Pin, VirtualBuild, packages_of, pinned};
 use crate::stack::PackageSpec;
 use crate::{
     Config, Error, Origin, Package, Prefix, Result, SiteToolchain, Source, Toolchain, names_folder, site,
@@ -90,7 +90,7 @@ pub fn pinned_names() -> Vec<String> {
 pub fn named_packages(name: &str, config: &Config) -> Result<Vec<Package>> {
     let PackageList(named) = parse(name, &[])?;
     Ok(match pin_of(name, config) {
-        Some(archives) => archives.iter().map(Archive::package).collect(),
+        Some(archives) => packages_of(&archives),
         None => named
             .into_iter()
             .map(|(package, version)| Package::new(&package.name, version, Source::Declared))
@@ -133,7 +133,8 @@ fn parse(name: &str, sites: &[&String]) -> Result<PackageList> {
             // A bare package is nearer to a short version than to the latest.
             let packages = pinned().filter_map(|pin| pin.split('-').next());
             let package = nearest(name, others().chain(packages));
-            let pins = pinned().filter(|pin| pin.split('-').next() == package && !pin.contains('+'));
+            let pins = pinned_names();
+            let pins = pins.iter().filter(|pin| pin.split('-').next() == package && !pin.contains('+'));
             if let Some(pin) = pins.max_by_key(|pin| pin.split_once('-')?.1.parse::<crate::Version>().ok()) {
                 return Error::malformed("toolchain", name, format!("add a version, as in {pin:?}"));
             }

@@ -88,7 +88,7 @@ impl Package {
     /// Whether the package is a communication library, and not just a dependency of one.
     pub fn is_stack(&self) -> bool {
         !matches!(self.source, Source::CondaForge | Source::Debian)
-            || PackageSpec::installable().any(|it| it.name == self.name)
+            || PackageSpec::built_in().any(|it| it.name == self.name)
     }
 }
 

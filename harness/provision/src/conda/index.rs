@@ -76,6 +76,14 @@ impl Index {
         Ok(Self { records })
     }
 
+    /// Makes no package depend on those `left_out`, so that what only they need is left out too.
+    pub(crate) fn forget_dependencies(&mut self, left_out: &[&str]) {
+        for record in &mut self.records {
+            let is_kept = |spec: &String| spec.split(' ').next().is_none_or(|name| !left_out.contains(&name));
+            record.package_record.depends.retain(is_kept);
+        }
+    }
+
     /// The versions of `package`, as the channel spells them.
     pub(crate) fn versions(&self, package: &str) -> impl Iterator<Item = rankle_toolchain::Version> {
         let records = self.records.iter().map(|record| &record.package_record);

@@ -176,9 +176,10 @@ fn expand(address: String) -> Vec<String> {
 
 /// The text of a file with plain line ends, or nothing if it cannot be read.
 fn read(file: &Path) -> String {
-    let bytes = fs::read(file).unwrap_or_default();
-    let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
-    Vec::from_iter(text.lines().map(str::trim_end)).join("\n")
+    const MOST_BYTES: u64 = 1 << 24;
+    let text =
+        fs::File::open(file).and_then(|file| rankle_text::input::read(file, MOST_BYTES)).unwrap_or_default();
+    Vec::from_iter(text.replace("\r\n", "\n").split(['\r', '\n']).map(str::trim_end)).join("\n")
 }
 
 #[cfg(test)]

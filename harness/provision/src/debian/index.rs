@@ -6,7 +6,6 @@ use std::io;
 
 use liblzma::read::XzDecoder;
 use rankle_toolchain::packaged::Archive;
-use rankle_toolchain::stack::PackageSpec;
 use rankle_toolchain::{Config, Source};
 
 use super::{Mirrors, field};
@@ -23,6 +22,7 @@ type Index = BTreeMap<String, String>;
 ///
 /// A specification is `SUITE/PACKAGE`. With several suites, as in `experimental,sid/PACKAGE`, each package comes from
 /// the first that has it. A suite is consistent in itself, so the versions in dependencies are not looked at.
+/// `SUITE/PACKAGE=VERSION` fails unless Debian's version starts so.
 pub(crate) fn resolve(
     specs: &[&str],
     left_out: &[&str],
@@ -37,7 +37,12 @@ pub(crate) fn resolve(
         if !indexes.contains_key(suites) {
             indexes.insert(suites, load(suites, platform, config)?);
         }
-        let (index, mut pending) = (&indexes[suites], BTreeSet::from([package.to_owned()]));
+        let (index, (package, wanted)) = (&indexes[suites], package.split_once('=').unwrap_or((package, "")));
+        let found = index.get(package).and_then(|paragraph| field(paragraph, "Version"));
+        if let Some(found) = found.filter(|found| !found.starts_with(wanted)) {
+            return Err(unsolvable(format!("{suites} now has version {found}")));
+        }
+        let mut pending = BTreeSet::from([package.to_owned()]);
         while let Some(name) = pending.pop_first() {
             if left_out.contains(&&*name) || archives.contains_key(&name) {
                 continue;
@@ -88,9 +93,8 @@ fn archive(name: &str, paragraph: &str) -> Option<Archive> {
     let build = field(paragraph, "Version")?;
     // In `1:2.0.3+dfsg-4`, the makers' version is the numbers after the epoch.
     let version = build.rsplit(':').next()?.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
-    let ours = PackageSpec::built_in().find(|package| package.debian.as_deref() == Some(name));
     Some(Archive {
-        name: ours.map_or(name, |package| &package.name).to_owned(),
+        name: name.to_owned(),
         version: version.trim_end_matches('.').parse().ok()?,
         build,
         source: Source::Debian,

@@ -14,13 +14,13 @@ use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol, ReadCache, SymbolScope};
 use rankle_toolchain::packaged::Archive;
 use rankle_toolchain::stack::{Link, PackageSpec};
-use rankle_toolchain::{Source, Version, multiarch};
+use rankle_toolchain::{Source, Version};
 
 use crate::{Error, Result};
 
 const COMPILER: &str = "cc";
 
-fn recipe(archive: &Archive) -> Option<&'static Link> {
+pub(super) fn recipe(archive: &Archive) -> Option<&'static Link> {
     PackageSpec::named(&archive.name).ok()?.link.as_ref().filter(|_| archive.source == Source::Debian)
 }
 
@@ -49,7 +49,7 @@ pub(crate) fn link(archives: &[Archive], prefix: &Path) -> Result<()> {
 fn link_one(recipe: &Link, version: &Version, prefix: &Path) -> io::Result<()> {
     let Link { soname, runtime, .. } = recipe;
     let (libraries, work) = (prefix.join("lib"), prefix.join("linking"));
-    let archive = prefix.join(multiarch()).join(&recipe.archive);
+    let archive = libraries.join(&recipe.archive);
     let symbols = Symbols::of(&archive, recipe)?;
     fs::create_dir(&work)?;
     let compiler = || {
@@ -84,11 +84,10 @@ fn link_one(recipe: &Link, version: &Version, prefix: &Path) -> io::Result<()> {
         .args(["-Wl,--as-needed,--allow-shlib-undefined", "-pthread", "-ldl", "-lrt", "-lm"]))?;
 
     for name in [soname, stem] {
-        symlink(&file, libraries.join(name))?;
         // The package's own link leads to a library of another package.
-        match fs::remove_file(archive.with_file_name(name)) {
+        match fs::remove_file(libraries.join(name)) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
+            _ => symlink(&file, libraries.join(name))?,
         }
     }
     fs::remove_file(archive)?;

@@ -1,11 +1,13 @@
 //! Packages from Debian's archive, with no root and no dpkg.
 
 mod apt;
+mod glibc;
 mod index;
 mod link;
 mod mirrors;
 mod unpack;
 
+pub(crate) use glibc::check_glibc;
 pub(crate) use index::resolve;
 pub(crate) use link::{check_can_link, link};
 pub(crate) use mirrors::Mirrors;

@@ -1,4 +1,6 @@
 //! Unpacks a Debian package, with the toolchain's prefix in place of both `/` and `/usr`. No script of it is run.
+//!
+//! Its libraries go straight into `lib`, where the run paths and compiler wrappers of conda's packages find them.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
@@ -10,7 +12,9 @@ use liblzma::bufread::XzDecoder;
 use liblzma::stream::{MtStreamBuilder, Stream};
 use object::ReadCache;
 use object::read::archive::ArchiveFile;
+use rankle_toolchain::multiarch;
 
+use super::glibc::lower_needs;
 use crate::tar_entry::{links_outside, outside};
 
 /// What no job needs. The `copyright` files in it are kept.
@@ -37,7 +41,11 @@ pub(crate) fn unpack(package: &Path, prefix: &Path) -> io::Result<()> {
                 fs::hard_link(prefix.join(within_prefix(&target)?), &path)?
             }
             Some(target) if kind.is_symlink() => symlink(moved_target(&entry.path()?, &target)?, &path)?,
-            _ => drop(entry.unpack(&path)?),
+            _ => {
+                entry.unpack(&path)?;
+                lower_needs(&path)
+                    .map_err(|error| io::Error::new(error.kind(), format!("{name:?}: {error}")))?;
+            }
         }
         if links_outside(&path, prefix)? {
             return Err(outside(&name));
@@ -87,7 +95,8 @@ fn within_prefix(path: &Path) -> io::Result<PathBuf> {
             _ => {}
         }
     }
-    Ok(plain.strip_prefix("usr").unwrap_or(&plain).to_owned())
+    let plain = plain.strip_prefix("usr").unwrap_or(&plain);
+    Ok(plain.strip_prefix(multiarch()).map_or_else(|_| plain.to_owned(), |rest| Path::new("lib").join(rest)))
 }
 
 /// The relative path that leads from `link` to `target`, once both are in the prefix.

@@ -65,7 +65,7 @@ fn usr_becomes_the_prefix_and_links_follow(#[values("", ".xz", ".zst")] ending: 
         ["bin/hard", "bin/absolute", "bin/out_of_usr", "share/doc/a/copyright"].map(|it| read(it).unwrap());
     assert_eq!(found, ["code", "code", "settings", "terms"]);
     assert_eq!(read("share/doc/a/changelog.gz"), None);
-    assert!(toolchain.library_path.contains(&toolchain.roots[0].join(multiarch())));
+    assert_eq!(toolchain.find_library("liba.so"), Some(toolchain.roots[0].join("lib/liba.so.1")));
     assert!(!toolchain.packages[0].is_stack());
 }
 

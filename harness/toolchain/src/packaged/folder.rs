@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Archive, VirtualBuild, platform};
+use super::{Archive, VirtualBuild, packages_of, platform};
 use crate::cache::write_shared;
 use crate::locate::pin_of;
 use crate::stack::{PackageSpec, Wheel};
-use crate::toolchain::{library_in, multiarch};
+use crate::toolchain::library_in;
 use crate::{Cache, Config, Error, Mpi, MpiAbi, Origin, Result, Source, Toolchain};
 
 const RECEIPT: &str = "rankle-receipt.json";
@@ -110,15 +110,18 @@ impl Folder {
         }
         let origin = if self.pin.is_some() { Origin::Pinned } else { Origin::Resolved };
         let mut toolchain = Toolchain::new(&self.name, origin);
-        toolchain.packages = archives.iter().map(Archive::package).collect();
+        toolchain.packages = packages_of(&archives);
         let wheel_prefixes =
             wheels(&archives).map(|(package, wheel)| prefix.join("wheels").join(package).join(&wheel.prefix));
         for prefix in wheel_prefixes.chain([prefix.clone()]) {
             toolchain.bin_path.extend(Some(prefix.join("bin")).filter(|folder| folder.is_dir()));
             toolchain.library_path.extend(Some(prefix.join("lib")).filter(|folder| folder.is_dir()));
         }
-        if archives.iter().any(|archive| archive.source == Source::Debian) {
-            toolchain.library_path.extend(Some(prefix.join(multiarch())).filter(|folder| folder.is_dir()));
+        let from_debian = archives.iter().filter(|archive| archive.source == Source::Debian);
+        for package in from_debian.filter_map(|archive| PackageSpec::named(&archive.name).ok()) {
+            for (variable, folder) in &package.debian_folders {
+                toolchain.env.insert(variable.clone(), prefix.join(folder).to_string_lossy().into_owned());
+            }
         }
         if let Some(abi) = archives.iter().find_map(|archive| PackageSpec::named(&archive.name).ok()?.abi) {
             add_mpi(&mut toolchain, &prefix, abi)?;

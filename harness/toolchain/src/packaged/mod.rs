@@ -2,13 +2,15 @@
 //! interface.
 
 mod folder;
+mod joined;
 mod name;
 mod pin;
 mod virtual_build;
 
 pub use crate::cache::share;
 pub use folder::Folder;
+pub use joined::Joined;
 pub use name::PackageList;
-pub(crate) use pin::pinned;
-pub use pin::{AUXILIARY, Archive, BUILD_TOOLS, PIP, Pin, platform};
+pub use pin::{AUXILIARY, Archive, BUILD_TOOLS, PIP, Pin, pinned_releases, platform};
+pub(crate) use pin::{packages_of, pinned};
 pub use virtual_build::VirtualBuild;

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use rankle_protocol::names::nearest;
 
-use crate::stack::PackageSpec;
+use crate::stack::{Need, PackageSpec};
 use crate::{Error, Result, Version};
 
 /// A parsed name, such as `openmpi-5.0.10+ucx-1.20.1`.
@@ -12,6 +12,22 @@ use crate::{Error, Result, Version};
 pub struct PackageList(pub Vec<(&'static PackageSpec, Version)>);
 
 impl PackageList {
+    /// Why one of the packages cannot work with the release of another.
+    fn mismatch(&self) -> Option<String> {
+        self.0.iter().find_map(|(package, version)| {
+            package.needs.iter().filter(|need| need.release.contains(version)).find_map(|need| {
+                let (_, given) = self.0.iter().find(|(other, _)| other.name == need.package)?;
+                let Need { package: other, versions, .. } = need;
+                (!versions.contains(given)).then(|| {
+                    format!(
+                        "{} {version} is built for {other} {versions}, and cannot load {given}",
+                        package.name
+                    )
+                })
+            })
+        })
+    }
+
     /// A valid name with the versions of `name` and the packages nearest to its own.
     pub(crate) fn respell(name: &str) -> Option<String> {
         let respell = |part: &str| {
@@ -48,6 +64,7 @@ impl FromStr for PackageList {
             }
             packages.push((package, version.parse()?));
         }
-        Ok(Self(packages))
+        let list = Self(packages);
+        list.mismatch().map_or(Ok(list), |reason| Err(malformed(reason)))
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Joined;
+use crate::stack::PackageSpec;
 use crate::{Package, Source, Version};
 
 const PINS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/pins.rs"));
@@ -40,6 +42,15 @@ impl Archive {
     }
 }
 
+/// The packages in `archives`, and those that take their version from one of them.
+pub(crate) fn packages_of(archives: &[Archive]) -> Vec<Package> {
+    let named = |name: &str| archives.iter().find(|archive| archive.name == name);
+    let implied = PackageSpec::built_in().filter(|package| named(&package.name).is_none()).filter_map(|it| {
+        Some(Package::new(&it.name, named(it.comes_with.as_ref()?)?.version.clone(), Source::Declared))
+    });
+    archives.iter().map(Archive::package).chain(implied).collect()
+}
+
 /// A toolchain's archives, by platform.
 #[derive(Debug, Default, Deserialize)]
 pub struct Pin {
@@ -50,12 +61,18 @@ pub struct Pin {
     /// The pin that takes its place on a virtual device.
     #[serde(rename = "virtual")]
     pub on_virtual_device: Option<Box<Self>>,
+    /// The pins that take its place when it is joined with another package, by the name of that.
+    #[serde(default)]
+    pub with: BTreeMap<String, Self>,
 }
 
 impl Pin {
-    /// The archives that `name` is pinned to on this platform.
+    /// The archives that `name` is pinned to on this platform, by its own pin or else by those of its parts.
     pub fn archives(name: &str) -> Option<Vec<Archive>> {
-        Self::named(name)?.platforms.remove(platform())
+        match Self::named(name) {
+            Some(mut pin) => pin.platforms.remove(platform()),
+            None => Joined::of(name)?.pin(),
+        }
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
@@ -67,6 +84,20 @@ impl Pin {
 /// The names of the pinned toolchains, on any platform.
 pub(crate) fn pinned<'a>() -> impl Iterator<Item = &'a str> {
     PINS.iter().map(|(name, _)| *name).filter(|name| !AUXILIARY.contains(name))
+}
+
+/// The names of the pins that hold only `package`, each with its release.
+pub(super) fn pins_of(package: &PackageSpec) -> impl Iterator<Item = (&'static str, Version)> {
+    let names = pinned().filter(|name| !name.contains('+'));
+    names.filter_map(|name| Some((name, name.strip_prefix(&package.name)?.strip_prefix('-')?.parse().ok()?)))
+}
+
+/// The releases of `package` that are pinned for this platform, oldest first.
+pub fn pinned_releases(package: &PackageSpec) -> Vec<Version> {
+    let pins = pins_of(package).filter(|(name, _)| Pin::archives(name).is_some());
+    let mut releases = Vec::from_iter(pins.map(|(_, release)| release));
+    releases.sort();
+    releases
 }
 
 /// conda's name for this machine's platform.

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use rankle_protocol::device::DeviceKind;
 
-use super::{Archive, PackageList, Pin, pinned, platform};
+use super::pin::pins_of;
+use super::{Archive, PackageList, Pin, platform};
 use crate::container::DeviceNodes;
 use crate::stack::PackageSpec;
 use crate::{Config, Prefix, Version};
@@ -74,10 +75,4 @@ impl VirtualBuild {
         self.archives.retain(|own| others.iter().all(|other| other.name != own.name));
         [others, self.archives].concat()
     }
-}
-
-/// The names of the pins that hold only `package`, each with its release.
-fn pins_of(package: &PackageSpec) -> impl Iterator<Item = (&'static str, Version)> {
-    let names = pinned().filter(|name| !name.contains('+'));
-    names.filter_map(|name| Some((name, name.strip_prefix(&package.name)?.strip_prefix('-')?.parse().ok()?)))
 }

@@ -13,7 +13,7 @@ use std::path::Path;
 pub use cause::{CauseKind, CauseSpec};
 pub(crate) use checked::is_plain_name;
 pub use device_defaults::DeviceDefaults;
-pub use package::{Link, PackageSpec, Wheel};
+pub use package::{Link, Need, PackageSpec, Wheel};
 use rankle_protocol::call::{Declaration, StatusCodes};
 use rankle_protocol::device::DeviceKind;
 use rankle_protocol::interception::is_library_among;

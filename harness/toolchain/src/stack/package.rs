@@ -1,11 +1,13 @@
 //! A package that implements a stack: where to get it, and how to recognise an installed copy.
 
+use std::collections::BTreeMap;
+
 use rankle_protocol::device::DeviceKind;
 use rankle_protocol::names::UnknownName;
 use serde::{Deserialize, Serialize};
 
 use super::{Stack, VersionSource, checked, is_default};
-use crate::{MpiAbi, Result, Version};
+use crate::{MpiAbi, Result, Version, VersionRange};
 
 /// One of a stack's `[[packages]]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,9 +47,21 @@ pub struct PackageSpec {
     /// The wheel that has it, for the versions that conda-forge lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wheel: Option<Wheel>,
-    /// The Debian package that has it. Only pins take it.
+    /// The conda package that has it under another name. Only pins take it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conda_name: Option<String>,
+    /// The Debian package that has it, whose name may go on with the number of a soname. Only pins take it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub debian: Option<String>,
+    /// The variables that replace the paths built into Debian's build, each with a folder of the toolchain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub debian_folders: BTreeMap<String, String>,
+    /// The package whose pins bring it. It has that one's version, unless it is an archive of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comes_with: Option<String>,
+    /// The releases of other packages that its own can be joined with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Vec<Need>,
     /// How to make its library, if Debian's package has only a static archive.
     #[serde(default, skip_serializing_if = "is_default")]
     pub link: Option<Link>,
@@ -57,6 +71,19 @@ pub struct PackageSpec {
     /// Its family, if it is an MPI.
     #[serde(default, skip_serializing_if = "is_default")]
     pub abi: Option<MpiAbi>,
+}
+
+/// What a release of a package needs of another package, if a toolchain's name has both.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Need {
+    /// The releases that have this need.
+    pub release: VersionRange,
+    /// The other package.
+    pub package: String,
+    /// The versions of it that serve.
+    pub versions: VersionRange,
 }
 
 /// A wheel that holds a package.
@@ -102,7 +129,12 @@ impl PackageSpec {
     /// Those that rankle can install, and that a toolchain's name can therefore hold.
     pub fn installable() -> impl Iterator<Item = &'static Self> + Clone {
         Self::built_in()
-            .filter(|package| package.conda || package.wheel.is_some() || package.debian.is_some())
+            .filter(|package| package.conda || package.wheel.is_some() || package.is_only_pinned())
+    }
+
+    /// Whether a toolchain's name can hold it, but only in the releases that have a pin.
+    pub fn is_only_pinned(&self) -> bool {
+        !self.conda && self.wheel.is_none() && self.debian.is_some() && self.comes_with.is_none()
     }
 
     /// The installable package called `name`.

@@ -1,0 +1,63 @@
+//! Toolchains whose names join several pins, so that not every combination needs a pin of its own.
+
+use super::{Archive, PackageList, Pin, platform};
+use crate::Source;
+
+/// The parts of a name that come from pins of their own.
+#[derive(Debug)]
+pub struct Joined {
+    /// The name of the toolchain without those parts, if it has others.
+    pub others: Option<String>,
+    /// The archives of each part.
+    parts: Vec<Vec<Archive>>,
+    /// The packages that those parts stand for.
+    packages: Vec<&'static str>,
+}
+
+impl Joined {
+    /// Takes out of `name` the packages that only pins have, and those with another build for a companion in the
+    /// name. Returns `None` if there are none, or if a pin is missing.
+    pub fn of(name: &str) -> Option<Self> {
+        let PackageList(named) = name.parse().ok()?;
+        let (mut others, mut parts, mut packages) = (Vec::new(), Vec::new(), Vec::new());
+        for (package, version) in &named {
+            let part = format!("{}-{version}", package.name);
+            let pin = if package.is_only_pinned() {
+                Some(Pin::named(&part)?)
+            } else {
+                let mut builds = Pin::named(&part).map(|pin| pin.with).unwrap_or_default();
+                named.iter().find_map(|(companion, _)| builds.remove(&companion.name))
+            };
+            match pin {
+                Some(mut pin) => {
+                    parts.push(pin.platforms.remove(platform())?);
+                    packages.push(&*package.name);
+                }
+                None => others.push(part),
+            }
+        }
+        let others = Some(others.join("+")).filter(|name| !name.is_empty());
+        (!parts.is_empty()).then_some(Self { others, parts, packages })
+    }
+
+    /// All the toolchain's archives, if its other packages have a pin too.
+    pub(super) fn pin(self) -> Option<Vec<Archive>> {
+        let others = self.others.as_deref().map_or(Some(Vec::new()), Pin::archives)?;
+        Some(self.added_to(others))
+    }
+
+    /// Joins the archives of the parts with those of the other packages.
+    ///
+    /// Two builds of a dependency may have different sonames, so both are kept. The one that is unpacked last
+    /// provides the files that both have. That is the newer, or Debian's, whose symbols have the versions that
+    /// Debian's binaries ask for.
+    pub fn added_to(self, mut archives: Vec<Archive>) -> Vec<Archive> {
+        archives.retain(|archive| !self.packages.contains(&&*archive.name));
+        archives.extend(self.parts.into_iter().flatten());
+        archives.sort_by_cached_key(|it| {
+            (it.source == Source::Debian, it.name.clone(), it.version.clone(), it.build.clone())
+        });
+        archives.dedup();
+        archives
+    }
+}
