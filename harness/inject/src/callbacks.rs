@@ -1,6 +1,6 @@
-//! The program's functions that MPI calls from within its own calls.
+//! The program's functions that MPI calls from within its own calls, or HIP on a thread of its own.
 //!
-//! They are wrapped for two reasons. Time in a slow reduction function is work, and not a hang. And a call of an
+//! They are wrapped for two reasons. Time in a slow reduction function or callback is work, and not a hang. And a call of an
 //! error handler counts as a reported error, even if the handler throws, jumps or exits so that the MPI call never
 //! returns.
 
@@ -20,6 +20,8 @@ pub enum Callback {
     /// A reduction, or what copies or deletes an attribute.
     Work,
     ErrorHandler,
+    /// A function that is on one of HIP's streams.
+    OnStream,
 }
 
 /// Set while an error handler is being called for an injected failure.
@@ -40,6 +42,13 @@ pub fn wrap(call: Call, words: &mut Words) {
     }
 }
 
+/// Does the same for a function that a driver's `call` puts on a stream.
+pub fn wrap_for_stream(call: Call, words: &mut Words) {
+    if matches!(call, Call::HipStreamAddCallback | Call::HipLaunchHostFunc) && words[1] != 0 {
+        words[1] = stubs::bind(Role::Callback(Callback::OnStream), words[1] as *mut c_void) as usize;
+    }
+}
+
 /// Tells the program's own error handler of an injected failure, as MPI would of a real one.
 pub fn raise(communicator: usize, code: i32) {
     if !mpi::abi().is_null_communicator(communicator) && mpi::has_own_handler(communicator) {
@@ -52,6 +61,9 @@ pub fn raise(communicator: usize, code: i32) {
 
 pub fn run(callback: Callback, words: &Words, real: impl Fn(&Words) -> usize) -> usize {
     thread::with(|thread| {
+        if callback == Callback::OnStream {
+            return thread.in_foreground(|| real(words));
+        }
         let (Some(slot), Some(rank), true) = (thread.slot.get(), ThisRank::joined(), thread.in_stack.get())
         else {
             return real(words);

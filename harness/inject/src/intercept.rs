@@ -5,7 +5,7 @@ use rankle_protocol::journal::Slot;
 
 use crate::rank::ThisRank;
 use crate::thread::{self, Errno, Thread, Unwinding};
-use crate::{Words, device, effects, history, hooks, observe, pending, retry, rounds};
+use crate::{Words, callbacks, device, effects, history, hooks, observe, pending, retry, rounds};
 
 /// A call between its entry into this library and its return to the caller.
 pub struct InterceptedCall<'a> {
@@ -109,6 +109,9 @@ fn driver_call(thread: &Thread, call: Call, words: &mut Words, real: impl Fn(&Wo
                 && !thread.works_for_stack()
                 && !thread.is_in_declared_call()
                 && !thread.is_background_thread();
+            if is_programs_call {
+                callbacks::wrap_for_stream(call, words);
+            }
             let real = |words: &Words| match is_programs_call {
                 true if call.has(Property::WaitsForDevice) => {
                     thread.claim_slot(rank).wait_for_device(call, || real(words))

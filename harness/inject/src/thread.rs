@@ -111,6 +111,15 @@ impl Thread {
         self.mark.take().inspect(|mark| mark.store(0, Relaxed));
     }
 
+    /// Runs the program's `code`, so that what it does counts as progress even on a background thread.
+    pub fn in_foreground<T>(&self, code: impl FnOnce() -> T) -> T {
+        let journal = ThisRank::joined().filter(|_| self.is_background_thread()).map(|rank| &rank.journal);
+        journal.inspect(|_| self.become_foreground_thread());
+        let result = code();
+        journal.inspect(|journal| self.become_background_thread(journal));
+        result
+    }
+
     /// The thread has left its calls without returning from them.
     #[cold]
     pub fn abandon_calls(&self) {

@@ -36,8 +36,10 @@ calls! {
         HipStreamQuery "hipStreamQuery" Driver, Status [];
         HipEventQuery "hipEventQuery" Driver, Status [];
     }
-    // Stacks try it to learn whether there is a GPU.
     [FailsQuietly] {
+        HipStreamAddCallback "hipStreamAddCallback" Driver, Status [];
+        HipLaunchHostFunc "hipLaunchHostFunc" Driver, Status [];
+        // Stacks try it to learn whether there is a GPU.
         HsaInit "hsa_init" Driver, Status [];
     }
     // HSA's allocator is left out, because UCX redirects its imports to learn which memory is a GPU's.
