@@ -53,11 +53,9 @@ impl Instruction {
             .filter(|(_, offset)| *offset != 0)
             .map(|(name, offset)| format!("{name}:{offset}"));
         let returns = matches!(access.effect, Effect::Atomic(_)) && self.result.is_present();
-        let flags = [
-            ("offen", access.space == Space::Buffer && address.is_present()),
-            ("glc", access.space != Space::Lds && returns),
-        ];
-        (operands, offsets.chain(flags.iter().filter(|flag| flag.1).map(|flag| flag.0.into())).collect())
+        let has_offset = (access.space == Space::Buffer && address.is_present()).then(|| "offen".into());
+        let returns = (access.space != Space::Lds && returns).then(|| "glc".into());
+        (operands, has_offset.into_iter().chain(offsets).chain(returns).collect())
     }
 
     fn vector_text(&self, form: &Form) -> (Vec<String>, Vec<String>) {
@@ -68,7 +66,7 @@ impl Instruction {
             Form::Plain => Vec::new(),
             Form::Sdwa => {
                 let parts = [("dst", &self.result), ("src0", &self.sources[0]), ("src1", &self.sources[1])];
-                let parts = parts.map(|(name, operand)| match operand.part {
+                let [result, first, second] = parts.map(|(name, operand)| match operand.part {
                     Part::Byte(number) => Some(format!("{name}_sel:BYTE_{number}")),
                     Part::Half(number) => Some(format!("{name}_sel:WORD_{number}")),
                     _ => None,
@@ -79,7 +77,7 @@ impl Instruction {
                     Rest::Preserved => Some("dst_unused:UNUSED_PRESERVE".into()),
                 };
                 operands[0].rest = Rest::Zeros;
-                parts.into_iter().chain([rest]).collect()
+                vec![result, rest, first, second]
             }
             Form::Halves => vec![list("op_sel", sources.iter().chain([&self.result]).map(is_upper), false)],
             Form::Mixed => vec![

@@ -70,6 +70,8 @@ fn mixed(code: &mut Encoding, mut instruction: Instruction) -> Option<Instructio
         if code.is_set(UPPER_ELEMENT[number]) {
             let part = Part::Half(code.bits(LOWER_ELEMENT[number], 1) as u8);
             *source = Operand { part, ..code.source(field, Type::F16)? };
+        } else if code.is_set(LOWER_ELEMENT[number]) {
+            return None;
         }
         (source.negated, source.absolute) =
             (code.is_set(LOWER_NEGATED[number]), code.is_set(UPPER_NEGATED[number]));

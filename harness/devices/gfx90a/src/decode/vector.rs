@@ -24,6 +24,7 @@ pub fn short(code: &mut Encoding) -> Option<Instruction> {
     let (target, first, second) = (code.bits(17, 8), code.bits(0, 9), code.bits(9, 8));
     let (vcc, from_vector) = (u32::from(VCC), FIRST_VECTOR + second);
     let fields = match (opcode, first) {
+        (0x191 | 0x192, ..FIRST_VECTOR) => return None,
         (0x140 | 0x142 | 0x191, _) => return across_lanes(code, opcode, target, [first, 0]),
         (0x192, _) => return accumulator_move(code, "v_accvgpr_mov_b32", (target, true), (first, true)),
         (_, SDWA) => {
@@ -42,7 +43,7 @@ pub fn short(code: &mut Encoding) -> Option<Instruction> {
     let flag = if first == SDWA && is_comparison && code.is_set(47) { code.bits(40, 7) } else { vcc };
     let mut instruction = plain(code, opcode, clamps, [target, flag], fields)?;
     match first {
-        SDWA => sub_dword(code, instruction),
+        SDWA => sub_dword(code, instruction).filter(|instruction| has_valid_signs(opcode, instruction)),
         DPP => {
             for (source, bit) in instruction.sources.iter_mut().zip([52, 54]) {
                 (source.negated, source.absolute) = (code.is_set(bit), code.is_set(bit + 1));
@@ -50,7 +51,8 @@ pub fn short(code: &mut Encoding) -> Option<Instruction> {
             let (pattern, rows, banks) =
                 (code.bits(40, 9) as u16, code.bits(60, 4) as u8, code.bits(56, 4) as u8);
             let dpp = Dpp { pattern, rows, banks, fills_with_zero: code.is_set(51) };
-            dpp.is_valid().then(|| with_form(instruction, Form::Dpp(dpp)))
+            (dpp.is_valid() && has_valid_signs(opcode, &instruction))
+                .then(|| with_form(instruction, Form::Dpp(dpp)))
         }
         _ => Some(instruction),
     }
@@ -77,6 +79,10 @@ pub fn long(code: &mut Encoding) -> Option<Instruction> {
             source.part = Part::Half(code.bits(11 + number, 1) as u8);
         }
     }
+    let is_upper_half_missing = chooses_halves && code.is_set(14) && instruction.result.kind.bits() != 16;
+    if is_upper_half_missing || !has_valid_signs(opcode, &instruction) {
+        return None;
+    }
     if !chooses_halves {
         return Some(instruction);
     }
@@ -85,6 +91,12 @@ pub fn long(code: &mut Encoding) -> Option<Instruction> {
             (Part::Half(code.bits(14, 1) as u8), Rest::Preserved);
     }
     Some(with_form(instruction, Form::Halves))
+}
+
+/// Only floats have modifiers of their sign. These opcodes, which classify, choose and pack, take them as bits.
+fn has_valid_signs(opcode: u32, instruction: &Instruction) -> bool {
+    let is_valid = |source: &Operand| source.kind.is_float() || !source.negated && !source.absolute;
+    matches!(opcode, 0x14 | 0x15 | 0x100 | 0x2a0) || instruction.sources.iter().all(is_valid)
 }
 
 pub fn source_fields(code: &Encoding) -> [u32; 3] {
