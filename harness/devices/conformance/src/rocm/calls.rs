@@ -11,10 +11,8 @@ pub static HSA: Api = Api::new("libhsa-runtime64.so.1");
 
 /// The newest HIP that is installed.
 pub static HIP: LazyLock<Api> = LazyLock::new(|| {
-    let is_virtual = std::env::var_os(rankle_device_model::DEVICE_VARIABLE).is_some();
     let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
-    // A ROCm on the same machine may have a newer release than the virtual ones.
-    let mut releases = names.into_iter().skip(is_virtual.into()).map(Api::new);
+    let mut releases = names.into_iter().map(Api::new);
     releases.find(Api::is_installed).expect("no HIP is on the library path")
 });
 

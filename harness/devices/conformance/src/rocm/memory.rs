@@ -68,3 +68,26 @@ pub fn an_event_follows_the_work_of_its_stream() {
     assert!(read(buffer, MIB) == data);
     ok!(HIP.hipStreamDestroy(stream));
 }
+
+pub fn a_pool_counts_what_is_allocated_from_it() {
+    const RELEASE_THRESHOLD: u32 = 4;
+    const USED_NOW: u32 = 7;
+
+    // `hipMemPoolProps`, for pinned memory on device 0.
+    let mut properties = [0u32; 22];
+    properties[..4].copy_from_slice(&[1, 0, 1, 0]);
+    let (pool, stream) = (get!(usize: HIP.hipMemPoolCreate(&properties)), get!(usize: HIP.hipStreamCreate()));
+    let attribute = |attribute: u32| {
+        let mut value = 0usize;
+        ok!(HIP.hipMemPoolGetAttribute(pool, attribute, &raw mut value));
+        value
+    };
+    ok!(HIP.hipMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &MIB));
+    let buffer = get!(usize: HIP.hipMallocFromPoolAsync(LARGE, pool, stream));
+    ok!(HIP.hipStreamSynchronize(stream));
+    assert_eq!([attribute(RELEASE_THRESHOLD), attribute(USED_NOW)], [MIB, LARGE]);
+    ok!(HIP.hipFreeAsync(buffer, stream));
+    ok!(HIP.hipStreamSynchronize(stream));
+    assert_eq!(attribute(USED_NOW), 0);
+    ok!(HIP.hipMemPoolDestroy(pool));
+}

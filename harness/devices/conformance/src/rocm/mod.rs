@@ -18,6 +18,7 @@ pub const VENDOR: Vendor = Vendor {
         memory::a_fill_of_any_alignment_stays_in_its_range,
         memory::allocations_count_until_they_are_freed,
         memory::a_failure_is_the_last_error_until_that_is_read,
+        memory::a_pool_counts_what_is_allocated_from_it,
         memory::buffer_ids_never_come_back,
         memory::an_event_follows_the_work_of_its_stream,
         streams::work_is_done_in_order_and_not_before_its_turn(&STREAMS),

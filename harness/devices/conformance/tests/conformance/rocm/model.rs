@@ -1,10 +1,10 @@
 //! How the virtual runtimes follow their ledger.
 
-use rankle_device_model::{Config, DEVICE_VARIABLE};
+use rankle_device_model::{AmdGpu, Config, DEVICE_VARIABLE};
 
 use super::ipc::shared_buffer;
-use super::{GPU, HIP, HSA, LARGE, allocate};
-use crate::api::is_readable;
+use super::{GPU, HIP, HSA, LARGE, STREAMS, allocate};
+use crate::api::{Api, is_readable};
 use crate::backend::{ledger, set_variable, use_devices};
 use crate::{get, ok, status};
 
@@ -60,4 +60,35 @@ pub fn without_a_ledger_there_is_no_device() {
     set_variable(DEVICE_VARIABLE, "");
     let mut count = 7i32;
     assert_eq!((status!(HIP.hipGetDeviceCount(&raw mut count)), count), (NO_DEVICE, 0));
+}
+
+/// RCCL finds a GPU in each library by its PCI address.
+pub fn the_smi_shows_every_gpu_and_its_links() {
+    static SMI: Api = Api::new("librocm_smi64.so.1");
+
+    let ledger = use_devices(Config { devices: 3, ..Config::default() });
+    set_variable("ROCR_VISIBLE_DEVICES", "2");
+    ok!(SMI.rsmi_init(0u64));
+    assert_eq!(get!(u32: SMI.rsmi_num_monitor_devices()), 3);
+    let (mut id, mut hops, mut kind) = (0u64, 0u64, 0u32);
+    ok!(SMI.rsmi_dev_pci_id_get(2u32, &raw mut id));
+    let address = format!("{:04x}:{:02x}:00.0", id >> 32, id >> 8 & 0xff);
+    assert_eq!(address, AmdGpu(ledger.device(2).unwrap()).pci_address());
+    assert!(get!([u8; 32]: HIP.hipDeviceGetPCIBusId(32i32, 0i32)).starts_with(address.as_bytes()));
+
+    for (links, expected) in [(12, (1, 2)), (0, (2, 1))] {
+        use_devices(Config { links, ..Config::default() });
+        ok!(SMI.rsmi_topo_get_link_type(0u32, 1u32, &raw mut hops, &raw mut kind));
+        assert_eq!((hops, kind), expected);
+    }
+}
+
+pub fn a_free_in_stream_order_waits_for_earlier_work() {
+    let (stream, pinned) = ((STREAMS.create)(), (STREAMS.allocate_pinned)(4));
+    let buffer = get!(usize: HIP.hipMallocAsync(LARGE, stream));
+    ok!(HIP.hipMemsetD8Async(buffer, 7u8, 4usize, stream));
+    ok!(HIP.hipMemcpyDtoHAsync(pinned, buffer, 4usize, stream));
+    ok!(HIP.hipFreeAsync(buffer, stream));
+    ok!(HIP.hipStreamSynchronize(stream));
+    assert_eq!(((STREAMS.read)(pinned, 4), ledger().used(0).unwrap()), (vec![7; 4], 0));
 }

@@ -1,4 +1,4 @@
-//! The two releases of the virtual HIP.
+//! The three releases of the virtual HIP.
 
 use rankle_device_conformance::rocm::releases::{
     check_memory_types, check_properties, check_versions, major,
@@ -17,17 +17,25 @@ pub fn hip_5_is_the_older_interface() {
     check_properties(&HIP_5);
 }
 
-/// The common checks run on it, and go by its version.
 pub fn hip_6_is_the_newer_interface() {
-    assert_eq!((major(&HIP_6), HIP_6.address("hipMalloc")), (6, HIP.address("hipMalloc")));
+    assert_eq!(major(&HIP_6), 6);
+    check_versions(&HIP_6);
+    check_memory_types(&HIP_6);
+    check_properties(&HIP_6);
+}
+
+/// The common checks run on it, and go by its version.
+pub fn hip_7_has_the_symbols_of_later_releases() {
+    assert_eq!(major(&HIP), 7);
+    assert!(HIP.has(c"hipGetProcAddress", c"hip_6.1") && HIP.has(c"hipLibraryLoadData", c"hip_7.2"));
 }
 
 /// Without that, UCX takes device memory for the host's and no IPC case shows anything.
 pub fn hip_imports_the_allocator_of_hsa() {
     use object::{NameOrOrdinal, Object};
 
-    for built in ["librankle_virtual_hip5.so", "librankle_virtual_hip6.so"] {
-        let bytes = std::fs::read(std::env::current_exe().unwrap().with_file_name(built)).unwrap();
+    for built in [5, 6, 7].map(|major| format!("librankle_virtual_hip{major}.so")) {
+        let bytes = std::fs::read(std::env::current_exe().unwrap().with_file_name(&built)).unwrap();
         let file = object::File::parse(&bytes[..]).unwrap();
         for name in ["hsa_amd_memory_pool_allocate", "hsa_amd_memory_pool_free"] {
             let import = file
