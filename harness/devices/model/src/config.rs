@@ -26,6 +26,26 @@ pub struct Config {
     /// Decides the order in which the warps of a kernel take turns.
     #[serde(skip_serializing_if = "is_zero")]
     pub warp_seed: u64,
+    /// Whose kernel driver AMD's real runtime runs on.
+    #[serde(skip_serializing_if = "KernelDriver::is_default")]
+    pub kernel_driver: KernelDriver,
+}
+
+/// The two drivers of `/dev/kfd`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KernelDriver {
+    /// AMD's `amdgpu-dkms`, which has both modes of IPC.
+    #[default]
+    Amd,
+    /// Linux's own, which refuses the ioctls of legacy IPC.
+    Linux,
+}
+
+impl KernelDriver {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Where a new buffer is put. IPC caches notice a free only when its address is reused, so this decides how much they
@@ -42,7 +62,14 @@ pub enum AddressPolicy {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { devices: 2, capacity: 16 << 30, addresses: AddressPolicy::default(), links: 12, warp_seed: 0 }
+        Self {
+            devices: 2,
+            capacity: 16 << 30,
+            addresses: AddressPolicy::default(),
+            links: 12,
+            warp_seed: 0,
+            kernel_driver: KernelDriver::default(),
+        }
     }
 }
 

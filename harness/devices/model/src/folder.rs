@@ -30,6 +30,11 @@ impl Folder {
     pub fn contents(&self, buffer: u64) -> PathBuf {
         self.0.join(BUFFERS).join(buffer.to_string())
     }
+
+    /// The file in which a driver may describe a buffer to other processes.
+    pub fn label(&self, buffer: u64) -> PathBuf {
+        self.contents(buffer).with_extension("label")
+    }
 }
 
 pub(crate) fn open_existing(path: &Path) -> Result<File> {

@@ -18,7 +18,8 @@ struct Claim {
 }
 
 impl Physical {
-    pub(crate) fn new(session: &Arc<Session>, buffer: Buffer, is_imported: bool) -> Self {
+    /// Takes over a buffer that `session` has just allocated or, if `is_imported`, attached.
+    pub fn new(session: &Arc<Session>, buffer: Buffer, is_imported: bool) -> Self {
         Self(Arc::new(Claim { session: Arc::clone(session), buffer, is_imported }))
     }
 
@@ -27,7 +28,8 @@ impl Physical {
         self.0.buffer
     }
 
-    pub(crate) fn span(&self, offset: usize, bytes: usize) -> Result<Span> {
+    /// A part of the buffer, which keeps the claim.
+    pub fn span(&self, offset: usize, bytes: usize) -> Result<Span> {
         Ok(self.0.session.span(self.buffer(), offset, bytes)?.keeping(self.0.clone()))
     }
 }

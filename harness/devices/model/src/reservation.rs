@@ -16,7 +16,8 @@ use crate::{Error, Result};
 const UNBACKED: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
-pub(crate) fn page_size() -> usize {
+/// The size of the host's pages.
+pub fn page_size() -> usize {
     // SAFETY: `sysconf` has no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
@@ -47,7 +48,8 @@ unsafe fn mmap(
     }
 }
 
-pub(crate) fn is_all_mapped(start: usize, bytes: usize) -> bool {
+/// Whether the process has memory at all of these addresses, which begin at a whole page.
+pub fn is_all_mapped(start: usize, bytes: usize) -> bool {
     // SAFETY: an asynchronous `msync` changes nothing. It fails if the range has a hole.
     unsafe { libc::msync(start as _, bytes, libc::MS_ASYNC) == 0 }
 }

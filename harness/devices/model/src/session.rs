@@ -1,13 +1,13 @@
 //! One process's use of the devices: buffers, without addresses.
 
-use std::fs::File;
-use std::io::{Seek, SeekFrom};
+use std::fs::{File, Metadata};
+use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 
 use crate::config::charge;
 use crate::error::AtPath;
-use crate::folder::{TABLE, open_existing};
+use crate::folder::open_existing;
 use crate::table::{Hold, Member, Table};
 use crate::{Buffer, Error, Ledger, RANK_VARIABLE, Reservation, Result, Span, lock};
 
@@ -92,6 +92,11 @@ impl Session {
         self.member.session
     }
 
+    /// A number that the ledger has not given out before. It is never 0.
+    pub fn unique_number(&self) -> Result<u64> {
+        Ok(Table::lock(&self.ledger.folder)?.update_header(|header| header.sessions += 1)?.sessions)
+    }
+
     /// The rank of the process, if it is one.
     pub fn rank(&self) -> Option<u32> {
         self.member.rank
@@ -109,8 +114,18 @@ impl Session {
             return Err(Error::OutOfMemory { device, requested: bytes, free });
         }
         let header = table.update_header(|header| header.counters.allocations += 1)?;
-        let id = header.counters.allocations;
-        let buffer = Buffer { id, device, bytes };
+        self.create(&mut table, Buffer { id: header.counters.allocations, device, bytes })
+    }
+
+    /// Makes a buffer of host memory, which [`Session::free`] gives up like any other.
+    pub fn allocate_on_host(&self, bytes: u64) -> Result<Buffer> {
+        // The ids of device buffers are their count, which never gets as far as this bit.
+        let id = 1 << 63 | self.unique_number()?;
+        self.create(&mut Table::lock(&self.ledger.folder)?, Buffer { id, device: Buffer::HOST, bytes })
+    }
+
+    fn create(&self, table: &mut Table, buffer: Buffer) -> Result<Buffer> {
+        let Buffer { id, bytes, .. } = buffer;
         // Insert the row first, so that a process that dies here leaves no unreferenced file.
         table.insert(Hold {
             buffer,
@@ -142,6 +157,12 @@ impl Session {
         Ok(self.handle_of(buffer))
     }
 
+    /// Like [`Session::export`], for a buffer that may be attached. Others [find](Session::find) it by the handle.
+    pub fn share(&self, buffer: Buffer) -> Result<Handle> {
+        Table::lock(&self.ledger.folder)?.update_header(|header| header.counters.ipc_exports += 1)?;
+        Ok(self.handle_of(buffer))
+    }
+
     /// Keeps a buffer alive until [`Session::detach`], whatever becomes of its owner. The owner
     /// must still have it now.
     pub fn attach(&self, handle: &Handle) -> Result<Buffer> {
@@ -153,7 +174,7 @@ impl Session {
 
     /// Makes a descriptor that keeps a buffer alive until its last copy is closed, in whichever process.
     ///
-    /// It is the ledger's table, with a lock of its own, and its file offset says which byte that is on.
+    /// It is the buffer's contents, with a lock of its own. So it has the buffer's size and can be mapped, as a dma-buf.
     pub fn export_descriptor(&self, buffer: Buffer) -> Result<OwnedFd> {
         let mut table = Table::lock(&self.ledger.folder)?;
         let own = *table.holds().find(|hold| self.has(hold, buffer)).ok_or(Error::InvalidAddress)?;
@@ -161,25 +182,48 @@ impl Session {
             header.sessions += 1;
             header.counters.ipc_exports += 1;
         })?;
-        let (liveness, path) = (header.sessions, self.ledger.folder.0.join(TABLE));
-        let mut file = File::open(&path).at(&path)?;
-        lock::acquire_for_reading(&file, liveness)
-            .and_then(|()| file.seek(SeekFrom::Start(liveness)))
-            .at(&path)?;
+        let (liveness, file) = (header.sessions, self.open(buffer)?);
+        lock::acquire_for_reading(&file, liveness).at(&self.ledger.folder.contents(buffer.id))?;
         table.insert(Hold { imported: true, liveness, ..own })?;
         Ok(file.into())
     }
 
     /// Like [`Session::attach`], for the result of [`Session::export_descriptor`]. The descriptor stays the caller's.
     pub fn attach_descriptor(&self, descriptor: RawFd) -> Result<Buffer> {
+        let buffer = self.find_descriptor(descriptor)?;
+        self.attach_where(|hold| hold.buffer == buffer)
+    }
+
+    /// The buffer of a descriptor from [`Session::export_descriptor`], which stays the caller's.
+    pub fn find_descriptor(&self, descriptor: RawFd) -> Result<Buffer> {
         // SAFETY: the kernel checks the number.
         let copy = unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0) };
         // SAFETY: a new descriptor is nobody else's.
-        let mut file = (copy >= 0).then(|| unsafe { File::from_raw_fd(copy) }).ok_or(Error::InvalidHandle)?;
-        let identity = |file: &File| file.metadata().ok().map(|it| (it.dev(), it.ino()));
-        let is_table = identity(&file) == identity(&self.ledger.folder.open_table()?.1);
-        let liveness = file.stream_position().ok().filter(|_| is_table).ok_or(Error::InvalidHandle)?;
-        self.attach_where(|hold| hold.liveness == liveness)
+        let file = (copy >= 0).then(|| unsafe { File::from_raw_fd(copy) }).ok_or(Error::InvalidHandle)?;
+        let identity = |metadata: io::Result<Metadata>| metadata.ok().map(|it| (it.dev(), it.ino()));
+        let wanted = Some(identity(file.metadata()).ok_or(Error::InvalidHandle)?);
+        let table = Table::lock(&self.ledger.folder)?;
+        let mut exported = table.holds().filter(|hold| hold.is_descriptor()).map(|hold| hold.buffer);
+        let found = exported.find(|it| identity(self.ledger.folder.contents(it.id).metadata()) == wanted);
+        found.ok_or(Error::InvalidHandle)
+    }
+
+    /// The buffer of a handle, for as long as anyone holds it, even after its owner has freed it.
+    pub fn find(&self, handle: &Handle) -> Result<Buffer> {
+        let table = Table::lock(&self.ledger.folder)?;
+        let found = table.holds().map(|hold| hold.buffer).find(|&buffer| self.handle_of(buffer) == *handle);
+        found.ok_or(Error::StaleHandle)
+    }
+
+    /// Keeps a buffer that anyone holds, until [`Session::detach`]. It counts as an IPC attach only if the buffer is
+    /// new to this process, so a runtime that imports its own buffers does not seem to have used IPC.
+    pub fn keep(&self, buffer: Buffer) -> Result<()> {
+        let mut table = Table::lock(&self.ledger.folder)?;
+        let found = *table.holds().find(|hold| hold.buffer == buffer).ok_or(Error::StaleHandle)?;
+        if found.owner != self.member && !table.holds().any(|hold| self.has(hold, buffer)) {
+            table.update_header(|header| header.counters.ipc_attaches += 1)?;
+        }
+        table.insert(Hold { holder: self.member, imported: true, liveness: self.number(), ..found })
     }
 
     fn attach_where(&self, wanted: impl Fn(&Hold) -> bool) -> Result<Buffer> {
@@ -198,6 +242,12 @@ impl Session {
     /// Opens the file that holds a buffer's bytes, for [`Reservation::map`].
     pub fn open(&self, buffer: Buffer) -> Result<File> {
         open_existing(&self.ledger.folder.contents(buffer.id))
+    }
+
+    /// Opens a file, at first empty, in which a driver describes a buffer to other processes. It lasts as the buffer does.
+    pub fn open_label(&self, buffer: Buffer) -> Result<File> {
+        let path = self.ledger.folder.label(buffer.id);
+        File::options().read(true).write(true).create(true).truncate(false).open(&path).at(&path)
     }
 
     /// A part of a buffer, to copy or fill.

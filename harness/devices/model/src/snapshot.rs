@@ -88,7 +88,7 @@ pub struct HeldBuffer {
 
 impl Snapshot {
     pub(crate) fn of_memory(table: &mut Table, config: &Config) -> Result<Self> {
-        let mut all: Vec<Hold> = table.holds().copied().collect();
+        let mut all: Vec<Hold> = table.holds().filter(|hold| !hold.buffer.is_on_host()).copied().collect();
         all.sort_by_key(|hold| (hold.buffer.id, hold.holder));
         all.dedup_by_key(|hold| (hold.buffer.id, hold.holder, hold.imported));
 

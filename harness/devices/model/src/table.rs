@@ -4,7 +4,7 @@
 //! page, so a process that is killed has either made it or not. Nothing else is stored about a
 //! buffer: it exists while a living process has a row for it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
@@ -42,7 +42,8 @@ pub(crate) struct Hold {
     pub holder: Member,
     pub owner: Member,
     pub imported: bool,
-    /// The byte that is locked while the claim lasts: the holder's session, or the number of an exported descriptor.
+    /// The byte that is locked while the claim lasts. It is the holder's session in the table, or the number of an
+    /// exported descriptor in the buffer's contents.
     pub liveness: u64,
 }
 
@@ -57,6 +58,10 @@ impl Member {
 }
 
 impl Hold {
+    pub fn is_descriptor(&self) -> bool {
+        self.liveness != self.holder.session
+    }
+
     fn encode(&self) -> Row {
         let Buffer { id, device, bytes } = self.buffer;
         let mut row = Row::default();
@@ -162,16 +167,22 @@ impl<'a> Table<'a> {
     }
 
     fn remove_dead(&mut self) -> Result<()> {
-        let sessions: BTreeSet<u64> = self.holds().map(|hold| hold.liveness).collect();
-        for session in sessions {
-            self.is_alive(session)?;
-        }
         for index in 0..self.rows.len() {
-            if self.rows[index].is_some_and(|hold| !self.alive[&hold.liveness]) {
+            let Some(hold) = self.rows[index] else { continue };
+            if !(if hold.is_descriptor() { self.is_open(&hold)? } else { self.is_alive(hold.liveness)? }) {
                 self.remove_row(index)?;
             }
         }
         Ok(())
+    }
+
+    /// Whether some process still has a copy of an exported descriptor.
+    fn is_open(&self, descriptor: &Hold) -> Result<bool> {
+        let path = self.folder.contents(descriptor.buffer.id);
+        match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            file => file.and_then(|file| lock::is_taken(&file, descriptor.liveness)).at(&path),
+        }
     }
 
     /// Asks the kernel once per session, so that one look at the table gives one answer.
@@ -233,10 +244,11 @@ impl<'a> Table<'a> {
         };
         // Remove the contents first. If we die in between, the remaining row makes the next process finish the job.
         if !self.holds().any(|hold| hold.buffer.id == buffer.id) {
-            let contents = self.folder.contents(buffer.id);
-            match fs::remove_file(&contents) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                removed => removed.at(&contents)?,
+            for path in [self.folder.label(buffer.id), self.folder.contents(buffer.id)] {
+                match fs::remove_file(&path) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    removed => removed.at(&path)?,
+                }
             }
         }
         self.write(index + 1, Row::default())

@@ -50,7 +50,8 @@ impl Mapped {
 }
 
 impl Span {
-    pub(crate) fn host(address: usize, bytes: usize) -> Result<Self> {
+    /// A range of this process's own memory, which the span does not keep.
+    pub fn host(address: usize, bytes: usize) -> Result<Self> {
         if address == 0 || address.checked_add(bytes).is_none() {
             return Err(Error::InvalidAddress);
         }

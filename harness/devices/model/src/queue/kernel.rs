@@ -21,10 +21,15 @@ struct AnnounceEnd;
 impl Queue {
     /// The work that runs an interpreted kernel.
     pub fn kernel(&self, task: Box<dyn Task>) -> Work {
+        Work::Task(self.announce(task))
+    }
+
+    /// Like [`Queue::kernel`], for a kernel that gets its turns from another task.
+    pub fn announce(&self, task: Box<dyn Task>) -> Box<dyn Task> {
         static FIRST: Once = Once::new();
         FIRST.call_once(|| self.ledger.note_kernel_launch().unwrap_or_else(|error| complain(&error)));
         Notice::KernelLaunched.send();
-        Work::Task(Box::new(Kernel { task, _end: AnnounceEnd }))
+        Box::new(Kernel { task, _end: AnnounceEnd })
     }
 
     /// What a launch must wait for, if `stream` is full.

@@ -57,6 +57,12 @@ impl Queue {
         self.submit_after(stream, &Fence::default(), work);
     }
 
+    /// Gives the waiting tasks a turn at once, since what they wait for may have happened.
+    pub fn wake(&self) {
+        self.lock().has_news = true;
+        self.wake_device_thread.notify_one();
+    }
+
     /// Makes all later work of `stream` wait for `fence`.
     pub fn order_after(&self, stream: Stream, fence: &Fence) {
         if !self.lock().has_passed(fence) {
