@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-use rankle::workload::HIP_LIBRARY;
 use rankle::{Call, Case, CaseResult, DeviceKind, Fault, FindingKind, Record, internals, judge};
 use rankle_bundle::{Bundle, CASE, RECORD};
 use rankle_protocol::call::DeclaredCalls;
@@ -74,8 +73,6 @@ impl<'a> Job<'a> {
 
     /// The kind of device whose runtime the program is built against.
     pub fn device(&self) -> Option<DeviceKind> {
-        let needs = self.case.workload.needs();
-        let of_libraries = needs.libraries.contains(&HIP_LIBRARY).then_some(DeviceKind::Rocm);
-        self.case.device.as_ref().map(|device| device.kind).or(needs.runtime).or(of_libraries)
+        self.case.device.as_ref().map(|device| device.kind).or(self.case.workload.needs().runtime)
     }
 }

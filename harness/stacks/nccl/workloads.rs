@@ -1,6 +1,7 @@
 //! Workloads on NCCL, or on RCCL, which has the same interface.
 
-use super::{HIP_LIBRARY, LOADER, Needs, workload};
+use super::{LOADER, Needs, workload};
+use crate::device::DeviceKind;
 
 /// The variable that gives a rank another GPU than the one with its own number.
 pub const GPU_VARIABLE: &str = "RANKLE_GPU";
@@ -31,7 +32,7 @@ impl Ccl {
     const fn needs(self) -> Needs {
         match self {
             Self::Nccl => Needs { libraries: &["libnccl.so"], ..LOADER },
-            Self::Rccl => Needs { libraries: &["librccl.so", HIP_LIBRARY], ..LOADER },
+            Self::Rccl => Needs { libraries: &["librccl.so"], runtime: Some(DeviceKind::Rocm), ..LOADER },
         }
     }
 }

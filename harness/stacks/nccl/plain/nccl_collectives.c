@@ -55,16 +55,21 @@ static struct data data_of(const struct combination *it, long round) {
     return (struct data){key, rank_count(), it->operator, formats[it->type]};
 }
 
-// NCCL has them from 2.24, on GPUs of compute capability 9. RCCL's are other formats on some GPUs.
+// Both libraries have them from 2.24, on some GPUs. A gfx942 has other formats under the same names.
 static int has_fp8(void) {
-    int version, major = 0;
+    int version, device, major;
     CHECK(ncclGetVersion(&version));
-#ifndef __HIP_PLATFORM_AMD__
-    CUdevice device;
+#ifdef __HIP_PLATFORM_AMD__
+    int minor;
+    CHECK(hipGetDevice(&device));
+    CHECK(hipDeviceGetAttribute(&major, hipDeviceAttributeComputeCapabilityMajor, device));
+    CHECK(hipDeviceGetAttribute(&minor, hipDeviceAttributeComputeCapabilityMinor, device));
+    return version >= 22400 && !(major == 9 && minor == 4);
+#else
     CHECK(cuCtxGetDevice(&device));
     CHECK(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
-#endif
     return version >= 22400 && major >= 9;
+#endif
 }
 
 static int can_run(const struct combination *it) {

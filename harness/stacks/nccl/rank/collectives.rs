@@ -12,7 +12,7 @@ use rankle_protocol::workload::{
     COLLECTIVE_VARIABLE, Ccl, CclCollective, CclLayout, CclOperator, CclType, CclWait, NcclCollectives,
     SHORTFALL_VARIABLE, TYPE_VARIABLE,
 };
-use rankle_workload::{DeviceBuffer, Job, Library, Step, Stop, succeeded};
+use rankle_workload::{DeviceBuffer, Job, Step, Stop, succeeded};
 
 use super::communicator::{Communicator, DEFAULT_STREAM, Handle};
 use super::data::{Data, Format, random};
@@ -32,13 +32,6 @@ rankle_workload::functions! {
         fn ncclReduceScatter(*mut c_void, *mut c_void, usize, c_int, c_int, Handle, Handle) -> c_int;
         fn ncclSend(*mut c_void, usize, c_int, c_int, Handle, Handle) -> c_int;
         fn ncclRecv(*mut c_void, usize, c_int, c_int, Handle, Handle) -> c_int;
-    }
-}
-
-rankle_workload::functions! {
-    struct Driver {
-        fn cuCtxGetDevice(*mut c_int) -> c_int;
-        fn cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> c_int;
     }
 }
 
@@ -166,22 +159,17 @@ impl Runner<'_> {
         function("ncclAllToAll").or_else(|_| function("ncclAlltoAll"))
     }
 
-    /// NCCL has them from 2.24, on GPUs of compute capability 9. RCCL's are other formats on some GPUs.
+    /// Both libraries have the formats of the Open Compute Project from 2.24, on some GPUs.
     fn has_fp8(&self) -> Step<bool> {
-        const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
-        let (job, mut version, mut device, mut major) = (self.communicator.job, 0, 0, 0);
+        let (Communicator { job, gpu, .. }, mut version) = (&self.communicator, 0);
         // SAFETY: it stores one `int`.
         job.check("ncclGetVersion", unsafe { (self.calls.ncclGetVersion)(&mut version) })?;
-        if self.workload.ccl != Ccl::Nccl || version < 22_400 {
-            return Ok(false);
-        }
-        let driver = Driver::load(&Library::open(job, "libcuda.so.1")?)?;
-        // SAFETY: each stores one `int`.
-        unsafe {
-            job.check("cuCtxGetDevice", (driver.cuCtxGetDevice)(&mut device))?;
-            let status = (driver.cuDeviceGetAttribute)(&mut major, COMPUTE_CAPABILITY_MAJOR, device);
-            job.check("cuDeviceGetAttribute", status).map(|()| major >= 9)
-        }
+        Ok(version >= 22_400
+            && match self.workload.ccl {
+                Ccl::Nccl => gpu.compute_capability()? >= [9, 0],
+                // A gfx942 has other formats under the same names.
+                _ => gpu.compute_capability()? != [9, 4],
+            })
     }
 
     /// Gives `false` if the watchdog has given up on it.

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use rankle_protocol::units::Rank;
-use rankle_protocol::workload::{Ccl, GPU_VARIABLE, HIP_LIBRARY, NcclCommunicators};
+use rankle_protocol::workload::{Ccl, GPU_VARIABLE, NcclCommunicators};
 use rankle_workload::{Gpu, Job, Library, Step, Stop, succeeded};
 
 rankle_workload::functions! {
@@ -74,11 +74,11 @@ impl<'job> Communicator<'job> {
     /// Opens the rank's GPU and the library. The handle is null until the communicator is formed.
     fn unformed(job: &'job Job, ccl: Ccl) -> Step<Self> {
         let number = super::variable(GPU_VARIABLE)?.unwrap_or(job.rank.0);
+        let library = Library::open(job, ccl.library())?;
         let gpu = match ccl {
-            Ccl::Rccl => Gpu::through_hip(job, &Library::open(job, HIP_LIBRARY)?, number),
+            Ccl::Rccl => Gpu::through_hip(job, number),
             _ => Gpu::through_cuda(job, number),
         }?;
-        let library = Library::open(job, ccl.library())?;
         Ok(Self { job, gpu, nccl: Nccl::load(&library)?, library, handle: null_mut() })
     }
 

@@ -16,6 +16,7 @@ int hipMemcpyDtoH(void *to, const void *from, size_t bytes) { return memcpy(to, 
 int hipStreamQuery(void *stream) { return stream_is_stuck ? 600 : 0; }
 
 /* These are looked up, and never called. */
+int hipDeviceGetAttribute(void) { abort(); }
 int hipMallocManaged(void) { abort(); }
 int hipIpcGetMemHandle(void) { abort(); }
 int hipDeviceSynchronize(void) { abort(); }

@@ -9,6 +9,7 @@ crate::functions! {
     struct Driver {
         fn cuInit(c_uint) -> c_int;
         fn cuDeviceGetCount(*mut c_int) -> c_int;
+        fn cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> c_int;
         fn cuDevicePrimaryCtxRetain(*mut *mut c_void, c_int) -> c_int;
         fn cuCtxSetCurrent(*mut c_void) -> c_int;
         fn cuCtxSynchronize() -> c_int;
@@ -28,13 +29,14 @@ pub fn open(job: &Job, number: u32) -> Step<Calls> {
     let usable = |call, status| usable("CUDA", call, status);
     let (mut count, mut context) = (0, std::ptr::null_mut());
     // SAFETY: each pointer is to a local of the type that the call stores.
-    unsafe {
+    let device = unsafe {
         usable("cuInit", (driver.cuInit)(0))?;
         usable("cuDeviceGetCount", (driver.cuDeviceGetCount)(&mut count))?;
         let device = number as c_int % count.max(1);
         usable("cuDevicePrimaryCtxRetain", (driver.cuDevicePrimaryCtxRetain)(&mut context, device))?;
         usable("cuCtxSetCurrent", (driver.cuCtxSetCurrent)(context))?;
-    }
+        device
+    };
     Ok(Calls {
         allocate: driver.cuMemAlloc_v2,
         allocate_managed: driver.cuMemAllocManaged,
@@ -44,5 +46,8 @@ pub fn open(job: &Job, number: u32) -> Step<Calls> {
         to_host: ("cuMemcpyDtoH", driver.cuMemcpyDtoH_v2),
         synchronize: ("cuCtxSynchronize", driver.cuCtxSynchronize),
         query_stream: ("cuStreamQuery", driver.cuStreamQuery),
+        attribute: ("cuDeviceGetAttribute", driver.cuDeviceGetAttribute),
+        capability: [75, 76],
+        device,
     })
 }

@@ -14,6 +14,7 @@ crate::functions! {
     struct Runtime {
         fn hipGetDeviceCount(*mut c_int) -> c_int;
         fn hipSetDevice(c_int) -> c_int;
+        fn hipDeviceGetAttribute(*mut c_int, c_int, c_int) -> c_int;
         fn hipDeviceSynchronize() -> c_int;
         fn hipStreamQuery(*mut c_void) -> c_int;
         fn hipMalloc(*mut u64, usize) -> c_int;
@@ -29,11 +30,12 @@ crate::functions! {
 pub fn open(library: &Library, number: u32) -> Step<Calls> {
     let (hip, mut count) = (Runtime::load(library)?, 0);
     // SAFETY: the one pointer is to an `int`.
-    unsafe {
+    let device = unsafe {
         usable("ROCm", "hipGetDeviceCount", (hip.hipGetDeviceCount)(&mut count))?;
         let device = (number % count.max(1).cast_unsigned()).cast_signed();
         usable("ROCm", "hipSetDevice", (hip.hipSetDevice)(device))?;
-    }
+        device
+    };
     Ok(Calls {
         allocate: hip.hipMalloc,
         allocate_managed: hip.hipMallocManaged,
@@ -43,6 +45,9 @@ pub fn open(library: &Library, number: u32) -> Step<Calls> {
         to_host: ("hipMemcpyDtoH", hip.hipMemcpyDtoH),
         synchronize: ("hipDeviceSynchronize", hip.hipDeviceSynchronize),
         query_stream: ("hipStreamQuery", hip.hipStreamQuery),
+        attribute: ("hipDeviceGetAttribute", hip.hipDeviceGetAttribute),
+        capability: [23, 61],
+        device,
     })
 }
 

@@ -19,6 +19,10 @@ struct Calls {
     to_host: Named<unsafe extern "C" fn(*mut u8, u64, usize) -> c_int>,
     synchronize: Named<unsafe extern "C" fn() -> c_int>,
     query_stream: Named<unsafe extern "C" fn(*mut c_void) -> c_int>,
+    attribute: Named<unsafe extern "C" fn(*mut c_int, c_int, c_int) -> c_int>,
+    /// The numbers of the attributes for the major and the minor compute capability.
+    capability: [c_int; 2],
+    device: c_int,
 }
 
 /// A call that `inject` does not see, with the name to report its errors under.
@@ -63,7 +67,7 @@ impl<'job> Gpu<'job> {
     /// The device with this number, counted round the devices that there are.
     pub fn open(job: &'job Job, number: u32) -> Step<Self> {
         match job.plan.device {
-            Some(DeviceKind::Rocm) => Self::through_hip(job, &hip::library(job)?, number),
+            Some(DeviceKind::Rocm) => Self::through_hip(job, number),
             _ => Self::through_cuda(job, number),
         }
     }
@@ -73,9 +77,9 @@ impl<'job> Gpu<'job> {
         Ok(Self { job, calls: cuda::open(job, number)? })
     }
 
-    /// Like [`Gpu::open`], for a stack that runs only on this HIP.
-    pub fn through_hip(job: &'job Job, hip: &Library, number: u32) -> Step<Self> {
-        Ok(Self { job, calls: hip::open(hip, number)? })
+    /// Like [`Gpu::open`], for a stack that runs only on AMD's GPUs. Load the stack first, since it chooses the HIP.
+    pub fn through_hip(job: &'job Job, number: u32) -> Step<Self> {
+        Ok(Self { job, calls: hip::open(&hip::library(job)?, number)? })
     }
 
     /// Frees buffers through the function that `stack` puts in front of CUDA's, if it has one.
@@ -134,6 +138,16 @@ impl<'job> Gpu<'job> {
         let ((name, copy), length) = (self.calls.to_host, bytes.len().min(buffer.length));
         // SAFETY: both sides hold `length` bytes.
         self.job.check(name, unsafe { copy(bytes.as_mut_ptr(), buffer.address, length) })
+    }
+
+    /// Its major and minor number. A gfx942 has 9 and 4.
+    pub fn compute_capability(&self) -> Step<[c_int; 2]> {
+        let ((name, get), mut numbers) = (self.calls.attribute, [0; 2]);
+        for (number, attribute) in numbers.iter_mut().zip(self.calls.capability) {
+            // SAFETY: it stores one `int`.
+            self.job.check(name, unsafe { get(number, attribute, self.calls.device) })?;
+        }
+        Ok(numbers)
     }
 
     /// Whether the default stream still has work.
