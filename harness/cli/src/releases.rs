@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use rankle::{CaseResult, Difference, Evidence, Outcome, OutputResult, Record, Verdict, steady_differences};
+use rankle_toolchain::stack::PackageSpec;
 use rankle_toolchain::{Package, Version};
 use serde_json::{Value, json};
 
@@ -137,13 +138,21 @@ pub fn changes(releases: &[Release], package: &str) -> Vec<Change> {
         let Some((from, before)) = last.replace((to, release)).filter(|(from, _)| *from != to) else {
             continue;
         };
-        let other_changes = release.packages.iter().filter(|it| it.name != package).filter_map(|now| {
-            let then = before.packages.iter().find(|it| it.name == now.name && it.version != now.version)?;
-            Some(format!("{} goes from {} to {}", now.name, then.version, now.version))
-        });
+        let other_changes =
+            release.packages.iter().filter(|it| !is_part_of(&it.name, package)).filter_map(|now| {
+                let then =
+                    before.packages.iter().find(|it| it.name == now.name && it.version != now.version)?;
+                Some(format!("{} goes from {} to {}", now.name, then.version, now.version))
+            });
         changes.push(Change { version, from, to, untested, other_changes: other_changes.collect() });
     }
     changes
+}
+
+/// Whether the package called `name` is `package`, or comes with it and so cannot change by itself.
+fn is_part_of(name: &str, package: &str) -> bool {
+    name == package
+        || PackageSpec::built_in().any(|it| it.name == name && it.comes_with.as_deref() == Some(package))
 }
 
 impl Change {

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 use std::{env, fs};
 
 use rankle_toolchain::packaged::{Archive, BUILD_TOOLS, Folder};
-use rankle_toolchain::{CUDA_HEADERS, Config, Source};
+use rankle_toolchain::{CUDA_HEADERS, Config, Source, named_packages};
 use rstest::rstest;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -157,4 +157,53 @@ fn a_bisection_keeps_to_the_releases_that_can_run() {
     let rows = rows(&output);
     let tried = Vec::from_iter(rows.iter().filter_map(|row| row["version"].as_str()));
     assert_eq!(tried, ["2.12.7", "2.12.12", "2.14.3", "2.22.3", "2.29.7"], "{output:?}");
+}
+
+/// The stacks' packages in a pinned toolchain, with the first letters of their sources.
+#[rstest]
+#[case("rccl-2.13.4", "rccl 2.13.4 deb")]
+#[case("hip-6.3.3", "hip 6.3.3 con, rocm 6.3.3 dec, rocr 6.3.3 con")]
+#[case("rccl-2.13.4+hip-5.7.1", "hip 5.7.1 deb, rccl 2.13.4 deb, rocm 5.7.1 dec, rocr 6.1.2 deb")]
+#[case(
+    "openmpi-5.0.6+ucx-1.18.1+hip-6.3.3",
+    "hip 6.3.3 con, openmpi 5.0.6 con, rocm 6.3.3 dec, rocr 6.3.3 con, ucx 1.18.1 deb"
+)]
+#[case("ucx-1.18.1+rccl-2.27.7", "rccl 2.27.7 deb, ucx 1.18.1 con")]
+fn pins_join(#[case] name: &str, #[case] expected: &str) {
+    let packages = named_packages(name, &Config::default()).unwrap();
+    let stacks = packages.iter().filter(|it| it.is_stack());
+    let mut found =
+        Vec::from_iter(stacks.map(|it| format!("{} {} {:.3}", it.name, it.version, it.source.to_string())));
+    found.sort();
+    assert_eq!(found.join(", "), expected);
+}
+
+#[rstest]
+#[case("hip-6.3.1", "unknown version \"6.3.1\" of hip; did you mean \"hip-6.3.3\"?")]
+#[case("mpich-4.1.2+rccl-2.27", "did you mean \"mpich-4.1.2+rccl-2.27.7\"?")]
+#[case("rccl-2.27.7+hip-6.4.3", "rccl 2.27.7 is built for hip 7, and cannot load 6.4.3")]
+fn a_release_with_no_pin_or_for_another_runtime_is_refused(#[case] name: &str, #[case] says: &str) {
+    let output = rankle(&home(), &format!("toolchain install {name}"));
+    assert!(
+        output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(says),
+        "{output:?}"
+    );
+}
+
+#[rstest]
+#[case("hip --from 6.1 --to 7", "hip-6.1.0 hip-6.3.3 hip-6.4.3 hip-7.2.4")]
+#[case("hip --from 6.4 --to 7 --toolchain hip-5.7.1+ucx-1.18.1", "hip-6.4.3+ucx-1.18.1 hip-7.2.4+ucx-1.18.1")]
+#[case(
+    "ucx --from 1.18 --to 1.23.0rc1 --toolchain hip-6.4.3",
+    "hip-6.4.3+ucx-1.18.1 hip-6.4.3+ucx-1.23.0rc1"
+)]
+fn a_bisection_tries_the_pins_that_join_the_other_packages(#[case] options: &str, #[case] expected: &str) {
+    let home = home();
+    fs::write(home.path().join("plain.c"), "int main(void) {}").unwrap();
+    let case = "format = 1\nname = 'mine::plain'\nworkload = { kind = 'program', path = '../plain.c' }";
+    fs::write(home.path().join("cases/plain.toml"), case).unwrap();
+    let output = rankle(&home, &format!("bisect mine::plain --offline --json --package {options}"));
+    let rows = rows(&output);
+    let tried = Vec::from_iter(rows.iter().filter_map(|row| row["toolchain"].as_str()));
+    assert_eq!(tried.join(" "), expected, "{output:?}");
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rankle_toolchain::packaged::{
-    AUXILIARY, Archive, BUILD_TOOLS, Joined, PIP, PackageList, VirtualBuild, pinned_releases, platform,
+    AUXILIARY, Archive, BUILD_TOOLS, Joined, PIP, PackageList, VirtualBuild, platform,
 };
 use rankle_toolchain::stack::PackageSpec;
 use rankle_toolchain::{Config, Source, Version};
@@ -15,7 +15,7 @@ use crate::{Error, Result, debian};
 /// Every version of `package` that one of its sources has for this platform, oldest first.
 pub fn releases(package: &str, config: &Config) -> Result<Vec<Version>> {
     let spec = PackageSpec::named(package)?;
-    let mut versions = if spec.is_only_pinned() { pinned_releases(spec) } else { Vec::new() };
+    let mut versions = Joined::releases(spec, &[]);
     if spec.conda {
         versions.extend(Index::load(&[package.into()], platform(), config)?.versions(package));
     }
@@ -53,7 +53,7 @@ pub(crate) fn for_this_machine(name: &str, config: &Config) -> Result<Vec<Archiv
 fn check_pinned_parts(name: &str) -> Result<()> {
     let Ok(PackageList(packages)) = name.parse() else { return Ok(()) };
     for (package, wanted) in packages.iter().filter(|(package, _)| package.is_only_pinned()) {
-        let releases = pinned_releases(package);
+        let releases = Joined::releases(package, &[]);
         if releases.is_empty() {
             let reason = format!("{} is not pinned for {}", package.name, platform());
             return Err(Error::Unobtainable { reason });

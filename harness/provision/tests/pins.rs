@@ -32,9 +32,8 @@ fn every_pin_holds_what_its_name_says() {
         let Some(name) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".toml") else { continue };
         let pin: Pin = toml::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
         let named = if AUXILIARY.contains(&name) { vec![] } else { name.parse::<PackageList>().unwrap().0 };
-        for (platform, archives) in
-            pin.platforms.iter().chain(pin.on_virtual_device.iter().flat_map(|it| &it.platforms))
-        {
+        let builds = [&pin].into_iter().chain(pin.on_virtual_device.as_deref()).chain(pin.with.values());
+        for (platform, archives) in builds.flat_map(|build| &build.platforms) {
             for (stack, version) in &named {
                 let found: Vec<_> = archives.iter().filter(|it| it.name == stack.name).collect();
                 assert!(matches!(found[..], [it] if it.version.is_in_series(version)), "{name}: {found:?}");

@@ -9,7 +9,7 @@ use rankle::{Case, Config, Error, Runner};
 use rankle_text::output::{Pipe, json_line, printable};
 use rankle_text::tell;
 use rankle_toolchain::Version;
-use rankle_toolchain::packaged::{PackageList, VirtualBuild};
+use rankle_toolchain::packaged::{Joined, PackageList, VirtualBuild};
 use rankle_toolchain::stack::PackageSpec;
 use serde_json::json;
 
@@ -79,13 +79,13 @@ fn open(args: &Args) -> anyhow::Result<(Case, Runner)> {
 fn bisect(args: &Args, progress: &mut Progress) -> anyhow::Result<ExitCode> {
     let (stack, (mut case, runner)) = (PackageSpec::named(&args.package)?, open(args)?);
     runner.check_confinement(&case)?;
-    let others = other_packages(stack, &case, runner.config())?;
-    let mut releases: Vec<Release> = in_range(args, candidates(stack, &case, &runner)?)?
+    let (others, place) = other_packages(stack, &case, runner.config())?;
+    let mut releases: Vec<Release> = in_range(args, candidates(stack, &others, &case, &runner)?)?
         .into_iter()
         .map(|version| {
-            let (own, others) = ([format!("{}-{version}", stack.name)], &others[..]);
-            let parts = if stack.abi.is_some() { [&own, others] } else { [others, &own] };
-            Release::new(version, parts.concat().join("+"))
+            let mut parts = others.clone();
+            parts.insert(place, format!("{}-{version}", stack.name));
+            Release::new(version, parts.join("+"))
         })
         .collect();
     // Drop the known defects, which would only cause retries on the releases that lack them.
@@ -137,8 +137,9 @@ fn sample(runner: &Runner, case: &Case, release: &mut Release, wanted: impl Fn(&
     true
 }
 
-/// Returns the toolchain's other packages, which stay at their versions during the bisection.
-fn other_packages(stack: &PackageSpec, case: &Case, config: &Config) -> anyhow::Result<Vec<String>> {
+/// Returns the toolchain's other packages, which stay at their versions during the bisection, and the place of
+/// `stack` among them.
+fn other_packages(stack: &PackageSpec, case: &Case, config: &Config) -> anyhow::Result<(Vec<String>, usize)> {
     let lists: Vec<PackageList> = match &config.toolchains[..] {
         [] => case.toolchains.iter().filter_map(|name| name.parse().ok()).collect(),
         [name] => match name.parse() {
@@ -159,12 +160,27 @@ fn other_packages(stack: &PackageSpec, case: &Case, config: &Config) -> anyhow::
     }
     let has_it = |list: &&PackageList| list.0.iter().any(|(other, _)| *other == stack);
     let packages = lists.iter().find(has_it).or(lists.first()).into_iter().flat_map(|list| &list.0);
+    let place = packages.clone().position(|(other, _)| *other == stack);
     let stays = packages.filter(|(other, _)| *other != stack && !clashes(other));
-    Ok(stays.map(|(other, version)| format!("{}-{version}", other.name)).collect())
+    let others = Vec::from_iter(stays.map(|(other, version)| format!("{}-{version}", other.name)));
+    let place = place.unwrap_or(if stack.abi.is_some() { 0 } else { others.len() });
+    Ok((others, place))
 }
 
-/// The releases of `package` that `case` can run on.
-fn candidates(package: &PackageSpec, case: &Case, runner: &Runner) -> anyhow::Result<Vec<Version>> {
+/// The releases of `package` that `case` can run on, together with the `others`.
+fn candidates(
+    package: &PackageSpec,
+    others: &[String],
+    case: &Case,
+    runner: &Runner,
+) -> anyhow::Result<Vec<Version>> {
+    let pinned = Joined::releases(package, others);
+    if package.is_only_pinned() || !pinned.is_empty() {
+        let joined =
+            if others.is_empty() { String::new() } else { format!(" that go with {}", others.join("+")) };
+        tell!("Only the pinned releases of {}{joined} are tried", package.name);
+        return Ok(pinned);
+    }
     if !runner.needs_virtual_build(case, package) {
         return Ok(rankle_provision::releases(&package.name, runner.config())?);
     }

@@ -179,3 +179,48 @@ fn a_pin_has_a_package_with_its_dependencies_from_the_first_suite_that_has_each(
     let message = resolve(&["debian:old/libnccl-dev"]).unwrap_err().to_string();
     assert!(message.contains("old has no usable unwanted"), "{message}");
 }
+
+#[test]
+fn a_pin_takes_the_release_in_its_name_only_from_the_version_that_it_asks_for() {
+    let site = Site::new();
+    let index = "Package: librccl1\nVersion: 5.4.3-3\nFilename: pool/rccl.deb\nSize: 1\nSHA256: 00\n";
+    let index = liblzma::encode_all(index.as_bytes(), 1).unwrap();
+    site.mirror().files.insert("dists/old/main/binary-amd64/Packages.xz".into(), index);
+    let resolve = |spec: &str| {
+        let archives = pin("rccl-2.13.4", &[spec.into()], "linux-64", &site.config);
+        archives.map_or_else(|error| error.to_string(), |it| format!("{} {}", it[0].name, it[0].version))
+    };
+    assert_eq!(resolve("debian:old/librccl1=5.4.3"), "rccl 2.13.4");
+    assert_eq!(resolve("debian:old/librccl1"), "rccl 5.4.3");
+    assert!(resolve("debian:old/librccl1=5.4.2").ends_with("old now has version 5.4.3-3"));
+}
+
+/// A site with a program that calls `functions` of a glibc newer than any, and prints the value of `expression`.
+fn site_needing(functions: &[&str], expression: &str) -> Site {
+    let scratch = tempfile::tempdir().unwrap();
+    let each = |text: &str| String::from_iter(functions.iter().map(|name| format!("long {name}(){text}\n")));
+    let main = format!("int printf(const char *, ...); int main(void) {{ printf(\"%ld\", {expression}); }}");
+    fs::write(scratch.path().join("main.c"), each(";") + &main).unwrap();
+    fs::write(scratch.path().join("new.c"), each(" { return 0; }")).unwrap();
+    shell(
+        scratch.path(),
+        "echo 'GLIBC_2.99 { global: *; };' >new.map
+        cc -std=c11 -shared -fPIC new.c -o new.so -Wl,-soname,libm.so.6,--version-script=new.map
+        cc -std=c11 main.c new.so; ! ./a.out",
+    );
+    let program = fs::read(scratch.path().join("a.out")).unwrap();
+    site_with("program", deb(&[("./usr/bin/program", Regular, &program)], ""))
+}
+
+#[test]
+fn a_binary_for_a_newer_glibc_runs_on_this_one() {
+    let sum = r#"__isoc23_strtol("41", 0L, 10) + (int)__inet_pton_chk(2, "127.0.0.1", (char[4]){0}, 4L)"#;
+    let site = site_needing(&["__isoc23_strtol", "__inet_pton_chk"], sum);
+    assert_eq!(shell(&installed(&site), "chmod +x bin/program; bin/program 2>&1"), "42");
+}
+
+#[test]
+fn a_binary_that_needs_a_new_function_is_refused() {
+    let says = "\"bin/program\": it needs brand_new of GLIBC_2.99, which glibc 2.34 lacks";
+    site_needing(&["brand_new"], "brand_new()").refuses(NAME, says);
+}

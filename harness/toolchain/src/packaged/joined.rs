@@ -1,7 +1,9 @@
 //! Toolchains whose names join several pins, so that not every combination needs a pin of its own.
 
+use super::pin::pins_of;
 use super::{Archive, PackageList, Pin, platform};
-use crate::Source;
+use crate::stack::PackageSpec;
+use crate::{Source, Version};
 
 /// The parts of a name that come from pins of their own.
 #[derive(Debug)]
@@ -38,6 +40,17 @@ impl Joined {
         }
         let others = Some(others.join("+")).filter(|name| !name.is_empty());
         (!parts.is_empty()).then_some(Self { others, parts, packages })
+    }
+
+    /// The releases of `package` that come from a pin when they are joined with `others`, oldest first.
+    pub fn releases(package: &PackageSpec, others: &[String]) -> Vec<Version> {
+        let joins = |part: &str| {
+            let joined = Self::of(&[others, &[part.to_owned()]].concat().join("+"));
+            joined.is_some_and(|joined| joined.packages.contains(&&*package.name))
+        };
+        let mut releases = Vec::from_iter(pins_of(package).filter(|(part, _)| joins(part)).map(|(_, it)| it));
+        releases.sort();
+        releases
     }
 
     /// All the toolchain's archives, if its other packages have a pin too.

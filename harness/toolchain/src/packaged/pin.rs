@@ -92,14 +92,6 @@ pub(super) fn pins_of(package: &PackageSpec) -> impl Iterator<Item = (&'static s
     names.filter_map(|name| Some((name, name.strip_prefix(&package.name)?.strip_prefix('-')?.parse().ok()?)))
 }
 
-/// The releases of `package` that are pinned for this platform, oldest first.
-pub fn pinned_releases(package: &PackageSpec) -> Vec<Version> {
-    let pins = pins_of(package).filter(|(name, _)| Pin::archives(name).is_some());
-    let mut releases = Vec::from_iter(pins.map(|(_, release)| release));
-    releases.sort();
-    releases
-}
-
 /// conda's name for this machine's platform.
 pub fn platform() -> &'static str {
     if cfg!(target_arch = "aarch64") { "linux-aarch64" } else { "linux-64" }

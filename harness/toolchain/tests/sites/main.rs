@@ -205,3 +205,34 @@ fn a_cray_has_the_versions_of_its_mpi_its_gtl_and_rocm() {
     assert_eq!(toolchain.launcher, Some(site.path("pe/bin/srun")));
     assert!(toolchain.find_library("libmpi_gtl_hsa.so").unwrap().starts_with(root));
 }
+
+#[rstest]
+#[case::from_amd(Some("6.3.3-74"), "6.3.60303", "1.14.60303", "rocm 6.3.3, hip 6.3.60303, rocr 6.3.3")]
+#[case::from_a_distribution(None, "7.2.53211", "1.18.0", "hip 7.2.53211, rocr 7.2")]
+#[case::of_two_releases(None, "5.7.31921", "1.13.0", "hip 5.7.31921, rocr 6.1")]
+#[case::of_an_unknown_series(None, "8.0.1", "1.99.0", "hip 8.0.1")]
+fn a_folder_of_rocm_has_the_versions_of_its_parts(
+    #[case] release: Option<&str>,
+    #[case] hip: &str,
+    #[case] rocr: &str,
+    #[case] expected: &str,
+) {
+    let site = Site::new();
+    release.into_iter().for_each(|release| file(&site.path("rocm/.info/version"), release));
+    file(&site.path(&format!("rocm/lib/libamdhip64.so.{hip}")), "");
+    file(&site.path(&format!("rocm/lib/libhsa-runtime64.so.{rocr}")), "");
+    assert_eq!(packages(&site.describe("prefix = 'rocm'").unwrap()).replace(" detected", ""), expected);
+}
+
+#[rstest]
+#[case("include/rccl/rccl.h", "#define NCCL_MAJOR 2\n#define NCCL_MINOR 21\n#define NCCL_PATCH 5\n")]
+#[case("lib/librccl.so.1", "RCCL version : %s\0RCCL version 2.21.5+hip6.3\0")]
+fn rccl_is_found_in_the_rocm_beside_an_mpi(#[case] name: &str, #[case] content: &str) {
+    let site = Site::new();
+    file(&site.path("rocm/.info/version"), "6.3.3-74");
+    file(&site.path("rocm/lib/librccl.so.1"), "");
+    file(&site.path(&format!("rocm/{name}")), content);
+    let toolchain =
+        site.describe(&format!("prefix = 'mpi'\nenv.ROCM_PATH = {:?}", site.path("rocm"))).unwrap();
+    assert!(packages(&toolchain).ends_with("rocm 6.3.3 detected, rccl 2.21.5 detected"), "{toolchain:?}");
+}
