@@ -51,6 +51,8 @@ pub enum Kind {
     /// It orders memory, or concerns caches or timing, and has nothing to do here.
     Nothing,
     Fence,
+    /// Signals the event whose number is in M0 to the host.
+    Interrupt,
     Control(Control),
 }
 

@@ -23,6 +23,13 @@ const NEARBY: usize = 16 << 20;
 pub trait Device: Send + Sync {
     /// Opens a window that holds `bytes` at `address`, or gives the fault of that access.
     fn open_window(&self, address: usize, bytes: usize, direction: Direction) -> Result<Window>;
+
+    /// Wakes the threads of the host that wait for `event`. With that a kernel asks them to print or allocate.
+    fn interrupt(&self, _event: u32) -> Result {
+        Err(Fault::unsupported(
+            "it calls the host, as for printf, assert or malloc, and this runtime cannot answer",
+        ))
+    }
 }
 
 /// Whether an access reads or writes.
@@ -135,6 +142,11 @@ impl GlobalMemory {
     /// Begins with no window open.
     pub fn new(device: Arc<dyn Device>) -> Self {
         Self { device, windows: Vec::new() }
+    }
+
+    /// The device whose memory it is.
+    pub fn device(&self) -> &dyn Device {
+        &*self.device
     }
 
     /// The extent that holds `bytes` at `address`. It is valid until the next call.

@@ -144,6 +144,7 @@ fn program_control(code: &Encoding) -> Option<Instruction> {
         12 => ("s_waitcnt", Kind::Nothing),
         14 => ("s_sleep", Kind::Nothing),
         15 => ("s_setprio", Kind::Nothing),
+        16 if code.bits(0, 16) == 1 => ("s_sendmsg", Kind::Interrupt),
         // Trap 3 is a breakpoint, which does nothing when no debugger is attached.
         18 if code.bits(0, 8) == 3 => ("s_trap", Kind::Nothing),
         18 => ("s_trap", Kind::Control(Control::Trap)),
@@ -152,6 +153,6 @@ fn program_control(code: &Encoding) -> Option<Instruction> {
         _ => return None,
     };
     let source = [constant(code.signed(0, 16))];
-    let sources = if matches!(opcode, 1 | 3 | 10 | 12 | 19 | 28) { &[][..] } else { &source };
+    let sources = if matches!(opcode, 1 | 3 | 10 | 12 | 16 | 19 | 28) { &[][..] } else { &source };
     Some(Instruction::new(named(name), kind, Operand::default(), sources))
 }

@@ -60,7 +60,6 @@ fn read_instruction(address: u64, memory: &mut GlobalMemory) -> Result<Instructi
     decode([first, second]).ok_or_else(|| {
         Fault::unsupported(match first >> 16 {
             0xd3c0..0xd400 => "it has a matrix instruction, which the interpreter lacks".into(),
-            0xbf90 => "it calls the host, as for printf, assert or malloc, which the interpreter cannot".into(),
             _ => format!(
                 "the interpreter lacks its instruction {first:08X} {second:08X}, which `llvm-objdump -d` can name"
             ),

@@ -123,6 +123,7 @@ impl WaveTurn<'_, '_> {
             Kind::StopIndexing => self.wave.is_indexing = false,
             Kind::Nothing => {}
             Kind::Fence => fence(Ordering::SeqCst),
+            Kind::Interrupt => self.around.memory.device().interrupt(registers.scalar[usize::from(M0)])?,
             &Kind::Control(control) => return self.control(instruction, control),
         }
         Ok(None)

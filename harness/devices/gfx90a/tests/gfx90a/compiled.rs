@@ -76,8 +76,14 @@ const OTHERS: &[(&str, &str)] = &[
         "<8 x i8>",
         "%r = shufflevector T %a, T %b, <8 x i32> <i32 3, i32 9, i32 0, i32 15, i32 8, i32 7, i32 2, i32 2>",
     ),
-    ("i64", "%x = sext T %a to i128; %y = sext T %b to i128; %s = add i128 %x, %y; %h = lshr i128 %s, 40; %r = trunc i128 %h to T"),
-    ("i64", "%x = sext T %a to i128; %y = sext T %b to i128; %s = sub i128 %x, %y; %h = lshr i128 %s, 40; %r = trunc i128 %h to T"),
+    (
+        "i64",
+        "%x = sext T %a to i128; %y = sext T %b to i128; %s = add i128 %x, %y; %h = lshr i128 %s, 40; %r = trunc i128 %h to T",
+    ),
+    (
+        "i64",
+        "%x = sext T %a to i128; %y = sext T %b to i128; %s = sub i128 %x, %y; %h = lshr i128 %s, 40; %r = trunc i128 %h to T",
+    ),
     ("i64", "%r = call T @llvm.bswap.M(T %a)"),
     (
         "i64",

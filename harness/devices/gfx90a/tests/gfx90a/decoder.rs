@@ -1,9 +1,13 @@
 //! The decoder against `llvm-objdump`: the length, name, operands and modifiers of each instruction.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::io::{BufRead, BufReader};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
+use object::{Object, ObjectSection};
+use rankle_code_object::Image;
 use rankle_gfx90a::decode;
 use rankle_kernels::float::{Format, Rounding};
 
@@ -14,8 +18,8 @@ const IGNORED: [&str; 6] =
     ["dst_sel:DWORD", "src0_sel:DWORD", "src1_sel:DWORD", "dst_unused:UNUSED_PAD", "slc", "scc"];
 
 /// The interpreter keeps nothing of these instructions' operands but their effect.
-const OPAQUE: [&str; 5] =
-    ["s_waitcnt", "s_getreg_b32", "s_setreg_imm32_b32", "s_set_gpr_idx_on", "ds_swizzle_b32"];
+const OPAQUE: [&str; 6] =
+    ["s_waitcnt", "s_sendmsg", "s_getreg_b32", "s_setreg_imm32_b32", "s_set_gpr_idx_on", "ds_swizzle_b32"];
 
 #[derive(Default)]
 struct Comparison {
@@ -157,7 +161,7 @@ fn dpp_pattern(token: &str) -> Option<u64> {
     start.or((name == "row_bcast").then_some(0x142 + number / 16))
 }
 
-fn compare_with_objdump(path: &std::ffi::OsStr) -> Comparison {
+fn compare_with_objdump(path: &Path) -> Comparison {
     let mut objdump =
         Command::new("llvm-objdump").arg("-d").arg(path).stdout(Stdio::piped()).spawn().unwrap();
     let comparison = Comparison::of(BufReader::new(objdump.stdout.take().unwrap()));
@@ -178,6 +182,7 @@ fn every_opcode_is_decoded_as_llvm_does_or_not_at_all() {
         (0xbe80_0006, 0, 8, 64),
         (0xbf00_0806, 0, 16, 20),
         (0xbf80_0000, 0, 16, 32),
+        (0xbf90_0001, 0, 16, 1),
         (0xbf84_fff0, 0, 16, 4),
         (0xc002_0403, 0x1f_fff0, 18, 8),
         (0xc000_0403, 9, 18, 8),
@@ -242,17 +247,27 @@ fn every_opcode_is_decoded_as_llvm_does_or_not_at_all() {
     }));
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, llvm::assemble(&text)).unwrap();
-    let Comparison { agreed, different, .. } = compare_with_objdump(file.path().as_os_str());
+    let Comparison { agreed, different, .. } = compare_with_objdump(file.path());
     assert!(different.is_empty(), "{different:#?}");
     assert!(agreed.len() > 850, "only {} opcodes were compared", agreed.len());
 }
 
-/// `ci/check-decoder` runs this on RCCL's code objects.
+/// `ci/check-decoder` runs this on RCCL.
 #[test]
-#[ignore = "needs a code object, which RANKLE_CODE_OBJECT names"]
-fn a_whole_code_object_is_decoded_as_llvm_does() {
+#[ignore = "needs a HIP library, which RANKLE_HIP_LIBRARY names"]
+fn all_code_of_a_library_is_decoded_as_llvm_does() {
+    let library = File::open(std::env::var_os("RANKLE_HIP_LIBRARY").unwrap()).unwrap();
+    // SAFETY: nothing changes the library while the test runs.
+    let library = unsafe { memmap2::Mmap::map(&library) }.unwrap();
+    let bundle =
+        object::File::parse(&*library).unwrap().section_by_name(".hip_fatbin").unwrap().data().unwrap();
+    // SAFETY: the section holds the whole bundle.
+    let image = unsafe { Image::in_library(bundle.as_ptr() as usize) }.for_gfx90a().unwrap();
+    let ((mut source, start), mut copy) = (image.file().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    source.seek(SeekFrom::Start(start)).and_then(|_| std::io::copy(&mut source, &mut copy)).unwrap();
+
     let Comparison { instructions, encodings, agreed, lacking, different } =
-        compare_with_objdump(&std::env::var_os("RANKLE_CODE_OBJECT").unwrap());
+        compare_with_objdump(copy.path());
     assert!(
         lacking.is_empty() && different.is_empty(),
         "not decoded: {lacking:#?}\ndifferent: {different:#?}"

@@ -154,6 +154,12 @@ impl Place {
 }
 
 impl Device for Gpu {
+    fn interrupt(&self, event: u32) -> Result {
+        // Linux too ignores an interrupt for an event that does not exist.
+        let _ = self.process.events.set(event);
+        Ok(())
+    }
+
     fn open_window(&self, address: usize, bytes: usize, direction: Direction) -> Result<Window> {
         let place = self.locate(address, bytes, direction)?;
         let (Range { start, end }, last) = (place.addresses.clone(), address.saturating_add(bytes.max(1)));
