@@ -87,9 +87,10 @@ fn folder_of(name: &str) -> String {
     }
 }
 
-fn inline_table(Archive { name, version, build, source, file, bytes, sha256 }: &Archive) -> String {
+fn inline_table(Archive { name, version, build, source, file, bytes, sha256, optional }: &Archive) -> String {
+    let optional = if *optional { ", optional = true" } else { "" };
     format!(
         "{{ name = {name:?}, version = \"{version}\", build = {build:?}, source = \"{source}\", \
-         file = {file:?}, bytes = {bytes}, sha256 = {sha256:?} }}"
+         file = {file:?}, bytes = {bytes}, sha256 = {sha256:?}{optional} }}"
     )
 }

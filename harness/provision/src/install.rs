@@ -96,6 +96,7 @@ fn obtain(folder: &Folder, recorded: Option<Vec<Archive>>, config: &Config) -> R
         Some(archives) => archives,
         None => resolve::for_this_machine(&folder.name, config)?,
     };
+    let (optional, mut archives): (Vec<_>, Vec<_>) = archives.into_iter().partition(|it| it.optional);
     // Offline, the reason why a download failed says more than the advice to try one.
     downloads::check_allowed(&folder.name, &archives, config)
         .map_err(|error| folder.why_unobtainable().map_or(error, |reason| Error::Unobtainable { reason }))?;
@@ -104,6 +105,18 @@ fn obtain(folder: &Folder, recorded: Option<Vec<Archive>>, config: &Config) -> R
     let bytes = archives.iter().map(|archive| archive.bytes).sum();
     progress::announce(&format!("Installing {} ({})", folder.name, HumanBytes(bytes)));
     downloads::fetch(&archives, config)?;
+    for archive in optional {
+        let wanted = std::slice::from_ref(&archive);
+        match downloads::check_allowed(&archive.name, wanted, config)
+            .and_then(|()| downloads::fetch(wanted, config))
+        {
+            Ok(()) => archives.push(archive),
+            Err(error @ (Error::Unobtainable { .. } | Error::Offline { .. })) => {
+                progress::announce(&format!("{} goes without {}: {error}", folder.name, archive.name));
+            }
+            Err(error) => return Err(error),
+        }
+    }
     Ok(archives)
 }
 

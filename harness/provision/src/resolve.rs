@@ -77,6 +77,7 @@ fn with_pinned_parts(name: &str, config: &Config) -> Result<Vec<Archive>> {
 /// - a further conda match specification, in which `{platform}` is replaced;
 /// - `debian:SUITE/PACKAGE`, which adds that package and those that it depends on, except any that is asked of conda;
 /// - `debian:SUITE/PACKAGE=VERSION`, which also says that this version of Debian's is the release in `name`;
+/// - `optional:PACKAGE`, which lets the toolchain be installed if that package of Debian has gone;
 /// - `-PACKAGE`, which leaves a dependency out;
 /// - one of those after `linux-64:` or `linux-aarch64:`, which is only for that platform.
 pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Result<Vec<Archive>> {
@@ -85,7 +86,8 @@ pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Resu
         Some((only, spec)) if only.starts_with("linux-") => (only == platform).then_some(spec),
         _ => Some(spec.as_str()),
     });
-    for spec in for_platform {
+    let (optional, specs): (Vec<_>, Vec<_>) = for_platform.partition(|spec| spec.starts_with("optional:"));
+    for spec in specs {
         match (spec.strip_prefix("debian:"), spec.strip_prefix('-')) {
             (Some(spec), _) => from_debian.push(spec),
             (_, Some(package)) => left_out.push(package),
@@ -96,6 +98,7 @@ pub fn pin(name: &str, also: &[String], platform: &str, config: &Config) -> Resu
     let mut debs = debian::resolve(&from_debian, &not_from_debian, platform, config)?;
     let mut packages = if AUXILIARY.contains(&name) { Vec::new() } else { name.parse::<PackageList>()?.0 };
     for archive in &mut debs {
+        archive.optional = optional.contains(&&*format!("optional:{}", archive.name));
         let is_vouched_for = from_debian.iter().any(|spec| spec.contains(&format!("/{}=", archive.name)));
         give_our_name(archive);
         let named = packages.iter().find(|(package, _)| is_vouched_for && package.name == archive.name);

@@ -67,6 +67,7 @@ fn archive() -> impl Strategy<Value = Archive> {
             file,
             bytes,
             sha256,
+            optional: false,
         })
 }
 

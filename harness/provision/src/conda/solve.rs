@@ -103,5 +103,6 @@ fn archive(record: &RepoDataRecord) -> Result<Archive, String> {
         file: format!("{}/{}", package.subdir, record.identifier),
         bytes: package.size.unwrap_or_default(),
         sha256: package.sha256.map(|hash| hex(&hash)).unwrap_or_default(),
+        optional: false,
     })
 }

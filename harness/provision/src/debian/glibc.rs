@@ -149,8 +149,13 @@ mod tests {
     #[test]
     #[cfg(target_arch = "x86_64")]
     fn an_old_glibc_rules_out_only_debians_binaries() {
-        let check =
-            |name, glibc| check_version(&Pin::archives(name).unwrap(), glibc).map_err(|it| it.to_string());
+        let check = |name, glibc| {
+            check_version(
+                &Vec::from_iter(Pin::archives(name).unwrap().into_iter().filter(|it| !it.optional)),
+                glibc,
+            )
+            .map_err(|it| it.to_string())
+        };
         assert_eq!(
             check("hip-5.7.1", "2.28").unwrap_err(),
             "its packages from Debian need glibc 2.34, and this machine has 2.28"

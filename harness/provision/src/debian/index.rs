@@ -101,5 +101,6 @@ fn archive(name: &str, paragraph: &str) -> Option<Archive> {
         file: field(paragraph, "Filename")?,
         bytes: field(paragraph, "Size")?.parse().ok()?,
         sha256: field(paragraph, "SHA256")?,
+        optional: false,
     })
 }

@@ -93,6 +93,7 @@ impl Pip {
             file,
             bytes: wheel.metadata().map_err(io("read", &wheel))?.len(),
             sha256: downloads::sha256(&wheel).map_err(io("read", &wheel))?,
+            optional: false,
         };
         downloads::keep(&archive, &wheel, &self.cache)?;
         Ok(archive)

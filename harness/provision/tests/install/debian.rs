@@ -27,6 +27,7 @@ fn site_with(name: &str, bytes: Vec<u8>) -> Site {
         file: FILE.into(),
         bytes: bytes.len() as u64,
         sha256: sha256(&bytes),
+        optional: false,
     };
     site.config.cache.pin(NAME, vec![archive]);
     site.mirror().files.insert(FILE.into(), bytes);
@@ -146,6 +147,18 @@ fn a_package_that_has_gone_is_remembered_until_it_is_back() {
     site.repair();
     installed(&site);
     assert_eq!(why(&site), None);
+}
+
+#[test]
+fn an_optional_package_that_has_gone_is_left_out() {
+    let mut site = site_with("liba1", deb(&[("./usr/lib/liba.so", Regular, b"code")], ""));
+    let present = Folder::of(NAME, &site.config).pin.unwrap().remove(0);
+    let (name, file, sha256) = ("liba-dev".into(), "pool/gone.deb".into(), "0".repeat(64));
+    site.config
+        .cache
+        .pin(NAME, vec![Archive { name, file, sha256, optional: true, ..present.clone() }, present]);
+    let packages = install(NAME, &site.config).unwrap().packages;
+    assert_eq!(Vec::from_iter(packages.iter().map(|it| &*it.name)), ["liba1"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Toolchains whose names join several pins, so that not every combination needs a pin of its own.
 
 use super::pin::pins_of;
-use super::{Archive, PackageList, Pin, platform};
+use super::{Archive, PackageList, Pin};
 use crate::stack::PackageSpec;
 use crate::{Source, Version};
 
@@ -27,12 +27,12 @@ impl Joined {
             let pin = if package.is_only_pinned() {
                 Some(Pin::named(&part)?)
             } else {
-                let mut builds = Pin::named(&part).map(|pin| pin.with).unwrap_or_default();
-                named.iter().find_map(|(companion, _)| builds.remove(&companion.name))
+                Pin::named(&part)
+                    .and_then(|pin| named.iter().find_map(|(other, _)| pin.with.get(&other.name)))
             };
             match pin {
-                Some(mut pin) => {
-                    parts.push(pin.platforms.remove(platform())?);
+                Some(pin) => {
+                    parts.push(pin.for_this_machine()?);
                     packages.push(&*package.name);
                 }
                 None => others.push(part),

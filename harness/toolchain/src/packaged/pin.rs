@@ -1,6 +1,7 @@
 //! The exact archives of a toolchain, as stored in a stack's `pins` folder.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +31,9 @@ pub struct Archive {
     pub file: String,
     pub bytes: u64,
     pub sha256: String,
+    /// Whether the toolchain is installed without it if it cannot be had, as for headers that Debian may remove.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
 }
 
 impl Archive {
@@ -70,14 +74,19 @@ impl Pin {
     /// The archives that `name` is pinned to on this platform, by its own pin or else by those of its parts.
     pub fn archives(name: &str) -> Option<Vec<Archive>> {
         match Self::named(name) {
-            Some(mut pin) => pin.platforms.remove(platform()),
+            Some(pin) => pin.for_this_machine(),
             None => Joined::of(name)?.pin(),
         }
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
-        let (_, text) = PINS.iter().find(|(pinned, _)| *pinned == name)?;
-        Some(toml::from_str(text).expect("the tests read every embedded pin"))
+    pub(super) fn for_this_machine(&self) -> Option<Vec<Archive>> {
+        self.platforms.get(platform()).cloned()
+    }
+
+    pub(super) fn named(name: &str) -> Option<&'static Self> {
+        static PARSED: [OnceLock<Pin>; PINS.len()] = [const { OnceLock::new() }; PINS.len()];
+        let (parsed, (_, text)) = PARSED.iter().zip(PINS).find(|(_, (pinned, _))| *pinned == name)?;
+        Some(parsed.get_or_init(|| toml::from_str(text).expect("the tests read every embedded pin")))
     }
 }
 

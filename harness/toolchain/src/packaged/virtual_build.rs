@@ -8,7 +8,7 @@ use std::path::Path;
 use rankle_protocol::device::DeviceKind;
 
 use super::pin::pins_of;
-use super::{Archive, PackageList, Pin, platform};
+use super::{Archive, PackageList, Pin};
 use crate::container::DeviceNodes;
 use crate::stack::PackageSpec;
 use crate::{Config, Prefix, Version};
@@ -37,7 +37,7 @@ impl VirtualBuild {
             Vec::from_iter(packages.iter().map(|(other, version)| format!("{}-{version}", other.name)));
         Some(Self {
             others: Some(others.join("+")).filter(|name| !name.is_empty()),
-            archives: Pin::named(pin)?.on_virtual_device?.platforms.remove(platform()).unwrap_or_default(),
+            archives: Pin::named(pin)?.on_virtual_device.as_ref()?.for_this_machine().unwrap_or_default(),
             package: &package.name,
             device: package.virtual_builds?,
         })
