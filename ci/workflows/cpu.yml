@@ -20,7 +20,7 @@ jobs:
       - name: Prepare the machine
         run: |
           sudo apt-get update
-          sudo apt-get install -y debian-archive-keyring gdb iproute2 jq mmdebstrap podman qemu-user valgrind
+          sudo apt-get install -y debian-archive-keyring gdb iproute2 jq llvm mmdebstrap podman qemu-user valgrind
           # Each job's sandbox is a user namespace.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Fetch the last nights
