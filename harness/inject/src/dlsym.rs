@@ -10,7 +10,8 @@ use rankle_protocol::interception::is_library_among;
 use crate::objects::Objects;
 use crate::stubs::{self, Role};
 use crate::thread::Errno;
-use crate::{declared, proc_address, relocations, resolve, tracer};
+use crate::tracer::Tracer;
+use crate::{declared, proc_address, relocations, resolve};
 
 /// Returned in two registers: either `symbol` is the answer, or `pass_to` is to give one.
 #[repr(C)]
@@ -61,7 +62,7 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
             unsafe { resolve::in_library(handle, name) }.and_then(|real| proc_address::wrap(name, real));
         return wrapper.map_or(pass, |symbol| Answer { symbol, pass_to: null_mut() });
     }
-    if let Some(symbol) = (handle == libc::RTLD_DEFAULT).then(|| tracer::hidden_function(name)).flatten() {
+    if let Some(symbol) = (handle == libc::RTLD_DEFAULT).then(|| hidden_function(name)).flatten() {
         return Answer { symbol, pass_to: null_mut() };
     }
     let declared = |name| declared::calls()?.get(name).map(Role::Call);
@@ -97,6 +98,30 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
         }
     }
     Answer { symbol, pass_to: null_mut() }
+}
+
+/// libc's own function, if the tracer or the virtual kernel driver hides one that maps memory under this `name`.
+///
+/// UCX and Open MPI look those up to patch them in place. Given a preload's, they would bypass that preload, and miss
+/// the memory that `free` unmaps.
+fn hidden_function(name: &CStr) -> Option<*mut c_void> {
+    [c"mmap", c"mmap64", c"mremap", c"munmap", c"shmat", c"shmdt"].contains(&name).then_some(())?;
+    // SAFETY: the handle is a pseudo-handle or libc's, which stays loaded, and so does the path of a preload.
+    unsafe {
+        // The tracer is preloaded before this library, so the search skips it. The driver comes after.
+        let next = resolve::in_library(libc::RTLD_NEXT, name)?;
+        if CStr::from_ptr(resolve::library_of(next)?.dli_fname)
+            .to_bytes()
+            .ends_with(b"/librankle_virtual_kfd.so")
+        {
+            resolve::in_library(
+                libc::dlopen(c"libc.so.6".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD),
+                name,
+            )
+        } else {
+            Tracer::get().map(|_| next)
+        }
+    }
 }
 
 /// Whether the caller rewrites the first instructions of the functions that it looks up, as UCX does. Given our

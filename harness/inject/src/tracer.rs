@@ -60,13 +60,3 @@ fn is_preloaded() -> Option<bool> {
     let preloads = unsafe { CStr::from_ptr(NonNull::new(libc::getenv(c"LD_PRELOAD".as_ptr()))?.as_ptr()) };
     Some(preloads.to_bytes().windows(NAME.len()).any(|it| it == NAME))
 }
-
-/// libc's own function, if the tracer hides one that maps memory under this `name`.
-///
-/// UCX and Open MPI look those up to patch them in place. Given the tracer's, they would bypass it, and miss the
-/// memory that `free` unmaps.
-pub fn hidden_function(name: &CStr) -> Option<*mut c_void> {
-    [c"mmap", c"mmap64", c"mremap", c"munmap", c"shmat", c"shmdt"].contains(&name).then(Tracer::get)??;
-    // SAFETY: the handle is a pseudo-handle. The tracer is preloaded before this library, so the search skips it.
-    unsafe { resolve::in_library(libc::RTLD_NEXT, name) }
-}
