@@ -68,7 +68,9 @@ impl WaveTurn<'_, '_> {
         registers.write(&instruction.result, &results, registers.exec());
 
         self.wave.awaits_memory |= spaces.used_global;
-        if spaces.has_changed {
+        if spaces.has_changed && self.wave.excused_stores > 0 {
+            self.wave.excused_stores -= 1;
+        } else if spaces.has_changed {
             self.wave.polling.stored();
         } else if (spaces.used_global || spaces.used_lds) && !matches!(effect, Effect::Store) {
             self.wave.polling.polled(self.wave.counter, any_address, digest);

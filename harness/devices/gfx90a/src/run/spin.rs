@@ -19,6 +19,9 @@ const MOST_INSTRUCTIONS: u32 = 400;
 /// For how many passes a loop counts as work once it is seen to compute. Then it has to show that again.
 const WORKING_PASSES: u32 = 20_000;
 
+/// RCCL 2.13 writes a trace record of up to this many stores whenever it has spun a million times.
+const STORES_OF_RECORD: u32 = 16;
+
 /// What one instruction did in a watched pass.
 pub struct Observation {
     address: u64,
@@ -136,6 +139,9 @@ impl WaveTurn<'_, '_> {
         if scc == self.wave.registers.scc {
             let passes =
                 both().fold(self.around.missed_spins, |passes, (old, new)| passes.min(old.safe_passes(new)));
+            if passes > 0 {
+                self.wave.excused_stores = STORES_OF_RECORD;
+            }
             for (word, step) in self.wave.words().zip(steps) {
                 *word = word.wrapping_add(step.wrapping_mul(passes as u32));
             }

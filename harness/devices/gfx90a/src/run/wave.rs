@@ -26,6 +26,8 @@ pub struct Wave {
     pub(super) polling: Polling,
     /// How many more passes through a loop that polls count as work.
     pub(super) working_passes: u32,
+    /// How many more stores are no sign of progress, since a spin loop may only be logging that it still waits.
+    pub(super) excused_stores: u32,
     /// Whether it has used global memory since it last waited for that.
     pub(super) awaits_memory: bool,
     /// Whether it has yet to wait for global memory since its last barrier.
