@@ -3,7 +3,7 @@
 use rankle::prelude::*;
 use rankle::workload::{Ccl, CclWait};
 
-use super::{OnNccl, case, one_sum};
+use super::{OfCcl, case, one_sum};
 
 pub fn cases(ccl: Ccl) -> Vec<Case> {
     let killed = |variant, about: &str, fault| {
@@ -13,7 +13,7 @@ pub fn cases(ccl: Ccl) -> Vec<Case> {
             .patience(Duration::from_secs(30))
             // Through shared memory, nothing tells the library that its peer has gone.
             .expect([Outcome::Clean, Outcome::Reported])
-            .slow_on_nccl()
+            .slow()
     };
     let waiting = |variant, protocol| {
         let about =
@@ -24,7 +24,7 @@ pub fn cases(ccl: Ccl) -> Vec<Case> {
     let about = "Rank 1 is killed when all sums are done, and rank 0 aborts.";
     vec![
         killed("idle", about, Fault::on_rank(1).at(Call::NcclCommAbort).kill()),
-        waiting("ll", "LL").on_both_releases(),
+        waiting("ll", "LL").on_old_nccl_too(),
         waiting("simple", "Simple"),
     ]
 }

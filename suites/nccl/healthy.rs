@@ -4,7 +4,7 @@ use rankle::Evidence;
 use rankle::prelude::*;
 use rankle::workload::{Ccl, NcclCollectives};
 
-use super::{OnNccl, case};
+use super::{OfCcl, case};
 
 pub fn cases(ccl: Ccl) -> Vec<Case> {
     let over = |variant, transport, seed, switched_off: &[&str]| {
@@ -21,7 +21,7 @@ pub fn cases(ccl: Ccl) -> Vec<Case> {
     vec![
         // Not all real GPUs can reach each other.
         over("p2p", "P2P", 1, &[]).expect_on(any_stack().on(Evidence::Virtual), via("P2P")),
-        over("shm", "shared memory", 2, &["P2P"]).expect(via("(SHM|direct shared memory)")).slow_on_nccl(),
-        over("socket", "sockets", 3, &["P2P", "SHM", "IB"]).expect(via("NET/Socket")).on_both_releases(),
+        over("shm", "shared memory", 2, &["P2P"]).expect(via("(SHM|direct shared memory)")).slow(),
+        over("socket", "sockets", 3, &["P2P", "SHM", "IB"]).expect(via("NET/Socket")).on_old_nccl_too(),
     ]
 }

@@ -3,7 +3,7 @@
 use rankle::prelude::*;
 use rankle::workload::{Ccl, GPU_VARIABLE, NcclAllreduce, NcclUniqueId};
 
-use super::{OnNccl, case};
+use super::{OfCcl, case, seen_on_all};
 use crate::reported;
 
 const PORT: u16 = 28_900;
@@ -22,7 +22,9 @@ pub fn cases(ccl: Ccl) -> Vec<Case> {
         pair("occupied_port", "The port on which the root is to listen is taken.")
             .env("NCCL_COMM_ID", format!("127.0.0.1:{PORT}"))
             // These releases find no interface for an IPv4 address on loopback: NVIDIA/nccl#2047.
-            .on_nccl(|it| it.env_on(package("nccl", "2.29.2..2.30.3"), [("NCCL_COMM_ID", &*format!("[::1]:{PORT}"))]))
+            .on(Ccl::Nccl, |it| {
+                it.env_on(package("nccl", "2.29.2..2.30.3"), [("NCCL_COMM_ID", &*format!("[::1]:{PORT}"))])
+            })
             .inject(Fault::on_rank(0).occupy_port(PORT))
             .decided_by([0])
             .expect(
@@ -33,13 +35,14 @@ pub fn cases(ccl: Ccl) -> Vec<Case> {
         pair("mismatched_rank_count", "Rank 1 says that there are 3 ranks, and rank 0 that there are 2.")
             .inject(Fault::on_rank(1).at(Call::NcclCommInitRank).count_by(1).invalid_use())
             .expect(reported().log(RANK_COUNTS_DIFFER))
-            .known_in_nccl(
+            .known_in(
+                ccl,
                 "2.11..2.31",
                 Expect::from(Outcome::Hang).log_on(0, RANK_COUNTS_DIFFER),
-                "seen from 2.11.4 to 2.29.7; up to 2.30.7 the root's thread warns and ends, and tells no rank",
+                &seen_on_all(ccl, "up to NCCL 2.30.7 the root's thread warns and ends, and tells no rank"),
             )
             .sleeps()
-            .slow_on_nccl(),
+            .slow(),
         pair("duplicate_gpu", "Rank 1 takes the GPU of rank 0.")
             .inject(Fault::on_rank(1).env(GPU_VARIABLE, "0").invalid_use())
             .expect(

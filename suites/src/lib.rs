@@ -22,6 +22,10 @@ pub const MPICH: &str = "mpich-5.0.2";
 pub const ROCM_MPICH: &str = "trixie-mpich";
 /// The NCCL that cases run on unless another toolchain is named.
 pub const NCCL: &str = "nccl-2.22.3";
+/// The RCCL of ROCm 7.2.4, on the stand-in HIP.
+pub const RCCL: &str = "rccl-2.27.7";
+/// The RCCL of ROCm 5.4.3, on the stand-in HIP.
+pub const OLD_RCCL: &str = "rccl-2.13.4";
 
 /// Makes Open MPI send through UCX, also on a machine with no fast network.
 pub const OVER_UCX: [(&str, &str); 3] =

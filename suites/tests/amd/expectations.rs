@@ -89,6 +89,7 @@ fn ucx_in_dma_buf_mode(#[case] variant: &str, #[case] rocm: &str, #[case] expect
 #[rstest]
 #[case("dma_buf", "6.4.3", NOTHING)]
 #[case("dma_buf", "7.0.0", LEAK)]
+#[case("dma_buf", "7.2.1", LEAK)]
 #[case("legacy", "7.2.1", NOTHING)]
 fn export_then_free(#[case] variant: &str, #[case] rocm: &str, #[case] expected: &str) {
     assert_eq!(on_record(&format!("rocm::export_then_free/{variant}"), &[("rocm", rocm)], None), expected);

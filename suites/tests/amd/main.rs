@@ -13,10 +13,11 @@ use support::double::Site;
 const GTL: &str = "libmpi_gtl_hsa.so.0";
 
 fn on_virtual_device(case: Case, site: &Site) -> CaseResult {
+    // A double has no HIP of its own.
     site.result_of(case.device(Device::rocm()))
 }
 
-/// This tests the workload alone: the virtual device has no dma-buf mode.
+/// This tests the workload alone: the stand-in HIP has no dma-buf mode.
 #[test]
 fn only_the_case_of_export_then_free_exports() {
     let site = Site::new("nothing", "1");

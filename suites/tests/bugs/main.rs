@@ -4,6 +4,7 @@
 mod pins;
 mod report;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::{env, fs};
 
@@ -30,10 +31,14 @@ fn table(columns: &[&str], rows: impl Iterator<Item = String>) -> Vec<String> {
 fn the_page_shows_what_the_catalogue_holds() {
     let (on_hardware, reproduced): (Vec<_>, Vec<_>) =
         Report::all().into_iter().partition(Report::needs_hardware);
-    let with_fix = reproduced.iter().filter(|report| !report.bug.fixed.is_empty()).count();
+    // A report that two stacks share has two rows.
+    let distinct = |wanted: fn(&&Report) -> bool| {
+        BTreeSet::from_iter(reproduced.iter().filter(wanted).map(|it| &it.bug.report)).len()
+    };
+    let with_fix = distinct(|report| !report.bug.fixed.is_empty());
     let count = format!(
         "{} reports reproduce with no hardware, {with_fix} of them on a broken and a fixed release.\n",
-        reproduced.len()
+        distinct(|_| true)
     );
     let columns = ["Report", "Defect", "On record for", "Broken", "Fixed", "Evidence", "Command"];
     let reproduced = [vec![count], table(&columns, reproduced.iter().map(Report::reproduced))].concat();

@@ -7,7 +7,7 @@ use rankle_toolchain::VersionRange;
 
 type Ranges = BTreeMap<String, VersionRange>;
 
-/// A report, and the first case that reproduces it.
+/// A report, and the first case of a suite that reproduces it.
 pub struct Report {
     pub bug: Bug,
     case: Case,
@@ -20,7 +20,9 @@ impl Report {
         let mut reports =
             Vec::from_iter(cases.filter_map(|case| Some(Self { bug: case.bug.clone()?, case })));
         reports.sort_by(|one, other| one.bug.report.cmp(&other.bug.report));
-        reports.dedup_by(|one, other| one.bug.report == other.bug.report);
+        reports.dedup_by(|one, other| {
+            one.bug.report == other.bug.report && one.case.stack() == other.case.stack()
+        });
         reports.sort_by_key(|it| it.bug.fixed.is_empty());
         reports
     }

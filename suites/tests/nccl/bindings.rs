@@ -1,4 +1,4 @@
-//! The workloads against a double of RCCL, which runs on no virtual GPU. These look at what a workload passed and
+//! The workloads against a double of RCCL, which misbehaves on demand. These look at what a workload passed and
 //! found, never at a verdict.
 
 use rankle::prelude::*;

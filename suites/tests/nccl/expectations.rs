@@ -73,6 +73,7 @@ fn record(case: &Case, version: &str, warning: &str, did: Did) -> Record {
 #[case("nccl::mismatched_rank_count", NEW, NO_DRIVER, CUDA_ERROR, Verdict::Fail)]
 #[case("nccl::mismatched_rank_count", NEW, "", Hung, Verdict::Fail)]
 #[case("nccl::mismatched_rank_count", "2.31.2", NEW_COUNT, Hung, Verdict::Fail)]
+// The records have NCCL, whose release says nothing about RCCL.
 #[case("rccl::mismatched_rank_count", NEW, NEW_COUNT, Hung, Verdict::Fail)]
 #[case("nccl::duplicate_gpu", OLD, OLD_GPU, INVALID_USAGE, Verdict::Pass)]
 #[case("nccl::duplicate_gpu", NEW, NEW_GPU, INVALID_USAGE, Verdict::Pass)]

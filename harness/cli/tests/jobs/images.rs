@@ -20,21 +20,20 @@ fn without_engines(line: &str) -> Ran {
 
 #[rstest]
 #[case(
-    "run rocm::growing_buffers --evidence virtual --json",
+    "run rocm::growing_buffers --toolchain trixie-mpich --evidence virtual --json",
     Verdict::Skip,
     "install podman, docker or apptainer"
 )]
 #[case(
-    "run rocm::growing_buffers --evidence virtual --json --engine docker",
+    "run rocm::growing_buffers --toolchain trixie-mpich --evidence virtual --json --engine docker",
     Verdict::Skip,
     "install docker"
 )]
 #[case(
-    "run rocm::growing_buffers --evidence virtual --json --require toolchain",
+    "run rocm::growing_buffers --toolchain trixie-mpich --evidence virtual --json --require toolchain",
     Verdict::Fail,
     "install podman"
 )]
-#[case("run rocm::export_then_free --evidence virtual --json", Verdict::Skip, "it needs a real rocm device")]
 #[case("run cray:: --evidence virtual --json", Verdict::Skip, "it needs a real rocm device")]
 fn what_is_missing_is_named(#[case] line: &str, #[case] verdict: Verdict, #[case] reason: &str) {
     let results = without_engines(line).results();
