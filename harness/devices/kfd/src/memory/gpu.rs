@@ -27,7 +27,7 @@ pub struct PageFault {
 pub struct Gpu {
     pub process: &'static Process,
     pub device: u32,
-    last_fault: Mutex<Option<PageFault>>,
+    first_fault: Mutex<Option<PageFault>>,
 }
 
 /// Where the bytes of some addresses are.
@@ -39,12 +39,12 @@ struct Place {
 
 impl Gpu {
     pub fn new(process: &'static Process, device: u32) -> Self {
-        Self { process, device, last_fault: Mutex::new(None) }
+        Self { process, device, first_fault: Mutex::new(None) }
     }
 
-    /// The last access that was refused, unless that has been asked for before.
+    /// The first access that was refused since the last call. Later ones may come from looking for the kernel's name.
     pub fn take_fault(&self) -> Option<PageFault> {
-        lock(&self.last_fault).take()
+        lock(&self.first_fault).take()
     }
 
     /// The first part of a range: as much of it as is in one mapping.
@@ -115,7 +115,7 @@ impl Gpu {
     }
 
     fn refuse(&self, fault: PageFault, bytes: usize, direction: Direction, reason: &str) -> Fault {
-        *lock(&self.last_fault) = Some(fault);
+        lock(&self.first_fault).get_or_insert(fault);
         direction.fault(bytes, &format!("at {:#x}, {reason}", fault.address))
     }
 
