@@ -107,9 +107,9 @@ impl Nodes {
                 .and_then(|()| File::options().write(true).create(true).truncate(false).open(&path));
             file.map_err(|error| format!("cannot create {path:?}: {error}"))
         };
-        // The path has a dot in it, so that it is not redirected again.
         let names =
             format!("1.0.0\n{:X},\t{:02X},\t{}\n", AmdGpu::DEVICE_ID, AmdGpu::REVISION, Identity::NAME);
+        // The `.` keeps this path from being redirected in turn.
         create("libdrm/./amdgpu.ids")?.write_all(names.as_bytes())?;
 
         let drm = ledger.devices().map(AmdGpu).flat_map(|gpu| {

@@ -1,5 +1,6 @@
 //! The functions of libc that the driver stands in front of. A call that is not about the device goes on unchanged.
 
+mod bundles;
 mod descriptors;
 mod paths;
 
@@ -62,8 +63,16 @@ impl Next {
     }
 
     fn look_up(&self) {
-        // SAFETY: the name is a C string.
-        self.address.store(unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) } as usize, Relaxed);
+        // Since glibc 2.33, `__xstat` and its kin are found only by the first version of x86-64 or aarch64.
+        let old = [c"GLIBC_2.2.5", c"GLIBC_2.17"].into_iter();
+        // SAFETY: the names are C strings.
+        let address = unsafe {
+            let old = old.map(|version| libc::dlvsym(libc::RTLD_NEXT, self.name.as_ptr(), version.as_ptr()));
+            std::iter::once(libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()))
+                .chain(old)
+                .find(|it| !it.is_null())
+        };
+        self.address.store(address.map_or(0, |it| it as usize), Relaxed);
     }
 }
 

@@ -7,8 +7,8 @@ use crate::abi::{Plain, Result, UserArray, structs};
 use crate::clock;
 use crate::process::Process;
 
-/// The version that came with KFD's.
-const VERSION: [i32; 3] = [3, 54, 0];
+/// The version of Linux 6.8, like that of KFD.
+const VERSION: [i32; 3] = [3, 57, 0];
 
 // The queries of `DRM_IOCTL_AMDGPU_INFO`.
 const IS_WORKING: u32 = 0x00;

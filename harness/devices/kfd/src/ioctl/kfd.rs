@@ -9,8 +9,8 @@ use crate::memory::DrmFile;
 use crate::nodes::Node;
 use crate::process::Process;
 
-/// That of Linux 6.5, which gave events their ages.
-const VERSION: [u32; 2] = [1, 14];
+/// From this version on, buffers can be mapped to a GPU through DRM, which ROCr needs for virtual memory.
+const VERSION: [u32; 2] = [1, 15];
 
 structs! {
     struct ClockCounters { gpu: u64, cpu: u64, system: u64, system_hertz: u64, gpu_id: u32, _padding: u32 }
