@@ -7,8 +7,8 @@ use std::fs;
 use std::path::Path;
 
 use super::Job;
-use super::environment::Variables;
-use crate::{Case, Device, DeviceKind, Evidence, Layer};
+use super::environment::{self, Variables};
+use crate::{Case, Device, DeviceKind, Evidence, Layer, Toolchain};
 
 /// The variable that chooses the mode.
 pub const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
@@ -43,6 +43,19 @@ pub fn choose_ipc_mode(env: &mut Variables, job: &Job, is_remote: bool) {
     } else if device.through_ipc {
         // In the other mode, exporting a buffer can be enough to leak it, whatever the MPI does.
         env.insert(LEGACY.into(), "1".into());
+    }
+}
+
+/// Spares a job on the virtual kernel driver some of the cost of loading large code objects. The user's settings win.
+pub fn load_code_cheaply(env: &mut Variables, toolchain: &Toolchain, is_sampled: bool) {
+    // Up to this size ROCr writes an object to VRAM with the CPU, and not with a kernel that would be interpreted.
+    const MOST_COPIED_BY_CPU: &str = "HSA_CO_DMACOPY_SIZE";
+    if toolchain.variable(MOST_COPIED_BY_CPU).is_none() {
+        env.entry(MOST_COPIED_BY_CPU.into()).or_insert_with(|| "2000000000".into());
+    }
+    // HIP copies each object several times into fresh memory. Huge pages would make the resident size grow in jumps.
+    if !is_sampled {
+        environment::add_tunable(env, toolchain, "glibc.malloc.hugetlb=1");
     }
 }
 

@@ -64,9 +64,14 @@ pub fn over_fabric(case: &Case) -> impl Iterator<Item = (&str, &str)> {
 /// Disables glibc's per-thread caches. It counts freed blocks in them as in use, and they fill over thousands of
 /// rounds.
 pub fn count_heap_exactly(variables: &mut Variables, toolchain: &Toolchain) {
-    use rankle_protocol::sample::{NO_THREAD_CACHES, TUNABLES_VARIABLE};
+    add_tunable(variables, toolchain, rankle_protocol::sample::NO_THREAD_CACHES);
+}
+
+/// Sets one of glibc's tunables, in front of the user's, which therefore win.
+pub fn add_tunable(variables: &mut Variables, toolchain: &Toolchain, tunable: &str) {
+    use rankle_protocol::sample::TUNABLES_VARIABLE;
     let theirs = variables.get(TUNABLES_VARIABLE).cloned().or_else(|| toolchain.variable(TUNABLES_VARIABLE));
-    let tunables: Vec<_> = [NO_THREAD_CACHES.to_owned()].into_iter().chain(theirs).collect();
+    let tunables: Vec<_> = [tunable.to_owned()].into_iter().chain(theirs).collect();
     variables.insert(TUNABLES_VARIABLE.into(), tunables.join(":"));
 }
 

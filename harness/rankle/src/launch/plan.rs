@@ -95,8 +95,13 @@ pub fn make(
     let npus = NpuNodes::of(job, visible).filter(|_| !launcher.is_remote());
     env.extend(npus.iter().map(|it| (npus::VISIBLE_VARIABLE.to_owned(), it.visible.clone())));
     env.extend(setup.unrecorded_env);
-    if case.watch.contains(&Resource::Heap) || job.sources.as_ref().is_some_and(Sources::may_mark_rounds) {
+    let may_mark_rounds = job.sources.as_ref().is_some_and(Sources::may_mark_rounds);
+    if case.watch.contains(&Resource::Heap) || may_mark_rounds {
         environment::count_heap_exactly(&mut env, toolchain);
+    }
+    if job.layer() == Some(Layer::KernelDriver) {
+        let has_rounds = may_mark_rounds || case.sample_on.is_some() || case.sample_every.is_some();
+        amd_driver::load_code_cheaply(&mut env, toolchain, has_rounds || !case.watch.is_empty());
     }
     environment::prepend(&mut env, "PATH", &toolchain.bin_path, links)?;
     let mut library_path = toolchain.library_path.clone();
