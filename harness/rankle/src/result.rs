@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use rankle_protocol::event::EndedBy;
-use rankle_toolchain::Package;
 use rankle_toolchain::container::Container;
+use rankle_toolchain::stack::PackageSpec;
+use rankle_toolchain::{Package, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::expectations::{Accept, Amendment};
@@ -403,10 +404,17 @@ impl ControlResult {
 /// leak.
 fn settings_of(record: &Record) -> Option<BTreeMap<String, String>> {
     let (case, own) = (&record.case, record.case.settings.as_ref()?);
+    let is_folder_of_toolchain = |name: &str| {
+        let from_debian = record.toolchain.packages.iter().filter(|package| package.source == Source::Debian);
+        from_debian
+            .filter_map(|it| PackageSpec::named(&it.name).ok())
+            .any(|it| it.debian_folders.contains_key(name))
+    };
     let is_foreign = |name: &str, value: &String| {
         let mut of_case = case.env_on.iter().map(|it| &it.env).chain([&case.env]);
         case.all_stacks().flat_map(|stack| &stack.transport_variables).any(|start| name.starts_with(start))
             && !of_case.any(|env| env.get(name) == Some(value))
+            && !is_folder_of_toolchain(name)
     };
     let mut settings = record.env.clone();
     settings.retain(|name, value| own.contains(name) || is_foreign(name, value));

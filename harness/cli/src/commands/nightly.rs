@@ -127,13 +127,14 @@ fn resolved(path: &Path) -> Result<PathBuf> {
 }
 
 fn describe(lines: &[Line], machine: &Machine) -> Result<()> {
+    let width = lines.iter().map(|line| line.toolchain.len()).fold(27, usize::max);
     for line in lines {
         let what = match machine.unmet_need(line.toolchain, line.needs) {
             None => format!("{} {}", line.cases.len(), if line.cases.len() == 1 { "case" } else { "cases" }),
             Some(UnmetNeed { reason, is_required: true }) => format!("broken: {reason}"),
             Some(UnmetNeed { reason, is_required: false }) => format!("not run: {reason}"),
         };
-        writeln!(Pipe(io::stdout()), "{:<27} {}", line.toolchain, printable(&what))?;
+        writeln!(Pipe(io::stdout()), "{:<width$} {}", line.toolchain, printable(&what))?;
     }
     Ok(())
 }

@@ -28,7 +28,8 @@ fn a_matrix_reads_as_editors_save_it_and_one_is_built_in() {
     let site = Site::new("\u{feff}ucx-1.20.1\t-\u{a0}ucx::same_process_fragments # new\r\n\r\n");
     assert_says(&site.night("--dry-run"), 0, "ucx-1.20.1                  1 case\n");
     let built_in = site.0.rankle("nightly --dry-run");
-    assert_says(&built_in, 0, "cray                        not run: rankle.toml has no [toolchain.cray]");
+    assert_says(&built_in, 0, " not run: rankle.toml has no [toolchain.cray]");
+    assert!(built_in.stdout().lines().filter(|line| line.starts_with("hip-")).count() >= 5);
     assert!(built_in.stdout().contains(MPICH) && !site.0.path("rankle-results").exists());
 }
 

@@ -2,8 +2,8 @@
 
 use super::pin::pins_of;
 use super::{Archive, PackageList, Pin};
+use crate::Version;
 use crate::stack::PackageSpec;
-use crate::{Source, Version};
 
 /// The parts of a name that come from pins of their own.
 #[derive(Debug)]
@@ -61,15 +61,12 @@ impl Joined {
 
     /// Joins the archives of the parts with those of the other packages.
     ///
-    /// Two builds of a dependency may have different sonames, so both are kept. The one that is unpacked last
-    /// provides the files that both have. That is the newer, or Debian's, whose symbols have the versions that
-    /// Debian's binaries ask for.
+    /// Two builds of a dependency may have different sonames, so both are kept. The newer is unpacked last, and so
+    /// provides the files that both have.
     pub fn added_to(self, mut archives: Vec<Archive>) -> Vec<Archive> {
         archives.retain(|archive| !self.packages.contains(&&*archive.name));
         archives.extend(self.parts.into_iter().flatten());
-        archives.sort_by_cached_key(|it| {
-            (it.source == Source::Debian, it.name.clone(), it.version.clone(), it.build.clone())
-        });
+        archives.sort_by_cached_key(|it| (it.name.clone(), it.version.clone(), it.build.clone()));
         archives.dedup();
         archives
     }
