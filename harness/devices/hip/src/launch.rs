@@ -20,6 +20,8 @@ export! {
     launch_between_events as hipExtLaunchKernel,
     launch_of_module as hipModuleLaunchKernel,
     launch_work_items as hipExtModuleLaunchKernel hipHccModuleLaunchKernel,
+    // `hip_ext.h` of HIP 5 declares it for C++.
+    launch_work_items as _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
     push_configuration as __hipPushCallConfiguration,
     pop_configuration as __hipPopCallConfiguration,
 }

@@ -31,15 +31,15 @@ pub struct Module {
 }
 
 impl Module {
-    /// Loads the code for the virtual GPU. `symbol` is what the program needs of it.
-    pub fn load(image: Image, symbol: &str) -> Status<Self> {
+    /// Loads the code for the virtual GPU. In a report, `kernel` follows the words "the kernel".
+    pub fn load(image: Image, kernel: &str) -> Status<Self> {
         let code = image.for_gfx90a().and_then(|image| Loaded::new(&image)).map_err(|error| {
             let code = match error {
                 Error::Damaged(_) => return Code::InvalidImage,
                 Error::OtherTarget(_) => Code::NoBinaryForGpu,
                 _ => Code::NotSupported,
             };
-            note_fault(&Fault::unsupported(error.to_string()).in_kernel(symbol));
+            note_fault(&Fault::unsupported(error.to_string()).in_kernel(kernel));
             code
         })?;
         let mut module = Self { code, shared: Vec::new() };
@@ -107,7 +107,7 @@ pub fn function(handle: usize) -> Status<Function> {
 
 fn add(result: Out<usize>, image: Image) -> Status {
     let (result, handle) = (result.required()?, Runtime::lock()?.new_handle());
-    let module = Module::load(image, "a module")?;
+    let module = Module::load(image, "in a module")?;
     Modules::lock()?.modules.insert(handle, Arc::new(module));
     Ok(result.set(handle)?)
 }

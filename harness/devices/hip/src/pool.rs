@@ -75,7 +75,9 @@ extern "C" fn create(result: Out<usize>, properties: In<Properties>) -> Status {
 /// What has been allocated from it stays until it is freed.
 extern "C" fn destroy(pool: usize) -> Status {
     with_runtime(|runtime| {
-        require(!runtime.pool(pool)?.is_default).map(|()| drop(runtime.pools.remove(&pool)))
+        require(!runtime.pool(pool)?.is_default)?;
+        runtime.pools.remove(&pool);
+        Ok(())
     })
 }
 
@@ -157,7 +159,7 @@ extern "C" fn free(start: usize, stream: usize) -> Status {
         let mut runtime = Runtime::lock()?;
         require(runtime.allocations.get(&start).is_some_and(|it| it.kind == Kind::Device))?;
         runtime.allocations.remove(&start);
-        queue.submit(stream, Work::bookkeeping(move || drop(hsa_amd_memory_pool_free(start))));
+        queue.submit(stream, Work::bookkeeping(move || _ = hsa_amd_memory_pool_free(start)));
         Ok(())
     })
 }

@@ -60,44 +60,46 @@ fn registry() -> MutexGuard<'static, Registry> {
 
 /// The kernel that `on_host` stands for, on `device`.
 pub fn function(on_host: usize, device: Ordinal) -> Status<Function> {
-    let symbol = Symbol::of(on_host)?.ok_or(Code::InvalidDeviceFunction)?;
-    Function::find(symbol.module(device)?, &symbol.name).ok_or(Code::InvalidDeviceFunction)
+    let symbol = symbol(on_host)?.ok_or(Code::InvalidDeviceFunction)?;
+    Function::find(module(symbol.bundle, device, &symbol.name)?, &symbol.name)
+        .ok_or(Code::InvalidDeviceFunction)
 }
 
 /// The addresses of the variable that `on_host` stands for, on the current device.
 pub fn variable(on_host: usize) -> Status<Range<usize>> {
-    let symbol = Symbol::of(on_host)?.ok_or(Code::InvalidSymbol)?;
-    let module = symbol.module(current())?;
+    let symbol = symbol(on_host)?.ok_or(Code::InvalidSymbol)?;
+    let module = module(symbol.bundle, current(), "in a library")?;
     symbol.managed.or_else(|| module.code.variable(&symbol.name)).ok_or(Code::InvalidSymbol)
 }
 
-impl Symbol {
-    fn of(on_host: usize) -> Status<Option<Self>> {
-        drop(Runtime::lock()?);
-        Ok(registry().symbols.get(&on_host).cloned())
-    }
+fn symbol(on_host: usize) -> Status<Option<Symbol>> {
+    // A forked child has no runtime, and must not wait for a lock that its parent held.
+    drop(Runtime::lock()?);
+    Ok(registry().symbols.get(&on_host).cloned())
+}
 
-    fn module(&self, device: Ordinal) -> Status<Arc<Module>> {
-        if let Some(module) = registry().modules.get(&(self.bundle, device)) {
-            return Ok(module.clone());
-        }
-        // SAFETY: a registered bundle is part of its library, which stays loaded while the program uses its symbols.
-        let mut module = Module::load(unsafe { Image::in_library(self.bundle) }, &self.name)?;
-        let of_bundle = |symbol: &&Self| symbol.bundle == self.bundle && symbol.managed.is_some();
-        let managed = Vec::from_iter(registry().symbols.values().filter(of_bundle).cloned());
-        for Self { name, managed, .. } in managed {
-            let pointer = module.code.variable(&name).filter(|it| it.len() == size_of::<usize>());
-            if let Some((pointer, value)) = pointer.zip(managed) {
-                // SAFETY: the variable is in the module's own memory, which no kernel uses yet.
-                unsafe { (pointer.start as *mut usize).write_unaligned(value.start) };
-                module.share(Kind::ManagedVariable, value)?;
-            }
-        }
-        // If another thread has been faster, this module is dropped after the registry is unlocked.
-        let module = Arc::new(module);
-        let first = registry().modules.entry((self.bundle, device)).or_insert_with(|| module.clone()).clone();
-        Ok(first)
+/// The module of a bundle on `device`. It is loaded now if need be, for `kernel`.
+fn module(bundle: Bundle, device: Ordinal, kernel: &str) -> Status<Arc<Module>> {
+    if let Some(module) = registry().modules.get(&(bundle, device)) {
+        return Ok(module.clone());
     }
+    // SAFETY: a registered bundle is part of its library, which stays loaded while the program uses its symbols.
+    let mut module = Module::load(unsafe { Image::in_library(bundle) }, kernel)?;
+    // A kernel can be given the address of another library's managed variable too.
+    let managed =
+        Vec::from_iter(registry().symbols.values().filter_map(|it| Some((it.managed.clone()?, it.clone()))));
+    for (value, symbol) in managed {
+        let pointer = module.code.variable(&symbol.name).filter(|_| symbol.bundle == bundle);
+        if let Some(pointer) = pointer.filter(|pointer| pointer.len() == size_of::<usize>()) {
+            // SAFETY: the variable is in the module's own memory, which no kernel uses yet.
+            unsafe { (pointer.start as *mut usize).write_unaligned(value.start) };
+        }
+        module.share(Kind::ManagedVariable, value)?;
+    }
+    // If another thread has been faster, this module is dropped after the registry is unlocked.
+    let module = Arc::new(module);
+    let first = registry().modules.entry((bundle, device)).or_insert_with(|| module.clone()).clone();
+    Ok(first)
 }
 
 /// Another kind of wrapper gets no handle, and its kernels are then invalid.
