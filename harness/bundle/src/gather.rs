@@ -11,7 +11,7 @@ use rankle::{Config, Given, Record, judge};
 use rankle_protocol::fault::Effect;
 use rankle_protocol::layout::JobDir;
 use rankle_toolchain::Source;
-use rankle_toolchain::packaged::{Archive, Folder, platform};
+use rankle_toolchain::packaged::{Archive, Folder, packages_of, platform};
 
 use crate::archive::{Collection, File, Files};
 use crate::manifest::{Death, FORMAT, Manifest};
@@ -215,7 +215,7 @@ fn pins(record: &Record, config: &Config) -> Option<Vec<Archive>> {
     }
     let is_it = |archives: &Vec<Archive>| {
         let installed = toolchain.packages.iter().filter(|package| package.source != Source::User);
-        archives.iter().map(Archive::package).eq(installed.cloned())
+        packages_of(archives).iter().eq(installed)
     };
     known.into_iter().flatten().find(is_it)
 }

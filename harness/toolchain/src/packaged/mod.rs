@@ -11,6 +11,7 @@ pub use crate::cache::share;
 pub use folder::Folder;
 pub use joined::Joined;
 pub use name::PackageList;
+pub use pin::packages_of;
+pub(crate) use pin::pinned;
 pub use pin::{AUXILIARY, Archive, BUILD_TOOLS, PIP, Pin, platform};
-pub(crate) use pin::{packages_of, pinned};
 pub use virtual_build::VirtualBuild;

@@ -47,7 +47,7 @@ impl Archive {
 }
 
 /// The packages in `archives`, and those that take their version from one of them.
-pub(crate) fn packages_of(archives: &[Archive]) -> Vec<Package> {
+pub fn packages_of(archives: &[Archive]) -> Vec<Package> {
     let named = |name: &str| archives.iter().find(|archive| archive.name == name);
     let implied = PackageSpec::built_in().filter(|package| named(&package.name).is_none()).filter_map(|it| {
         Some(Package::new(&it.name, named(it.comes_with.as_ref()?)?.version.clone(), Source::Declared))
