@@ -34,6 +34,11 @@ pub trait Gpu {
         false
     }
 
+    /// Measures all devices without the vendor's runtime, for a rank that has not loaded it.
+    fn measure_unaided(&self) -> Vec<DeviceSample> {
+        Vec::new()
+    }
+
     /// Measures the whole device, because a buffer that only a peer keeps alive may be attributed to no process.
     fn measure(&self) -> Option<DeviceSample> {
         let ((free, total), device) = (self.memory()?, self.describe(self.current_device()?)?);
@@ -60,6 +65,9 @@ pub fn note_allocation(gpu: &dyn Gpu) {
 /// The current device, and then every other on which the program has allocated.
 pub fn measure_all(gpu: &dyn Gpu) -> Vec<DeviceSample> {
     let (current, others) = (gpu.current_device(), ALLOCATED_ON.lock().clone());
+    if current.is_none() {
+        return gpu.measure_unaided();
+    }
     let others = others.into_iter().filter(|number| Some(*number) != current);
     gpu.measure().into_iter().chain(others.filter_map(|number| gpu.measure_other(number))).collect()
 }

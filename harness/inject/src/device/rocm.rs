@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rankle_device_model::Ledger;
+use rankle_device_model::{AmdGpu, Identity, Ledger};
 use rankle_protocol::device::DeviceSample;
 
 use super::foreign::{address, call, text_of_device};
@@ -44,17 +44,19 @@ impl Gpu for Rocm {
         let (id, name) = unsafe {
             (text_of_device("hipDeviceGetPCIBusId", number)?, text_of_device("hipDeviceGetName", number)?)
         };
-        let users = match ledger() {
-            Some(ledger) => users_in_ledger(ledger, &id),
-            None => kfd::users(Path::new(kfd::FOLDER), &id),
+        Some(with_users(DeviceSample { number, id, name, ..DeviceSample::default() }))
+    }
+
+    /// A program may use HSA alone. Of virtual GPUs, the ledger then has the figures.
+    fn measure_unaided(&self) -> Vec<DeviceSample> {
+        let Some(ledger) = ledger() else { return Vec::new() };
+        let measure = |identity: Identity| {
+            let (number, id, name) = (identity.number, AmdGpu(identity).pci_address(), Identity::NAME.into());
+            let device = with_users(DeviceSample { number, id, name, ..DeviceSample::default() });
+            let used = ledger.used(number).ok()?.saturating_sub(device.foreign.unwrap_or(0));
+            Some(DeviceSample { used, ..device })
         };
-        let mut device = DeviceSample { number, id, name, ..DeviceSample::default() };
-        if let Some(users) = users {
-            // Each process that has started the runtime is listed for every GPU, used or not.
-            device.processes = Some(users.iter().filter(|user| user.bytes > 0).count() as u32);
-            users::add_shares(&mut device, &users);
-        }
-        Some(device)
+        ledger.devices().filter_map(measure).collect()
     }
 
     fn measure_other(&self, number: u32) -> Option<DeviceSample> {
@@ -65,6 +67,19 @@ impl Gpu for Rocm {
         let sample = self.measure();
         select(current).and(sample)
     }
+}
+
+fn with_users(mut device: DeviceSample) -> DeviceSample {
+    let users = match ledger() {
+        Some(ledger) => users_in_ledger(ledger, &device.id),
+        None => kfd::users(Path::new(kfd::FOLDER), &device.id),
+    };
+    if let Some(users) = users {
+        // Each process that has started the runtime is listed for every GPU, used or not.
+        device.processes = Some(users.iter().filter(|user| user.bytes > 0).count() as u32);
+        users::add_shares(&mut device, &users);
+    }
+    device
 }
 
 fn users_in_ledger(ledger: &Ledger, pci_address: &str) -> Option<Vec<User>> {
