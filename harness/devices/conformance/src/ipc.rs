@@ -76,6 +76,8 @@ pub fn freed_memory_lives_until_the_peer_closes_it(gpu: &Gpu) {
 
 pub fn freed_memory_lives_until_the_peer_dies(gpu: &Gpu) {
     (gpu.start)();
+    // With its first work, ROCr sets scratch memory aside for good.
+    (gpu.write)((gpu.allocate)(MIB), REPLY);
     let before = (gpu.free_bytes)();
     let (buffer, peer) = shared_buffer(gpu);
     (gpu.free)(buffer);

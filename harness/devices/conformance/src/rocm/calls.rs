@@ -40,6 +40,11 @@ pub fn free_bytes() -> usize {
     get!(usize: HIP.hipMemGetInfo(&mut 0usize))
 }
 
+/// `hipIpcMemLazyEnablePeerAccess`, the only flag with which a handle can be opened. It changed with HIP 6.
+pub fn lazy_peer_access() -> u32 {
+    if super::releases::major(&HIP) >= 6 { ipc::LAZY_ENABLE_PEER_ACCESS } else { 0 }
+}
+
 pub const GPU: ipc::Gpu = ipc::Gpu {
     importer: "rocm::ipc::importer",
     // HIP starts at its first call.
@@ -50,7 +55,7 @@ pub const GPU: ipc::Gpu = ipc::Gpu {
     read,
     free_bytes,
     export: |buffer| get!(ipc::Handle: HIP.hipIpcGetMemHandle(buffer)),
-    open: |handle| get!(usize: HIP.hipIpcOpenMemHandle(handle, ipc::LAZY_ENABLE_PEER_ACCESS)),
+    open: |handle| get!(usize: HIP.hipIpcOpenMemHandle(handle, lazy_peer_access())),
     close: |buffer| ok!(HIP.hipIpcCloseMemHandle(buffer)),
 };
 

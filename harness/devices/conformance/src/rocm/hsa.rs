@@ -1,6 +1,6 @@
 //! What UCX's transports ask of HSA.
 
-use super::calls::{HSA, allocate, read, write};
+use super::calls::{HSA, STREAMS, allocate, read, write};
 use crate::{MIB, ok, pattern, status};
 
 const INFO_BREAK: i32 = 1;
@@ -86,8 +86,9 @@ pub fn a_copy_counts_its_signal_down() {
 pub fn a_copy_waits_for_the_signals_that_it_depends_on() {
     const LESS: u32 = 2;
 
-    let [first, second, third] = [(); 3].map(|()| allocate(MIB));
-    let gpu = pointer_info(first, size_of::<PointerInfo>()).owner;
+    let first = (STREAMS.allocate_pinned)(MIB);
+    let [second, third] = [(); 2].map(|()| allocate(MIB));
+    let gpu = pointer_info(second, size_of::<PointerInfo>()).owner;
     let [mut written, mut halfway, mut done] = [0u64; 3];
     for signal in [&mut written, &mut halfway, &mut done] {
         ok!(HSA.hsa_signal_create(1i64, 0u32, 0usize, signal));
@@ -95,8 +96,9 @@ pub fn a_copy_waits_for_the_signals_that_it_depends_on() {
     ok!(HSA.hsa_amd_memory_async_copy(second, gpu, first, gpu, MIB, 1u32, &written, halfway));
     ok!(HSA.hsa_amd_memory_async_copy(third, gpu, second, gpu, MIB, 1u32, &halfway, done));
     assert_eq!(status!(HSA.hsa_signal_load_scacquire(done)), 1);
-    // A copy could queue behind the copies on their engine.
-    ok!(HSA.hsa_amd_memory_fill(first, 0x0707_0707u32, MIB / 4));
+    // The CPU writes, since ROCr would queue a copy or a fill behind the two that wait.
+    // SAFETY: that is the pinned buffer, which nothing reads yet.
+    unsafe { (first as *mut u8).write_bytes(7, MIB) };
     status!(HSA.hsa_signal_store_screlease(written, 0i64));
     assert_eq!(status!(HSA.hsa_signal_wait_scacquire(done, LESS, 1i64, u64::MAX, 0u32)), 0);
     assert!(read(third, MIB) == [7; MIB]);

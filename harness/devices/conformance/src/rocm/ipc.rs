@@ -1,6 +1,6 @@
 //! The checks of shared memory that CUDA has too, and those of HIP alone.
 
-use super::calls::{GPU, HIP, allocate};
+use super::calls::{GPU, HIP, allocate, lazy_peer_access};
 pub use crate::ipc::*;
 use crate::{MIB, status};
 
@@ -12,5 +12,5 @@ pub fn a_handle_belongs_to_one_allocation() {
 
 pub fn a_process_cannot_open_its_own_handle() {
     let handle = (GPU.export)(allocate(4 * MIB));
-    assert_ne!(status!(HIP.hipIpcOpenMemHandle(&mut 0usize, handle, LAZY_ENABLE_PEER_ACCESS)), 0);
+    assert_ne!(status!(HIP.hipIpcOpenMemHandle(&mut 0usize, handle, lazy_peer_access())), 0);
 }
