@@ -1,6 +1,4 @@
-//! Whether the ranks ran on the HIP and ROCr that their layer is meant to have.
-//!
-//! The loader silently takes another copy when a folder is missing, or when a program's run path leads to its own.
+//! What a job's layer of ROCm means for its verdict.
 
 use std::path::{Path, PathBuf};
 
@@ -8,8 +6,11 @@ use rankle_device_model::LIBRARIES;
 use rankle_toolchain::is_version_of;
 
 use super::Observations;
+use super::growth::Growth;
 use crate::{DeviceKind, Layer, Record};
 
+/// Checks that the ranks ran on the HIP and ROCr that their layer is meant to have. The loader silently takes another
+/// copy when a folder is missing, or when a program's run path leads to its own.
 pub fn check(record: &Record, seen: &mut Observations) {
     let Some(layer) = record.layer() else { return };
     let toolchain = &record.toolchain;
@@ -19,9 +20,11 @@ pub fn check(record: &Record, seen: &mut Observations) {
         Layer::StandIn => !is_stand_in(path),
         Layer::KernelDriver => !toolchain.roots.iter().any(|root| path.starts_with(root)),
     };
-    let Some(path) = record.loaded_libraries().into_iter().filter(is_runtime).find(is_foreign) else {
-        return;
-    };
+    let runtimes = Vec::from_iter(record.loaded_libraries().into_iter().filter(is_runtime));
+    if runtimes.is_empty() && layer == Layer::KernelDriver {
+        seen.warnings.push(format!("no rank was seen to start the HIP or ROCr of {}", toolchain.name));
+    }
+    let Some(path) = runtimes.into_iter().find(is_foreign) else { return };
     let instead = match layer {
         Layer::StandIn => "the stand-in",
         Layer::KernelDriver => &toolchain.name,
@@ -34,6 +37,14 @@ pub fn check(record: &Record, seen: &mut Observations) {
             path.display()
         ),
     );
+}
+
+/// Whether the real HIP explains this `growth` of the heap in so many `rounds`. It keeps a ring of up to 64 signals for
+/// each queue, which hold on to the commands that last used them.
+pub fn may_be_warm_up(record: &Record, rounds: u64, growth: Growth) -> bool {
+    const SIGNALS: u64 = 64;
+    const MOST_BYTES_A_ROUND: u64 = 2 << 10;
+    record.layer() == Some(Layer::KernelDriver) && rounds <= SIGNALS && growth.per_round <= MOST_BYTES_A_ROUND
 }
 
 fn is_stand_in(path: &Path) -> bool {

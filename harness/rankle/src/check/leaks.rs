@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::growth::{self, FEWEST_SAMPLES, Growth, Point};
 use super::leak_stacks::{self, LeakStack};
-use super::{Finding, FindingKind, Observations, Outcome, ends, libraries, neighbours};
+use super::{Finding, FindingKind, Observations, Outcome, ends, layer, libraries, neighbours};
 use crate::receipts::fired_on;
 use crate::{Bytes, Call, Rank, RankRecord, Record, Resource};
 
@@ -229,6 +229,18 @@ fn in_process(
         seen.not_level.insert(resource);
         seen.measured.push(format!(
             "rss of {} rose by {amount}, within memory that it had allocated before",
+            rank.name()
+        ));
+        return Ok(());
+    }
+    let last_round = series.points.last().map_or(0, |point| point.round);
+    if let Some(growth) =
+        growth.filter(|it| resource == Resource::Heap && layer::may_be_warm_up(record, last_round, *it))
+    {
+        let amount = resource.amount(growth.total);
+        seen.not_level.insert(resource);
+        seen.measured.push(format!(
+            "heap of {} rose by {amount}, as it does while HIP fills its pools: more rounds would tell",
             rank.name()
         ));
         return Ok(());
