@@ -17,6 +17,7 @@ mod images;
 mod injection;
 mod judging;
 mod kernels;
+mod layers;
 mod leak_stacks;
 mod lifetime;
 mod marks;
