@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use rankle::{Evidence, Outcome, Verdict};
+use rankle::{Evidence, Layer, Outcome, Verdict};
 
 use super::{breakable, link, symbol};
 use crate::cell::Cell;
@@ -98,16 +98,18 @@ fn table(squares: &[&Square], hides_skips: bool) -> Markup {
             tbody { @for row in &rows {
                 @let ran = row.iter().filter(|square| square.cell.ran());
                 @let evidence = BTreeSet::<Evidence>::from_iter(ran.flat_map(|square| square.cell.evidence()));
+                @let layer = common_layer(row);
                 @let first = row[0].cell.worst;
                 tr hidden[is_hidden(row)] data-case=(first.case) data-variant=(first.variant) {
                     th scope="row" {
                         (row_name(row[0].cell)) " "
                         @for evidence in &evidence { span class={ "evidence " (evidence) } { (evidence) } }
+                        @if let Some(layer) = layer { " " span.evidence.virtual { (layer.description()) } }
                     }
                     @for (toolchain, hidden) in &columns {
                         td hidden[*hidden] {
                             @if let Some(it) = row.iter().find(|square| square.cell.toolchain() == *toolchain) {
-                                (square(it, evidence.len() > 1))
+                                (square(it, evidence.len() > 1, layer.is_none()))
                             }
                         }
                     }
@@ -115,6 +117,13 @@ fn table(squares: &[&Square], hides_skips: bool) -> Markup {
             } }
         } } }
     }
+}
+
+/// The layer of ROCm on which all of a row ran, if it is one. Naming it only once leaves room for more toolchains.
+fn common_layer(row: &[&Square]) -> Option<Layer> {
+    let mut layers = row.iter().filter(|square| square.cell.ran()).map(|square| square.cell.worst.layer());
+    let first = layers.next()?;
+    first.filter(|_| layers.all(|layer| layer == first))
 }
 
 /// Renders a case's name. On a narrow screen the suite is hidden, since the table's heading has it.
@@ -134,7 +143,7 @@ fn outcomes(cell: &Cell) -> Option<String> {
     (!outcomes.is_empty()).then(|| Vec::from_iter(outcomes.into_iter().map(Outcome::name)).join(" "))
 }
 
-fn square(square: &Square, names_evidence: bool) -> Markup {
+fn square(square: &Square, names_evidence: bool, names_layer: bool) -> Markup {
     let (cell, verdict) = (square.cell, square.cell.worst.verdict);
     let is_missing = square.change == Some(Kind::Missing);
     let mut tags = if is_missing { vec!["missing"] } else { vec![verdict.name()] };
@@ -168,7 +177,7 @@ fn square(square: &Square, names_evidence: bool) -> Markup {
                     @if let Some(outcome) = cell.worst.outcome { " " (outcome) }
                     @if cell.results.len() > 1 { " " (cell.like_worst()) "/" (cell.results.len()) }
                     @if names_evidence && verdict != Verdict::Skip { " · " (cell.evidence_text()) }
-                    @if let Some(layer) = cell.worst.layer() { " · " (layer.description()) }
+                    @if let Some(layer) = cell.worst.layer().filter(|_| names_layer) { " · " (layer.description()) }
                 }
                 @if let Some(flag) = flag { " " em { (flag) } }
             }

@@ -12,7 +12,9 @@ pub fn render(history: &History) -> Markup {
         @for releases in all { details.more.releases {
             summary { (releases.title()) }
             div { table {
-                thead { tr { td {} @for toolchain in &releases.toolchains { th scope="col" { (toolchain) } } } }
+                thead { tr { td {} @for toolchain in &releases.toolchains {
+                    th scope="col" { @for part in toolchain.split_inclusive('+') { (part) @if part.ends_with('+') { wbr; } } }
+                } } }
                 tbody { @for (label, row) in &releases.rows { tr {
                     th scope="row" { (breakable(label)) }
                     @for series in row { td { @if let Some(series) = series { (state(&series.latest.cell())) } } }
