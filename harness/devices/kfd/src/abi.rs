@@ -13,6 +13,8 @@ pub type Result<T = (), E = Errno> = std::result::Result<T, E>;
 
 pub const INVALID: Errno = Errno(libc::EINVAL);
 pub const BAD_ADDRESS: Errno = Errno(libc::EFAULT);
+pub const BAD_DESCRIPTOR: Errno = Errno(libc::EBADF);
+pub const BUSY: Errno = Errno(libc::EBUSY);
 pub const NO_MEMORY: Errno = Errno(libc::ENOMEM);
 
 impl From<Error> for Errno {

@@ -15,8 +15,9 @@ use crate::{Buffer, Error, Ledger, RANK_VARIABLE, Reservation, Result, Span, loc
 /// buffers, which IPC caches rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Handle {
-    ledger: u64,
-    buffer: u64,
+    pub(crate) ledger: u64,
+    /// The id of its buffer, or the number of a [`CountedHandle`](crate::CountedHandle).
+    pub(crate) number: u64,
 }
 
 impl Handle {
@@ -25,13 +26,13 @@ impl Handle {
 
     /// The form in which a handle travels.
     pub fn to_bytes(self) -> [u8; Self::BYTES] {
-        (u128::from(self.ledger) << 64 | u128::from(self.buffer)).to_le_bytes()
+        (u128::from(self.ledger) << 64 | u128::from(self.number)).to_le_bytes()
     }
 
     /// The reverse of [`Handle::to_bytes`]. Whether the bytes are a handle shows on attaching.
     pub fn from_bytes(bytes: [u8; Self::BYTES]) -> Self {
         let number = u128::from_le_bytes(bytes);
-        Self { ledger: (number >> 64) as u64, buffer: number as u64 }
+        Self { ledger: (number >> 64) as u64, number: number as u64 }
     }
 }
 
@@ -133,6 +134,7 @@ impl Session {
             owner: self.member,
             imported: false,
             liveness: self.number(),
+            handle: None,
         })?;
         let path = self.ledger.folder.contents(id);
         if let Err(error) = File::create(&path).and_then(|file| file.set_len(bytes)) {
@@ -157,19 +159,13 @@ impl Session {
         Ok(self.handle_of(buffer))
     }
 
-    /// Like [`Session::export`], for a buffer that may be attached. Others [find](Session::find) it by the handle.
-    pub fn share(&self, buffer: Buffer) -> Result<Handle> {
-        Table::lock(&self.ledger.folder)?.update_header(|header| header.counters.ipc_exports += 1)?;
-        Ok(self.handle_of(buffer))
-    }
-
     /// Keeps a buffer alive until [`Session::detach`], whatever becomes of its owner. The owner
     /// must still have it now.
     pub fn attach(&self, handle: &Handle) -> Result<Buffer> {
         if handle.ledger != self.ledger.identity() {
             return Err(Error::InvalidHandle);
         }
-        self.attach_where(|hold| hold.buffer.id == handle.buffer && !hold.imported)
+        self.attach_where(|hold| hold.buffer.id == handle.number && !hold.imported)
     }
 
     /// Makes a descriptor that keeps a buffer alive until its last copy is closed, in whichever process.
@@ -208,13 +204,6 @@ impl Session {
         found.ok_or(Error::InvalidHandle)
     }
 
-    /// The buffer of a handle, for as long as anyone holds it, even after its owner has freed it.
-    pub fn find(&self, handle: &Handle) -> Result<Buffer> {
-        let table = Table::lock(&self.ledger.folder)?;
-        let found = table.holds().map(|hold| hold.buffer).find(|&buffer| self.handle_of(buffer) == *handle);
-        found.ok_or(Error::StaleHandle)
-    }
-
     /// Keeps a buffer that anyone holds, until [`Session::detach`]. It counts as an IPC attach only if the buffer is
     /// new to this process, so a runtime that imports its own buffers does not seem to have used IPC.
     pub fn keep(&self, buffer: Buffer) -> Result<()> {
@@ -223,13 +212,13 @@ impl Session {
         if found.owner != self.member && !table.holds().any(|hold| self.has(hold, buffer)) {
             table.update_header(|header| header.counters.ipc_attaches += 1)?;
         }
-        table.insert(Hold { holder: self.member, imported: true, liveness: self.number(), ..found })
+        table.insert(self.import_of(found))
     }
 
     fn attach_where(&self, wanted: impl Fn(&Hold) -> bool) -> Result<Buffer> {
         let mut table = Table::lock(&self.ledger.folder)?;
         let found = *table.holds().find(|hold| wanted(hold)).ok_or(Error::StaleHandle)?;
-        table.insert(Hold { holder: self.member, imported: true, liveness: self.number(), ..found })?;
+        table.insert(self.import_of(found))?;
         table.update_header(|header| header.counters.ipc_attaches += 1)?;
         Ok(found.buffer)
     }
@@ -259,10 +248,15 @@ impl Session {
     }
 
     pub(crate) fn handle_of(&self, buffer: Buffer) -> Handle {
-        Handle { ledger: self.ledger.identity(), buffer: buffer.id }
+        Handle { ledger: self.ledger.identity(), number: buffer.id }
+    }
+
+    /// The row by which this process holds the buffer of another row.
+    pub(crate) fn import_of(&self, other: Hold) -> Hold {
+        Hold { holder: self.member, imported: true, liveness: self.number(), handle: None, ..other }
     }
 
     fn has(&self, hold: &Hold, buffer: Buffer) -> bool {
-        hold.liveness == self.number() && hold.buffer == buffer
+        hold.liveness == self.number() && hold.buffer == buffer && hold.handle.is_none()
     }
 }

@@ -88,7 +88,9 @@ pub struct HeldBuffer {
 
 impl Snapshot {
     pub(crate) fn of_memory(table: &mut Table, config: &Config) -> Result<Self> {
-        let mut all: Vec<Hold> = table.holds().filter(|hold| !hold.buffer.is_on_host()).copied().collect();
+        // Whoever has a reference to a handle has a row for its buffer too.
+        let is_reported = |hold: &Hold| !hold.buffer.is_on_host() && hold.handle.is_none();
+        let mut all: Vec<Hold> = table.holds().copied().filter(is_reported).collect();
         all.sort_by_key(|hold| (hold.buffer.id, hold.holder));
         all.dedup_by_key(|hold| (hold.buffer.id, hold.holder, hold.imported));
 

@@ -45,6 +45,8 @@ pub(crate) struct Hold {
     /// The byte that is locked while the claim lasts. It is the holder's session in the table, or the number of an
     /// exported descriptor in the buffer's contents.
     pub liveness: u64,
+    /// The number of the [`CountedHandle`](crate::CountedHandle) to which the row is a reference, if it is one.
+    pub handle: Option<u64>,
 }
 
 impl Member {
@@ -69,6 +71,7 @@ impl Hold {
         row[4..7].copy_from_slice(&self.holder.encode());
         row[7..10].copy_from_slice(&self.owner.encode());
         row[10] = self.liveness;
+        row[11] = self.handle.unwrap_or(0);
         row
     }
 
@@ -80,6 +83,7 @@ impl Hold {
             owner: Member::decode(&row[7..10]),
             // Ledgers from before descriptors could be exported have 0 here.
             liveness: if row[10] == 0 { row[4] } else { row[10] },
+            handle: (row[11] != 0).then_some(row[11]),
         })
     }
 }

@@ -62,7 +62,7 @@ fn map_buffer(offset: usize, bytes: usize, is_writable: bool, map: impl Fn(RawFd
     if start == FAILED {
         return Err(std::io::Error::last_os_error().into());
     }
-    let mapping = Mapping { object, origin: start, is_writable, handle: None };
+    let mapping = Mapping::new(object, start, is_writable, None);
     process.memory().note_cpu_mapping(pages(start, bytes).ok_or(INVALID)?, mapping);
     Ok(start)
 }

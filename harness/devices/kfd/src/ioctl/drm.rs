@@ -7,7 +7,7 @@ use rankle_device_model::page_size;
 
 use super::{Request, drm_info, refuse};
 use crate::abi::{Errno, INVALID, Result, UserArray, structs};
-use crate::memory::{DrmFile, Handle, Label, Mapping, Memory, Metadata, Object, Owner, flags};
+use crate::memory::{DrmFile, Handle, Label, Mapping, Memory, Metadata, Object, Owner, find_dmabuf, flags};
 use crate::nodes::Node;
 use crate::process::Process;
 
@@ -88,6 +88,9 @@ impl Client {
     }
 
     fn export(&self, request: &mut Prime) -> Result {
+        if request.open_flags as i32 & !(libc::O_CLOEXEC | libc::O_RDWR) != 0 {
+            return Err(INVALID);
+        }
         request.descriptor =
             self.object(request.handle)?.export(&self.process.session, request.open_flags)?;
         Ok(())
@@ -95,13 +98,12 @@ impl Client {
 
     /// A file has one handle for a buffer, however often it imports it. libdrm counts the references to that.
     fn import(&self, request: &mut Prime) -> Result {
-        let (buffer, owner) =
-            (self.process.session.find_descriptor(request.descriptor)?, Owner::Gem(self.file));
+        let (buffer, owner) = (find_dmabuf(self.process, request.descriptor)?, Owner::Gem(self.file));
         let mut memory = self.process.memory();
         request.handle =
             match memory.find_handle(|it: &Handle| it.owner == owner && it.object.buffer() == Ok(buffer)) {
                 Some(number) => number,
-                None => memory.add_handle(Object::import(self.process, buffer)?, owner)?,
+                None => memory.add_handle(Object::import(self.process, buffer)?, owner, None)?,
             };
         Ok(())
     }
@@ -144,11 +146,7 @@ impl Client {
                 }
                 let (origin, is_writable) =
                     (address.wrapping_sub(offset), request.flags & PAGE_WRITABLE != 0);
-                memory.map(
-                    self.device,
-                    range,
-                    Mapping { object, origin, is_writable, handle: Some(handle) },
-                )?;
+                memory.map(self.device, range, Mapping::new(object, origin, is_writable, Some(handle)))?;
             }
             _ => return Err(INVALID),
         }

@@ -3,7 +3,7 @@
 use rankle_device_model::KernelDriver;
 
 use super::{Request, events, memory, queues, refuse, sharing};
-use crate::abi::{Errno, INVALID, Result, UserArray, structs};
+use crate::abi::{BUSY, Errno, INVALID, Result, UserArray, structs};
 use crate::clock;
 use crate::memory::DrmFile;
 use crate::nodes::Node;
@@ -113,8 +113,8 @@ fn acquire_vm(process: &Process, request: &mut AcquireVm) -> Result {
     let node =
         node.filter(|node| matches!(node, Node::Drm { device, .. } if *device == wanted)).ok_or(INVALID)?;
     let file = DrmFile::of(process, node, request.descriptor)?;
-    process.memory().acquired_files.insert(file);
-    Ok(())
+    let acquired = *process.memory().acquired_files.entry(wanted).or_insert(file);
+    if acquired == file { Ok(()) } else { Err(BUSY) }
 }
 
 /// A negative mode asks for the present one. The GPU cannot retry a page fault, so XNACK stays off.

@@ -13,7 +13,7 @@ use std::os::fd::RawFd;
 
 use rankle_device_model::ffi::note_unsupported;
 
-use crate::abi::{Errno, INVALID, Plain, Result, UserArray};
+use crate::abi::{BAD_DESCRIPTOR, Errno, INVALID, Plain, Result, UserArray};
 use crate::nodes::Node;
 use crate::process::Process;
 
@@ -72,11 +72,24 @@ impl Request {
 
 pub fn answer(node: Node, descriptor: RawFd, request: Request) -> Result {
     let answer = || match (node, request.family()) {
+        (Node::Kfd, KFD) if !claim(descriptor) => Err(BAD_DESCRIPTOR),
         (Node::Kfd, KFD) => kfd::answer(Process::start()?, request),
         (Node::Drm { device, .. }, DRM) => drm::answer(Process::start()?, device, node, descriptor, request),
         _ => Err(Errno(libc::ENOTTY)),
     };
     std::panic::catch_unwind(answer).unwrap_or_else(|_| std::process::abort())
+}
+
+/// Whether an opening of `/dev/kfd` is this process's, which it becomes by its first use. A forked child must open its own.
+fn claim(descriptor: RawFd) -> bool {
+    // SAFETY: the call takes no pointer.
+    let seek = |offset, from| unsafe { libc::lseek(descriptor, offset, from) };
+    // All copies of a descriptor share its offset, so that is where the owner is noted.
+    let pid = std::process::id().into();
+    match seek(0, libc::SEEK_CUR) {
+        0 => seek(pid, libc::SEEK_SET) == pid,
+        owner => owner == pid,
+    }
 }
 
 /// Refuses what is not modelled, and names it in the ledger.

@@ -8,17 +8,19 @@ mod gpu;
 mod object;
 mod svm;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use drm_file::DrmFile;
 pub use gpu::{Gpu, PageFault};
-pub use object::{Label, Metadata, Object, flags};
+pub use object::{Label, Metadata, Object, find_dmabuf, flags};
 use rangemap::RangeMap;
+use rankle_device_model::CountedHandle;
 pub use svm::{Attribute, Svm};
 
-use crate::abi::{Errno, INVALID, NO_MEMORY, Result};
+use crate::abi::{BUSY, INVALID, NO_MEMORY, Result};
 use crate::nodes::Node;
 
 /// An object's offset for `mmap` is the number of a handle, shifted by this.
@@ -29,12 +31,15 @@ const LAST_HANDLE: u32 = i32::MAX as u32;
 pub struct Handle {
     pub object: Arc<Object>,
     pub owner: Owner,
+    /// The legacy IPC handle that was exported from this one, or by which it was imported.
+    pub legacy: Option<CountedHandle>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
-    /// KFD fixes the object's address on the GPUs when it makes the handle.
+    /// KFD makes a handle for one GPU, and fixes the object's address on all GPUs with it.
     Kfd {
+        gpu_id: u32,
         address: usize,
     },
     Gem(DrmFile),
@@ -49,12 +54,20 @@ pub struct Mapping {
     pub is_writable: bool,
     /// The handle by which a GPU has it.
     pub handle: Option<u32>,
+    /// Keeps it from being merged with a like mapping beside it, which is unmapped separately.
+    id: u64,
+}
+
+impl Mapping {
+    pub fn new(object: Arc<Object>, origin: usize, is_writable: bool, handle: Option<u32>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { object, origin, is_writable, handle, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) }
+    }
 }
 
 impl PartialEq for Mapping {
     fn eq(&self, other: &Self) -> bool {
-        let parts = |it: &Self| (Arc::as_ptr(&it.object), it.origin, it.is_writable, it.handle);
-        parts(self) == parts(other)
+        self.id == other.id
     }
 }
 
@@ -65,8 +78,8 @@ pub struct Memory {
     /// The page table of each GPU.
     gpus: Vec<RangeMap<usize, Mapping>>,
     pub svm: Svm,
-    /// The files that KFD keeps open, since it uses their address spaces.
-    pub acquired_files: BTreeSet<DrmFile>,
+    /// For each GPU, the file that KFD keeps open, since it uses its address space.
+    pub acquired_files: BTreeMap<u32, DrmFile>,
 }
 
 impl Memory {
@@ -77,19 +90,23 @@ impl Memory {
             cpu: RangeMap::new(),
             gpus: vec![RangeMap::new(); gpus],
             svm: Svm::new(gpus),
-            acquired_files: BTreeSet::new(),
+            acquired_files: BTreeMap::new(),
         }
     }
 
-    pub fn add_handle(&mut self, object: Object, owner: Owner) -> Result<u32> {
+    pub fn add_handle(&mut self, object: Object, owner: Owner, legacy: Option<CountedHandle>) -> Result<u32> {
         let mut numbers = (self.last_handle + 1..=LAST_HANDLE).chain(1..=self.last_handle);
         self.last_handle = numbers.find(|number| !self.handles.contains_key(number)).ok_or(NO_MEMORY)?;
-        self.handles.insert(self.last_handle, Handle { object: Arc::new(object), owner });
+        self.handles.insert(self.last_handle, Handle { object: Arc::new(object), owner, legacy });
         Ok(self.last_handle)
     }
 
     pub fn handle(&self, number: u32) -> Option<&Handle> {
         self.handles.get(&number)
+    }
+
+    pub fn handle_mut(&mut self, number: u32) -> Option<&mut Handle> {
+        self.handles.get_mut(&number)
     }
 
     pub fn find_handle(&self, is_wanted: impl Fn(&Handle) -> bool) -> Option<u32> {
@@ -99,7 +116,7 @@ impl Memory {
     /// Ends a handle of KFD, which must have been unmapped from every GPU.
     pub fn free(&mut self, number: u32, address: usize) -> Result {
         if (0..self.gpus.len() as u32).any(|device| self.mapped_range(device, address, number).is_some()) {
-            return Err(Errno(libc::EBUSY));
+            return Err(BUSY);
         }
         self.handles.remove(&number);
         Ok(())
@@ -118,7 +135,8 @@ impl Memory {
 
     /// Ends the GEM handles of each opening of `node` whose last descriptor has been closed.
     pub fn release_closed_files(&mut self, node: Node) {
-        let is_closed = |file: DrmFile| !self.acquired_files.contains(&file) && file.is_closed(node);
+        let is_acquired = |file| self.acquired_files.values().any(|&acquired| acquired == file);
+        let is_closed = |file: DrmFile| !is_acquired(file) && file.is_closed(node);
         let closed =
             self.handles.iter().filter(|(_, it)| matches!(it.owner, Owner::Gem(file) if is_closed(file)));
         for number in Vec::from_iter(closed.map(|(&number, _)| number)) {
@@ -147,10 +165,10 @@ impl Memory {
         self.cpu.remove(range);
     }
 
-    /// Maps a range, which must not be empty, to a GPU. It fails if anything else is there.
+    /// Maps a range, which must not be empty, to a GPU. It fails if anything is there.
     pub fn map(&mut self, device: u32, range: Range<usize>, mapping: Mapping) -> Result {
         let table = &mut self.gpus[device as usize];
-        if table.overlapping(&range).any(|(_, other)| *other != mapping) {
+        if table.overlaps(&range) {
             return Err(INVALID);
         }
         table.insert(range, mapping);
@@ -162,9 +180,9 @@ impl Memory {
         self.gpus[device as usize].remove(range);
     }
 
-    /// The range around `address` that a GPU has by `handle`.
+    /// The mapping that starts at `address`, if a GPU has it by `handle`.
     pub fn mapped_range(&self, device: u32, address: usize, handle: u32) -> Option<Range<usize>> {
         let (range, mapping) = self.gpus[device as usize].get_key_value(&address)?;
-        (mapping.handle == Some(handle)).then(|| range.clone())
+        (range.start == address && mapping.handle == Some(handle)).then(|| range.clone())
     }
 }

@@ -3,9 +3,9 @@
 use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 
-use rankle_device_model::{Buffer, Physical, Session};
+use rankle_device_model::{Buffer, KernelDriver, Physical, Session};
 
-use crate::abi::{Errno, Plain, Result, structs};
+use crate::abi::{BAD_DESCRIPTOR, Errno, Plain, Result, structs};
 use crate::process::Process;
 
 /// The flags of `AMDKFD_IOC_ALLOC_MEMORY_OF_GPU`.
@@ -67,6 +67,15 @@ impl Label {
     }
 }
 
+/// The buffer of a dma-buf.
+pub fn find_dmabuf(process: &Process, descriptor: RawFd) -> Result<Buffer> {
+    // SAFETY: the call takes no pointer.
+    if unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0 {
+        return Err(BAD_DESCRIPTOR);
+    }
+    Ok(process.session.find_descriptor(descriptor)?)
+}
+
 impl Object {
     /// Allocates VRAM or GTT, as `flags` say.
     pub fn allocate(process: &Process, device: u32, bytes: usize, flags: u32) -> Result<Self> {
@@ -87,7 +96,12 @@ impl Object {
         process.session.keep(buffer)?;
         let backing = Backing::Buffer(Physical::new(&process.session, buffer, true));
         let Label { device, flags, .. } = Label::read(&process.session, buffer)?;
-        Ok(Self { backing, bytes: buffer.bytes as usize, device, flags: flags | flags::WRITABLE })
+        // AMD's driver keeps a read-only buffer so for its importers. Linux's does not.
+        let flags = match process.config().kernel_driver {
+            KernelDriver::Linux => flags | flags::WRITABLE,
+            KernelDriver::Amd => flags,
+        };
+        Ok(Self { backing, bytes: buffer.bytes as usize, device, flags })
     }
 
     /// The buffer behind it. Linux refuses to share or to map any other object.

@@ -2,7 +2,7 @@
 
 use rankle_device_model::Config;
 
-use crate::driver::{GTT, MIB, VRAM, gpu_id, mmap, munmap, pair, used, with_devices, with_driver};
+use crate::driver::{GTT, MIB, USERPTR, VRAM, gpu_id, mmap, munmap, pair, used, with_devices, with_driver};
 
 #[test]
 fn only_vram_takes_from_the_capacity() {
@@ -28,6 +28,47 @@ fn a_buffer_cannot_be_freed_while_a_gpu_has_it() {
         kfd.unmap(buffer, 1).unwrap();
         kfd.free(buffer).unwrap();
         assert_eq!(used(), 0);
+    });
+}
+
+#[test]
+fn available_memory_is_rounded_down_to_blocks() {
+    with_devices(Config { capacity: 8 * MIB, ..Config::default() }, |kfd| {
+        kfd.allocate(MIB / 4, VRAM).unwrap();
+        assert_eq!(kfd.ioctl(0x23, [0, gpu_id(0).into()]).unwrap()[0], 6 * MIB);
+    });
+}
+
+#[test]
+fn one_unmapping_undoes_any_number_of_mappings() {
+    with_driver(|kfd| {
+        let buffer = kfd.usable(MIB, VRAM);
+        kfd.map(buffer, 0).unwrap();
+        kfd.unmap(buffer, 0).unwrap();
+        kfd.free(buffer).unwrap();
+    });
+}
+
+#[test]
+fn unknown_handles_have_linuxs_errors() {
+    with_driver(|kfd| {
+        let [freed, mut of_other_gpu] = [(); 2].map(|()| kfd.allocate(MIB, VRAM).unwrap());
+        kfd.free(freed).unwrap();
+        of_other_gpu.handle = pair(of_other_gpu.handle as u32, gpu_id(1));
+        for buffer in [freed, of_other_gpu] {
+            assert_eq!([kfd.map(buffer, 0), kfd.unmap(buffer, 0)], [Err(libc::ENOMEM); 2]);
+            assert_eq!(kfd.free(buffer), Err(libc::EINVAL));
+        }
+    });
+}
+
+#[test]
+fn a_user_pointer_must_be_the_start_of_a_mapped_page() {
+    with_driver(|kfd| {
+        let (start, never_mapped) = (mmap(0, 2 * MIB, None), 1 << 16);
+        let register = |pointer| kfd.ioctl(0x16, [start, MIB, 0, pointer, pair(gpu_id(0), USERPTR)]).err();
+        let errors = [0, start + 8, never_mapped, start].map(register);
+        assert_eq!(errors, [Some(libc::EINVAL), Some(libc::EINVAL), Some(libc::EFAULT), None]);
     });
 }
 

@@ -1,8 +1,9 @@
 //! The packets of AQL and SDMA queues, and their faults.
 
-use rankle_device_model::KernelFaultKind;
+use rankle_device_model::{Config, KernelDriver, KernelFaultKind};
 
 use crate::driver::*;
+use crate::sharing::{export_dmabuf, import_dmabuf};
 
 const SDMA: u32 = 1;
 const AQL: u32 = 2;
@@ -166,6 +167,32 @@ fn a_copy_cannot_write_what_is_read_only() {
         let buffer = kfd.usable(MIB, VRAM & !WRITABLE).address;
         queue.push_copy(buffer, buffer + 64, 4);
         assert_eq!(kfd.wait_for(event)[0], pair(0, 1));
+    });
+}
+
+/// Copies within the import of a read-only buffer.
+fn write_to_read_only_import(kfd: &Kfd) -> Queue {
+    let (queue, buffer) = (Queue::create(kfd, SDMA), kfd.allocate(MIB, VRAM & !WRITABLE).unwrap());
+    let imported = import_dmabuf(kfd, &export_dmabuf(kfd, buffer).unwrap(), MIB);
+    kfd.map(imported, 0).unwrap();
+    queue.push_copy(imported.address, imported.address + 64, 4);
+    queue
+}
+
+#[test]
+fn amds_driver_keeps_an_import_read_only() {
+    with_driver(|kfd| {
+        let event = kfd.create_event(MEMORY_EXCEPTION).unwrap();
+        write_to_read_only_import(kfd);
+        assert_eq!(kfd.wait_for(event)[0], pair(0, 1));
+    });
+}
+
+#[test]
+fn linuxs_driver_makes_an_import_writable() {
+    with_devices(Config { kernel_driver: KernelDriver::Linux, ..Config::default() }, |kfd| {
+        write_to_read_only_import(kfd).drain();
+        assert_eq!(snapshot().kernel_faults, []);
     });
 }
 

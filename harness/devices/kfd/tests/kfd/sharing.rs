@@ -42,10 +42,16 @@ impl Peer {
     }
 }
 
-fn export_dmabuf(kfd: &Kfd, buffer: Buffer) -> Result<File, i32> {
+pub fn export_dmabuf(kfd: &Kfd, buffer: Buffer) -> Result<File, i32> {
     let descriptor = kfd.ioctl(0x24, [buffer.handle, libc::O_CLOEXEC as u64])?[1] >> 32;
     // SAFETY: the descriptor is new.
     Ok(unsafe { File::from_raw_fd(descriptor as i32) })
+}
+
+pub fn import_dmabuf(kfd: &Kfd, dmabuf: &File, bytes: u64) -> Buffer {
+    let address = mmap(0, bytes, None);
+    let [_, handle, _] = kfd.ioctl(0x1d, [address, 0, pair(gpu_id(0), dmabuf.as_raw_fd() as u32)]).unwrap();
+    Buffer { handle, address, bytes, mmap_offset: 0 }
 }
 
 fn import_gem(render: &File, dmabuf: &File) -> u64 {
@@ -120,7 +126,7 @@ fn a_killed_importer_of_a_dmabuf_lets_go() {
         let buffer = kfd.allocate(2 * MIB, VRAM).unwrap();
         let dmabuf = export_dmabuf(kfd, buffer).unwrap();
         let peer = Peer::start(move |kfd| {
-            kfd.ioctl(0x1d, [mmap(0, 2 * MIB, None), 0, pair(gpu_id(0), dmabuf.as_raw_fd() as u32)]).unwrap();
+            import_dmabuf(kfd, &dmabuf, 2 * MIB);
         });
         kfd.free(buffer).unwrap();
         assert_eq!(held(), (vec![(Some(0), vec![1])], [1, 1]));
@@ -150,6 +156,117 @@ fn a_legacy_handle_works_for_as_long_as_an_importer_keeps_its_buffer() {
         peer.kill();
         assert_eq!(used(), 0);
         assert_eq!(import_legacy(kfd, handle, 2 * MIB).unwrap_err(), libc::EINVAL);
+    });
+}
+
+#[test]
+fn a_legacy_handle_ends_with_its_exporters_free_even_if_the_buffer_lives_on() {
+    with_driver(|kfd| {
+        let buffer = kfd.allocate(2 * MIB, VRAM).unwrap();
+        let (handle, dmabuf) = (export_legacy(kfd, buffer).unwrap(), export_dmabuf(kfd, buffer).unwrap());
+        let imported = import_dmabuf(kfd, &dmabuf, 2 * MIB);
+        kfd.map_to_cpu(buffer);
+        kfd.free(buffer).unwrap();
+        assert_eq!(import_legacy(kfd, handle, 2 * MIB).unwrap_err(), libc::EINVAL);
+
+        let new_handle = export_legacy(kfd, imported).unwrap();
+        assert_ne!(new_handle, handle);
+        import_legacy(kfd, new_handle, 2 * MIB).unwrap();
+    });
+}
+
+#[test]
+fn a_legacy_handle_outlives_its_exporter_only_if_it_was_imported() {
+    with_driver(|kfd| {
+        let (mut reader, mut writer) = std::io::pipe().unwrap();
+        let peer = Peer::start(|kfd| {
+            for _ in 0..2 {
+                let handle = export_legacy(kfd, kfd.allocate(2 * MIB, VRAM).unwrap()).unwrap();
+                writer.write_all(handle.map(u64::to_le_bytes).as_flattened()).unwrap();
+            }
+        });
+        let mut words = [[0; 8]; 4];
+        reader.read_exact(words.as_flattened_mut()).unwrap();
+        let [imported, unused] = [0, 2].map(|at| [words[at], words[at + 1]].map(u64::from_le_bytes));
+        import_legacy(kfd, imported, 2 * MIB).unwrap();
+        peer.kill();
+        assert_eq!(used(), 2 * MIB);
+        import_legacy(kfd, imported, 2 * MIB).unwrap();
+        assert_eq!(import_legacy(kfd, unused, 2 * MIB).unwrap_err(), libc::EINVAL);
+    });
+}
+
+#[test]
+fn exporting_again_gives_the_same_legacy_handle_with_its_first_flags() {
+    with_driver(|kfd| {
+        let buffer = kfd.allocate(2 * MIB, VRAM).unwrap();
+        let [_, first, second, _] = kfd.ioctl(0x81, [buffer.handle, 0, 0, pair(gpu_id(0), 5)]).unwrap();
+        let handle = [first, second];
+        assert_eq!(export_legacy(kfd, buffer), Ok(handle));
+        assert_eq!(snapshot().ranks[0].imported, 0);
+        assert_eq!(export_legacy(kfd, import_legacy(kfd, handle, 2 * MIB).unwrap()), Ok(handle));
+        let import = kfd.ioctl(0x80, [0, 0, 0, first, second, pair(gpu_id(1), 0)]).unwrap();
+        assert_eq!([import[0] >> 32, import[5] >> 32], [gpu_id(1).into(), 5]);
+        assert_eq!(kfd.ioctl(0x81, [buffer.handle, 0, 0, 0]), Err(libc::EINVAL), "there is no such GPU");
+    });
+}
+
+#[test]
+fn a_forked_child_cannot_use_its_parents_descriptor() {
+    with_driver(|parents| {
+        let buffer = parents.allocate(2 * MIB, VRAM).unwrap();
+        let peer = Peer::start(|own| {
+            assert_eq!([parents.free(buffer), own.free(buffer)], [Err(libc::EBADF), Err(libc::EINVAL)]);
+        });
+        parents.free(buffer).unwrap();
+        assert_eq!(used(), 0);
+        peer.kill();
+    });
+}
+
+#[test]
+fn kfd_acquires_one_file_for_a_gpu_and_keeps_its_gem_handles() {
+    with_driver(|kfd| {
+        let (buffer, render) = (kfd.allocate(2 * MIB, VRAM).unwrap(), open("/dev/dri/renderD128"));
+        let acquire = |file: &File| kfd.ioctl(0x15, [pair(file.as_raw_fd() as u32, gpu_id(0))]).map(drop);
+        let results = [&render, &render.try_clone().unwrap(), &kfd.render].map(acquire);
+        assert_eq!(results, [Ok(()), Ok(()), Err(libc::EBUSY)]);
+        import_gem(&render, &export_dmabuf(kfd, buffer).unwrap());
+        kfd.free(buffer).unwrap();
+        drop(render);
+        assert_eq!(used(), 2 * MIB);
+    });
+}
+
+#[test]
+fn mappings_through_drm_never_overlap_and_end_one_by_one() {
+    const MAP: u32 = 1;
+    const UNMAP: u32 = 2;
+    with_driver(|kfd| {
+        let buffer = kfd.allocate(4 * MIB, VRAM).unwrap();
+        let handle = import_gem(&kfd.render, &export_dmabuf(kfd, buffer).unwrap());
+        let change = |operation, offset| {
+            let request = [handle, pair(operation, 0), buffer.address + offset, offset, 2 * MIB];
+            ioctl(&kfd.render, b'd', 0x48, request).map(drop)
+        };
+        let mapped = [0, 2 * MIB, 0].map(|offset| change(MAP, offset));
+        assert_eq!(mapped, [Ok(()), Ok(()), Err(libc::EINVAL)]);
+        let unmapped = [MIB, 0, 2 * MIB].map(|offset| change(UNMAP, offset));
+        assert_eq!(unmapped, [Err(libc::ENOENT), Ok(()), Ok(())]);
+    });
+}
+
+#[test]
+fn bad_descriptors_and_flags_of_dmabufs_have_linuxs_errors() {
+    with_driver(|kfd| {
+        for (descriptor, error) in [(u32::MAX, libc::EBADF), (kfd.render.as_raw_fd() as u32, libc::EINVAL)] {
+            assert_eq!(kfd.ioctl(0x1c, [0, 0, 0, pair(0, descriptor)]), Err(error));
+            assert_eq!(kfd.ioctl(0x1d, [0, 0, pair(gpu_id(0), descriptor)]), Err(error));
+            assert_eq!(ioctl(&kfd.render, b'd', 0x2e, [0, descriptor.into()]), Err(error));
+        }
+        let handle = import_gem(&kfd.render, &export_dmabuf(kfd, kfd.allocate(MIB, VRAM).unwrap()).unwrap());
+        let export = ioctl(&kfd.render, b'd', 0x2d, [pair(handle as u32, libc::O_APPEND as u32), 0]);
+        assert_eq!(export, Err(libc::EINVAL));
     });
 }
 
