@@ -115,6 +115,7 @@ impl Wave {
 impl WaveTurn<'_, '_> {
     /// The wave has just jumped back in a spin loop.
     pub(super) fn catch_up(&mut self, code: &mut Code) -> Result<Turn> {
+        let excused_stores = self.wave.excused_stores;
         let (mut first, mut second, before) = (Vec::new(), Vec::new(), self.wave.snapshot());
         if let Some(turn) = self.watch_pass(code, &mut first)? {
             return Ok(turn);
@@ -136,7 +137,8 @@ impl WaveTurn<'_, '_> {
             self.wave.working_passes = WORKING_PASSES;
             return Ok(Turn::Worked);
         }
-        if scc == self.wave.registers.scc {
+        // A pass that stores cannot be skipped, even if that is no sign of progress.
+        if scc == self.wave.registers.scc && excused_stores == self.wave.excused_stores {
             let passes =
                 both().fold(self.around.missed_spins, |passes, (old, new)| passes.min(old.safe_passes(new)));
             if passes > 0 {

@@ -115,3 +115,24 @@ fn a_loop_that_polls_is_fast_forwarded_or_counts_as_work() {
     }
     panic!("still spinning: {:?}", Vec::from_iter(spinning.iter().map(|it| &it.2)));
 }
+
+/// RCCL 2.13 writes a trace record whenever it has spun a million times.
+#[test]
+fn a_spin_loop_that_seldom_stores_waits_and_loses_no_store() {
+    let kernel = Kernel::new(&format!(
+        "s_mov_b64 exec, 1; v_mov_b32 v5, 1
+         spin:; {POLL}; v_add_u32 v1, 1, v1; v_cmp_ne_u32 vcc, 9999, v1; s_cbranch_vccnz spin
+         log:; {POLL}; global_atomic_add v9, v5, s[4:5] offset:4; v_add_u32 v4, 1, v4; v_cmp_ne_u32 vcc, 12, v4
+         s_cbranch_vccnz log"
+    ));
+    let (mut task, mut worked) = (kernel.start(), 0);
+    for _ in 0..100 {
+        std::thread::sleep(Duration::from_millis(50));
+        match task.advance().unwrap() {
+            Progress::Done => break,
+            progress => worked += usize::from(progress == Progress::Worked),
+        }
+    }
+    assert_eq!(kernel.gpu.read(kernel.buffer + 4, 1), [12]);
+    assert!(worked < 5, "{worked} rounds counted as work");
+}
