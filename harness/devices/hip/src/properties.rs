@@ -138,8 +138,8 @@ fn flush_register() -> Status<usize> {
     static REGISTER: AtomicU64 = AtomicU64::new(0);
     static LOCKED: OnceLock<Status> = OnceLock::new();
     let address = REGISTER.as_ptr() as usize;
-    // SAFETY: the list of agents is empty, which stands for all.
     let lock = || {
+        // SAFETY: the list of agents is empty, which stands for all.
         unsafe { hsa_amd_memory_lock(address, size_of_val(&REGISTER), std::ptr::null(), 0, &mut 0) }.status()
     };
     LOCKED.get_or_init(lock).map(|()| address)

@@ -133,8 +133,11 @@ pub fn finish(mut task: Box<dyn Task>) -> std::result::Result<(), Box<KernelFaul
     panic!("the kernel does not end");
 }
 
+/// The result of each lane.
+pub type Expected = fn(u32) -> u32;
+
 /// Runs each body, and compares v1 in each lane with what its function gives.
-pub fn check(rows: &[(&str, fn(u32) -> u32)]) {
+pub fn check(rows: &[(&str, Expected)]) {
     for (body, expected) in rows {
         assert_eq!(Kernel::new(body).run(), Vec::from_iter((0..64).map(expected)), "{body}");
     }

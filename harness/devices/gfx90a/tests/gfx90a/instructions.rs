@@ -1,6 +1,6 @@
 //! What the compiler does not make of plain arithmetic, with values from AMD's manual.
 
-use crate::gpu::check;
+use crate::gpu::{Expected, check};
 
 #[test]
 fn only_active_lanes_compute() {
@@ -22,7 +22,7 @@ fn only_active_lanes_compute() {
 #[test]
 fn parts_of_registers() {
     let ones = "v_mov_b32 v1, -1; v_mov_b32 v2, 0x80ff7f01";
-    let rows: [(&str, fn(u32) -> u32); 10] = [
+    let rows: [(&str, Expected); 10] = [
         ("v_mov_b32_sdwa v1, sext(v2) src0_sel:BYTE_3", |_| 0xffff_ff80),
         ("v_mov_b32_sdwa v1, v2 dst_sel:BYTE_1 dst_unused:UNUSED_PRESERVE", |_| 0xffff_01ff),
         ("v_mov_b32_sdwa v1, v2 dst_sel:BYTE_1 dst_unused:UNUSED_SEXT src0_sel:BYTE_3", |_| 0xffff_8000),

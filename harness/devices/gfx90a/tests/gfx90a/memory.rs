@@ -2,7 +2,7 @@
 
 use rankle_device_model::KernelFaultKind;
 
-use crate::gpu::{Kernel, check};
+use crate::gpu::{Expected, Kernel, check};
 
 #[test]
 fn a_flat_address_reaches_each_space() {
@@ -41,7 +41,7 @@ fn narrow_and_unaligned_accesses() {
         ("global_store_dwordx2 v9, v[2:3], s[4:5] offset:1", "global_load_# v1, v9, s[4:5]"),
         ("scratch_store_dwordx2 v9, v[2:3], off offset:1", "scratch_load_# v1, v9, off"),
     ];
-    let loads: [(&str, &str, fn(u32) -> u32); 6] = [
+    let loads: [(&str, &str, Expected); 6] = [
         ("dword", "3", |_| 0x6655_8433),
         ("ubyte", "4", |_| 0x84),
         ("sbyte", "4", |_| 0xffff_ff84),
