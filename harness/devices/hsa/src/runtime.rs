@@ -86,6 +86,8 @@ pub unsafe fn answer<T>(place: Out<c_void>, value: T) -> Status {
 }
 
 extern "C" fn init() -> Status {
+    // A program may count the GPUs, shut the runtime down, and then fork its ranks.
+    RUNTIME.leave_parent_if(|parent| parent.users == 0);
     RUNTIME.start(Runtime::start)?;
     RUNTIME.lock().ok_or(Code::NOT_INITIALIZED)?.users += 1;
     Ok(())
