@@ -145,7 +145,8 @@ fn has_complete_history(rank: &RankRecord) -> bool {
 /// receive.
 fn messages(record: &Record) -> Option<String> {
     let in_world = |rank: &'_ RankRecord, receives: bool| -> Vec<Entry> {
-        let known = rank.history.messages.first().iter().filter(|_| has_complete_history(rank));
+        let is_complete = has_complete_history(rank);
+        let known = rank.history.messages.first().iter().filter(|_| is_complete);
         known.filter(|it| it.group == WORLD && it.receives == receives).copied().collect()
     };
     let mut sends: HashMap<(i32, i32, i32), Vec<Entry>> = HashMap::new();
