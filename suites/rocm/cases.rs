@@ -26,6 +26,8 @@ const LEGACY_MODE: (&str, &str) = (LEGACY, "1");
 const DMA_BUF: (&str, &str) = (LEGACY, "0");
 const CACHE_OFF: (&str, &str) = (CACHE, "n");
 const IPC_OFF: (&str, &str) = ("UCX_TLS", "sm,self,rocm_copy");
+/// A real runtime carves buffers of up to 2 MiB from blocks, which the fault `move` itself would keep alive.
+const WHOLE_BUFFERS: (&str, &str) = ("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1");
 const PUT: (&str, &str) = ("UCX_RNDV_SCHEME", "put_zcopy");
 
 pub fn allocations() -> AtCall {
@@ -105,6 +107,7 @@ fn leaks() -> Vec<Case> {
     let moving = |device| {
         let about = "Buffers keep their size, but the range of each freed one is occupied.";
         watched("moving_buffers", about, device, messages(), allocations().moving())
+            .env(WHOLE_BUFFERS.0, WHOLE_BUFFERS.1)
     };
     let bug =
         Bug::new(UCX_REPORT, "UCX's ROCm IPC cache keeps freed buffers").broken([ROCM_OPENMPI, ROCM_MPICH]);
@@ -126,8 +129,7 @@ fn leaks() -> Vec<Case> {
             messages().size(256.kib()).in_flight(64),
             allocations().moving(),
         )
-        // A real runtime carves small buffers from blocks, which the fault itself would keep alive.
-        .env("HSA_DISABLE_FRAGMENT_ALLOCATOR", 1),
+        .env(WHOLE_BUFFERS.0, WHOLE_BUFFERS.1),
     ];
     let until_full = "Buffers grow on a device with room for the largest, but not for all of them.";
     let mut cases = Vec::from(leaking.map(|case| with_known_cache(case, Outcome::Leak)));
