@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool stream_is_stuck;
+/* RCCL's double has it, which is loaded first. */
+extern bool stream_is_stuck;
 static int current = -1;
 
 int hipGetDeviceCount(int *count) { return *count = 2, 0; }

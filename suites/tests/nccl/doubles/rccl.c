@@ -1,7 +1,7 @@
 /* The C interface of RCCL, for one or two ranks. It says nothing about the real one. */
 #include "../../ascend/doubles/ranks.h"
 
-extern bool stream_is_stuck __attribute__((weak));
+bool stream_is_stuck;
 int hipGetDevice(int *device);
 int hipMemcpyDtoH(void *to, const void *from, size_t bytes);
 int hipMemcpyHtoD(void *to, const void *from, size_t bytes);
