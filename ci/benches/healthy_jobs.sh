@@ -7,13 +7,16 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 # healthy_jobs LIBRARY JOBS TOOLCHAIN TOOLCHAIN
 healthy_jobs() {
-    local library=$1 jobs=${SOAK_JOBS:-$2} toolchains=("${@:3}") seed right
+    local library=$1 jobs=${SOAK_JOBS:-$2} toolchains=("${@:3}") seed toolchain protocol transport right crashed
     local protocols=(LL LL128 Simple) algorithms=(Ring Tree) transports=(P2P SHM Socket) ranks=(2 2 3 2 4)
     mkdir cases
     # The settings repeat after 180 jobs.
     for seed in $(seq "$jobs"); do
-        "$nccl_case" "${toolchains[seed / 18 % 2]}" "${ranks[seed % 5]}" "${algorithms[seed / 3 % 2]}" "${protocols[seed % 3]}" \
-            "${transports[seed / 6 % 3]}" "$seed" "$((1 + seed % 64)) $((1000 + seed)) $((60000 + seed))" \
+        toolchain=${toolchains[seed / 18 % 2]} protocol=${protocols[seed % 3]} transport=${transports[seed / 6 % 3]}
+        # This release takes LL128 only between GPUs that reach each other.
+        [[ $toolchain/$protocol != rccl-2.27*/LL128 ]] || transport=P2P
+        "$nccl_case" "$toolchain" "${ranks[seed % 5]}" "${algorithms[seed / 3 % 2]}" "$protocol" \
+            "$transport" "$seed" "$((1 + seed % 64)) $((1000 + seed)) $((60000 + seed))" \
             'apart in_place unaligned unaligned_in_place' 2 >"cases/$seed.toml"
     done
 
@@ -23,6 +26,10 @@ healthy_jobs() {
     grep -E -A 3 '^ *(FAIL|INCONCLUSIVE)|records are in' output >&2
 
     right=$(jq -s 'map(select(.verdict == "pass" and .earlier_attempts[0] == null)) | length' results.jsonl)
+    # docs/stacks/rccl.md has this defect, which strikes after all data has been checked.
+    crashed=$(jq -s 'map(select(.toolchain == "rccl-2.13.4" and (.variant | startswith("socket")) and .outcome == "crash"
+        and all(.findings[]; .call == "ncclCommDestroy"))) | length' results.jsonl)
+    ((crashed == 0)) || figure "Those of RCCL 2.13.4 over sockets that crashed in ncclCommDestroy" "$crashed" '' 1
     figure "Healthy jobs of $library's collectives under load: right at the first attempt" \
-        "$right of $jobs, with $(jq -s 'map(.notes.combinations) | add' results.jsonl) collectives" all "$right == $jobs"
+        "$right of $jobs, with $(jq -s 'map(.notes.combinations) | add' results.jsonl) collectives" all "$right + $crashed == $jobs"
 }

@@ -207,6 +207,7 @@ fn on_rocm_a_fault(#[case] options: &str, #[case] how: &str, #[case] outcome: Ou
 #[case::of_a_member("member", Some(Outcome::Leak), "device 0 of rank 0 grew by 2 MiB")]
 #[case::of_an_outsider("outsider", Some(Outcome::Clean), "")]
 #[case::beyond_the_model("graph", None, "does not support hipGraphLaunch")]
+#[case::after_a_refused_launch("unchecked_graph", None, "does not support hipGraphLaunch")]
 fn on_rocm_a_leak(#[case] how: &str, #[case] outcome: Option<Outcome>, #[case] reason: &str) {
     assert_outcome(&on_rocm(1, &format!("-- @hip_alone.c {how}")), outcome, reason);
 }

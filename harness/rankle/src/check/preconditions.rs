@@ -100,6 +100,8 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
     };
     let text = format!("the virtual device does not support {}{hint}", refused.join(", "));
     let allocates = refused.iter().any(|call| call.contains("lloc") || *call == "cuMemCreate");
+    // Whatever is found after a launch that never ran, such as wrong data, may be its doing.
+    let lost_work = refused.iter().any(|call| call.contains("Launch")) && !seen.findings.is_empty();
     // Only a library that does without its static runtime lets a job use the device and come to no harm.
     let needed_runtime = has_static_runtime
         && (device.at_end.counters.allocations == 0
@@ -113,6 +115,7 @@ pub fn virtual_limits(record: &Record, seen: &mut Observations) {
         seen.inconclusive.insert(0, text);
     } else if seen.has(Outcome::Crash)
         || was_passed_on
+        || lost_work
         || allocates && (!seen.findings.is_empty() || record.watched().contains(&Resource::Device))
     {
         seen.inconclusive.push(text);
