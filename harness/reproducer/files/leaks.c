@@ -8,6 +8,9 @@
 #include "report.h"
 //#if device
 #include "device_memory.h"
+//#if rocm
+#include "hsa_memory.h"
+//#end
 //#end
 
 //#if heap
@@ -73,8 +76,14 @@ static long threads(void) { return count_entries("/proc/self/task"); }
 //#if device
 static long device(void) {
     size_t free_bytes, total;
-    if (!get_device_memory(&free_bytes, &total)) report("cannot run: the device's memory cannot be measured");
-    return total - free_bytes - bytes_held_by_faults;
+    if (get_device_memory(&free_bytes, &total)) return total - free_bytes - bytes_held_by_faults;
+//#if rocm
+    // Only changes count, so the total is not needed.
+    struct hsa_gpus gpus = hsa_gpus();
+    if (gpus.count > 0 && gpus.is_measured) return -(long)(gpus.free_bytes + bytes_held_by_faults);
+//#end
+    report("cannot run: the device's memory cannot be measured");
+    return 0;
 }
 
 //#end

@@ -200,6 +200,13 @@ if [ "$1" = rank ]; then
     work=$2 rank=${3:-${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-$SLURM_PROCID}}}}
     own=$work/logs/rank-$rank && mkdir -p "$own"
     export REPRODUCER_RANK="$rank" REPRODUCER_LOGS="$work/logs"
+#if needs_device
+    # Each rank looks for itself, since the host that starts the job may have no device.
+    if ! @device_finder@ >/dev/null 2>&1; then
+        echo "reproducer: cannot run: no usable @device@ device was found" >"$own/stderr.log"
+        exit 125
+    fi
+#end
     (exec_rank) >"$own/stdout.log" 2>"$own/stderr.log"
     status=$?
     echo $status >"$own/status"

@@ -16,6 +16,7 @@ use crate::program::{Program, quote};
 pub const BINARY: &str = r#""$work/bin/program""#;
 pub const PRELOAD: &str = "$work/bin/preload.so";
 pub const PORT_HOLDER: &str = r#""$work/bin/hold_port""#;
+pub const DEVICE_FINDER: &str = r#""$work/bin/find_device""#;
 
 pub fn commands(job: &Job, program: &Program, preload: &Preload) -> Result<Vec<String>> {
     let mut commands = Vec::new();
@@ -31,6 +32,9 @@ pub fn commands(job: &Job, program: &Program, preload: &Preload) -> Result<Vec<S
     }
     if job.faults().any(|fault| fault.port().is_some()) {
         commands.push(format!(r#"{c_compiler} -o {PORT_HOLDER} "$here/hold_port.c""#));
+    }
+    if job.case.device.is_some() {
+        commands.push(format!(r#"{c_compiler} -D_GNU_SOURCE -o {DEVICE_FINDER} "$here/find_device.c" -ldl"#));
     }
     if commands.is_empty() {
         commands.push(": # The program runs as it is.".into());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rankle::Resource;
+use rankle::{DeviceKind, Resource};
 use rankle_protocol::fault::Effect;
 
 use crate::embedded;
@@ -54,6 +54,7 @@ pub fn source(job: &Job) -> Result<Option<String>> {
     }
     let rows = tolerances.iter().map(|(name, tolerance)| format!("{{\"{name}\", {name}, {tolerance}}},"));
     values.lines("resources", 1, rows);
+    values.when("rocm", job.device() == Some(DeviceKind::Rocm));
     values.when("by_clock", job.case.sample_every.is_some());
     values.text("microseconds", job.case.sample_every.unwrap_or_default().as_micros());
     Ok((!tolerances.is_empty()).then_some(values.fill(embedded::text("leaks.c")?, "//#")))

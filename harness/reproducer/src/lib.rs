@@ -21,12 +21,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rankle::DeviceKind;
 use rankle_bundle::Bundle;
 pub use workload::plain_sources;
 
 use crate::job::Job;
 use crate::preload::Preload;
 use crate::program::Program;
+use crate::template::Values;
 
 const SCRIPT: &str = "run.sh";
 const README: &str = "README.md";
@@ -64,6 +66,9 @@ impl Reproducer {
         if job.faults().any(|fault| fault.port().is_some()) {
             own.extend(embedded::with_includes("hold_port.c")?);
         }
+        if let Some(device) = &job.case.device {
+            embedded::add(&mut own, "find_device.c", device_finder(device.kind)?)?;
+        }
         // A workload shares headers with the preload. A user's file of the same name is another file.
         own.retain(|name, _| job.is_users() || !program.files.contains_key(Path::new(name)));
         program.make_room_for(own.keys().map(String::as_str).chain([SCRIPT, README, folder::LIST]));
@@ -83,4 +88,13 @@ impl Reproducer {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.files.keys().map(PathBuf::as_path)
     }
+}
+
+/// The text of the program that looks for a device of this `kind`.
+fn device_finder(kind: DeviceKind) -> Result<String> {
+    let mut values = Values::default();
+    for other in [DeviceKind::Cuda, DeviceKind::Rocm, DeviceKind::Ascend] {
+        values.when(other.name(), other == kind);
+    }
+    Ok(values.fill(embedded::text("find_device.c")?, "//#"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rankle::{DeviceKind, Evidence, Fault, Occasion, Outcome, Resource, Verdict, group_ranks, internals};
+use rankle::{Evidence, Fault, Occasion, Outcome, Resource, Verdict, group_ranks, internals};
 use rankle_bundle::code_block;
 use rankle_protocol::backtrace::Frame;
 use rankle_protocol::fault::Condition;
@@ -118,10 +118,6 @@ pub fn limits(job: &Job, program: &Program) -> Vec<String> {
         (
             job.record.device.iter().any(|device| !device.at_end.kernel_faults.is_empty()),
             "The virtual device stopped a kernel, which a real one may let pass. To see that, run the ranks under compute-sanitizer, or on ROCm under rocgdb.",
-        ),
-        (
-            job.device() == Some(DeviceKind::Rocm) && !job.is_users(),
-            "The program has not been compiled against ROCm's headers.",
         ),
         (
             job.ran_on_several_hosts(),

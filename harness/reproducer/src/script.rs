@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rankle::workload::Workload;
-use rankle::{Control, Ending, Fault, Rank, Resource};
+use rankle::{Control, DeviceKind, Ending, Fault, Rank, Resource};
 use rankle_protocol::fault::Condition;
 use rankle_protocol::plan::Rendezvous;
 
-use crate::build::{self, BINARY, PORT_HOLDER, PRELOAD};
+use crate::build::{self, BINARY, DEVICE_FINDER, PORT_HOLDER, PRELOAD};
 use crate::job::Job;
 use crate::judging::{self, folder_of};
 use crate::preload::Preload;
@@ -75,6 +75,7 @@ fn add_files<'a>(
     // A built-in workload may also open a library by its name.
     let literals = program.text.split('"').filter(|_| !job.is_users());
     libraries.extend(literals.filter(|text| is_library(text)).map(String::from));
+    libraries.extend((job.device() == Some(DeviceKind::Rocm)).then(|| "libamdhip64.so".into()));
     values.when("finds_libraries", !libraries.is_empty());
     values.text("libraries", libraries.iter().map(|name| quote(name)).collect::<Result<Vec<_>>>()?.join(" "));
     Ok(())
@@ -89,6 +90,9 @@ fn add_launch(values: &mut Values, job: &Job) -> Result<()> {
     let options = String::from_iter(options.map(|word| format!(" {word}")));
     let command = format!("launcher=$launcher{}", quote(&options)?);
     values.lines("launcher_options", 0, (!options.is_empty()).then_some(command));
+    values.when("needs_device", job.case.device.is_some());
+    values.text("device", job.case.device.as_ref().map_or("", |device| device.kind.name()));
+    values.text("device_finder", DEVICE_FINDER);
     values.when("on_hosts", job.ran_on_several_hosts());
     values.when("breaks_link", job.faults().any(Fault::breaks_link));
 

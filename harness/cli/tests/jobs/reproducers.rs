@@ -92,6 +92,39 @@ fn the_script_of_a_program_agrees_with_rankle(#[case] line: &str, #[case] status
     assert_script(&sandbox, &[], status, words);
 }
 
+#[rstest]
+fn a_script_tests_nothing_without_its_device(#[values("cuda", "rocm", "ascend")] device: &str) {
+    let sandbox = Sandbox::new();
+    let line = format!("--launcher direct --device {device} --evidence virtual -- false");
+    assert_eq!(write(&sandbox, &sandbox.exec(MPICH, &line)).status(), 0);
+    // These hide the devices of a machine that has some.
+    let hidden =
+        ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES"].map(|it| (it, "-1"));
+    assert_script(&sandbox, &hidden, 125, &format!("no usable {device} device was found"));
+
+    let line =
+        format!("-n 1 --launcher direct --device {device} --evidence virtual -- sh 'the reproducer/run.sh'");
+    let result = sandbox.rankle(&format!("exec --json --toolchain {MPICH} {line}")).result();
+    assert!(output_of(&result, 0).contains("DEFECT: a rank gave up"), "\n{result}");
+}
+
+#[cfg(target_arch = "x86_64")]
+#[rstest]
+#[case::without_hip(
+    "exec -n 1 --device rocm",
+    "--watch device -- @layers/hsa_alone.c",
+    "leak: device changed by +4194304.0"
+)]
+#[case::built_in("run --all", "--exact rocm::export_then_free/legacy", "OK")]
+fn a_script_measures_an_amd_gpu(#[case] command: &str, #[case] job: &str, #[case] words: &str) {
+    let (sandbox, options) = (Sandbox::new(), "--json --toolchain hip-6.3.3 --evidence virtual");
+    assert_eq!(write(&sandbox, &sandbox.rankle(&format!("{command} {options} {job}")).result()).status(), 0);
+    let line =
+        format!("exec -n 1 --device rocm {options} --env TIME_LIMIT=100 -- sh 'the reproducer/run.sh'");
+    let result = sandbox.rankle(&line).result();
+    assert!(output_of(&result, 0).lines().next_back().is_some_and(|it| it.contains(words)), "\n{result}");
+}
+
 const WORD: &str = "$(touch injected) '\"` @ranks@\n#if no\n```";
 
 /// A bug file in a folder that has a file called `run.sh`. It crashes if it gets [`WORD`] twice, and sleeps otherwise.
