@@ -153,9 +153,9 @@ fn launcher(record: &Record, seen: &mut Observations) {
     let series = sampled(record).map(|rank| points(&rounds(record, rank), |sample| sample.launcher_fds));
     let mut leaks = series
         .filter(|points| points.len() >= FEWEST_SAMPLES)
-        .filter_map(|points| Some((growth::leak(Resource::Fds, &points)?, points.last()?.round)));
-    if let Some((Growth { per_round, total, .. }, rounds)) = leaks.next() {
-        let text = format!("fds of the launcher grew by {per_round} a round, {total} in {rounds} rounds");
+        .filter_map(|points| Some((growth::leak(Resource::Fds, &points)?, points)));
+    if let Some((growth @ Growth { per_round, total, .. }, points)) = leaks.next() {
+        let text = format!("fds of the launcher grew by {}", growth.describe(Resource::Fds, &points));
         let leak =
             Leak { resource: Resource::Fds, rank: None, per_round, total, device: None, stacks: Vec::new() };
         add_leak(seen, FindingKind::Growth, leak, text);
@@ -168,14 +168,10 @@ fn children(record: &Record, rank: &RankRecord, resource: Resource, seen: &mut O
     let points =
         points(&Vec::from_iter(rank.samples()), |it| Some(it.children.get(&resource).copied().unwrap_or(0)));
     let growth = (points.len() >= FEWEST_SAMPLES).then(|| growth::leak(resource, &points)).flatten();
-    if let Some((Growth { per_round, total, .. }, last)) = growth.zip(points.last()) {
-        let [each, all] = [per_round, total].map(|amount| resource.amount(amount));
+    if let Some(growth @ Growth { per_round, total, .. }) = growth {
+        let amounts = growth.describe(resource, &points);
         let what = if resource.is_bytes() { "memory" } else { resource.name() };
-        let text = format!(
-            "{what} of the processes that {} started grew by {each} a round, {all} in {} rounds",
-            rank.name(),
-            last.round
-        );
+        let text = format!("{what} of the processes that {} started grew by {amounts}", rank.name());
         let stacks = leak_stacks::in_process(record, rank, resource, true);
         let leak = Leak { resource, rank: Some(rank.rank), per_round, total, device: None, stacks };
         add_leak(seen, FindingKind::Growth, leak, text);
@@ -377,8 +373,8 @@ impl Series<'_> {
             }
             None => resource.to_string(),
         };
-        let (rank, rounds) = (self.rank.rank, self.points.last().map_or(0, |point| point.round));
-        let Some(Growth { per_round, total, has_steps }) = growth else {
+        let rank = self.rank.rank;
+        let Some(growth @ Growth { per_round, total, has_steps }) = growth else {
             if growth::starts_at_end(resource, &self.points) {
                 return seen.unmeasured.push(format!(
                     "{place} of rank {rank} grew in each of the last rounds: more rounds would tell"
@@ -390,11 +386,7 @@ impl Series<'_> {
                 format!("{place} of rank {rank} rose by {rise} after warm-up, but not steadily: more rounds would tell")
             }));
         };
-        let mut text = format!(
-            "{place} of rank {rank} grew by {} a round, {} in {rounds} rounds",
-            amount(per_round),
-            amount(total)
-        );
+        let mut text = format!("{place} of rank {rank} grew by {}", growth.describe(resource, &self.points));
         text += if has_steps { ", with a step or two" } else { "" };
         for holding in device.iter().flat_map(|device| &device.held) {
             text += &format!("; {holding}");

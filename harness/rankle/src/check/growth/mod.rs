@@ -33,6 +33,20 @@ pub struct Growth {
     pub has_steps: bool,
 }
 
+impl Growth {
+    /// Describes the growth that was found in `points`, as in `2 a round, 400 in 200 rounds`. A count's rate is rounded
+    /// up to a whole number, and is left out where it would then contradict the total.
+    pub fn describe(self, resource: Resource, points: &[Point]) -> String {
+        let [first, last] = [points.first(), points.last()].map(|it| it.map_or(0, |point| point.round));
+        let in_all = format!("{} in {last} rounds", resource.amount(self.total));
+        let at_that_rate = self.per_round.saturating_mul(last.saturating_sub(first));
+        match !resource.is_bytes() && at_that_rate > self.total.saturating_add(self.total / 4) {
+            true => in_all,
+            false => format!("{} a round, {in_all}", resource.amount(self.per_round)),
+        }
+    }
+}
+
 /// The least growth that counts: per round, and over all windows.
 type Minimum = (f64, f64);
 
@@ -213,6 +227,15 @@ mod tests {
             |round| Point { round, held: 176 * round + if round >= at { size } else { 0 }, buffer: None };
         let found = leak(Resource::Heap, &Vec::from_iter((1..=400).map(point)));
         assert_eq!(found, Some(Growth { per_round: 176, total: 176 * 399 + size, has_steps: true }));
+    }
+
+    #[rstest]
+    #[case::each_round(|round| 2 * round, "2 a round, 398 in 200 rounds")]
+    #[case::now_and_then(|round: u64| round.div_ceil(32), "6 in 200 rounds")]
+    #[case::between_whole_numbers(|round| round * 5 / 4, "249 in 200 rounds")]
+    fn a_counts_rate_never_contradicts_its_total(#[case] held: fn(u64) -> u64, #[case] text: &str) {
+        let points = Vec::from_iter((1..=200).map(|round| Point { round, held: held(round), buffer: None }));
+        assert_eq!(leak(Resource::Maps, &points).unwrap().describe(Resource::Maps, &points), text);
     }
 
     #[test]
