@@ -15,6 +15,7 @@ pub fn write(history: &History, out: &mut dyn Write) -> io::Result<()> {
             "variant": cell.worst.variant,
             "toolchain": cell.toolchain(),
             "evidence": cell.worst.evidence,
+            "layer": cell.worst.layer(),
             "outcome": cell.outcome,
             "verdict": cell.worst.verdict,
             "fails": series.is_red(),

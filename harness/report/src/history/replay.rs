@@ -84,7 +84,8 @@ fn amend_past(result: &mut CaseResult, expectations: &Expectations) {
 /// slower.
 fn drop_evidence(result: &mut CaseResult) {
     (result.ranks, result.notes, result.warnings, result.expected, result.control) = Default::default();
-    (result.device, result.output, result.diagnosis, result.settings) = Default::default();
+    (result.output, result.diagnosis, result.settings) = Default::default();
+    result.device.iter_mut().for_each(|device| device.held = Vec::new());
     result.causes = Vec::new();
     result.findings.truncate(1);
 }

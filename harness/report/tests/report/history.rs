@@ -49,6 +49,13 @@ fn nights_are_red(#[case] states: &[&str], #[case] colours: &str) {
 }
 
 #[test]
+fn the_state_names_the_layer() {
+    let mut site = Site::new();
+    site.colours(&[r#"pass clean evidence=virtual device={"kind":"rocm","layer":"kernel_driver","ipc_attaches":0,"held":[],"held_bytes":0,"unsupported":[]}"#]);
+    assert_eq!(site.state()["layer"], "kernel_driver");
+}
+
+#[test]
 fn an_intermittent_regression_ends_after_a_long_absence() {
     let colours = Site::new().colours(&[&[PASS, SHOWS][..], &[HIDES; 14]].concat());
     assert_eq!(colours, format!(".{}..", "X".repeat(13)));
