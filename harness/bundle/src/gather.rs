@@ -118,6 +118,7 @@ impl Bundle {
             pins: pins.unwrap_or_default(),
             image: result.container.as_ref().map(|container| container.digest.clone()),
             evidence: result.evidence,
+            layer: result.layer(),
             outcome: result.outcome,
             death: Death::of(&result),
             verdict: result.verdict,

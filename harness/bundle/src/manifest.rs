@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use rankle::{Config, Evidence, Given, Outcome, Verdict};
+use rankle::{Config, Evidence, Given, Layer, Outcome, Verdict};
 use rankle_toolchain::packaged::{Archive, Folder, PackageList, platform};
 use rankle_toolchain::{MpiAbi, Origin, Package};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,9 @@ pub struct Manifest {
     /// The digest of a toolchain's image.
     pub image: Option<String>,
     pub evidence: Evidence,
+    /// The layer of ROCm that the job ran on, if it had virtual AMD GPUs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<Layer>,
     pub outcome: Option<Outcome>,
     #[serde(default)]
     pub death: Option<Death>,

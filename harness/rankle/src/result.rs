@@ -191,9 +191,12 @@ pub struct RankResult {
     /// Where it was then, such as `in MPI_Recv(count=1, peer=0, tag=7)`, unless it left normally.
     #[serde(default)]
     pub state: Option<String>,
-    /// How many collectives it had finished.
+    /// How many collectives it had finished, or enqueued on its device.
     #[serde(default)]
     pub collectives: u64,
+    /// Whether some of those were enqueued on its device, which may not have finished them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enqueues_collectives: bool,
     /// Its frames, the innermost first, if it crashed or its job was stuck.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub backtrace: Vec<String>,
@@ -439,6 +442,7 @@ impl RankResult {
             node: rank.node.clone(),
             state: diagnosis::state(record, rank),
             collectives: position.collectives,
+            enqueues_collectives: rank.history.collectives.kept.iter().any(|entry| entry.call.is_enqueued()),
             backtrace: diagnosis::frames(rank),
         }
     }

@@ -188,12 +188,13 @@ impl fmt::Display for RankResult {
             (None, Some(call)) => write!(f, " in {call}"),
             (None, None) => Ok(()),
         }?;
+        let finished = if self.enqueues_collectives { "enqueued or finished" } else { "finished" };
         match self.collectives {
             0 if self.state.is_none() && self.blocked_in.is_none() => Ok(()),
             // A declared call may be a collective that was not declared as one.
             0 if self.blocked_in.as_deref().is_some_and(|call| Call::of_symbol(call).is_none()) => Ok(()),
-            1 => write!(f, ", with 1 collective finished"),
-            count => write!(f, ", with {count} collectives finished"),
+            1 => write!(f, ", with 1 collective {finished}"),
+            count => write!(f, ", with {count} collectives {finished}"),
         }
     }
 }

@@ -249,8 +249,11 @@ fn differences(recorded: &Manifest, result: &CaseResult) -> Vec<String> {
     ];
     let deaths = recorded.death.zip(Death::of(result));
     let deaths = deaths.map(|(then, now)| ("the rank's end", then.to_string(), now.to_string()));
+    let layers = recorded.layer.zip(result.layer());
+    let layers = layers.map(|(then, now)| ("the layer", then.description().into(), now.description().into()));
     let differing = deaths
         .into_iter()
+        .chain(layers)
         .chain(packages)
         .chain(others)
         .filter(|(_, then, now)| then != now && result.record.is_some());

@@ -64,6 +64,29 @@ mod on_real_hip {
         assert_outcome(&result, Outcome::Leak, "device 1 of rank 0 grew by 4 MiB a round");
     }
 
+    #[test]
+    fn reused_addresses_on_the_kernel_driver_draw_a_warning() {
+        let result = on_real_hip(&format!("-n 1 --reuse-addresses --layer kernel_driver -- {PROGRAM} start"));
+        assert!(
+            result.warnings.iter().any(|it| it.contains("--reuse-addresses has no effect")),
+            "\n{result}"
+        );
+    }
+
+    #[test]
+    fn a_replay_names_the_layer_that_has_changed() {
+        let sandbox = Sandbox::new();
+        exec(&sandbox, HIP, "-n 1 --out first -- @layers/hsa_alone.c");
+        let said = sandbox.rankle("replay first --layer stand_in --out second").stdout();
+        assert!(said.contains("; the layer was kernel driver and is stand-in HIP"), "{said}");
+    }
+
+    #[test]
+    fn a_source_that_uses_hip_is_told_to_ask_for_a_device() {
+        let ran = Sandbox::new().rankle(&format!("exec -n 1 --toolchain {HIP} -- {PROGRAM} start"));
+        assert_refused(&ran, "needs --device rocm");
+    }
+
     /// HIP 5.7.1 fails one of them: it never detaches a handle that is closed.
     #[test]
     fn the_real_runtime_passes_the_conformance_checks() {

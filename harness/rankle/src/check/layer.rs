@@ -7,12 +7,20 @@ use rankle_toolchain::is_version_of;
 
 use super::Observations;
 use super::growth::Growth;
-use crate::{DeviceKind, Layer, Record};
+use crate::{AddressPolicy, DeviceKind, Layer, Record};
 
 /// Checks that the ranks ran on the HIP and ROCr that their layer is meant to have. The loader silently takes another
 /// copy when a folder is missing, or when a program's run path leads to its own.
 pub fn check(record: &Record, seen: &mut Observations) {
     let Some(layer) = record.layer() else { return };
+    let asks_for_reuse = record.case.device.iter().any(|it| it.model.addresses == AddressPolicy::Reuse);
+    if asks_for_reuse && layer == Layer::KernelDriver {
+        seen.warnings.push(
+            "--reuse-addresses has no effect on the kernel driver, where ROCr chooses the addresses; \
+             use --layer stand_in"
+                .into(),
+        );
+    }
     let toolchain = &record.toolchain;
     let is_runtime =
         |path: &&PathBuf| DeviceKind::Rocm.runtime_libraries().iter().any(|name| is_version_of(path, name));

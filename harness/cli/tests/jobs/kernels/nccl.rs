@@ -47,6 +47,8 @@ fn the_diagnosis_of_a_hang_names_what_is_missing(#[case] program: &str, #[case] 
     let result = exec(&format!("--patience 2s {program}"));
     assert_outcome(&result, Outcome::Hang, "rank 0 waits in cuda");
     assert!(result.diagnosis.as_ref().unwrap().contains(diagnosis), "{result}");
+    let text = result.ranks[0].to_string();
+    assert!(result.ranks[0].collectives == 0 || text.ends_with("enqueued or finished"), "{result}");
 }
 
 #[test]

@@ -30,6 +30,11 @@ pub fn on<'a>(errors: &str, build: &Build<'a>) -> Vec<&'a str> {
             "HIP's headers come with --device rocm on the toolchains hip-VERSION, trixie-openmpi and \
              trixie-mpich; on any other, set ROCM_PATH to a folder that has include/hip",
         ),
+        // HIP's headers stop with an error unless this macro is defined.
+        (
+            errors.contains("__HIP_PLATFORM_AMD__") && device != Some(DeviceKind::Rocm),
+            "a program that uses HIP needs --device rocm",
+        ),
         (
             errors.contains("undefined reference") && build.program.cflags.is_empty(),
             "name further sources and libraries with --cflags",
