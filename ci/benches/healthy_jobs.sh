@@ -7,16 +7,19 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 # healthy_jobs LIBRARY JOBS TOOLCHAIN TOOLCHAIN
 healthy_jobs() {
-    local library=$1 jobs=${SOAK_JOBS:-$2} toolchains=("${@:3}") seed toolchain protocol transport right crashed
+    local library=$1 jobs=${SOAK_JOBS:-$2} toolchains=("${@:3}") seed toolchain algorithm protocol transport right crashed
     local protocols=(LL LL128 Simple) algorithms=(Ring Tree) transports=(P2P SHM Socket) ranks=(2 2 3 2 4)
     mkdir cases
     # The settings repeat after 180 jobs.
     for seed in $(seq "$jobs"); do
-        toolchain=${toolchains[seed / 18 % 2]} protocol=${protocols[seed % 3]} transport=${transports[seed / 6 % 3]}
+        toolchain=${toolchains[seed / 18 % 2]} algorithm=${algorithms[seed / 3 % 2]}
+        protocol=${protocols[seed % 3]} transport=${transports[seed / 6 % 3]}
         # This release takes LL128 only between GPUs that reach each other.
         [[ $toolchain/$protocol != rccl-2.27*/LL128 ]] || transport=P2P
-        "$nccl_case" "$toolchain" "${ranks[seed % 5]}" "${algorithms[seed / 3 % 2]}" "$protocol" \
-            "$transport" "$seed" "$((1 + seed % 64)) $((1000 + seed)) $((60000 + seed))" \
+        # There its table rounds the bandwidth to zero, and so does not show its choice.
+        [[ $toolchain/$algorithm/$protocol/$transport != rccl-2.13*/Tree/LL/Socket ]] || transport=SHM
+        "$nccl_case" "$toolchain" "${ranks[seed % 5]}" "$algorithm" "$protocol" "$transport" "$seed" \
+            "$((1 + seed % 64)) $((1000 + seed)) $((60000 + seed))" \
             'apart in_place unaligned unaligned_in_place' 2 >"cases/$seed.toml"
     done
 

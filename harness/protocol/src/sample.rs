@@ -74,6 +74,9 @@ pub struct Sample {
     /// The descriptors that the launcher holds on the rank's node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launcher_fds: Option<u64>,
+    /// The bytes of HIP's device buffers of under 2 MiB, if the rank has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub small_device_buffers: Option<u64>,
     /// What the processes that the rank has started hold together, if it has any.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub children: BTreeMap<Resource, u64>,

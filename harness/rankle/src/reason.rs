@@ -2,7 +2,7 @@
 
 use crate::check::{FEWEST_SAMPLES, Observations, sampled};
 use crate::result::quoted_findings;
-use crate::{AddressPolicy, CaseResult, DeviceResult, Finding, Outcome, Record, Resource};
+use crate::{AddressPolicy, CaseResult, DeviceResult, Finding, Layer, Outcome, Record, Resource};
 
 /// Builds the sentence. `result` has the facts of `record`, but no verdict yet.
 pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> String {
@@ -29,7 +29,11 @@ pub fn describe(record: &Record, seen: &Observations, result: &CaseResult) -> St
             parts.push("no call of a communication stack was seen".into());
         }
         if record.ran_kernels() {
-            parts.push("kernels were interpreted under one order of warps, and kept to their buffers".into());
+            let bounds = match record.layer() {
+                Some(Layer::KernelDriver) => "mapped pages (--layer stand_in checks the end of each buffer)",
+                _ => "their buffers",
+            };
+            parts.push(format!("kernels were interpreted under one order of warps, and kept to {bounds}"));
         }
         parts.extend(on_leaks(record, seen, is_program));
         parts.extend(on_output(record, seen, result));

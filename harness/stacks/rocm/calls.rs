@@ -11,6 +11,7 @@ calls! {
         HipHostAlloc "hipHostAlloc" Driver, Status [NewHostBuffer, Size];
         HipMallocHost "hipMallocHost" Driver, Status [NewHostBuffer, Size];
         HipMemAllocHost "hipMemAllocHost" Driver, Status [NewHostBuffer, Size];
+        HipFreeAsync "hipFreeAsync" Driver, Status [];
         HipHostRegister "hipHostRegister" Driver, Status [];
         HipIpcGetMemHandle "hipIpcGetMemHandle" Driver, Status [];
         HipIpcOpenMemHandle "hipIpcOpenMemHandle" Driver, Status [];

@@ -58,6 +58,19 @@ mod on_real_hip {
         assert_outcome(&result, Outcome::Leak, "rank 1 holds 8 freed buffers of rank 0 (32 MiB on device 0)");
     }
 
+    #[rstest]
+    #[case("-n 2", "close", Outcome::Leak, "itself keeps the buffer of each IPC handle that is closed")]
+    #[case("-n 1", "small", Outcome::Leak, "device memory of rank 0 grew by 64 KiB a round")]
+    #[case("-n 1", "small_freed", Outcome::Clean, "")]
+    fn what_the_driver_cannot_tell_is_told(
+        #[case] ranks: &str,
+        #[case] how: &str,
+        #[case] outcome: Outcome,
+        #[case] reason: &str,
+    ) {
+        assert_outcome(&on_real_hip(&format!("{ranks} -- {PROGRAM} {how}")), outcome, reason);
+    }
+
     #[test]
     fn a_program_without_hip_is_measured_too() {
         let result = on_real_hip("-n 1 -- @layers/hsa_alone.c");

@@ -1,5 +1,6 @@
 //! Pinned and managed memory. No driver reports either, and untouched they are not resident, so rankle keeps
-//! track of the calls that take and release them.
+//! track of the calls that take and release them. So it does for HIP's small device buffers, of which the driver sees
+//! only the blocks that they share.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,9 @@ use crate::intercept::InterceptedCall;
 
 /// How many buffers are checked against the driver at each sample.
 const SPOT_CHECKS: usize = 64;
+
+/// ROCr carves buffers below this size from blocks of it.
+const BLOCK_BYTES: usize = 2 << 20;
 
 /// The buffers by address, so that a runtime's call and the driver's call within it count once.
 static BUFFERS: ProcessLocal<BTreeMap<usize, (Resource, u64)>> = ProcessLocal::new();
@@ -27,6 +31,9 @@ pub fn observe(intercepted: &InterceptedCall<'_>) {
         Call::CuMemAllocManaged | Call::CudaMallocManaged | Call::HipMallocManaged => {
             take(stored(), Resource::Managed)
         }
+        Call::HipMalloc | Call::HipExtMallocWithFlags if size < BLOCK_BYTES => {
+            take(stored(), Resource::Device)
+        }
         call if call.args().contains(&Arg::NewHostBuffer) => take(stored(), Resource::Pinned),
         Call::CuMemHostRegister | Call::CudaHostRegister | Call::HipHostRegister => {
             take(first, Resource::Pinned)
@@ -38,6 +45,7 @@ pub fn observe(intercepted: &InterceptedCall<'_>) {
         | Call::CudaFreeHost
         | Call::CudaHostUnregister
         | Call::HipFree
+        | Call::HipFreeAsync
         | Call::HipHostFree
         | Call::HipFreeHost
         | Call::HipHostUnregister
@@ -47,7 +55,7 @@ pub fn observe(intercepted: &InterceptedCall<'_>) {
     }
 }
 
-/// Adds both amounts to `sample`.
+/// Adds the amounts to `sample`.
 pub fn sample(gpu: Option<&dyn Gpu>, sample: &mut Sample) {
     let mut buffers = BUFFERS.lock();
     // A context takes its buffers with it, through many calls. One that has gone shows in a spot check.
@@ -55,8 +63,10 @@ pub fn sample(gpu: Option<&dyn Gpu>, sample: &mut Sample) {
     if buffers.keys().step_by(buffers.len() / SPOT_CHECKS + 1).any(is_gone) {
         buffers.retain(|address, _| !is_gone(address));
     }
-    for resource in [Resource::Pinned, Resource::Managed] {
+    let total = |resource| {
         let sizes = buffers.values().filter(|(kind, _)| *kind == resource).map(|(_, bytes)| *bytes);
-        sample.held.insert(resource, sizes.fold(0, u64::saturating_add));
-    }
+        sizes.fold(0, u64::saturating_add)
+    };
+    sample.held.extend([Resource::Pinned, Resource::Managed].map(|resource| (resource, total(resource))));
+    sample.small_device_buffers = Some(total(Resource::Device)).filter(|bytes| *bytes > 0);
 }

@@ -71,6 +71,9 @@ pub fn check(record: &Record, seen: &mut Observations) {
             Resource::Device => devices(record, seen),
             _ => sampled(record).map(|rank| in_process(record, rank, resource, seen)).collect(),
         };
+        if resource == Resource::Device && !seen.leaks.iter().any(|leak| leak.resource == resource) {
+            sampled(record).for_each(|rank| small_device_buffers(record, rank, seen));
+        }
         if resource == Resource::Fds {
             launcher(record, seen);
         }
@@ -159,6 +162,15 @@ fn launcher(record: &Record, seen: &mut Observations) {
         let leak =
             Leak { resource: Resource::Fds, rank: None, per_round, total, device: None, stacks: Vec::new() };
         add_leak(seen, FindingKind::Growth, leak, text);
+    }
+}
+
+/// Checks the buffers that AMD's runtime carves from shared blocks, so that its device's figure grows only now and then.
+fn small_device_buffers(record: &Record, rank: &RankRecord, seen: &mut Observations) {
+    let points = points(&rounds(record, rank), |sample| Some(sample.small_device_buffers.unwrap_or(0)));
+    let series = Series { rank, resource: Resource::Device, device: None, points };
+    if let Ok(growth @ Some(_)) = series.growth() {
+        series.report(growth, leak_stacks::on_device(record, &[rank.rank], &[]), seen);
     }
 }
 

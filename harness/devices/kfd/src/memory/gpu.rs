@@ -101,8 +101,9 @@ impl Gpu {
     }
 
     fn describe(&self, memory: &Memory, address: usize) -> String {
-        let before =
-            memory.gpus[self.device as usize].overlapping(address.saturating_sub(NEARBY)..address).next_back();
+        let before = memory.gpus[self.device as usize]
+            .overlapping(address.saturating_sub(NEARBY)..address)
+            .next_back();
         match before {
             _ if memory.gpus.iter().any(|table| table.contains_key(&address)) => {
                 "in a buffer that is mapped only to other GPUs".into()
