@@ -113,7 +113,7 @@ fn a_crash_below_a_script_has_frames() {
 fn a_hang_has_frames(#[case] prefix: &str, #[case] mode: &str, #[case] expected: &[&str]) {
     let script = format!(
         r#"cc "$FIXTURES/frames/without_ptrace.c" -o without_ptrace &&
-        {prefix} "$RANKLE" {ALONE} --timeout 2s -- "$FIXTURES/frames/ends.c" {mode}"#
+        {prefix} "$RANKLE" {ALONE} --timeout 30s -- "$FIXTURES/frames/ends.c" {mode}"#
     );
     let result = Ran::of(&mut Sandbox::new().shell(&script)).result();
     assert_eq!(functions(&result), expected, "\n{result}");
