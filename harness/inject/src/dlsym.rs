@@ -53,7 +53,10 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
     }
     let _errno = Errno::save();
     // A lookup follows nearly every `dlopen`, which itself cannot be hooked without changing where it searches.
-    relocations::catch_up();
+    // But UCX makes `mmap` and `brk` fail during its own lookups, so that an allocation would abort the rank.
+    if relocations::has_new_objects() && !patches_what_it_finds(caller) {
+        relocations::catch_up();
+    }
     // SAFETY: the caller of `dlsym` passes a C string.
     let name = unsafe { CStr::from_ptr(name) };
     if name.to_bytes().starts_with(b"cuGetProcAddress") {
@@ -70,7 +73,7 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
         // SAFETY: the caller of `dlsym` vouches for the handle.
         let real = unsafe { resolve::in_library(handle, name) };
         let real =
-            real.filter(|real| Objects::loaded().is_library_code(*real) && !patches_what_it_finds(caller));
+            real.filter(|real| !patches_what_it_finds(caller) && Objects::loaded().is_library_code(*real));
         // SAFETY: this only forgets the lookups of ours that have failed.
         unsafe { libc::dlerror() };
         return real.map_or(pass, |real| Answer { symbol: stubs::bind(role, real), pass_to: null_mut() });

@@ -55,14 +55,19 @@ pub fn catch_up() {
 
 /// Calls [`rewrite`] if an object has been loaded since the last time.
 pub fn rewrite_new_objects() {
+    if has_new_objects() {
+        rewrite();
+    }
+}
+
+/// Whether an object has been loaded since the last [`rewrite`]. This allocates nothing.
+pub fn has_new_objects() -> bool {
     unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
         // SAFETY: the dynamic linker passes a valid entry. Any result but 0 ends its walk.
         if unsafe { (*info).dlpi_adds } == LOADS.load(Relaxed) { 1 } else { 2 }
     }
     // SAFETY: the callback uses no data.
-    if unsafe { libc::dl_iterate_phdr(Some(first), std::ptr::null_mut()) } == 2 {
-        rewrite();
-    }
+    unsafe { libc::dl_iterate_phdr(Some(first), std::ptr::null_mut()) == 2 }
 }
 
 pub fn rewrite() {

@@ -9,7 +9,8 @@ use crate::grouped;
 /// One table for each case and toolchain whose variants are [settings](rankle::Case::settings).
 pub fn tables(results: &[CaseResult]) -> Vec<String> {
     let compared = results.iter().filter(|result| result.settings.is_some());
-    grouped(compared, |result| (&result.case, &result.toolchain)).iter().map(|group| of_case(group)).collect()
+    let groups = grouped(compared, |result| (&result.case, &result.toolchain, result.layer()));
+    groups.iter().map(|group| of_case(group)).collect()
 }
 
 fn of_case(results: &[&CaseResult]) -> String {

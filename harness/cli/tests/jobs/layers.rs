@@ -36,6 +36,17 @@ fn a_layer_that_cannot_be_had_is_refused() {
     assert_refused(&sandbox.rankle("exec -n 1 --device cuda --layer stand_in -- true"), "only a rocm device");
 }
 
+/// The real HIP loads libraries as it starts, and UCX then looks up ROCr's allocator.
+#[test]
+fn a_lookup_of_ucx_needs_no_heap() {
+    let script = format!(
+        r#"source=$FIXTURES/layers/lookup_without_heap.c
+        cc -shared -fPIC -DLIBRARY "$source" -o libucm.so && cp libucm.so libnew.so &&
+        "$RANKLE" exec -n 1 --json --toolchain {MPICH} --cflags "-rdynamic ./libucm.so" -- "$source""#
+    );
+    assert_outcome(&Ran::of(&mut Sandbox::new().shell(&script)).result(), Outcome::Clean, "");
+}
+
 #[cfg(target_arch = "x86_64")]
 mod on_real_hip {
     use super::*;
