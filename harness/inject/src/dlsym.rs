@@ -54,9 +54,7 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *m
     let _errno = Errno::save();
     // A lookup follows nearly every `dlopen`, which itself cannot be hooked without changing where it searches.
     // But UCX makes `mmap` and `brk` fail during its own lookups, so that an allocation would abort the rank.
-    if relocations::has_new_objects() && !patches_what_it_finds(caller) {
-        relocations::catch_up();
-    }
+    relocations::catch_up(|| !patches_what_it_finds(caller));
     // SAFETY: the caller of `dlsym` passes a C string.
     let name = unsafe { CStr::from_ptr(name) };
     if name.to_bytes().starts_with(b"cuGetProcAddress") {

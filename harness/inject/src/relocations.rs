@@ -46,10 +46,11 @@ const MPI_PLUGINS: [&str; 5] = ["mca_", "libmca_", "libucc_", "libhcoll", "hmca_
 static LOADS: AtomicU64 = AtomicU64::new(0);
 
 /// Rewrites the objects that have been loaded since [`rewrite`] was last called, if it has been.
-pub fn catch_up() {
+pub fn catch_up(may_allocate: impl FnOnce() -> bool) {
     // What a stack loads for itself can wait, since its calls do not count.
-    if LOADS.load(Relaxed) != 0 && !thread::with(|thread| thread.works_for_stack()) {
-        rewrite_new_objects();
+    let is_programs = LOADS.load(Relaxed) != 0 && !thread::with(|thread| thread.works_for_stack());
+    if is_programs && has_new_objects() && may_allocate() {
+        rewrite();
     }
 }
 
@@ -61,7 +62,7 @@ pub fn rewrite_new_objects() {
 }
 
 /// Whether an object has been loaded since the last [`rewrite`]. This allocates nothing.
-pub fn has_new_objects() -> bool {
+fn has_new_objects() -> bool {
     unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
         // SAFETY: the dynamic linker passes a valid entry. Any result but 0 ends its walk.
         if unsafe { (*info).dlpi_adds } == LOADS.load(Relaxed) { 1 } else { 2 }
